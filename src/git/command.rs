@@ -1,0 +1,182 @@
+//! The one builder of git commands.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use duct::Expression;
+
+use crate::error::{Code, Error, Result};
+
+/// What ties a git process to one repository. A hook inherits these, so they are cleared before
+/// anything runs in another.
+pub const REPOSITORY_VARIABLES: [&str; 10] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_PREFIX",
+];
+
+const OLDEST: (u32, u32) = (2, 39);
+
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Git {
+    settings: Vec<OsString>,
+    args: Vec<OsString>,
+    dir: Option<PathBuf>,
+    env: Vec<(&'static str, OsString)>,
+    stdin: Option<Vec<u8>>,
+}
+
+impl Git {
+    /// A command for the repository that this process was started in.
+    pub fn new<T: AsRef<OsStr>>(args: impl IntoIterator<Item = T>) -> Self {
+        Self::default().args(args)
+    }
+
+    pub fn args<T: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = T>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    /// Overrides a setting for this command: `key=value`.
+    pub fn setting(mut self, setting: &str) -> Self {
+        self.settings.extend(["-c".into(), setting.into()]);
+        self
+    }
+
+    pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.push((name, value.into()));
+        self
+    }
+
+    pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.stdin = Some(bytes.into());
+        self
+    }
+
+    /// Runs it in another repository or worktree.
+    pub fn inside(mut self, dir: &Path) -> Self {
+        self.dir = Some(dir.to_owned());
+        self
+    }
+
+    /// Makes it read objects as they are stored, and only from the disk.
+    pub(super) fn as_stored(self) -> Self {
+        self.env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("GIT_GRAFT_FILE", "/dev/null/none")
+            // A partial clone fetches whatever it is asked about. Older gits know only the second.
+            .env("GIT_NO_LAZY_FETCH", "1")
+            .env("GIT_ALLOW_PROTOCOL", "")
+            // `git status` would otherwise refresh the user's index.
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_LITERAL_PATHSPECS", "0")
+    }
+
+    /// The command, with this process's standard streams.
+    pub(super) fn expression(&self) -> Expression {
+        // English messages, with the rest of the locale left alone for the user's hooks.
+        let mut command = duct::cmd("git", self.settings.iter().chain(&self.args)).env("LANGUAGE", "en").unchecked();
+        for (name, value) in &self.env {
+            command = command.env(name, value);
+        }
+        if let Some(dir) = &self.dir {
+            command = REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name));
+        }
+        command
+    }
+
+    /// The command, reading only what it was given.
+    pub(super) fn fed(&self) -> Expression {
+        match &self.stdin {
+            Some(bytes) => self.expression().stdin_bytes(bytes.clone()),
+            None => self.expression().stdin_null(),
+        }
+    }
+
+    fn output(&self) -> Result<Output> {
+        self.fed().stdout_capture().stderr_capture().run().map_err(|cause| not_started(&cause))
+    }
+
+    /// Its standard output, or its complaint passed on whole.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    }
+
+    pub fn run(&self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn text(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+
+    /// The fields of output asked for with `-z`.
+    pub fn fields(&self) -> Result<Vec<String>> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// For commands that say no by exit 1.
+    pub fn answer(&self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+
+    fn failure(&self, output: &Output) -> Error {
+        let verb = self.args.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
+        let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+        Error::new(
+            Code::Git,
+            format!("`git {verb}` failed{}", quote(&said)),
+            "mend what git reports, then run the command again",
+        )
+    }
+
+    /// Refuses a git that is older than the oldest one that the test suite runs on.
+    pub fn require_supported() -> Result<()> {
+        let version = Self::new(["version"]).text()?;
+        let mut numbers = version.trim_start_matches("git version ").split('.').map(str::parse::<u32>);
+        match (numbers.next(), numbers.next()) {
+            (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < OLDEST => Err(Error::new(
+                Code::Git,
+                format!("git abcd needs git {}.{} or newer, and this is {version}", OLDEST.0, OLDEST.1),
+                "upgrade git, or put a newer one first on PATH",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn not_started(cause: &io::Error) -> Error {
+    Error::new(Code::Git, format!("could not run git: {cause}"), "check that git is installed and on PATH")
+}
+
+/// A program's complaint as an indented block. Of a long one the end is kept, where the cause is.
+pub fn quote(said: &str) -> String {
+    const MOST_LINES: usize = 30;
+    const MOST_CHARS: usize = 400;
+    // Git's own hints advise a pull, which is never the remedy here.
+    let wanted =
+        |line: &&str| !line.is_empty() && !line.starts_with("hint:") && !line.contains("askpass response from 'false'");
+    let mut lines: Vec<&str> =
+        said.split(['\n', '\r']).map(str::trim_end).rev().filter(wanted).take(MOST_LINES).collect();
+    lines.reverse();
+    lines.iter().flat_map(|line| "\n  | ".chars().chain(line.chars().take(MOST_CHARS))).collect()
+}

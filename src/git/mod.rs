@@ -1,0 +1,16 @@
+//! The only code that knows git2 or starts git.
+
+mod command;
+mod config;
+mod native;
+mod network;
+mod object;
+mod plumbing;
+mod repo;
+mod store;
+
+pub use command::{Git, REPOSITORY_VARIABLES, quote};
+pub use config::Config;
+pub use network::{Network, NetworkError, Pushed, RefUpdate};
+pub use object::{Commit, Entry, Kind, Object, ObjectId, Signature};
+pub use repo::Repo;

@@ -1,0 +1,83 @@
+//! The little that is asked of a repository, so that two back ends can serve it.
+
+use super::object::{Kind, Object, ObjectId};
+use crate::error::Result;
+
+/// Refs and objects as they are stored: no replacements, and nothing fetched on demand.
+pub trait Store {
+    /// The refs below `prefix`, which ends in a slash, named without it and in no set order.
+    fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>>;
+
+    fn resolve(&self, name: &str) -> Result<Option<ObjectId>>;
+
+    fn symbolic_target(&self, name: &str) -> Result<Option<String>>;
+
+    /// One answer for each id, `None` for a missing object. None over `limit` bytes is loaded.
+    fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>>;
+
+    fn write(&self, kind: Kind, data: &[u8]) -> Result<ObjectId>;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Git;
+    use super::super::native::Native;
+    use super::super::object::{Commit, Signature};
+    use super::super::plumbing::Plumbing;
+    use super::*;
+
+    fn contract<S: Store>(format: &str, open: impl Fn(Git, &std::path::Path) -> S) {
+        let dir = tempfile::tempdir().unwrap();
+        let git = Git::default()
+            .inside(dir.path())
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_DEFAULT_REF_FORMAT", "files");
+        let run = |args: &[&str]| git.clone().args(args).run().unwrap();
+        run(&["init", "--object-format", format]);
+        let store = open(git.clone().as_stored(), dir.path());
+
+        let tree = store.write(Kind::Tree, b"").unwrap();
+        assert!(tree.is_empty_tree());
+        let by = Signature { name: "P".into(), email: "p@example.com".into() };
+        let bytes = Commit::encode(tree, None, &by, chrono::Utc::now(), "one\n");
+        let first = store.write(Kind::Commit, &bytes).unwrap();
+        let second =
+            store.write(Kind::Commit, &Commit::encode(tree, Some(first), &by, chrono::Utc::now(), "two\n")).unwrap();
+
+        assert_eq!(store.resolve("refs/x/a").unwrap(), None);
+        run(&["update-ref", "refs/x/a", &first.to_string()]);
+        run(&["pack-refs", "--all"]);
+        run(&["update-ref", "refs/x/b/c", &second.to_string()]);
+        run(&["update-ref", "refs/xy", &second.to_string()]);
+        run(&["symbolic-ref", "refs/y/HEAD", "refs/x/a"]);
+        run(&["replace", &first.to_string(), &second.to_string()]);
+
+        let mut refs = store.refs("refs/x/").unwrap();
+        refs.sort();
+        assert_eq!(refs, [("a".to_owned(), first), ("b/c".to_owned(), second)]);
+        assert_eq!(store.resolve("refs/x/b").unwrap(), None);
+        assert_eq!(store.resolve("refs/y/HEAD").unwrap(), Some(first));
+        assert_eq!(store.symbolic_target("refs/y/HEAD").unwrap().as_deref(), Some("refs/x/a"));
+        assert_eq!(store.symbolic_target("refs/x/a").unwrap(), None);
+
+        let missing = ObjectId::from_bytes(&vec![7; tree.as_bytes().len()]).unwrap();
+        let commit = |data| Some(Object { kind: Kind::Commit, data });
+        assert_eq!(
+            store.read(&[second, missing, first], bytes.len()).unwrap(),
+            [commit(None), None, commit(Some(bytes))]
+        );
+        assert_eq!(store.read(&[second; 3000], 9999).unwrap().len(), 3000);
+    }
+
+    #[test]
+    fn git2_keeps_the_contract() {
+        contract("sha1", |_, dir| Native::new(git2::Repository::open(dir).unwrap()));
+    }
+
+    #[test]
+    fn plumbing_keeps_the_contract() {
+        contract("sha1", |git, _| Plumbing::new(git));
+        contract("sha256", |git, _| Plumbing::new(git));
+    }
+}
