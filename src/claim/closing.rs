@@ -1,0 +1,42 @@
+//! Closing words in commit messages, which end the reservation of a record that has no ledger file.
+
+use once_cell::sync::Lazy;
+use regex::Regex;
+
+use super::record::RecordId;
+use crate::git::ObjectId;
+use crate::text::{Time, grammar};
+
+/// A commit on the default branch that closes a record.
+#[derive(Clone, Copy, Debug)]
+pub struct Closing {
+    pub commit: ObjectId,
+    pub at: Time,
+}
+
+/// The records that a message closes, by the nine words that GitHub, GitLab and Gitea share.
+pub fn closed_by(message: &str) -> Vec<RecordId> {
+    static CLOSES: Lazy<Regex> = Lazy::new(|| {
+        grammar(r"(?-u:\b)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?::[ \t]*|[ \t]+)(#|iss-|itd-)([0-9]+)(?-u:\b)")
+    });
+    let message = message.to_ascii_lowercase();
+    // Most messages close nothing, and a render that meets only those need not compile the grammar.
+    if !["#", "iss-", "itd-"].iter().any(|mark| message.contains(mark)) {
+        return Vec::new();
+    }
+    let record =
+        |found: regex::Captures<'_>| RecordId::parse(&format!("{}{}", found[1].replace('#', "iss-"), &found[2]));
+    CLOSES.captures_iter(&message).filter_map(record).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_closing_words_close() {
+        let closed = |message| crate::text::join(closed_by(message));
+        assert_eq!(closed("Fixes #12, closes #3.\n\nResolves: iss-007\nRESOLVED itd-4"), "iss-12, iss-3, iss-7, itd-4");
+        assert_eq!(closed("See #1 (#2), prefix #3, fixes other/repo#4, fixes #5a, fix\n#6, fixes #0"), "");
+    }
+}

@@ -1,0 +1,93 @@
+//! What a push cannot settle: two records that share a path, and the cap.
+
+use super::holder::Me;
+use super::path::{PathKey, RepoPath};
+use super::record::RecordId;
+use super::view::{Reservation, View};
+use crate::text::Time;
+
+/// A path that somebody wants, and the reservation that holds it.
+#[derive(Clone, Debug)]
+pub struct Overlap {
+    pub wanted: String,
+    pub held: RepoPath,
+    pub by: Reservation,
+}
+
+/// Each of `paths` that a reservation among `holds` covers or lies beneath, by record.
+pub fn overlaps<'a, P: AsRef<str>>(
+    view: &View,
+    holds: impl Iterator<Item = &'a Reservation>,
+    paths: &[P],
+) -> Vec<Overlap> {
+    let wanted: Vec<(&str, PathKey)> = paths.iter().map(|path| (path.as_ref(), PathKey::new(path.as_ref()))).collect();
+    let mut found = Vec::new();
+    for tip in holds {
+        let held: Vec<(&RepoPath, PathKey)> = tip.footprint().iter().map(|path| (path, path.key())).collect();
+        for (path, key) in &wanted {
+            // What two paths share is the deeper of them.
+            let clash = held.iter().find(|(held, held_key)| {
+                let shared =
+                    if held_key.covers(key) { Some(*path) } else { key.covers(held_key).then(|| held.as_str()) };
+                shared.is_some_and(|shared| !view.generated.contains(shared))
+            });
+            found.extend(clash.map(|(held, _)| Overlap {
+                wanted: (*path).to_owned(),
+                held: (*held).clone(),
+                by: tip.clone(),
+            }));
+        }
+    }
+    found
+}
+
+#[derive(Clone, Debug)]
+pub enum Conflict {
+    Overlap(Box<Overlap>),
+    /// With the person's other holds.
+    Cap {
+        cap: usize,
+        holds: Vec<Reservation>,
+    },
+}
+
+/// What an act adds to the holds on origin.
+pub struct Addition<'a> {
+    /// Named in one command, so they do not overlap each other.
+    pub records: &'a [RecordId],
+    pub paths: Vec<RepoPath>,
+    /// False when the copy is known to hold every record already.
+    pub counts_to_cap: bool,
+    pub allow_own_overlap: bool,
+}
+
+impl Addition<'_> {
+    /// The first thing in `view` that stands in its way at `now`.
+    pub fn conflict(&self, view: &View, me: &Me, now: Time) -> Option<Conflict> {
+        let others = || view.held(now).filter(|tip| !self.records.contains(&tip.record));
+        let rivals = others().filter(|tip| !(self.allow_own_overlap && tip.of_person(me).is_some()));
+        if let Some(overlap) = overlaps(view, rivals, &self.paths).into_iter().next() {
+            return Some(Conflict::Overlap(Box::new(overlap)));
+        }
+        let holds: Vec<Reservation> =
+            others().filter(|tip| tip.of_person(me).is_some() && !tip.record.is_release()).cloned().collect();
+        (self.counts_to_cap && holds.len() + self.records.len() > view.cap())
+            .then(|| Conflict::Cap { cap: view.cap(), holds })
+    }
+
+    /// Whether this act sorts ahead of its rivals, and so may wait for them to withdraw.
+    ///
+    /// `before` is the view that the act was planned on. What was held there is no racer.
+    pub fn goes_first(&self, conflict: &Conflict, before: &View, now: Time) -> bool {
+        let ahead_of = |tip: &Reservation| self.records.iter().any(|record| *record < tip.record);
+        match conflict {
+            Conflict::Overlap(overlap) => ahead_of(&overlap.by),
+            Conflict::Cap { cap, holds } => {
+                let settled = |tip: &Reservation| {
+                    before.reservations.get(&tip.record).is_some_and(|old| old.commit == tip.commit && old.is_held(now))
+                };
+                holds.iter().filter(|tip| settled(tip) || !ahead_of(tip)).count() + self.records.len() <= *cap
+            }
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! The decision table: given a record's tip and a request, what to push, or why not.
+
+use serde::Serialize;
+
+use super::closing::Closing;
+use super::conflict::Conflict;
+use super::holder::{CopyKey, Holder, Me};
+use super::lease::{self, Lease, Term};
+use super::message::{Claim, MESSAGE_LIMIT, Unreadable};
+use super::path::{RepoPath, uncovered};
+use super::record::RecordId;
+use super::view::{Reservation, View};
+use crate::git::ObjectId;
+use crate::text::Time;
+
+#[derive(Clone, Debug)]
+pub enum Intent {
+    Reserve {
+        /// `None` keeps the footprint of the person's own reservation.
+        footprint: Option<Vec<RepoPath>>,
+        take_over: bool,
+        /// A drain's pick, which also yields to a hand-back and to a published lane.
+        queued: bool,
+    },
+    Renew,
+    /// A renewal that never revives: the hold must not have lapsed.
+    Fence,
+    Release {
+        take_over: bool,
+        hand_back: Option<ObjectId>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// Pushed together, all or none.
+    pub records: Vec<RecordId>,
+    pub intent: Intent,
+    pub lease: Lease,
+    pub allow_own_overlap: bool,
+}
+
+impl Request {
+    pub fn new(record: &RecordId, intent: Intent) -> Self {
+        let lease = if matches!(intent, Intent::Fence) { Lease::Exactly(lease::LONGEST) } else { Lease::default() };
+        Self { records: vec![record.clone()], intent, lease, allow_own_overlap: false }
+    }
+
+    pub fn release(record: &RecordId) -> Self {
+        Self::new(record, Intent::Release { take_over: false, hand_back: None })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Act {
+    Reserved,
+    Renewed,
+    TakenOver,
+    Released,
+    AlreadyReleased,
+}
+
+#[derive(Clone, Debug)]
+pub enum Refusal {
+    /// The record is in this terminal folder.
+    Finished(RecordId, &'static str),
+    Closed(RecordId, Closing),
+    /// By someone else, by another copy, or by a tip that cannot be read.
+    Held(Box<Reservation>),
+    /// There is nothing of this copy's to renew, fence or release.
+    NotHeld(RecordId, Option<Box<Reservation>>),
+    /// The tip is something that no commit can follow.
+    Unreplaceable(RecordId),
+    HandedBack(Box<Reservation>),
+    LanePublished(RecordId),
+    NoFootprint(RecordId),
+    /// With the bytes needed, and whether the paths already held count among them.
+    TooLarge(usize, bool),
+    Conflict(Conflict),
+    RaceLost(RecordId),
+}
+
+/// Refuses, with the bytes needed, a footprint that fits under no holder's name. It needs no view.
+pub fn check_size(record: &RecordId, footprint: &[RepoPath]) -> Result<(), usize> {
+    let smallest = Holder::username("a").map(|holder| Claim {
+        record: record.clone(),
+        holder,
+        copy: CopyKey::from_random([0; 16]),
+        footprint: footprint.to_vec(),
+        term: Term::starting(Time::UNIX_EPOCH, lease::DEFAULT),
+        released_at: None,
+        handed_back: None,
+    });
+    smallest.map(|claim| claim.room_needed()).filter(|&room| room > MESSAGE_LIMIT).map_or(Ok(()), Err)
+}
+
+/// What to push for one record.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub act: Act,
+    /// The tip that the push replaces.
+    pub over: Option<Reservation>,
+    /// A tombstone to write first, so that the chain shows where a closed hold ended and this one began.
+    pub divider: Option<Claim>,
+    pub claim: Claim,
+    /// Whether `claim` still carries old paths or time, to be given up once it is confirmed.
+    pub interim: bool,
+    /// The expiry of `over`, when that is live and this copy has confirmed it.
+    pub trusted_until: Option<Time>,
+    /// The paths of `claim` that `over` does not hold.
+    pub added: Vec<RepoPath>,
+    pub dropped: Vec<RepoPath>,
+    /// What a withdrawal puts back. With none it writes a tombstone.
+    pub fallback: Option<Claim>,
+}
+
+/// All that is known of one record when an act is planned.
+pub struct Situation<'a> {
+    pub record: &'a RecordId,
+    pub view: &'a View,
+    /// The commit that this copy last confirmed, or renewed in time.
+    pub confirmed: Option<&'a Reservation>,
+    pub me: &'a Me,
+    pub now: Time,
+}
+
+impl Situation<'_> {
+    pub fn decide(&self, request: &Request) -> Result<Plan, Refusal> {
+        if let Intent::Release { take_over, hand_back } = request.intent {
+            return self.release(take_over, hand_back);
+        }
+        if let Some(status) = self.view.finished_as(self.record) {
+            return Err(Refusal::Finished(self.record.clone(), status));
+        }
+        let (act, footprint) = match &request.intent {
+            Intent::Reserve { footprint, take_over, queued } => {
+                let act = self.reserve(*take_over, *queued)?;
+                let kept = self
+                    .tip()
+                    .and_then(|tip| tip.of_person(self.me))
+                    .map(|claim| &claim.footprint)
+                    .filter(|paths| !paths.is_empty());
+                (act, footprint.as_ref().or(kept).ok_or_else(|| Refusal::NoFootprint(self.record.clone()))?)
+            }
+            intent => (Act::Renewed, &self.renewable(matches!(intent, Intent::Fence))?.footprint),
+        };
+        self.hold(act, footprint, request.lease)
+    }
+
+    fn tip(&self) -> Option<&Reservation> {
+        self.view.reservations.get(self.record)
+    }
+
+    fn not_held(&self) -> Refusal {
+        Refusal::NotHeld(self.record.clone(), self.tip().cloned().map(Box::new))
+    }
+
+    fn reserve(&self, take_over: bool, queued: bool) -> Result<Act, Refusal> {
+        let Some(tip) = self.tip() else { return Ok(Act::Reserved) };
+        let (held, own) = (tip.is_held(self.now), tip.of_copy(self.me).is_some());
+        if held && !own && !(take_over && tip.of_person(self.me).is_some()) {
+            Err(Refusal::Held(Box::new(tip.clone())))
+        } else if matches!(tip.content, Err(Unreadable::NotACommit)) {
+            Err(Refusal::Unreplaceable(self.record.clone()))
+        } else if queued && self.view.hand_back_stands(tip) {
+            Err(Refusal::HandedBack(Box::new(tip.clone())))
+        } else if tip.is_tombstone() || tip.finished {
+            Ok(Act::Reserved)
+        } else if own {
+            Ok(Act::Renewed)
+        } else if queued && self.view.published.contains(self.record) {
+            Err(Refusal::LanePublished(self.record.clone()))
+        } else {
+            Ok(Act::TakenOver)
+        }
+    }
+
+    fn renewable(&self, must_be_live: bool) -> Result<&Claim, Refusal> {
+        let tip = self.tip().ok_or_else(|| self.not_held())?;
+        if let Some(closing) = self.view.closings.get(self.record).filter(|_| tip.finished) {
+            return Err(Refusal::Closed(self.record.clone(), *closing));
+        }
+        match tip.of_copy(self.me) {
+            Some(claim) if !tip.is_tombstone() && (!must_be_live || tip.is_live(self.now)) => Ok(claim),
+            None if tip.is_held(self.now) => Err(Refusal::Held(Box::new(tip.clone()))),
+            _ => Err(self.not_held()),
+        }
+    }
+
+    fn release(&self, take_over: bool, hand_back: Option<ObjectId>) -> Result<Plan, Refusal> {
+        let tip = self.tip().ok_or_else(|| self.not_held())?;
+        let claim = tip.of_person(self.me).ok_or_else(|| self.not_held())?;
+        let (act, claim) = if tip.is_tombstone() {
+            (Act::AlreadyReleased, claim.clone())
+        } else if take_over || claim.copy == self.me.copy {
+            (Act::Released, Claim { copy: self.me.copy.clone(), ..claim.tombstone(self.now, hand_back) })
+        } else {
+            return Err(self.not_held());
+        };
+        let trusted_until = self.trusted_until();
+        Ok(Plan {
+            act,
+            over: Some(tip.clone()),
+            divider: None,
+            claim,
+            interim: false,
+            trusted_until,
+            added: Vec::new(),
+            dropped: Vec::new(),
+            fallback: None,
+        })
+    }
+
+    /// The expiry of the tip, if it is live and is the very commit that this copy confirmed.
+    pub fn trusted_until(&self) -> Option<Time> {
+        let tip = self.tip().filter(|tip| tip.is_live(self.now) && tip.of_copy(self.me).is_some())?;
+        (self.confirmed?.commit == tip.commit).then(|| tip.liveness(self.now).expiry)
+    }
+
+    fn hold(&self, act: Act, footprint: &[RepoPath], lease: Lease) -> Result<Plan, Refusal> {
+        let tip = self.tip();
+        let held = tip.filter(|tip| tip.is_held(self.now)).and_then(Reservation::claim);
+        let continued = tip.and_then(|tip| tip.of_person(self.me)).filter(|_| act != Act::Reserved);
+        // A new hold starts after the commit that closed the last one, or that commit would close it too.
+        let reopened = self.view.closings.get(self.record).filter(|_| held.is_none());
+        let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + chrono::TimeDelta::seconds(1)));
+        let mut claim = Claim {
+            record: self.record.clone(),
+            holder: continued.map_or(&self.me.holder, |claim| &claim.holder).clone(),
+            copy: self.me.copy.clone(),
+            footprint: footprint.to_vec(),
+            term: Term::starting(start, lease.length(held.map(|old| old.term.length()))),
+            released_at: None,
+            handed_back: None,
+        };
+        let wanted = claim.clone();
+        let added = uncovered(footprint, held.map_or(&[], |old| &old.footprint));
+        let dropped = continued.map(|old| uncovered(&old.footprint, footprint)).unwrap_or_default();
+        let trusted_until = self.trusted_until();
+        if let Some(tip) = tip.filter(|_| held.is_some() && (trusted_until.is_none() || !added.is_empty())) {
+            // This push may have to be withdrawn, so it gives up nothing that the old tip holds.
+            claim.footprint.extend(dropped.iter().cloned());
+            claim.term.expires_at = claim.term.expires_at.max(tip.liveness(self.now).expiry);
+        }
+        // Another writer's footprint may leave less room than we would, and must still be renewable.
+        let room = if added.is_empty() { claim.message().len() } else { claim.room_needed() };
+        if room > MESSAGE_LIMIT {
+            return Err(Refusal::TooLarge(room, claim.footprint != wanted.footprint));
+        }
+        let closed = tip.filter(|tip| tip.finished && !tip.is_tombstone()).and_then(|tip| tip.of_person(self.me));
+        Ok(Plan {
+            act,
+            over: tip.cloned(),
+            divider: closed.map(|old| old.tombstone(self.now, None)),
+            interim: claim != wanted,
+            claim,
+            trusted_until,
+            added,
+            dropped,
+            fallback: held.and_then(|held| self.fallback(held)),
+        })
+    }
+
+    /// Somebody may have been told that they have the held tip. Of this copy's own, only what it
+    /// confirmed was ever reported.
+    fn fallback(&self, held: &Claim) -> Option<Claim> {
+        if held.copy != self.me.copy {
+            return Some(held.clone());
+        }
+        let confirmed = self.confirmed.filter(|confirmed| confirmed.is_held(self.now))?.claim()?;
+        uncovered(&confirmed.footprint, &held.footprint).is_empty().then(|| confirmed.clone())
+    }
+}

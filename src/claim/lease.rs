@@ -1,0 +1,169 @@
+//! Leases, and the one function that says whether something is held.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Error, Result};
+use crate::text::{Time, quoted};
+
+pub const SHORTEST: TimeDelta = TimeDelta::minutes(1);
+pub const DEFAULT: TimeDelta = TimeDelta::hours(2);
+pub const LONGEST: TimeDelta = TimeDelta::hours(24);
+/// How far two clocks may differ, and so how long a lapsed hold is still honoured.
+pub const GRACE: TimeDelta = TimeDelta::minutes(5);
+/// How long a branch is kept after its hold has ended.
+pub const KEPT: TimeDelta = TimeDelta::days(7);
+
+/// The lease that an act asks for.
+#[derive(Clone, Copy, Debug)]
+pub enum Lease {
+    /// The user chose it, so it may shorten a hold.
+    Exactly(TimeDelta),
+    /// A longer lease that is running keeps its length.
+    AtLeast(TimeDelta),
+}
+
+impl Default for Lease {
+    fn default() -> Self {
+        Self::AtLeast(DEFAULT)
+    }
+}
+
+impl Lease {
+    pub fn parse(text: &str) -> Result<Self> {
+        let refuse = |why: &str| {
+            Error::new(
+                Code::BadLease,
+                format!("the lease {} {why}", quoted(text)),
+                "give a lease from 1m to 24h, such as 90m, 2h or 1h30m",
+            )
+        };
+        match parse_duration(text) {
+            None => Err(refuse("is not a length of time")),
+            Some(length) if length < SHORTEST => Err(refuse("is shorter than 1 minute")),
+            Some(length) if length > LONGEST => Err(refuse("is longer than 24 hours")),
+            Some(length) => Ok(Self::Exactly(length)),
+        }
+    }
+
+    pub fn length(self, running: Option<TimeDelta>) -> TimeDelta {
+        match self {
+            Self::Exactly(length) => length,
+            Self::AtLeast(length) => running.map_or(length, |running| running.max(length)),
+        }
+    }
+}
+
+/// `90m`, `2h` or `1h30m`, in any case, to the second.
+pub fn parse_duration(text: &str) -> Option<TimeDelta> {
+    let length = humantime::parse_duration(&text.trim().to_ascii_lowercase()).ok()?;
+    TimeDelta::try_seconds(length.as_secs().try_into().ok()?)
+}
+
+/// The times that a hold states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Term {
+    pub claimed_at: Time,
+    pub expires_at: Time,
+}
+
+impl Term {
+    pub fn starting(now: Time, length: TimeDelta) -> Self {
+        let claimed_at = chrono::SubsecRound::trunc_subsecs(now, 0);
+        Self { claimed_at, expires_at: after(claimed_at, length) }
+    }
+
+    /// What it asks for, up to the longest lease.
+    pub fn length(self) -> TimeDelta {
+        (self.expires_at - self.claimed_at).min(LONGEST)
+    }
+
+    pub fn is_ahead_of(self, now: Time) -> bool {
+        self.claimed_at > after(now, GRACE)
+    }
+}
+
+fn after(time: Time, length: TimeDelta) -> Time {
+    time.checked_add_signed(length).unwrap_or(time)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Live,
+    /// Lapsed, but by a slower clock it may not be: nobody else may take it yet.
+    Grace,
+    Lapsed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Liveness {
+    pub phase: Phase,
+    pub expiry: Time,
+}
+
+/// The one rule of liveness, for reservations and local claims alike.
+///
+/// A term dated ahead of the reader counts from `first_seen`, so that no clock holds a record for ever.
+pub fn liveness(term: Term, now: Time, first_seen: Option<Time>) -> Liveness {
+    let start = if term.is_ahead_of(now) { first_seen.map_or(now, |seen| seen.min(now)) } else { term.claimed_at };
+    let expiry = after(start, term.length());
+    let phase = if now < expiry {
+        Phase::Live
+    } else if now < after(expiry, GRACE) {
+        Phase::Grace
+    } else {
+        Phase::Lapsed
+    };
+    Liveness { phase, expiry }
+}
+
+/// Whether a hold that is kept alive is due for renewal.
+pub fn is_half_spent(term: Term, now: Time) -> bool {
+    now >= after(term.claimed_at, term.length() / 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::testing::{at, seeded};
+    use super::*;
+
+    #[test]
+    fn the_phases_change_at_the_expiry_and_five_minutes_on() {
+        let phases = [59, 60, 359, 360].map(|now| liveness(Term::starting(at(0), SHORTEST), at(now), None).phase);
+        assert_eq!(phases, [Phase::Live, Phase::Grace, Phase::Grace, Phase::Lapsed]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn nothing_is_held_past_a_day_from_its_first_sighting(claimed in -200_000..9_000_000i64, asked in -9_000..9_000_000i64, seen in -200_000..0i64) {
+            let term = Term { claimed_at: at(claimed), expires_at: at(claimed + asked) };
+            let Liveness { expiry, .. } = liveness(term, at(0), Some(at(seen)));
+            let start = if claimed > 300 { seen } else { claimed };
+            prop_assert_eq!(expiry, at(start + asked.min(86_400)));
+        }
+
+        #[test]
+        fn extreme_times_do_not_panic(claimed in any::<i64>(), expires in any::<i64>()) {
+            let time = |seconds: i64| Time::from_timestamp(seconds >> 19, 0).unwrap_or(if seconds < 0 { Time::MIN_UTC } else { Time::MAX_UTC });
+            let judged = liveness(Term { claimed_at: time(claimed), expires_at: time(expires) }, at(0), None);
+            prop_assert!(judged.expiry <= at(86_400 + 300));
+        }
+
+        #[test]
+        fn a_lease_in_range_round_trips(minutes in 1..=1440i64) {
+            let lease = Lease::parse(&format!("{}h{}m", minutes / 60, minutes % 60)).unwrap();
+            prop_assert_eq!(lease.length(None), TimeDelta::minutes(minutes));
+        }
+
+        #[test]
+        fn any_text_gives_a_lease_in_range_or_an_error(text in "[0-9]{0,22}\\.?[0-9]{0,3}[smhdy ]{0,2}[0-9]{0,12}[a-z]{0,2}|.*") {
+            if let Ok(lease) = Lease::parse(&text) {
+                prop_assert!((SHORTEST..=LONGEST).contains(&lease.length(None)));
+            }
+        }
+    }
+}

@@ -1,0 +1,267 @@
+//! The message of a reservation commit, byte for byte as the Go `abcd` tool reads and writes it.
+
+use std::fmt::Write;
+
+use super::holder::{CopyKey, Holder};
+use super::lease::Term;
+use super::path::RepoPath;
+use super::record::RecordId;
+use crate::git::ObjectId;
+use crate::text::{Time, parse_time, rfc3339};
+
+pub const MESSAGE_LIMIT: usize = 4096;
+pub const OBJECT_LIMIT: usize = 8192;
+
+/// What one commit says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub record: RecordId,
+    pub holder: Holder,
+    pub copy: CopyKey,
+    pub footprint: Vec<RepoPath>,
+    pub term: Term,
+    /// Set on a tombstone.
+    pub released_at: Option<Time>,
+    /// On a hand-back: the record's file as it was when the work failed.
+    pub handed_back: Option<ObjectId>,
+}
+
+/// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    NotACommit,
+    TooLarge,
+    HasFiles,
+    Missing(&'static str),
+    Repeated(&'static str),
+    Malformed(&'static str),
+    OtherRecord,
+}
+
+impl std::fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NotACommit => f.write_str("it is not a commit"),
+            Self::TooLarge => f.write_str("it is over the size limit"),
+            Self::HasFiles => f.write_str("its tree is not empty"),
+            Self::Missing(key) => write!(f, "{key} is missing"),
+            Self::Repeated(key) => write!(f, "{key} is repeated"),
+            Self::Malformed(key) => write!(f, "{key} is malformed"),
+            Self::OtherRecord => f.write_str("it names another record"),
+        }
+    }
+}
+
+const RESERVATION: &str = "Abcd-Reservation";
+const HOLDER: &str = "Abcd-Holder";
+const COPY: &str = "Abcd-Copy";
+const FOOTPRINT: &str = "Abcd-Footprint";
+const CLAIMED_AT: &str = "Abcd-Claimed-At";
+const EXPIRES_AT: &str = "Abcd-Expires-At";
+const RELEASED_AT: &str = "Abcd-Released-At";
+const HANDED_BACK: &str = "Abcd-Handed-Back";
+const RECORD_BLOB: &str = "Abcd-Record";
+
+impl Claim {
+    /// The tombstone that ends this claim at `now`.
+    pub fn tombstone(&self, now: Time, handed_back: Option<ObjectId>) -> Self {
+        let term = Term::starting(now, chrono::TimeDelta::zero());
+        Self { term, released_at: Some(term.expires_at), handed_back, ..self.clone() }
+    }
+
+    /// No other trailer or paragraph may be added: the Go tool's sweep would never clean the branch up.
+    pub fn message(&self) -> String {
+        let released = if self.released_at.is_some() { " released" } else { "" };
+        let mut text = format!("abcd reservation{released}: {}\n\n", self.record);
+        let mut trailer = |key: &str, value: &str| {
+            let _ = writeln!(text, "{key}: {value}");
+        };
+        trailer(RESERVATION, self.record.as_str());
+        trailer(HOLDER, self.holder.as_str());
+        trailer(COPY, self.copy.stored_form());
+        for path in &self.footprint {
+            trailer(FOOTPRINT, path.as_str());
+        }
+        trailer(CLAIMED_AT, &rfc3339(self.term.claimed_at));
+        trailer(EXPIRES_AT, &rfc3339(self.term.expires_at));
+        if let Some(time) = self.released_at {
+            trailer(RELEASED_AT, &rfc3339(time));
+        }
+        if let Some(blob) = self.handed_back {
+            trailer(HANDED_BACK, "stuck");
+            trailer(RECORD_BLOB, &blob.to_string());
+        }
+        trailer("Assisted-by", concat!("abcd:v", env!("CARGO_PKG_VERSION")));
+        text
+    }
+
+    /// The size of the longest message that may follow from this claim: its hand-back, under SHA-256.
+    pub fn room_needed(&self) -> usize {
+        self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32])).message().len()
+    }
+
+    /// Reads the message of a commit on `record`'s branch.
+    pub fn parse(message: &[u8], record: &RecordId) -> Result<Self, Unreadable> {
+        if message.len() > MESSAGE_LIMIT {
+            return Err(Unreadable::TooLarge);
+        }
+        let text = String::from_utf8_lossy(message);
+        let trailers = Trailers::of(&text);
+        if trailers.required(RESERVATION, RecordId::parse_stored)? != *record {
+            return Err(Unreadable::OtherRecord);
+        }
+        let damaged = matches!(text, std::borrow::Cow::Owned(_));
+        let path = |value: &str| {
+            RepoPath::parse(value).ok().filter(|_| !(damaged && value.contains(char::REPLACEMENT_CHARACTER)))
+        };
+        let hand_back = trailers.optional(HANDED_BACK, |kind| (!kind.is_empty()).then_some(()))?;
+        let blob = trailers.optional(RECORD_BLOB, |id| id.parse().ok())?;
+        Ok(Self {
+            record: record.clone(),
+            holder: trailers.required(HOLDER, Holder::parse)?,
+            copy: trailers.required(COPY, CopyKey::parse)?,
+            footprint: trailers
+                .values(FOOTPRINT)
+                .map(path)
+                .collect::<Option<_>>()
+                .ok_or(Unreadable::Malformed(FOOTPRINT))?,
+            term: Term {
+                claimed_at: trailers.required(CLAIMED_AT, parse_time)?,
+                expires_at: trailers.required(EXPIRES_AT, parse_time)?,
+            },
+            released_at: trailers.optional(RELEASED_AT, parse_time)?,
+            handed_back: hand_back.and(blob),
+        })
+    }
+}
+
+/// The `key: value` lines of the last paragraph.
+struct Trailers<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Trailers<'a> {
+    fn of(message: &'a str) -> Self {
+        let paragraph = message.trim_end().lines().rev().take_while(|line| !line.trim().is_empty());
+        Self(
+            paragraph
+                .filter_map(|line| line.split_once(':'))
+                .map(|(key, value)| (key.trim_end(), value.trim()))
+                .collect(),
+        )
+    }
+
+    fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
+    }
+
+    fn optional<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Unreadable> {
+        let mut values = self.values(key);
+        match (values.next(), values.next()) {
+            (None, _) => Ok(None),
+            (Some(value), None) => parse(value).map(Some).ok_or(Unreadable::Malformed(key)),
+            (Some(_), Some(_)) => Err(Unreadable::Repeated(key)),
+        }
+    }
+
+    fn required<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Unreadable> {
+        self.optional(key, parse)?.ok_or(Unreadable::Missing(key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::super::testing::{at, seeded};
+    use super::*;
+
+    const SAMPLE: &str = concat!(
+        "abcd reservation: iss-42\n\nAbcd-Reservation: iss-42\nAbcd-Holder: octo\n",
+        "Abcd-Copy: 5f0c9a1be27d4c38a6b1e09d7c3f8a24\nAbcd-Footprint: src/queue.rs\nAbcd-Footprint: docs\n",
+        "Abcd-Claimed-At: 2026-12-01T09:00:00Z\nAbcd-Expires-At: 2026-12-01T11:00:00Z\n",
+        "Assisted-by: abcd:v",
+        env!("CARGO_PKG_VERSION"),
+        "\n"
+    );
+
+    fn parse(text: &str) -> Result<Claim, Unreadable> {
+        Claim::parse(text.as_bytes(), &RecordId::parse("iss-42").unwrap())
+    }
+
+    #[test]
+    fn a_claim_and_its_hand_back_have_these_bytes() {
+        let claim = parse(SAMPLE).unwrap();
+        assert_eq!(claim.message(), SAMPLE);
+        let blob = "a".repeat(40);
+        let expected =
+            SAMPLE.replace("reservation: iss", "reservation released: iss").replace("09:00:00Z", "09:01:00Z").replace(
+                "11:00:00Z\n",
+                &format!(
+                    "09:01:00Z\nAbcd-Released-At: 2026-12-01T09:01:00Z\nAbcd-Handed-Back: stuck\nAbcd-Record: {blob}\n"
+                ),
+            );
+        assert_eq!(claim.tombstone(at(60), blob.parse().ok()).message(), expected);
+    }
+
+    #[test]
+    fn reading_forgives_case_spacing_crlf_zones_and_unknown_keys() {
+        let loose = SAMPLE
+            .replace("Abcd-Holder: octo", "ABCD-HOLDER:  OCTO \nAbcd-Stage: x")
+            .replace("11:00:00Z", "12:00:00+01:00");
+        assert_eq!(parse(&format!("Abcd-Holder: early\n\n{loose}\n").replace('\n', "\r\n")), parse(SAMPLE));
+    }
+
+    #[test]
+    fn each_flaw_has_its_reason() {
+        for (from, to, reason) in [
+            ("Abcd-Holder: octo\n", "", Unreadable::Missing(HOLDER)),
+            ("Abcd-Holder: octo\n", "Abcd-Holder: octo\nabcd-holder: octo\n", Unreadable::Repeated(HOLDER)),
+            ("octo", "octo-", Unreadable::Malformed(HOLDER)),
+            ("5f0c", "5F0C", Unreadable::Malformed(COPY)),
+            ("docs", "../docs", Unreadable::Malformed(FOOTPRINT)),
+            ("11:00:00Z", "11", Unreadable::Malformed(EXPIRES_AT)),
+            ("Reservation: iss-42", "Reservation: iss-43", Unreadable::OtherRecord),
+            ("Assisted-by", "\nAssisted-by", Unreadable::Missing(RESERVATION)),
+            ("docs", &"d".repeat(4000), Unreadable::TooLarge),
+        ] {
+            assert_eq!(parse(&SAMPLE.replace(from, to)), Err(reason));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn what_is_written_is_read_back(
+            id in "(iss|itd)-[1-9][0-9]{0,30}",
+            holder in "[A-Za-z0-9]([A-Za-z0-9-]{0,37}[A-Za-z0-9])?|h_[0-9a-f]{32}",
+            key in any::<[u8; 16]>(),
+            paths in prop::collection::vec("\\PC{1,30}", 0..8),
+            (start, length) in (-1_000_000_000..1_000_000_000i64, 0..100_000i64),
+            ending in prop::option::of(prop::option::of(any::<[u8; 20]>())),
+        ) {
+            let mut claim = Claim {
+                record: RecordId::parse(&id).unwrap(),
+                holder: Holder::parse(&holder).unwrap(),
+                copy: CopyKey::from_random(key),
+                footprint: paths.iter().filter_map(|path| RepoPath::clean(path).ok()).collect(),
+                term: Term { claimed_at: at(start), expires_at: at(start + length) },
+                released_at: None,
+                handed_back: None,
+            };
+            if let Some(blob) = ending {
+                claim = claim.tombstone(at(start), blob.and_then(|blob| ObjectId::from_bytes(&blob)));
+            }
+            prop_assert!(claim.message().len() <= claim.room_needed());
+            prop_assert_eq!(Claim::parse(claim.message().as_bytes(), &claim.record), Ok(claim));
+        }
+
+        #[test]
+        fn damage_anywhere_is_refused_or_read_stably(at in 0..SAMPLE.len(), cut in 0..40usize, noise in prop::collection::vec(any::<u8>(), 0..40)) {
+            let mut bytes = SAMPLE.as_bytes().to_vec();
+            bytes.splice(at..(at + cut).min(SAMPLE.len()), noise);
+            if let Ok(claim) = Claim::parse(&bytes, &RecordId::parse("iss-42").unwrap()) {
+                prop_assert_eq!(parse(&claim.message()), Ok(claim));
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The rules, as pure functions. Nothing here does I/O or reads a clock.
+
+pub mod closing;
+pub mod conflict;
+pub mod decide;
+pub mod generated;
+pub mod holder;
+pub mod lease;
+pub mod message;
+pub mod path;
+pub mod record;
+pub mod view;
+
+#[cfg(test)]
+pub mod testing {
+    use proptest::test_runner::{Config, RngSeed};
+
+    /// The same cases on every run.
+    pub fn seeded() -> Config {
+        Config { rng_seed: RngSeed::Fixed(0xabcd), failure_persistence: None, ..Config::default() }
+    }
+
+    pub fn at(seconds: i64) -> crate::text::Time {
+        chrono::DateTime::from_timestamp(1_796_115_600 + seconds, 0).unwrap()
+    }
+}

@@ -1,0 +1,139 @@
+//! Footprint paths, and when two of them overlap.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use unicase::UniCase;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::text::{is_printable, quoted};
+
+/// A clean, repository-relative path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RepoPath(String);
+
+impl RepoPath {
+    /// Checks a path as it is stored. The error completes the sentence "the path ...".
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        if text.is_empty() {
+            Err("is empty")
+        } else if !text.chars().all(is_printable) {
+            Err("holds a character that is not printable")
+        } else if text.contains('\\') {
+            Err("holds a backslash")
+        } else if text.starts_with(' ') || text.ends_with(' ') {
+            Err("starts or ends with a space")
+        } else if text.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+            Err("is not relative to the repository's root")
+        } else {
+            Ok(Self(text.to_owned()))
+        }
+    }
+
+    /// Tidies `./a`, `a//b`, `a/` and `a/../b` first.
+    pub fn clean(text: &str) -> Result<Self, &'static str> {
+        if text.contains("://") {
+            return Err("is a URL");
+        }
+        let mut segments = Vec::new();
+        for segment in text.split('/') {
+            match segment {
+                "" | "." => {}
+                ".." => drop(segments.pop().ok_or("is outside the checkout")?),
+                name => segments.push(name),
+            }
+        }
+        if segments.is_empty() && !text.is_empty() {
+            return Err("is the whole repository");
+        }
+        Self::parse(&segments.join("/"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn key(&self) -> PathKey {
+        PathKey::new(&self.0)
+    }
+}
+
+impl TryFrom<String> for RepoPath {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text)
+    }
+}
+
+impl AsRef<str> for RepoPath {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Always quoted: a path is somebody else's text.
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&quoted(&self.0))
+    }
+}
+
+/// A path as it is compared: in NFC and without case, since some teammate's disk treats it so.
+#[derive(Debug, PartialEq, Eq)]
+pub struct PathKey(String);
+
+impl PathKey {
+    pub fn new(path: &str) -> Self {
+        if path.is_ascii() {
+            return Self(path.to_ascii_lowercase());
+        }
+        Self(UniCase::new(path.nfd().collect::<String>()).to_folded_case().nfc().collect())
+    }
+
+    /// Equal to `other`, or a directory above it.
+    pub fn covers(&self, other: &Self) -> bool {
+        other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+/// The paths that nothing in `by` covers.
+pub fn uncovered(paths: &[RepoPath], by: &[RepoPath]) -> Vec<RepoPath> {
+    let by: Vec<PathKey> = by.iter().map(RepoPath::key).collect();
+    let covered = |key: PathKey| by.iter().any(|above| above.covers(&key));
+    paths.iter().filter(|path| !covered(path.key())).cloned().collect()
+}
+
+/// Keeps the order and drops repeats.
+pub fn distinct(paths: impl IntoIterator<Item = RepoPath>) -> Vec<RepoPath> {
+    let mut seen = std::collections::HashSet::new();
+    paths.into_iter().filter(|path| seen.insert(path.0.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn covering_goes_by_whole_segments_in_nfc_without_case() {
+        let covers = |a, b| PathKey::new(a).covers(&PathKey::new(b));
+        assert!(
+            covers("src", "SRC/a.rs")
+                && covers("a", "a")
+                && covers("CAF\u{c9}", "cafe\u{301}/x")
+                && covers("ΟΔΟΣ", "οδος")
+        );
+        assert!(!covers("src", "src2/a.rs") && !covers("src/a.rs", "src"));
+    }
+
+    #[test]
+    fn cleaning_gives_the_stored_form_or_a_reason() {
+        for typed in ["./a/b", "a//b/", "a/x/../b"] {
+            assert_eq!(RepoPath::clean(typed).unwrap().as_str(), "a/b");
+        }
+        for bad in ["", ".", "a/../..", "a\\b", " a", "a\nb", "a\u{202e}", "a\u{a0}b", "https://example.com/a"] {
+            assert!(RepoPath::clean(bad).is_err(), "{bad:?}");
+        }
+    }
+}

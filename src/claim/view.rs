@@ -1,0 +1,170 @@
+//! What one read of origin showed: each reservation's tip, and what the default branch says.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::closing::Closing;
+use super::generated::Generated;
+use super::holder::Me;
+use super::lease::{self, Liveness, Phase, Term};
+use super::message::{Claim, OBJECT_LIMIT, Unreadable};
+use super::path::RepoPath;
+use super::record::RecordId;
+use crate::git::{Commit, Kind, Object, ObjectId};
+use crate::text::Time;
+
+pub const DEFAULT_CAP: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Live,
+    Unreadable,
+    Expired,
+    Released,
+}
+
+/// One commit of a reservation branch, usually its tip.
+#[derive(Clone, Debug)]
+pub struct Reservation {
+    pub record: RecordId,
+    pub commit: ObjectId,
+    pub parent: Option<ObjectId>,
+    pub content: Result<Claim, Unreadable>,
+    pub committed_at: Option<Time>,
+    /// When this copy first saw it, if it is dated ahead or not at all.
+    pub first_seen: Option<Time>,
+    /// Whether the default branch has ended it, by the ledger or by closing words.
+    pub finished: bool,
+}
+
+impl Reservation {
+    pub fn read(record: RecordId, id: ObjectId, object: Option<Object>) -> Self {
+        let is_commit = object.as_ref().is_some_and(|object| object.kind == Kind::Commit);
+        let data = object.and_then(|object| object.data_if(Kind::Commit));
+        let commit = data.as_deref().and_then(Commit::parse);
+        let content = match &commit {
+            _ if is_commit && data.as_ref().is_none_or(|data| data.len() > OBJECT_LIMIT) => Err(Unreadable::TooLarge),
+            None => Err(Unreadable::NotACommit),
+            Some(commit) if !commit.tree.is_empty_tree() => Err(Unreadable::HasFiles),
+            Some(commit) => Claim::parse(&commit.message, &record),
+        };
+        Self {
+            record,
+            commit: id,
+            parent: commit.as_ref().and_then(|commit| commit.parents.first().copied()),
+            content,
+            committed_at: commit.and_then(|commit| commit.committed_at),
+            first_seen: None,
+            finished: false,
+        }
+    }
+
+    pub fn claim(&self) -> Option<&Claim> {
+        self.content.as_ref().ok()
+    }
+
+    pub fn footprint(&self) -> &[RepoPath] {
+        self.claim().map_or(&[], |claim| &claim.footprint)
+    }
+
+    /// An unreadable tip has the default lease from its commit date; with no date, from its first sighting.
+    pub fn term(&self) -> Term {
+        let undated = || Time::MAX_UTC - lease::LONGEST;
+        self.claim().map_or_else(
+            || Term::starting(self.committed_at.unwrap_or_else(undated), lease::DEFAULT),
+            |claim| claim.term,
+        )
+    }
+
+    pub fn liveness(&self, now: Time) -> Liveness {
+        lease::liveness(self.term(), now, self.first_seen)
+    }
+
+    pub fn is_tombstone(&self) -> bool {
+        self.claim().is_some_and(|claim| claim.released_at.is_some())
+    }
+
+    pub fn state(&self, now: Time) -> State {
+        match self.content {
+            _ if self.finished || self.is_tombstone() => State::Released,
+            Err(_) => State::Unreadable,
+            Ok(_) if self.liveness(now).phase == Phase::Live => State::Live,
+            Ok(_) => State::Expired,
+        }
+    }
+
+    pub fn is_live(&self, now: Time) -> bool {
+        self.state(now) == State::Live
+    }
+
+    /// Whether it keeps others off its record and its paths: while live, and through the grace after.
+    pub fn is_held(&self, now: Time) -> bool {
+        self.state(now) != State::Released && self.liveness(now).phase != Phase::Lapsed
+    }
+
+    /// Its claim, if that is this person's, from any copy.
+    pub fn of_person(&self, me: &Me) -> Option<&Claim> {
+        self.claim().filter(|claim| me.names.include(&claim.holder))
+    }
+
+    /// Its claim, if that is this person's and this copy's.
+    pub fn of_copy(&self, me: &Me) -> Option<&Claim> {
+        self.of_person(me).filter(|claim| claim.copy == me.copy)
+    }
+}
+
+/// A record's file in the ledger on the default branch.
+#[derive(Clone, Debug)]
+pub struct Filed {
+    /// Its folder, which is its status.
+    pub status: &'static str,
+    pub terminal: bool,
+    pub path: String,
+    pub blob: ObjectId,
+}
+
+#[derive(Debug, Default)]
+pub struct View {
+    pub reservations: BTreeMap<RecordId, Reservation>,
+    pub ledger: BTreeMap<RecordId, Filed>,
+    /// For records with no ledger file: the commit that ended the latest hold, or that only just closed them.
+    pub closings: BTreeMap<RecordId, Closing>,
+    /// Records with a lane branch on origin.
+    pub published: BTreeSet<RecordId>,
+    pub generated: Generated,
+    /// The lower of the user's and the repository's `max_live`.
+    pub max_live: Option<usize>,
+    /// False when the default branch could not be read, so that finished records are not known.
+    pub trunk_checked: bool,
+}
+
+impl View {
+    pub fn cap(&self) -> usize {
+        self.max_live.unwrap_or(DEFAULT_CAP)
+    }
+
+    /// The terminal folder that the record is in.
+    pub fn finished_as(&self, record: &RecordId) -> Option<&'static str> {
+        self.ledger.get(record).filter(|filed| filed.terminal).map(|filed| filed.status)
+    }
+
+    /// Whether the work is over, by the ledger or by closing words.
+    pub fn is_finished(&self, record: &RecordId) -> bool {
+        self.finished_as(record).is_some() || self.reservations.get(record).is_some_and(|tip| tip.finished)
+    }
+
+    /// Whether `tip` gave its record back, and the record's file has not changed since.
+    pub fn hand_back_stands(&self, tip: &Reservation) -> bool {
+        let blob = tip.claim().and_then(|claim| claim.handed_back).filter(|_| tip.is_tombstone());
+        blob.is_some_and(|blob| {
+            !self.trunk_checked
+                || self.ledger.get(&tip.record).is_some_and(|filed| filed.blob == blob && !filed.terminal)
+        })
+    }
+
+    pub fn held(&self, now: Time) -> impl Iterator<Item = &Reservation> {
+        self.reservations.values().filter(move |tip| tip.is_held(now))
+    }
+}
