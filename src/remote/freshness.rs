@@ -1,0 +1,104 @@
+//! When the view was last fetched, by this tool or by a plain `git fetch`.
+//!
+//! The answer may be older than the truth, and never newer.
+
+use std::path::Path;
+
+use super::checkout::Checkout;
+use super::history;
+use crate::claim::record::{BRANCH_PREFIX, RecordId, VIEW_PREFIX};
+use crate::error::Result;
+use crate::files;
+use crate::git::ObjectId;
+use crate::text::{Time, parse_time, redacted, rfc3339};
+
+const TIER_STAMP: &str = "reservation/fetched-at";
+/// All worktrees share one view, so they share this stamp too.
+const SHARED_STAMP: &str = "fetched-at";
+
+/// Notes a good fetch that began at `began`.
+pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
+    checkout.tier.write_time(TIER_STAMP, began)?;
+    share(checkout, began)
+}
+
+fn share(checkout: &Checkout, time: Time) -> Result<()> {
+    files::replace(&checkout.repo.shared_state().join(SHARED_STAMP), format!("{}\n", rfc3339(time)).as_bytes(), 0o644)
+}
+
+fn modified(path: &Path) -> Option<Time> {
+    path.metadata().ok()?.modified().ok().map(Time::from)
+}
+
+pub fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
+    let shared = files::read(&checkout.repo.shared_state().join(SHARED_STAMP))?
+        .and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim()));
+    let mut latest =
+        [shared, checkout.tier.read_time(TIER_STAMP)?].into_iter().flatten().filter(|&time| time <= now).max();
+    for path in checkout.repo.git_dirs().iter().map(|dir| dir.join("FETCH_HEAD")) {
+        let Some(written) = modified(&path).filter(|&time| time <= now) else { continue };
+        let second = chrono::SubsecRound::trunc_subsecs(written, 0);
+        if Some(second) > latest && covered_the_view(checkout, &path, written)? {
+            latest = Some(second);
+            // The next `git fetch origin main` overwrites the evidence. A read-only checkout can still look.
+            let _ = share(checkout, second);
+        }
+    }
+    Ok(latest)
+}
+
+/// Whether the fetch that wrote this FETCH_HEAD brought every reservation branch.
+///
+/// Git marks a branch `not-for-merge` only when a configured refspec fetched it, never when the
+/// command line named it.
+fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Result<bool> {
+    let repo = &checkout.repo;
+    let bytes = files::read(fetch_head)?.unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let mut branches: Vec<(ObjectId, &str, &str)> = text.lines().filter_map(configured_branch).collect();
+    if branches.is_empty() || !repo.config()?.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
+        return Ok(false);
+    }
+    let origin = as_in_fetch_head(&repo.git(["ls-remote", "--get-url", "origin"]).text()?);
+    branches.retain(|(_, _, url)| as_in_fetch_head(url) == origin);
+    let prefix = BRANCH_PREFIX.trim_start_matches("refs/heads/");
+    let listed: Vec<(RecordId, ObjectId)> = branches
+        .iter()
+        .filter_map(|&(id, name, _)| Some((RecordId::from_branch(name.strip_prefix(prefix)?)?, id)))
+        .collect();
+    if listed.is_empty() {
+        // Origin had no reservation, unless the refspec was added only after that fetch.
+        return Ok(
+            !branches.is_empty() && modified(&repo.common_dir.join("config")).is_some_and(|changed| changed <= written)
+        );
+    }
+    // A fetch that met a locked ref lists commits that it did not store. A later push of ours is no such sign.
+    let stored: std::collections::HashMap<String, ObjectId> = repo.refs(VIEW_PREFIX)?.into_iter().collect();
+    for (record, id) in listed {
+        let Some(&tip) = stored.get(record.as_str()) else { return Ok(false) };
+        if tip != id
+            && !history::ancestors(repo, &history::read_one(repo, &record, tip)?)
+                .flatten()
+                .any(|earlier| earlier.commit == id)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn configured_branch(line: &str) -> Option<(ObjectId, &str, &str)> {
+    let (id, rest) = line.split_once("\tnot-for-merge\tbranch '")?;
+    let (name, url) = rest.split_once("' of ")?;
+    Some((id.parse().ok()?, name, url))
+}
+
+/// Git writes a URL there without its user, its last slashes and its `.git`.
+fn as_in_fetch_head(url: &str) -> String {
+    let url = redacted(url, None);
+    let url = url
+        .split_once('@')
+        .filter(|(user, rest)| !user.contains('/') && rest.contains(':'))
+        .map_or(url.as_str(), |(_, rest)| rest);
+    url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned()
+}

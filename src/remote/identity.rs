@@ -1,0 +1,102 @@
+//! Who the person at this checkout is. Nothing that the repository's files say counts.
+
+use std::time::Duration;
+
+use super::settings::{self, Settings, USER_FILE};
+use crate::claim::holder::{self, Holder, Names};
+use crate::error::{Code, Error, Result};
+use crate::git::{Config, Signature};
+use crate::{files, process};
+
+/// Longer names and addresses would eat into the size limit of a commit.
+const LONGEST_NAME: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Email,
+    Settings,
+    Gh,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Email => "user.email",
+            Self::Settings => USER_FILE,
+            Self::Gh => "gh api user",
+        }
+    }
+}
+
+pub struct Identity {
+    pub holder: Holder,
+    pub source: Source,
+    /// Who authors the commits: git's identity, unless that is a machine's.
+    pub author: Signature,
+}
+
+impl Identity {
+    /// From the sources that need no network.
+    pub fn offline(config: &Config) -> Result<Option<Self>> {
+        let person = person(config);
+        let found = match person.as_ref().and_then(|person| Holder::from_no_reply(&person.email)) {
+            Some(holder) => Some((holder, Source::Email)),
+            None => Settings::of_user()?.username()?.map(|holder| (holder, Source::Settings)),
+        };
+        Ok(found.map(|(holder, source)| Self::new(holder, source, person)))
+    }
+
+    /// From the first source that answers.
+    pub fn find(config: &Config) -> Result<Self> {
+        if let Some(identity) = Self::offline(config)? {
+            return Ok(identity);
+        }
+        let holder = ask_gh(config.timeout()?).ok_or_else(|| {
+            Error::new(
+                Code::NoHolder,
+                format!(
+                    "your GitHub username is not known: git's user.email is not a person's GitHub no-reply address, \
+                     {USER_FILE} sets no reservation.github_username, and `gh api user` gave no name"
+                ),
+                "run `git abcd install --username <your GitHub username>`",
+            )
+        })?;
+        Ok(Self::new(holder, Source::Gh, person(config)))
+    }
+
+    fn new(holder: Holder, source: Source, person: Option<Signature>) -> Self {
+        let mut author = person.unwrap_or_else(|| Signature { name: String::new(), email: holder.no_reply() });
+        if author.name.is_empty() {
+            author.name = holder.to_string();
+        }
+        Self { holder, source, author }
+    }
+}
+
+/// Git's identity, unless it is a machine's.
+///
+/// The configuration comes before the environment, because inside a hook git exports the author of
+/// whichever commit is being amended or replayed.
+fn person(config: &Config) -> Option<Signature> {
+    let part = |key: &str, variable: &str| {
+        let value = config.get(key).map(str::to_owned).or_else(|| std::env::var(variable).ok()).unwrap_or_default();
+        value.replace(|c: char| c.is_control() || "<>".contains(c), "").trim().to_owned()
+    };
+    let (name, email) = (part("user.name", "GIT_AUTHOR_NAME"), part("user.email", "GIT_AUTHOR_EMAIL"));
+    (!holder::is_machine(&name, &email) && name.len().max(email.len()) <= LONGEST_NAME)
+        .then_some(Signature { name, email })
+}
+
+fn ask_gh(timeout: Duration) -> Option<Holder> {
+    let answer = process::capture(&process::gh(["api", "user", "--jq", ".login"]), Some(timeout)).ok()?;
+    Holder::username(answer.stdout.trim()).filter(|_| answer.succeeded())
+}
+
+/// `holder`, and the opaque ids under which the Go tool reserves for this user.
+pub fn names(holder: Option<&Holder>) -> Result<Names> {
+    let stored = settings::user_dir().ok().map(|dir| files::read(&dir.join("holder-id"))).transpose()?.flatten();
+    let ids = [std::env::var("ABCD_HOLDER_ID").ok(), stored.and_then(|bytes| String::from_utf8(bytes).ok())];
+    Ok(Names(
+        holder.cloned().into_iter().chain(ids.iter().flatten().filter_map(|id| Holder::opaque(id.trim()))).collect(),
+    ))
+}

@@ -1,0 +1,18 @@
+//! The acts on origin (fetch, decide, push, confirm), the view of it, and the local tier.
+
+pub mod act;
+mod checkout;
+pub mod footprint;
+pub mod freshness;
+pub mod history;
+pub mod identity;
+mod origin;
+pub mod settings;
+pub mod tier;
+pub mod trunk;
+mod view;
+pub mod wording;
+
+pub use checkout::Checkout;
+pub use origin::{Origin, Session, view_refspec};
+pub use view::{LANE_BRANCHES, Scope};

@@ -1,0 +1,183 @@
+//! The local tier: one checkout's private files, in a layout shared with the Go tool.
+//!
+//! It lies in the work tree, so a commit can plant files in it. Nothing that git tracks, and no
+//! symlink, is read or written through.
+
+use std::fs;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use once_cell::unsync::OnceCell;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::claim::holder::CopyKey;
+use crate::error::{Code, Error, OnFile, Result};
+use crate::files::{self, PRIVATE};
+use crate::git::Git;
+use crate::text::{Time, parse_time, rfc3339};
+
+const ROOT: &str = ".abcd/.work.local";
+const SHARED_KEY: &str = "reservation/copy-key";
+/// Stands in when the shared key cannot be trusted.
+const OWN_KEY: &str = "git-abcd/copy-key";
+const FORMAT_FILE: &str = "git-abcd/format";
+const FORMAT: &str = "1";
+
+pub struct Tier {
+    top: PathBuf,
+    tracked: OnceCell<Vec<String>>,
+    prepared: OnceCell<()>,
+}
+
+impl Tier {
+    /// The tier of the worktree at `top`. Nothing is created until something is written.
+    pub fn new(top: &Path) -> Self {
+        Self { top: top.to_owned(), tracked: OnceCell::new(), prepared: OnceCell::new() }
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    fn locate(&self, name: &str) -> PathBuf {
+        self.top.join(ROOT).join(name)
+    }
+
+    fn is_trusted(&self, name: &str) -> Result<bool> {
+        if self.locate(name).ancestors().take_while(|path| *path != self.top).any(Path::is_symlink) {
+            return Ok(false);
+        }
+        let list = || {
+            Git::new(["ls-files", "-z", "--", &format!(":(icase){ROOT}")])
+                .env("GIT_LITERAL_PATHSPECS", "0")
+                .inside(&self.top)
+                .fields()
+        };
+        let wanted = format!("{ROOT}/{name}");
+        Ok(!self.tracked.get_or_try_init(list)?.iter().any(|tracked| tracked.eq_ignore_ascii_case(&wanted)))
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<String>> {
+        let path = self.locate(name);
+        if !path.is_file() || !self.is_trusted(name)? {
+            return Ok(None);
+        }
+        Ok(files::read(&path)?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
+    }
+
+    pub fn read_time(&self, name: &str) -> Result<Option<Time>> {
+        Ok(self.read(name)?.and_then(|text| parse_time(&text)))
+    }
+
+    pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let Some(text) = self.read(name)? else { return Ok(None) };
+        self.check_format()?;
+        serde_json::from_str(&text).map(Some).map_err(|cause| self.damaged(name, &cause.to_string()))
+    }
+
+    /// The names of the files in a directory of the tier.
+    pub fn list(&self, dir: &str) -> Vec<String> {
+        let names = files::entries(&self.locate(dir))
+            .into_iter()
+            .filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
+        names.filter(|name| !name.starts_with('.')).collect()
+    }
+
+    /// Where `name` may be written, in a tier that exists and that git ignores.
+    pub fn writable(&self, name: &str) -> Result<PathBuf> {
+        if !self.is_trusted(name)? {
+            return Err(Error::new(
+                Code::Io,
+                format!(
+                    "{ROOT}/{name} is tracked by git or lies behind a symlink, so it cannot hold this checkout's private state"
+                ),
+                format!("remove the link, or stop tracking it with `git rm -r --cached {ROOT}`"),
+            ));
+        }
+        self.prepared.get_or_try_init(|| self.prepare())?;
+        Ok(self.locate(name))
+    }
+
+    fn prepare(&self) -> Result<()> {
+        let root = self.top.join(ROOT);
+        let parent = root.parent().unwrap_or(&self.top);
+        fs::create_dir_all(parent).on_file("create", parent)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&root).on_file("create", &root)?;
+        for (name, content) in [(".gitignore", "*"), (FORMAT_FILE, FORMAT)] {
+            if !self.locate(name).exists() && self.is_trusted(name)? {
+                files::create(&self.locate(name), format!("{content}\n").as_bytes())?;
+            }
+        }
+        self.check_format()
+    }
+
+    fn check_format(&self) -> Result<()> {
+        match self.read(FORMAT_FILE)? {
+            Some(format) if format != FORMAT => Err(Error::new(
+                Code::BadConfig,
+                format!("{ROOT}/{FORMAT_FILE} names a format that this version of git abcd does not know"),
+                "upgrade git abcd",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        files::replace(&self.writable(name)?, format!("{text}\n").as_bytes(), PRIVATE)
+    }
+
+    pub fn write_time(&self, name: &str, time: Time) -> Result<()> {
+        self.write(name, &rfc3339(time))
+    }
+
+    pub fn write_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let text =
+            serde_json::to_string_pretty(value).map_err(std::io::Error::from).on_file("write", &self.locate(name))?;
+        self.write(name, &text)
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        files::remove(&self.writable(name)?)
+    }
+
+    fn key_file(&self) -> Result<&'static str> {
+        // Once in use the stand-in stays, or untracking the shared key would turn this into another copy.
+        Ok(if self.read(OWN_KEY)?.is_none() && self.is_trusted(SHARED_KEY)? { SHARED_KEY } else { OWN_KEY })
+    }
+
+    /// This copy's key, if it has ever acted.
+    pub fn copy_key(&self) -> Result<Option<CopyKey>> {
+        if !self.top.join(ROOT).exists() {
+            return Ok(None);
+        }
+        let name = self.key_file()?;
+        self.read(name)?
+            .map(|text| CopyKey::parse(&text).ok_or_else(|| self.damaged(name, "it holds no copy key")))
+            .transpose()
+    }
+
+    /// This copy's key. Two first runs at once end with the same one.
+    pub fn ensure_copy_key(&self) -> Result<CopyKey> {
+        if let Some(key) = self.copy_key()? {
+            return Ok(key);
+        }
+        let name = self.key_file()?;
+        let path = self.writable(name)?;
+        let mut random = [0; 16];
+        getrandom::fill(&mut random)
+            .map_err(|cause| std::io::Error::other(cause.to_string()))
+            .on_file("draw a key for", &path)?;
+        files::create(&path, format!("{}\n", CopyKey::from_random(random).stored_form()).as_bytes())?;
+        self.copy_key()?.ok_or_else(|| self.damaged(name, "it is not a file"))
+    }
+
+    fn damaged(&self, name: &str, why: &str) -> Error {
+        let path = self.locate(name);
+        Error::new(
+            Code::Io,
+            format!("{} is damaged: {why}", path.display()),
+            "delete that file; `--take-over` regains any reservation that it stood for",
+        )
+    }
+}

@@ -1,0 +1,110 @@
+//! Reading the view from the disk. Nothing here uses the network.
+
+use super::checkout::Checkout;
+use super::history;
+use super::trunk::Trunk;
+use crate::claim::lease::{GRACE, KEPT};
+use crate::claim::record::{RecordId, VIEW_PREFIX};
+use crate::claim::view::{Reservation, View};
+use crate::error::Result;
+use crate::text::Time;
+
+/// The branches that lanes are published on.
+pub const LANE_BRANCHES: &str = "refs/heads/build/";
+pub const LANE_VIEW: &str = "refs/remotes/origin/build/";
+
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// These records alone, at a cost that does not grow with the number of branches.
+    Only(&'a [RecordId]),
+    /// Every reservation. The records named are searched for closing words however old their hold is.
+    All(&'a [RecordId]),
+}
+
+impl Checkout {
+    pub fn view(&self, scope: Scope<'_>, now: Time) -> Result<View> {
+        self.view_reusing(scope, now, &mut |tips| history::read_all(&self.repo, tips))
+    }
+
+    /// `load` turns tips into reservations, and may remember them from one read to the next.
+    pub(super) fn view_reusing(&self, scope: Scope<'_>, now: Time, load: &mut Loader<'_>) -> Result<View> {
+        let (Scope::Only(named) | Scope::All(named)) = scope;
+        let mut tips = Vec::new();
+        match scope {
+            Scope::Only(records) => {
+                for record in records {
+                    tips.extend(self.repo.resolve(&record.view_ref())?.map(|id| (record.clone(), id)));
+                }
+            }
+            Scope::All(_) => tips.extend(
+                self.repo
+                    .refs(VIEW_PREFIX)?
+                    .into_iter()
+                    .filter_map(|(name, id)| Some((RecordId::from_branch(&name)?, id))),
+            ),
+        }
+        let mut tips = load(tips)?;
+        for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
+            tip.first_seen = Some(self.first_sighting(tip, now)?);
+        }
+        let mut view =
+            View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
+        if let Some(trunk) = Trunk::find(&self.repo)? {
+            view.trunk_checked = self.repo.object(trunk.tree, 0)?.is_some();
+            view.ledger =
+                trunk.ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
+            if let Scope::All(_) = scope {
+                view.generated = trunk.generated(&self.repo)?;
+            }
+            self.mark_finished(&mut view, &trunk, named, now)?;
+        }
+        Ok(view)
+    }
+
+    fn first_sighting(&self, tip: &Reservation, now: Time) -> Result<Time> {
+        let name = format!("reservation/undated/{}", tip.commit);
+        Ok(self.tier.read_time(&name)?.unwrap_or_else(|| {
+            // A read-only checkout can still look. It sees the tip for the first time on each run.
+            let _ = self.tier.write_time(&name, now);
+            now
+        }))
+    }
+
+    fn mark_finished(&self, view: &mut View, trunk: &Trunk, named: &[RecordId], now: Time) -> Result<()> {
+        // A closing commit that is only just made must not end a hold that starts in the same second.
+        let mut starts: Vec<(RecordId, Time)> = named
+            .iter()
+            .filter(|record| !view.ledger.contains_key(record) && !view.reservations.contains_key(record))
+            .map(|record| (record.clone(), now - GRACE))
+            .collect();
+        for tip in view.reservations.values_mut() {
+            match view.ledger.get(&tip.record) {
+                Some(filed) => tip.finished = filed.terminal,
+                None if named.contains(&tip.record)
+                    || !(tip.is_tombstone() || tip.liveness(now).expiry < now - KEPT) =>
+                {
+                    let start = history::hold_start(&self.repo, tip)?;
+                    starts.push((tip.record.clone(), if tip.is_tombstone() { start.min(now - GRACE) } else { start }));
+                }
+                None => {}
+            }
+        }
+        let Some(since) = starts.iter().map(|&(_, start)| start).min() else { return Ok(()) };
+        let closings = trunk.closings(&self.repo, since, now)?;
+        for (record, start) in starts {
+            if let Some(&closing) = closings.get(&record).filter(|closing| closing.at >= start) {
+                view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = true);
+                view.closings.insert(record, closing);
+            }
+        }
+        Ok(())
+    }
+
+    /// The records that have a lane on origin, as last fetched. A lane's name starts with its record's id.
+    pub fn published_lanes(&self) -> Result<std::collections::BTreeSet<RecordId>> {
+        let record = |name: &str| RecordId::parse(&name[..name.match_indices('-').nth(1)?.0]);
+        Ok(self.repo.refs(LANE_VIEW)?.iter().filter_map(|(name, _)| record(name)).collect())
+    }
+}
+
+type Loader<'a> = dyn FnMut(Vec<(RecordId, crate::git::ObjectId)>) -> Result<Vec<Reservation>> + 'a;
