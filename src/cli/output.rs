@@ -1,0 +1,134 @@
+//! The one printer. Results go to stdout; errors, warnings and progress to stderr.
+
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::json;
+use tabwriter::TabWriter;
+
+use crate::error::{Error, OnFile, Result};
+use crate::files;
+use crate::text::{escaped, is_printable, redacted};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const CAUTION: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// The stream that it is printed on drops the colour, unless it is a terminal that wants it.
+pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Lines of tab-separated cells, in aligned columns.
+pub fn table(lines: impl IntoIterator<Item = String>) -> String {
+    let mut writer = TabWriter::new(Vec::new()).padding(2).ansi(true);
+    for line in lines {
+        let _ = writeln!(writer, "{line}");
+    }
+    let aligned = writer.into_inner().unwrap_or_default();
+    String::from_utf8_lossy(&aligned).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+}
+
+/// Text with nothing in it that gives the machine away.
+pub fn discreet(text: &str) -> String {
+    let home = files::home();
+    let real = home.as_ref().and_then(|home| home.canonicalize().ok());
+    [real, home]
+        .iter()
+        .fold(text.to_owned(), |text, home| redacted(&text, home.as_ref().and_then(|home| home.to_str())))
+}
+
+/// A message, which may quote another program, made safe to show.
+pub fn safe(text: &str) -> String {
+    escaped(&discreet(text), &['\n', '\t'])
+}
+
+fn labelled(style: Style, label: &str, text: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", paint(style, format!("{label}:")), safe(text));
+}
+
+pub fn warn(text: &str) {
+    labelled(CAUTION.bold(), "warning", text);
+}
+
+pub fn hint(text: &str) {
+    labelled(AnsiColor::Cyan.on_default(), "hint", text);
+}
+
+pub fn progress(text: &str) {
+    labelled(DIM, "abcd", text);
+}
+
+pub fn complain(error: &Error) {
+    labelled(BAD, "error", &error.message);
+    hint(&error.hint);
+}
+
+/// JSON leaves bidi and C1 characters raw, where a terminal would obey them.
+fn json_text(document: &impl Serialize) -> std::io::Result<String> {
+    let text = serde_json::to_string_pretty(document)?;
+    if text.is_ascii() {
+        return Ok(text);
+    }
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_ascii() || is_printable(c) {
+            out.push(c);
+        } else {
+            out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    Ok(out)
+}
+
+pub struct Output {
+    pub json: bool,
+}
+
+impl Output {
+    /// Prints a command's result in the form that was asked for, and returns exit code 0.
+    pub fn show(&self, document: &impl Serialize, text: impl FnOnce() -> String) -> Result<u8> {
+        let written = if self.json {
+            json_text(document).and_then(|text| writeln!(std::io::stdout(), "{text}"))
+        } else {
+            write_text(&text())
+        };
+        quiet_if_closed(written).map(|()| 0)
+    }
+
+    /// Prints a line of a result that arrives in parts. Under `--json` only the final document counts.
+    pub fn say(&self, text: &str) -> Result<()> {
+        if self.json { Ok(()) } else { quiet_if_closed(write_text(text)) }
+    }
+
+    /// Prints an error, and returns its exit code.
+    pub fn error(&self, error: &Error) -> u8 {
+        let exit = error.code.exit();
+        let document = json!({"abcd": "error", "error": safe(&error.message), "exit_code": exit, "code": error.code, "hint": safe(&error.hint)});
+        if !self.json || self.show(&document, String::new).is_err() {
+            complain(error);
+        }
+        exit
+    }
+}
+
+fn write_text(text: &str) -> std::io::Result<()> {
+    let text = discreet(text) + "\n";
+    // One write: the stripping stream would otherwise make a system call for each line.
+    match anstream::AutoStream::choice(&std::io::stdout()) {
+        anstream::ColorChoice::Never => {
+            std::io::stdout().write_all(anstream::adapter::strip_str(&text).to_string().as_bytes())
+        }
+        _ => std::io::stdout().write_all(text.as_bytes()),
+    }
+}
+
+fn quiet_if_closed(written: std::io::Result<()>) -> Result<()> {
+    match written {
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.on_file("write to", "standard output".as_ref()),
+    }
+}

@@ -1,0 +1,5 @@
+//! `git abcd`.
+
+fn main() -> std::process::ExitCode {
+    git_abcd::main()
+}
