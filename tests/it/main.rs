@@ -1,0 +1,6 @@
+//! The programs as people run them: real git, real hooks and real processes.
+
+// A fixture that cannot be built should stop its test.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod world;
