@@ -77,8 +77,14 @@ impl Error {
         Self { code, message: message.into(), hint: hint.into() }
     }
 
+    /// A program was called with arguments or input that it cannot read.
+    pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::Usage, message, hint)
+    }
+
     /// Puts the consequence for the user in front of the cause.
-    pub(crate) fn meaning(mut self, consequence: &str) -> Self {
+    #[must_use]
+    pub fn meaning(mut self, consequence: &str) -> Self {
         self.message = format!("{consequence}: {}", self.message);
         self
     }

@@ -8,10 +8,22 @@ mod claim;
 mod cli;
 mod error;
 mod files;
+mod gate;
 mod git;
 mod process;
 mod remote;
+mod setup;
 mod text;
 mod work;
 
 pub use cli::main;
+
+/// What the hook and the remote helper call. It is no public interface, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::cli::output::{complain, warn};
+    pub use crate::error::{Error, Result};
+    pub use crate::gate::{Gate, Refused, Update, Verdict};
+    pub use crate::git::{ObjectId, Relay, RelayedPush};
+    pub use crate::text::quoted;
+}

@@ -15,6 +15,26 @@ const OUTPUT_LIMIT: u64 = 64 << 20;
 /// How long to wait for output after the exit. A daemon that the child left may hold the pipe open.
 const LINGER: Duration = Duration::from_millis(500);
 
+/// What ties a git process to one repository. A hook inherits these, so they are cleared before
+/// anything runs in another.
+const REPOSITORY_VARIABLES: [&str; 10] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_PREFIX",
+];
+
+/// The command, run in `dir` and tied to no other repository.
+pub fn elsewhere(command: &Expression, dir: &std::path::Path) -> Expression {
+    REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name))
+}
+
 pub struct Finished {
     /// `None` when the deadline ended it.
     pub status: Option<ExitStatus>,

@@ -34,6 +34,24 @@ pub enum Command {
     /// Fetch the reservations, and list who holds what
     #[command(after_help = "Example:\n  git abcd peers --offline --json")]
     Peers(Peers),
+    /// Set this clone up: the fetch refspec and the pre-push hook
+    ///
+    /// An existing pre-push hook is kept and still runs, except on pushes of reservations alone. Where the hooks
+    /// belong to a hook manager or are shared, nothing there is edited, and the lines to add are printed.
+    #[command(after_help = "Example:\n  git abcd install --guard --username octo")]
+    Install(Install),
+    /// Undo install, restoring hooks and git config
+    #[command(after_help = "Example:\n  git abcd uninstall")]
+    Uninstall,
+    /// Check the set-up, and say how to mend each problem
+    #[command(after_help = "Example:\n  git abcd doctor")]
+    Doctor,
+    /// Run the command in abcd.preflight, so that HEAD may be pushed
+    #[command(after_help = "Example:\n  git config abcd.preflight 'cargo test' && git abcd preflight")]
+    Preflight,
+    /// Write the man pages and shell completions under DIR/share
+    #[command(hide = true)]
+    Generate { dir: std::path::PathBuf },
     /// Watch two people use it, on a temporary remote
     #[command(after_help = "Example:\n  git abcd demo")]
     Demo,
@@ -82,4 +100,17 @@ pub struct Peers {
     /// List reservations that were released over a day ago too
     #[arg(long)]
     pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Install {
+    /// Also push through git-remote-abcd, so that the rules hold under --no-verify
+    #[arg(long)]
+    pub guard: bool,
+    /// Save your GitHub username, for every repository
+    #[arg(long, value_name = "NAME")]
+    pub username: Option<String>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
 }

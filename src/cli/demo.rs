@@ -37,12 +37,15 @@ const STORY: &[Scene] = &[
     scene("Another issue is no better if it needs her file.", "bob", "git abcd reserve iss-43 --footprint src", 3),
     scene("Other files are free.", "bob", "git abcd reserve iss-43 --footprint src/retry.rs --lease 30m", 0),
     scene("Everybody sees who holds what.", "alice", "git abcd peers", 0),
+    scene("Bob puts the hook in place.", "bob", "git abcd install", 0),
+    scene("It keeps code off the reservation branches.", "bob", "git push origin main:abcd-reserved/iss-44", 1),
     scene(
         "Alice lets go. Merging the work, or the end of the lease, would do the same.",
         "alice",
         "git abcd reserve iss-42 --release",
         0,
     ),
+    scene("A plain fetch is enough to see that.", "bob", "git fetch --quiet && git abcd iss-42", 0),
     scene("Now Bob can have it.", "bob", "git abcd reserve iss-42 --footprint src/queue.rs", 0),
 ];
 

@@ -3,9 +3,11 @@
 mod args;
 mod demo;
 mod look;
+mod manual;
 pub mod output;
 mod reserve;
 mod rows;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -46,6 +48,11 @@ fn dispatch(cli: Cli, out: &Output) -> Result<u8> {
     match command {
         Command::Reserve(args) => reserve::reserve(&args, out),
         Command::Peers(args) => look::peers(&args, out),
+        Command::Install(args) => setup::install(&args, out),
+        Command::Uninstall => setup::uninstall(out),
+        Command::Doctor => setup::doctor(out),
+        Command::Preflight => setup::preflight(out),
+        Command::Generate { dir } => manual::generate(&dir).map(|()| 0),
         Command::Demo => demo::play(out),
     }
 }

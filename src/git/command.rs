@@ -9,21 +9,6 @@ use duct::Expression;
 
 use crate::error::{Code, Error, Result};
 
-/// What ties a git process to one repository. A hook inherits these, so they are cleared before
-/// anything runs in another.
-pub const REPOSITORY_VARIABLES: [&str; 10] = [
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_IMPLICIT_WORK_TREE",
-    "GIT_COMMON_DIR",
-    "GIT_INDEX_FILE",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-    "GIT_GRAFT_FILE",
-    "GIT_SHALLOW_FILE",
-    "GIT_PREFIX",
-];
-
 const OLDEST: (u32, u32) = (2, 39);
 
 #[derive(Clone, Default)]
@@ -93,7 +78,7 @@ impl Git {
             command = command.env(name, value);
         }
         if let Some(dir) = &self.dir {
-            command = REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name));
+            command = crate::process::elsewhere(&command, dir);
         }
         command
     }

@@ -6,11 +6,13 @@ mod native;
 mod network;
 mod object;
 mod plumbing;
+mod relay;
 mod repo;
 mod store;
 
-pub use command::{Git, REPOSITORY_VARIABLES, quote};
+pub use command::{Git, quote};
 pub use config::Config;
 pub use network::{Network, NetworkError, Pushed, RefUpdate};
 pub use object::{Commit, Entry, Kind, Object, ObjectId, Signature};
+pub use relay::{Relay, RelayedPush};
 pub use repo::Repo;

@@ -36,10 +36,15 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// The first source alone.
+    pub fn from_email(config: &Config) -> Option<Holder> {
+        Holder::from_no_reply(&person(config)?.email)
+    }
+
     /// From the sources that need no network.
     pub fn offline(config: &Config) -> Result<Option<Self>> {
         let person = person(config);
-        let found = match person.as_ref().and_then(|person| Holder::from_no_reply(&person.email)) {
+        let found = match Self::from_email(config) {
             Some(holder) => Some((holder, Source::Email)),
             None => Settings::of_user()?.username()?.map(|holder| (holder, Source::Settings)),
         };

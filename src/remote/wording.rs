@@ -4,13 +4,13 @@ use super::act::Failure;
 use super::checkout::Checkout;
 use super::identity::{self, Identity};
 use super::settings::{REPOSITORY_FILE, USER_FILE};
-use crate::claim::conflict::{Conflict, Overlap};
+use crate::claim::conflict::{Conflict, Overlap, overlaps};
 use crate::claim::decide::{Intent, Refusal, Request};
 use crate::claim::holder::{CopyKey, Names};
 use crate::claim::lease::GRACE;
 use crate::claim::message::{Claim, MESSAGE_LIMIT};
 use crate::claim::record::RecordId;
-use crate::claim::view::{Reservation, State};
+use crate::claim::view::{Reservation, State, View};
 use crate::error::{Code, Error, Result};
 use crate::text::{Time, count, join, moment, quoted, rfc3339};
 
@@ -84,6 +84,12 @@ impl<'a> Wording<'a> {
             .filter(|claim| self.is_mine(claim))
             .map(|claim| format!(" since {}", rfc3339(claim.term.claimed_at)));
         format!("held by {}{} until {}", self.holder(tip), claimed.unwrap_or_default(), self.expiry(tip))
+    }
+
+    /// Each of `paths` that another copy holds.
+    pub fn held_by_others<P: AsRef<str>>(&self, view: &View, paths: &[P]) -> Vec<Overlap> {
+        let others = view.held(self.now).filter(|tip| !tip.claim().is_some_and(|claim| self.is_this_copy(claim)));
+        overlaps(view, others, paths)
     }
 
     pub fn overlap(&self, overlap: &Overlap) -> String {

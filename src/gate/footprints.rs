@@ -1,0 +1,77 @@
+//! Pushing into somebody else's footprint.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{PUBLISHED, Refused, Update, Verdict};
+use crate::claim::conflict::Overlap;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::remote::wording::Wording;
+use crate::remote::{Checkout, Scope};
+use crate::text::count;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    Warn,
+    Refuse,
+    Off,
+}
+
+pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verdict) -> Result<()> {
+    let choices = [("warn", Policy::Warn), ("refuse", Policy::Refuse), ("off", Policy::Off)];
+    let policy = checkout.repo.config()?.choice("abcd.footprints", &choices)?.unwrap_or(Policy::Warn);
+    for update in updates.iter().filter(|_| policy != Policy::Off) {
+        match (trespasses(checkout, update), policy) {
+            (Ok(found), Policy::Refuse) => verdict.refused.extend(found.iter().map(|why| {
+                Refused::new(
+                    update,
+                    "reserved path",
+                    why,
+                    "agree it with the holder or wait; `git config abcd.footprints warn` makes this a warning",
+                )
+            })),
+            (Ok(found), _) => {
+                verdict.warnings.extend(found.iter().map(|why| format!("this push changes a reserved path: {why}")))
+            }
+            (Err(cause), Policy::Refuse) => return Err(cause),
+            (Err(cause), _) => verdict.warnings.push(format!("did not check this push for reserved paths: {cause}")),
+        }
+    }
+    Ok(())
+}
+
+/// One sentence for each other copy's reservation that the new commits touch.
+fn trespasses(checkout: &Checkout, update: &Update) -> Result<Vec<String>> {
+    let wording = Wording::for_copy(checkout)?;
+    let view = checkout.view(Scope::All(&[]), wording.now)?;
+    if view.held(wording.now).next().is_none() {
+        return Ok(Vec::new());
+    }
+    let mut by_record: BTreeMap<_, Vec<Overlap>> = BTreeMap::new();
+    for overlap in wording.held_by_others(&view, &changed_paths(&checkout.repo, update)?) {
+        by_record.entry(overlap.by.record.clone()).or_default().push(overlap);
+    }
+    let sentence = |overlaps: Vec<Overlap>| match overlaps.len() - 1 {
+        0 => wording.overlap(&overlaps[0]),
+        more => format!("{}, as with {}", wording.overlap(&overlaps[0]), count(more, "more changed path")),
+    };
+    Ok(by_record.into_values().map(sentence).collect())
+}
+
+/// A rename counts as a deletion and an addition, and a merge for what it changes from all its parents.
+fn changed_paths(repo: &Repo, update: &Update) -> Result<Vec<String>> {
+    let list = repo.query(["rev-list", "--ignore-missing"]).args(update.new.map(|id| id.to_string())).args(PUBLISHED);
+    let commits = list.args(update.old.map(|id| id.to_string())).bytes()?;
+    let diff = repo.query([
+        "diff-tree",
+        "--stdin",
+        "-r",
+        "-c",
+        "--root",
+        "--no-renames",
+        "--no-commit-id",
+        "--name-only",
+        "-z",
+    ]);
+    Ok(diff.stdin(commits).fields()?.into_iter().collect::<BTreeSet<_>>().into_iter().collect())
+}

@@ -1,0 +1,218 @@
+//! May this push go? The hook and the remote helper both ask here, and neither uses the network.
+
+mod footprints;
+pub mod receipt;
+
+use std::collections::HashSet;
+
+use chrono::Utc;
+use gix_glob::wildmatch;
+
+use crate::claim::record::{BRANCH_PREFIX, RecordId};
+use crate::claim::view::View;
+use crate::error::{Code, Error, Result};
+use crate::git::{ObjectId, Repo};
+use crate::remote::{Checkout, Scope, history};
+
+/// What is on an ordinary branch of some remote, as arguments to `git rev-list`.
+const PUBLISHED: [&str; 3] = ["--not", "--exclude=*/abcd-reserved/*", "--remotes"];
+
+/// One ref of a push.
+pub struct Update {
+    /// Its full name on the remote.
+    pub name: String,
+    /// `None` when it is being created.
+    pub old: Option<ObjectId>,
+    /// `None` when it is being deleted.
+    pub new: Option<ObjectId>,
+}
+
+pub struct Refused {
+    pub name: String,
+    /// A few fixed words, for git's summary line.
+    pub reason: &'static str,
+    pub error: Error,
+}
+
+impl Refused {
+    pub const NON_FAST_FORWARD: &'static str = "non-fast-forward";
+
+    fn new(update: &Update, reason: &'static str, why: &str, hint: impl Into<String>) -> Self {
+        let message = format!("refused to push {} ({reason}): {why}", update.name.trim_start_matches("refs/heads/"));
+        Self { name: update.name.clone(), reason, error: Error::new(Code::Rejected, message, hint) }
+    }
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    pub refused: Vec<Refused>,
+    pub warnings: Vec<String>,
+    /// Whether the push is reservation housekeeping alone, which other hooks are spared.
+    pub exempt: bool,
+}
+
+/// What the commits that a push adds to a reservation branch hold.
+#[derive(PartialEq)]
+enum Chain {
+    Empty {
+        fast_forward: bool,
+    },
+    /// Files, or something that cannot be read.
+    Other,
+}
+
+enum Place {
+    Bare(Repo),
+    Checkout(Checkout),
+}
+
+pub struct Gate(Place);
+
+impl Gate {
+    pub fn discover() -> Result<Self> {
+        let repo = Repo::discover()?;
+        Ok(Self(if repo.work_tree.is_some() { Place::Checkout(Checkout::of(repo)?) } else { Place::Bare(repo) }))
+    }
+
+    fn repo(&self) -> &Repo {
+        match &self.0 {
+            Place::Bare(repo) | Place::Checkout(Checkout { repo, .. }) => repo,
+        }
+    }
+
+    /// The object that the source of a refspec names.
+    pub fn resolve(&self, source: &str) -> Result<Option<ObjectId>> {
+        source.parse().map_or_else(|_| self.repo().resolve(source), |id| Ok(Some(id)))
+    }
+
+    pub fn has(&self, id: ObjectId) -> Result<bool> {
+        Ok(self.repo().object(id, 0)?.is_some())
+    }
+
+    /// An error means that it could not tell, and the push must not go.
+    pub fn judge(&self, updates: &[Update]) -> Result<Verdict> {
+        let mut verdict = Verdict { exempt: !updates.is_empty(), ..Verdict::default() };
+        let mut code = Vec::new();
+        for update in updates {
+            let refused = match (update.name.strip_prefix(BRANCH_PREFIX), update.new) {
+                (Some(branch), None) => self.deletion(update, branch)?,
+                (Some(_), Some(new)) => match self.chain(update.old, new)? {
+                    Chain::Empty { fast_forward } => (!fast_forward).then(|| rewrite(update)),
+                    Chain::Other => {
+                        verdict.exempt = false;
+                        self.code_as_reservation(update, new)?
+                    }
+                },
+                (None, Some(new)) if update.name.starts_with("refs/heads/") => {
+                    verdict.exempt = false;
+                    code.push(update);
+                    self.branch(update, new)?
+                }
+                (None, _) => {
+                    verdict.exempt = false;
+                    None
+                }
+            };
+            verdict.refused.extend(refused);
+        }
+        if let Place::Checkout(checkout) = &self.0
+            && !code.is_empty()
+            && verdict.refused.is_empty()
+        {
+            footprints::judge(checkout, &code, &mut verdict)?;
+        }
+        Ok(verdict)
+    }
+
+    /// Walks the commits as stored, so that no replace ref or graft can hide a file.
+    fn chain(&self, old: Option<ObjectId>, new: ObjectId) -> Result<Chain> {
+        let mut fast_forward = old.is_none();
+        let (mut seen, mut pending) = (HashSet::new(), vec![new]);
+        while let Some(id) = pending.pop() {
+            if Some(id) == old {
+                fast_forward = true;
+            } else if seen.insert(id) {
+                match self.repo().commit(id)? {
+                    Some(commit) if commit.tree.is_empty_tree() => pending.extend(commit.parents),
+                    _ => return Ok(Chain::Other),
+                }
+            }
+        }
+        Ok(Chain::Empty { fast_forward })
+    }
+
+    fn is_fast_forward(&self, update: &Update, new: ObjectId) -> Result<bool> {
+        update.old.map_or(Ok(true), |old| Ok(self.has(old)? && self.repo().is_ancestor(old, new)?))
+    }
+
+    fn deletion(&self, update: &Update, branch: &str) -> Result<Option<Refused>> {
+        let Some(old) = update.old else { return Ok(None) };
+        if let Some(record) = RecordId::from_branch(branch) {
+            let view = match &self.0 {
+                Place::Checkout(checkout) => checkout.view(Scope::Only(std::slice::from_ref(&record)), Utc::now())?,
+                Place::Bare(_) => View::default(),
+            };
+            if view.is_spent(&history::read_one(self.repo(), &record, old)?, Utc::now()) {
+                return Ok(None);
+            }
+        }
+        let hint = format!(
+            "release it with `git abcd reserve {branch} --release`; `git abcd sweep --apply` deletes branches that ended a week ago"
+        );
+        Ok(Some(Refused::new(
+            update,
+            "reservation not spent",
+            "deleting a reservation branch would erase who holds it",
+            hint,
+        )))
+    }
+
+    fn code_as_reservation(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
+        if !self.is_fast_forward(update, new)? {
+            return Ok(Some(rewrite(update)));
+        }
+        let why = "it holds a commit with files, and reservation branches carry empty commits only";
+        Ok((!receipt::exists(self.repo(), new)?)
+            .then(|| Refused::new(update, "no passing preflight", why, "push code to a branch outside abcd-reserved/")))
+    }
+
+    fn branch(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
+        let (repo, branch) = (self.repo(), update.name.trim_start_matches("refs/heads/"));
+        let config = repo.config()?;
+        let mut globs = config
+            .all("abcd.allowrewrite")
+            .flat_map(str::split_whitespace)
+            .map(|glob| glob.trim_start_matches("refs/heads/"));
+        if !globs.any(|glob| wildmatch(glob.into(), branch.into(), wildmatch::Mode::empty()))
+            && !self.is_fast_forward(update, new)?
+        {
+            return Ok(Some(rewrite(update)));
+        }
+        if config.get("abcd.preflight").is_none()
+            || receipt::exists(repo, new)?
+            || repo.query(["rev-list", "--max-count=1", &new.to_string()]).args(PUBLISHED).text()?.is_empty()
+        {
+            return Ok(None);
+        }
+        let why = format!("abcd.preflight is set, and has not passed on commit {}", new.short());
+        Ok(Some(Refused::new(
+            update,
+            "no passing preflight",
+            &why,
+            "check that commit out, run `git abcd preflight`, then push again",
+        )))
+    }
+}
+
+fn rewrite(update: &Update) -> Refused {
+    let hint = if update.name.starts_with(BRANCH_PREFIX) {
+        "reservation branches are never rewritten, whatever abcd.allowRewrite says; change them with `git abcd reserve`"
+            .to_owned()
+    } else {
+        let branch = shell_words::quote(update.name.trim_start_matches("refs/heads/"));
+        format!(
+            "fetch, then merge or rebase; or allow force pushes of this branch with `git config --add abcd.allowRewrite {branch}`"
+        )
+    };
+    Refused::new(update, Refused::NON_FAST_FORWARD, "the remote branch has commits that this push would drop", hint)
+}

@@ -1,0 +1,80 @@
+//! Preflight receipts: the record that the repository's check passed on exactly one commit.
+
+use std::time::SystemTime;
+
+use chrono::Utc;
+
+use crate::error::{Code, Error, OnFile, Result};
+use crate::git::{ObjectId, Repo};
+use crate::process;
+use crate::remote::tier::Tier;
+use crate::text::{quoted, rfc3339};
+
+fn file(commit: ObjectId) -> String {
+    format!("preflight-receipts/{commit}")
+}
+
+/// A receipt counts from any worktree of the repository.
+pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
+    for top in repo.work_trees()? {
+        if Tier::new(&top)
+            .read(&file(commit))?
+            .is_some_and(|text| text.lines().any(|line| line == format!("commit {commit}")))
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Runs `abcd.preflight` in the work tree `top`, and writes a receipt for the commit that it passed on.
+pub fn earn(repo: &Repo, top: &std::path::Path) -> Result<ObjectId> {
+    let refuse = |why: String, hint: &str| Error::new(Code::Preflight, format!("no receipt was written: {why}"), hint);
+    let line = repo.config()?.get("abcd.preflight").ok_or_else(|| {
+        refuse("abcd.preflight is not set".to_owned(), "set it, as in `git config abcd.preflight 'make test'`")
+    })?;
+    let head = repo.resolve("HEAD")?.ok_or_else(|| refuse("there is no commit yet".to_owned(), "commit first"))?;
+    if let Some(path) = repo.unsaved()?.first() {
+        return Err(refuse(
+            format!("{} is not committed, so the check would not test what is pushed", quoted(path)),
+            "commit, stash or ignore it, then run the command again",
+        ));
+    }
+    // An edit that is undone before the end still leaves its time.
+    let tracked = repo.query(["ls-files", "-z"]).inside(top).fields()?;
+    let times = || -> Vec<Option<SystemTime>> {
+        tracked
+            .iter()
+            .map(|path| top.join(path).symlink_metadata().ok().filter(|meta| !meta.is_dir())?.modified().ok())
+            .collect()
+    };
+    let before = times();
+
+    // Its output is no part of our result, which may be JSON.
+    let check = process::elsewhere(&duct::cmd!("sh", "-c", line), top).stdin_null().stdout_to_stderr().unchecked();
+    let status = check.run().on_file("run the preflight in", top)?.status;
+    if !status.success() {
+        return Err(refuse(
+            format!("the preflight {} failed ({status})", quoted(line)),
+            "mend what it reports, commit, then run the command again",
+        ));
+    }
+    let touched = tracked
+        .iter()
+        .zip(before.iter().zip(times()))
+        .find(|(_, (before, after))| *before != after)
+        .map(|(path, _)| path.clone());
+    let changed = if repo.resolve("HEAD")? == Some(head) {
+        repo.unsaved()?.into_iter().next().or(touched).map(|path| quoted(&path))
+    } else {
+        Some("HEAD".to_owned())
+    };
+    if let Some(what) = changed {
+        return Err(refuse(
+            format!("{what} changed while the preflight ran"),
+            "run it again and leave the work tree alone meanwhile; the check may write ignored files only",
+        ));
+    }
+    Tier::new(top).write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
+    Ok(head)
+}

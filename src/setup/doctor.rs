@@ -1,0 +1,150 @@
+//! The checks of `git abcd doctor`. One that fails does not stop the others.
+
+use chrono::Utc;
+use serde::Serialize;
+
+use super::git_config::{self, GUARD, HELPER};
+use super::hooks::Hooks;
+use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
+use crate::claim::view::View;
+use crate::error::{Code, Error, Result};
+use crate::process;
+use crate::remote::identity::Identity;
+use crate::remote::settings::Settings;
+use crate::remote::trunk::Trunk;
+use crate::remote::{Checkout, Origin, Scope};
+use crate::text::{count, span};
+
+/// GitHub advises at most 5,000 branches in a repository, and these are not the only ones.
+const MANY_BRANCHES: usize = 4000;
+
+#[derive(Serialize)]
+pub struct Check {
+    pub check: &'static str,
+    pub ok: bool,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+fn problem(what: impl Into<String>, fix: impl Into<String>) -> Result<String> {
+    Err(Error::new(Code::Setup, what, fix))
+}
+
+pub fn examine(checkout: &Checkout) -> Vec<Check> {
+    let reached = Origin::new(checkout).and_then(|origin| origin.read(&[], false));
+    let origin = reached.as_ref().map(|_| "it answers".to_owned()).map_err(Clone::clone);
+    let view = reached.or_else(|_| checkout.view(Scope::All(&[]), Utc::now()));
+    let view = || view.as_ref().map_err(Clone::clone);
+    let results = [
+        ("origin", origin),
+        ("holder", holder(checkout)),
+        ("refspec", refspec(checkout)),
+        ("hook", hook(checkout)),
+        ("helper", helper(checkout)),
+        ("default branch", view().and_then(|view| default_branch(checkout, view))),
+        ("clock", view().and_then(clock)),
+        ("branches", view().and_then(branches)),
+    ];
+    let check = |(check, result): (&'static str, Result<String>)| match result {
+        Ok(detail) => Check { check, ok: true, detail, fix: None },
+        Err(error) => Check { check, ok: false, detail: error.message, fix: Some(error.hint) },
+    };
+    results.into_iter().map(check).collect()
+}
+
+fn holder(checkout: &Checkout) -> Result<String> {
+    Settings::of_user()?.max_live()?;
+    checkout.tier.copy_key()?;
+    let identity = Identity::find(checkout.repo.config()?)?;
+    Ok(format!("{} (from {})", identity.holder, identity.source.name()))
+}
+
+fn refspec(checkout: &Checkout) -> Result<String> {
+    if checkout.repo.config()?.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
+        return Ok("a plain `git fetch` brings the reservations".to_owned());
+    }
+    problem(
+        "a plain `git fetch` does not bring the reservations",
+        "run `git abcd install`, and remove any ^ refspec of origin that excludes abcd-reserved/",
+    )
+}
+
+fn hook(checkout: &Checkout) -> Result<String> {
+    let hooks = Hooks::find(checkout)?;
+    if !hooks.refuses_a_bad_push()? {
+        return problem("the pre-push hook does not run", hooks.advice());
+    }
+    if hooks.is_displaced() {
+        return problem("pre-commit has moved the hook, and runs its own checks on every reservation", hooks.advice());
+    }
+    if let Some(advice) = hooks.lfs_advice() {
+        return problem("it runs, but Git LFS's does not", advice);
+    }
+    let lacking = checkout
+        .repo
+        .work_trees()?
+        .iter()
+        .filter_map(|top| hooks.missing_from(top).transpose())
+        .collect::<Result<Vec<_>>>()?;
+    if lacking.is_empty() {
+        Ok("it runs, and refuses what it should".to_owned())
+    } else {
+        problem(lacking.join("\n"), "run `git abcd install --guard`, which covers every worktree")
+    }
+}
+
+fn helper(checkout: &Checkout) -> Result<String> {
+    let config = checkout.repo.config()?;
+    if !git_config::is_guarded(config) {
+        return Ok("not in use; `git abcd install --guard` makes the rules hold under --no-verify".to_owned());
+    }
+    if process::on_path(HELPER).is_none() {
+        return problem(
+            format!("origin's URL needs {HELPER}, which is not on PATH"),
+            "put it on PATH, or run `git abcd uninstall`",
+        );
+    }
+    if git_config::lfs_breaks_under_guard(config, &Hooks::find(checkout)?) {
+        return problem(
+            "Git LFS cannot find its server from an abcd:: URL",
+            "run `git config lfs.url <the Endpoint that git lfs env prints>`",
+        );
+    }
+    Ok(format!("pushes go through {}", config.get("remote.origin.pushurl").unwrap_or(GUARD)))
+}
+
+fn default_branch(checkout: &Checkout, view: &View) -> Result<String> {
+    let trunk = Trunk::require(&checkout.repo)?;
+    trunk.max_live(&checkout.repo)?;
+    if view.trunk_checked {
+        Ok(format!("origin/{}", trunk.name))
+    } else {
+        problem(format!("origin has no branch {}", trunk.name), Trunk::HOW_TO_FIND)
+    }
+}
+
+fn clock(view: &View) -> Result<String> {
+    let now = Utc::now();
+    let claims = view.reservations.values().filter_map(|tip| tip.claim());
+    match claims.filter(|claim| claim.term.is_ahead_of(now)).max_by_key(|claim| claim.term.claimed_at) {
+        None => Ok("no reservation is dated ahead of it".to_owned()),
+        Some(claim) => problem(
+            format!(
+                "{}'s reservation of {} is dated {} ahead of this computer's clock",
+                claim.holder,
+                claim.record,
+                span(claim.term.claimed_at - now)
+            ),
+            "turn on network time on both computers; clocks must be within 5 minutes of each other",
+        ),
+    }
+}
+
+fn branches(view: &View) -> Result<String> {
+    let found = count(view.reservations.len(), "reservation");
+    if view.reservations.len() < MANY_BRANCHES {
+        Ok(found)
+    } else {
+        problem(format!("{found}, each a branch, and forges slow down near 5,000"), "run `git abcd sweep --apply`")
+    }
+}

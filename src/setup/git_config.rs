@@ -1,0 +1,146 @@
+//! The fetch refspec and the guarded push URL, with a journal that lets `uninstall` restore every byte.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Changes;
+use super::hooks::Hooks;
+use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
+use crate::error::{Code, Error, OnFile, Result};
+use crate::git::{Config, Repo};
+use crate::remote::{Checkout, view_refspec};
+use crate::{files, process};
+
+pub const GUARD: &str = "abcd::";
+pub const HELPER: &str = "git-remote-abcd";
+const FETCH: &str = "remote.origin.fetch";
+const PUSH_URL: &str = "remote.origin.pushurl";
+
+pub fn is_guarded(config: &Config) -> bool {
+    config.get(PUSH_URL).or(config.get("remote.origin.url")).is_some_and(|url| url.starts_with(GUARD))
+}
+
+/// Git LFS derives its server from the push URL, and cannot read past `abcd::`.
+pub fn lfs_breaks_under_guard(config: &Config, hooks: &Hooks<'_>) -> bool {
+    hooks.uses_lfs()
+        && ["lfs.url", "lfs.pushurl", "remote.origin.lfsurl", "remote.origin.lfspushurl"]
+            .iter()
+            .all(|key| config.get(key).is_none())
+}
+
+/// The push URL that `--guard` sets, unless it is set already.
+pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String>> {
+    let config = checkout.repo.config()?;
+    let decline = |why: &str, hint: &str| {
+        Err(Error::new(Code::Setup, format!("--guard was not set up, and nothing was changed: {why}"), hint))
+    };
+    let key = if config.get(PUSH_URL).is_some() { PUSH_URL } else { "remote.origin.url" };
+    match config.all(key).collect::<Vec<_>>().as_slice() {
+        _ if is_guarded(config) => Ok(None),
+        _ if process::on_path(HELPER).is_none() => {
+            decline("git-remote-abcd is not on PATH, so every push would fail", "put it on PATH, beside git-abcd")
+        }
+        _ if lfs_breaks_under_guard(config, hooks) => decline(
+            "this repository uses Git LFS, which cannot find its server from an abcd:: URL",
+            "install without --guard, or first run `git config lfs.url <the Endpoint that git lfs env prints>`",
+        ),
+        _ if key == PUSH_URL && !config.is_local(key) => decline(
+            "origin's push URL is set outside this clone's own config",
+            "put abcd:: in front of that URL yourself",
+        ),
+        [url] => Ok(Some(format!("{GUARD}{url}"))),
+        _ => decline("origin has several push URLs", "put abcd:: in front of each yourself, with `git config --edit`"),
+    }
+}
+
+/// What `install` did to this clone.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Journal {
+    pub made_hooks_dir: bool,
+    added_refspec: bool,
+    /// Whether `--guard` added a push URL, and whether it changed one.
+    added_push_url: bool,
+    changed_push_url: bool,
+    /// The config file before and after, in hex. They hold while nobody else edits it.
+    snapshots: Option<(String, String)>,
+}
+
+impl Journal {
+    fn path(repo: &Repo) -> PathBuf {
+        repo.shared_state().join("install-v1.json")
+    }
+
+    pub fn load(repo: &Repo) -> Result<Self> {
+        let path = Self::path(repo);
+        files::read(&path)?.map_or_else(
+            || Ok(Self::default()),
+            |bytes| serde_json::from_slice(&bytes).map_err(std::io::Error::from).on_file("read", &path),
+        )
+    }
+
+    fn config_now(repo: &Repo) -> Result<String> {
+        Ok(hex::encode(files::read(&repo.common_dir.join("config"))?.unwrap_or_default()))
+    }
+
+    pub fn install(mut self, repo: &Repo, guard_url: Option<String>, changes: &mut Changes) -> Result<()> {
+        let (config, refspec, before) = (repo.config()?, view_refspec(), Self::config_now(repo)?);
+        let untouched = !(self.added_refspec || self.added_push_url || self.changed_push_url);
+        if !config.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) && !config.all(FETCH).any(|known| known == refspec) {
+            changes.make(format!("add the fetch refspec {refspec}"), || {
+                repo.git(["config", "--local", "--add", FETCH, &refspec]).run()
+            })?;
+            self.added_refspec = true;
+        }
+        if let Some(url) = guard_url {
+            changes.make(format!("set origin's push URL to {url}"), || {
+                repo.git(["config", "--local", PUSH_URL, &url]).run()
+            })?;
+            *if config.get(PUSH_URL).is_some() { &mut self.changed_push_url } else { &mut self.added_push_url } = true;
+        }
+        let after = Self::config_now(repo)?;
+        if after != before {
+            let first = if untouched {
+                Some(before)
+            } else {
+                self.snapshots.take().filter(|(_, last)| *last == before).map(|(first, _)| first)
+            };
+            self.snapshots = first.map(|first| (first, after));
+        }
+        if changes.dry_run || changes.changes.is_empty() || self == Self::default() {
+            return Ok(());
+        }
+        files::replace(&Self::path(repo), serde_json::json!(self).to_string().as_bytes(), files::PRIVATE)
+    }
+
+    pub fn uninstall(self, repo: &Repo, changes: &mut Changes) -> Result<()> {
+        let (config, refspec, now) = (repo.config()?, view_refspec(), Self::config_now(repo)?);
+        let unset =
+            |key: &str, value: &str| repo.git(["config", "--local", "--fixed-value", "--unset-all", key, value]).run();
+        if self.added_refspec && config.all(FETCH).any(|known| known == refspec) {
+            changes.make(format!("remove the fetch refspec {refspec}"), || unset(FETCH, &refspec))?;
+        }
+        if let Some((url, inner)) = config.get(PUSH_URL).and_then(|url| Some((url, url.strip_prefix(GUARD)?))) {
+            if self.changed_push_url {
+                changes.make(format!("set origin's push URL back to {inner}"), || {
+                    repo.git(["config", "--local", PUSH_URL, inner]).run()
+                })?;
+            } else if self.added_push_url {
+                changes.make("remove origin's guarded push URL".to_owned(), || unset(PUSH_URL, url))?;
+            } else {
+                changes.to_do.push(format!("origin's push URL was not set by install, and still needs {HELPER}; take abcd:: off it with `git config --edit`"));
+            }
+        }
+        // Git rewrites the lines that it edits, so the user's own spacing comes back from the snapshot.
+        if let Some(first) =
+            self.snapshots.filter(|(_, last)| *last == now).and_then(|(first, _)| hex::decode(first).ok())
+        {
+            let path = repo.common_dir.join("config");
+            let path = path.canonicalize().on_file("find", &path)?;
+            files::replace(&path, &first, path.metadata().on_file("read", &path)?.permissions().mode())?;
+        }
+        files::remove(&Self::path(repo))
+    }
+}
