@@ -3,4 +3,7 @@
 // A fixture that cannot be built should stop its test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod faults;
+mod inside_git;
+mod reserving;
 mod world;

@@ -1,0 +1,1 @@
+//! Real transports, their faults, hostile remotes and the soak.

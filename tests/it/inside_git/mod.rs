@@ -1,0 +1,1 @@
+//! The hook, the remote helper and the installer.

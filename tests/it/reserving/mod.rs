@@ -1,0 +1,1 @@
+//! Reserving, renewing, releasing and looking.
