@@ -17,7 +17,7 @@ const LINGER: Duration = Duration::from_millis(500);
 
 /// What ties a git process to one repository. A hook inherits these, so they are cleared before
 /// anything runs in another.
-const REPOSITORY_VARIABLES: [&str; 10] = [
+pub const REPOSITORY_VARIABLES: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_IMPLICIT_WORK_TREE",

@@ -81,6 +81,18 @@ pub enum Refusal {
     RaceLost(RecordId),
 }
 
+impl Refusal {
+    /// Why a drain leaves a record that nobody holds: it has been worked on once already.
+    pub fn of_queue(view: &View, record: &RecordId) -> Option<Self> {
+        match view.reservations.get(record) {
+            Some(tip) if view.hand_back_stands(tip) => Some(Self::HandedBack(Box::new(tip.clone()))),
+            Some(tip) if tip.is_tombstone() => None,
+            // With no tip at all, a sweep has deleted the one that lapsed.
+            _ => view.published.contains(record).then(|| Self::LanePublished(record.clone())),
+        }
+    }
+}
+
 /// Refuses, with the bytes needed, a footprint that fits under no holder's name. It needs no view.
 pub fn check_size(record: &RecordId, footprint: &[RepoPath]) -> Result<(), usize> {
     let smallest = Holder::username("a").map(|holder| Claim {
@@ -157,22 +169,19 @@ impl Situation<'_> {
     }
 
     fn reserve(&self, take_over: bool, queued: bool) -> Result<Act, Refusal> {
-        let Some(tip) = self.tip() else { return Ok(Act::Reserved) };
+        let passed_over = || Refusal::of_queue(self.view, self.record).filter(|_| queued).map_or(Ok(()), Err);
+        let Some(tip) = self.tip() else { return passed_over().map(|()| Act::Reserved) };
         let (held, own) = (tip.is_held(self.now), tip.of_copy(self.me).is_some());
         if held && !own && !(take_over && tip.of_person(self.me).is_some()) {
             Err(Refusal::Held(Box::new(tip.clone())))
         } else if matches!(tip.content, Err(Unreadable::NotACommit)) {
             Err(Refusal::Unreplaceable(self.record.clone()))
-        } else if queued && self.view.hand_back_stands(tip) {
-            Err(Refusal::HandedBack(Box::new(tip.clone())))
         } else if tip.is_tombstone() || tip.finished {
-            Ok(Act::Reserved)
+            passed_over().map(|()| Act::Reserved)
         } else if own {
             Ok(Act::Renewed)
-        } else if queued && self.view.published.contains(self.record) {
-            Err(Refusal::LanePublished(self.record.clone()))
         } else {
-            Ok(Act::TakenOver)
+            passed_over().map(|()| Act::TakenOver)
         }
     }
 

@@ -46,6 +46,11 @@ impl Lease {
         }
     }
 
+    /// From a flag that may be absent.
+    pub fn asked(text: Option<&str>) -> Result<Self> {
+        text.map_or(Ok(Self::default()), Self::parse)
+    }
+
     pub fn length(self, running: Option<TimeDelta>) -> TimeDelta {
         match self {
             Self::Exactly(length) => length,

@@ -3,6 +3,7 @@
 pub mod closing;
 pub mod conflict;
 pub mod decide;
+pub mod event;
 pub mod generated;
 pub mod holder;
 pub mod lease;

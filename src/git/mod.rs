@@ -13,6 +13,6 @@ mod store;
 pub use command::{Git, quote};
 pub use config::Config;
 pub use network::{Network, NetworkError, Pushed, RefUpdate};
-pub use object::{Commit, Entry, Kind, Object, ObjectId, Signature};
+pub use object::{Commit, Kind, Object, ObjectId, Signature};
 pub use relay::{Relay, RelayedPush};
 pub use repo::Repo;

@@ -190,6 +190,15 @@ impl<'a> Network<'a> {
         Ok(self.outcome(finished))
     }
 
+    /// Deletes each branch that is still at the commit given, whatever becomes of the others.
+    pub fn delete(&self, branches: &[RefUpdate]) -> Result<Pushed> {
+        let leases = branches.iter().map(|branch| format!("--force-with-lease={}:{}", branch.name, branch.to));
+        let git = self.push_command(1).args(leases).arg("origin");
+        let finished =
+            self.call(git.args(branches.iter().map(|branch| format!(":{}", branch.name))), Some(self.timeout))?;
+        Ok(self.outcome(finished))
+    }
+
     fn outcome(&self, mut finished: Finished) -> Pushed {
         let reports: Vec<RefReport<'_>> = finished.stdout.lines().filter_map(RefReport::parse).collect();
         if finished.succeeded() {

@@ -106,6 +106,7 @@ impl Object {
     }
 }
 
+#[derive(Clone)]
 pub struct Signature {
     pub name: String,
     pub email: String,

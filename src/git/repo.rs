@@ -171,6 +171,23 @@ impl Repo {
         Ok(self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).answer()?.is_some())
     }
 
+    /// The paths that the commits in a `git rev-list` range change. A rename counts as a deletion and an
+    /// addition, and a merge for what it changes from all its parents.
+    pub fn changed_by<T: AsRef<OsStr>>(&self, range: impl IntoIterator<Item = T>) -> Result<Vec<String>> {
+        let commits = self.query(["rev-list", "--ignore-missing"]).args(range).arg("--").bytes()?;
+        let diff = self.query(["diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "--no-commit-id"]);
+        let mut paths = diff.args(["--name-only", "-z"]).stdin(commits).fields()?;
+        paths.sort_unstable();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// The paths that the next commit changes.
+    pub fn staged(&self) -> Result<Vec<String>> {
+        let diff = self.query(["diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"]);
+        diff.arg("--ignore-submodules=none").fields()
+    }
+
     /// What `git status` would list, whatever the user's settings hide from it.
     pub fn unsaved(&self) -> Result<Vec<String>> {
         let status = self.query([

@@ -46,6 +46,11 @@ impl Checkout {
         Ok(Self { repo, top, tier, siblings: OnceCell::new() })
     }
 
+    /// The checkout that opened this lane, or this one again. It outlives a lane that is removed.
+    pub fn opener(&self) -> Result<Self> {
+        Self::open(self.tier.top())
+    }
+
     /// Makes commands in the worktree `lane` act as this copy.
     pub fn adopt(&self, lane: &Repo) -> Result<()> {
         files::replace(&lane.git_dir.join(OPENER_FILE), self.tier.top().as_os_str().as_bytes(), files::PRIVATE)

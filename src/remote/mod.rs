@@ -8,11 +8,13 @@ pub mod history;
 pub mod identity;
 mod origin;
 pub mod settings;
+pub mod sweep;
 pub mod tier;
 pub mod trunk;
 mod view;
+pub mod wait;
 pub mod wording;
 
 pub use checkout::Checkout;
 pub use origin::{Origin, Session, view_refspec};
-pub use view::{LANE_BRANCHES, Scope};
+pub use view::{LANE_BRANCHES, LANE_VIEW, Scope};

@@ -20,7 +20,7 @@ use crate::claim::record::{BRANCH_PREFIX, RecordId, VIEW_PREFIX};
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
 use crate::files::{Access, Lock};
-use crate::git::{Git, Network, NetworkError, ObjectId, Pushed, RefUpdate};
+use crate::git::{Git, Network, NetworkError, ObjectId, Pushed, RefUpdate, Signature};
 use crate::text::Time;
 
 /// How many network deadlines a process waits for another's lock. An act makes several calls.
@@ -126,7 +126,7 @@ impl<'a> Origin<'a> {
 pub struct Session<'a> {
     pub origin: Origin<'a>,
     pub me: Me,
-    identity: Identity,
+    author: Signature,
     own_cap: Option<usize>,
 }
 
@@ -141,11 +141,21 @@ impl<'a> Session<'a> {
             names: identity::names(Some(&identity.holder))?,
             copy: checkout.tier.ensure_copy_key()?,
         };
-        Ok(Self { origin, me, identity, own_cap })
+        Ok(Self { origin, me, author: identity.author, own_cap })
+    }
+
+    /// The same person and copy, acting from one of its lanes.
+    pub fn moved_to<'b>(&self, lane: &'b Checkout) -> Result<Session<'b>> {
+        let origin = Origin::new(lane)?;
+        Ok(Session { origin, me: self.me.clone(), author: self.author.clone(), own_cap: self.own_cap })
     }
 
     pub fn checkout(&self) -> &'a Checkout {
         self.origin.checkout
+    }
+
+    pub fn author(&self) -> &Signature {
+        &self.author
     }
 
     pub fn perform(&self, request: &Request) -> Result<Vec<Outcome>> {
@@ -238,7 +248,7 @@ impl Site for Session<'_> {
     }
 
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
-        self.checkout().repo.write_empty_commit(parent, &self.identity.author, claim.term.claimed_at, &claim.message())
+        self.checkout().repo.write_empty_commit(parent, &self.author, claim.term.claimed_at, &claim.message())
     }
 
     fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed> {

@@ -1,11 +1,11 @@
 //! The one place where refusals are put into words.
 
-use super::act::Failure;
+use super::act::{Failure, Outcome};
 use super::checkout::Checkout;
 use super::identity::{self, Identity};
 use super::settings::{REPOSITORY_FILE, USER_FILE};
 use crate::claim::conflict::{Conflict, Overlap, overlaps};
-use crate::claim::decide::{Intent, Refusal, Request};
+use crate::claim::decide::{Act, Intent, Refusal, Request};
 use crate::claim::holder::{CopyKey, Names};
 use crate::claim::lease::GRACE;
 use crate::claim::message::{Claim, MESSAGE_LIMIT};
@@ -77,6 +77,20 @@ impl<'a> Wording<'a> {
         }
     }
 
+    /// What an act did, in one line.
+    pub fn headline(&self, outcome: &Outcome) -> String {
+        let (record, holder) = (&outcome.claim.record, &outcome.claim.holder);
+        let verb = match outcome.act {
+            Act::Reserved => "reserved",
+            Act::Renewed => "renewed",
+            Act::TakenOver => "took over",
+            Act::Released if outcome.claim.handed_back.is_some() => return format!("handed back {record}"),
+            Act::Released => return format!("released {record}"),
+            Act::AlreadyReleased => return format!("{record} was already released"),
+        };
+        format!("{verb} {record} for {holder} until {}", moment(outcome.claim.term.expires_at, self.now))
+    }
+
     /// The reservation that an act replaced.
     pub fn replaced(&self, tip: &Reservation) -> String {
         let claimed = tip
@@ -142,7 +156,7 @@ impl<'a> Wording<'a> {
             Refusal::LanePublished(record) => Error::new(
                 Code::PassedOver,
                 format!("{record} has a lane on origin that waits to be merged"),
-                OTHER_WORK,
+                format!("take other work, or delete the branch build/{record}-* on origin if it is abandoned"),
             ),
             Refusal::NoFootprint(record) => no_footprint(record),
             Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),
@@ -185,6 +199,15 @@ impl<'a> Wording<'a> {
     fn held(&self, tip: &Reservation) -> Error {
         let record = &tip.record;
         match tip.claim().filter(|claim| self.is_mine(claim)) {
+            Some(claim)
+                if self.is_this_copy(claim) && (self.names.0.is_empty() || self.names.include(&claim.holder)) =>
+            {
+                Error::new(
+                    Code::Held,
+                    format!("you already hold {record} in this copy, {}", self.until(tip)),
+                    OTHER_WORK,
+                )
+            }
             Some(claim) => Error::new(
                 Code::HeldByOtherCopy,
                 format!("you are already building {record} {}, {}", self.place(claim), self.until(tip)),

@@ -1,0 +1,29 @@
+//! What each commit of a reservation branch did, as told by the commit before it.
+
+use serde::Serialize;
+
+use super::view::Reservation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Reserved,
+    Renewed,
+    TakenOver,
+    Released,
+    HandedBack,
+    Unreadable,
+}
+
+impl Event {
+    pub fn of(commit: &Reservation, parent: Option<&Reservation>) -> Self {
+        let Some(claim) = commit.claim() else { return Self::Unreadable };
+        match parent.filter(|parent| !parent.is_tombstone()).map(Reservation::claim) {
+            _ if commit.is_tombstone() && claim.handed_back.is_some() => Self::HandedBack,
+            _ if commit.is_tombstone() => Self::Released,
+            None => Self::Reserved,
+            Some(Some(before)) if before.copy == claim.copy && before.holder == claim.holder => Self::Renewed,
+            Some(_) => Self::TakenOver,
+        }
+    }
+}
