@@ -1,0 +1,129 @@
+//! Pull requests on GitHub, through `gh`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::error::{Code, Error, OnFile, Result};
+use crate::git::{ObjectId, quote};
+use crate::process;
+use crate::remote::Checkout;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum State {
+    Open,
+    Merged,
+    Closed,
+}
+
+#[derive(Deserialize)]
+pub struct PullRequest {
+    pub url: String,
+    pub state: State,
+    #[serde(rename = "headRefOid")]
+    pub head: ObjectId,
+}
+
+pub struct GitHub<'a> {
+    dir: &'a Path,
+    /// Left to itself `gh` prefers a remote named upstream, and cannot read an `abcd::` URL.
+    repository: Option<String>,
+    timeout: Duration,
+    /// The flag that chooses how to merge, if auto-merge is on.
+    pub auto_merge: Option<&'static str>,
+}
+
+/// `owner/name`, for a URL on github.com in any of git's spellings.
+fn on_github(url: &str) -> Option<String> {
+    let rest = url.split_once("://").map_or(url.trim_start_matches("abcd::"), |(_, rest)| rest);
+    let rest = rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |(_, rest)| rest);
+    let (host, path) = rest.split_once(['/', ':'])?;
+    let mut segments = path.trim_end_matches('/').trim_end_matches(".git").rsplit('/');
+    let (name, owner) = (segments.next()?, segments.next()?);
+    let hosts = ["github.com", "www.github.com", "ssh.github.com"];
+    hosts.contains(&host.to_lowercase().as_str()).then(|| format!("github.com/{owner}/{name}"))
+}
+
+impl<'a> GitHub<'a> {
+    /// `None` where origin is elsewhere.
+    pub fn of(checkout: &'a Checkout) -> Result<Option<Self>> {
+        let config = checkout.repo.config()?;
+        let rewritten = checkout.repo.git(["ls-remote", "--get-url", "origin"]).text()?;
+        let repository = config.all("remote.origin.url").take(1).chain([rewritten.as_str()]).find_map(on_github);
+        let wanted = config.choice("abcd.forge", &[("github", true), ("none", false)])?;
+        let methods = [("merge", "--merge"), ("squash", "--squash"), ("rebase", "--rebase")];
+        let method = config.choice("abcd.mergemethod", &methods)?.unwrap_or("--merge");
+        let auto_merge = config.flag("abcd.automerge")?.then_some(method);
+        let timeout = config.timeout()?;
+        Ok(wanted.unwrap_or(repository.is_some()).then(|| Self { dir: &checkout.top, repository, timeout, auto_merge }))
+    }
+
+    pub fn is_installed() -> bool {
+        process::on_path("gh").is_some()
+    }
+
+    fn pr(&self, args: &[&str], hint: &str) -> Result<String> {
+        let repository = self.repository.iter().flat_map(|repository| ["--repo", repository]);
+        let command = process::gh(["pr"].into_iter().chain(args.iter().copied()).chain(repository));
+        let finished = process::capture(&process::elsewhere(&command, self.dir), Some(self.timeout))
+            .on_file("run", "gh".as_ref())?;
+        if finished.succeeded() {
+            return Ok(finished.stdout);
+        }
+        let what = if finished.status.is_some() { "failed" } else { "got no answer in time" };
+        Err(Error::new(Code::Forge, format!("`gh pr {}` {what}{}", args[0], quote(&finished.stderr)), hint))
+    }
+
+    /// The branch's pull request. An open one counts before any that has ended.
+    pub fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
+        let listing =
+            self.pr(&["list", "--head", branch, "--state", "all", "--json", "url,state,headRefOid"], LOG_IN)?;
+        let found: Vec<PullRequest> = serde_json::from_str(&listing).map_err(|cause| {
+            Error::new(Code::Forge, format!("the answer of `gh pr list` cannot be read: {cause}"), "upgrade gh")
+        })?;
+        Ok(found.into_iter().min_by_key(|request| request.state))
+    }
+
+    /// Returns the new pull request's URL.
+    pub fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
+        let said = self.pr(&["create", "--head", branch, "--base", base, "--title", title, "--body", body], LOG_IN)?;
+        Ok(said.lines().last().unwrap_or_default().to_owned())
+    }
+
+    /// Lets GitHub merge `head`, and no later commit, once its checks pass. That may be at once.
+    pub fn arm(&self, url: &str, head: ObjectId, method: &str) -> Result<()> {
+        let hint = "allow auto-merge in the repository's settings, set abcd.mergeMethod to a method that it allows, \
+                    or merge by hand";
+        self.pr(&["merge", url, "--auto", method, "--match-head-commit", &head.to_string()], hint).map(drop)
+    }
+
+    pub fn disarm(&self, url: &str) -> Result<()> {
+        self.pr(&["merge", url, "--disable-auto"], LOG_IN).map(drop)
+    }
+}
+
+const LOG_IN: &str = "check `gh auth status` (`gh auth login` logs in), then run the command again; \
+                      `git config abcd.forge none` leaves pull requests to you";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn github_is_known_in_each_spelling_and_by_its_host_alone() {
+        for url in [
+            "https://x:y@GitHub.com/o/r.git/",
+            "git@github.com:o/r.git",
+            "ssh://git@ssh.github.com:443/o/r",
+            "abcd::git@github.com:o/r",
+            "abcd::https://github.com/o/r",
+        ] {
+            assert_eq!(on_github(url).as_deref(), Some("github.com/o/r"), "{url}");
+        }
+        for url in ["https://github.com.example/o/r", "https://example.com/a@github.com/o/r", "/srv/github.com/o/r"] {
+            assert_eq!(on_github(url), None, "{url}");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! A lane's life outside landing: opening it, keeping it reserved, and ending it.
+
+use chrono::Utc;
+
+use super::forge::{GitHub, PullRequest, State};
+use super::lane::{Lane, Opener, Stage};
+use super::{Note, Workshop, renewal};
+use crate::claim::decide::{Act, Intent, Request};
+use crate::claim::record::RecordId;
+use crate::claim::view::View;
+use crate::error::{Code, Error, Result};
+use crate::git::ObjectId;
+use crate::remote::act::Outcome;
+use crate::remote::trunk::Trunk;
+
+impl Workshop<'_> {
+    pub(super) fn lane(&self, record: &RecordId) -> Result<Lane> {
+        Lane::require(&self.checkout().tier, record)
+    }
+
+    /// Reserves as `request` asks, and opens the record's lane or resumes it.
+    pub fn open(&self, request: &Request, opener: Opener) -> Result<(Lane, Outcome)> {
+        let (record, tier) = (&request.records[0], &self.checkout().tier);
+        let _lock = self.lock(record)?;
+        let earlier = Lane::load(tier, record)?;
+        // A person goes back to what they left. A drain starts afresh.
+        let resumable =
+            |lane: &Lane| !lane.stage.has_ended() || (lane.stage, opener) == (Stage::Released, Opener::Build);
+        let mut lane = earlier.clone().filter(resumable).unwrap_or_else(|| Lane::new(record, opener));
+        if let (Stage::Opening, Intent::Reserve { footprint, .. }) = (lane.stage, &request.intent) {
+            lane.footprint = footprint.clone().unwrap_or_default();
+            lane.save(tier)?;
+        }
+        let outcome = match self.session.perform_one(request) {
+            Err(error) if error.code != Code::UnknownOutcome => {
+                earlier.map_or_else(|| lane.forget(tier), |earlier| earlier.save(tier))?;
+                return Err(error);
+            }
+            outcome => outcome?,
+        };
+        lane.remember(&self.session.wording().headline(&outcome), Utc::now());
+        lane.footprint.clone_from(&outcome.claim.footprint);
+        lane.allow_own_overlap |= request.allow_own_overlap;
+        lane.opened_by = opener;
+        self.check_out(&mut lane)?;
+        if matches!(lane.stage, Stage::Opening | Stage::Released) {
+            lane.stage = Stage::Working;
+            lane.save(tier)?;
+        }
+        Ok((lane, outcome))
+    }
+
+    /// Makes the lane's next move, by a `view` that was just fetched with the lanes. It never publishes.
+    pub fn step(&self, record: &RecordId, view: &View) -> Result<Lane> {
+        let _lock = self.lock(record)?;
+        let mut lane = self.lane(record)?;
+        self.tend(&mut lane, view, false)?;
+        Ok(lane)
+    }
+
+    /// Ends the lane if its work is over, and otherwise keeps it reserved. Returns its pull request.
+    pub(super) fn tend(&self, lane: &mut Lane, view: &View, landing: bool) -> Result<Option<PullRequest>> {
+        if lane.stage.has_ended() {
+            return self.tidy(lane, None).map(|()| None);
+        }
+        let (repo, record) = (&self.checkout().repo, lane.record.clone());
+        // While gh cannot answer, the lane must still be renewed.
+        let request = self.pull_request(lane).unwrap_or_else(|cause| {
+            if !landing {
+                self.tell(Note::Warning(format!("did not check the pull request of {record}: {cause}")));
+            }
+            None
+        });
+        let merged = request.as_ref().filter(|request| request.state == State::Merged).map(|request| request.head);
+        let contained = match (lane.head, Trunk::find(repo)?) {
+            (Some(head), Some(trunk)) => repo.is_ancestor(head, trunk.commit)?,
+            _ => false,
+        };
+        if view.is_finished(&record) || merged.is_some() || contained {
+            return self.finish(lane, view, merged).map(|()| None);
+        }
+        if let Some(closed) = request.as_ref().filter(|request| request.state == State::Closed && !landing) {
+            return Err(Error::new(
+                Code::Forge,
+                format!("{} was closed without merging, so {record} is no longer renewed", closed.url),
+                format!(
+                    "reopen it, propose the lane again with `git abcd implement step {record} --land`, \
+                     or give up with `git abcd build {record} --release`"
+                ),
+            ));
+        }
+        self.keep_reserved(lane, view)?;
+        if lane.stage == Stage::Opening {
+            self.check_out(lane)?;
+            lane.stage = Stage::Working;
+        }
+        lane.save(&self.checkout().tier).map(|()| request)
+    }
+
+    fn pull_request(&self, lane: &Lane) -> Result<Option<PullRequest>> {
+        if lane.head.is_none() || !GitHub::is_installed() {
+            return Ok(None);
+        }
+        GitHub::of(self.checkout())?.map_or(Ok(None), |github| github.find(&lane.branch()))
+    }
+
+    pub(super) fn keep_reserved(&self, lane: &mut Lane, view: &View) -> Result<()> {
+        let due = renewal::due(&self.session, view, &lane.record, lane.allow_own_overlap)?;
+        match due.map(|request| self.session.perform_one(&request)).transpose() {
+            Ok(Some(renewed)) => self.log(lane, self.session.wording().headline(&renewed)),
+            Ok(None) => {}
+            Err(cause) if renewal::is_loss(&cause) => return Err(self.lost(lane, cause)),
+            Err(cause) => return Err(cause),
+        }
+        Ok(())
+    }
+
+    /// A lane that has lost its reservation must not merge.
+    pub(super) fn lost(&self, lane: &mut Lane, cause: Error) -> Error {
+        self.disarm(lane);
+        let (record, branch) = (&lane.record, lane.branch());
+        let again = if cause.code == Code::HeldByOtherCopy { " --take-over" } else { "" };
+        let hint = format!(
+            "your commits stay on {branch}; `git abcd build {record}{again}` resumes the lane if you can reserve it, \
+             and `git abcd build {record} --release` closes it"
+        );
+        Error { hint, ..renewal::loss(record, cause) }
+    }
+
+    fn disarm(&self, lane: &mut Lane) {
+        let Some(url) = lane.pull_request.clone().filter(|_| lane.armed) else { return };
+        let disarmed =
+            GitHub::of(self.checkout()).and_then(|github| github.map(|github| github.disarm(&url)).transpose());
+        lane.armed = disarmed.is_err();
+        match disarmed.and_then(|_| lane.save(&self.checkout().tier)) {
+            Ok(()) => self.log(lane, format!("turned auto-merge off for {url}")),
+            Err(cause) => self.tell(Note::Warning(format!("turn auto-merge off for {url} by hand: {cause}"))),
+        }
+    }
+
+    fn finish(&self, lane: &mut Lane, view: &View, merged: Option<ObjectId>) -> Result<()> {
+        let how = if view.is_finished(&lane.record) { "is finished on the default branch" } else { "was merged" };
+        self.log(lane, format!("{} {how}", lane.record));
+        self.let_go(lane, None)?;
+        lane.stage = Stage::Finished;
+        self.tidy(lane, merged)
+    }
+
+    /// Pushes a tombstone if the tip is still this copy's, and otherwise says whose it is.
+    fn let_go(&self, lane: &mut Lane, hand_back: Option<ObjectId>) -> Result<()> {
+        let request = &Request::new(&lane.record, Intent::Release { take_over: false, hand_back });
+        match self.session.perform_one(request) {
+            Ok(released) if released.act == Act::Released => self.log(lane, self.session.wording().headline(&released)),
+            Ok(_) => {}
+            Err(other) if matches!(other.code, Code::NotYours | Code::NotHeld) => {
+                self.log(lane, format!("left the reservation alone: {other}"));
+            }
+            Err(cause) => return Err(cause),
+        }
+        Ok(())
+    }
+
+    /// Gives the record up and closes its lane. With `hand_back`, drains pass over it while its file is that blob.
+    pub fn release(&self, record: &RecordId, hand_back: Option<ObjectId>) -> Result<Lane> {
+        let _lock = self.lock(record)?;
+        let mut lane = self.lane(record)?;
+        self.disarm(&mut lane);
+        self.let_go(&mut lane, hand_back)?;
+        lane.stage = Stage::Released;
+        self.tidy(&mut lane, None)?;
+        Ok(lane)
+    }
+}
