@@ -4,6 +4,8 @@ use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
 
+use crate::work::pick::NO_SEVERITY;
+
 /// Reserve work on the shared remote, so that nobody does it twice
 ///
 /// With no arguments this shows the board, and with a record id that one record. Neither uses the network.
@@ -34,6 +36,44 @@ pub enum Command {
     /// Fetch the reservations, and list who holds what
     #[command(after_help = "Example:\n  git abcd peers --offline --json")]
     Peers(Peers),
+    /// Say who else holds these paths; exit 3 if anybody does
+    ///
+    /// It reads the last view and no network, so it is quick enough for a pre-commit hook or an editor.
+    #[command(after_help = "Examples:\n  git abcd check src/queue.rs\n  git abcd check --staged")]
+    Check(Check),
+    /// Show who has held a record, newest first
+    #[command(after_help = "Example:\n  git abcd log iss-42")]
+    Log(One),
+    /// Run a command under a reservation that is kept renewed
+    ///
+    /// On success the record stays held for 24 hours, for the merge. On failure, Ctrl-C or SIGTERM it is released.
+    /// The exit code is the command's, or 3 if the reservation is refused or lost; then the command is stopped.
+    #[command(after_help = "Example:\n  git abcd run iss-42 --footprint src/queue.rs -- make fix")]
+    Run(Run),
+    /// Before a merge: check that you still hold a record, and hold it 24 hours
+    #[command(after_help = "Example:\n  git abcd fence iss-42 && git push origin HEAD:main")]
+    Fence(One),
+    /// Reserve a record and open a branch and worktree for it
+    ///
+    /// The footprint comes from the ledger unless it is given. Run again, it resumes the lane and renews.
+    /// `build next` names the readiest planned intent, without using the network.
+    #[command(
+        after_help = "Examples:\n  git abcd build iss-42 --footprint src/queue.rs\n  git abcd build next --start\n  git abcd build iss-42 --release"
+    )]
+    Build(Build),
+    /// Move a lane on or land it; claim a record in a shared checkout
+    #[command(subcommand, after_help = "Example:\n  git abcd implement step --land")]
+    Implement(Implement),
+    /// Work through the ledger's small issues, each once across all machines
+    ///
+    /// With a command, it runs in each lane with ABCD_RECORD, ABCD_RECORD_FILE and ABCD_FOOTPRINT set, and must
+    /// commit its work. Success lands the lane. Failure hands the issue back, and drains pass over it until its
+    /// file changes. With no command, lanes are opened and left to you.
+    #[command(after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --max 5 -- ./fix-issue.sh")]
+    Drain(Drain),
+    /// List reservation branches that ended over 7 days ago, or delete them
+    #[command(after_help = "Example:\n  git abcd sweep --apply")]
+    Sweep(Sweep),
     /// Set this clone up: the fetch refspec and the pre-push hook
     ///
     /// An existing pre-push hook is kept and still runs, except on pushes of reservations alone. Where the hooks
@@ -87,6 +127,9 @@ pub struct Reserve {
     /// Give your reservation up
     #[arg(long, conflicts_with_all = ["footprint", "lease", "allow_own_overlap"])]
     pub release: bool,
+    /// Keep trying this long, up to 24h, while somebody else has the record or a path
+    #[arg(long, value_name = "DURATION", conflicts_with_all = ["renew", "release", "holder"])]
+    pub wait: Option<String>,
     /// Print the name that you reserve under, and where it comes from
     #[arg(long, conflicts_with_all = ["ids", "Hold", "renew", "release"])]
     pub holder: bool,
@@ -100,6 +143,122 @@ pub struct Peers {
     /// List reservations that were released over a day ago too
     #[arg(long)]
     pub all: bool,
+}
+
+#[derive(Args)]
+pub struct One {
+    /// iss-N for an issue, itd-N for an intent
+    pub id: String,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Check {
+    /// Files and directories
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<OsString>,
+    /// The paths that the next commit changes
+    #[arg(long)]
+    pub staged: bool,
+    /// Every path that your work changes: unsaved, untracked, or in commits that the default branch lacks
+    #[arg(long)]
+    pub changed: bool,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// iss-N for an issue, itd-N for an intent
+    pub id: String,
+    #[command(flatten)]
+    pub hold: Hold,
+    /// Release on success too
+    #[arg(long)]
+    pub release: bool,
+    /// The program and its arguments; no shell reads them
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// A record's id, or `next`
+    #[arg(value_name = "ID|next")]
+    pub id: String,
+    #[command(flatten)]
+    pub hold: Hold,
+    /// With `next`: build the pick, moving on if somebody else gets it first
+    #[arg(long, conflicts_with = "release")]
+    pub start: bool,
+    /// Give the record up and close its lane, keeping any work in it
+    #[arg(long, conflicts_with = "Hold")]
+    pub release: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Implement {
+    /// Make the lane's next move: renew, land, or tidy up after the merge
+    ///
+    /// It renews once half the lease has passed, and otherwise pushes nothing. Once the work is merged it releases the
+    /// record and removes the worktree and branch, but never unsaved work. Any step may be repeated.
+    #[command(after_help = "Examples:\n  git abcd implement step\n  git abcd implement step iss-42 --land")]
+    Step(Step),
+    /// Claim a record among the agents that share this checkout; no network
+    #[command(after_help = "Example:\n  git abcd implement claim iss-42 --as reviewer")]
+    Claim(Claim),
+}
+
+#[derive(Args)]
+pub struct Step {
+    /// The lane's record; not needed inside a lane, or with only one
+    pub id: Option<String>,
+    /// The work is done: publish the lane behind the fence, and open its pull request
+    #[arg(long)]
+    pub land: bool,
+}
+
+#[derive(Args)]
+pub struct Claim {
+    /// iss-N for an issue, itd-N for an intent
+    pub id: String,
+    /// The agent's name
+    #[arg(long = "as", value_name = "AGENT")]
+    pub agent: String,
+    /// How long to claim it, from 1m to 24h [default: 2h]
+    #[arg(long, value_name = "DURATION", conflicts_with = "release")]
+    pub lease: Option<String>,
+    /// Give the claim up
+    #[arg(long)]
+    pub release: bool,
+}
+
+#[derive(Args)]
+pub struct Drain {
+    /// Show the plan by the last view, and use no network
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Take at most this many issues [default: 1, or all with a command]
+    #[arg(long, value_name = "N")]
+    pub max: Option<std::num::NonZeroUsize>,
+    /// Take issues of this severity; may be repeated
+    #[arg(long, value_name = "SEVERITY", ignore_case = true, default_values = ["nitpick", "minor", NO_SEVERITY])]
+    #[arg(value_parser = ["nitpick", "minor", "major", "critical", NO_SEVERITY])]
+    pub severity: Vec<String>,
+    /// Take only issues of this category; may be repeated, and is never security
+    #[arg(long, value_name = "CATEGORY")]
+    pub category: Vec<String>,
+    /// How long to hold each between renewals, from 1m to 24h [default: 2h]
+    #[arg(long, value_name = "DURATION")]
+    pub lease: Option<String>,
+    /// The program to run in each lane, and its arguments; no shell reads them
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// Delete them on origin, each only if its tip has not moved
+    #[arg(long)]
+    pub apply: bool,
 }
 
 #[derive(Args)]

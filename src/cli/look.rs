@@ -1,4 +1,4 @@
-//! The renders: `peers`, the board and one record. Only `peers` uses the network.
+//! The renders: `peers` and one record. Only `peers` uses the network.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::args::Peers;
-use super::output::{self, BOLD, DIM, Output, paint, table};
+use super::output::{self, DIM, Output, paint, section, table};
 use super::rows::{Age, Row, reservation_table, state_word};
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, State, View};
@@ -21,17 +21,16 @@ use crate::work::document::Document;
 
 /// Released reservations older than this are folded into a count.
 const RECENT: TimeDelta = TimeDelta::days(1);
-const LAPSING_SOON: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Serialize)]
-struct Listing<'a> {
+pub struct Listing<'a> {
     reservations: Vec<Row<'a>>,
     live_by_holder: BTreeMap<&'a str, usize>,
-    view: Age,
+    pub view: Age,
 }
 
 impl<'a> Listing<'a> {
-    fn new(tips: &[&'a Reservation], wording: &Wording<'_>) -> Result<Self> {
+    pub fn new(tips: &[&'a Reservation], wording: &Wording<'_>) -> Result<Self> {
         let mut by_person: BTreeMap<String, (&str, usize)> = BTreeMap::new();
         for claim in
             tips.iter().filter(|tip| tip.is_live(wording.now) && !tip.record.is_release()).filter_map(|tip| tip.claim())
@@ -43,7 +42,7 @@ impl<'a> Listing<'a> {
     }
 }
 
-fn live_first(view: &View, now: Time) -> Vec<&Reservation> {
+pub fn live_first(view: &View, now: Time) -> Vec<&Reservation> {
     let mut tips: Vec<&Reservation> = view.reservations.values().collect();
     tips.sort_by_cached_key(|tip| tip.state(now));
     tips
@@ -91,39 +90,6 @@ pub fn peers(args: &Peers, out: &Output) -> Result<u8> {
         output::complain(&cause.meaning("this is the last view that was fetched"));
         1
     }))
-}
-
-pub fn board(out: &Output) -> Result<u8> {
-    let checkout = Checkout::discover()?;
-    let wording = Wording::for_person(&checkout)?;
-    let now = wording.now;
-    let view = checkout.view(Scope::All(&[]), now)?;
-    let tips = live_first(&view, now);
-    let listing = Listing::new(&tips, &wording)?;
-    out.show(&listing, || {
-        let is_mine = |tip: &Reservation| tip.claim().is_some_and(|claim| wording.is_mine(claim));
-        let (mine, others): (Vec<&Reservation>, Vec<&Reservation>) =
-            tips.iter().filter(|tip| tip.is_held(now)).partition(|tip| is_mine(tip));
-        let lapsing: Vec<String> = view
-            .held(now)
-            .filter(|tip| tip.liveness(now).expiry - now <= LAPSING_SOON)
-            .map(|tip| format!("{}\t{}\t{}", tip.record, wording.holder(tip), wording.expiry(tip)))
-            .collect();
-        let mut sections = Vec::new();
-        for (title, tips) in [("Yours", &mine), ("Others'", &others)] {
-            sections.extend((!tips.is_empty()).then(|| section(title, &reservation_table(tips, &wording))));
-        }
-        if sections.is_empty() && listing.view.is_known() {
-            sections.push("nothing is reserved; `git abcd reserve <id> --footprint <path>...` reserves".to_owned());
-        }
-        sections.extend((!lapsing.is_empty()).then(|| section("Lapsing soon", &table(lapsing))));
-        sections.push(listing.view.line());
-        sections.join("\n\n")
-    })
-}
-
-fn section(title: &str, body: &str) -> String {
-    format!("{}\n  {}", paint(BOLD, title), body.replace('\n', "\n  "))
 }
 
 pub fn record(record: &RecordId, out: &Output) -> Result<u8> {

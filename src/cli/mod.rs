@@ -1,20 +1,28 @@
 //! Arguments in, text or JSON out. This is the only part of the crate that prints.
 
 mod args;
+mod board;
+mod build;
+mod check;
 mod demo;
+mod drain;
+mod lanes;
+mod log;
 mod look;
 mod manual;
 pub mod output;
 mod reserve;
 mod rows;
+mod run;
 mod setup;
+mod sweep;
 
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, Implement};
 use self::output::Output;
 use crate::claim::record::RecordId;
 use crate::error::{Code, Error, Result};
@@ -33,7 +41,7 @@ pub fn main() -> ExitCode {
 /// Returns the exit code.
 fn dispatch(cli: Cli, out: &Output) -> Result<u8> {
     let command = match (cli.id, cli.command) {
-        (None, None) => return look::board(out),
+        (None, None) => return board::board(out),
         (Some(word), None) if !word.contains(|c: char| c.is_ascii_digit()) => return Err(unknown_command(&word)),
         (Some(id), None) => return look::record(&RecordId::from_argument(&id)?, out),
         (Some(word), Some(_)) => {
@@ -48,6 +56,15 @@ fn dispatch(cli: Cli, out: &Output) -> Result<u8> {
     match command {
         Command::Reserve(args) => reserve::reserve(&args, out),
         Command::Peers(args) => look::peers(&args, out),
+        Command::Check(args) => check::check(&args, out),
+        Command::Log(args) => log::log(&RecordId::from_argument(&args.id)?, out),
+        Command::Run(args) => run::run(&args, out),
+        Command::Fence(args) => run::fence(&RecordId::from_argument(&args.id)?, out),
+        Command::Build(args) => build::build(&args, out),
+        Command::Implement(Implement::Step(args)) => lanes::step(&args, out),
+        Command::Implement(Implement::Claim(args)) => run::claim(&args, out),
+        Command::Drain(args) => drain::drain(&args, out),
+        Command::Sweep(args) => sweep::sweep(&args, out),
         Command::Install(args) => setup::install(&args, out),
         Command::Uninstall => setup::uninstall(out),
         Command::Doctor => setup::doctor(out),
@@ -80,7 +97,10 @@ fn usage(cause: &clap::Error) -> ExitCode {
         .find_map(|word| cli.find_subcommand(word))
         .map(|command| format!(" {}", command.get_name()))
         .unwrap_or_default();
-    let rendered = cause.render().to_string();
+    let rendered = match cause.kind() {
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => format!("`git abcd{command}` needs a subcommand"),
+        _ => cause.render().to_string(),
+    };
     let message =
         rendered.split("\n\nUsage:").next().and_then(|text| text.split("\n\nFor more").next()).unwrap_or_default();
     let error = Error::new(

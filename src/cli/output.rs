@@ -32,6 +32,10 @@ pub fn table(lines: impl IntoIterator<Item = String>) -> String {
     String::from_utf8_lossy(&aligned).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
+pub fn section(title: &str, body: &str) -> String {
+    format!("{}\n  {}", paint(BOLD, title), body.replace('\n', "\n  "))
+}
+
 /// Text with nothing in it that gives the machine away.
 pub fn discreet(text: &str) -> String {
     let home = files::home();

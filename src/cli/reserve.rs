@@ -5,7 +5,7 @@ use serde_json::json;
 use super::args::{Hold, Reserve};
 use super::output::{self, GOOD, Output, paint, safe};
 use super::rows::ActRow;
-use crate::claim::decide::{Act, Intent, Request};
+use crate::claim::decide::{Intent, Request};
 use crate::claim::lease::Lease;
 use crate::claim::record::RecordId;
 use crate::error::{Code, Error, Result};
@@ -15,8 +15,8 @@ use crate::remote::footprint::Typed;
 use crate::remote::identity::Identity;
 use crate::remote::trunk::Trunk;
 use crate::remote::wording::{self, Wording};
-use crate::remote::{Checkout, Session};
-use crate::text::{moment, quoted_list};
+use crate::remote::{Checkout, Session, wait};
+use crate::text::quoted_list;
 
 pub fn reserve(args: &Reserve, out: &Output) -> Result<u8> {
     if args.holder {
@@ -35,8 +35,12 @@ pub fn reserve(args: &Reserve, out: &Output) -> Result<u8> {
     } else {
         args.hold.require_footprint(&request)?;
     }
+    let patience = args.wait.as_deref().map(wait::parse).transpose()?;
     let session = Session::new(&checkout)?;
-    let outcomes = session.perform(&request)?;
+    let outcomes = match patience {
+        Some(patience) => wait::until_free(&session, &request, patience, &output::progress)?,
+        None => session.perform(&request)?,
+    };
     warnings.iter().for_each(|warning| output::warn(warning));
     report(&outcomes, &session.wording(), out)
 }
@@ -62,7 +66,7 @@ fn records(ids: &[String]) -> Result<Vec<RecordId>> {
 impl Hold {
     /// The request that these flags make, and the warnings to print if it succeeds.
     pub fn request(&self, checkout: &Checkout, records: Vec<RecordId>) -> Result<(Request, Vec<String>)> {
-        let lease = self.lease.as_deref().map(Lease::parse).transpose()?.unwrap_or_default();
+        let lease = Lease::asked(self.lease.as_deref())?;
         let mut typed = Typed::resolve(checkout, &self.footprint)?;
         crate::claim::decide::check_size(&records[0], &typed.paths).map_err(|size| wording::too_large(size, false))?;
         typed.warn_of_directories(checkout)?;
@@ -107,21 +111,8 @@ pub fn warn_about(outcomes: &[Outcome]) {
     }
 }
 
-/// What an act did, in one line.
-pub fn headline(outcome: &Outcome, wording: &Wording<'_>) -> String {
-    let (record, holder) = (&outcome.claim.record, &outcome.claim.holder);
-    let verb = match outcome.act {
-        Act::Reserved => "reserved",
-        Act::Renewed => "renewed",
-        Act::TakenOver => "took over",
-        Act::Released => return format!("released {record}"),
-        Act::AlreadyReleased => return format!("{record} was already released"),
-    };
-    format!("{verb} {record} for {holder} until {}", moment(outcome.claim.term.expires_at, wording.now))
-}
-
 pub fn describe(outcome: &Outcome, wording: &Wording<'_>) -> String {
-    let mut lines = vec![paint(GOOD, headline(outcome, wording))];
+    let mut lines = vec![paint(GOOD, wording.headline(outcome))];
     if outcome.claim.released_at.is_none() {
         lines.push(format!("footprint: {}", quoted_list(&outcome.claim.footprint)));
     }

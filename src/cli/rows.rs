@@ -14,7 +14,7 @@ use crate::remote::act::Outcome;
 use crate::remote::wording::Wording;
 use crate::text::{Time, count, moment, quoted_list, rfc3339, span};
 
-fn copy(claim: &Claim, wording: &Wording<'_>) -> &'static str {
+pub fn copy(claim: &Claim, wording: &Wording<'_>) -> &'static str {
     if wording.is_this_copy(claim) { "this" } else { "another" }
 }
 
