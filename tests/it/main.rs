@@ -3,7 +3,9 @@
 // A fixture that cannot be built should stop its test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod daily;
 mod faults;
 mod inside_git;
+mod lanes;
 mod reserving;
 mod world;

@@ -344,3 +344,9 @@ impl Run {
         serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause} in\n{}{}", self.stdout, self.stderr))
     }
 }
+
+/// The path and content of an open issue's file, with more lines of front matter.
+pub fn issue(number: u32, found_at: &str, more: &str) -> (String, String) {
+    let content = format!("---\nseverity: minor\nfound_at: {found_at}\n{more}---\nTitle of issue {number}\n");
+    (format!(".abcd/work/issues/open/iss-{number}-slug.md"), content)
+}

@@ -1,0 +1,1 @@
+//! Commands that run unattended or every day: drain, run, fence, claim, check, log, wait and sweep.

@@ -1,0 +1,1 @@
+//! The ledger, lanes, landing and the forge.
