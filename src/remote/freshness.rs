@@ -18,7 +18,8 @@ const SHARED_STAMP: &str = "fetched-at";
 
 /// Notes a good fetch that began at `began`.
 pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
-    checkout.tier.write_time(TIER_STAMP, began)?;
+    // This one is for the Go tool. Where a commit has planted it, the fetch is still good.
+    let _ = checkout.tier.write_time(TIER_STAMP, began);
     share(checkout, began)
 }
 

@@ -21,6 +21,8 @@ const ROOT: &str = ".abcd/.work.local";
 const SHARED_KEY: &str = "reservation/copy-key";
 /// Stands in when the shared key cannot be trusted.
 const OWN_KEY: &str = "git-abcd/copy-key";
+/// Nothing is read from a lock file or written to it, so one that git tracks serves as well.
+const LOCKS: &str = "git-abcd/locks/";
 const FORMAT_FILE: &str = "git-abcd/format";
 const FORMAT: &str = "1";
 
@@ -47,6 +49,9 @@ impl Tier {
     fn is_trusted(&self, name: &str) -> Result<bool> {
         if self.locate(name).ancestors().take_while(|path| *path != self.top).any(Path::is_symlink) {
             return Ok(false);
+        }
+        if name.starts_with(LOCKS) {
+            return Ok(true);
         }
         let list = || {
             Git::new(["ls-files", "-z", "--", &format!(":(icase){ROOT}")])
@@ -104,12 +109,23 @@ impl Tier {
         let parent = root.parent().unwrap_or(&self.top);
         fs::create_dir_all(parent).on_file("create", parent)?;
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&root).on_file("create", &root)?;
-        for (name, content) in [(".gitignore", "*"), (FORMAT_FILE, FORMAT)] {
-            if !self.locate(name).exists() && self.is_trusted(name)? {
-                files::create(&self.locate(name), format!("{content}\n").as_bytes())?;
-            }
+        self.create_if_absent(".gitignore", "*")?;
+        let ignore = self.locate(".gitignore");
+        let rules = if ignore.is_symlink() || !ignore.is_file() { None } else { files::read(&ignore)? };
+        if rules.is_none_or(|rules| rules.trim_ascii() != b"*") {
+            // Somebody else's file may let ours show in `git status`.
+            self.create_if_absent("reservation/.gitignore", "*")?;
+            self.create_if_absent("git-abcd/.gitignore", "*")?;
         }
+        self.create_if_absent(FORMAT_FILE, FORMAT)?;
         self.check_format()
+    }
+
+    fn create_if_absent(&self, name: &str, line: &str) -> Result<()> {
+        if self.locate(name).exists() || !self.is_trusted(name)? {
+            return Ok(());
+        }
+        files::create(&self.locate(name), format!("{line}\n").as_bytes())
     }
 
     fn check_format(&self) -> Result<()> {
