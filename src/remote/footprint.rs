@@ -1,11 +1,14 @@
 //! Paths as people type them, turned into a footprint. No path is ever passed to another program.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use super::checkout::Checkout;
 use crate::claim::path::{RepoPath, distinct};
+use crate::claim::record::RecordId;
 use crate::error::{Code, Error, Result};
+use crate::files;
+use crate::git::ObjectId;
 use crate::text::{count, quoted};
 
 /// The clean paths, and what is worth saying about them once they are reserved.
@@ -16,71 +19,81 @@ pub struct Typed {
 }
 
 fn refusal(typed: &str, why: &str) -> Error {
-    let hint = if why.contains("backslash") {
+    let hint = if typed.contains('\\') {
         "separate directories with /"
+    } else if typed.contains('\n') {
+        "give one path an argument; quotes around a list make it one"
     } else {
         "name files or directories inside the checkout, such as src/queue.rs or docs"
     };
     Error::new(Code::BadPath, format!("the path {} {why}", quoted(typed)), hint)
 }
 
-fn exists(path: &Path) -> bool {
-    path.symlink_metadata().is_ok()
-}
-
 /// `path` below `top`. Symlinks that lead to the checkout are followed, and those inside it are not.
-fn below<'a>(top: &Path, path: &'a Path) -> Option<&'a str> {
-    let ancestors: Vec<&Path> = path.ancestors().collect();
+fn below(top: &Path, path: &Path) -> Option<PathBuf> {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(plain.pop()),
+            _ => plain.push(part),
+        }
+    }
+    let ancestors: Vec<&Path> = plain.ancestors().collect();
     let entry = ancestors.into_iter().rev().find(|dir| dir.canonicalize().is_ok_and(|dir| dir == top))?;
-    path.strip_prefix(entry).ok()?.to_str()
+    plain.strip_prefix(entry).ok().map(Path::to_owned)
 }
 
-impl Typed {
-    pub fn resolve(checkout: &Checkout, arguments: &[OsString]) -> Result<Self> {
-        let cwd = std::env::current_dir().unwrap_or_default();
-        let here = below(&checkout.top, &cwd).unwrap_or_default();
-        let mut typed = Self::default();
-        for argument in arguments {
-            let text = argument.to_str().ok_or_else(|| refusal(&argument.to_string_lossy(), "is not valid UTF-8"))?;
-            let path = typed.locate(&checkout.top, here, text)?;
-            if !exists(&checkout.top.join(path.as_str())) {
-                if path.as_str().contains('*') {
-                    typed.warnings.push(format!(
-                        "{path} is one literal name, not a pattern; a directory covers all that is in it"
-                    ));
-                } else if path.as_str().contains(',') {
-                    typed.warnings.push(format!("{path} is one path; separate several with spaces, not commas"));
-                }
-            }
-            typed.paths.push(path);
-        }
-        typed.paths = distinct(typed.paths);
-        Ok(typed)
+/// The checkout, as seen from the directory that the command was typed in.
+struct Place<'a> {
+    checkout: &'a Checkout,
+    /// Relative to the top.
+    here: PathBuf,
+    head_tree: Option<ObjectId>,
+}
+
+impl<'a> Place<'a> {
+    fn new(checkout: &'a Checkout) -> Result<Self> {
+        let here = below(&checkout.top, &std::env::current_dir().unwrap_or_default()).unwrap_or_default();
+        let head = checkout.repo.resolve("HEAD")?.map(|id| checkout.repo.commit(id)).transpose()?.flatten();
+        Ok(Self { checkout, here, head_tree: head.map(|commit| commit.tree) })
     }
 
-    /// `here` is the current directory, relative to `top`.
-    fn locate(&mut self, top: &Path, here: &str, text: &str) -> Result<RepoPath> {
+    fn committed(&self, path: &str) -> Result<Option<ObjectId>> {
+        self.head_tree.map_or(Ok(None), |tree| self.checkout.repo.find(tree, path))
+    }
+
+    /// On disk or in HEAD: a sparse checkout lacks files that exist for everybody else.
+    fn exists(&self, path: impl AsRef<Path>) -> bool {
+        self.checkout.top.join(&path).symlink_metadata().is_ok()
+            || path.as_ref().to_str().is_some_and(|path| matches!(self.committed(path), Ok(Some(_))))
+    }
+
+    /// The path that `text` means, with a warning if that had to be guessed.
+    fn locate(&self, text: &str) -> Result<(RepoPath, Option<String>)> {
+        let top = &self.checkout.top;
         let clean = |path: &str| RepoPath::clean(path).map_err(|why| refusal(text, why));
-        let from_here = || clean(&format!("{here}/{text}"));
-        if let Some(rooted) = text.strip_prefix(":/") {
-            return clean(&format!("./{rooted}"));
-        }
-        if text.starts_with('/') {
-            return clean(&format!(
-                "./{}",
-                below(top, Path::new(text)).ok_or_else(|| refusal(text, "is outside the checkout"))?
-            ));
-        }
-        if matches!(text.split('/').next(), Some("." | "..")) {
-            return from_here();
+        let stored = |full: PathBuf| {
+            let inside = below(top, &full).ok_or_else(|| refusal(text, "is outside the checkout"))?;
+            let inside = inside.to_str().ok_or_else(|| refusal(text, "is in a directory that is not valid UTF-8"))?;
+            Ok((clean(&format!("./{inside}"))?, None))
+        };
+        let from_here = || stored(top.join(&self.here).join(text));
+        match text.split_once('/').unwrap_or((text, "")) {
+            _ if text.is_empty() || text.contains("://") => return Ok((clean(text)?, None)),
+            (":", rooted) if text != ":" => return stored(top.join(format!("./{rooted}"))),
+            ("" | "." | "..", _) => return from_here(),
+            // No shell expands the tilde of `--footprint=~/x`.
+            ("~", rest) => return stored(files::home().unwrap_or_default().join(format!("./{rest}"))),
+            _ => {}
         }
         let from_root = clean(text)?;
-        if here.is_empty() {
-            return Ok(from_root);
+        if self.here.as_os_str().is_empty() {
+            return Ok((from_root, None));
         }
+        let (dotted, rooted) = (quoted(&format!("./{text}")), quoted(&format!(":/{text}")));
         // For a file that is yet to be written, the deepest directory that exists decides.
         for known in Path::new(from_root.as_str()).ancestors().filter(|part| *part != Path::new("")) {
-            match (exists(&top.join(here).join(known)), exists(&top.join(known))) {
+            match (self.exists(self.here.join(known)), self.exists(known)) {
                 (true, true) => {
                     return Err(Error::new(
                         Code::BadPath,
@@ -89,44 +102,88 @@ impl Typed {
                             quoted(text),
                             quoted(&known.to_string_lossy())
                         ),
-                        format!(
-                            "write {} for the one here, or {} for the one at the root",
-                            quoted(&format!("./{text}")),
-                            quoted(&format!(":/{text}"))
-                        ),
+                        format!("write {dotted} for the one here, or {rooted} for the one at the root"),
                     ));
                 }
                 (true, false) => return from_here(),
-                (false, true) => return Ok(from_root),
+                (false, true) => return Ok((from_root, None)),
                 (false, false) => {}
             }
         }
-        self.warnings.push(format!(
-            "{from_root} does not exist yet and is taken from the repository's root; {} would mean this directory",
-            quoted(&format!("./{text}"))
-        ));
-        Ok(from_root)
+        let warning = format!(
+            "{from_root} does not exist yet and is taken from the repository's root; {dotted} would mean this directory"
+        );
+        Ok((from_root, Some(warning)))
+    }
+
+    /// Why `path` may not hold what was meant. Any name is allowed, so such a slip would pass unseen.
+    fn doubt(&self, path: &RepoPath) -> Option<String> {
+        let (name, top) = (path.as_str(), &self.checkout.top);
+        if let Some((dir, file)) = name.rsplit_once('/')
+            && Path::new(dir).ancestors().any(|above| top.join(above).is_symlink())
+            && let Some(real) = top.join(dir).canonicalize().ok().and_then(|real| below(top, &real))
+        {
+            let real = quoted(&real.join(file).to_string_lossy());
+            return Some(format!("{path} lies behind a symlink; {real} would hold the file that git tracks"));
+        }
+        if self.exists(name) {
+            None
+        } else if name.contains(['*', '?']) || (name.contains('{') && name.contains(',')) {
+            Some(format!("{path} is one literal name, not a pattern; a directory covers all that is in it"))
+        } else if name.contains(',') {
+            Some(format!("{path} is one path; separate several with spaces, not commas"))
+        } else if name.split(' ').skip(1).any(|word| word.contains(['/', '.']) && self.exists(format!("./{word}"))) {
+            Some(format!("{path} is one path; give several without quotes around them"))
+        } else if RecordId::parse(name).is_some() {
+            Some(format!("{path} is taken as a path; record ids go before --footprint"))
+        } else {
+            let (file, _) = name.split_once([':', '#']).filter(|(file, _)| top.join(file).is_file())?;
+            Some(format!("{path} is one literal name; {} would hold that file", quoted(file)))
+        }
+    }
+}
+
+impl Typed {
+    pub fn resolve(checkout: &Checkout, arguments: &[OsString]) -> Result<Self> {
+        let mut typed = Self::default();
+        if arguments.is_empty() {
+            return Ok(typed);
+        }
+        let place = Place::new(checkout)?;
+        for argument in arguments {
+            let text = argument.to_str().ok_or_else(|| refusal(&argument.to_string_lossy(), "is not valid UTF-8"))?;
+            let (path, guess) = place.locate(text)?;
+            typed.warnings.extend(guess);
+            typed.paths.push(path);
+        }
+        typed.paths = distinct(typed.paths);
+        typed.warnings.extend(typed.paths.iter().filter_map(|path| place.doubt(path)));
+        Ok(typed)
     }
 
     /// Says how many files each directory in the footprint keeps others off.
     pub fn warn_of_directories(&mut self, checkout: &Checkout) -> Result<()> {
-        // A sparse checkout may lack the directory on disk, so only files that are there can be passed over.
-        let candidates: Vec<&RepoPath> =
-            self.paths.iter().filter(|path| !checkout.top.join(path.as_str()).is_file()).collect();
-        let Some(head) = checkout.repo.resolve("HEAD")?.map(|id| checkout.repo.commit(id)).transpose()?.flatten()
-        else {
+        if self.paths.is_empty() {
             return Ok(());
-        };
-        for path in candidates {
-            let mut trees: Vec<_> = checkout.repo.find(head.tree, path.as_str())?.into_iter().collect();
+        }
+        let place = Place::new(checkout)?;
+        for path in &self.paths {
+            // A sparse checkout may lack the directory on disk, so only files that are there can be passed over.
+            let on_disk = checkout.top.join(path.as_str()).symlink_metadata().ok();
+            if on_disk.as_ref().is_some_and(|found| !found.is_dir()) {
+                continue;
+            }
+            let mut trees = Vec::from_iter(place.committed(path.as_str())?);
             let mut files = 0;
             while let Some(tree) = trees.pop() {
                 checkout
                     .repo
                     .each_entry(tree, |entry| if entry.is_tree() { trees.push(entry.id) } else { files += 1 })?;
             }
-            if files > 0 || checkout.top.join(path.as_str()).is_dir() {
+            if files > 0 {
                 self.warnings.push(format!("{path} is a directory: reserving it holds up {}", count(files, "file")));
+            } else if on_disk.is_some() {
+                self.warnings.push(format!("{path} is a directory: reserving it holds up all that is put in it"));
             }
         }
         Ok(())
