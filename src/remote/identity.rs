@@ -6,6 +6,7 @@ use super::settings::{self, Settings, USER_FILE};
 use crate::claim::holder::{self, Holder, Names};
 use crate::error::{Code, Error, Result};
 use crate::git::{Config, Signature};
+use crate::text::decode;
 use crate::{files, process};
 
 /// Longer names and addresses would eat into the size limit of a commit.
@@ -100,7 +101,7 @@ fn ask_gh(timeout: Duration) -> Option<Holder> {
 /// `holder`, and the opaque ids under which the Go tool reserves for this user.
 pub fn names(holder: Option<&Holder>) -> Result<Names> {
     let stored = settings::user_dir().ok().map(|dir| files::read(&dir.join("holder-id"))).transpose()?.flatten();
-    let ids = [std::env::var("ABCD_HOLDER_ID").ok(), stored.and_then(|bytes| String::from_utf8(bytes).ok())];
+    let ids = [std::env::var("ABCD_HOLDER_ID").ok(), stored.map(|bytes| decode(&bytes).into_owned())];
     Ok(Names(
         holder.cloned().into_iter().chain(ids.iter().flatten().filter_map(|id| Holder::opaque(id.trim()))).collect(),
     ))
