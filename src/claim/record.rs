@@ -3,10 +3,12 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use once_cell::sync::Lazy;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
-use crate::text::quoted;
+use crate::text::{grammar, quoted};
 
 /// Where reservations live on origin, and where a clone keeps its view of them.
 pub const BRANCH_PREFIX: &str = "refs/heads/abcd-reserved/";
@@ -53,18 +55,24 @@ impl RecordId {
         match Self::parse(text) {
             Some(id) if id.number().len() <= MOST_DIGITS => Ok(id),
             Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
-            None => {
-                let lower = text.trim().to_ascii_lowercase();
-                let kind = if lower.starts_with("itd") { "itd" } else { "iss" };
-                let digits =
-                    lower.trim_start_matches("issue").trim_start_matches(kind).trim_start_matches(['#', '-', '_', ' ']);
-                let hint = match Self::parse(&format!("{kind}-{digits}")) {
-                    Some(meant) => format!("write it as {meant}"),
-                    None => "an id is iss-N for an issue or itd-N for an intent, such as iss-42".to_owned(),
-                };
-                refuse(format!("{} is not a record id", quoted(text)), hint)
-            }
+            None => refuse(format!("{} is not a record id", quoted(text)), Self::hint_for(text)),
         }
+    }
+
+    /// Finds the ids in a number, a file name, a branch, a link or a list.
+    fn hint_for(text: &str) -> String {
+        static MENTION: Lazy<Regex> =
+            Lazy::new(|| grammar(r"(?-u:\b)(?:iss(?:ues?)?|(itd|intent))[-_ #/]*([0-9]+)|^#?([0-9]+)$"));
+        let spell = |found: regex::Captures<'_>| {
+            let kind = if found.get(1).is_some() { "itd" } else { "iss" };
+            canonical(&format!("{kind}-{}", found.get(2).or(found.get(3))?.as_str()), kind)
+        };
+        let meant: Vec<String> = MENTION.captures_iter(&text.trim().to_ascii_lowercase()).filter_map(spell).collect();
+        if !meant.is_empty() {
+            return format!("write it as {}", meant.join(" "));
+        }
+        let paths = if text.contains(['/', '.']) { "; paths go after --footprint" } else { "" };
+        format!("an id is iss-N for an issue or itd-N for an intent, such as iss-42{paths}")
     }
 
     pub fn as_str(&self) -> &str {
