@@ -26,7 +26,11 @@ pub fn closed_by(message: &str) -> Vec<RecordId> {
     }
     let record =
         |found: regex::Captures<'_>| RecordId::parse(&format!("{}{}", found[1].replace('#', "iss-"), &found[2]));
-    CLOSES.captures_iter(&message).filter_map(record).collect()
+    // The grammar's word boundary knows only ASCII.
+    let starts_a_word = |found: &regex::Captures<'_>| {
+        found.get(0).is_some_and(|all| !message[..all.start()].ends_with(char::is_alphabetic))
+    };
+    CLOSES.captures_iter(&message).filter(starts_a_word).filter_map(record).collect()
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! Files marked `linguist-generated`, which everybody rewrites and nobody can hold.
 
+use std::collections::HashMap;
+
 use gix_attributes::StateRef;
-use gix_attributes::parse::Kind;
+use gix_attributes::parse::{Iter, Kind};
 use gix_glob::Pattern;
 use gix_glob::pattern::Case;
 use gix_glob::wildmatch::Mode;
@@ -10,19 +12,31 @@ use gix_glob::wildmatch::Mode;
 #[derive(Debug, Default)]
 pub struct Generated(Vec<(Pattern, bool)>);
 
+/// Whether one line's attributes set the mark or unset it, if they name it at all.
+fn mark(assignments: Iter<'_>, macros: &HashMap<String, Option<bool>>) -> Option<bool> {
+    let said = assignments.flatten().filter_map(|assignment| match (assignment.name.as_str(), assignment.state) {
+        ("linguist-generated", StateRef::Value(value)) => Some(value.as_bstr() != "false"),
+        ("linguist-generated", state) => Some(state == StateRef::Set),
+        (name, StateRef::Set) => *macros.get(name)?,
+        _ => None,
+    });
+    said.last()
+}
+
 impl Generated {
     /// Like git, this passes over a line that it cannot parse.
     pub fn parse(attributes: &[u8]) -> Self {
-        let rules = gix_attributes::parse(attributes).flatten().filter_map(|(kind, assignments, _)| {
-            let Kind::Pattern(pattern) = kind else { return None };
-            let mark =
-                assignments.flatten().filter(|assignment| assignment.name.as_str() == "linguist-generated").last()?;
-            let marked = match mark.state {
-                StateRef::Set => true,
-                StateRef::Value(value) => value.as_bstr() != "false",
-                StateRef::Unset | StateRef::Unspecified => false,
-            };
-            Some((pattern, marked))
+        let lines = || gix_attributes::parse(attributes).flatten();
+        // What each `[attr]` macro says of the mark. One may be used above its definition.
+        let mut macros = HashMap::new();
+        for (kind, assignments, _) in lines() {
+            if let Kind::Macro(name) = kind {
+                macros.insert(name.as_str().to_owned(), mark(assignments, &macros));
+            }
+        }
+        let rules = lines().filter_map(|(kind, assignments, _)| match kind {
+            Kind::Pattern(pattern) => Some((pattern, mark(assignments, &macros)?)),
+            Kind::Macro(_) => None,
         });
         Self(rules.collect())
     }

@@ -88,13 +88,19 @@ impl Config {
         self.get("extensions.partialclone").is_some() || self.flag("remote.origin.promisor").unwrap_or(false)
     }
 
-    /// Whether a plain fetch from origin brings every ref under `source` to `destination`.
+    /// Whether a plain fetch from origin brings every reservation under `source` to `destination`.
     pub fn fetch_covers(&self, source: &str, destination: &str) -> bool {
         let below = |name: &'_ str, glob: &str| Some(name.strip_prefix(glob.strip_suffix('*')?)?.to_owned());
         let refspecs = || self.all("remote.origin.fetch");
-        let excluded = refspecs()
-            .filter_map(|refspec| refspec.strip_prefix('^'))
-            .any(|glob| below(source, glob).is_some() || glob.starts_with(source));
+        let may_exclude = |glob: &str| match glob.split_once('*') {
+            // Every record id ends in a digit.
+            Some((start, end)) => {
+                (source.starts_with(start) || start.starts_with(source))
+                    && !end.ends_with(|c: char| !c.is_ascii_digit())
+            }
+            None => glob.starts_with(source),
+        };
+        let excluded = refspecs().filter_map(|refspec| refspec.strip_prefix('^')).any(may_exclude);
         !excluded
             && refspecs()
                 .filter_map(|refspec| refspec.trim_start_matches('+').split_once(':'))
