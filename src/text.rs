@@ -65,11 +65,17 @@ pub fn redacted(text: &str, home: Option<&str>) -> String {
         return text;
     };
     let in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    // A colour code ends in a letter, and a directory such as `(shop)` or `[id]` in a bracket.
+    let after_colour = |before: &str| {
+        let code = before.strip_suffix('m').map(|code| code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';'));
+        code.is_some_and(|code| code.ends_with("\x1b["))
+    };
+    let mid_path = |before: &str| before.ends_with(|c| in_name(c) || ")]}".contains(c)) && !after_colour(before);
     let mut out = String::new();
     let mut copied = 0;
     for (start, _) in text.match_indices(home) {
         let end = start + home.len();
-        if !text[..start].ends_with(in_name) && !text[end..].starts_with(in_name) {
+        if !mid_path(&text[..start]) && !text[end..].starts_with(in_name) {
             out.push_str(&text[copied..start]);
             out.push('~');
             copied = end;
@@ -131,6 +137,7 @@ mod tests {
         let hide = |text| redacted(text, Some("/home/ann/"));
         assert_eq!(hide("at 'https://ann:p@s/s@host/r.git?token=1' now"), "at 'https://host/r.git' now");
         assert_eq!(hide("/home/ann/x, file:///home/ann"), "~/x, file://~");
+        assert_eq!(hide("\x1b[1;32m/home/ann/x"), "\x1b[1;32m~/x");
         assert_eq!(hide("/home/anne web/home/ann"), "/home/anne web/home/ann");
     }
 
