@@ -1,0 +1,106 @@
+//! Reservations that the default branch ends: by the ledger, or by closing words.
+
+use serde_json::json;
+
+use super::{alone, pair, refused, row};
+use crate::world::{OTHER_COPY, Person, World, time};
+
+/// Adds an empty commit to origin's `main`, dated so many minutes from now.
+fn land_at(world: &World, message: &str, minutes_from_now: i64) -> String {
+    let dated = world.origin.with("GIT_COMMITTER_DATE", &time(minutes_from_now));
+    let commit = dated.git(&format!("commit-tree -p main -m '{message}' main^{{tree}}"));
+    world.origin.git(&format!("update-ref refs/heads/main {commit}"));
+    commit
+}
+
+#[track_caller]
+fn assert_released_by_the_default_branch(person: &Person, record: &str) {
+    let row = row(person, record);
+    assert_eq!(json!([row["state"], row["released_by"]]), json!(["released", "default-branch"]));
+}
+
+#[test]
+fn a_record_in_a_terminal_folder_is_released_and_cannot_be_reserved() {
+    let (world, pat, quinn) = pair();
+    pat.abcd("reserve iss-1 iss-2 itd-3 itd-4 --footprint a").ok();
+    let files = [
+        ".abcd/work/issues/resolved/iss-1-a-slug.md",
+        ".abcd/work/issues/wontfix/iss-002.md",
+        ".abcd/development/intents/shipped/itd-3.md",
+        ".abcd/development/intents/superseded/itd-4-old.md",
+    ];
+    world.land("Finish", &files.map(|file| (file, "Done\n")));
+    for record in ["iss-1", "iss-2", "itd-3", "itd-4"] {
+        assert_released_by_the_default_branch(&quinn, record);
+    }
+    refused(&world, &quinn, "reserve iss-1 --footprint b", 3).says("iss-1 is finished: it is in resolved/");
+    quinn.abcd("reserve iss-11 --footprint a").ok();
+    pat.git("fetch -q");
+    refused(&world, &pat, "reserve itd-3 --renew", 3).says("shipped/");
+    pat.abcd("reserve itd-3 --release").ok();
+}
+
+#[test]
+fn work_that_has_not_reached_the_default_branch_finishes_nothing() {
+    let (_world, pat) = alone();
+    pat.abcd("reserve iss-1 iss-2 --footprint a").ok();
+    pat.commit(".abcd/work/issues/resolved/iss-1.md", "Done\n");
+    pat.sh("git commit -q --allow-empty -m 'Fixes #2' && git push -q origin HEAD:topic && git fetch -q").ok();
+    assert_eq!(pat.abcd("peers --json").ok().json()["live_by_holder"], json!({"pat": 2}));
+}
+
+#[test]
+fn closing_words_release_a_record_with_no_ledger_file() {
+    let (world, pat, quinn) = pair();
+    pat.abcd("reserve iss-123 iss-7 --footprint a").ok();
+    world.land("Retry the upload\n\nFixes #123\nResolves: iss-007", &[]);
+    assert_released_by_the_default_branch(&quinn, "iss-123");
+    assert_released_by_the_default_branch(&quinn, "iss-7");
+    quinn.abcd("iss-123").ok().says(&format!("commit {}", world.origin.git("rev-parse --short=7 main")));
+    quinn.abcd("reserve iss-8 --footprint a").ok();
+    pat.git("pull -q");
+    refused(&world, &pat, "reserve iss-123 --renew", 3).says("closes it").says("reserve it again");
+}
+
+#[test]
+fn a_closed_record_is_reserved_again_with_a_warning_and_stays_held() {
+    let (world, pat, quinn) = pair();
+    for (who, record, number) in [(&pat, "iss-1", 1), (&quinn, "iss-2", 2)] {
+        pat.abcd(&format!("reserve {record} --footprint f{number}")).ok();
+        let closing = land_at(&world, &format!("Closes #{number}"), 0);
+        let run = who.abcd(&format!("reserve {record} --footprint f{number}")).ok().says(&format!("reserved {record}"));
+        run.says(&format!("warning: commit {}", &closing[..7]));
+        assert_eq!(row(&quinn, record)["state"], "live");
+    }
+}
+
+#[test]
+fn closing_words_count_from_when_the_hold_began_not_from_its_last_renewal() {
+    let (world, pat) = alone();
+    land_at(&world, "Fixes #1", -90);
+    land_at(&world, "Fixes #2", -30);
+    for record in ["iss-1", "iss-2"] {
+        world.hold(record, "quinn", OTHER_COPY, &["a"], -60, 60);
+        world.hold(record, "quinn", OTHER_COPY, &["a"], -10, 110);
+    }
+    assert_eq!(row(&pat, "iss-1")["state"], "live");
+    assert_released_by_the_default_branch(&pat, "iss-2");
+}
+
+#[test]
+fn closing_words_are_found_behind_a_merge() {
+    let (world, pat) = alone();
+    world.hold("iss-1", "quinn", OTHER_COPY, &["a"], -60, 60);
+    pat.sh("git checkout -q -b topic && git commit -q --allow-empty -m 'fix #1' && git checkout -q main").ok();
+    pat.sh("git merge -q --no-ff -m Merge topic && git push -q").ok();
+    assert_released_by_the_default_branch(&pat, "iss-1");
+}
+
+#[test]
+fn a_mention_closes_nothing_and_a_ledger_file_outranks_closing_words() {
+    let (world, pat) = alone();
+    pat.abcd("reserve iss-1 iss-2 iss-3 iss-4 --footprint a").ok();
+    let message = "See #1, fixes #12, fixes other/repo#2, pr\u{e9}fix #4. Fixes #3";
+    world.land(message, &[(".abcd/work/issues/open/iss-3.md", "Open\n")]);
+    assert_eq!(pat.abcd("peers --json").ok().json()["live_by_holder"], json!({"pat": 4}));
+}
