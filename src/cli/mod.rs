@@ -97,6 +97,14 @@ fn usage(cause: &clap::Error) -> ExitCode {
         .find_map(|word| cli.find_subcommand(word))
         .map(|command| format!(" {}", command.get_name()))
         .unwrap_or_default();
+    let json = words.iter().any(|word| word == "--json");
+    if command.is_empty()
+        && let Some(verb) =
+            words.iter().filter_map(|word| word.to_str()).find(|word| ["renew", "release"].contains(word))
+    {
+        let error = Error::usage(format!("{verb} is not a command"), format!("run `git abcd reserve <id> --{verb}`"));
+        return ExitCode::from(Output { json }.error(&error));
+    }
     let rendered = match cause.kind() {
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => format!("`git abcd{command}` needs a subcommand"),
         _ => cause.render().to_string(),
@@ -108,5 +116,5 @@ fn usage(cause: &clap::Error) -> ExitCode {
         message.trim_start_matches("error: ").replace("\n\n", "\n"),
         format!("`git abcd{command} -h` shows the options and an example"),
     );
-    ExitCode::from(Output { json: words.iter().any(|word| word == "--json") }.error(&error))
+    ExitCode::from(Output { json }.error(&error))
 }

@@ -209,10 +209,19 @@ impl<S: Site> Performance<'_, S> {
                 match self.confirm(&moves, &addition, &view)? {
                     Confirmation::Clear(newer) => view = newer,
                     Confirmation::Contested(newer) => {
+                        let conflict = addition.conflict(&newer, self.me, self.site.now());
                         self.withdraw(moves, &landing, &newer)?;
                         self.achieved = None;
                         self.site.pause(JITTER * attempt);
                         view = self.site.fetch(self.request)?;
+                        // A renewal cannot try again over the tombstone that withdrew it.
+                        let ended = |record| view.reservations.get(record).is_some_and(Reservation::is_tombstone);
+                        if let Some(conflict) = conflict
+                            && !matches!(self.request.intent, Intent::Reserve { .. })
+                            && self.request.records.iter().any(ended)
+                        {
+                            return Err(Refusal::Conflict(conflict).into());
+                        }
                         continue;
                     }
                 }

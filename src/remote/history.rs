@@ -50,9 +50,7 @@ pub fn hold_start(repo: &Repo, tip: &Reservation) -> Result<Time> {
     let Some(own) = tip.claim() else { return Ok(start) };
     for earlier in ancestors(repo, tip) {
         match earlier?.content {
-            Ok(claim) if claim.released_at.is_none() && claim.holder == own.holder => {
-                start = start.min(claim.term.claimed_at)
-            }
+            Ok(claim) if claim.released_at.is_none() && claim.holder == own.holder => start = claim.term.claimed_at,
             _ => break,
         }
     }

@@ -128,6 +128,7 @@ fn flags_that_make_no_sense_together_are_refused() {
         ("reserve iss-1 --holder", "cannot be used with"),
         ("reserve iss-1 --footprnt a", "--footprint"),
         ("iss-1 peers", "put the command first"),
+        ("release iss-1", "git abcd reserve <id> --release"),
         ("release", "the commands are"),
     ];
     all_refused(&pat, "usage", lines);

@@ -67,9 +67,10 @@ fn a_closed_record_is_reserved_again_with_a_warning_and_stays_held() {
     let (world, pat, quinn) = pair();
     for (who, record, number) in [(&pat, "iss-1", 1), (&quinn, "iss-2", 2)] {
         pat.abcd(&format!("reserve {record} --footprint f{number}")).ok();
-        let closing = land_at(&world, &format!("Closes #{number}"), 0);
+        let closing = land_at(&world, &format!("Closes #{number}"), 3);
         let run = who.abcd(&format!("reserve {record} --footprint f{number}")).ok().says(&format!("reserved {record}"));
         run.says(&format!("warning: commit {}", &closing[..7]));
+        who.abcd(&format!("reserve {record} --renew")).ok();
         assert_eq!(row(&quinn, record)["state"], "live");
     }
 }

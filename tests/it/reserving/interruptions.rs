@@ -78,7 +78,7 @@ fn a_killed_act_that_had_lost_its_race_is_withdrawn_by_the_next() {
     let (world, pat) = alone();
     kill_at_connection(&pat, 3, "reserve iss-2 --footprint a");
     world.hold("iss-1", "quinn", OTHER_COPY, &["a"], 0, 60);
-    pat.abcd("reserve iss-2 --footprint a").exits(3).says("iss-1 by quinn");
+    pat.abcd("reserve iss-2 --renew").exits(3).says("iss-1 by quinn");
     assert!(is_released(&world, "iss-2"));
 }
 
@@ -93,7 +93,7 @@ fn a_renewal_that_re_creates_a_deleted_branch_is_confirmed() {
 
     world.origin.git("branch -D abcd-reserved/iss-2");
     quinn.abcd("reserve iss-1 --footprint a").ok();
-    assert_ne!(pat.abcd("reserve iss-2 --renew").code, 0);
+    pat.abcd("reserve iss-2 --renew").exits(3).says("iss-1 by quinn");
     assert!(is_released(&world, "iss-2"));
 }
 
