@@ -7,7 +7,7 @@ use super::conflict::Conflict;
 use super::holder::{CopyKey, Holder, Me};
 use super::lease::{self, Lease, Term};
 use super::message::{Claim, MESSAGE_LIMIT, Unreadable};
-use super::path::{RepoPath, uncovered};
+use super::path::{RepoPath, common, uncovered};
 use super::record::RecordId;
 use super::view::{Reservation, View};
 use crate::git::ObjectId;
@@ -263,21 +263,27 @@ impl Situation<'_> {
             over: tip.cloned(),
             divider: closed.map(|old| old.tombstone(self.now, None)),
             interim: claim != wanted,
+            fallback: held.and_then(|held| self.fallback(held, &claim)),
             claim,
             trusted_until,
             added,
             dropped,
-            fallback: held.and_then(|held| self.fallback(held)),
         })
     }
 
     /// Somebody may have been told that they have the held tip. Of this copy's own, only what it
-    /// confirmed was ever reported.
-    fn fallback(&self, held: &Claim) -> Option<Claim> {
+    /// confirmed was ever reported, and what it has given up since may be somebody else's by now.
+    fn fallback(&self, held: &Claim, pushed: &Claim) -> Option<Claim> {
         if held.copy != self.me.copy {
             return Some(held.clone());
         }
         let confirmed = self.confirmed.filter(|confirmed| confirmed.is_held(self.now))?.claim()?;
-        uncovered(&confirmed.footprint, &held.footprint).is_empty().then(|| confirmed.clone())
+        let footprint = common(&common(&confirmed.footprint, &held.footprint), &pushed.footprint);
+        let term = std::cmp::min_by_key(confirmed.term, held.term, |term| term.expires_at);
+        (!footprint.is_empty() || confirmed.footprint.is_empty()).then(|| Claim {
+            footprint,
+            term,
+            ..confirmed.clone()
+        })
     }
 }

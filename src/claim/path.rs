@@ -105,6 +105,14 @@ pub fn uncovered(paths: &[RepoPath], by: &[RepoPath]) -> Vec<RepoPath> {
     paths.iter().filter(|path| !covered(path.key())).cloned().collect()
 }
 
+/// What both cover. Where `other` covers all of `paths`, that is `paths` itself.
+pub fn common(paths: &[RepoPath], other: &[RepoPath]) -> Vec<RepoPath> {
+    let beyond = uncovered(paths, other);
+    let outside = uncovered(other, &beyond);
+    let narrower = other.iter().filter(|path| !outside.contains(path));
+    distinct(paths.iter().filter(|path| !beyond.contains(path)).chain(narrower).cloned())
+}
+
 /// Keeps the order and drops repeats.
 pub fn distinct(paths: impl IntoIterator<Item = RepoPath>) -> Vec<RepoPath> {
     let mut seen = std::collections::HashSet::new();

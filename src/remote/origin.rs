@@ -239,12 +239,12 @@ impl Site for Session<'_> {
         commit.map(|id| history::read_one(&self.checkout().repo, record, id)).transpose()
     }
 
-    fn note(&self, record: &RecordId, commit: Option<ObjectId>) {
+    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
         let tier = &self.checkout().tier;
-        let _ = match commit {
+        match commit {
             Some(id) => tier.write(&note_file(record), &id.to_string()),
             None => tier.remove(&note_file(record)),
-        };
+        }
     }
 
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {

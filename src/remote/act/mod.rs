@@ -5,13 +5,17 @@
 //! The numbered rules are those of `docs/guarantees.md`. Everything outside this algorithm is
 //! behind [`Site`], so that the simulation drives this very code.
 
+mod confirm;
+mod moves;
+
 use std::time::Duration;
 
+use self::confirm::Confirmation;
+use self::moves::{Landing, Move};
 use crate::claim::closing::Closing;
 use crate::claim::conflict::Addition;
 use crate::claim::decide::{Act, Intent, Plan, Refusal, Request, Situation};
 use crate::claim::holder::Me;
-use crate::claim::lease::{Phase, liveness};
 use crate::claim::message::Claim;
 use crate::claim::path::{RepoPath, distinct};
 use crate::claim::record::RecordId;
@@ -22,8 +26,6 @@ use crate::text::Time;
 
 /// Pushes that one act may make before it gives up a race.
 const ATTEMPTS: u32 = 12;
-/// Further reads that an act which goes first spends waiting for its rivals to withdraw.
-const PATIENCE: u32 = 6;
 /// Pauses are random, up to a multiple of this that grows with each try.
 const JITTER: Duration = Duration::from_millis(80);
 
@@ -41,8 +43,7 @@ pub trait Site {
     fn fetch(&self, request: &Request) -> Result<View>;
     /// The commit that this copy last confirmed, or renewed in time.
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>>;
-    /// A note that cannot be written costs the next act a confirming read, and nothing else.
-    fn note(&self, record: &RecordId, commit: Option<ObjectId>);
+    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()>;
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId>;
     /// Pushes the reservations and the lane, all or none.
     fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed>;
@@ -86,69 +87,10 @@ impl From<Refusal> for Failure {
 
 type Step<T> = std::result::Result<T, Failure>;
 
-/// A plan, with the commit written for it.
-struct Move {
-    plan: Plan,
-    commit: ObjectId,
-}
-
-impl Move {
-    fn record(&self) -> &RecordId {
-        &self.plan.claim.record
-    }
-
-    fn update(&self) -> RefUpdate {
-        RefUpdate { name: self.record().branch(), to: self.commit }
-    }
-
-    fn tip<'a>(&self, view: &'a View) -> Option<&'a Reservation> {
-        view.reservations.get(self.record())
-    }
-
-    fn is_tip(&self, view: &View) -> bool {
-        self.tip(view).is_some_and(|tip| tip.commit == self.commit)
-    }
-
-    fn has_landed(&self, view: &View) -> bool {
-        self.is_tip(view) || self.tip(view).is_some_and(|tip| tip.parent == Some(self.commit))
-    }
-
-    /// Whether the branch is still where the plan found it.
-    fn is_unmoved(&self, view: &View) -> bool {
-        self.tip(view).map(|tip| tip.commit) == self.plan.over.as_ref().map(|tip| tip.commit)
-    }
-}
-
-/// How a push reached origin.
-enum Landing {
-    /// Git reported it, with the branches that it created.
-    Reported { created: Vec<String> },
-    /// The reply was lost, and a read found the commits.
-    Discovered,
-}
-
-impl Landing {
-    fn created(&self, pushed: &Move) -> bool {
-        matches!(self, Self::Reported { created } if created.contains(&pushed.record().branch()))
-    }
-
-    /// Rule 5: whether the push continued a confirmed hold with no gap in which a rival could win.
-    fn is_unbroken(&self, pushed: &Move, now: Time) -> bool {
-        matches!(self, Self::Reported { .. })
-            && !self.created(pushed)
-            && pushed.plan.trusted_until.is_some_and(|expiry| now < expiry)
-    }
-}
-
 enum Delivery {
     Landed(Landing),
     /// Somebody else moved a branch first. With the view that shows it.
     Overtaken(View),
-}
-
-enum Confirmation {
-    Clear(View),
-    Contested(View),
 }
 
 /// Carries out `request`. With a `lane`, that branch is pushed too, and only with a hold that stands.
@@ -202,7 +144,8 @@ impl<S: Site> Performance<'_, S> {
                 self.lane = None;
             }
             if matches!(self.request.intent, Intent::Release { .. }) {
-                moves.iter().for_each(|made| self.site.note(made.record(), None));
+                // A note that outlives its hold matches no tip, and the next hold clears it.
+                moves.iter().for_each(|made| drop(self.site.note(made.record(), None)));
                 return Ok(outcomes);
             }
             if let Some(addition) = self.unproven(&moves, &landing) {
@@ -226,7 +169,10 @@ impl<S: Site> Performance<'_, S> {
                     }
                 }
             }
-            moves.iter().for_each(|made| self.site.note(made.record(), Some(made.commit)));
+            // A later withdrawal keeps only what is noted, so nothing else may be reported.
+            let noted = moves.iter().try_for_each(|made| self.site.note(made.record(), Some(made.commit)));
+            noted
+                .map_err(|cause| Failure::Unknown("the reservation stands, but this copy could not note it", cause))?;
             if let Some(first) = self.achieved.take() {
                 let latest =
                     |(first, last): (Outcome, Outcome)| Outcome { claim: last.claim, commit: last.commit, ..first };
@@ -295,7 +241,7 @@ impl<S: Site> Performance<'_, S> {
                 return Ok(Move { plan, commit });
             }
             if plan.fallback.as_ref().is_none_or(|old| old.copy != self.me.copy) && holds {
-                self.site.note(&plan.claim.record, None);
+                self.site.note(&plan.claim.record, None)?;
             }
             if let Some(divider) = &plan.divider {
                 commit = Some(self.site.write(divider, commit)?);
@@ -377,67 +323,6 @@ impl<S: Site> Performance<'_, S> {
             }
             self.site.pause(JITTER);
         }
-    }
-
-    /// Rule 1: each read here starts after the push is known to have landed.
-    fn confirm(&self, moves: &[Move], addition: &Addition<'_>, before: &View) -> Step<Confirmation> {
-        let mut waits = 0;
-        loop {
-            let began = self.site.now();
-            let view = self
-                .site
-                .fetch(self.request)
-                .map_err(|cause| Failure::Unknown("the reservation was pushed, but could not be confirmed", cause))?;
-            let ended = self.site.now();
-            if moves.iter().all(|made| made.is_unmoved(&view)) {
-                let cause = Error::new(
-                    Code::Network,
-                    "origin does not show it",
-                    "check that `git remote -v` fetches from the repository that it pushes to",
-                );
-                return Err(Failure::Unknown("the push was accepted", cause));
-            }
-            // Rule 2.
-            let stands = |made: &Move| {
-                made.is_tip(&view)
-                    && liveness(made.plan.claim.term, ended, None).phase == Phase::Live
-                    && !view.is_finished(made.record())
-            };
-            if !moves.iter().all(stands) {
-                return Ok(Confirmation::Contested(view));
-            }
-            // Rule 3: a rival that lapsed during the read may have been renewed after its branch was read.
-            match addition.conflict(&view, self.me, began) {
-                None => return Ok(Confirmation::Clear(view)),
-                Some(conflict) if waits < PATIENCE && addition.goes_first(&conflict, before, began) => waits += 1,
-                Some(_) => return Ok(Confirmation::Contested(view)),
-            }
-            self.site.pause(JITTER * waits);
-        }
-    }
-
-    /// Rule 6: puts back what was held before, or else writes a tombstone.
-    fn withdraw(&mut self, moves: Vec<Move>, landing: &Landing, view: &View) -> Step<()> {
-        let stuck = |cause| Failure::Unknown("the reservation did not stand, and could not be withdrawn", cause);
-        for made in moves.into_iter().filter(|made| made.is_tip(view)) {
-            let handed_back = made.plan.over.as_ref().and_then(|tip| tip.claim()?.handed_back);
-            let restored = made.plan.fallback.clone().filter(|_| !landing.created(&made));
-            let claim = restored.unwrap_or_else(|| made.plan.claim.tombstone(self.site.now(), handed_back));
-            let commit = self.site.write(&claim, Some(made.commit)).map_err(stuck)?;
-            let back = Move { plan: Plan { over: made.tip(view).cloned(), claim, ..made.plan.clone() }, commit };
-            match self.deliver(std::slice::from_ref(&back), None) {
-                Ok(Delivery::Landed(second)) => {
-                    let now = self.site.now();
-                    if landing.is_unbroken(&made, now) && second.is_unbroken(&back, now) {
-                        self.site.note(back.record(), Some(commit));
-                    }
-                }
-                Ok(Delivery::Overtaken(_)) => {}
-                Err(Failure::Failed(cause) | Failure::Unknown(_, cause)) => return Err(stuck(cause)),
-                Err(refused) => return Err(refused),
-            }
-        }
-        Ok(())
     }
 
     /// Where origin lacks atomic pushes, the lane follows the renewal.
