@@ -8,6 +8,8 @@ pub mod history;
 pub mod identity;
 mod origin;
 pub mod settings;
+#[cfg(test)]
+mod simulation;
 pub mod sweep;
 pub mod tier;
 pub mod trunk;
