@@ -9,10 +9,8 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use git_abcd::internal::{Error, Gate, ObjectId, Result, Update, complain, quoted, warn};
+use git_abcd::internal::{Error, Gate, HOOK_USAGE as USAGE, Result, complain, parse_hook_input, warn};
 
-const USAGE: &str =
-    "git runs this as `abcd-pre-push [--then <command>... --] <remote> <url>`; `git abcd install` sets that up";
 /// Room for half a million refs.
 const INPUT_LIMIT: u64 = 128 << 20;
 /// Set for the `--then` command, so that a script can run itself through the gate exactly once.
@@ -40,7 +38,7 @@ fn run(args: &[OsString]) -> Result<bool> {
     if input.len() as u64 == INPUT_LIMIT {
         return Err(Error::usage("its input is over 128 MiB", "push fewer refs at once"));
     }
-    let updates = String::from_utf8_lossy(&input).lines().map(parse).collect::<Result<Vec<_>>>()?;
+    let updates = parse_hook_input(&input)?;
     let verdict = Gate::discover()?.judge(&updates)?;
     // The remote helper is about to give the same warnings.
     if !from_git.last().is_some_and(|url| url.as_encoded_bytes().starts_with(b"abcd::")) {
@@ -66,31 +64,6 @@ fn split(args: &[OsString]) -> Result<(&[OsString], &[OsString])> {
     parts
         .filter(|(_, from_git)| from_git.len() <= 2)
         .ok_or_else(|| Error::usage("its arguments are not those of a pre-push hook", USAGE))
-}
-
-/// `<local ref> <local id> <remote ref> <remote id>`. The first field may hold spaces.
-fn parse(line: &str) -> Result<Update> {
-    let update = || {
-        let mut fields = line.rsplitn(4, ' ');
-        let (old, name, new) =
-            (fields.next()?.parse::<ObjectId>().ok()?, fields.next()?, fields.next()?.parse::<ObjectId>().ok()?);
-        let well_formed =
-            !fields.next()?.is_empty() && name.starts_with("refs/") && old.as_bytes().len() == new.as_bytes().len();
-        well_formed.then(|| Update {
-            name: name.to_owned(),
-            old: (!old.is_null()).then_some(old),
-            new: (!new.is_null()).then_some(new),
-        })
-    };
-    update().ok_or_else(|| {
-        Error::usage(
-            format!(
-                "{} is not a line that git gives a pre-push hook",
-                quoted(&line.chars().take(200).collect::<String>())
-            ),
-            USAGE,
-        )
-    })
 }
 
 /// Runs the next hook with the same arguments and input.

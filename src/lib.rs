@@ -18,11 +18,14 @@ mod work;
 
 pub use cli::main;
 
-/// What the hook and the remote helper call. It is no public interface, and may change in any release.
+/// What the hook, the remote helper and the fuzzers call. It is no public interface, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::cli::output::{complain, warn};
     pub use crate::error::{Error, Result};
+    pub use crate::gate::input::{
+        HELPER_USAGE, HOOK_USAGE, HelperCommand, HelperOption, Refspec, parse_helper_command, parse_hook_input,
+    };
     pub use crate::gate::{Gate, Refused, Update, Verdict};
     pub use crate::git::{ObjectId, Relay, RelayedPush};
     pub use crate::text::quoted;

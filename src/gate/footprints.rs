@@ -37,6 +37,9 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verd
             (Err(cause), _) => verdict.warnings.push(format!("did not check this push for reserved paths: {cause}")),
         }
     }
+    // Several branches may hold the same commits.
+    let mut said = BTreeSet::new();
+    verdict.warnings.retain(|warning| said.insert(warning.clone()));
     Ok(())
 }
 

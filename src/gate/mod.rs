@@ -1,9 +1,11 @@
 //! May this push go? The hook and the remote helper both ask here, and neither uses the network.
 
 mod footprints;
+pub mod input;
 pub mod receipt;
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 
 use chrono::Utc;
 use gix_glob::wildmatch;
@@ -18,6 +20,7 @@ use crate::remote::{Checkout, Scope, history};
 const PUBLISHED: [&str; 3] = ["--not", "--exclude=*/abcd-reserved/*", "--remotes"];
 
 /// One ref of a push.
+#[derive(Debug, PartialEq)]
 pub struct Update {
     /// Its full name on the remote.
     pub name: String,
@@ -80,9 +83,19 @@ impl Gate {
         }
     }
 
-    /// The object that the source of a refspec names.
-    pub fn resolve(&self, source: &str) -> Result<Option<ObjectId>> {
-        source.parse().map_or_else(|_| self.repo().resolve(source), |id| Ok(Some(id)))
+    /// The object that the source of a refspec names, which may be any revision. It is read as the
+    /// pushing git read it, so replacements count here.
+    pub fn resolve(&self, source: &OsStr) -> Result<Option<ObjectId>> {
+        let text = source.to_str().unwrap_or_default();
+        let known = if text.starts_with("refs/") { self.repo().resolve(text)? } else { text.parse().ok() };
+        let id = match known {
+            Some(id) => Some(id),
+            None => {
+                let ask = self.repo().git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(source);
+                ask.answer()?.and_then(|id| id.parse().ok())
+            }
+        };
+        id.map_or(Ok(None), |id| Ok(self.has(id)?.then_some(id)))
     }
 
     pub fn has(&self, id: ObjectId) -> Result<bool> {
@@ -94,10 +107,16 @@ impl Gate {
         let mut verdict = Verdict { exempt: !updates.is_empty(), ..Verdict::default() };
         let mut code = Vec::new();
         for update in updates {
+            if let Some(new) = update.new
+                && !self.has(new)?
+            {
+                let message = format!("the object {} is not in this repository", new.short());
+                return Err(Error::new(Code::Git, message, "run `git fsck`"));
+            }
             let refused = match (update.name.strip_prefix(BRANCH_PREFIX), update.new) {
                 (Some(branch), None) => self.deletion(update, branch)?,
                 (Some(_), Some(new)) => match self.chain(update.old, new)? {
-                    Chain::Empty { fast_forward } => (!fast_forward).then(|| rewrite(update)),
+                    Chain::Empty { fast_forward } => (!fast_forward).then(|| self.rewrite(update)).transpose()?,
                     Chain::Other => {
                         verdict.exempt = false;
                         self.code_as_reservation(update, new)?
@@ -147,29 +166,31 @@ impl Gate {
 
     fn deletion(&self, update: &Update, branch: &str) -> Result<Option<Refused>> {
         let Some(old) = update.old else { return Ok(None) };
-        if let Some(record) = RecordId::from_branch(branch) {
-            let view = match &self.0 {
-                Place::Checkout(checkout) => checkout.view(Scope::Only(std::slice::from_ref(&record)), Utc::now())?,
-                Place::Bare(_) => View::default(),
-            };
-            if view.is_spent(&history::read_one(self.repo(), &record, old)?, Utc::now()) {
-                return Ok(None);
-            }
+        let refuse = |hint: &str| {
+            let why = "deleting a reservation branch would erase who holds it";
+            Ok(Some(Refused::new(update, "reservation not spent", why, hint)))
+        };
+        let Some(record) = RecordId::from_branch(branch) else {
+            return refuse("this name is no record's, so no sweep will take it; delete the branch on the forge");
+        };
+        if !self.has(old)? {
+            return refuse("its tip is not in this clone; run `git fetch`, then push again");
         }
-        let hint = format!(
-            "release it with `git abcd reserve {branch} --release`; `git abcd sweep --apply` deletes branches that ended a week ago"
-        );
-        Ok(Some(Refused::new(
-            update,
-            "reservation not spent",
-            "deleting a reservation branch would erase who holds it",
-            hint,
-        )))
+        let view = match &self.0 {
+            Place::Checkout(checkout) => checkout.view(Scope::Only(std::slice::from_ref(&record)), Utc::now())?,
+            Place::Bare(_) => View::default(),
+        };
+        if view.is_spent(&history::read_one(self.repo(), &record, old)?, Utc::now()) {
+            return Ok(None);
+        }
+        refuse(&format!(
+            "its holder ends it with `git abcd reserve {record} --release`; `git abcd sweep --apply` deletes branches that ended a week ago"
+        ))
     }
 
     fn code_as_reservation(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
         if !self.is_fast_forward(update, new)? {
-            return Ok(Some(rewrite(update)));
+            return self.rewrite(update).map(Some);
         }
         let why = "it holds a commit with files, and reservation branches carry empty commits only";
         Ok((!receipt::exists(self.repo(), new)?)
@@ -186,7 +207,7 @@ impl Gate {
         if !globs.any(|glob| wildmatch(glob.into(), branch.into(), wildmatch::Mode::empty()))
             && !self.is_fast_forward(update, new)?
         {
-            return Ok(Some(rewrite(update)));
+            return self.rewrite(update).map(Some);
         }
         if config.get("abcd.preflight").is_none()
             || receipt::exists(repo, new)?
@@ -202,17 +223,21 @@ impl Gate {
             "check that commit out, run `git abcd preflight`, then push again",
         )))
     }
-}
 
-fn rewrite(update: &Update) -> Refused {
-    let hint = if update.name.starts_with(BRANCH_PREFIX) {
-        "reservation branches are never rewritten, whatever abcd.allowRewrite says; change them with `git abcd reserve`"
-            .to_owned()
-    } else {
-        let branch = shell_words::quote(update.name.trim_start_matches("refs/heads/"));
-        format!(
-            "fetch, then merge or rebase; or allow force pushes of this branch with `git config --add abcd.allowRewrite {branch}`"
-        )
-    };
-    Refused::new(update, Refused::NON_FAST_FORWARD, "the remote branch has commits that this push would drop", hint)
+    fn rewrite(&self, update: &Update) -> Result<Refused> {
+        let why = match update.old {
+            Some(old) if !self.has(old)? => "the remote branch has commits that this clone has not fetched",
+            _ => "the remote branch has commits that this push would drop",
+        };
+        let hint = if update.name.starts_with(BRANCH_PREFIX) {
+            "reservation branches are never rewritten, whatever abcd.allowRewrite says; change them with `git abcd reserve`"
+                .to_owned()
+        } else {
+            let branch = shell_words::quote(update.name.trim_start_matches("refs/heads/"));
+            format!(
+                "fetch, then merge or rebase; or allow force pushes of this branch with `git config --add abcd.allowRewrite {branch}`"
+            )
+        };
+        Ok(Refused::new(update, Refused::NON_FAST_FORWARD, why, hint))
+    }
 }

@@ -16,7 +16,8 @@ fn file(commit: ObjectId) -> String {
 
 /// A receipt counts from any worktree of the repository.
 pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
-    for top in repo.work_trees()? {
+    // Git lists the first worktree of a submodule by its git directory, so this one is named too.
+    for top in repo.work_tree.iter().cloned().chain(repo.work_trees()?) {
         if Tier::new(&top)
             .read(&file(commit))?
             .is_some_and(|text| text.lines().any(|line| line == format!("commit {commit}")))

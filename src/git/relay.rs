@@ -1,6 +1,8 @@
 //! The transport behind the remote helper: another git, pointed at the real URL.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::command::{Git, not_started};
 use super::network::RefReport;
@@ -13,24 +15,24 @@ const SERVING: &str = "ABCD_HELPER_SERVING";
 pub struct RelayedPush {
     /// `None` deletes.
     pub source: Option<ObjectId>,
-    pub name: String,
-    /// Makes it a forced push, which succeeds only while the ref is at this id, or absent if that is empty.
-    pub lease: Option<String>,
+    pub name: Vec<u8>,
+    /// Makes it a forced push, which succeeds only while the ref is at this id, or absent if there is none.
+    pub lease: Option<Option<ObjectId>>,
 }
 
 pub struct Relay {
     remote: String,
-    url: String,
+    url: OsString,
 }
 
 impl Relay {
-    pub fn new(remote: &str, url: &str) -> Result<Self> {
-        if url.starts_with("abcd::") || std::env::var_os(SERVING).is_some_and(|outer| outer == url) {
+    pub fn new(remote: &OsStr, url: &OsStr) -> Result<Self> {
+        if url.as_bytes().starts_with(b"abcd::") || std::env::var_os(SERVING).is_some_and(|outer| outer == url) {
             let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
             return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
         }
         Git::require_supported()?;
-        Ok(Self { remote: remote.to_owned(), url: url.to_owned() })
+        Ok(Self { remote: remote.to_string_lossy().into_owned(), url: url.to_owned() })
     }
 
     /// A push to a URL would lose the named remote's own settings, so they are carried over.
@@ -51,9 +53,9 @@ impl Relay {
     }
 
     /// The inner git speaks to the user itself, on stderr.
-    fn call(git: &Git) -> Result<(bool, String)> {
+    fn call(git: &Git) -> Result<(bool, Vec<u8>)> {
         let output = git.fed().stdout_capture().run().map_err(|cause| not_started(&cause))?;
-        Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).into_owned()))
+        Ok((output.status.success(), output.stdout))
     }
 
     fn failed(what: &str) -> Error {
@@ -65,18 +67,22 @@ impl Relay {
     }
 
     /// Each ref with its id, or with `@` and the ref that it points to, in the remote's order.
-    pub fn list(&self) -> Result<Vec<(String, String)>> {
+    pub fn list(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
         let (true, listing) =
-            Self::call(&self.command("ls-remote", "upload-pack")?.args(["--symref", "--", &self.url]))?
+            Self::call(&self.command("ls-remote", "upload-pack")?.args(["--symref", "--"]).arg(&self.url))?
         else {
             return Err(Self::failed("list the remote's refs"));
         };
-        let fields = listing.lines().filter_map(|line| line.split_once('\t'));
-        Ok(fields.map(|(value, name)| (name.to_owned(), value.replace("ref: ", "@"))).collect())
+        let parse = |line: &[u8]| {
+            let (value, name) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
+            let value = value.strip_prefix(b"ref: ").map_or_else(|| value.to_vec(), |target| [b"@", target].concat());
+            Some((name[1..].to_vec(), value))
+        };
+        Ok(listing.split(|&byte| byte == b'\n').filter_map(parse).collect())
     }
 
     /// Brings the objects, and leaves refs to the git that asked.
-    pub fn fetch(&self, ids: &[ObjectId], options: &[String]) -> Result<()> {
+    pub fn fetch(&self, ids: &[ObjectId], options: &[OsString]) -> Result<()> {
         let git = self.command("fetch", "upload-pack")?.args([
             "--no-tags",
             "--no-prune",
@@ -86,13 +92,14 @@ impl Relay {
         ]);
         let git = git
             .args(options)
-            .args(["--stdin", "--", &self.url])
+            .args(["--stdin", "--"])
+            .arg(&self.url)
             .stdin(ids.iter().map(|id| format!("{id}\n")).collect::<String>());
         if Self::call(&git)?.0 { Ok(()) } else { Err(Self::failed("fetch")) }
     }
 
-    /// For each ref that git reported on, the reason if it was rejected.
-    pub fn push(&self, pushes: &[RelayedPush], options: &[String]) -> Result<BTreeMap<String, Option<String>>> {
+    /// For each push in turn, the reason if it did not land.
+    pub fn push(&self, pushes: &[RelayedPush], options: &[OsString]) -> Result<Vec<Option<String>>> {
         // The outer git has run the hook, chosen the tags, pushed the submodules and read the push options.
         let git = self.command("push", "receive-pack")?.args([
             "--porcelain",
@@ -100,22 +107,28 @@ impl Relay {
             "--no-follow-tags",
             "--recurse-submodules=no",
         ]);
-        let leases =
-            pushes.iter().filter_map(|push| Some(format!("--force-with-lease={}:{}", push.name, push.lease.as_ref()?)));
-        let refspecs = pushes
+        let hex = |id: Option<ObjectId>| id.map(|id| id.to_string()).unwrap_or_default().into_bytes();
+        let leases = pushes
             .iter()
-            .map(|push| format!("{}:{}", push.source.map(|id| id.to_string()).unwrap_or_default(), push.name));
-        let (_, printed) = Self::call(
-            &git.setting("push.pushOption=").args(options).args(leases).args(["--", &self.url]).args(refspecs),
-        )?;
+            .filter_map(|push| Some([b"--force-with-lease=", &push.name[..], b":", &hex(push.lease?)].concat()));
+        let refspecs = pushes.iter().map(|push| [&hex(push.source)[..], b":", &push.name].concat());
+        let git = git.setting("push.pushOption=").args(options).args(leases.map(OsString::from_vec));
+        let (_, printed) = Self::call(&git.arg("--").arg(&self.url).args(refspecs.map(OsString::from_vec)))?;
+        // Each byte as one character, so that names which are not UTF-8 stay apart.
+        let spelled = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
         let reason = |summary: &str| {
             summary.split_once(" (").map_or(summary, |(_, why)| why.strip_suffix(')').unwrap_or(why)).to_owned()
         };
-        let reports: BTreeMap<_, _> = printed
-            .lines()
-            .filter_map(RefReport::parse)
-            .map(|report| (report.name.to_owned(), (report.flag == "!").then(|| reason(report.summary))))
-            .collect();
-        if reports.is_empty() { Err(Self::failed("push")) } else { Ok(reports) }
+        let outcome = |line: &[u8]| {
+            let name = RefReport::parse(&spelled(line))?.name.to_owned();
+            let text = String::from_utf8_lossy(line);
+            RefReport::parse(&text).map(|report| (name, (report.flag == "!").then(|| reason(report.summary))))
+        };
+        let reports: HashMap<_, _> = printed.split(|&byte| byte == b'\n').filter_map(outcome).collect();
+        if reports.is_empty() {
+            return Err(Self::failed("push"));
+        }
+        let silent = || Some("no status was reported".to_owned());
+        Ok(pushes.iter().map(|push| reports.get(&spelled(&push.name)).cloned().unwrap_or_else(silent)).collect())
     }
 }
