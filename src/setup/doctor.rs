@@ -71,13 +71,16 @@ fn refspec(checkout: &Checkout) -> Result<String> {
 
 fn hook(checkout: &Checkout) -> Result<String> {
     let hooks = Hooks::find(checkout)?;
+    if hooks.are_off() && git_config::is_guarded(checkout.repo.config()?) {
+        return Ok("core.hooksPath turns hooks off, and the helper applies the rules".to_owned());
+    }
     if !hooks.refuses_a_bad_push()? {
         return problem("the pre-push hook does not run", hooks.advice());
     }
     if hooks.is_displaced() {
         return problem("pre-commit has moved the hook, and runs its own checks on every reservation", hooks.advice());
     }
-    if let Some(advice) = hooks.lfs_advice() {
+    if let Some(advice) = hooks.lfs_advice()? {
         return problem("it runs, but Git LFS's does not", advice);
     }
     let lacking = checkout
@@ -102,6 +105,15 @@ fn helper(checkout: &Checkout) -> Result<String> {
         return problem(
             format!("origin's URL needs {HELPER}, which is not on PATH"),
             "put it on PATH, or run `git abcd uninstall`",
+        );
+    }
+    if git_config::is_stale(&checkout.repo)? {
+        return problem(
+            format!(
+                "origin's URL has changed, and pushes still go to {}",
+                config.get("remote.origin.pushurl").unwrap_or(GUARD)
+            ),
+            "run `git abcd install --guard`",
         );
     }
     if git_config::lfs_breaks_under_guard(config, &Hooks::find(checkout)?) {

@@ -1,5 +1,6 @@
 //! The fetch refspec and the guarded push URL, with a journal that lets `uninstall` restore every byte.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -16,10 +17,24 @@ use crate::{files, process};
 pub const GUARD: &str = "abcd::";
 pub const HELPER: &str = "git-remote-abcd";
 const FETCH: &str = "remote.origin.fetch";
+const URL: &str = "remote.origin.url";
 const PUSH_URL: &str = "remote.origin.pushurl";
 
+/// The key that says where pushes go.
+fn push_key(config: &Config) -> &'static str {
+    if config.get(PUSH_URL).is_some() { PUSH_URL } else { URL }
+}
+
 pub fn is_guarded(config: &Config) -> bool {
-    config.get(PUSH_URL).or(config.get("remote.origin.url")).is_some_and(|url| url.starts_with(GUARD))
+    let key = push_key(config);
+    config.get(key).is_some() && config.all(key).all(|url| url.is_empty() || url.starts_with(GUARD))
+}
+
+/// Whether `--guard` copied origin's URL, and that has changed since: `git remote set-url` leaves the copy.
+pub fn is_stale(repo: &Repo) -> Result<bool> {
+    let config = repo.config()?;
+    let copy = config.get(PUSH_URL).and_then(|url| url.strip_prefix(GUARD));
+    Ok(Journal::load(repo)?.added_push_url && copy.is_some_and(|copy| Some(copy) != config.get(URL)))
 }
 
 /// Git LFS derives its server from the push URL, and cannot read past `abcd::`.
@@ -36,9 +51,9 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
     let decline = |why: &str, hint: &str| {
         Err(Error::new(Code::Setup, format!("--guard was not set up, and nothing was changed: {why}"), hint))
     };
-    let key = if config.get(PUSH_URL).is_some() { PUSH_URL } else { "remote.origin.url" };
+    let key = if is_stale(&checkout.repo)? { URL } else { push_key(config) };
     match config.all(key).collect::<Vec<_>>().as_slice() {
-        _ if is_guarded(config) => Ok(None),
+        _ if is_guarded(config) && key == push_key(config) => Ok(None),
         _ if process::on_path(HELPER).is_none() => {
             decline("git-remote-abcd is not on PATH, so every push would fail", "put it on PATH, beside git-abcd")
         }
@@ -50,8 +65,37 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
             "origin's push URL is set outside this clone's own config",
             "put abcd:: in front of that URL yourself",
         ),
-        [url] => Ok(Some(format!("{GUARD}{url}"))),
+        [url] => Ok(Some(format!("{GUARD}{}", url.trim_start_matches(GUARD)))),
         _ => decline("origin has several push URLs", "put abcd:: in front of each yourself, with `git config --edit`"),
+    }
+}
+
+/// Turns the config file back into what it was, while nobody else edits it. It keeps only the part that
+/// was replaced, because the rest may hold credentials.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Undo {
+    digest: u64,
+    /// How many bytes at each end are unchanged.
+    head: usize,
+    tail: usize,
+    replaced: Vec<u8>,
+}
+
+impl Undo {
+    fn digest(bytes: &[u8]) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes)
+    }
+
+    fn new(before: &[u8], after: &[u8]) -> Self {
+        let head = before.iter().zip(after).take_while(|(old, new)| old == new).count();
+        let tail =
+            before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(old, new)| old == new).count();
+        Self { digest: Self::digest(after), head, tail, replaced: before[head..before.len() - tail].to_vec() }
+    }
+
+    fn apply(&self, now: &[u8]) -> Option<Vec<u8>> {
+        let (head, tail) = (now.get(..self.head)?, &now[now.len().checked_sub(self.tail)?..]);
+        (Self::digest(now) == self.digest).then(|| [head, &self.replaced, tail].concat())
     }
 }
 
@@ -64,8 +108,7 @@ pub struct Journal {
     /// Whether `--guard` added a push URL, and whether it changed one.
     added_push_url: bool,
     changed_push_url: bool,
-    /// The config file before and after, in hex. They hold while nobody else edits it.
-    snapshots: Option<(String, String)>,
+    undo: Option<Undo>,
 }
 
 impl Journal {
@@ -81,33 +124,38 @@ impl Journal {
         )
     }
 
-    fn config_now(repo: &Repo) -> Result<String> {
-        Ok(hex::encode(files::read(&repo.common_dir.join("config"))?.unwrap_or_default()))
+    fn config_now(repo: &Repo) -> Result<Vec<u8>> {
+        Ok(files::read(&repo.common_dir.join("config"))?.unwrap_or_default())
     }
 
     pub fn install(mut self, repo: &Repo, guard_url: Option<String>, changes: &mut Changes) -> Result<()> {
         let (config, refspec, before) = (repo.config()?, view_refspec(), Self::config_now(repo)?);
         let untouched = !(self.added_refspec || self.added_push_url || self.changed_push_url);
-        if !config.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) && !config.all(FETCH).any(|known| known == refspec) {
+        let mut excluding = config.all(FETCH).filter_map(|known| known.strip_prefix('^'));
+        if let Some(glob) = excluding.find(|glob| {
+            glob.starts_with(BRANCH_PREFIX)
+                || glob.strip_suffix('*').is_some_and(|start| BRANCH_PREFIX.starts_with(start))
+        }) {
+            changes.to_do.push(format!(
+                "the refspec ^{glob} keeps reservations out of a plain `git fetch`; remove it with `git config --edit`, then install again"
+            ));
+        } else if !config.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
             changes.make(format!("add the fetch refspec {refspec}"), || {
                 repo.git(["config", "--local", "--add", FETCH, &refspec]).run()
             })?;
             self.added_refspec = true;
         }
         if let Some(url) = guard_url {
+            self.changed_push_url = config.get(PUSH_URL).is_some() && !is_stale(repo)?;
+            self.added_push_url = !self.changed_push_url;
             changes.make(format!("set origin's push URL to {url}"), || {
                 repo.git(["config", "--local", PUSH_URL, &url]).run()
             })?;
-            *if config.get(PUSH_URL).is_some() { &mut self.changed_push_url } else { &mut self.added_push_url } = true;
         }
         let after = Self::config_now(repo)?;
         if after != before {
-            let first = if untouched {
-                Some(before)
-            } else {
-                self.snapshots.take().filter(|(_, last)| *last == before).map(|(first, _)| first)
-            };
-            self.snapshots = first.map(|first| (first, after));
+            let first = if untouched { Some(before) } else { self.undo.take().and_then(|undo| undo.apply(&before)) };
+            self.undo = first.map(|first| Undo::new(&first, &after));
         }
         if changes.dry_run || changes.changes.is_empty() || self == Self::default() {
             return Ok(());
@@ -133,14 +181,15 @@ impl Journal {
                 changes.to_do.push(format!("origin's push URL was not set by install, and still needs {HELPER}; take abcd:: off it with `git config --edit`"));
             }
         }
-        // Git rewrites the lines that it edits, so the user's own spacing comes back from the snapshot.
-        if let Some(first) =
-            self.snapshots.filter(|(_, last)| *last == now).and_then(|(first, _)| hex::decode(first).ok())
-        {
+        // Git rewrites the lines that it edits, so the user's own spacing comes back from the journal.
+        if let Some(first) = self.undo.and_then(|undo| undo.apply(&now)) {
             let path = repo.common_dir.join("config");
             let path = path.canonicalize().on_file("find", &path)?;
             files::replace(&path, &first, path.metadata().on_file("read", &path)?.permissions().mode())?;
         }
-        files::remove(&Self::path(repo))
+        files::remove(&Self::path(repo))?;
+        // It stays if it holds anything else.
+        let _ = std::fs::remove_dir(repo.shared_state());
+        Ok(())
     }
 }

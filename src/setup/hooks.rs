@@ -19,6 +19,7 @@ const LEGACY: &str = "pre-push.legacy";
 const LEGACY_COPY: &str = "pre-push.legacy.abcd-kept";
 /// Where lefthook moves a hook that it finds, and never runs it.
 const OLD: &str = "pre-push.old";
+const LEFTHOOK_RC: &str = "./.lefthookrc";
 const PROBE_DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +28,9 @@ enum Owner {
     Clone,
     Husky,
     Lefthook,
-    /// Tracked, global, or holding a hook that cannot be moved.
+    /// `core.hooksPath` names no directory, as `/dev/null` does.
+    Nobody,
+    /// Tracked, global, or holding a hook that cannot be moved or that calls the gate itself.
     Other,
 }
 
@@ -47,17 +50,27 @@ fn is_there(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
+fn lfs_script(path: &str) -> String {
+    let path = shell_words::quote(path);
+    format!("run:\n    printf '#!/bin/sh\\ngit lfs pre-push \"$@\"\\n' >>{path} && chmod +x {path}")
+}
+
 impl<'a> Hooks<'a> {
     pub fn find(checkout: &'a Checkout) -> Result<Self> {
         let repo = &checkout.repo;
-        let dir = PathBuf::from(repo.git(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]).text()?);
+        let dir = checkout.top.join(repo.git(["rev-parse", "--git-path", "hooks"]).inside(&checkout.top).text()?);
+        let dir = dir.canonicalize().unwrap_or(dir);
         let setting = repo.config()?.get("core.hookspath");
         let hook = text_of(&dir.join(HOOK));
-        let owner = if setting.is_some_and(|path| path.contains(".husky")) {
+        let is_movable = shim::is_shim(&hook) || (shim::call_of(&hook).is_some() && !hook.contains(PROGRAM));
+        // Husky's directory may have any name, and the scripts that it generates are in `_` below it.
+        let owner = if setting.is_some_and(|path| path.contains(".husky") || path.ends_with("/_")) {
             Owner::Husky
+        } else if dir.ancestors().find(|path| path.exists()).is_some_and(|path| !path.is_dir()) {
+            Owner::Nobody
         } else if hook.contains("call_lefthook") {
             Owner::Lefthook
-        } else if dir.starts_with(&repo.common_dir) && (shim::is_shim(&hook) || shim::call_of(&hook).is_some()) {
+        } else if dir.starts_with(&repo.common_dir) && is_movable {
             Owner::Clone
         } else {
             Owner::Other
@@ -67,34 +80,31 @@ impl<'a> Hooks<'a> {
 
     /// A path as it can be typed at the top of the work tree.
     fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.checkout.top).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.checkout.top).unwrap_or(path).components().collect::<PathBuf>().display().to_string()
+    }
+
+    /// The file that lefthook's hooks source first, if its configuration names one.
+    fn lefthook_rc(&self) -> Option<PathBuf> {
+        let hook = text_of(&self.dir.join(HOOK));
+        let word = hook.lines().find_map(|line| line.strip_prefix("[ -f ")?.split_once(" ] && . "))?.1;
+        let path = shell_words::split(word).ok()?.pop()?;
+        let at_home =
+            ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| Some(files::home()?.join(path.strip_prefix(home)?)));
+        at_home.or_else(|| Some(self.checkout.top.join(path)))
     }
 
     /// The script that the user edits, where the shim cannot go.
     fn script(&self) -> PathBuf {
         match self.owner {
             Owner::Husky if self.dir.ends_with("_") => self.dir.with_file_name(HOOK),
-            Owner::Lefthook => self.checkout.top.join(".lefthook/pre-push/abcd.sh"),
+            Owner::Lefthook => self.lefthook_rc().unwrap_or_else(|| self.checkout.top.join(LEFTHOOK_RC)),
             _ => self.dir.join(HOOK),
         }
     }
 
-    /// The text of everything that a push may run.
+    /// The text of the hook, and of the scripts that it is known to lead to.
     fn chain(&self) -> String {
-        let top = &self.checkout.top;
-        let mut paths = vec![self.script(), self.dir.join(HOOK), self.dir.join(LEGACY)];
-        if paths.iter().any(|path| shim::is_shim(&text_of(path))) {
-            paths.push(self.dir.join(KEPT));
-        }
-        if self.owner == Owner::Lefthook {
-            paths.extend(files::entries(&top.join(".lefthook/pre-push")));
-            paths.extend(
-                files::entries(top)
-                    .into_iter()
-                    .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("lefthook"))),
-            );
-        }
-        paths.iter().map(|path| text_of(path)).collect()
+        [self.script(), self.dir.join(HOOK), self.dir.join(LEGACY)].iter().map(|path| text_of(path)).collect()
     }
 
     pub fn uses_lfs(&self) -> bool {
@@ -103,36 +113,63 @@ impl<'a> Hooks<'a> {
     }
 
     /// `git lfs install` leaves a hook that is not its own alone, and large files then stay behind unnoticed.
-    pub fn lfs_advice(&self) -> Option<String> {
+    /// The shim stands in for it, unless it has a hook of the user's to run or cannot find the stored files.
+    pub fn lfs_advice(&self) -> Result<Option<String>> {
         let kept = self.dir.join(KEPT);
+        let has_own = process::is_executable(&kept);
+        let runs = [&kept, &self.dir.join(LEGACY)].iter().any(|path| text_of(path).contains("lfs pre-push"))
+            || (!has_own && self.checkout.repo.config()?.get("lfs.storage").is_none());
         let advice = match shell_words::quote(&self.shown(&kept)) {
-            path if is_there(&kept) => format!("add this line to {path}:\n    git lfs pre-push \"$@\" || exit"),
-            path => format!("run:\n    printf '#!/bin/sh\\ngit lfs pre-push \"$@\"\\n' >{path} && chmod +x {path}"),
+            _ if shim::is_pre_commit(&text_of(&kept)) => lfs_script(&self.shown(&self.dir.join(LEGACY))),
+            path if has_own => format!("add this line to {path}:\n    git lfs pre-push \"$@\" || exit"),
+            _ => lfs_script(&self.shown(&kept)),
         };
-        (self.owner == Owner::Clone && self.uses_lfs() && !self.chain().contains("lfs pre-push"))
-            .then(|| format!("Git LFS's hook does not run, so large files would not be pushed; {advice}"))
+        Ok((self.owner == Owner::Clone && self.uses_lfs() && !runs)
+            .then(|| format!("Git LFS's hook does not run, so large files would not be pushed; {advice}")))
     }
 
     /// What makes the hook run.
     pub fn advice(&self) -> String {
-        let script = self.shown(&self.script());
+        let (script, hook) = (self.shown(&self.script()), self.dir.join(HOOK));
+        let has_lines = text_of(&self.script()).contains(PROGRAM);
         match self.owner {
             Owner::Clone => "run `git abcd install`".to_owned(),
-            Owner::Husky => format!(
-                "husky owns the hooks here; put these lines at the top of {script}:\n{}",
-                shim::lines(r#"sh -e "$0""#)
+            Owner::Nobody => "core.hooksPath turns all hooks off; unset it and run `git abcd install`, or run `git abcd install --guard`, which needs no hook".to_owned(),
+            _ if has_lines && process::on_path(PROGRAM).is_none() => {
+                format!("{script} looks for {PROGRAM} on PATH; put it there")
+            }
+            Owner::Husky if has_lines && !is_there(&hook) => format!(
+                "husky has not made {} in this worktree; run `npx husky`, or `git abcd install --guard`, which covers every worktree",
+                self.shown(&hook)
             ),
-            Owner::Lefthook => format!(
-                "lefthook owns the hooks here; create {script} with these lines:\n{}\n  Move your pre-push commands below them, so that \
-                 reservations are spared them, and let lefthook.yml say:\n    pre-push:\n      scripts:\n        abcd.sh:\n          runner: sh -e\n          use_stdin: true",
-                shim::lines(r#"sh -e "$0""#)
+            Owner::Lefthook if self.lefthook_rc().is_none() => format!(
+                "lefthook owns the hooks here; put these lines in {script}:\n{}\n  \
+                 Then add the line `rc: {LEFTHOOK_RC}` to lefthook.yml, and run `lefthook install`.",
+                shim::sourced_lines()
+            ),
+            _ if has_lines && !process::is_executable(&hook) => {
+                format!("git passes over a hook that is not executable; run `chmod +x {}`", shell_words::quote(&self.shown(&hook)))
+            }
+            Owner::Lefthook => {
+                format!("lefthook owns the hooks here; put these lines at the end of {script}:\n{}", shim::sourced_lines())
+            }
+            Owner::Husky => {
+                format!("husky owns the hooks here; put these lines at the top of {script}:\n{}", shim::lines(r#"sh -e "$0""#))
+            }
+            Owner::Other if !is_there(&hook) => format!(
+                "the hooks directory is shared, so it is left alone; create {script} with these lines, and make it executable:\n    #!/bin/sh\n{}",
+                shim::lines(r#""$0""#)
             ),
             Owner::Other => format!(
-                "{script} is shared or cannot be moved, so it is left alone; put these lines at its top, after `#!/bin/sh`, and make it executable:\n{}\n  \
+                "{script} is shared or cannot be moved, so it is left alone; put these lines at its top, after the `#!` line:\n{}\n  \
                  If it is no shell script, call it from one that has those lines.",
                 shim::lines(r#""$0""#)
             ),
         }
+    }
+
+    pub fn are_off(&self) -> bool {
+        self.owner == Owner::Nobody
     }
 
     /// Whether pre-commit has moved the shim, and now runs its own hooks on reservations too.
@@ -162,11 +199,9 @@ impl<'a> Hooks<'a> {
     }
 
     pub(super) fn install(&self, changes: &mut Changes, journal: &mut Journal) -> Result<()> {
-        const FORCE: &str = "the hook refuses force pushes; to allow them on some branches: `git config --add abcd.allowRewrite 'feature/*'`";
         if self.owner != Owner::Clone {
             if !self.refuses_a_bad_push()? {
                 changes.to_do.push(self.advice());
-                changes.notes.push(FORCE.to_owned());
             }
             return Ok(());
         }
@@ -185,10 +220,6 @@ impl<'a> Hooks<'a> {
         let (hook, kept) = (self.dir.join(HOOK), self.dir.join(KEPT));
         let present = text_of(&hook);
         let foreign = is_there(&hook) && !shim::is_shim(&present);
-        if foreign && present.contains(PROGRAM) {
-            changes.notes.push(format!("{} calls {PROGRAM} itself, and is left alone", self.shown(&hook)));
-            return Ok(());
-        }
         if self.is_displaced() {
             changes.make(
                 format!("take the shim out of {}, where pre-commit moved it", self.shown(&self.dir.join(LEGACY))),
@@ -210,17 +241,19 @@ impl<'a> Hooks<'a> {
             shim::call_of(&text_of(if foreign { &hook } else { &kept })).unwrap_or_else(|| r#""$kept""#.to_owned());
         let text = shim::text(&program, &call);
         if foreign {
-            changes.make(
-                format!("keep your hook as {}; it still runs, except on reservations", self.shown(&kept)),
-                || {
-                    if let Some(legacy) =
-                        files::read(&self.dir.join(LEGACY))?.filter(|_| process::is_executable(&self.dir.join(LEGACY)))
-                    {
-                        files::replace(&self.dir.join(LEGACY_COPY), &legacy, 0o755)?;
-                    }
-                    self.rename(HOOK, KEPT)
-                },
-            )?;
+            let fate = if process::is_executable(&hook) {
+                "it still runs, except on reservations"
+            } else {
+                "it is not executable, and still does not run"
+            };
+            changes.make(format!("keep your hook as {}; {fate}", self.shown(&kept)), || {
+                if let Some(legacy) =
+                    files::read(&self.dir.join(LEGACY))?.filter(|_| process::is_executable(&self.dir.join(LEGACY)))
+                {
+                    files::replace(&self.dir.join(LEGACY_COPY), &legacy, 0o755)?;
+                }
+                self.rename(HOOK, KEPT)
+            })?;
         }
         if present != text || !process::is_executable(&hook) {
             journal.made_hooks_dir |= !self.dir.exists();
@@ -229,9 +262,10 @@ impl<'a> Hooks<'a> {
                     .inspect_err(|_| drop(foreign.then(|| self.rename(KEPT, HOOK))))
             };
             changes.make(format!("write the hook {}", self.shown(&hook)), write)?;
-            changes.notes.push(FORCE.to_owned());
         }
-        changes.to_do.extend(self.lfs_advice());
+        if !changes.dry_run {
+            changes.to_do.extend(self.lfs_advice()?);
+        }
         Ok(())
     }
 
@@ -275,6 +309,9 @@ impl<'a> Hooks<'a> {
                 "{} is a hook of yours that no longer runs, because the shim was overwritten",
                 self.shown(&self.dir.join(KEPT))
             ));
+        }
+        if !changes.changes.is_empty() && self.uses_lfs() && !is_there(&self.dir.join(HOOK)) {
+            changes.to_do.push("run `git lfs update`, so that Git LFS has a hook of its own".to_owned());
         }
         if text_of(&self.script()).contains(PROGRAM) {
             changes.to_do.push(format!("remove the lines that call {PROGRAM} from {}", self.shown(&self.script())));

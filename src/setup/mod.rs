@@ -13,6 +13,9 @@ use crate::remote::identity::Identity;
 use crate::remote::settings::{Settings, USER_FILE};
 use crate::text::quoted;
 
+const FORCE: &str =
+    "force pushes will be refused; to allow them on some branches: `git config --add abcd.allowRewrite 'feature/*'`";
+
 /// What was changed, or would be, and what is left to the user.
 #[derive(Default, serde::Serialize)]
 pub struct Changes {
@@ -57,10 +60,16 @@ pub fn install(checkout: &Checkout, guard: bool, username: Option<&str>, dry_run
 
     let mut changes = Changes { dry_run, ..Changes::default() };
     let mut journal = git_config::Journal::load(&checkout.repo)?;
-    hooks.install(&mut changes, &mut journal)?;
+    let guarded = guard || git_config::is_guarded(checkout.repo.config()?);
+    if !(guarded && hooks.are_off()) {
+        hooks.install(&mut changes, &mut journal)?;
+    }
     journal.install(&checkout.repo, guard_url, &mut changes)?;
-    if hooks.is_relative && !guard && !git_config::is_guarded(checkout.repo.config()?) {
+    if hooks.is_relative && !guarded {
         changes.notes.push("core.hooksPath is relative, so new worktrees often lack the hook; `git abcd install --guard` covers them too".to_owned());
+    }
+    if !changes.changes.is_empty() || !changes.to_do.is_empty() {
+        changes.notes.insert(0, FORCE.to_owned());
     }
     match (username, known) {
         (Some(name), known) => {

@@ -67,6 +67,11 @@ if [ -n "${{PRE_COMMIT_RUNNING_LEGACY-}}" ] && grep -qs {PRE_COMMIT} "$kept"; th
 	kept="${{0%/*}}/pre-push.legacy.abcd-kept"
 fi
 [ -x "$kept" ] && exec "$gate" --then {call} -- "$@"
+# Git LFS would have put its hook here had this file not been in the way.
+for stored in "${{0%/*}}"/../lfs/objects/*; do
+	[ -d "$stored" ] && command -v git-lfs >/dev/null && exec "$gate" --then git lfs pre-push -- "$@"
+	break
+done
 exec "$gate" -- "$@"
 "#
     )
@@ -75,8 +80,17 @@ exec "$gate" -- "$@"
 /// Lines for the top of a shell script, which then runs itself again behind the gate. For a
 /// colleague without git-abcd they do nothing.
 pub fn lines(rerun: &str) -> String {
+    lines_if("", rerun)
+}
+
+/// The same for a file that every hook sources.
+pub fn sourced_lines() -> String {
+    lines_if(r#"[ "${0##*/}" = pre-push ] && "#, r#""$0""#)
+}
+
+fn lines_if(condition: &str, rerun: &str) -> String {
     format!(
-        r#"    if [ -z "${{ABCD_GATE_PASSED-}}" ] && command -v {PROGRAM} >/dev/null 2>&1; then
+        r#"    if {condition}[ -z "${{ABCD_GATE_PASSED-}}" ] && command -v {PROGRAM} >/dev/null 2>&1; then
       exec {PROGRAM} --then {rerun} -- "$@"
     fi
     unset ABCD_GATE_PASSED"#

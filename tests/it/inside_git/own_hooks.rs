@@ -1,0 +1,129 @@
+//! The pre-push hook that was there first, and directories that are not ours to edit.
+
+use super::{both_hooks_run, empty_commit, hooked, hooks_and_config, lines_to_add, without_programs};
+use crate::world::World;
+
+const HOOK: &str = ".git/hooks/pre-push";
+const LOG: &str = "echo ran >>~/ran";
+
+#[test]
+fn a_kept_hook_gets_the_same_arguments_and_input_and_may_refuse() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.script(HOOK, r#"{ echo "$# $* $PWD"; cat; } >~/seen; echo 'tests fail'; exit 7"#);
+    let push = format!("push origin main:a main:b {}:refs/heads/abcd-reserved/iss-1", empty_commit(&pat, None, "one"));
+    pat.try_git(&push).exits(1);
+    let seen = pat.read("../seen");
+    pat.write("../seen", "");
+    pat.abcd("install").ok().says("keep your hook as .git/hooks/pre-push.abcd-kept");
+    assert_eq!(pat.try_git(&push).exits(1).says("tests fail").stdout, "");
+    assert_eq!((pat.read("../seen"), seen.lines().count()), (seen, 4));
+}
+
+#[test]
+fn hooks_of_every_make_keep_running_and_are_spared_reservations() {
+    let scripts = [
+        format!("echo '{LOG}' >{HOOK}"),
+        format!("echo '{LOG}' >check && ln -s ../../check {HOOK}"),
+        format!(r#"printf '#!/bin/sh\ncase $(basename "$0") in pre-push) {LOG};; esac' >{HOOK}"#),
+        format!(r#"printf '#!/bin/sh\n. "$(dirname "$0")/lib"' >{HOOK} && echo '{LOG}' >.git/hooks/lib"#),
+    ];
+    for script in scripts {
+        let world = World::new();
+        let pat = world.person("pat");
+        pat.sh(&format!("{script} && chmod +x {HOOK}")).ok();
+        pat.abcd("install").ok().never_says("to do");
+        both_hooks_run(&pat);
+    }
+}
+
+#[test]
+fn a_kept_hook_that_calls_the_shim_does_not_loop() {
+    let world = World::new();
+    let pat = hooked(&world, "pat");
+    pat.script(format!("{HOOK}.abcd-kept"), &format!("{LOG}\nexec {HOOK} \"$@\""));
+    both_hooks_run(&pat);
+}
+
+#[test]
+fn no_hook_is_lost_when_the_shim_is_overwritten() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.script(HOOK, "echo first");
+    pat.abcd("install").ok();
+    pat.script(HOOK, "echo second");
+    let before = hooks_and_config(&pat);
+    pat.abcd("doctor").exits(1).says("the pre-push hook does not run");
+    pat.abcd("install").exits(2).says("merge the two");
+    pat.abcd("uninstall").ok().says("pre-push.abcd-kept is a hook of yours that no longer runs");
+    assert_eq!(hooks_and_config(&pat), before);
+}
+
+#[test]
+fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
+    for (setup, hook, body) in [
+        ("git config core.hooksPath tracked", "tracked/pre-push", LOG.to_owned()),
+        ("git config --global core.hooksPath '~/global'", "../global/pre-push", LOG.to_owned()),
+        ("rm -r .git/hooks && ln -s ../linked .git/hooks", "linked/pre-push", LOG.to_owned()),
+        ("true", HOOK, format!("# one day: abcd-pre-push\n{LOG}")),
+        ("true", HOOK, format!(": $(basename \"$0\") $(readlink \"$0\")\n{LOG}")),
+    ] {
+        let world = World::new();
+        let pat = world.person("pat");
+        pat.script(hook, &body);
+        pat.sh(setup).ok();
+        let (before, lines) = (hooks_and_config(&pat), lines_to_add(&pat.at("src")));
+        assert_eq!(hooks_and_config(&pat), before);
+        assert_eq!(pat.read(hook), format!("#!/bin/sh\n{body}\n"));
+        pat.abcd("doctor").exits(1).says(lines.lines().next().unwrap()).says(hook.trim_start_matches('.'));
+        pat.script(hook, &(lines + &body));
+        both_hooks_run(&pat);
+        pat.abcd("install").ok().says("nothing to change");
+
+        without_programs(&pat).git("push origin main:colleague");
+        assert_eq!(pat.read("../ran"), "ran\nran\n");
+        without_programs(&pat).abcd("doctor").exits(1).says("looks for abcd-pre-push on PATH");
+        pat.abcd("uninstall").ok().says("remove the lines that call abcd-pre-push");
+    }
+}
+
+#[test]
+fn then_takes_words_or_one_shell_line() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.script("../bin/check", r#"echo "$*" >>~/ran"#);
+    for (then, expected) in [("check -- fast", "-- fast origin file:"), ("'true && check $1'", "origin\n")] {
+        pat.script(HOOK, &format!(r#"exec abcd-pre-push --then {then} -- "$@""#));
+        both_hooks_run(&pat);
+        assert!(pat.read("../ran").starts_with(expected), "{}", pat.read("../ran"));
+    }
+    pat.script(HOOK, r#"exec abcd-pre-push --then no-such-command -- "$@""#);
+    pat.try_git("push origin main:topic").exits(1).says("no-such-command");
+}
+
+#[test]
+fn a_worktree_that_lacks_a_relative_hooks_directory_is_named_and_the_guard_covers_it() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.git("config core.hooksPath untracked");
+    pat.abcd("install").ok().says("create untracked/pre-push").says("git abcd install --guard");
+    pat.write("untracked/pre-push", &lines_to_add(&pat));
+    pat.abcd("doctor").exits(1).says("chmod +x untracked/pre-push");
+    pat.sh("chmod +x untracked/pre-push && git worktree add -q ../side").ok();
+    pat.abcd("doctor").exits(1).says("the worktree ~/side lacks the hook").says("--guard");
+    pat.abcd("install --guard").ok();
+    pat.abcd("doctor").ok();
+    pat.at("../side").try_git("push origin main:abcd-reserved/iss-1").exits(1).says("no passing preflight");
+}
+
+#[test]
+fn where_hooks_are_turned_off_the_guard_is_the_way() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.git("config core.hooksPath /dev/null");
+    pat.abcd("install").ok().says("turns all hooks off").never_says("/dev/null/pre-push");
+    pat.abcd("doctor").exits(1).says("--guard");
+    pat.abcd("install --guard").ok().never_says("to do");
+    pat.abcd("doctor").ok();
+    pat.try_git("push origin main:abcd-reserved/iss-1").exits(1).says("no passing preflight");
+}
