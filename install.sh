@@ -53,7 +53,7 @@ command -v cargo >/dev/null || fail "cargo is not on PATH" "install Rust 1.89 or
 if ! mkdir -p "$prefix/bin" || [ ! -w "$prefix/bin" ]; then
   fail "cannot write to $prefix/bin" "choose another directory with --prefix"
 fi
-cd "$(dirname "$0")"
+CDPATH="" cd -- "$(dirname -- "$0")"
 target=${CARGO_TARGET_DIR:-target}
 cargo build --release --locked --target-dir "$target"
 
@@ -69,5 +69,8 @@ echo "installed git-abcd in $prefix/bin, with man pages and completions in $pref
 case :$PATH: in
   *:"$prefix/bin":* | *:"$prefix/bin/":*) ;;
   *) echo "note: $prefix/bin is not on PATH; add this to your shell's profile: export PATH=\"$prefix/bin:\$PATH\"" ;;
+esac
+case ${SHELL-} in
+  */zsh) echo "note: for completions, put this before compinit in ~/.zshrc: fpath+=(\"$prefix/share/zsh/site-functions\")" ;;
 esac
 echo "next: try 'git abcd demo', then run 'git abcd install' in each clone"

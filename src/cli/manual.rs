@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::args::Cli;
@@ -18,19 +18,44 @@ _git_abcd() {
 }
 "#;
 
+/// The command line as it is completed. Zsh would take the command for the optional id before it, and
+/// the generators offer hidden commands too.
+fn completed() -> Command {
+    let cli = Cli::command();
+    Command::new("git-abcd")
+        .version(env!("CARGO_PKG_VERSION"))
+        .disable_help_subcommand(true)
+        .args(cli.get_arguments().filter(|arg| !arg.is_positional()))
+        .subcommands(cli.get_subcommands().filter(|command| !command.is_hide_set()))
+}
+
+fn write_pages(command: &Command, dir: &Path) -> Result<()> {
+    let (page, mut roff) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    let path = dir.join(page.get_filename());
+    page.render(&mut roff).on_file("write", &path)?;
+    let roff = ["Example", "Examples"].iter().fold(String::from_utf8_lossy(&roff).into_owned(), |roff, label| {
+        roff.replace(&format!(".SH EXTRA\n{label}:\n"), ".SH EXAMPLES\n.nf\n")
+    });
+    files::replace(&path, roff.as_bytes(), 0o644)?;
+    command.get_subcommands().filter(|command| !command.is_hide_set()).try_for_each(|command| write_pages(command, dir))
+}
+
 pub fn generate(prefix: &Path) -> Result<()> {
-    let man = prefix.join("share/man/man1");
-    std::fs::create_dir_all(&man)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), &man))
-        .on_file("write", &man)?;
+    let mut cli = Cli::command();
+    cli.build();
+    write_pages(&cli, &prefix.join("share/man/man1"))?;
     for (shell, path, ending) in [
         (Shell::Bash, "share/bash-completion/completions/git-abcd", BASH_BRIDGE),
         (Shell::Zsh, "share/zsh/site-functions/_git-abcd", ""),
         (Shell::Fish, "share/fish/vendor_completions.d/git-abcd.fish", ""),
     ] {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Cli::command(), "git-abcd", &mut script);
-        files::replace(&prefix.join(path), &[&script, ending.as_bytes()].concat(), 0o644)?;
+        clap_complete::generate(shell, &mut completed(), "git-abcd", &mut script);
+        // For bash, clap_complete spells the hyphen in the program's name in two ways that then never match.
+        let script = String::from_utf8_lossy(&script).replace("git__subcmd__abcd", "git__abcd");
+        // With two colons, zsh offers no option after an id.
+        let script = script.replace("\n'*::", "\n'*:");
+        files::replace(&prefix.join(path), (script + ending).as_bytes(), 0o644)?;
     }
     Ok(())
 }

@@ -60,11 +60,12 @@ fn shallow_clones_deepen_the_same() {
         "",
         &[
             ("git clone -q --depth 1 $URL .", 0),
-            ("git fetch -q --deepen 1", 0),
+            // Git 2.39 finds the tags of a deepened history only at the next fetch through a helper.
+            ("git fetch -q --deepen 1 && git fetch -q", 0),
             ("git clone -q --single-branch -b old $URL ../one && git -C ../one fsck && git -C ../one tag", 0),
-            ("git fetch -q --depth 3", 0),
+            ("git fetch -q --depth 3 && git fetch -q", 0),
             ("git commit -qm 5 --allow-empty && git push --porcelain", 0),
-            ("git fetch -q --unshallow && git fsck", 0),
+            ("git fetch -q --unshallow && git fetch -q && git fsck", 0),
         ],
     );
 }

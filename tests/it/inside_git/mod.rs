@@ -7,6 +7,7 @@ mod install;
 mod malformed;
 mod managers;
 mod own_hooks;
+mod packaging;
 mod preflight;
 mod rules;
 
