@@ -21,8 +21,9 @@ pub struct RelayedPush {
 }
 
 pub struct Relay {
-    remote: String,
     url: OsString,
+    /// The named remote's own settings, which a push to a URL would lose.
+    settings: Vec<(String, String)>,
 }
 
 impl Relay {
@@ -32,24 +33,38 @@ impl Relay {
             return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
         }
         Git::require_supported()?;
-        Ok(Self { remote: remote.to_string_lossy().into_owned(), url: url.to_owned() })
+        let all =
+            Git::new(["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"]).answer()?;
+        let section = format!("remote.{}.", remote.to_string_lossy());
+        let settings: Vec<(String, String)> = (all.iter().flat_map(|all| all.split('\0')))
+            .filter_map(|setting| setting.strip_prefix(&section)?.split_once('\n'))
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        let whole = settings.iter().find(|(key, whole)| key == "url" && *url == *Self::without_credentials(whole));
+        Ok(Self { url: whole.map_or_else(|| url.to_owned(), |(_, whole)| whole.into()), settings })
     }
 
-    /// A push to a URL would lose the named remote's own settings, so they are carried over.
-    fn command(&self, verb: &str, service: &str) -> Result<Git> {
+    /// Git prints a URL behind `abcd::` whole, so the guard leaves its credentials out, and they are
+    /// taken from the remote's own URL again. An ssh user is no secret.
+    pub fn without_credentials(url: &str) -> String {
+        let strip = || {
+            let (scheme, rest) = url.split_once("://").filter(|(scheme, _)| !scheme.contains("ssh"))?;
+            let at = rest.split('/').next()?.rfind('@')?;
+            Some(format!("{scheme}://{}", &rest[at + 1..]))
+        };
+        strip().unwrap_or_else(|| url.to_owned())
+    }
+
+    fn command(&self, verb: &str, service: &str) -> Git {
         let mut git = Git::new([verb]).env(SERVING, &self.url);
-        let settings =
-            Git::new(["config", "-z", "--get-regexp", r"^remote\..*\.(uploadpack|receivepack|proxy)$"]).answer()?;
-        for (key, value) in
-            settings.iter().flat_map(|all| all.split('\0')).filter_map(|setting| setting.split_once('\n'))
-        {
-            match key.strip_prefix(&format!("remote.{}.", self.remote)) {
-                Some("proxy") => git = git.setting(&format!("http.proxy={value}")),
-                Some(key) if key == service.replace('-', "") => git = git.arg(format!("--{service}={value}")),
-                _ => {}
+        for (key, value) in &self.settings {
+            if key == "proxy" {
+                git = git.setting(&format!("http.proxy={value}"));
+            } else if *key == service.replace('-', "") {
+                git = git.arg(format!("--{service}={value}"));
             }
         }
-        Ok(git)
+        git
     }
 
     /// The inner git speaks to the user itself, on stderr.
@@ -69,7 +84,7 @@ impl Relay {
     /// Each ref with its id, or with `@` and the ref that it points to, in the remote's order.
     pub fn list(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
         let (true, listing) =
-            Self::call(&self.command("ls-remote", "upload-pack")?.args(["--symref", "--"]).arg(&self.url))?
+            Self::call(&self.command("ls-remote", "upload-pack").args(["--symref", "--"]).arg(&self.url))?
         else {
             return Err(Self::failed("list the remote's refs"));
         };
@@ -83,7 +98,7 @@ impl Relay {
 
     /// Brings the objects, and leaves refs to the git that asked.
     pub fn fetch(&self, ids: &[ObjectId], options: &[OsString]) -> Result<()> {
-        let git = self.command("fetch", "upload-pack")?.args([
+        let git = self.command("fetch", "upload-pack").args([
             "--no-tags",
             "--no-prune",
             "--no-write-fetch-head",
@@ -101,7 +116,7 @@ impl Relay {
     /// For each push in turn, the reason if it did not land.
     pub fn push(&self, pushes: &[RelayedPush], options: &[OsString]) -> Result<Vec<Option<String>>> {
         // The outer git has run the hook, chosen the tags, pushed the submodules and read the push options.
-        let git = self.command("push", "receive-pack")?.args([
+        let git = self.command("push", "receive-pack").args([
             "--porcelain",
             "--no-verify",
             "--no-follow-tags",

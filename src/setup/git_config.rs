@@ -10,7 +10,7 @@ use super::Changes;
 use super::hooks::Hooks;
 use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Config, Repo};
+use crate::git::{Config, Relay, Repo};
 use crate::remote::{Checkout, view_refspec};
 use crate::{files, process};
 
@@ -34,7 +34,8 @@ pub fn is_guarded(config: &Config) -> bool {
 pub fn is_stale(repo: &Repo) -> Result<bool> {
     let config = repo.config()?;
     let copy = config.get(PUSH_URL).and_then(|url| url.strip_prefix(GUARD));
-    Ok(Journal::load(repo)?.added_push_url && copy.is_some_and(|copy| Some(copy) != config.get(URL)))
+    let current = config.get(URL).map(Relay::without_credentials);
+    Ok(Journal::load(repo)?.added_push_url && copy.is_some_and(|copy| Some(copy) != current.as_deref()))
 }
 
 /// Git LFS derives its server from the push URL, and cannot read past `abcd::`.
@@ -65,7 +66,11 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
             "origin's push URL is set outside this clone's own config",
             "put abcd:: in front of that URL yourself",
         ),
-        [url] => Ok(Some(format!("{GUARD}{}", url.trim_start_matches(GUARD)))),
+        [url] if key == PUSH_URL && Relay::without_credentials(url) != *url => decline(
+            "origin's push URL holds a user name or password, which git would print on every push",
+            "take them out of it, and let a credential helper supply them",
+        ),
+        [url] => Ok(Some(format!("{GUARD}{}", Relay::without_credentials(url.trim_start_matches(GUARD))))),
         _ => decline("origin has several push URLs", "put abcd:: in front of each yourself, with `git config --edit`"),
     }
 }

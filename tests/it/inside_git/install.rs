@@ -93,11 +93,17 @@ fn uninstall_keeps_what_the_user_set_before_and_since() {
 fn credentials_and_the_home_path_are_neither_printed_nor_copied() {
     let world = World::new();
     let pat = world.person("pat");
-    pat.git("remote set-url origin https://pat:s3cret@example.invalid/r.git");
+    let url = "https://pat:s3cret@example.invalid/r.git";
+    pat.git(&format!("remote set-url origin {url}"));
     pat.git(&format!("config core.hooksPath {}/hooks", pat.home.display()));
     pat.abcd("install --guard").ok().says("~/hooks/pre-push").never_says("s3cret").never_says("/pat/");
-    let journal = pat.sh("cat .git/abcd/*").ok().never_says("s3cret").never_says(&hex::encode("s3cret"));
-    journal.says(r#""replaced":[]"#);
+    pat.sh("cat .git/abcd/*").ok().never_says("s3cret").says(r#""replaced":[]"#);
+    // Only the URL with its credentials leads anywhere.
+    pat.git(&format!("config url.{}.insteadOf {url}", world.url()));
+    let offline = pat.with("GIT_ALLOW_PROTOCOL", "abcd:file");
+    offline.try_git("push origin main:topic").ok().says("To abcd::https://example.invalid").never_says("s3cret");
+    pat.git(&format!("config remote.origin.pushurl {url}"));
+    pat.abcd("install --guard").exits(2).says("credential helper").never_says("s3cret");
 }
 
 #[test]

@@ -88,6 +88,17 @@ fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
 }
 
 #[test]
+fn the_setup_page_gives_the_lines_that_install_prints() {
+    let world = World::new();
+    let pat = world.person("pat");
+    let page = include_str!("../../../docs/setup.md");
+    pat.script(HOOK, "call_lefthook run pre-push");
+    assert!(page.contains(&lines_to_add(&pat)));
+    pat.git("config core.hooksPath .husky/_");
+    assert!(page.contains(&lines_to_add(&pat)));
+}
+
+#[test]
 fn then_takes_words_or_one_shell_line() {
     let world = World::new();
     let pat = world.person("pat");
