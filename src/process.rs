@@ -1,17 +1,21 @@
 //! Child processes that end on time, together with all that they started.
 
+use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read};
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-/// The most that is kept of one output stream. A remote chooses how much git prints.
-const OUTPUT_LIMIT: u64 = 64 << 20;
+/// How much is kept of the end of one output stream. A remote chooses how much git prints.
+const OUTPUT_LIMIT: usize = 2 << 20;
+/// How long a child that was asked to end has to tidy up.
+const NOTICE: Duration = Duration::from_secs(1);
 /// How long to wait for output after the exit. A daemon that the child left may hold the pipe open.
 const LINGER: Duration = Duration::from_millis(500);
 
@@ -48,45 +52,78 @@ impl Finished {
     }
 }
 
-/// Runs a command and keeps its output. At the deadline it is killed with its descendants.
+/// Runs a command and keeps its output. At the deadline it is ended with its descendants.
 pub fn capture(command: &Expression, deadline: Option<Duration>) -> io::Result<Finished> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer) = io::pipe()?;
     let child = command.stdout_file(stdout_writer).stderr_file(stderr_writer).unchecked().start()?;
-    let (stdout, stderr) = (drain(stdout), drain(stderr));
+    let (stdout, stderr) = (Tail::of(stdout), Tail::of(stderr));
     let status = match deadline {
         Some(deadline) => child.wait_timeout(deadline)?.map(|output| output.status),
         None => Some(child.wait()?.status),
     };
     if status.is_none() {
-        let family: Vec<u32> =
-            child.pids().into_iter().flat_map(|pid| [vec![pid], descendants(pid)]).flatten().collect();
-        signal(&family, Signal::KILL);
+        end(&child.pids());
         child.wait()?;
     }
-    Ok(Finished { status, stdout: collect(&stdout), stderr: collect(&stderr) })
-}
-
-fn drain(mut pipe: PipeReader) -> Receiver<Vec<u8>> {
-    let (chunks, received) = mpsc::channel();
-    std::thread::spawn(move || {
-        let mut kept = pipe.by_ref().take(OUTPUT_LIMIT);
-        let mut buffer = [0; 8192];
-        while let Ok(n @ 1..) = kept.read(&mut buffer) {
-            let _ = chunks.send(buffer[..n].to_vec());
-        }
-        let _ = io::copy(&mut pipe, &mut io::sink());
-    });
-    received
-}
-
-fn collect(chunks: &Receiver<Vec<u8>>) -> String {
     let until = Instant::now() + LINGER;
-    let mut bytes = Vec::new();
-    while let Ok(chunk) = chunks.recv_timeout(until.saturating_duration_since(Instant::now())) {
-        bytes.extend(chunk);
+    Ok(Finished { status, stdout: stdout.text(until), stderr: stderr.text(until) })
+}
+
+/// Asks first, because a git that is killed outright leaves its lock files behind.
+fn end(roots: &[u32]) {
+    let families =
+        |pids: &[u32]| -> Vec<u32> { pids.iter().flat_map(|&pid| [vec![pid], descendants(pid)]).flatten().collect() };
+    let mut left = families(roots);
+    signal(&left, Signal::TERM);
+    let until = Instant::now() + NOTICE;
+    while !left.is_empty() && Instant::now() < until {
+        std::thread::sleep(Duration::from_millis(10));
+        left.retain(|&pid| is_running(pid));
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    // The roots are named again for a system that does not list its processes.
+    signal(&[roots, &families(&left)].concat(), Signal::KILL);
+}
+
+fn is_running(pid: u32) -> bool {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
+    system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+}
+
+/// The end of what a pipe has carried, which is where a program gives its verdict.
+struct Tail {
+    kept: Arc<Mutex<VecDeque<u8>>>,
+    /// Nothing is sent: it disconnects when the pipe closes.
+    closed: Receiver<()>,
+}
+
+impl Tail {
+    fn of(mut pipe: PipeReader) -> Self {
+        let (open, closed) = mpsc::channel();
+        let tail = Self { kept: Arc::default(), closed };
+        let kept = Arc::clone(&tail.kept);
+        std::thread::spawn(move || {
+            let _open = open;
+            let mut buffer = [0; 8192];
+            while let Ok(n @ 1..) = pipe.read(&mut buffer)
+                && let Ok(mut kept) = kept.lock()
+            {
+                let excess = (kept.len() + n).saturating_sub(OUTPUT_LIMIT);
+                kept.drain(..excess);
+                kept.extend(&buffer[..n]);
+            }
+        });
+        tail
+    }
+
+    fn text(self, until: Instant) -> String {
+        let _ = self.closed.recv_timeout(until.saturating_duration_since(Instant::now()));
+        let bytes = Vec::from(self.kept.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default());
+        // Half a URL would not be recognised as one, and would keep its password.
+        let cut = bytes.iter().take_while(|byte| bytes.len() == OUTPUT_LIMIT && !byte.is_ascii_whitespace()).count();
+        String::from_utf8_lossy(&bytes[cut..]).into_owned()
+    }
 }
 
 /// The running descendants of `root`, bar daemons that left its session on purpose: an ssh control
