@@ -8,8 +8,11 @@ use std::process::Output;
 use duct::Expression;
 
 use crate::error::{Code, Error, Result};
+use crate::text::redacted;
 
 const OLDEST: (u32, u32) = (2, 39);
+/// How git exits on an option that it does not know.
+const USAGE_EXIT: i32 = 129;
 
 #[derive(Clone, Default)]
 #[must_use]
@@ -126,6 +129,13 @@ impl Git {
 
     fn failure(&self, output: &Output) -> Error {
         let verb = self.args.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
+        // Renders do not spend a process on asking the version first.
+        if output.status.code() == Some(USAGE_EXIT)
+            && verb != "version"
+            && let Err(too_old) = Self::require_supported()
+        {
+            return too_old;
+        }
         let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
         Error::new(
             Code::Git,
@@ -163,5 +173,7 @@ pub fn quote(said: &str) -> String {
     let mut lines: Vec<&str> =
         said.split(['\n', '\r']).map(str::trim_end).rev().filter(wanted).take(MOST_LINES).collect();
     lines.reverse();
-    lines.iter().flat_map(|line| "\n  | ".chars().chain(line.chars().take(MOST_CHARS))).collect()
+    // A URL that is cut short before its `@` can no longer be told from one without a password.
+    let shortened = |line| redacted(line, None).chars().take(MOST_CHARS).collect::<String>();
+    lines.into_iter().flat_map(|line| ["\n  | ".to_owned(), shortened(line)]).collect()
 }
