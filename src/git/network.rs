@@ -1,17 +1,30 @@
 //! Fetches and pushes, made by git itself so that the user's credentials, proxies and hooks apply.
 
 use std::io::IsTerminal;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::command::{Git, not_started, quote};
 use super::object::ObjectId;
 use super::repo::Repo;
 use crate::error::{Code, Error, Result};
+use crate::files;
 use crate::process::{self, Finished};
 use crate::text::join;
 
 /// Editors fetch too, and whoever meets their ref locks fails.
 const LOCK_RETRIES: u64 = 5;
+/// Git itself waits a tenth of a second for a ref's lock. One that is this old has lost its owner.
+const LOCK_LIFE: Duration = Duration::from_secs(10);
+/// How git says that it could not write a file.
+const DISK_FAULTS: [&str; 6] = [
+    "No space left on device",
+    "Out of diskspace",
+    "Disk quota exceeded",
+    "Read-only file system",
+    "File too large",
+    "couldn't write '",
+];
 
 /// Why a fetch failed.
 pub enum NetworkError {
@@ -94,18 +107,38 @@ impl<'a> Network<'a> {
     }
 
     fn failure(&self, what: &str, finished: &Finished) -> Error {
-        match finished.status {
-            None => Error::new(
+        let said = quote(&finished.stderr);
+        if finished.status.is_none() {
+            return Error::new(
                 Code::Network,
-                format!("the {what} got no answer within {} s{}", self.timeout.as_secs(), quote(&finished.stderr)),
+                format!("the {what} did not finish within {} s{said}", self.timeout.as_secs()),
                 "check the connection, or allow longer with `git config abcd.timeout <seconds>`",
-            ),
-            Some(_) => Error::new(
-                Code::Network,
-                format!("the {what} failed{}", quote(&finished.stderr)),
-                "mend what git reports (`git ls-remote origin` tests the connection and your credentials), then run the command again",
-            ),
+            );
         }
+        let remedy = self.local_remedy(&finished.stderr).unwrap_or_else(|| {
+            "mend what git reports (`git ls-remote origin` tests the connection and your credentials)".to_owned()
+        });
+        Error::new(Code::Network, format!("the {what} failed{said}"), remedy + ", then run the command again")
+    }
+
+    /// The next step, where git blames this machine and not the network.
+    fn local_remedy(&self, said: &str) -> Option<String> {
+        said.lines().filter(|line| line.starts_with("error: ") || line.starts_with("fatal: ")).find_map(|line| {
+            if DISK_FAULTS.iter().any(|sign| line.contains(sign)) {
+                return Some("check that this repository's disk has free space and can be written".to_owned());
+            }
+            let lock = match line.split_once("Unable to create '") {
+                Some((_, rest)) => Path::new(rest.split_once("': File exists")?.0).canonicalize().ok()?,
+                // Reftable has one lock for all refs, and does not name it.
+                None if line.contains("cannot lock references") => {
+                    self.repo.common_dir.join("reftable/tables.list.lock")
+                }
+                None => return None,
+            };
+            // Over ssh, origin can write such a line too, and must not get to choose what is deleted.
+            (lock.starts_with(&self.repo.common_dir) && is_lock(&lock) && lock.exists())
+                .then(|| format!("if no other git is running in this repository, delete {}", lock.display()))
+        })
     }
 
     fn fetch_command(&self) -> Git {
@@ -148,6 +181,36 @@ impl<'a> Network<'a> {
             }
             retries += 1;
             std::thread::sleep(Duration::from_millis(fastrand::u64(10..60) * retries));
+            self.outlast_locks(refspecs);
+        }
+    }
+
+    /// Waits for the locks on the tracking refs that `refspecs` write, and removes those that a killed
+    /// git left: each would stop every later act. These refs only mirror origin, so a mistake costs a
+    /// slow rival its fetch and nobody any work. Locks that guard other refs too are never touched.
+    fn outlast_locks(&self, refspecs: &[String]) {
+        let mut locks = Vec::new();
+        let destinations = refspecs.iter().filter_map(|refspec| Some(refspec.split_once(':')?.1));
+        for name in destinations.filter(|name| name.starts_with("refs/remotes/")) {
+            match name.strip_suffix("/*") {
+                Some(dir) => find_locks(&self.repo.common_dir.join(dir), &mut locks),
+                None => locks.push(self.repo.common_dir.join(format!("{name}.lock"))),
+            }
+        }
+        let made = |lock: &Path| lock.symlink_metadata().and_then(|meta| meta.modified()).ok();
+        let locks: Vec<(SystemTime, PathBuf)> =
+            locks.into_iter().filter_map(|lock| Some((made(&lock)?, lock))).collect();
+        // The file system's clock may be ahead of ours.
+        let first_seen = Instant::now();
+        for (since, lock) in locks {
+            while made(&lock) == Some(since) {
+                if since.elapsed().unwrap_or_default().max(first_seen.elapsed()) >= LOCK_LIFE {
+                    // If it stays, the next fetch names it.
+                    let _ = files::remove(&lock);
+                    break;
+                }
+                std::thread::sleep(Duration::from_millis(20));
+            }
         }
     }
 
@@ -223,11 +286,28 @@ impl<'a> Network<'a> {
             finished.stderr.insert_str(0, &finished.stdout);
             return Pushed::Failed(self.failure("push to origin", &finished));
         }
-        Pushed::Rejected(Error::new(
-            Code::Rejected,
-            format!("origin rejected the push{}", quote(&(finished.stderr + &refusals))),
-            "mend what origin reports; its branch rules must let you create and update the branches named",
-        ))
+        let broken = ["(unpacker error)", "(unable to migrate objects", ".lock': File exists"];
+        let said = finished.stderr + &refusals;
+        let hint = if broken.iter().chain(&DISK_FAULTS).any(|sign| said.contains(sign)) {
+            "origin could not store it; try again, and if this lasts, show the message to whoever runs origin"
+        } else {
+            "mend what origin reports; its branch rules must let you create and update the branches named"
+        };
+        Pushed::Rejected(Error::new(Code::Rejected, format!("origin rejected the push{}", quote(&said)), hint))
+    }
+}
+
+fn is_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock")
+}
+
+fn find_locks(dir: &Path, found: &mut Vec<PathBuf>) {
+    for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            find_locks(&entry.path(), found);
+        } else if is_lock(&entry.path()) {
+            found.push(entry.path());
+        }
     }
 }
 
