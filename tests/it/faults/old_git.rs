@@ -1,0 +1,47 @@
+//! A git that is too old, or absent.
+
+use super::{RESERVE, wrap_git};
+use crate::world::{Person, World};
+
+fn reporting(world: &World, name: &str, version: &str, more: &str) -> Person {
+    let person = world.person(name);
+    wrap_git(&person, &format!("[ \"$1\" != version ] || exec echo 'git version {version}'\n{more}"));
+    person
+}
+
+#[test]
+fn a_git_before_2_39_is_refused_by_name_before_any_connection() {
+    let world = World::new();
+    for (name, version) in [("ann", "2.38.5"), ("bob", "2.9.5"), ("cat", "1.99.0"), ("dan", "2.37.1 (Apple Git-137.1)")]
+    {
+        let person = reporting(&world, name, version, "");
+        person.on_connection("");
+        for line in [RESERVE, "reserve iss-1 --release", "peers"] {
+            person.abcd(line).exits(2).says("needs git 2.39 or newer").says(version).says("hint: upgrade git");
+        }
+        assert!(person.connections().is_empty());
+    }
+}
+
+#[test]
+fn later_versions_pass_however_they_are_spelled() {
+    let world = World::new();
+    for (name, version) in
+        [("ann", "2.39.0"), ("bob", "2.100.0.rc1"), ("cat", "3.0.0"), ("dan", "2.39.5 (Apple Git-154)")]
+    {
+        reporting(&world, name, version, "").abcd("peers").ok().says("no reservations");
+    }
+}
+
+#[test]
+fn a_render_that_meets_an_unknown_option_blames_the_version() {
+    let lacks_option = "case \"$*\" in *--show-scope*) echo \"error: unknown option\" >&2; exit 129; esac";
+    let world = World::new();
+    reporting(&world, "ann", "2.25.1", lacks_option).abcd("").exits(2).says("needs git 2.39 or newer");
+}
+
+#[test]
+fn a_missing_git_is_named() {
+    let world = World::new();
+    world.person("ann").with("PATH", "/nonexistent").abcd(RESERVE).exits(2).says("could not run git").says("PATH");
+}
