@@ -173,7 +173,13 @@ pub fn quote(said: &str) -> String {
     let mut lines: Vec<&str> =
         said.split(['\n', '\r']).map(str::trim_end).rev().filter(wanted).take(MOST_LINES).collect();
     lines.reverse();
-    // A URL that is cut short before its `@` can no longer be told from one without a password.
-    let shortened = |line| redacted(line, None).chars().take(MOST_CHARS).collect::<String>();
+    // Redacted first: a URL that loses its `@` can no longer be told from one without a password.
+    let shortened = |line| {
+        let mut chars: Vec<char> = redacted(line, None).chars().collect();
+        if chars.len() > MOST_CHARS {
+            chars.splice(MOST_CHARS / 2..chars.len() - MOST_CHARS / 2, "...".chars());
+        }
+        String::from_iter(chars)
+    };
     lines.into_iter().flat_map(|line| ["\n  | ".to_owned(), shortened(line)]).collect()
 }

@@ -290,6 +290,8 @@ impl<'a> Network<'a> {
         let said = finished.stderr + &refusals;
         let hint = if broken.iter().chain(&DISK_FAULTS).any(|sign| said.contains(sign)) {
             "origin could not store it; try again, and if this lasts, show the message to whoever runs origin"
+        } else if said.contains("' exists; cannot create '") {
+            "ask somebody who may delete branches on origin to delete the one that is in the way"
         } else {
             "mend what origin reports; its branch rules must let you create and update the branches named"
         };

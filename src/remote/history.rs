@@ -1,10 +1,12 @@
 //! Reading the commits of a reservation branch.
 
+use std::collections::HashMap;
+
 use crate::claim::message::OBJECT_LIMIT;
 use crate::claim::record::RecordId;
 use crate::claim::view::Reservation;
 use crate::error::Result;
-use crate::git::{ObjectId, Repo};
+use crate::git::{Kind, ObjectId, Repo};
 use crate::text::Time;
 
 /// The most commits of one branch that are followed.
@@ -16,14 +18,21 @@ const BATCH: usize = 512;
 
 pub fn read_all(repo: &Repo, tips: Vec<(RecordId, ObjectId)>) -> Result<Vec<Reservation>> {
     let mut read = Vec::with_capacity(tips.len());
+    // Any number of branches may point at one large commit, which reads the same under each name.
+    let mut large: HashMap<ObjectId, Reservation> = HashMap::new();
     let mut tips = tips.into_iter().peekable();
     while tips.peek().is_some() {
         let (records, ids): (Vec<RecordId>, Vec<ObjectId>) = tips.by_ref().take(BATCH).unzip();
-        for ((record, &id), mut object) in records.into_iter().zip(&ids).zip(repo.objects(&ids, OBJECT_LIMIT)?) {
-            if object.as_ref().is_some_and(|object| object.data.is_none()) {
-                object = repo.object(id, DATED_LIMIT)?;
+        for ((record, &id), object) in records.into_iter().zip(&ids).zip(repo.objects(&ids, OBJECT_LIMIT)?) {
+            if !object.as_ref().is_some_and(|object| object.kind == Kind::Commit && object.data.is_none()) {
+                read.push(Reservation::read(record, id, object));
+            } else if let Some(known) = large.get(&id) {
+                read.push(Reservation { record, ..known.clone() });
+            } else {
+                let tip = read_one(repo, &record, id)?;
+                large.insert(id, tip.clone());
+                read.push(tip);
             }
-            read.push(Reservation::read(record, id, object));
         }
     }
     Ok(read)

@@ -77,6 +77,34 @@ fn a_tip_that_is_no_commit_is_unreadable_and_holds_up_no_other_record() {
 }
 
 #[test]
+fn a_large_commit_under_many_names_is_loaded_once() {
+    let world = World::empty("--object-format=sha256");
+    let ann = world.person("ann");
+    let large = world.forge("iss-2", &"x".repeat(1 << 20), -600);
+    let names: String = (3..20).map(|n| format!("create refs/heads/abcd-reserved/iss-{n} {large}\n")).collect();
+    world.origin.feed("git", &["update-ref", "--stdin"], names).ok();
+    ann.git("fetch -q");
+    // The copy is made before git sees the request, so it is complete when the command ends.
+    let copy = "while read -r line; do echo \"$line\" >>~/asked; echo \"$line\"; done";
+    wrap_git(&ann, &format!("[ \"$1\" != cat-file ] || {{ {copy} | \"$GIT\" \"$@\"; exit; }}"));
+    let rows = ann.abcd("peers --offline --json").ok().json()["reservations"].take();
+    assert_eq!(rows[17]["record"], "iss-19");
+    assert_eq!(rows[17]["effective_expiry"], rows[0]["effective_expiry"]);
+    assert_eq!(ann.read(ann.home.join("asked")).matches(&format!("contents {large}")).count(), 1);
+}
+
+#[test]
+fn a_branch_whose_name_is_in_the_way_or_cannot_be_stored_is_named_with_the_cause() {
+    let world = World::new();
+    let ann = world.person("ann");
+    world.origin.git("update-ref refs/heads/abcd-reserved/iss-1/x main");
+    ann.abcd(RESERVE).exits(2).says(NOT_MADE).says("iss-1/x").says("delete the one that is in the way");
+    let main = world.origin.git("rev-parse main");
+    world.origin.write("packed-refs", &format!("{main} refs/heads/abcd-reserved/iss-{}\n", "1".repeat(300)));
+    ann.abcd(RESERVE).exits(2).says(NOT_MADE).says("iss-1111").says("File name too long");
+}
+
+#[test]
 fn a_remote_that_prints_without_end_is_heard_out_within_the_cap() {
     let world = World::new();
     let ann = Capped::new(world.person("ann"), 40);
