@@ -12,8 +12,10 @@ use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-/// How much is kept of the end of one output stream. A remote chooses how much git prints.
-const OUTPUT_LIMIT: usize = 2 << 20;
+/// How much is kept of the end of each stream. Git lists refs on the first, and passes on whatever
+/// a remote says on the second.
+const STDOUT_LIMIT: usize = 64 << 20;
+const STDERR_LIMIT: usize = 2 << 20;
 /// How long a child that was asked to end has to tidy up.
 const NOTICE: Duration = Duration::from_secs(1);
 /// How long to wait for output after the exit. A daemon that the child left may hold the pipe open.
@@ -43,6 +45,8 @@ pub struct Finished {
     /// `None` when the deadline ended it.
     pub status: Option<ExitStatus>,
     pub stdout: String,
+    /// False when some of `stdout` was dropped, or had not arrived.
+    pub stdout_is_whole: bool,
     pub stderr: String,
 }
 
@@ -57,7 +61,7 @@ pub fn capture(command: &Expression, deadline: Option<Duration>) -> io::Result<F
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer) = io::pipe()?;
     let child = command.stdout_file(stdout_writer).stderr_file(stderr_writer).unchecked().start()?;
-    let (stdout, stderr) = (Tail::of(stdout), Tail::of(stderr));
+    let (stdout, stderr) = (Tail::of(stdout, STDOUT_LIMIT), Tail::of(stderr, STDERR_LIMIT));
     let status = match deadline {
         Some(deadline) => child.wait_timeout(deadline)?.map(|output| output.status),
         None => Some(child.wait()?.status),
@@ -66,8 +70,8 @@ pub fn capture(command: &Expression, deadline: Option<Duration>) -> io::Result<F
         end(&child.pids());
         child.wait()?;
     }
-    let until = Instant::now() + LINGER;
-    Ok(Finished { status, stdout: stdout.text(until), stderr: stderr.text(until) })
+    let (stdout, stdout_is_whole) = stdout.text();
+    Ok(Finished { status, stdout, stdout_is_whole, stderr: stderr.text().0 })
 }
 
 /// Asks first, because a git that is killed outright leaves its lock files behind.
@@ -94,14 +98,15 @@ fn is_running(pid: u32) -> bool {
 /// The end of what a pipe has carried, which is where a program gives its verdict.
 struct Tail {
     kept: Arc<Mutex<VecDeque<u8>>>,
+    limit: usize,
     /// Nothing is sent: it disconnects when the pipe closes.
     closed: Receiver<()>,
 }
 
 impl Tail {
-    fn of(mut pipe: PipeReader) -> Self {
+    fn of(mut pipe: PipeReader, limit: usize) -> Self {
         let (open, closed) = mpsc::channel();
-        let tail = Self { kept: Arc::default(), closed };
+        let tail = Self { kept: Arc::default(), limit, closed };
         let kept = Arc::clone(&tail.kept);
         std::thread::spawn(move || {
             let _open = open;
@@ -109,7 +114,7 @@ impl Tail {
             while let Ok(n @ 1..) = pipe.read(&mut buffer)
                 && let Ok(mut kept) = kept.lock()
             {
-                let excess = (kept.len() + n).saturating_sub(OUTPUT_LIMIT);
+                let excess = (kept.len() + n).saturating_sub(limit);
                 kept.drain(..excess);
                 kept.extend(&buffer[..n]);
             }
@@ -117,12 +122,14 @@ impl Tail {
         tail
     }
 
-    fn text(self, until: Instant) -> String {
-        let _ = self.closed.recv_timeout(until.saturating_duration_since(Instant::now()));
+    /// What was kept, and whether that is all.
+    fn text(self) -> (String, bool) {
+        let closed = self.closed.recv_timeout(LINGER) == Err(mpsc::RecvTimeoutError::Disconnected);
         let bytes = Vec::from(self.kept.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default());
+        let full = bytes.len() == self.limit;
         // Half a URL would not be recognised as one, and would keep its password.
-        let cut = bytes.iter().take_while(|byte| bytes.len() == OUTPUT_LIMIT && !byte.is_ascii_whitespace()).count();
-        String::from_utf8_lossy(&bytes[cut..]).into_owned()
+        let cut = bytes.iter().take_while(|byte| full && !byte.is_ascii_whitespace()).count();
+        (String::from_utf8_lossy(&bytes[cut..]).into_owned(), closed && !full)
     }
 }
 

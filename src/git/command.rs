@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use duct::Expression;
+use once_cell::sync::OnceCell;
 
 use crate::error::{Code, Error, Result};
 use crate::text::redacted;
@@ -144,18 +145,28 @@ impl Git {
         )
     }
 
+    /// What `git version` says. It is asked once.
+    fn version() -> Result<&'static str> {
+        static VERSION: OnceCell<String> = OnceCell::new();
+        Ok(VERSION.get_or_try_init(|| Self::new(["version"]).text())?)
+    }
+
+    /// A version that cannot be read is taken for a new one.
+    pub(super) fn is_before(release: (u32, u32)) -> Result<bool> {
+        let mut numbers = Self::version()?.trim_start_matches("git version ").split('.').map(str::parse::<u32>);
+        Ok(matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < release))
+    }
+
     /// Refuses a git that is older than the oldest one that the test suite runs on.
     pub fn require_supported() -> Result<()> {
-        let version = Self::new(["version"]).text()?;
-        let mut numbers = version.trim_start_matches("git version ").split('.').map(str::parse::<u32>);
-        match (numbers.next(), numbers.next()) {
-            (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < OLDEST => Err(Error::new(
-                Code::Git,
-                format!("git abcd needs git {}.{} or newer, and this is {version}", OLDEST.0, OLDEST.1),
-                "upgrade git, or put a newer one first on PATH",
-            )),
-            _ => Ok(()),
+        if !Self::is_before(OLDEST)? {
+            return Ok(());
         }
+        Err(Error::new(
+            Code::Git,
+            format!("git abcd needs git {}.{} or newer, and this is {}", OLDEST.0, OLDEST.1, Self::version()?),
+            "upgrade git, or put a newer one first on PATH",
+        ))
     }
 }
 

@@ -25,6 +25,11 @@ const DISK_FAULTS: [&str; 6] = [
     "File too large",
     "couldn't write '",
 ];
+/// The first git with `fetch --porcelain`.
+const LISTS_FETCHED_REFS: (u32, u32) = (2, 41);
+
+/// Where origin's refs stood, by the names that they were fetched to.
+pub type Listing = Vec<(String, ObjectId)>;
 
 /// Why a fetch failed.
 pub enum NetworkError {
@@ -153,12 +158,22 @@ impl<'a> Network<'a> {
 
     /// Brings the refs that `refspecs` name up to date, pruning, in one connection.
     pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<(), NetworkError> {
-        let git = self.fetch_command().args(["--prune", "origin"]).args(refspecs);
+        self.fetch_listed(refspecs).map(drop)
+    }
+
+    /// The same, with what origin showed, where git can tell. The tracking refs are no proof of that:
+    /// a slower fetch by an editor, or by a killed act's orphan, may put older tips back at any moment.
+    pub fn fetch_listed(&self, refspecs: &[String]) -> std::result::Result<Option<Listing>, NetworkError> {
+        let listed = !Git::is_before(LISTS_FETCHED_REFS).map_err(NetworkError::Other)?;
+        // Without `--verbose` the refs that did not move are left out.
+        let listing = if listed { &["--porcelain", "--verbose"][..] } else { &[] };
+        let git = self.fetch_command().args(listing).args(["--prune", "origin"]).args(refspecs);
         let mut retries = 0;
         loop {
             let mut finished = self.call(git.clone(), Some(self.timeout)).map_err(NetworkError::Other)?;
             if finished.succeeded() {
-                return Ok(());
+                let lines = finished.stdout.lines();
+                return Ok((listed && finished.stdout_is_whole).then(|| lines.filter_map(fetched_ref).collect()));
             }
             if finished.stderr.contains("couldn't find remote ref") {
                 return Err(NetworkError::MissingRef);
@@ -174,9 +189,9 @@ impl<'a> Network<'a> {
                 || retries == LOCK_RETRIES
                 || !contended.iter().any(|sign| finished.stderr.contains(sign))
             {
-                // The table of refs that did move is no part of the cause.
-                finished.stderr =
-                    finished.stderr.lines().filter(|line| !line.contains(" -> ")).collect::<Vec<_>>().join("\n");
+                // The table of refs that did move, and the list of requests, are no part of the cause.
+                let is_cause = |line: &&str| !line.contains(" -> ") && !line.starts_with("POST git-upload-pack");
+                finished.stderr = finished.stderr.lines().filter(is_cause).collect::<Vec<_>>().join("\n");
                 return Err(NetworkError::Other(self.failure("fetch from origin", &finished)));
             }
             retries += 1;
@@ -297,6 +312,13 @@ impl<'a> Network<'a> {
         };
         Pushed::Rejected(Error::new(Code::Rejected, format!("origin rejected the push{}", quote(&said)), hint))
     }
+}
+
+/// One line of `git fetch --porcelain`: a flag, the old id, the new id and the ref. A pruned ref has no new id.
+fn fetched_ref(line: &str) -> Option<(String, ObjectId)> {
+    let mut fields = line.rsplit(' ');
+    let (name, id) = (fields.next()?, fields.next()?.parse::<ObjectId>().ok()?);
+    (!id.is_null()).then(|| (name.to_owned(), id))
 }
 
 fn is_lock(path: &Path) -> bool {

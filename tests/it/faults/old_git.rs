@@ -29,7 +29,10 @@ fn later_versions_pass_however_they_are_spelled() {
     for (name, version) in
         [("ann", "2.39.0"), ("bob", "2.100.0.rc1"), ("cat", "3.0.0"), ("dan", "2.39.5 (Apple Git-154)")]
     {
-        reporting(&world, name, version, "").abcd("peers").ok().says("no reservations");
+        // What follows the check needs the git that it was promised, so this stops just after it.
+        let person = reporting(&world, name, version, "");
+        person.git("remote remove origin");
+        person.abcd("peers").exits(2).says("has no remote");
     }
 }
 
