@@ -63,6 +63,7 @@ impl Git {
     }
 
     /// Makes it read objects as they are stored, and only from the disk.
+    #[allow(clippy::wrong_self_convention, reason = "a step of the builder, not a conversion")]
     pub(super) fn as_stored(self) -> Self {
         self.env("GIT_NO_REPLACE_OBJECTS", "1")
             .env("GIT_GRAFT_FILE", "/dev/null/none")

@@ -31,13 +31,15 @@ impl Capped {
     }
 }
 
+fn origin(options: &str) -> World {
+    let world = World::empty(options);
+    world.land("Start", &[("src/a.rs", "a\n")]);
+    world
+}
+
 /// An origin for each store: git2 reads the first, and git's plumbing the second.
 fn origins() -> impl Iterator<Item = World> {
-    ["", "--object-format=sha256"].into_iter().map(|options| {
-        let world = World::empty(options);
-        world.land("Start", &[("src/a.rs", "a\n")]);
-        world
-    })
+    ["", "--object-format=sha256"].into_iter().map(origin)
 }
 
 /// Makes empty commits on origin's reservation branches, dated so many minutes from now.
@@ -78,7 +80,8 @@ fn a_tip_that_is_no_commit_is_unreadable_and_holds_up_no_other_record() {
 
 #[test]
 fn a_large_commit_under_many_names_is_loaded_once() {
-    let world = World::empty("--object-format=sha256");
+    // Git's plumbing is the store whose reads can be watched.
+    let world = origin("--object-format=sha256");
     let ann = world.person("ann");
     let large = world.forge("iss-2", &"x".repeat(1 << 20), -600);
     let names: String = (3..20).map(|n| format!("create refs/heads/abcd-reserved/iss-{n} {large}\n")).collect();

@@ -1,10 +1,8 @@
 //! OpenSSH at both ends, with keys and settings of the test's own.
 
-use std::path::Path;
-
 use super::servers::Listener;
 use super::{NOT_MADE, RESERVE, person_at, take_turns};
-use crate::world::{Person, World, wait_for};
+use crate::world::{Person, Run, World, wait_for};
 
 /// An sshd that admits one key, and only to origin.
 fn sshd(world: &World) -> Listener {
@@ -39,11 +37,11 @@ fn client(world: &World, name: &str, server: &Listener, key: &str) -> Person {
 }
 
 /// Runs a command as an agent in somebody's terminal does: with pipes, though /dev/tty opens.
-fn beside_a_terminal(person: &Person, line: &str) -> crate::world::Run {
+fn beside_a_terminal(person: &Person, line: &str) -> Run {
     let mut script = person.command("script", &["-qec", &format!("git-abcd {line} </dev/null"), "/dev/null"]);
     let mut child = script.stdin(std::process::Stdio::piped()).spawn().unwrap();
     let _nobody_types = child.stdin.take();
-    crate::world::Run::of(child)
+    Run::of(child)
 }
 
 #[test]
@@ -82,7 +80,7 @@ fn a_session_that_dies_after_the_ref_moves_is_found_to_be_a_success() {
     world.origin.script("hooks/reference-transaction", "[ $1 != committed ] || { touch died; kill -9 $PPID; }");
     let told = client(&world, "ann", &server, "user").abcd(&format!("{RESERVE} --json")).ok().json();
     assert_eq!(told["commit"], world.tip("iss-1").unwrap());
-    assert!(Path::exists(&world.origin.dir.join("died")));
+    assert!(world.origin.dir.join("died").exists());
 }
 
 #[test]
