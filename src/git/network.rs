@@ -157,13 +157,10 @@ impl<'a> Network<'a> {
     }
 
     /// Brings the refs that `refspecs` name up to date, pruning, in one connection.
-    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<(), NetworkError> {
-        self.fetch_listed(refspecs).map(drop)
-    }
-
-    /// The same, with what origin showed, where git can tell. The tracking refs are no proof of that:
+    ///
+    /// Returns what origin showed, where git can tell. The tracking refs are no proof of that:
     /// a slower fetch by an editor, or by a killed act's orphan, may put older tips back at any moment.
-    pub fn fetch_listed(&self, refspecs: &[String]) -> std::result::Result<Option<Listing>, NetworkError> {
+    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<Listing>, NetworkError> {
         let listed = !Git::is_before(LISTS_FETCHED_REFS).map_err(NetworkError::Other)?;
         // Without `--verbose` the refs that did not move are left out.
         let listing = if listed { &["--porcelain", "--verbose"][..] } else { &[] };
@@ -299,7 +296,9 @@ impl<'a> Network<'a> {
         if refusals.is_empty() || finished.status.is_none() {
             // A local hook that refused may have said why on its stdout.
             finished.stderr.insert_str(0, &finished.stdout);
-            return Pushed::Failed(self.failure("push to origin", &finished));
+            let cause = self.failure("push to origin", &finished);
+            let code = if finished.status.is_none() { Code::UnknownOutcome } else { cause.code };
+            return Pushed::Failed(Error { code, ..cause });
         }
         let broken = ["(unpacker error)", "(unable to migrate objects", ".lock': File exists"];
         let said = finished.stderr + &refusals;

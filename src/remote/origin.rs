@@ -71,16 +71,19 @@ impl<'a> Origin<'a> {
         let mut refspecs = vec![view_refspec()];
         refspecs.extend(with_lanes.then(|| format!("+{LANE_BRANCHES}*:{LANE_VIEW}*")));
         let trunk = Trunk::find(repo)?.filter(|_| !self.trunk_is_gone.get()).map(|trunk| trunk.refspec());
-        match self.network.fetch(&[refspecs.as_slice(), trunk.as_slice()].concat()) {
+        let listing = match self.network.fetch(&[refspecs.as_slice(), trunk.as_slice()].concat()) {
             Err(NetworkError::MissingRef) => {
                 self.trunk_is_gone.set(true);
-                self.network.fetch(&refspecs)?;
+                self.network.fetch(&refspecs)?
             }
             other => other?,
-        }
+        };
         self.fetch_ledger()?;
         freshness::record(self.checkout, began)?;
-        let mut view = self.checkout.view_reusing(Scope::All(named), Utc::now(), &mut |tips| self.load(tips))?;
+        let tip = |(name, id): (String, _)| Some((RecordId::from_branch(name.strip_prefix(VIEW_PREFIX)?)?, id));
+        let mut shown = listing.map(|refs| refs.into_iter().filter_map(tip).collect());
+        let mut load = |on_disk| self.load(shown.take().unwrap_or(on_disk));
+        let mut view = self.checkout.view_reusing(Scope::All(named), Utc::now(), &mut load)?;
         view.trunk_checked &= !self.trunk_is_gone.get();
         if with_lanes {
             view.published = self.checkout.published_lanes()?;

@@ -318,6 +318,9 @@ impl<S: Site> Performance<'_, S> {
             if !moves.iter().all(|made| made.is_unmoved(&view)) {
                 return Ok(Delivery::Overtaken(view));
             }
+            if cause.code == Code::UnknownOutcome {
+                return Err(Failure::Unknown("origin does not show the push, but may yet apply it", cause));
+            }
             if !(rejected && std::mem::take(&mut second_try)) {
                 return Err(cause.into());
             }

@@ -173,3 +173,14 @@ fn a_flood_of_text_from_the_server_is_cut_down_to_its_end() {
     http.answers(|_| Answer::Refuse(500, format!("{}\n", "x".repeat(999)).repeat(5000) + "the cause"));
     assert!(ann.abcd(RESERVE).exits(2).says("the cause").stderr.len() < 20_000);
 }
+
+#[test]
+fn a_push_that_is_left_at_the_deadline_may_still_land_so_its_outcome_is_unknown() {
+    let (world, _http, ann) = served();
+    world.origin.script("hooks/pre-receive", "until [ -e go ] || [ ! -e HEAD ]; do sleep 0.1; done");
+    ann.git("config abcd.timeout 4");
+    ann.abcd(RESERVE).exits(2).says("is unknown").says("within 4 s").never_says(NOT_MADE);
+    world.origin.write("go", "");
+    wait_for("the push lands", || world.tip("iss-1").is_some());
+    ann.abcd(RESERVE).ok();
+}

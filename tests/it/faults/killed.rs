@@ -95,3 +95,27 @@ fn a_git_that_is_ended_at_the_deadline_leaves_no_lock_and_no_child() {
     system.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), true);
     assert!(system.process(pid).is_none_or(|hook| hook.status() == sysinfo::ProcessStatus::Zombie));
 }
+
+#[test]
+fn a_slow_fetch_by_an_editor_does_not_hide_a_rival_from_the_confirming_read() {
+    let world = World::new();
+    let (ann, bob) = (world.person("ann"), world.person("bob"));
+    if !ann.try_git("fetch -h").stdout.contains("porcelain") {
+        // Before 2.41, git does not tell what origin showed.
+        return;
+    }
+    bob.abcd(RESERVE).ok();
+    bob.abcd("reserve iss-1 --release").ok();
+    // The editor asked origin now, and stores the answer just after the confirming fetch has ended.
+    let editor = format!("\"$GIT\" update-ref refs/remotes/origin/abcd-reserved/iss-1 {}", world.tip("iss-1").unwrap());
+    let rival = format!("(cd {0}/repo && HOME={0} git-abcd {RESERVE} >&2) && touch ~/lost", bob.home.display());
+    super::wrap_git(
+        &ann,
+        &format!(
+            "case \"$HOME $*\" in */ann*' push '*) [ -e ~/lost ] || {{ {rival}; }};;\n\
+             *' fetch '*) [ ! -e ~/lost ] || {{ \"$GIT\" \"$@\" && {editor}; exit; }};; esac"
+        ),
+    );
+    ann.abcd("reserve iss-2 --footprint src/a.rs").exits(3).says("iss-1 by bob");
+    assert_eq!(world.trailers("iss-2", "Abcd-Released-At").len(), 1);
+}
