@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{PUBLISHED, Refused, Update, Verdict};
 use crate::claim::conflict::Overlap;
 use crate::error::Result;
-use crate::git::Repo;
 use crate::remote::wording::Wording;
 use crate::remote::{Checkout, Scope};
 use crate::text::count;
@@ -51,7 +50,9 @@ fn trespasses(checkout: &Checkout, update: &Update) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let mut by_record: BTreeMap<_, Vec<Overlap>> = BTreeMap::new();
-    for overlap in wording.held_by_others(&view, &changed_paths(&checkout.repo, update)?) {
+    let [new, old] = [update.new, update.old].map(|id| id.map(|id| id.to_string()));
+    let changed = checkout.repo.changed_by(new.as_deref().into_iter().chain(PUBLISHED).chain(old.as_deref()))?;
+    for overlap in wording.held_by_others(&view, &changed) {
         by_record.entry(overlap.by.record.clone()).or_default().push(overlap);
     }
     let sentence = |overlaps: Vec<Overlap>| match overlaps.len() - 1 {
@@ -59,22 +60,4 @@ fn trespasses(checkout: &Checkout, update: &Update) -> Result<Vec<String>> {
         more => format!("{}, as with {}", wording.overlap(&overlaps[0]), count(more, "more changed path")),
     };
     Ok(by_record.into_values().map(sentence).collect())
-}
-
-/// A rename counts as a deletion and an addition, and a merge for what it changes from all its parents.
-fn changed_paths(repo: &Repo, update: &Update) -> Result<Vec<String>> {
-    let list = repo.query(["rev-list", "--ignore-missing"]).args(update.new.map(|id| id.to_string())).args(PUBLISHED);
-    let commits = list.args(update.old.map(|id| id.to_string())).bytes()?;
-    let diff = repo.query([
-        "diff-tree",
-        "--stdin",
-        "-r",
-        "-c",
-        "--root",
-        "--no-renames",
-        "--no-commit-id",
-        "--name-only",
-        "-z",
-    ]);
-    Ok(diff.stdin(commits).fields()?.into_iter().collect::<BTreeSet<_>>().into_iter().collect())
 }

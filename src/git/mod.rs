@@ -12,6 +12,7 @@ mod store;
 
 pub use command::{Git, quote};
 pub use config::Config;
+pub use native::digest;
 pub use network::{Network, NetworkError, Pushed, RefUpdate};
 pub use object::{Commit, Kind, Object, ObjectId, Signature};
 pub use relay::{Relay, RelayedPush};

@@ -42,6 +42,11 @@ fn our_id(id: Oid) -> Option<ObjectId> {
     ObjectId::from_bytes(id.as_bytes())
 }
 
+/// A fingerprint that may be stored: unlike the standard library's hashers, it is the same in every build.
+pub fn digest(bytes: &[u8]) -> Option<ObjectId> {
+    our_id(Oid::hash_object(ObjectType::Blob, bytes).ok()?)
+}
+
 impl Store for Native {
     fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
         let mut refs = Vec::new();

@@ -1,6 +1,5 @@
 //! The fetch refspec and the guarded push URL, with a journal that lets `uninstall` restore every byte.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -10,7 +9,7 @@ use super::Changes;
 use super::hooks::Hooks;
 use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Config, Relay, Repo};
+use crate::git::{Config, ObjectId, Relay, Repo, digest};
 use crate::remote::{Checkout, view_refspec};
 use crate::{files, process};
 
@@ -79,7 +78,7 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
 /// was replaced, because the rest may hold credentials.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Undo {
-    digest: u64,
+    digest: Option<ObjectId>,
     /// How many bytes at each end are unchanged.
     head: usize,
     tail: usize,
@@ -87,20 +86,16 @@ struct Undo {
 }
 
 impl Undo {
-    fn digest(bytes: &[u8]) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(bytes)
-    }
-
     fn new(before: &[u8], after: &[u8]) -> Self {
         let head = before.iter().zip(after).take_while(|(old, new)| old == new).count();
         let tail =
             before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(old, new)| old == new).count();
-        Self { digest: Self::digest(after), head, tail, replaced: before[head..before.len() - tail].to_vec() }
+        Self { digest: digest(after), head, tail, replaced: before[head..before.len() - tail].to_vec() }
     }
 
     fn apply(&self, now: &[u8]) -> Option<Vec<u8>> {
         let (head, tail) = (now.get(..self.head)?, &now[now.len().checked_sub(self.tail)?..]);
-        (Self::digest(now) == self.digest).then(|| [head, &self.replaced, tail].concat())
+        (digest(now) == self.digest).then(|| [head, &self.replaced, tail].concat())
     }
 }
 
