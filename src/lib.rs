@@ -21,6 +21,7 @@ pub use cli::main;
 /// What the hook, the remote helper and the fuzzers call. It is no public interface, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::claim::{message::Claim, record::RecordId};
     pub use crate::cli::output::{complain, warn};
     pub use crate::error::{Error, Result};
     pub use crate::gate::input::{
@@ -29,4 +30,8 @@ pub mod internal {
     pub use crate::gate::{Gate, Refused, Update, Verdict};
     pub use crate::git::{ObjectId, Relay, RelayedPush};
     pub use crate::text::quoted;
+    pub use crate::work::{
+        document::Document,
+        footprints::{found_at, packages},
+    };
 }

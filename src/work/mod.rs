@@ -3,7 +3,7 @@
 mod build;
 pub mod document;
 pub mod drain;
-mod footprints;
+pub mod footprints;
 mod forge;
 mod land;
 pub mod lane;
