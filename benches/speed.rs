@@ -1,0 +1,200 @@
+//! `cargo bench` runs the programs beside plain git, prints the tables of `docs/performance.md`, and fails
+//! if a limit is passed. Numbers after `--` replace the branch counts. Peak memory needs GNU time.
+
+#![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
+
+#[allow(dead_code)]
+#[path = "../tests/it/world.rs"]
+mod world;
+
+use std::fmt::Write;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use world::{ABCD, OTHER_COPY, Person, World, claim_message, issue, time};
+
+const BRANCHES: [usize; 3] = [150, 5_000, 50_000];
+const LATENCIES_MS: [u32; 2] = [0, 50];
+/// For ten times the input.
+const MOST_GROWTH: f64 = 12.0;
+const MOST_MEGABYTES_AT_5000: f64 = 50.0;
+const VIEW: &str = "refs/remotes/origin/abcd-reserved/";
+
+fn milliseconds(run: impl FnOnce()) -> f64 {
+    let started = Instant::now();
+    run();
+    started.elapsed().as_secs_f64() * 1e3
+}
+
+fn median(mut samples: Vec<f64>) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// The medians of things that take turns, so that a busy moment slows them alike. Each is given the round.
+fn race<const N: usize>(rounds: usize, runners: [&dyn Fn(usize); N]) -> [f64; N] {
+    let times: Vec<[f64; N]> = (0..=rounds).map(|round| runners.map(|run| milliseconds(|| run(round)))).collect();
+    std::array::from_fn(|runner| median(times[1..].iter().map(|round| round[runner]).collect()))
+}
+
+/// An origin on which one reservation in ten is live, and the rest were released yesterday.
+fn with_branches(branches: usize) -> World {
+    let world = World::new();
+    let mut stream = String::new();
+    for n in 1..=branches {
+        let (record, holder, path) = (format!("iss-{n}"), format!("user{}", n / 50), format!("lib/part{n}/mod.rs"));
+        let message = if n % 10 == 0 {
+            claim_message(&record, &holder, OTHER_COPY, &[&path], -5, 600)
+        } else {
+            let released = format!("Abcd-Released-At: {}\nAssisted-by", time(-1500));
+            claim_message(&record, &holder, OTHER_COPY, &[&path], -1500, -1500).replace("Assisted-by", &released)
+        };
+        let head = format!("commit refs/heads/abcd-reserved/{record}\ncommitter a <a@example.com> now");
+        writeln!(stream, "{head}\ndata {}\n{message}", message.len()).unwrap();
+    }
+    world.origin.feed("git", &["fast-import", "--quiet", "--date-format=now"], stream).ok();
+    world.origin.git("pack-refs --all");
+    world
+}
+
+fn list_with_git(person: &Person) {
+    person.run("git", &["for-each-ref", "--format=%(refname) %(objectname) %(contents)", VIEW]).ok();
+}
+
+/// What a script would do, with nothing parsed, checked or confirmed.
+fn reserve_with_git(person: &Person, tree: &str, record: &str) {
+    person.git("fetch -q --prune origin");
+    list_with_git(person);
+    let commit = person.git(&format!("commit-tree -m {record} {tree}"));
+    person.git(&format!("push -q origin {commit}:refs/heads/plain/{record}"));
+}
+
+/// The largest process of the command, which may be git.
+fn megabytes(person: &Person, line: &str) -> f64 {
+    let args: Vec<&str> = ["-f", "%M", ABCD].into_iter().chain(line.split(' ')).collect();
+    person.run("time", &args).ok().stderr.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+#[derive(Default)]
+struct Verdict {
+    over: usize,
+}
+
+impl Verdict {
+    fn against(&mut self, value: f64, limit: Option<f64>) -> String {
+        let is_over = limit.is_some_and(|limit| value > limit);
+        self.over += usize::from(is_over);
+        format!(
+            "{value:.2} | {}{}",
+            limit.map(|limit| limit.to_string()).unwrap_or_default(),
+            if is_over { " OVER" } else { "" }
+        )
+    }
+
+    fn row(&mut self, what: &str, branches: usize, ours: f64, theirs: f64, limit: Option<f64>) {
+        println!("| {what} | {branches} | {ours:.1} | {theirs:.1} | {} |", self.against(ours / theirs, limit));
+    }
+}
+
+/// Prints the rows for one size, and returns the costs whose growth is limited.
+fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
+    let world = with_branches(branches);
+    let (ours, plain) = (world.person("ann"), world.person("bob"));
+    let tree = plain.git("mktree");
+    let rounds = (150_000 / branches).clamp(5, 31) | 1;
+    // The limits are stated for up to 5,000 branches.
+    let limit = |ratio| (branches <= 5_000).then_some(ratio);
+    let mut costs = Vec::new();
+    for latency in LATENCIES_MS {
+        for (person, kind) in [&ours, &plain].into_iter().flat_map(|person| [(person, "upload"), (person, "receive")]) {
+            if latency > 0 {
+                person.git(&format!("config remote.origin.{kind}pack 'sleep {latency}e-3; git-{kind}-pack'"));
+            }
+        }
+        let record = |round| format!("itd-1{latency}{round:03}");
+        let act = |round, flags| drop(ours.abcd(&format!("reserve {} {flags}", record(round))).ok());
+        let [git, reserve, renew, release] = race(
+            rounds,
+            [
+                &|round| reserve_with_git(&plain, &tree, &record(round)),
+                &|round| act(round, "--footprint src/a.rs"),
+                &|round| act(round, "--renew"),
+                &|round| act(round, "--release"),
+            ],
+        );
+        for (what, time, ratio) in [("reserve", reserve, 1.25), ("renew", renew, 0.6), ("release", release, 0.6)] {
+            if latency == 0 {
+                verdict.row(what, branches, time, git, limit(ratio));
+                costs.push((what, time));
+            } else {
+                verdict.row(&format!("{what}, +{latency} ms"), branches, time, git, None);
+            }
+        }
+    }
+    let [peers, git] = race(rounds, [&|_| drop(ours.abcd("peers --offline --json").ok()), &|_| list_with_git(&ours)]);
+    verdict.row("`peers --offline --json`", branches, peers, git, (branches == 5_000).then_some(1.25));
+
+    ours.abcd("reserve iss-1 --footprint src/a.rs").ok();
+    let [new, old] = ["", "^"].map(|step| ours.git(&format!("rev-parse {VIEW}iss-1{step}")));
+    let line = format!("{new} {new} refs/heads/abcd-reserved/iss-1 {old}\n");
+    let [git, one, hook] = race(
+        201,
+        [&|_| drop(ours.git("rev-parse --git-dir")), &|_| drop(ours.abcd("iss-10").ok()), &|_| {
+            ours.feed(env!("CARGO_BIN_EXE_abcd-pre-push"), &["origin", "url"], &line).ok();
+        }],
+    );
+    verdict.row("one record", branches, one, git, Some(4.0));
+    verdict.row("the hook", branches, hook, git, limit(2.5));
+    costs.extend([
+        ("peers", peers),
+        ("reserve, peak MB", megabytes(&ours, "reserve iss-2 --footprint src/b.rs")),
+        ("peers, peak MB", megabytes(&ours, "peers --json")),
+    ]);
+    costs
+}
+
+/// The times of `build next` and `drain --dry-run` with so many issues, intents and specs, a tenth of them reserved.
+fn with_ledger(records: usize) -> [f64; 2] {
+    let world = with_branches(records);
+    let files = (1..=records).flat_map(|n| {
+        let spec = format!("---\nintent: itd-{n}\n---\n## Footprint\n\n- packages: lib/part{n}, docs/{n}.md\n");
+        [
+            issue(u32::try_from(n).unwrap(), &format!("lib/part{n}/mod.rs:12"), "category: bug\nblocked_by: []\n"),
+            (
+                format!(".abcd/development/intents/planned/itd-{n}.md"),
+                format!("---\nspec_id: spc-{n}\n---\n# Intent\n"),
+            ),
+            (format!(".abcd/development/specs/open/spc-{n}.md"), spec),
+        ]
+    });
+    let files: Vec<(String, String)> = files.collect();
+    world.land("File them", &Vec::from_iter(files.iter().map(|(path, text)| (path.as_str(), text.as_str()))));
+    let ann = world.person("ann");
+    race(11, [&|_| drop(ann.abcd("build next").ok()), &|_| drop(ann.abcd("drain --dry-run").ok())])
+}
+
+fn main() -> ExitCode {
+    let asked: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
+    let sizes = if asked.is_empty() { BRANCHES.to_vec() } else { asked };
+    let mut verdict = Verdict::default();
+    println!("| operation | branches | ours, ms | git, ms | ratio | limit |\n|---|--:|--:|--:|--:|--:|");
+    let costs: Vec<_> = sizes.iter().map(|&branches| measure(branches, &mut verdict)).collect();
+
+    println!("\n| cost, ms or MB | size | at that size | at 10 times | growth | limit |\n|---|--:|--:|--:|--:|--:|");
+    let at = |branches| sizes.iter().position(|&size| size == branches).map_or(&[][..], |at| &costs[at]);
+    let mut growths: Vec<_> =
+        at(5_000).iter().zip(at(50_000)).map(|(small, large)| (small.0, 5_000, small.1, large.1)).collect();
+    let (small, large) = (with_ledger(500), with_ledger(5_000));
+    growths.extend([("`build next`", 500, small[0], large[0]), ("`drain --dry-run`", 500, small[1], large[1])]);
+    for (what, size, small, large) in growths {
+        println!(
+            "| {what} | {size} | {small:.1} | {large:.1} | {} |",
+            verdict.against(large / small, Some(MOST_GROWTH))
+        );
+    }
+    for (what, peak) in at(5_000).iter().filter(|(what, peak)| what.ends_with("MB") && *peak > MOST_MEGABYTES_AT_5000) {
+        println!("\n{what} is {peak:.0} at 5,000 branches: OVER {MOST_MEGABYTES_AT_5000}");
+        verdict.over += 1;
+    }
+    if verdict.over == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
