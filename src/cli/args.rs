@@ -50,10 +50,10 @@ pub enum Command {
     /// The exit code is the command's, or 3 if the reservation is refused or lost; then the command is stopped.
     #[command(after_help = "Example:\n  git abcd run iss-42 --footprint src/queue.rs -- make fix")]
     Run(Run),
-    /// Before a merge: check that you still hold a record, and hold it 24 hours
+    /// Before a merge: check that you hold a record, and renew for 24h
     #[command(after_help = "Example:\n  git abcd fence iss-42 && git push origin HEAD:main")]
     Fence(One),
-    /// Reserve a record and open a branch and worktree for it
+    /// Reserve a record and open its lane: a branch and a worktree
     ///
     /// The footprint comes from the ledger unless it is given. Run again, it resumes the lane and renews.
     /// `build next` names the readiest planned intent, without using the network.
@@ -61,17 +61,17 @@ pub enum Command {
         after_help = "Examples:\n  git abcd build iss-42 --footprint src/queue.rs\n  git abcd build next --start\n  git abcd build iss-42 --release"
     )]
     Build(Build),
-    /// Move a lane on or land it; claim a record in a shared checkout
+    /// Renew, land or tidy a lane; claim a record in a shared checkout
     #[command(subcommand, after_help = "Example:\n  git abcd implement step --land")]
     Implement(Implement),
-    /// Work through the ledger's small issues, each once across all machines
+    /// Work through the ledger's small issues, once across all machines
     ///
     /// With a command, it runs in each lane with ABCD_RECORD, ABCD_RECORD_FILE and ABCD_FOOTPRINT set, and must
     /// commit its work. Success lands the lane. Failure hands the issue back, and drains pass over it until its
     /// file changes. With no command, lanes are opened and left to you.
     #[command(after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --max 5 -- ./fix-issue.sh")]
     Drain(Drain),
-    /// List reservation branches that ended over 7 days ago, or delete them
+    /// List or delete the reservation branches that ended 7 days ago
     #[command(after_help = "Example:\n  git abcd sweep --apply")]
     Sweep(Sweep),
     /// Set this clone up: the fetch refspec and the pre-push hook

@@ -59,3 +59,31 @@ pub fn generate(prefix: &Path) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn page(command: &mut clap::Command, text: &mut String) {
+        let (name, help) = (command.get_bin_name().unwrap().to_owned(), command.render_long_help().to_string());
+        assert!(help.contains("Example"), "`{name}` has no example");
+        let lines: Vec<&str> = help.lines().map(str::trim_end).collect();
+        text.push_str(&format!("\n## `{name}`\n\n```text\n{}\n```\n", lines.join("\n")));
+        command.get_subcommands_mut().filter(|sub| !sub.is_hide_set()).for_each(|sub| page(sub, text));
+    }
+
+    #[test]
+    fn the_command_reference_is_the_help() {
+        let mut command = Cli::command().term_width(110);
+        command.build();
+        let mut text =
+            "# Commands\n\nThis page is made from the help: `UPDATE_DOCS=1 cargo test --lib reference` rewrites it.\n"
+                .to_owned();
+        page(&mut command, &mut text);
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &text).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == text, "run `UPDATE_DOCS=1 cargo test --lib reference`");
+    }
+}

@@ -7,5 +7,7 @@ mod daily;
 mod faults;
 mod inside_git;
 mod lanes;
+mod manual;
+mod parsers;
 mod reserving;
 mod world;
