@@ -49,6 +49,9 @@ impl Workshop<'_> {
         if let Some(why) = self.item(&after, record)?.and_then(|item| pick::obstacle(&item.facts.ok()?, &after)) {
             self.tell(Note::Warning(format!("{record} may not be ready: {why}")));
         }
+        if let Some(glob) = stated.iter().find(|path| path.as_str().contains('*')) {
+            self.tell(Note::Warning(format!("{glob} is taken literally; --footprint can name its directory")));
+        }
         match self.footprint(&after, record)? {
             Ok(current) if current != stated => {
                 let changed =

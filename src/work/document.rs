@@ -25,7 +25,8 @@ pub struct Document {
 
 impl Document {
     pub fn parse(bytes: &[u8]) -> Self {
-        let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
+        // Text pasted from a browser has no-break spaces, which neither YAML nor Markdown takes for spaces.
+        let text = decode(bytes).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
         let is_fence = |line: &str| line.trim_end() == "---";
         let lines: Vec<&str> = text.trim_start().lines().collect();
         let end = lines.iter().skip(1).position(|line| is_fence(line)).map(|at| at + 1);

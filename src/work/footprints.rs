@@ -17,7 +17,8 @@ pub fn found_at(values: &[String], exists: Exists<'_>) -> Result<Vec<RepoPath>, 
     for value in values {
         let pieces = if exists(value) { vec![value.as_str()] } else { items(value) };
         let is_line = |piece: &&str| piece.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-        for piece in pieces.into_iter().filter(|piece| !is_line(piece)) {
+        // In `a.rs:3,9` the 9 is one more line. With no path before it, a number is prose.
+        for (_, piece) in pieces.into_iter().enumerate().filter(|(at, piece)| *at == 0 || !is_line(piece)) {
             paths.push(located(piece, exists).ok_or_else(|| format!("has no path in found_at ({})", excerpt(value)))?);
         }
     }
@@ -28,9 +29,10 @@ fn located(piece: &str, exists: Exists<'_>) -> Option<RepoPath> {
     let text = if exists(piece) { piece.to_owned() } else { without_note(piece).replace('`', "") };
     let end = [text.find(':'), text.find("#L")].into_iter().flatten().min().filter(|_| !exists(&text));
     let (name, locator) = text.split_at(end.unwrap_or(text.len()));
-    let path = RepoPath::clean(name).ok()?;
+    let path = RepoPath::clean(meant(name, exists)).ok()?;
     let has_extension = name.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
-    let looks_like_one = (name.contains('/') || has_extension) && !name.contains(' ') && !is_placeholder(name);
+    let is_word = name.contains(char::is_alphabetic) && !name.contains(' ') && !is_placeholder(name);
+    let looks_like_one = is_word && (name.contains('/') || has_extension);
     let is_prose = text.contains("://") || locator.contains(char::is_whitespace);
     (!is_prose && !name.starts_with(['/', '~']) && (looks_like_one || exists(path.as_str()))).then_some(path)
 }
@@ -38,7 +40,7 @@ fn located(piece: &str, exists: Exists<'_>) -> Option<RepoPath> {
 /// The paths in the `packages:` bullet under `## Footprint`.
 pub fn packages(body: &str, exists: Exists<'_>) -> Result<Vec<RepoPath>, String> {
     let mut paths = Vec::new();
-    for item in items(&packages_bullet(body)?) {
+    for item in items(without_full_stop(packages_bullet(body)?.trim_end())) {
         let marked = without_note(item);
         let name = marked.trim_matches('`');
         if is_placeholder(name) || name.starts_with('(') && name.ends_with(')') && !exists(name) {
@@ -46,7 +48,7 @@ pub fn packages(body: &str, exists: Exists<'_>) -> Result<Vec<RepoPath>, String>
         }
         let is_code = marked.starts_with('`') && marked.ends_with('`');
         let refuse = |why: &str| format!("has {} in its `packages:` bullet, which {why}", excerpt(item));
-        let path = RepoPath::clean(name).map_err(refuse)?;
+        let path = RepoPath::clean(meant(name, exists)).map_err(refuse)?;
         if name.contains('`') || (name.contains(' ') && !is_code && !exists(path.as_str())) {
             return Err(refuse("is prose and no path"));
         }
@@ -110,6 +112,17 @@ fn without_note(item: &str) -> &str {
     item.split_once(" (").filter(|_| item.ends_with(')')).map_or(item, |(path, _)| path.trim_end())
 }
 
+fn without_full_stop(text: &str) -> &str {
+    text.strip_suffix('.').filter(|rest| !rest.is_empty() && !rest.ends_with(['.', '/', ' '])).unwrap_or(text)
+}
+
+/// The path without a sentence's full stop, or the glob or Go pattern for all that is below it. Taken
+/// literally, either would reserve a file that nobody changes.
+fn meant<'a>(name: &'a str, exists: Exists<'_>) -> &'a str {
+    let directory = ["/**/*", "/**", "/*", "/..."].iter().find_map(|all| name.strip_suffix(all));
+    Some(directory.unwrap_or(without_full_stop(name))).filter(|short| *short == name || !exists(name)).unwrap_or(name)
+}
+
 fn is_placeholder(text: &str) -> bool {
     PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
@@ -144,6 +157,7 @@ mod tests {
             ("src/a.rs#L3-L9", "src/a.rs"),
             ("src/a.rs:3,9, src/b.rs:1", "src/a.rs|src/b.rs"),
             ("docs/", "docs"),
+            ("docs/**, src/a.rs.", "docs|src/a.rs"),
             ("Makefile:3", "Makefile"),
             ("my notes/a, b.md", "my notes/a, b.md"),
             ("a:b", "a:b"),
@@ -169,6 +183,7 @@ mod tests {
                 "src/relay|web/(shop)|src/net|docs/relay.md",
             ),
             ("```md\n- packages: wrong\n## Other\n```\n* **Packages:** `a b`, `c` (new)", "a b|c"),
+            ("- packages: a/..., b/*, c/*.rs, `d` (new).", "a|b|c/*.rs|d"),
             ("- packages:\n  - a\n  - b (new)\n\nProse.", "a|b"),
         ] {
             assert_eq!(shown(packages(&format!("# Spec\n\n## Footprint\n\n{section}"), &exists)), paths);

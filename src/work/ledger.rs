@@ -109,7 +109,9 @@ impl<'a> Ledger<'a> {
     }
 
     fn facts(&self, record: &RecordId, file: &Filed, document: &Document, specs: Option<&Specs>) -> Read<Facts> {
-        let word = |key| Ok::<_, String>(document.text(key)?.map(str::to_lowercase));
+        // These keys are an issue's. In an intent they may hold anything.
+        let word =
+            |key| if record.is_issue() { Ok(document.text(key)?.map(str::to_lowercase)) } else { Read::Ok(None) };
         let (parked_by, footprint) = if record.is_issue() {
             let waived = matches!(word("decision_needed").ok().flatten().as_deref(), Some("false" | "no"));
             let paths = footprints::found_at(document.list("found_at")?, &|path| self.exists(path));
