@@ -43,7 +43,9 @@ pub fn step(args: &Step, out: &Output) -> Result<u8> {
 
 /// The lane's worktree, if it has one. Like every path that is printed, it has `~` for the home directory.
 pub fn worktree(lane: &Lane) -> Result<Option<String>> {
-    Ok(Some(lane.worktree()?).filter(|dir| dir.exists()).map(|dir| discreet(&dir.to_string_lossy())))
+    Ok(Some(lane.worktree()?)
+        .filter(|dir| lane.checked_out && dir.exists())
+        .map(|dir| discreet(&dir.to_string_lossy())))
 }
 
 pub fn document(lane: &Lane, reservation: impl serde::Serialize) -> Result<Value> {

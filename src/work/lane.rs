@@ -115,7 +115,13 @@ impl Lane {
         let lanes = Self::all(&checkout.tier)?;
         let here = lanes.iter().find(|lane| checkout.top.ends_with(&lane.run));
         match (here, lanes.as_slice()) {
-            (Some(lane), _) | (None, [lane]) => Ok(lane.record.clone()),
+            (Some(lane), _) => Ok(lane.record.clone()),
+            (None, _) if checkout.top != checkout.tier.top() => Err(Error::new(
+                Code::Lane,
+                "this worktree is left from a lane that has ended",
+                "`git abcd` lists the open lanes; once nothing here is needed, `git worktree remove` removes it",
+            )),
+            (None, [lane]) => Ok(lane.record.clone()),
             (None, []) => Err(Error::new(Code::Lane, "this checkout has no lane", "`git abcd build <id>` opens one")),
             (None, _) => Err(Error::usage(
                 format!("this checkout has several lanes: {}", join(lanes.iter().map(|lane| &lane.record))),

@@ -11,7 +11,6 @@ use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::ObjectId;
 use crate::remote::act::Outcome;
-use crate::remote::trunk::Trunk;
 
 impl Workshop<'_> {
     pub(super) fn lane(&self, record: &RecordId) -> Result<Lane> {
@@ -38,6 +37,13 @@ impl Workshop<'_> {
             }
             outcome => outcome?,
         };
+        // The record is open again. A lane that was merged would be ended by its next step.
+        if self.is_merged(&lane)? {
+            lane = Lane::new(record, opener);
+        }
+        if let Some(mut spent) = earlier.filter(|earlier| earlier.run != lane.run) {
+            self.clear_away(&mut spent, None, "git worktree remove")?;
+        }
         lane.remember(&self.session.wording().headline(&outcome), Utc::now());
         lane.footprint.clone_from(&outcome.claim.footprint);
         lane.allow_own_overlap |= request.allow_own_overlap;
@@ -63,7 +69,7 @@ impl Workshop<'_> {
         if lane.stage.has_ended() {
             return self.tidy(lane, None).map(|()| None);
         }
-        let (repo, record) = (&self.checkout().repo, lane.record.clone());
+        let record = lane.record.clone();
         // While gh cannot answer, the lane must still be renewed.
         let request = self.pull_request(lane).unwrap_or_else(|cause| {
             if !landing {
@@ -72,11 +78,7 @@ impl Workshop<'_> {
             None
         });
         let merged = request.as_ref().filter(|request| request.state == State::Merged).map(|request| request.head);
-        let contained = match (lane.head, Trunk::find(repo)?) {
-            (Some(head), Some(trunk)) => repo.is_ancestor(head, trunk.commit)?,
-            _ => false,
-        };
-        if view.is_finished(&record) || merged.is_some() || contained {
+        if view.is_finished(&record) || merged.is_some() || self.is_merged(lane)? {
             return self.finish(lane, view, merged).map(|()| None);
         }
         if let Some(closed) = request.as_ref().filter(|request| request.state == State::Closed && !landing) {
@@ -165,6 +167,10 @@ impl Workshop<'_> {
         let _lock = self.lock(record)?;
         let mut lane = self.lane(record)?;
         self.disarm(&mut lane);
+        // The branch is deleted if origin has its commits, which an old view cannot vouch for.
+        if lane.head.is_some() || self.checkout().repo.resolve(&lane.view_ref())?.is_some() {
+            self.fetch(record)?;
+        }
         self.let_go(&mut lane, hand_back)?;
         lane.stage = Stage::Released;
         self.tidy(&mut lane, None)?;

@@ -1,6 +1,6 @@
 //! Making and removing a lane's worktree and branch. Nothing here loses a commit or unsaved work.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::lane::Lane;
 use super::{Note, Workshop};
@@ -20,7 +20,7 @@ impl Workshop<'_> {
     /// Opens the lane's worktree, first making it if it is new or has been deleted.
     pub(super) fn check_out(&self, lane: &mut Lane) -> Result<Repo> {
         let (checkout, dir) = (self.checkout(), lane.worktree()?);
-        if !(lane.checked_out && dir.exists()) {
+        if !is_made(lane, &dir) {
             lane.checked_out = false;
             lane.save(&checkout.tier)?;
             self.make(lane, &dir)
@@ -38,6 +38,13 @@ impl Workshop<'_> {
         if dir.exists() {
             std::fs::remove_dir_all(dir).on_file("remove", dir)?;
         }
+        if let Some(other) = worktree_on(repo, &lane.branch_ref())? {
+            return Err(Error::new(
+                Code::Lane,
+                format!("{} is checked out in {}", lane.branch(), other.display()),
+                format!("switch to another branch there, or if that is the lane, move it back to {}", dir.display()),
+            ));
+        }
         if repo.resolve(&lane.branch_ref())?.is_none() {
             let start = lane.head.map_or_else(|| Trunk::require(repo).map(|trunk| trunk.commit), Ok)?;
             repo.git(["update-ref", &lane.branch_ref(), &start.to_string(), ""]).run()?;
@@ -51,18 +58,27 @@ impl Workshop<'_> {
 
     /// Removes what is safe to remove of a lane that has ended. `merged` is a commit that the forge merged.
     pub(super) fn tidy(&self, lane: &mut Lane, merged: Option<ObjectId>) -> Result<()> {
+        let tier = &self.checkout().tier;
+        lane.save(tier)?;
+        let later = format!("git abcd implement step {}", lane.record);
+        if self.clear_away(lane, merged, &later)? { lane.forget(tier) } else { Ok(()) }
+    }
+
+    /// Says whether the worktree is gone. If it must stay, the command `later` is offered.
+    pub(super) fn clear_away(&self, lane: &mut Lane, merged: Option<ObjectId>, later: &str) -> Result<bool> {
         let (checkout, dir, branch) = (self.checkout(), lane.worktree()?, lane.branch());
-        lane.save(&checkout.tier)?;
         if let Err(cause) = self.remove_worktree(lane, &dir) {
-            let next = format!("once that is settled, `git abcd implement step {}` removes it", lane.record);
+            let next = format!("once that is settled, `{later}` removes it");
             self.tell(Note::Warning(format!("kept the worktree {}: {cause}; {next}", dir.display())));
-            return Ok(());
+            return Ok(false);
         }
         if let Some(tip) = checkout.repo.resolve(&lane.branch_ref())? {
             if Some(tip) == merged || self.survives(lane, tip)? {
                 // Unlike `update-ref`, this spares a branch that somebody has checked out.
                 match checkout.repo.git(["branch", "-q", "-D", &branch]).run() {
-                    Ok(()) => self.log(lane, format!("removed the worktree and the branch {branch}")),
+                    Ok(()) => {
+                        self.log(lane, format!("removed the worktree and the branch {branch} (was {})", tip.short()))
+                    }
                     Err(cause) => self.tell(Note::Warning(format!("kept the branch {branch}: {cause}"))),
                 }
             } else {
@@ -70,12 +86,12 @@ impl Workshop<'_> {
                 self.tell(Note::Warning(format!("removed the worktree, and kept the branch {branch}: {why}")));
             }
         }
-        lane.forget(&checkout.tier)
+        Ok(true)
     }
 
     fn remove_worktree(&self, lane: &Lane, dir: &Path) -> Result<()> {
         let remove = self.checkout().repo.git(["worktree", "remove"]);
-        if lane.checked_out && dir.exists() {
+        if is_made(lane, dir) {
             settled_head(lane, &open(dir)?)?;
             return self.between_fetches(&remove.arg(dir));
         }
@@ -93,9 +109,37 @@ impl Workshop<'_> {
                 return Ok(true);
             }
         }
-        let merge = repo.query(["merge-tree", "--write-tree", &trunk.commit.to_string(), &tip.to_string()]);
-        Ok(lane.head == Some(tip) && merge.text().is_ok_and(|tree| tree == trunk.tree.to_string()))
+        Ok(lane.head == Some(tip) && adds_nothing(repo, &trunk, tip))
     }
+
+    /// Whether the default branch has what the lane published, or all its changes, as after a squash.
+    pub(super) fn is_merged(&self, lane: &Lane) -> Result<bool> {
+        let repo = &self.checkout().repo;
+        let (Some(head), Some(trunk)) = (lane.head, Trunk::find(repo)?) else { return Ok(false) };
+        // A lane that changes no file adds nothing from the start.
+        let changes = repo.query(["diff-tree", "--merge-base", &trunk.commit.to_string(), &head.to_string()]);
+        Ok(repo.is_ancestor(head, trunk.commit)?
+            || (adds_nothing(repo, &trunk, head) && changes.bytes().is_ok_and(|listed| !listed.is_empty())))
+    }
+}
+
+/// False too where git cannot tell, as in a partial clone that lacks a file.
+fn adds_nothing(repo: &Repo, trunk: &Trunk, commit: ObjectId) -> bool {
+    let merge = repo.query(["merge-tree", "--write-tree", &trunk.commit.to_string(), &commit.to_string()]);
+    merge.text().is_ok_and(|tree| tree == trunk.tree.to_string())
+}
+
+/// Whether somebody may have worked in `dir`. Git writes the index after the last file, so one that has
+/// an index is whole, even if a post-checkout hook then failed or we were killed before noting it.
+fn is_made(lane: &Lane, dir: &Path) -> bool {
+    dir.exists() && (lane.checked_out || open(dir).is_ok_and(|repo| repo.git_dir.join("index").exists()))
+}
+
+/// A worktree that exists and is on the branch.
+fn worktree_on(repo: &Repo, branch_ref: &str) -> Result<Option<PathBuf>> {
+    let listing = repo.git(["worktree", "list", "--porcelain", "-z"]).fields()?;
+    let entries = listing.split(String::is_empty).filter(|entry| entry.contains(&format!("branch {branch_ref}")));
+    Ok(entries.filter_map(|entry| entry.first()?.strip_prefix("worktree ")).map(PathBuf::from).find(|top| top.exists()))
 }
 
 fn open(dir: &Path) -> Result<Repo> {
@@ -115,10 +159,7 @@ pub(super) fn head(lane: &Lane, repo: &Repo) -> Result<ObjectId> {
         Error::new(
             Code::Lane,
             format!("the lane's worktree is not on its branch {}", lane.branch()),
-            format!(
-                "finish any rebase there, or bring your commits onto that branch: `git switch -C {}`",
-                lane.branch()
-            ),
+            format!("finish any rebase there, or run `git switch {}` and merge what you made off it", lane.branch()),
         )
     })
 }
