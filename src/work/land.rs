@@ -23,6 +23,10 @@ impl Workshop<'_> {
         let _lock = self.lock(record)?;
         let (mut lane, tier) = (self.lane(record)?, &self.checkout().tier);
         let github = GitHub::of(self.checkout())?;
+        if lane.stage == Stage::Released {
+            let hint = format!("`git abcd build {record}` reserves it again and resumes the lane");
+            return Err(Error::new(Code::Lane, format!("nothing was published: {record} was released"), hint));
+        }
         if lane.stage == Stage::Working {
             lane.stage = Stage::Landing;
             lane.save(tier)?;

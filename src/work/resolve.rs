@@ -5,7 +5,7 @@ use super::{Workshop, worktree};
 use crate::claim::closing::closed_by;
 use crate::claim::record::RecordId;
 use crate::claim::view::Filed;
-use crate::error::{Error, OnFile, Result};
+use crate::error::{Code, Error, OnFile, Result};
 use crate::git::{Git, ObjectId, Repo};
 use crate::remote::trunk::{Shelf, Trunk};
 
@@ -18,7 +18,7 @@ impl Workshop<'_> {
     /// Makes that commit unless the lane has it. Returns the lane's head, with nothing unsaved.
     pub(super) fn resolve_record(&self, lane: &mut Lane, repo: &Repo) -> Result<ObjectId> {
         let (record, head) = (lane.record.clone(), worktree::head(lane, repo)?);
-        let shelf = Shelf::of(&record);
+        let (shelf, trunk) = (Shelf::of(&record), Trunk::require(repo)?);
         let tree = object_id(&repo.query(["rev-parse", "HEAD^{tree}"]))?;
         let mut files = shelf.files(repo, tree, Some(record.number()))?;
         match files.extract_if(.., |(id, _)| id == record.as_str()).last() {
@@ -26,7 +26,7 @@ impl Workshop<'_> {
             Some((_, file)) => {
                 let moved = moved(repo, tree, shelf, &file)?;
                 // An earlier try may have ended between staging the move and committing it.
-                if object_id(&repo.git(["write-tree"]))? != moved {
+                if object_id(&repo.git(["write-tree"])).ok() != Some(moved) {
                     worktree::settled_head(lane, repo)?;
                     repo.git(["update-index", "-q", "--refresh"]).run()?;
                     repo.git(["read-tree", "-m", "-u", &head.to_string(), &moved.to_string()]).run()?;
@@ -34,7 +34,15 @@ impl Workshop<'_> {
                 self.commit(repo, &format!("Move {record} to {}\n", shelf.terminal[0]))?;
                 self.log(lane, format!("committed the move of {record} to {}/", shelf.terminal[0]));
             }
-            None if is_closed(repo, &record)? => {}
+            // Closing words would not finish it, and would close the forge's issue of that number.
+            None if trunk.ledger(repo, Some(&record))?.contains_key(&record) => {
+                return Err(Error::new(
+                    Code::Lane,
+                    format!("{record} has a ledger file on origin/{} that the lane lacks", trunk.name),
+                    format!("run `git merge origin/{}` in the lane, or restore the file, then land again", trunk.name),
+                ));
+            }
+            None if is_closed(repo, &trunk, &record)? => {}
             None => {
                 worktree::settled_head(lane, repo)?;
                 self.commit(repo, &format!("Finish {record}\n\n{}\n", closing_words(&record)))?;
@@ -79,7 +87,7 @@ fn moved(repo: &Repo, tree: ObjectId, shelf: &Shelf, file: &Filed) -> Result<Obj
     object_id(&git(&["write-tree", "--missing-ok"]))
 }
 
-fn is_closed(repo: &Repo, record: &RecordId) -> Result<bool> {
-    let range = format!("{}..HEAD", Trunk::require(repo)?.commit);
+fn is_closed(repo: &Repo, trunk: &Trunk, record: &RecordId) -> Result<bool> {
+    let range = format!("{}..HEAD", trunk.commit);
     Ok(closed_by(&repo.query(["rev-list", "--format=%B", &range, "--"]).text()?).contains(record))
 }
