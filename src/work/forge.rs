@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::error::{Code, Error, OnFile, Result};
 use crate::git::{ObjectId, quote};
-use crate::process;
+use crate::process::{self, Finished};
 use crate::remote::Checkout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -24,6 +24,9 @@ pub struct PullRequest {
     pub state: State,
     #[serde(rename = "headRefOid")]
     pub head: ObjectId,
+    /// Anybody can give a fork's branch the lane's name.
+    #[serde(rename = "isCrossRepository")]
+    from_fork: bool,
 }
 
 pub struct GitHub<'a> {
@@ -47,49 +50,58 @@ fn on_github(url: &str) -> Option<String> {
 }
 
 impl<'a> GitHub<'a> {
-    /// `None` where origin is elsewhere.
-    pub fn of(checkout: &'a Checkout) -> Result<Option<Self>> {
+    /// Whatever the settings now say, for undoing what was done under earlier ones.
+    pub fn regardless(checkout: &'a Checkout) -> Result<Self> {
         let config = checkout.repo.config()?;
         let rewritten = checkout.repo.git(["ls-remote", "--get-url", "origin"]).text()?;
         let repository = config.all("remote.origin.url").take(1).chain([rewritten.as_str()]).find_map(on_github);
+        Ok(Self { dir: &checkout.top, repository, timeout: config.timeout()?, auto_merge: None })
+    }
+
+    /// `None` where origin is elsewhere.
+    pub fn of(checkout: &'a Checkout) -> Result<Option<Self>> {
+        let (config, github) = (checkout.repo.config()?, Self::regardless(checkout)?);
         let wanted = config.choice("abcd.forge", &[("github", true), ("none", false)])?;
         let methods = [("merge", "--merge"), ("squash", "--squash"), ("rebase", "--rebase")];
         let method = config.choice("abcd.mergemethod", &methods)?.unwrap_or("--merge");
         let auto_merge = config.flag("abcd.automerge")?.then_some(method);
-        let timeout = config.timeout()?;
-        Ok(wanted.unwrap_or(repository.is_some()).then(|| Self { dir: &checkout.top, repository, timeout, auto_merge }))
+        Ok(wanted.unwrap_or(github.repository.is_some()).then_some(Self { auto_merge, ..github }))
     }
 
     pub fn is_installed() -> bool {
         process::on_path("gh").is_some()
     }
 
-    fn pr(&self, args: &[&str], hint: &str) -> Result<String> {
+    fn pr(&self, args: &[&str], hint: &str) -> Result<Finished> {
         let repository = self.repository.iter().flat_map(|repository| ["--repo", repository]);
-        let command = process::gh(["pr"].into_iter().chain(args.iter().copied()).chain(repository));
+        self.gh(&Vec::from_iter(["pr"].into_iter().chain(args.iter().copied()).chain(repository)), hint)
+    }
+
+    fn gh(&self, args: &[&str], hint: &str) -> Result<Finished> {
+        let command = process::gh(args);
         let finished = process::capture(&process::elsewhere(&command, self.dir), Some(self.timeout))
             .on_file("run", "gh".as_ref())?;
         if finished.succeeded() {
-            return Ok(finished.stdout);
+            return Ok(finished);
         }
         let what = if finished.status.is_some() { "failed" } else { "got no answer in time" };
-        Err(Error::new(Code::Forge, format!("`gh pr {}` {what}{}", args[0], quote(&finished.stderr)), hint))
+        Err(Error::new(Code::Forge, format!("`gh {}` {what}{}", args[..2].join(" "), quote(&finished.stderr)), hint))
     }
 
     /// The branch's pull request. An open one counts before any that has ended.
     pub fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let listing =
-            self.pr(&["list", "--head", branch, "--state", "all", "--json", "url,state,headRefOid"], LOG_IN)?;
+        let fields = "url,state,headRefOid,isCrossRepository";
+        let listing = self.pr(&["list", "--head", branch, "--state", "all", "--json", fields], LOG_IN)?.stdout;
         let found: Vec<PullRequest> = serde_json::from_str(&listing).map_err(|cause| {
             Error::new(Code::Forge, format!("the answer of `gh pr list` cannot be read: {cause}"), "upgrade gh")
         })?;
-        Ok(found.into_iter().min_by_key(|request| request.state))
+        Ok(found.into_iter().filter(|request| !request.from_fork).min_by_key(|request| request.state))
     }
 
     /// Returns the new pull request's URL.
     pub fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
         let said = self.pr(&["create", "--head", branch, "--base", base, "--title", title, "--body", body], LOG_IN)?;
-        Ok(said.lines().last().unwrap_or_default().to_owned())
+        Ok(said.stdout.lines().last().unwrap_or_default().to_owned())
     }
 
     /// Lets GitHub merge `head`, and no later commit, once its checks pass. That may be at once.
@@ -100,7 +112,14 @@ impl<'a> GitHub<'a> {
     }
 
     pub fn disarm(&self, url: &str) -> Result<()> {
-        self.pr(&["merge", url, "--disable-auto"], LOG_IN).map(drop)
+        // For a pull request that has entered the merge queue, gh does nothing and still exits 0.
+        if !self.pr(&["merge", url, "--disable-auto"], LOG_IN)?.stderr.contains("already queued") {
+            return Ok(());
+        }
+        let id = format!("id={}", self.pr(&["view", url, "--json", "id", "--jq", ".id"], LOG_IN)?.stdout.trim());
+        let query = "query=mutation Dequeue($id: ID!) { dequeuePullRequest(input: {id: $id}) { clientMutationId } }";
+        let host = url.split('/').nth(2).unwrap_or_default();
+        self.gh(&["api", "graphql", "--hostname", host, "-f", query, "-f", &id], LOG_IN).map(drop)
     }
 }
 

@@ -7,6 +7,7 @@ use super::lane::{Lane, Stage};
 use super::ledger::Ledger;
 use super::resolve::closing_words;
 use super::{Note, Workshop};
+use crate::claim::closing::closed_by;
 use crate::claim::decide::{Intent, Request};
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
@@ -120,9 +121,7 @@ impl Workshop<'_> {
             let base = trunk.name.clone();
             let item = Ledger::new(repo, trunk).item(view, record)?;
             let body = if item.is_some() { format!("Resolves: {record}") } else { closing_words(record) };
-            let title = item.and_then(|item| item.facts.ok()?.title);
-            let title =
-                title.map_or_else(|| format!("Finish {record}"), |title| format!("{record}: {}", escaped(&title, &[])));
+            let title = headline(record, item.and_then(|item| item.facts.ok()?.title));
             let url = github.create(&lane.branch(), &base, &title, &body)?;
             self.log(lane, format!("opened {url}"));
             url
@@ -138,4 +137,12 @@ impl Workshop<'_> {
         self.log(lane, format!("armed auto-merge for commit {}", head.short()));
         Ok(format!("wait for {url} to merge"))
     }
+}
+
+/// A pull request's title. It goes into the merge's message, where closing words would close another issue.
+fn headline(record: &RecordId, title: Option<String>) -> String {
+    const GITHUBS_LIMIT: usize = 256;
+    let titled = title.map(|title| format!("{record}: {}", escaped(&title, &[])));
+    let fits = |title: &String| title.chars().count() <= GITHUBS_LIMIT && closed_by(title).is_empty();
+    titled.filter(fits).unwrap_or_else(|| format!("Finish {record}"))
 }

@@ -78,7 +78,9 @@ impl Workshop<'_> {
             None
         });
         let merged = request.as_ref().filter(|request| request.state == State::Merged).map(|request| request.head);
-        if view.is_finished(&record) || merged.is_some() || self.is_merged(lane)? {
+        let is_merged = merged.is_some() || self.is_merged(lane)?;
+        lane.armed &= request.as_ref().map_or(!is_merged, |request| request.state == State::Open);
+        if view.is_finished(&record) || is_merged {
             return self.finish(lane, view, merged).map(|()| None);
         }
         if let Some(closed) = request.as_ref().filter(|request| request.state == State::Closed && !landing) {
@@ -131,10 +133,9 @@ impl Workshop<'_> {
 
     fn disarm(&self, lane: &mut Lane) {
         let Some(url) = lane.pull_request.clone().filter(|_| lane.armed) else { return };
-        let disarmed =
-            GitHub::of(self.checkout()).and_then(|github| github.map(|github| github.disarm(&url)).transpose());
+        let disarmed = GitHub::regardless(self.checkout()).and_then(|github| github.disarm(&url));
         lane.armed = disarmed.is_err();
-        match disarmed.and_then(|_| lane.save(&self.checkout().tier)) {
+        match disarmed.and_then(|()| lane.save(&self.checkout().tier)) {
             Ok(()) => self.log(lane, format!("turned auto-merge off for {url}")),
             Err(cause) => self.tell(Note::Warning(format!("turn auto-merge off for {url} by hand: {cause}"))),
         }
@@ -143,6 +144,8 @@ impl Workshop<'_> {
     fn finish(&self, lane: &mut Lane, view: &View, merged: Option<ObjectId>) -> Result<()> {
         let how = if view.is_finished(&lane.record) { "is finished on the default branch" } else { "was merged" };
         self.log(lane, format!("{} {how}", lane.record));
+        // If other work finished the record, this must not merge on top of it.
+        self.disarm(lane);
         self.let_go(lane, None)?;
         lane.stage = Stage::Finished;
         self.tidy(lane, merged)
