@@ -41,9 +41,17 @@ pub fn board(out: &Output) -> Result<u8> {
     }
     let (mut lane_rows, mut lane_lines) = (Vec::new(), Vec::new());
     for lane in Lane::all(&checkout.tier)? {
-        lane_rows.push(lanes::document(&lane, view.reservations.get(&lane.record).map(|tip| Row::new(tip, &wording)))?);
+        let tip = view.reservations.get(&lane.record);
+        lane_rows.push(lanes::document(&lane, tip.map(|tip| Row::new(tip, &wording)))?);
+        let own = tip.filter(|tip| tip.is_live(now)).and_then(Reservation::claim).filter(|c| wording.is_this_copy(c));
+        let trouble = match own {
+            _ if lane.stage.has_ended() => "",
+            _ if view.is_finished(&lane.record) => ", but the record is finished",
+            None => ", but not reserved here",
+            Some(_) => "",
+        };
         let place = lane.pull_request.clone().or(lanes::worktree(&lane)?).unwrap_or_else(|| lane.branch());
-        lane_lines.push(format!("{}\t{}\t{}", lane.record, lane.stage.word(), safe(&place)));
+        lane_lines.push(format!("{}\t{}{trouble}\t{}", lane.record, lane.stage.word(), safe(&place)));
     }
     out.show(&Board { listing, lanes: lane_rows, free: ready_rows(&free) }, || {
         let is_mine = |tip: &Reservation| tip.claim().is_some_and(|claim| wording.is_mine(claim));

@@ -35,10 +35,11 @@ pub fn build(args: &Build, out: &Output) -> Result<u8> {
     if args.release {
         return release(&checkout, &record, out);
     }
-    let (request, warnings) = args.hold.request(&here, vec![record])?;
-    check_view(&checkout, &request, args.hold.take_over)?;
+    let (request, warnings) = args.hold.request(&here, vec![record.clone()])?;
+    let advised = |error| with_next_step(error, &checkout, &record);
+    check_view(&checkout, &request, args.hold.take_over).map_err(advised)?;
     with_workshop(&checkout, Some(out), |workshop| {
-        let (lane, held) = workshop.build(request)?;
+        let (lane, held) = workshop.build(request).map_err(advised)?;
         warnings.iter().for_each(|warning| output::warn(warning));
         opened(workshop, &lane, &held, out)
     })
@@ -58,12 +59,20 @@ fn check_view(checkout: &Checkout, request: &Request, take_over: bool) -> Result
     let Some(refusal) = finished.or(rival.map(|tip| Refusal::Held(Box::new(tip.clone())))) else { return Ok(()) };
     let mut error = wording.refusal(&refusal, &request.intent);
     error.message = format!("{}\n  {}", error.message, Age::of(&wording)?.words());
-    if error.code == Code::HeldByOtherCopy {
-        error.hint = format!("to continue here instead, run `git abcd build {record} --take-over`");
-    } else {
-        error.hint = "take other work, or refresh the view with `git abcd peers` and try again".to_owned();
-    }
+    error.hint = "take other work, or refresh the view with `git abcd peers` and try again".to_owned();
     Err(error)
+}
+
+/// A refusal's own hint is for somebody who reserves without a lane.
+fn with_next_step(error: Error, checkout: &Checkout, record: &RecordId) -> Error {
+    let hint = match error.code {
+        Code::HeldByOtherCopy => format!("to continue here instead, run `git abcd build {record} --take-over`"),
+        Code::Finished if matches!(Lane::load(&checkout.tier, record), Ok(Some(_))) => {
+            format!("`git abcd implement step {record}` tidies up its lane")
+        }
+        _ => error.hint,
+    };
+    Error { hint, ..error }
 }
 
 fn opened(workshop: &Workshop<'_>, lane: &Lane, held: &Outcome, out: &Output) -> Result<u8> {

@@ -73,7 +73,9 @@ pub fn show(lane: &Lane, checkout: &Checkout, out: &Output) -> Result<u8> {
             (Stage::Waiting, None) => format!("waiting for {} to be merged", lane.branch()),
             (Stage::Landing, _) => "not fully landed (--land goes on)".to_owned(),
             (Stage::Opening | Stage::Working, _) => "being worked on".to_owned(),
-            (ended, _) => ended.word(),
+            (Stage::Finished, _) => "finished".to_owned(),
+            // The record itself may be somebody else's by now.
+            (Stage::Released, _) => "no longer worked on here".to_owned(),
         };
         format!("{} is {state}{}", lane.record, held.unwrap_or_default())
     })

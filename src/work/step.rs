@@ -122,10 +122,11 @@ impl Workshop<'_> {
     /// A lane that has lost its reservation must not merge.
     pub(super) fn lost(&self, lane: &mut Lane, cause: Error) -> Error {
         self.disarm(lane);
-        let (record, branch) = (&lane.record, lane.branch());
+        let record = &lane.record;
+        let kept = if lane.checked_out { format!("your commits stay on {}; ", lane.branch()) } else { String::new() };
         let again = if cause.code == Code::HeldByOtherCopy { " --take-over" } else { "" };
         let hint = format!(
-            "your commits stay on {branch}; `git abcd build {record}{again}` resumes the lane if you can reserve it, \
+            "{kept}`git abcd build {record}{again}` resumes the lane if you can reserve it, \
              and `git abcd build {record} --release` closes it"
         );
         Error { hint, ..renewal::loss(record, cause) }
