@@ -98,9 +98,10 @@ impl<'a> Ledger<'a> {
         let mut specs = Specs::new();
         self.each(&files, |id, file, document| {
             let footprint = document.and_then(|document| {
-                let intent = document.text("intent")?.and_then(RecordId::parse);
+                let intents = document.list("intent")?.iter().filter_map(|id| RecordId::parse(&id.to_lowercase()));
                 let paths = footprints::packages(&document.body, &|path| self.exists(path));
-                specs.extend(intent.map(|intent| (intent.to_string(), paths.clone().map_err(|why| about(file, &why)))));
+                specs
+                    .extend(intents.map(|intent| (intent.to_string(), paths.clone().map_err(|why| about(file, &why)))));
                 paths
             });
             specs.insert((*id).clone(), footprint.map_err(|why| about(file, &why)));
