@@ -1,0 +1,100 @@
+//! Ending a lane loses no commit and no unsaved work.
+
+use super::{Lane, is_released, one_lane};
+use crate::world::World;
+
+#[test]
+fn unsaved_work_keeps_the_worktree_until_it_is_settled() {
+    let (world, pat, lane) = one_lane();
+    lane.land();
+    lane.merge(&world);
+    lane.inside.write("notes", "unsaved\n");
+    pat.abcd("implement step").ok().says("kept the worktree").says("\"notes\" is not committed");
+    assert!(is_released(&world, "iss-1"));
+    assert_eq!(lane.inside.read("notes"), "unsaved\n");
+    lane.inside.git("clean -qf");
+    pat.abcd("implement step").ok();
+    lane.assert_gone(&pat);
+}
+
+#[test]
+fn commits_on_a_detached_head_keep_the_worktree() {
+    let (_world, pat, lane) = one_lane();
+    lane.inside.git("switch -q --detach");
+    lane.inside.commit("src/a.rs", "adrift\n");
+    let head = lane.head();
+    pat.abcd("build iss-1 --release").ok().says("kept the worktree").says("not on its branch");
+    assert_eq!(lane.head(), head);
+}
+
+#[test]
+fn commits_made_after_publishing_keep_the_branch() {
+    for end in [Lane::merge, Lane::squash] {
+        let (world, pat, lane) = one_lane();
+        lane.land();
+        lane.inside.commit("src/b.rs", "afterthought\n");
+        let head = lane.head();
+        end(&lane, &world);
+        pat.abcd("implement step").ok().says("commits that origin lacks");
+        assert_eq!(lane.tip_in(&pat), head);
+        assert!(is_released(&world, "iss-1") && !lane.inside.dir.exists());
+    }
+}
+
+#[test]
+fn a_squash_merge_is_recognised_without_a_forge_a_ledger_or_closing_words() {
+    let world = World::new();
+    let pat = world.person("pat");
+    let lane = Lane::worked(&pat, "iss-1 --footprint src");
+    lane.land();
+    world.land("Meanwhile", &[("docs/guide.md", "newer\n")]);
+    pat.abcd("implement step").ok().says("waiting for");
+    lane.squash(&world);
+    pat.abcd("implement step").ok().says("was merged");
+    assert!(is_released(&world, "iss-1"));
+    lane.assert_gone(&pat);
+}
+
+#[test]
+fn a_lane_that_changes_no_file_is_not_taken_for_squashed() {
+    let world = World::new();
+    let pat = world.person("pat");
+    Lane::open(&pat, "iss-1 --footprint src").land();
+    world.land("Meanwhile", &[("docs/guide.md", "newer\n")]);
+    pat.abcd("implement step").ok().says("waiting for");
+}
+
+#[test]
+fn releasing_deletes_the_branch_only_if_origin_has_its_commits_now() {
+    for deleted_on_origin in [true, false] {
+        let (world, pat, lane) = one_lane();
+        lane.land();
+        let head = lane.head();
+        if deleted_on_origin {
+            world.origin.git(&format!("branch -D {}", lane.branch));
+        }
+        pat.abcd("build iss-1 --release").ok();
+        assert_eq!(lane.tip_in(&pat) + &lane.tip_in(&world.origin), head);
+    }
+}
+
+#[test]
+fn a_branch_that_is_checked_out_elsewhere_is_neither_moved_nor_deleted() {
+    let (_world, pat, lane) = one_lane();
+    let head = lane.head();
+    pat.git(&format!("worktree remove {}", lane.inside.dir.display()));
+    pat.git(&format!("switch -q {}", lane.branch));
+    pat.write("src/a.rs", "unsaved\n");
+    pat.abcd("implement step --land").exits(2).says("is checked out in ~/repo");
+    pat.abcd("build iss-1 --release").ok().says("kept the branch");
+    assert_eq!((pat.git("rev-parse HEAD"), pat.git("status --porcelain")), (head, "M src/a.rs".to_owned()));
+}
+
+#[test]
+fn a_directory_that_is_no_longer_a_worktree_is_never_emptied() {
+    let (_world, pat, lane) = one_lane();
+    lane.inside.sh("rm .git; echo unsaved >notes").ok();
+    pat.abcd("build iss-1").exits(2).says("no longer a worktree").says("git worktree repair");
+    pat.abcd("build iss-1 --release").ok().says("kept the worktree");
+    assert_eq!(lane.inside.read("notes"), "unsaved\n");
+}
