@@ -2,6 +2,8 @@
 //!
 //! Each part first looks at what is already done, so that running it again completes a landing that was cut short.
 
+use std::path::Path;
+
 use super::forge::{GitHub, PullRequest, State};
 use super::lane::{Lane, Stage};
 use super::ledger::Ledger;
@@ -17,7 +19,7 @@ use crate::git::{ObjectId, RefUpdate, Repo};
 use crate::remote::act::{Failure, Outcome};
 use crate::remote::trunk::Trunk;
 use crate::remote::{Checkout, Session};
-use crate::text::escaped;
+use crate::text::{escaped, quoted};
 
 impl Workshop<'_> {
     pub fn land(&self, record: &RecordId) -> Result<Lane> {
@@ -59,6 +61,14 @@ impl Workshop<'_> {
     }
 
     fn prepare(&self, lane: &mut Lane, repo: &Repo) -> Result<ObjectId> {
+        let is_relative = |url: &&str| Path::new(url).is_relative() && self.checkout().top.join(url).is_dir();
+        if let Some(url) = repo.config()?.get("remote.origin.url").filter(is_relative) {
+            return Err(Error::new(
+                Code::BadConfig,
+                format!("origin's URL is the relative path {}, which git cannot follow from a lane", quoted(url)),
+                "give it in full with `git remote set-url origin <absolute path>`, then land again",
+            ));
+        }
         let head = self.resolve_record(lane, repo)?;
         if let Some(published) = repo.resolve(&lane.view_ref())?
             && !repo.is_ancestor(published, head)?

@@ -92,7 +92,13 @@ impl Workshop<'_> {
     fn remove_worktree(&self, lane: &Lane, dir: &Path) -> Result<()> {
         let remove = self.checkout().repo.git(["worktree", "remove"]);
         if is_made(lane, dir) {
-            settled_head(lane, &open(dir)?)?;
+            let repo = open(dir)?;
+            settled_head(lane, &repo)?;
+            if repo.git_dir.join("modules").exists() {
+                let force = format!("git worktree remove --force {}", dir.display());
+                let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");
+                return Err(Error::new(Code::Lane, why, force));
+            }
             return self.between_fetches(&remove.arg(dir));
         }
         // It was deleted by hand or never finished, and git may never have heard of it.

@@ -122,6 +122,13 @@ fn a_lane_that_origin_rejects_stays_held_and_lands_later() {
 }
 
 #[test]
+fn an_origin_at_a_relative_path_is_named_as_the_obstacle() {
+    let (_world, pat, _) = one_lane();
+    pat.git("remote set-url origin ../../origin.git");
+    pat.abcd("implement step --land").exits(2).says("nothing was published").says("git remote set-url");
+}
+
+#[test]
 fn under_the_hook_or_the_guard_landing_earns_its_receipt_in_the_lane() {
     for install in ["install", "install --guard"] {
         let (world, pat) = one_issue();

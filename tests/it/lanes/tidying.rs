@@ -28,6 +28,20 @@ fn commits_on_a_detached_head_keep_the_worktree() {
 }
 
 #[test]
+fn submodules_keep_the_worktree_and_the_way_to_remove_it_is_given() {
+    let (world, pat, lane) = one_lane();
+    lane.inside.git(&format!("-c protocol.file.allow=always submodule -q add {} vendor", world.url()));
+    lane.inside.git("commit -qm Vendor");
+    lane.land();
+    lane.merge(&world);
+    let stepped = pat.abcd("implement step").ok().says("submodules may hold commits");
+    assert_eq!(lane.inside.read("vendor/src/a.rs"), "a\n");
+    pat.sh(stepped.stderr.split('`').nth(1).unwrap()).ok();
+    pat.abcd("implement step").ok();
+    lane.assert_gone(&pat);
+}
+
+#[test]
 fn commits_made_after_publishing_keep_the_branch() {
     for end in [Lane::merge, Lane::squash] {
         let (world, pat, lane) = one_lane();
