@@ -10,6 +10,8 @@ pub enum Event {
     Reserved,
     Renewed,
     TakenOver,
+    /// One of those three, but the commit before it is not on this disk.
+    Held,
     Released,
     HandedBack,
     Unreadable,
@@ -21,6 +23,7 @@ impl Event {
         match parent.filter(|parent| !parent.is_tombstone()).map(Reservation::claim) {
             _ if commit.is_tombstone() && claim.handed_back.is_some() => Self::HandedBack,
             _ if commit.is_tombstone() => Self::Released,
+            None if parent.is_none() && commit.parent.is_some() => Self::Held,
             None => Self::Reserved,
             Some(Some(before)) if before.copy == claim.copy && before.holder == claim.holder => Self::Renewed,
             Some(_) => Self::TakenOver,

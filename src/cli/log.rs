@@ -5,6 +5,7 @@ use serde_json::json;
 use super::output::{DIM, Output, paint, table};
 use super::rows::{Age, brief};
 use crate::claim::event::Event;
+use crate::claim::message::Unreadable;
 use crate::claim::record::RecordId;
 use crate::claim::view::Reservation;
 use crate::error::Result;
@@ -20,13 +21,17 @@ pub fn log(record: &RecordId, out: &Output) -> Result<u8> {
     if let Some(tip) = view.reservations.get(record) {
         chain.extend(history::ancestors(&checkout.repo, tip).collect::<Result<Vec<_>>>()?);
     }
-    // The oldest commit that was read cannot be told without its parent.
-    let truncated = chain.last().is_some_and(|oldest| oldest.parent.is_some());
-    let events: Vec<(Event, &Reservation, Option<&Reservation>)> = (0..chain.len() - usize::from(truncated))
+    // A shallow clone may lack the older commits.
+    let shallow =
+        chain.len() > 1 && chain.pop_if(|oldest| matches!(oldest.content, Err(Unreadable::NotACommit))).is_some();
+    let events: Vec<(Event, &Reservation, Option<&Reservation>)> = (0..chain.len().min(history::CHAIN_LIMIT))
         .map(|at| (Event::of(&chain[at], chain.get(at + 1)), &chain[at], chain.get(at + 1)))
         .collect();
-    let time =
-        |commit: &Reservation| commit.claim().map(|claim| claim.term.claimed_at).or(commit.committed_at).map(rfc3339);
+    let truncated = events.last().is_some_and(|(_, oldest, _)| oldest.parent.is_some());
+    let time = |commit: &Reservation| {
+        let stated = commit.claim().map(|claim| claim.released_at.unwrap_or(claim.term.claimed_at));
+        stated.or(commit.committed_at).map(rfc3339)
+    };
     let expiry = |commit: &Reservation| rfc3339(commit.liveness(wording.now).expiry);
     let rows = events.iter().map(|(event, commit, _)| {
         json!({
@@ -40,7 +45,14 @@ pub fn log(record: &RecordId, out: &Output) -> Result<u8> {
         })
     });
     let (age, closing) = (Age::of(&wording)?, view.closings.get(record));
-    let document = json!({"record": record, "events": Vec::from_iter(rows), "truncated": truncated, "view": age});
+    let document = json!({
+        "record": record,
+        "status": view.ledger.get(record).map(|file| file.status),
+        "closed_by": closing.map(|closing| closing.commit),
+        "events": Vec::from_iter(rows),
+        "truncated": truncated,
+        "view": age,
+    });
     out.show(&document, || {
         let line = |&(event, commit, parent): &(Event, &Reservation, Option<&Reservation>)| {
             let mut detail = format!("until {}", expiry(commit));
@@ -50,6 +62,7 @@ pub fn log(record: &RecordId, out: &Output) -> Result<u8> {
             let (verb, detail) = match event {
                 Event::Reserved => ("reserved", detail),
                 Event::Renewed => ("renewed", detail),
+                Event::Held => ("held", detail),
                 Event::TakenOver => (
                     "took over",
                     format!("from {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()),
@@ -67,7 +80,8 @@ pub fn log(record: &RecordId, out: &Output) -> Result<u8> {
         } else if age.is_known() {
             lines.push(format!("{record} has no reservation branch"));
         }
-        lines.extend(truncated.then(|| paint(DIM, format!("older commits: `git log origin/abcd-reserved/{record}`"))));
+        let rest = if shallow { "fetch --unshallow".to_owned() } else { format!("log origin/abcd-reserved/{record}") };
+        lines.extend(truncated.then(|| paint(DIM, format!("older commits: `git {rest}`"))));
         lines.push(age.line());
         lines.join("\n")
     })

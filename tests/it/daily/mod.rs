@@ -1,1 +1,4 @@
 //! Commands that run unattended or every day: drain, run, fence, claim, check, log, wait and sweep.
+
+mod fixture;
+mod log;

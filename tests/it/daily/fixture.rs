@@ -1,0 +1,104 @@
+//! Ledgers, workers and signals.
+
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use sysinfo::{ProcessStatus, ProcessesToUpdate, System};
+
+use crate::world::{Person, Run, World, claim_message, issue, time, wait_for};
+
+pub const DAY: i64 = 24 * 60;
+
+/// Sh that notes its process and stays until `dismiss`, or until a failed test's world is removed.
+pub const LINGER: &str = "touch ~/stay; echo $$ >~/pid; while [ -e ~/stay ]; do sleep 0.05; done";
+
+/// Sh that waits until the program that runs it, with its stderr in `~/said`, has seen its record finished.
+pub const SEEN_FINISHED: &str =
+    "n=0; until grep -q 'no longer renewed' ~/said; do [ $((n += 1)) -lt 3600 ] || exit 9; sleep 0.05; done";
+
+/// A world with the open issues 1 to `last`, each found in a file of its own.
+pub fn ledger(last: u32) -> World {
+    let world = World::new();
+    file(&world, (1..=last).map(|number| issue(number, &format!("src/f{number}.rs:10"), "")));
+    world
+}
+
+pub fn file(world: &World, files: impl IntoIterator<Item = (String, String)>) {
+    let files = Vec::from_iter(files);
+    world.land("File issues", &Vec::from_iter(files.iter().map(|(path, text)| (path.as_str(), text.as_str()))));
+}
+
+/// A person with the program `work`, which notes its record, runs `first`, and commits a fix.
+pub fn worker(world: &World, name: &str, first: &str) -> Person {
+    let person = world.person(name);
+    let note = format!("echo $ABCD_RECORD >>'{}/worked'", world.root.display());
+    let fix = "echo fixed >>\"$ABCD_FOOTPRINT\" && git add -A && git commit -q -m \"Mend $ABCD_RECORD\"";
+    person.script(person.home.join("bin/work"), &format!("{note}\n{first}\n{fix}"));
+    person
+}
+
+/// The record of each run of `work`, by anybody, sorted.
+pub fn worked(world: &World) -> Vec<String> {
+    sorted(world.origin.read("../worked").lines())
+}
+
+/// The record of each lane on origin, sorted.
+pub fn published(world: &World) -> Vec<String> {
+    let runs = world.origin.git("for-each-ref --format=%(refname:lstrip=3) refs/heads/build");
+    sorted(runs.lines().map(|run| run.rsplit_once('-').unwrap().0))
+}
+
+pub fn sorted(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    let mut items = Vec::from_iter(items.into_iter().map(|item| item.to_string()));
+    items.sort();
+    items
+}
+
+/// The text under `key` in each row.
+pub fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a str> {
+    rows.as_array().unwrap().iter().map(|row| row.pointer(&format!("/{key}")).unwrap().as_str().unwrap()).collect()
+}
+
+pub fn is_released(world: &World, record: &str) -> bool {
+    !world.trailers(record, "Abcd-Released-At").is_empty()
+}
+
+pub fn is_handed_back(world: &World, record: &str) -> bool {
+    !world.trailers(record, "Abcd-Handed-Back").is_empty()
+}
+
+/// The message of a tombstone over a hold of an hour, with more trailers.
+pub fn tombstone(record: &str, holder: &str, copy: &str, released: i64, more: &str) -> String {
+    let hold = claim_message(record, holder, copy, &["src/a.rs"], released - 60, released);
+    let (start, at) = (&hold[..hold.find("Abcd-Expires-At").unwrap()], time(released));
+    let start = start.replace("abcd reservation:", "abcd reservation released:");
+    format!("{start}Abcd-Expires-At: {at}\nAbcd-Released-At: {at}\n{more}Assisted-by: abcd:dev\n")
+}
+
+/// Waits until a process has written its id to this file in the person's home.
+pub fn noted(person: &Person, name: &str) -> u32 {
+    let read = || person.read(person.home.join(name));
+    wait_for("the command starts", || read().ends_with('\n'));
+    read().trim().parse().unwrap()
+}
+
+/// Lets a command that lingers go on.
+pub fn dismiss(person: &Person) {
+    std::fs::remove_file(person.home.join("stay")).unwrap();
+}
+
+pub fn send(pid: u32, signal: Signal) {
+    kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
+}
+
+pub fn stop(child: Child, signal: Signal) -> Run {
+    send(child.id(), signal);
+    Run::of(child)
+}
+
+pub fn is_running(pid: u32) -> bool {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
+    system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
+    system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+}
