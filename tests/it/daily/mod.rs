@@ -1,4 +1,5 @@
 //! Commands that run unattended or every day: drain, run, fence, claim, check, log, wait and sweep.
 
+mod check;
 mod fixture;
 mod log;
