@@ -4,9 +4,10 @@ use chrono::Utc;
 
 use super::Origin;
 use crate::claim::view::{Reservation, View};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::files::Access;
 use crate::git::{Pushed, RefUpdate};
+use crate::text::count;
 
 /// Branches in one push. Each takes two arguments, and a push has a deadline.
 const BATCH: usize = 500;
@@ -25,37 +26,51 @@ pub struct Swept<'a> {
 
 /// Deletes each branch whose tip is still the one judged. What came of that is read from origin.
 pub fn delete<'a>(origin: &Origin<'_>, spent: &[&'a Reservation]) -> Result<Swept<'a>> {
-    let mut swept = Swept::default();
+    let (mut swept, mut failure) = (Swept::default(), None);
     for batch in spent.chunks(BATCH) {
-        let mut left = batch.to_vec();
-        while !left.is_empty() {
-            let branches: Vec<_> =
-                left.iter().map(|tip| RefUpdate { name: tip.record.branch(), to: tip.commit }).collect();
-            let pushed = origin.view_lock(Access::Shared).and_then(|_lock| origin.network.delete(&branches))?;
-            let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
-                swept.deleted.append(&mut left);
-                break;
-            };
-            // One branch that has moved can make a hook refuse them all, so the rest get another push.
-            let view = origin.read(&[], false)?;
-            for tip in std::mem::take(&mut left) {
-                match view.reservations.get(&tip.record) {
-                    None => swept.deleted.push(tip),
-                    Some(now) if now.commit != tip.commit => swept.moved.push(tip),
-                    Some(_) => left.push(tip),
-                }
-            }
-            if left.len() == branches.len() {
-                let done = format!("deleted {} of {} spent branches", swept.deleted.len(), spent.len());
-                let hint =
-                    "sweep from a clone that may delete branches under abcd-reserved/; a hosted clone often may not";
-                return Err(Error { hint: hint.to_owned(), ..cause.meaning(&done) });
-            }
+        failure = delete_batch(origin, batch, &mut swept).err().or(failure);
+        // A branch that origin protects must not keep the later batches from ever being swept.
+        if failure.as_ref().is_some_and(|cause| cause.code != Code::Rejected) {
+            break;
         }
     }
-    if !spent.is_empty() {
-        // A single-branch clone keeps the tracking refs of branches that it deleted.
-        origin.read(&[], false)?;
+    if !swept.deleted.is_empty() {
+        // A single-branch clone keeps the tracking refs of branches that it deleted. If this fails, the next read
+        // prunes them.
+        let _ = origin.read(&[], false);
     }
-    Ok(swept)
+    match failure {
+        Some(cause) => Err(cause.meaning(&format!(
+            "deleted {} of {}",
+            swept.deleted.len(),
+            count(spent.len(), "spent reservation")
+        ))),
+        None => Ok(swept),
+    }
+}
+
+fn delete_batch<'a>(origin: &Origin<'_>, batch: &[&'a Reservation], swept: &mut Swept<'a>) -> Result<()> {
+    let mut left = batch.to_vec();
+    while !left.is_empty() {
+        let branches: Vec<_> = left.iter().map(|tip| RefUpdate { name: tip.record.branch(), to: tip.commit }).collect();
+        let pushed = origin.view_lock(Access::Shared).and_then(|_lock| origin.network.delete(&branches))?;
+        let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
+            swept.deleted.append(&mut left);
+            break;
+        };
+        // One branch that has moved can make a hook refuse them all, so the rest get another push.
+        let view = origin.read(&[], false).map_err(|cause| cause.meaning("perhaps more, but origin cannot be read"))?;
+        for tip in std::mem::take(&mut left) {
+            match view.reservations.get(&tip.record) {
+                None => swept.deleted.push(tip),
+                Some(now) if now.commit != tip.commit => swept.moved.push(tip),
+                Some(_) => left.push(tip),
+            }
+        }
+        if left.len() == branches.len() {
+            let hint = "sweep from a clone that may delete branches under abcd-reserved/; a hosted clone often may not";
+            return Err(Error { hint: hint.to_owned(), ..cause });
+        }
+    }
+    Ok(())
 }
