@@ -4,3 +4,4 @@ mod check;
 mod fixture;
 mod log;
 mod sweep;
+mod wait;
