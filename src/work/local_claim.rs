@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use chrono::Utc;
+use rustix::io::{FdFlags, dup, fcntl_dupfd_cloexec, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
 use crate::claim::lease::{self, Lease, Phase, Term, liveness};
@@ -15,6 +16,8 @@ use crate::remote::tier::Tier;
 use crate::text::{Time, is_printable, moment, quoted};
 
 const LONGEST_NAME: usize = 100;
+/// Above the descriptors that shell scripts redirect, which would close the one that they inherit.
+const HEIRLOOM_FD: i32 = 100;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +98,15 @@ impl<'a> Slot<'a> {
 
     /// Returns whether the agent had a claim.
     pub fn release(&self, agent: &str) -> Result<bool> {
-        let had = self.own(agent, Utc::now())?.is_some();
+        let not_yours = |cause: Error| match cause.code {
+            Code::Claimed => Error::new(
+                Code::NotYours,
+                cause.message,
+                "only that agent can release it; it frees itself when it ends",
+            ),
+            _ => cause,
+        };
+        let had = self.own(agent, Utc::now()).map_err(not_yours)?.is_some();
         self.tier.remove(&self.file()).map(|()| had)
     }
 }
@@ -125,7 +136,9 @@ impl<'a> Running<'a> {
 
     /// A child that is started while this is open shares the lock.
     pub fn heirloom(&self) -> std::io::Result<OwnedFd> {
-        Ok(rustix::io::dup(&self.life)?)
+        let heirloom = fcntl_dupfd_cloexec(&self.life, HEIRLOOM_FD).or_else(|_| dup(&self.life))?;
+        fcntl_setfd(&heirloom, FdFlags::empty())?;
+        Ok(heirloom)
     }
 }
 
