@@ -26,11 +26,12 @@ pub fn drain(args: &Drain, out: &Output) -> Result<u8> {
     }
     let filter = Filter { severities: args.severity.clone(), categories: args.category.clone() };
     let lease = Lease::asked(args.lease.as_deref())?;
-    let checkout = Checkout::discover()?.opener()?;
+    let here = Checkout::discover()?;
+    let checkout = here.opener()?;
     if args.dry_run {
         return plan(&checkout, &filter, args.max.map_or(usize::MAX, Into::into), out);
     }
-    let worker = (!args.command.is_empty()).then(|| Worker::new(&args.command, out.json)).transpose()?;
+    let worker = (!args.command.is_empty()).then(|| Worker::new(&args.command, &here.top, out.json)).transpose()?;
     let max = args.max.map_or(if worker.is_some() { usize::MAX } else { 1 }, Into::into);
     let summary = with_workshop(&checkout, None, |workshop| {
         drain::Drain { workshop, filter: &filter, worker: worker.as_ref(), lease, max }.run()

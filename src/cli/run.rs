@@ -23,7 +23,7 @@ pub fn run(args: &Run, out: &Output) -> Result<u8> {
     let checkout = Checkout::discover()?;
     let (request, warnings) = args.hold.request(&checkout, vec![record.clone()])?;
     args.hold.require_footprint(&request)?;
-    let worker = Worker::new(&args.command, out.json)?;
+    let worker = Worker::new(&args.command, &checkout.top, out.json)?;
     with_workshop(&checkout, None, |workshop| {
         let (code, last) = workshop.run(&request, &worker, args.release, |held| {
             warnings.iter().for_each(|warning| output::warn(warning));

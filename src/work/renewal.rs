@@ -76,6 +76,12 @@ impl<'a> Keeper<'a> {
         self.retry = if renewed.is_ok() { Self::LOOK_EVERY } else { (self.retry * 2).min(Self::LONGEST_RETRY) };
         self.next_look = (now + self.retry).min(self.expiry);
         match renewed {
+            // The command may have merged its own work, and must not be stopped in what it does next.
+            Err(cause) if cause.code == Code::Finished && self.is_last_holder() => {
+                self.next_look = Time::MAX_UTC;
+                self.workshop.tell(Note::Warning(format!("{cause}; it is no longer renewed, and the command goes on")));
+                Ok(false)
+            }
             Err(cause) if is_loss(&cause) => Err(loss(self.record, cause)),
             Err(cause) if now >= self.expiry => Err(loss(self.record, cause.meaning("the lease ran out"))),
             Err(cause) => {
@@ -87,14 +93,22 @@ impl<'a> Keeper<'a> {
         }
     }
 
+    fn is_last_holder(&self) -> bool {
+        let session = &self.workshop.session;
+        let view = session.recall(std::slice::from_ref(self.record));
+        view.is_ok_and(|view| view.reservations.get(self.record).is_some_and(|tip| tip.of_copy(&session.me).is_some()))
+    }
+
     fn renew(&mut self) -> Result<bool> {
         let session = &self.workshop.session;
         let view = session.recall(std::slice::from_ref(self.record))?;
+        // The command may have changed the lease itself.
+        let stated = view.reservations.get(self.record).map_or(self.expiry, |tip| tip.liveness(Utc::now()).expiry);
         let Some(request) = due(session, &view, self.record, self.allow_own_overlap)? else {
-            // The command may have changed the lease itself.
-            self.expiry = view.reservations.get(self.record).map_or(self.expiry, |tip| tip.liveness(Utc::now()).expiry);
+            self.expiry = stated;
             return Ok(false);
         };
+        self.expiry = self.expiry.min(stated);
         let renewed = session.perform_one(&request)?;
         self.expiry = renewed.claim.term.expires_at;
         self.workshop.tell(Note::Did(session.wording().headline(&renewed)));

@@ -5,7 +5,8 @@ use super::renewal::{self, Keeper};
 use super::worker::{Ending, Worker};
 use super::{Note, Workshop};
 use crate::claim::decide::{Intent, Request};
-use crate::error::{Code, Result};
+use crate::claim::record::RecordId;
+use crate::error::{Code, Error, Result};
 use crate::remote::act::{Outcome, Site};
 
 impl Workshop<'_> {
@@ -18,12 +19,17 @@ impl Workshop<'_> {
         reserved: impl FnOnce(&Outcome),
     ) -> Result<(u8, Option<Outcome>)> {
         let record = &request.records[0];
+        worker.require_file()?;
         let claim = Running::take(&self.checkout().tier, record, "run")?;
         let held = self.session.perform_one(request)?;
         reserved(&held);
         let give_up = || {
             let released = self.session.perform_one(&Request::release(record));
-            released.map_err(|cause| self.tell(Note::Warning(format!("{record} was not released: {cause}")))).ok()
+            let warn = |cause: Error| {
+                let next = if is_gone(&cause) { String::new() } else { format!("\n{}", to_release(record)) };
+                self.tell(Note::Warning(format!("{record} was not released: {cause}{next}")));
+            };
+            released.map_err(warn).ok()
         };
         let ending = self.session.recall(&request.records).and_then(|view| {
             let command = worker.command(&held.claim, view.ledger.get(record).map(|file| file.path.as_str()), None);
@@ -52,9 +58,19 @@ impl Workshop<'_> {
             }
             last => last,
         };
+        // The usual advice, to run the command again, would do the work twice.
+        let next = if release { to_release(record) } else { format!("before merging, run `git abcd fence {record}`") };
         last.map_err(|cause| {
-            let lost = renewal::is_loss(&cause) || cause.code == Code::NotYours;
-            if lost { renewal::loss(record, cause) } else { cause }.meaning("the command succeeded")
+            if is_gone(&cause) { renewal::loss(record, cause) } else { Error { hint: next, ..cause } }
+                .meaning("the command succeeded")
         })
     }
+}
+
+fn is_gone(cause: &Error) -> bool {
+    renewal::is_loss(cause) || cause.code == Code::NotYours
+}
+
+fn to_release(record: &RecordId) -> String {
+    format!("it stays reserved until its lease ends, or until `git abcd reserve {record} --release`")
 }

@@ -2,7 +2,7 @@
 //! environment, and nothing that it started outlives it.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -36,6 +36,8 @@ pub(super) enum Ending {
 
 pub struct Worker {
     argv: Vec<OsString>,
+    /// Where the command was typed, relative to the top of its checkout.
+    typed_in: PathBuf,
     /// Whether our stdout is kept for a JSON document.
     quiet: bool,
     signal: Arc<AtomicUsize>,
@@ -43,10 +45,11 @@ pub struct Worker {
 
 impl Worker {
     /// From here on, SIGINT and SIGTERM wait for the reservation to be given up.
-    pub fn new(argv: &[OsString], quiet: bool) -> Result<Self> {
-        let worker = Self { argv: argv.to_vec(), quiet, signal: Arc::default() };
-        let program = worker.program().to_string_lossy();
-        if !program.contains('/') && process::on_path(&program).is_none() {
+    pub fn new(argv: &[OsString], top: &Path, quiet: bool) -> Result<Self> {
+        let typed_in =
+            std::env::current_dir().unwrap_or_default().strip_prefix(top).unwrap_or(Path::new("")).to_owned();
+        let worker = Self { argv: argv.to_vec(), typed_in, quiet, signal: Arc::default() };
+        if !worker.names_a_file() && process::on_path(&worker.program().to_string_lossy()).is_none() {
             return Err(worker.not_started(&"it is not on PATH"));
         }
         for signal in [SIGINT, SIGTERM] {
@@ -61,6 +64,18 @@ impl Worker {
 
     fn program(&self) -> &Path {
         self.argv.first().map_or(Path::new(""), Path::new)
+    }
+
+    fn names_a_file(&self) -> bool {
+        self.program().to_string_lossy().contains('/')
+    }
+
+    /// Refuses a file that cannot be run in the current directory. A lane may have one that is missing here.
+    pub(super) fn require_file(&self) -> Result<()> {
+        if self.names_a_file() && !process::is_executable(self.program()) {
+            return Err(self.not_started(&"it is not an executable file"));
+        }
+        Ok(())
     }
 
     fn not_started(&self, cause: &dyn std::fmt::Display) -> Error {
@@ -82,7 +97,7 @@ impl Worker {
     /// The command for `claim`, in the current directory or in a lane.
     pub(super) fn command(&self, claim: &Claim, file: Option<&str>, lane: Option<&Path>) -> Command {
         // `./fix.sh` is the lane's own script if it has one, and otherwise the one that was typed.
-        let elsewhere = lane.filter(|_| self.program().components().count() > 1).map(|dir| dir.join(self.program()));
+        let elsewhere = lane.filter(|_| self.names_a_file()).map(|dir| dir.join(&self.typed_in).join(self.program()));
         let program =
             elsewhere.and_then(|own| if own.exists() { Some(own) } else { std::path::absolute(self.program()).ok() });
         let mut command = Command::new(program.as_deref().unwrap_or(self.program()));

@@ -5,5 +5,6 @@ mod claim;
 mod fence;
 mod fixture;
 mod log;
+mod run;
 mod sweep;
 mod wait;
