@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::args::Drain;
 use super::lanes::{self, with_workshop};
-use super::output::{Output, safe, section, table};
+use super::output::{self, Output, safe, section, table};
 use super::rows::{Age, brief};
 use crate::claim::decide::Intent;
 use crate::claim::lease::Lease;
@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 use crate::remote::wording::Wording;
 use crate::remote::{Checkout, Scope};
 use crate::text::{count, join, quoted};
-use crate::work;
 use crate::work::drain::{self, End, Fate, Summary};
 use crate::work::pick::{Exclusion, Filter, NEVER_DRAINED, Picks, Ready};
 use crate::work::worker::Worker;
@@ -36,14 +35,21 @@ pub fn drain(args: &Drain, out: &Output) -> Result<u8> {
     let summary = with_workshop(&checkout, None, |workshop| {
         drain::Drain { workshop, filter: &filter, worker: worker.as_ref(), lease, max }.run()
     })?;
-    summarise(&summary, &Wording::for_person(&checkout)?, out).map(|_| summary.exit_code)
+    summarise(&summary, &Wording::for_person(&checkout)?, out)?;
+    if !out.json && summary.worked.iter().any(|done| done.1 == Fate::NotLanded) {
+        output::hint(
+            "what is not landed stays reserved: mend what git reported and drain again, \
+             or give it up with `git abcd build <id> --release`",
+        );
+    }
+    Ok(summary.exit_code)
 }
 
 fn plan(checkout: &Checkout, filter: &Filter, max: usize, out: &Output) -> Result<u8> {
     let wording = Wording::for_person(checkout)?;
     let mut view = checkout.view(Scope::All(&[]), wording.now)?;
     view.published = checkout.published_lanes()?;
-    let mut picks = work::queue(checkout, &view, filter)?;
+    let mut picks = drain::plan(checkout, &view, filter)?;
     picks.ready.truncate(max);
     let age = Age::of(&wording)?;
     out.show(
@@ -52,6 +58,8 @@ fn plan(checkout: &Checkout, filter: &Filter, max: usize, out: &Output) -> Resul
             let mut lines = vec![match (picks.ready.as_slice(), picks.excluded.as_slice()) {
                 ([], []) => format!("no open issue to take: {EMPTY_LEDGER}"),
                 ([], _) => "no open issue to take".to_owned(),
+                // The order comes from the copy's key, which its first act makes.
+                (ready, _) if wording.copy.is_none() => section("Would take, in some order", &ready_table(ready)),
                 (ready, _) => section("Would take, in this order", &ready_table(ready)),
             }];
             lines.extend(excluded_section(&picks, &wording));
@@ -77,6 +85,8 @@ fn summarise(summary: &Summary, wording: &Wording<'_>, out: &Output) -> Result<u
         let mut lines = Vec::from_iter((!places.is_empty()).then(|| section("Opened", &table(places))));
         let fates = [
             (Fate::Landed, "landed"),
+            (Fate::NotLanded, "not landed"),
+            (Fate::Finished, "finished meanwhile"),
             (Fate::HandedBack, "handed back"),
             (Fate::Released, "released"),
             (Fate::Lost, "lost"),
@@ -87,6 +97,9 @@ fn summarise(summary: &Summary, wording: &Wording<'_>, out: &Output) -> Result<u
             lines.extend((!records.is_empty()).then(|| format!("{verb} {}: {}", records.len(), join(&records))));
         }
         lines.push(match (summary.end, summary.left.excluded.len()) {
+            (End::NothingLeft, 0) if summary.worked.is_empty() && summary.left.ready.is_empty() => {
+                format!("no open issue to take: {EMPTY_LEDGER}")
+            }
             (End::NothingLeft, 0) => "nothing is left to take".to_owned(),
             (End::NothingLeft, n) => {
                 format!("nothing is left to take; `git abcd drain --dry-run` explains {}", count(n, "open issue"))

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use chrono::Utc;
 use serde::Serialize;
 
 use super::lane::{Lane, Opener, Stage};
+use super::ledger::Ledger;
 use super::local_claim::Running;
-use super::pick::{Filter, Picks};
+use super::pick::{self, Exclusion, Filter, Picks};
 use super::renewal::Keeper;
 use super::worker::{Ending, Worker};
 use super::{Note, Workshop};
@@ -16,7 +18,10 @@ use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::{Filed, View};
 use crate::error::{Code, Error, Result};
-use crate::remote::act::Outcome;
+use crate::remote::act::{Outcome, Site};
+use crate::remote::trunk::Trunk;
+use crate::remote::{Checkout, Scope};
+use crate::text::count;
 
 /// How often one drain asks for a record that looks free and is refused.
 const TRIES: u32 = 3;
@@ -26,6 +31,10 @@ const TRIES: u32 = 3;
 pub enum Fate {
     Opened,
     Landed,
+    /// The work is done and still held, but git refused to commit or push it. The next drain tries again.
+    NotLanded,
+    /// The default branch finished the record while the command ran.
+    Finished,
     HandedBack,
     /// Given up without a verdict on the issue.
     Released,
@@ -65,50 +74,99 @@ struct Task {
     file: Option<Filed>,
 }
 
+/// What one drain has done so far.
+#[derive(Default)]
+struct Progress {
+    worked: Vec<(Lane, Fate)>,
+    left: Picks,
+    /// How often each record was refused, and the last reason.
+    refused: BTreeMap<RecordId, (u32, String)>,
+    /// Waiting lanes that could not be stepped.
+    troubled: Vec<RecordId>,
+}
+
+impl Progress {
+    fn fate(&self, record: &RecordId) -> Option<Fate> {
+        self.worked.iter().find(|(lane, _)| lane.record == *record).map(|&(_, fate)| fate)
+    }
+
+    fn is_untried(&self, record: &RecordId) -> bool {
+        self.fate(record).is_none() && self.refused.get(record).is_none_or(|&(times, _)| times < TRIES)
+    }
+}
+
+/// The issues for which a drain would open a new lane, by `view`.
+pub fn plan(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> {
+    let (mut picks, lanes) = (super::queue(checkout, view, filter)?, Lane::all(&checkout.tier)?);
+    picks.exclude(|ready| {
+        let lane = lanes.iter().find(|lane| lane.record == ready.record && !lane.stage.has_ended())?;
+        let by = match lane.opened_by {
+            Opener::Worker if lane.stage != Stage::Waiting => "a drain with a command".to_owned(),
+            _ => format!("`git abcd build {}`", lane.record),
+        };
+        Some(Exclusion::Unready(format!("it has a lane here, which {by} resumes")))
+    });
+    Ok(picks)
+}
+
 impl Drain<'_> {
     pub fn run(&self) -> Result<Summary> {
-        let workshop = self.workshop;
-        let (mut worked, mut left) = (Vec::new(), Picks::default());
-        let (mut tries, mut troubled) = (BTreeMap::<RecordId, u32>::new(), Vec::new());
+        let mut progress = Progress::default();
         let end = loop {
             if self.interruption().is_some() {
                 break End::Interrupted;
             }
-            if worked.len() >= self.max {
+            if progress.worked.len() >= self.max {
                 break End::Max;
             }
-            let view = workshop.session.origin.read(&[], true)?;
-            self.step_waiting(&view, &mut troubled)?;
-            left = super::queue(workshop.checkout(), &view, self.filter)?;
-            let planned = left.ready.iter().map(|ready| Task {
-                record: ready.record.clone(),
-                footprint: Some(ready.footprint.clone()),
-                file: Some(ready.file.clone()),
-            });
-            let lanes = Lane::all(&workshop.checkout().tier)?;
-            let has_lane = |task: &Task| lanes.iter().any(|lane| lane.record == task.record && !lane.stage.has_ended());
-            let resumed = lanes.iter().filter_map(|lane| self.resumable(lane, &view));
-            let mut tasks = resumed.chain(planned.filter(|task| !has_lane(task)));
-            let Some(task) = tasks.find(|task| tries.get(&task.record).is_none_or(|&made| made < TRIES)) else {
-                break End::NothingLeft;
-            };
-            let made = tries.entry(task.record.clone()).or_default();
-            match self.take(&task, worked.len() + 1, left.ready.len()) {
-                Ok(done) => {
-                    *made = TRIES;
-                    worked.push(done);
-                }
-                Err(_) if self.interruption().is_some() => break End::Interrupted,
+            match self.advance(&mut progress) {
+                Ok(true) => {}
+                Ok(false) => break End::NothingLeft,
+                Err(cause) if self.interruption().is_some() => self.workshop.tell(Note::Warning(cause.message)),
                 Err(full) if full.code == Code::Cap => break End::Cap,
-                Err(refused) if refused.backs_off() || refused.code == Code::TooLarge => {
-                    *made += if matches!(refused.code, Code::Claimed | Code::TooLarge) { TRIES } else { 1 };
-                    workshop.tell(Note::Did(format!("passed over {}: {refused}", task.record)));
+                Err(cause) => {
+                    let done = count(progress.worked.len(), "issue");
+                    return Err(
+                        cause.meaning(&format!("the drain stopped after {done}, and the same command resumes it"))
+                    );
                 }
-                Err(cause) => return Err(cause.meaning("the drain stopped, and the same command resumes it")),
             }
         };
-        left.ready.retain(|ready| !worked.iter().any(|(lane, _): &(Lane, Fate)| lane.record == ready.record));
-        Ok(Summary { worked, left, end, exit_code: self.interruption().unwrap_or(0) })
+        let Progress { worked, mut left, refused, .. } = progress;
+        left.ready.retain(|ready| !worked.iter().any(|(lane, _)| lane.record == ready.record));
+        left.exclude(|ready| refused.get(&ready.record).map(|(_, why)| Exclusion::Unready(why.clone())));
+        let unlanded = worked.iter().any(|&(_, fate)| fate == Fate::NotLanded);
+        let exit_code = self.interruption().unwrap_or(if unlanded { Code::Lane.exit() } else { 0 });
+        Ok(Summary { worked, left, end, exit_code })
+    }
+
+    /// Reads origin and tries one record. Says whether there was one to try.
+    fn advance(&self, progress: &mut Progress) -> Result<bool> {
+        let (workshop, checkout) = (self.workshop, self.workshop.checkout());
+        let view = workshop.session.origin.read(&[], true)?;
+        self.step_waiting(&view, progress)?;
+        progress.left = plan(checkout, &view, self.filter)?;
+        let planned = progress.left.ready.iter().map(|ready| Task {
+            record: ready.record.clone(),
+            footprint: Some(ready.footprint.clone()),
+            file: Some(ready.file.clone()),
+        });
+        let lanes = Lane::all(&checkout.tier)?;
+        let resumed = lanes.iter().filter_map(|lane| self.resumable(lane, &view));
+        let Some(task) = resumed.chain(planned).find(|task| progress.is_untried(&task.record)) else {
+            return Ok(false);
+        };
+        match self.take(&task, progress.worked.len() + 1, progress.left.ready.len()) {
+            Ok(done) => progress.worked.push(done),
+            Err(refused) if refused.backs_off() || refused.code == Code::TooLarge => {
+                workshop.tell(Note::Did(format!("passed over {}: {refused}", task.record)));
+                let (times, why) = progress.refused.entry(task.record).or_default();
+                *times += if matches!(refused.code, Code::Claimed | Code::TooLarge) { TRIES } else { 1 };
+                *why = refused.message;
+            }
+            Err(cause) => return Err(cause),
+        }
+        Ok(true)
     }
 
     fn interruption(&self) -> Option<u8> {
@@ -116,15 +174,18 @@ impl Drain<'_> {
     }
 
     /// One lane's trouble stops no other, and is reported once.
-    fn step_waiting(&self, view: &View, troubled: &mut Vec<RecordId>) -> Result<()> {
-        for lane in Lane::all(&self.workshop.checkout().tier)? {
-            if lane.head.is_some()
+    fn step_waiting(&self, view: &View, progress: &mut Progress) -> Result<()> {
+        let tier = &self.workshop.checkout().tier;
+        for lane in Lane::all(tier)? {
+            if (lane.head.is_some() || progress.fate(&lane.record) == Some(Fate::NotLanded))
                 && !lane.stage.has_ended()
-                && !troubled.contains(&lane.record)
+                && !progress.troubled.contains(&lane.record)
                 && let Err(cause) = self.workshop.step(&lane.record, view)
+                // Another process in this checkout may have just tidied it away.
+                && Lane::load(tier, &lane.record)?.is_some()
             {
                 self.workshop.tell(Note::Warning(format!("{cause}; {}", cause.hint)));
-                troubled.push(lane.record);
+                progress.troubled.push(lane.record);
             }
         }
         Ok(())
@@ -164,11 +225,27 @@ impl Drain<'_> {
                 }
                 opened => opened?,
             };
+        let task = &self.recheck(task, earlier.is_some())?;
         let verb = if earlier.is_some() { "resumed" } else { "opened" };
         workshop
             .tell(Note::Did(format!("[{number}, {ready} ready] {verb} {record} in {}", lane.worktree()?.display())));
         workshop.warn_of_missing_hook(&lane)?;
         self.worker.map_or(Ok((lane.clone(), Fate::Opened)), |worker| self.work(worker, task, &lane, &held, &claim))
+    }
+
+    /// The task by the ledger that reserving has just fetched. Its file may have changed since it was planned.
+    fn recheck(&self, task: &Task, resumed: bool) -> Result<Task> {
+        let (checkout, record) = (self.workshop.checkout(), &task.record);
+        let file = self.workshop.session.recall(std::slice::from_ref(record))?.ledger.remove(record);
+        if resumed || file.as_ref().map(|file| file.blob) != task.file.as_ref().map(|file| file.blob) {
+            let view = checkout.view(Scope::All(&[]), Utc::now())?;
+            let item = Ledger::new(&checkout.repo, Trunk::require(&checkout.repo)?).item(&view, record)?;
+            if let Some(why) = item.and_then(|item| item.facts.map_or_else(Some, |facts| pick::veto(&facts, &view))) {
+                self.workshop.release(record, None)?;
+                return Err(Error::new(Code::PassedOver, why, "take other work"));
+            }
+        }
+        Ok(Task { record: record.clone(), footprint: task.footprint.clone(), file })
     }
 
     fn work(
@@ -185,7 +262,8 @@ impl Drain<'_> {
         let ending = worker.supervise(command, claim, Keeper::new(workshop, held, false));
         // The command may have closed the lane itself.
         if Lane::load(&workshop.checkout().tier, record)?.is_none() {
-            return Ok((lane.clone(), Fate::Released));
+            let finished = workshop.session.recall(std::slice::from_ref(record))?.is_finished(record);
+            return Ok((lane.clone(), if finished { Fate::Finished } else { Fate::Released }));
         }
         match ending {
             Ok(Ending::Exited(0)) => self.land(task),
@@ -202,6 +280,7 @@ impl Drain<'_> {
     fn land(&self, task: &Task) -> Result<(Lane, Fate)> {
         let workshop = self.workshop;
         match workshop.land(&task.record) {
+            Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => Ok((lane, Fate::Finished)),
             Ok(lane) => Ok((lane, Fate::Landed)),
             Err(cause) if self.interruption().is_some() => Err(cause),
             Err(cause) if cause.backs_off() => self.give_up(task, Fate::Lost, &cause.message),
@@ -212,6 +291,12 @@ impl Drain<'_> {
             Err(cause) if cause.code == Code::Forge => {
                 workshop.tell(Note::Warning(format!("{cause}\n{}", cause.hint)));
                 Ok((workshop.lane(&task.record)?, Fate::Landed))
+            }
+            // Git's exit does not tell a hook that dislikes this one lane from a passing fault, so there is no
+            // verdict on the issue. If origin is out of reach, the next read stops the drain.
+            Err(cause) if matches!(cause.code, Code::Git | Code::Network | Code::Rejected) => {
+                workshop.tell(Note::Warning(format!("could not land {}: {cause}", task.record)));
+                Ok((workshop.lane(&task.record)?, Fate::NotLanded))
             }
             Err(cause) => Err(cause),
         }

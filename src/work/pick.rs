@@ -27,9 +27,7 @@ impl Filter {
         let severity = facts.severity.as_deref().unwrap_or(NO_SEVERITY);
         let category = facts.category.as_deref().unwrap_or("none");
         let lists = |words: &[String], word: &str| words.iter().any(|listed| listed.to_lowercase() == word);
-        if category == NEVER_DRAINED {
-            Some("its category is security, which is never drained".to_owned())
-        } else if !lists(&self.severities, severity) {
+        if !lists(&self.severities, severity) {
             Some(format!("its severity is {}", excerpt(severity)))
         } else {
             (!self.categories.is_empty() && !lists(&self.categories, category))
@@ -74,13 +72,10 @@ pub fn sort(items: Vec<Item>, view: &View, queue: Option<&Filter>, now: Time) ->
     wanted.dedup();
     let held: HashMap<String, Overlap> =
         overlaps(view, view.held(now), &wanted).into_iter().map(|overlap| (overlap.wanted.clone(), overlap)).collect();
-    picks.ready.retain(|ready| {
-        let Some(overlap) = ready.footprint.iter().find_map(|path| held.get(path.as_str())) else { return true };
-        let refusal = Refusal::Conflict(Conflict::Overlap(Box::new(overlap.clone())));
-        picks.excluded.push((ready.record.clone(), Exclusion::Refused(refusal)));
-        false
+    picks.exclude(|ready| {
+        let overlap = ready.footprint.iter().find_map(|path| held.get(path.as_str()))?;
+        Some(Exclusion::Refused(Refusal::Conflict(Conflict::Overlap(Box::new(overlap.clone())))))
     });
-    picks.excluded.sort_by(|a, b| a.0.cmp(&b.0));
     picks
 }
 
@@ -90,7 +85,9 @@ fn judge(item: Item, view: &View, queue: Option<&Filter>, now: Time) -> Result<R
         return Err(Exclusion::Refused(Refusal::Held(Box::new(tip.clone()))));
     }
     let facts = facts.map_err(Exclusion::Unready)?;
-    if let Some(why) = obstacle(&facts, view).or_else(|| queue?.objection(&facts)) {
+    if let Some(why) =
+        queue.map_or_else(|| obstacle(&facts, view), |filter| veto(&facts, view).or_else(|| filter.objection(&facts)))
+    {
         return Err(Exclusion::Unready(why));
     }
     let footprint = facts.footprint.map_err(|why| Exclusion::Unready(format!("it has no footprint: {why}")))?;
@@ -107,7 +104,19 @@ pub fn obstacle(facts: &Facts, view: &View) -> Option<String> {
     facts.parked_by.map(|key| format!("it is marked {key}")).or(open.map(|id| format!("it is blocked by {id}")))
 }
 
+/// Why no drain may work on it, whatever its filter.
+pub(super) fn veto(facts: &Facts, view: &View) -> Option<String> {
+    let sensitive = facts.category.as_deref() == Some(NEVER_DRAINED);
+    obstacle(facts, view).or_else(|| sensitive.then(|| "its category is security, which is never drained".to_owned()))
+}
+
 impl Picks {
+    /// Excludes each ready record for which there is a reason.
+    pub fn exclude(&mut self, reason: impl Fn(&Ready) -> Option<Exclusion>) {
+        self.ready.retain(|ready| reason(ready).map(|why| self.excluded.push((ready.record.clone(), why))).is_none());
+        self.excluded.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+
     /// The smallest footprint first, and then the oldest.
     pub fn readiest_first(mut self) -> Self {
         self.ready.sort_by_key(|ready| ready.footprint.len());

@@ -2,6 +2,10 @@
 
 mod check;
 mod claim;
+mod drain;
+mod drain_crashes;
+mod drain_plan;
+mod drain_races;
 mod fence;
 mod fixture;
 mod log;
