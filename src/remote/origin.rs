@@ -20,7 +20,7 @@ use crate::claim::record::{BRANCH_PREFIX, RecordId, VIEW_PREFIX};
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
 use crate::files::{Access, Lock};
-use crate::git::{Git, Network, NetworkError, ObjectId, Pushed, RefUpdate, Signature};
+use crate::git::{Git, Network, NetworkError, ObjectId, Pushed, RefUpdate, Signature, digest};
 use crate::text::Time;
 
 /// How many network deadlines a process waits for another's lock. An act makes several calls.
@@ -194,10 +194,12 @@ impl<'a> Session<'a> {
         let shared = Trunk::find(repo)?.map(|trunk| trunk.max_live(repo)).transpose()?.flatten();
         Ok(shared.into_iter().chain(self.own_cap).min())
     }
-}
 
-fn note_file(record: &RecordId) -> String {
-    format!("git-abcd/confirmed/{record}")
+    /// Under a name of this copy's own, which a committed tier cannot have taken.
+    fn note_file(&self, record: &RecordId) -> String {
+        let copy = digest(self.me.copy.stored_form().as_bytes()).map(|id| id.short()).unwrap_or_default();
+        format!("git-abcd/confirmed/{record}.{copy}")
+    }
 }
 
 impl Site for Session<'_> {
@@ -238,15 +240,15 @@ impl Site for Session<'_> {
     }
 
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
-        let commit = self.checkout().tier.read(&note_file(record))?.and_then(|text| text.parse().ok());
+        let commit = self.checkout().tier.read(&self.note_file(record))?.and_then(|text| text.parse().ok());
         commit.map(|id| history::read_one(&self.checkout().repo, record, id)).transpose()
     }
 
     fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
         let tier = &self.checkout().tier;
         match commit {
-            Some(id) => tier.write(&note_file(record), &id.to_string()),
-            None => tier.remove(&note_file(record)),
+            Some(id) => tier.write(&self.note_file(record), &id.to_string()),
+            None => tier.remove(&self.note_file(record)),
         }
     }
 

@@ -80,8 +80,9 @@ fn the_scripting_page_shows_real_json() {
 fn every_error_code_is_in_the_manual() {
     let (source, manual) = (page("src/error.rs"), page("docs/scripting.md"));
     let variants = source.split("enum Code {").nth(1).unwrap().split('}').next().unwrap();
+    let inner_capital = Regex::new(r"(?-u:\B)[A-Z]").unwrap();
     for variant in variants.split(',').map(str::trim).filter(|variant| !variant.is_empty()) {
-        let code = Regex::new(r"(?-u:\B)[A-Z]").unwrap().replace_all(variant, "-$0").to_lowercase();
+        let code = inner_capital.replace_all(variant, "-$0").to_lowercase();
         assert!(manual.contains(&format!("`{code}`")), "{code}");
     }
 }

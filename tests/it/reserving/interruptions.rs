@@ -137,6 +137,6 @@ fn an_origin_that_never_answers_is_given_up_on() {
     let (world, pat) = alone();
     pat.on_connection("while [ -e ~/connections ]; do sleep 0.1; done");
     pat.git("config abcd.timeout 1");
-    let run = refused(&world, &pat, "reserve iss-1 --footprint a", 2).says("no answer within 1 s");
+    let run = refused(&world, &pat, "reserve iss-1 --footprint a", 2).says("did not finish within 1 s");
     run.says("no reservation was made").says("abcd.timeout");
 }
