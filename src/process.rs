@@ -41,6 +41,14 @@ pub fn elsewhere(command: &Expression, dir: &std::path::Path) -> Expression {
     REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name))
 }
 
+/// Runs `here` on this thread and `aside` on another.
+pub fn side_by_side<A, B: Send>(here: impl FnOnce() -> A, aside: impl FnOnce() -> B + Send) -> (A, B) {
+    std::thread::scope(|scope| {
+        let aside = scope.spawn(aside);
+        (here(), aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 pub struct Finished {
     /// `None` when the deadline ended it.
     pub status: Option<ExitStatus>,

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use bstr::ByteSlice;
+
 use super::holder::{CopyKey, Holder};
 use super::lease::Term;
 use super::path::RepoPath;
@@ -105,7 +107,7 @@ impl Claim {
         if message.len() > MESSAGE_LIMIT {
             return Err(Unreadable::TooLarge);
         }
-        let text = String::from_utf8_lossy(message);
+        let text = message.to_str_lossy();
         let trailers = Trailers::of(&text);
         if trailers.required(RESERVATION, RecordId::parse_stored)? != *record {
             return Err(Unreadable::OtherRecord);
@@ -135,18 +137,19 @@ impl Claim {
     }
 }
 
+const USUAL_TRAILERS: usize = 16;
+
 /// The `key: value` lines of the last paragraph.
 struct Trailers<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Trailers<'a> {
     fn of(message: &'a str) -> Self {
         let paragraph = message.trim_end().lines().rev().take_while(|line| !line.trim().is_empty());
-        Self(
-            paragraph
-                .filter_map(|line| line.split_once(':'))
-                .map(|(key, value)| (key.trim_end(), value.trim()))
-                .collect(),
-        )
+        let mut trailers = Vec::with_capacity(USUAL_TRAILERS);
+        trailers.extend(
+            paragraph.filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim_end(), value.trim())),
+        );
+        Self(trailers)
     }
 
     fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {

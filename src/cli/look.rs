@@ -86,6 +86,8 @@ pub fn peers(args: &Peers, out: &Output) -> Result<u8> {
         lines.push(listing.view.line());
         lines.join("\n")
     })?;
+    // The process is about to end, and freeing thousands of tips one by one takes time that shows.
+    std::mem::forget(view);
     Ok(failure.map_or(0, |cause| {
         output::complain(&cause.meaning("this is the last view that was fetched"));
         1

@@ -72,20 +72,35 @@ pub fn complain(error: &Error) {
 }
 
 /// JSON leaves bidi and C1 characters raw, where a terminal would obey them.
-fn json_text(document: &impl Serialize) -> std::io::Result<String> {
-    let text = serde_json::to_string_pretty(document)?;
-    if text.is_ascii() {
-        return Ok(text);
-    }
-    let mut out = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_ascii() || is_printable(c) {
-            out.push(c);
-        } else {
-            out.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    /// The serializer writes whole characters, and a buffer never splits one of its writes.
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        if bytes.is_ascii() {
+            return self.0.write_all(bytes).map(|()| bytes.len());
         }
+        let mut text = String::with_capacity(bytes.len());
+        for c in String::from_utf8_lossy(bytes).chars() {
+            if c.is_ascii() || is_printable(c) {
+                text.push(c);
+            } else {
+                text.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            }
+        }
+        self.0.write_all(text.as_bytes()).map(|()| bytes.len())
     }
-    Ok(out)
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn write_json(document: &impl Serialize) -> std::io::Result<()> {
+    let mut stdout = std::io::BufWriter::with_capacity(1 << 16, Escaping(std::io::stdout().lock()));
+    serde_json::to_writer_pretty(&mut stdout, document)?;
+    writeln!(stdout)?;
+    stdout.flush()
 }
 
 pub struct Output {
@@ -95,11 +110,7 @@ pub struct Output {
 impl Output {
     /// Prints a command's result in the form that was asked for, and returns exit code 0.
     pub fn show(&self, document: &impl Serialize, text: impl FnOnce() -> String) -> Result<u8> {
-        let written = if self.json {
-            json_text(document).and_then(|text| writeln!(std::io::stdout(), "{text}"))
-        } else {
-            write_text(&text())
-        };
+        let written = if self.json { write_json(document) } else { write_text(&text()) };
         quiet_if_closed(written).map(|()| 0)
     }
 

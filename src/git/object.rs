@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use bstr::ByteSlice;
 use chrono::DateTime;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -63,7 +64,9 @@ impl FromStr for ObjectId {
 
 impl fmt::Display for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.as_bytes()))
+        let digits = &mut [0; 2 * SHA256_BYTES][..2 * self.as_bytes().len()];
+        hex::encode_to_slice(self.as_bytes(), digits).map_err(|_| fmt::Error)?;
+        f.write_str(&digits.to_str_lossy())
     }
 }
 
@@ -121,8 +124,8 @@ pub struct Commit {
 
 impl Commit {
     pub fn parse(data: &[u8]) -> Option<Self> {
-        let header_end = data.windows(2).position(|pair| pair == b"\n\n").unwrap_or(data.len());
-        let mut lines = data[..header_end].split(|&byte| byte == b'\n').peekable();
+        let header_end = data.find("\n\n").unwrap_or(data.len());
+        let mut lines = data[..header_end].split_str("\n").peekable();
         let tree = ObjectId::from_hex(lines.next()?.strip_prefix(b"tree ")?)?;
         // Like git, take only the parents that follow the tree at once.
         let mut parents = Vec::new();

@@ -21,6 +21,7 @@ use crate::claim::view::{Reservation, View};
 use crate::error::Result;
 use crate::files::{Access, Lock};
 use crate::git::{Git, Network, NetworkError, ObjectId, Pushed, RefUpdate, Signature, digest};
+use crate::process;
 use crate::text::Time;
 
 /// How many network deadlines a process waits for another's lock. An act makes several calls.
@@ -44,13 +45,10 @@ pub struct Origin<'a> {
 
 impl<'a> Origin<'a> {
     pub fn new(checkout: &'a Checkout) -> Result<Self> {
-        Git::require_supported()?;
-        Ok(Self {
-            checkout,
-            network: Network::new(&checkout.repo)?,
-            trunk_is_gone: Cell::new(false),
-            read_before: RefCell::default(),
-        })
+        // Each starts a git, and on a renewal that is much of the time.
+        let (network, supported) = process::side_by_side(|| Network::new(&checkout.repo), Git::require_supported);
+        supported?;
+        Ok(Self { checkout, network: network?, trunk_is_gone: Cell::new(false), read_before: RefCell::default() })
     }
 
     pub fn patience(&self) -> Duration {

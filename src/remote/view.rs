@@ -43,6 +43,8 @@ impl Checkout {
                     .filter_map(|(name, id)| Some((RecordId::from_branch(&name)?, id))),
             ),
         }
+        // The map below sorts them anyway, and they are cheaper to move before they are loaded.
+        tips.sort_unstable();
         let mut tips = load(tips)?;
         for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
             tip.first_seen = Some(self.first_sighting(tip, now)?);
