@@ -13,6 +13,7 @@ use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, State, View};
 use crate::error::Result;
 use crate::git::Kind;
+use crate::process::side_by_side;
 use crate::remote::trunk::FILE_LIMIT;
 use crate::remote::wording::Wording;
 use crate::remote::{Checkout, Origin, Scope};
@@ -51,12 +52,17 @@ pub fn live_first(view: &View, now: Time) -> Vec<&Reservation> {
 pub fn peers(args: &Peers, out: &Output) -> Result<u8> {
     let checkout = Checkout::discover()?;
     let fetched = if args.offline { None } else { Some(Origin::new(&checkout)?.read(&[], false)) };
-    // JSON tells copies apart by key alone.
-    let wording = if out.json { Wording::for_copy(&checkout)? } else { Wording::for_person(&checkout)? };
     let (view, failure) = match fetched {
         Some(Ok(view)) => (view, None),
-        other => (checkout.view(Scope::All(&[]), wording.now)?, other.and_then(Result::err)),
+        other => {
+            // The first read of the tier starts a git, which can run while the tips are loaded.
+            let tier = &checkout.tier;
+            let (view, _) = side_by_side(|| checkout.view(Scope::All(&[]), chrono::Utc::now()), || tier.copy_key());
+            (view?, other.and_then(Result::err))
+        }
     };
+    // JSON tells copies apart by key alone.
+    let wording = if out.json { Wording::for_copy(&checkout)? } else { Wording::for_person(&checkout)? };
     let tips = live_first(&view, wording.now);
     let listing = Listing::new(&tips, &wording)?;
     out.show(&listing, || {

@@ -1,12 +1,13 @@
 //! Reading the commits of a reservation branch.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
-use crate::claim::message::OBJECT_LIMIT;
+use crate::claim::message::{OBJECT_LIMIT, Unreadable};
 use crate::claim::record::RecordId;
 use crate::claim::view::Reservation;
 use crate::error::Result;
-use crate::git::{Kind, ObjectId, Repo};
+use crate::git::{Object, ObjectId, Repo};
+use crate::process::side_by_side;
 use crate::text::Time;
 
 /// The most commits of one branch that are followed.
@@ -17,23 +18,28 @@ const DATED_LIMIT: usize = 4 << 20;
 const BATCH: usize = 512;
 
 pub fn read_all(repo: &Repo, tips: Vec<(RecordId, ObjectId)>) -> Result<Vec<Reservation>> {
-    let mut read = Vec::with_capacity(tips.len());
+    let ids: Vec<ObjectId> = tips.iter().map(|&(_, id)| id).collect();
+    let (mut read, mut tips) = (Vec::with_capacity(ids.len()), tips.into_iter());
+    let mut parse = |objects: Vec<Option<Object>>| {
+        read.extend(
+            objects.into_iter().zip(tips.by_ref()).map(|(object, (record, id))| Reservation::read(record, id, object)),
+        );
+    };
+    let mut batches = ids.chunks(BATCH).map(|batch| repo.objects(batch, OBJECT_LIMIT));
+    let mut loaded = batches.next().transpose()?.unwrap_or_default();
+    // Each batch is parsed while the next is loaded.
+    while batches.len() > 0 {
+        loaded = side_by_side(|| batches.next(), || parse(loaded)).0.transpose()?.unwrap_or_default();
+    }
+    parse(loaded);
     // Any number of branches may point at one large commit, which reads the same under each name.
     let mut large: HashMap<ObjectId, Reservation> = HashMap::new();
-    let mut tips = tips.into_iter().peekable();
-    while tips.peek().is_some() {
-        let (records, ids): (Vec<RecordId>, Vec<ObjectId>) = tips.by_ref().take(BATCH).unzip();
-        for ((record, &id), object) in records.into_iter().zip(&ids).zip(repo.objects(&ids, OBJECT_LIMIT)?) {
-            if !object.as_ref().is_some_and(|object| object.kind == Kind::Commit && object.data.is_none()) {
-                read.push(Reservation::read(record, id, object));
-            } else if let Some(known) = large.get(&id) {
-                read.push(Reservation { record, ..known.clone() });
-            } else {
-                let tip = read_one(repo, &record, id)?;
-                large.insert(id, tip.clone());
-                read.push(tip);
-            }
-        }
+    for tip in read.iter_mut().filter(|tip| tip.content == Err(Unreadable::TooLarge) && tip.committed_at.is_none()) {
+        let dated = match large.entry(tip.commit) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(read_one(repo, &tip.record, tip.commit)?),
+        };
+        *tip = Reservation { record: tip.record.clone(), ..dated.clone() };
     }
     Ok(read)
 }
