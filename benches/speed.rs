@@ -101,7 +101,7 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
     let world = with_branches(branches);
     let (ours, plain) = (world.person("ann"), world.person("bob"));
     let tree = plain.git("mktree");
-    let rounds = (150_000 / branches).clamp(5, 31) | 1;
+    let rounds = (300_000 / branches).clamp(7, 41) | 1;
     // The limits are stated for up to 5,000 branches.
     let limit = |ratio| (branches <= 5_000).then_some(ratio);
     let mut costs = Vec::new();
@@ -131,7 +131,7 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
             }
         }
     }
-    let [peers, git] = race(rounds, [&|_| drop(ours.abcd("peers --offline --json").ok()), &|_| list_with_git(&ours)]);
+    let [peers, git] = race(41, [&|_| drop(ours.abcd("peers --offline --json").ok()), &|_| list_with_git(&ours)]);
     verdict.row("`peers --offline --json`", branches, peers, git, (branches == 5_000).then_some(1.25));
 
     ours.abcd("reserve iss-1 --footprint src/a.rs").ok();

@@ -11,7 +11,7 @@ use super::checkout::Checkout;
 use super::identity::{self, Identity};
 use super::settings::Settings;
 use super::trunk::Trunk;
-use super::view::{LANE_BRANCHES, LANE_VIEW, Scope};
+use super::view::{LANE_BRANCHES, LANE_VIEW, Scope, canonical};
 use super::{freshness, history, wording};
 use crate::claim::decide::{Intent, Request};
 use crate::claim::holder::Me;
@@ -78,10 +78,11 @@ impl<'a> Origin<'a> {
         };
         self.fetch_ledger()?;
         freshness::record(self.checkout, began)?;
-        let tip = |(name, id): (String, _)| Some((RecordId::from_branch(name.strip_prefix(VIEW_PREFIX)?)?, id));
-        let mut shown = listing.map(|refs| refs.into_iter().filter_map(tip).collect());
-        let mut load = |on_disk| self.load(shown.take().unwrap_or(on_disk));
-        let mut view = self.checkout.view_reusing(Scope::All(named), Utc::now(), &mut load)?;
+        let tips = match listing {
+            Some(refs) => canonical(refs.iter().filter_map(|(name, id)| Some((name.strip_prefix(VIEW_PREFIX)?, *id)))),
+            None => self.checkout.tips(Scope::All(named))?,
+        };
+        let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(named), Utc::now())?;
         view.trunk_checked &= !self.trunk_is_gone.get();
         if with_lanes {
             view.published = self.checkout.published_lanes()?;

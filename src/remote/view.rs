@@ -7,6 +7,7 @@ use crate::claim::lease::{GRACE, KEPT};
 use crate::claim::record::{RecordId, VIEW_PREFIX};
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
+use crate::git::ObjectId;
 use crate::text::Time;
 
 /// The branches that lanes are published on.
@@ -23,29 +24,18 @@ pub enum Scope<'a> {
 
 impl Checkout {
     pub fn view(&self, scope: Scope<'_>, now: Time) -> Result<View> {
-        self.view_reusing(scope, now, &mut |tips| history::read_all(&self.repo, tips))
+        self.view_of(history::read_all(&self.repo, self.tips(scope)?)?, scope, now)
     }
 
-    /// `load` turns tips into reservations, and may remember them from one read to the next.
-    pub(super) fn view_reusing(&self, scope: Scope<'_>, now: Time, load: &mut Loader<'_>) -> Result<View> {
+    pub(super) fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {
+        let Scope::Only(records) = scope else { return Ok(canonical(self.repo.refs(VIEW_PREFIX)?)) };
+        let tip = |record: &RecordId| Ok(self.repo.resolve(&record.view_ref())?.map(|id| (record.clone(), id)));
+        records.iter().filter_map(|record| tip(record).transpose()).collect()
+    }
+
+    /// The view that these tips make, with what the default branch says of them.
+    pub(super) fn view_of(&self, mut tips: Vec<Reservation>, scope: Scope<'_>, now: Time) -> Result<View> {
         let (Scope::Only(named) | Scope::All(named)) = scope;
-        let mut tips = Vec::new();
-        match scope {
-            Scope::Only(records) => {
-                for record in records {
-                    tips.extend(self.repo.resolve(&record.view_ref())?.map(|id| (record.clone(), id)));
-                }
-            }
-            Scope::All(_) => tips.extend(
-                self.repo
-                    .refs(VIEW_PREFIX)?
-                    .into_iter()
-                    .filter_map(|(name, id)| Some((RecordId::from_branch(&name)?, id))),
-            ),
-        }
-        // The map below sorts them anyway, and they are cheaper to move before they are loaded.
-        tips.sort_unstable();
-        let mut tips = load(tips)?;
         for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
             tip.first_seen = Some(self.first_sighting(tip, now)?);
         }
@@ -109,4 +99,10 @@ impl Checkout {
     }
 }
 
-type Loader<'a> = dyn FnMut(Vec<(RecordId, crate::git::ObjectId)>) -> Result<Vec<Reservation>> + 'a;
+/// The branches that name a record, in the view's order: they are cheaper to sort before they are loaded.
+pub(super) fn canonical<N: AsRef<str>>(branches: impl IntoIterator<Item = (N, ObjectId)>) -> Vec<(RecordId, ObjectId)> {
+    let tip = |(name, id): (N, ObjectId)| Some((RecordId::from_branch(name.as_ref())?, id));
+    let mut tips = Vec::from_iter(branches.into_iter().filter_map(tip));
+    tips.sort_unstable();
+    tips
+}
