@@ -25,9 +25,9 @@ pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
 /// Lines of tab-separated cells, in aligned columns.
 pub fn table(lines: impl IntoIterator<Item = String>) -> String {
     let mut writer = TabWriter::new(Vec::new()).padding(2).ansi(true);
-    for line in lines {
-        let _ = writeln!(writer, "{line}");
-    }
+    // Cells are measured as they will be printed, with `~` for the home directory.
+    let _ =
+        writer.write_all(discreet(&lines.into_iter().fold(String::new(), |text, line| text + &line + "\n")).as_bytes());
     let aligned = writer.into_inner().unwrap_or_default();
     String::from_utf8_lossy(&aligned).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
 }

@@ -72,3 +72,13 @@ fn one_record_shows_its_status_its_reservation_and_its_title_as_data() {
     let document = pat.abcd("iss-7 --json").ok().never_says("\u{202e}").never_says("\x1b").json();
     assert_eq!(document["title"], "Wipe \x1b[2J the \u{202e}\"screen\"");
 }
+
+#[test]
+fn columns_stay_aligned_where_a_holder_is_in_a_worktree_under_home() {
+    let (_world, pat) = alone();
+    pat.git("worktree add -q ../other");
+    pat.at("../other").abcd("reserve iss-1 --footprint a").ok();
+    let text = pat.abcd("peers").ok().says("in the worktree ~/other").stdout;
+    let lines: Vec<&str> = text.lines().collect();
+    assert_eq!(lines[1].find("live"), lines[0].find("STATE"), "{text}");
+}
