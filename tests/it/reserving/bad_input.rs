@@ -129,9 +129,33 @@ fn flags_that_make_no_sense_together_are_refused() {
         ("reserve iss-1 --footprnt a", "--footprint"),
         ("iss-1 peers", "put the command first"),
         ("release iss-1", "git abcd reserve <id> --release"),
-        ("release", "the commands are"),
     ];
     all_refused(&pat, "usage", lines);
+}
+
+#[test]
+fn a_guessed_command_line_is_answered_with_the_one_that_was_meant() {
+    let (_world, pat) = alone();
+    let lines = [
+        ("release", "git abcd reserve <id> --release"),
+        ("status", "`git abcd` alone shows the board"),
+        ("reserv iss-1", "the commands are reserve"),
+        ("land iss-1", "git abcd implement step --land"),
+        ("iss-1 --renew", "`git abcd reserve iss-1 --renew`"),
+        ("iss-1 --footprint a", "`git abcd reserve iss-1 --footprint <path>...`"),
+        ("reserve iss-1 --renew --take-over", "leave out --renew"),
+        ("run iss-1 --footprint a make fix", "the command after --"),
+        ("implement step --renew", "`git abcd implement step -h`"),
+    ];
+    all_refused(&pat, "usage", lines);
+    pat.abcd("fence iss-1 --renew").exits(2).says("unexpected argument '--renew'").never_says("to pass");
+}
+
+#[test]
+fn help_is_given_to_those_who_type_it_as_a_command() {
+    let (_world, pat) = alone();
+    pat.abcd("help").ok().says("Commands:");
+    assert_eq!(pat.abcd("help implement step").ok().stdout, pat.abcd("implement step --help").ok().stdout);
 }
 
 #[test]
