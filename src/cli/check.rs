@@ -44,7 +44,12 @@ pub fn check(args: &Check, out: &Output) -> Result<u8> {
         return Ok(0);
     }
     if !out.json {
-        output::hint("leave those paths alone, or agree it with the holder; `git abcd peers` refreshes the view");
+        let step = if held.iter().all(|found| found.by.claim().is_some_and(|claim| wording.is_mine(claim))) {
+            format!("to continue here instead, run `git abcd reserve {} --take-over`", held[0].by.record)
+        } else {
+            "leave those paths alone, or agree it with the holder".to_owned()
+        };
+        output::hint(&format!("{step}; `git abcd peers` refreshes the view"));
     }
     Ok(Code::Overlap.exit())
 }

@@ -33,7 +33,11 @@ pub fn reserve(args: &Reserve, out: &Output) -> Result<u8> {
     } else if args.renew {
         request.intent = Intent::Renew;
     } else {
-        args.hold.require_footprint(&request)?;
+        let or_renew = |error: Error| Error {
+            hint: format!("{}; --renew extends a reservation that you hold", error.hint),
+            ..error
+        };
+        args.hold.require_footprint(&request).map_err(or_renew)?;
     }
     let patience = args.wait.as_deref().map(wait::parse).transpose()?;
     let session = Session::new(&checkout)?;

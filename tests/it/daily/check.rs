@@ -148,3 +148,15 @@ fn it_works_before_the_first_commit() {
     ann.sh("git fetch -q; touch a.rs; git add a.rs").ok();
     assert_eq!([held(&ann, "--staged"), held(&ann, "--changed")], [["a.rs"]; 2]);
 }
+
+#[test]
+fn a_path_held_by_your_other_worktree_is_yours_to_take_over() {
+    let (_world, ann) = ann();
+    ann.abcd("reserve iss-2 --footprint src/b.rs").ok();
+    ann.git("worktree add -q ../other");
+    let other = ann.at("../other");
+    other.abcd("check src").exits(3).says("agree it with the holder");
+    other.abcd("check src/b.rs").exits(3).says("`git abcd reserve iss-2 --take-over`");
+    other.abcd("reserve iss-2 --take-over").ok();
+    other.abcd("check src/b.rs").ok();
+}

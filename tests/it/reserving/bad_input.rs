@@ -67,7 +67,7 @@ fn a_lease_outside_a_minute_to_a_day_is_refused() {
 #[test]
 fn a_reservation_needs_a_footprint() {
     let (world, pat) = alone();
-    all_refused(&pat, "no-footprint", [("reserve iss-1", "--footprint <path>")]);
+    all_refused(&pat, "no-footprint", [("reserve iss-1", "--footprint <path>...; --renew extends")]);
     super::refused(&world, &pat, "reserve iss-1 --take-over", 2).says("needs a footprint");
 }
 
