@@ -234,6 +234,15 @@ impl<'a> Wording<'a> {
         let (holder, expiry) = (self.holder(tip), self.expiry(tip));
         let message = match tip.state(self.now) {
             _ if tip.is_tombstone() => format!("{record} is not reserved: {holder} released it at {expiry}"),
+            State::Released => {
+                let message = format!("{record} is finished, which ended the reservation by {holder}");
+                let code = if releasing { Code::NotYours } else { Code::NotHeld };
+                return Error::new(
+                    code,
+                    message,
+                    format!("it holds nothing up; `git abcd {record}` shows what finished it"),
+                );
+            }
             State::Expired => format!("{record} was reserved by {holder}, and lapsed at {expiry}"),
             _ => format!("{record} is reserved by {holder} until {expiry}"),
         };

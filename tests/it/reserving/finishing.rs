@@ -105,3 +105,11 @@ fn a_mention_closes_nothing_and_a_ledger_file_outranks_closing_words() {
     world.land(message, &[(".abcd/work/issues/open/iss-3.md", "Open\n")]);
     assert_eq!(pat.abcd("peers --json").ok().json()["live_by_holder"], json!({"pat": 4}));
 }
+
+#[test]
+fn releasing_another_copys_finished_record_does_not_call_it_reserved() {
+    let (world, pat, quinn) = pair();
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    world.land("Fixes #1", &[]);
+    refused(&world, &quinn, "reserve iss-1 --release", 2).says("iss-1 is finished").never_says("is reserved");
+}
