@@ -78,5 +78,9 @@ pub fn show(lane: &Lane, checkout: &Checkout, out: &Output) -> Result<u8> {
             (Stage::Released, _) => "no longer worked on here".to_owned(),
         };
         format!("{} is {state}{}", lane.record, held.unwrap_or_default())
-    })
+    })?;
+    if !out.json && std::env::current_dir().is_err() {
+        output::hint(&format!("this directory went with the lane; its checkout is {}", checkout.top.display()));
+    }
+    Ok(0)
 }

@@ -12,6 +12,7 @@ use crate::remote::Checkout;
 use crate::remote::identity::Identity;
 use crate::remote::settings::{Settings, USER_FILE};
 use crate::text::quoted;
+use crate::work::lane::Lane;
 
 const FORCE: &str =
     "force pushes will be refused; to allow them on some branches: `git config --add abcd.allowRewrite 'feature/*'`";
@@ -98,5 +99,10 @@ pub fn uninstall(checkout: &Checkout) -> Result<Changes> {
     if !changes.changes.is_empty() {
         changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());
     }
+    // A lane's file that cannot be read must not make a finished uninstall fail.
+    let lanes = Lane::all(&checkout.tier).unwrap_or_default();
+    changes.notes.extend(lanes.iter().map(|Lane { record, .. }| {
+        format!("the lane for {record} stays; `git abcd build {record} --release` closes it")
+    }));
     Ok(changes)
 }

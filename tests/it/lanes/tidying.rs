@@ -112,3 +112,20 @@ fn a_directory_that_is_no_longer_a_worktree_is_never_emptied() {
     pat.abcd("build iss-1 --release").ok().says("kept the worktree");
     assert_eq!(lane.inside.read("notes"), "unsaved\n");
 }
+
+#[test]
+fn somebody_left_in_a_removed_worktree_is_told_the_way_back() {
+    let (world, pat, lane) = one_lane();
+    lane.land();
+    lane.inside.abcd("implement step").ok().never_says("this directory");
+    lane.merge(&world);
+    lane.inside.abcd("implement step").ok().says("this directory went with the lane; its checkout is ~/repo");
+    lane.assert_gone(&pat);
+}
+
+#[test]
+fn uninstall_names_the_lanes_that_it_leaves() {
+    let (_world, pat, _lane) = one_lane();
+    pat.abcd("install").ok();
+    pat.abcd("uninstall").ok().says("the lane for iss-1 stays; `git abcd build iss-1 --release` closes it");
+}
