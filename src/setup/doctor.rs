@@ -18,6 +18,13 @@ use crate::text::{count, span};
 /// GitHub advises at most 5,000 branches in a repository, and these are not the only ones.
 const MANY_BRANCHES: usize = 4000;
 
+/// The keys of git config that take one of a few words. A test holds these to what the hook and the lanes accept.
+const CHOICES: [(&str, &[&str]); 3] = [
+    ("abcd.footprints", &["warn", "refuse", "off"]),
+    ("abcd.forge", &["github", "none"]),
+    ("abcd.mergemethod", &["merge", "squash", "rebase"]),
+];
+
 #[derive(Serialize)]
 pub struct Check {
     pub check: &'static str,
@@ -38,6 +45,7 @@ pub fn examine(checkout: &Checkout) -> Vec<Check> {
     let results = [
         ("origin", origin),
         ("holder", holder(checkout)),
+        ("settings", settings(checkout)),
         ("refspec", refspec(checkout)),
         ("hook", hook(checkout)),
         ("helper", helper(checkout)),
@@ -59,14 +67,28 @@ fn holder(checkout: &Checkout) -> Result<String> {
     Ok(format!("{} (from {})", identity.holder, identity.source.name()))
 }
 
+/// Most of these are otherwise first read by the push or the landing that they stop.
+fn settings(checkout: &Checkout) -> Result<String> {
+    let config = checkout.repo.config()?;
+    for (key, words) in CHOICES {
+        config.choice(key, &Vec::from_iter(words.iter().map(|word| (*word, ()))))?;
+    }
+    config.flag("abcd.automerge")?;
+    config.timeout()?;
+    Ok("git config has no malformed abcd.* value".to_owned())
+}
+
 fn refspec(checkout: &Checkout) -> Result<String> {
-    if checkout.repo.config()?.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
+    let config = checkout.repo.config()?;
+    if config.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
         return Ok("a plain `git fetch` brings the reservations".to_owned());
     }
-    problem(
-        "a plain `git fetch` does not bring the reservations",
-        "run `git abcd install`, and remove any ^ refspec of origin that excludes abcd-reserved/",
-    )
+    let fix = if config.all("remote.origin.fetch").any(|refspec| refspec.starts_with('^')) {
+        "run `git abcd install`, and remove any ^ refspec of origin that excludes abcd-reserved/"
+    } else {
+        "run `git abcd install`"
+    };
+    problem("a plain `git fetch` does not bring the reservations", fix)
 }
 
 fn hook(checkout: &Checkout) -> Result<String> {

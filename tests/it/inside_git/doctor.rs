@@ -24,7 +24,7 @@ fn a_new_hosted_clone_is_mended_by_install() {
     pat.abcd("install --username pat").ok();
     let before = world.refs();
     let report = pat.abcd("doctor").ok().never_says("problem").never_says("anthropic");
-    assert_eq!((report.stdout.lines().count(), world.refs()), (8, before));
+    assert_eq!((report.stdout.lines().count(), world.refs()), (9, before));
 }
 
 #[test]
@@ -91,4 +91,28 @@ fn thousands_of_branches_call_for_a_sweep() {
     let known = pat.read(".git/packed-refs").replace(" sorted", "");
     pat.write(".git/packed-refs", &(known + &packed("refs/remotes/origin")));
     assert!(finds(&pat, &["branches"]).contains("git abcd sweep --apply"));
+}
+
+#[test]
+fn a_malformed_setting_is_found_in_the_words_of_the_landing_that_it_would_stop() {
+    let world = World::new();
+    let pat = hooked(&world, "pat");
+    pat.abcd("build iss-1 --footprint a").ok();
+    for key in ["footprints", "forge", "mergeMethod", "autoMerge"] {
+        pat.git(&format!("config abcd.{key} perhaps"));
+        let found: serde_json::Value = finds(&pat, &["settings"]).parse().unwrap();
+        pat.abcd("implement step --land").exits(2).says(&format!("{}\n", found["detail"].as_str().unwrap()));
+        pat.git(&format!("config --unset abcd.{key}"));
+    }
+    finds(&pat, &[]);
+}
+
+#[test]
+fn a_negative_refspec_is_mentioned_only_where_there_is_one() {
+    let world = World::new();
+    let pat = hooked(&world, "pat");
+    pat.git("remote set-branches origin main");
+    assert!(!finds(&pat, &["refspec"]).contains('^'));
+    pat.git("config --add remote.origin.fetch ^refs/heads/abcd-reserved/*");
+    assert!(finds(&pat, &["refspec"]).contains("remove any ^ refspec"));
 }
