@@ -94,6 +94,17 @@ impl Workshop<'_> {
         if is_made(lane, dir) {
             let repo = open(dir)?;
             settled_head(lane, &repo)?;
+            // Each entry starts with a letter: `H` for a file that git watches, `S` for one that it skips.
+            let unwatched =
+                |entry: &&String| !entry.starts_with('H') && dir.join(entry.get(2..).unwrap_or_default()).exists();
+            if let Some(entry) = repo.query(["ls-files", "-v", "-z"]).fields()?.iter().find(unwatched) {
+                let force = format!("git worktree remove {}", dir.display());
+                let why = format!(
+                    "git was told not to watch {}, so it may hold edits (if not, run `{force}`)",
+                    quoted(entry.get(2..).unwrap_or_default())
+                );
+                return Err(Error::new(Code::Lane, why, force));
+            }
             if repo.git_dir.join("modules").exists() {
                 let force = format!("git worktree remove --force {}", dir.display());
                 let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");

@@ -129,3 +129,11 @@ fn uninstall_names_the_lanes_that_it_leaves() {
     pat.abcd("install").ok();
     pat.abcd("uninstall").ok().says("the lane for iss-1 stays; `git abcd build iss-1 --release` closes it");
 }
+
+#[test]
+fn an_edit_that_git_was_told_not_to_watch_keeps_the_worktree() {
+    let (_world, pat, lane) = one_lane();
+    lane.inside.sh("git update-index --assume-unchanged src/b.rs && echo mine >src/b.rs").ok();
+    pat.abcd("build iss-1 --release").ok().says("kept the worktree").says("not to watch \"src/b.rs\"");
+    assert_eq!(lane.inside.read("src/b.rs"), "mine\n");
+}
