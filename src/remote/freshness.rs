@@ -57,7 +57,10 @@ fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Re
     let bytes = files::read(fetch_head)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     let mut branches: Vec<(ObjectId, &str, &str)> = text.lines().filter_map(configured_branch).collect();
-    if branches.is_empty() || !repo.config()?.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
+    // `--append` adds a later fetch to the file, and gives the old one its time.
+    let mut sources = std::collections::HashSet::new();
+    let is_one_fetch = text.lines().all(|line| sources.insert(line.splitn(3, '\t').nth(2)));
+    if branches.is_empty() || !is_one_fetch || !repo.config()?.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
         return Ok(false);
     }
     let origin = as_in_fetch_head(&repo.git(["ls-remote", "--get-url", "origin"]).text()?);

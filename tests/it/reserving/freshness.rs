@@ -109,3 +109,11 @@ fn a_stamp_from_the_future_is_not_believed() {
     pat.write(".abcd/.work.local/reservation/fetched-at", &crate::world::time(-120));
     assert_eq!(age(&pat), Some(2));
 }
+
+#[test]
+fn a_fetch_that_is_appended_to_an_old_one_does_not_date_the_view() {
+    let (_world, pat, quinn) = super::pair();
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    quinn.sh("git fetch -q && git fetch -q --append origin main").ok();
+    quinn.abcd("iss-2").ok().says("nothing has been fetched");
+}
