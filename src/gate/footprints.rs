@@ -5,20 +5,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{PUBLISHED, Refused, Update, Verdict};
 use crate::claim::conflict::Overlap;
 use crate::error::Result;
+use crate::git::Config;
 use crate::remote::wording::Wording;
 use crate::remote::{Checkout, Scope};
 use crate::text::count;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Policy {
+pub enum Policy {
     Warn,
     Refuse,
     Off,
 }
 
+impl Policy {
+    pub fn of(config: &Config) -> Result<Self> {
+        let choices = [("warn", Self::Warn), ("refuse", Self::Refuse), ("off", Self::Off)];
+        Ok(config.choice("abcd.footprints", &choices)?.unwrap_or(Self::Warn))
+    }
+}
+
 pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verdict) -> Result<()> {
-    let choices = [("warn", Policy::Warn), ("refuse", Policy::Refuse), ("off", Policy::Off)];
-    let policy = checkout.repo.config()?.choice("abcd.footprints", &choices)?.unwrap_or(Policy::Warn);
+    let policy = Policy::of(checkout.repo.config()?)?;
     for update in updates.iter().filter(|_| policy != Policy::Off) {
         match (trespasses(checkout, update), policy) {
             (Ok(found), Policy::Refuse) => verdict.refused.extend(found.iter().map(|why| {
@@ -44,7 +51,7 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verd
 
 /// One sentence for each other copy's reservation that the new commits touch.
 fn trespasses(checkout: &Checkout, update: &Update) -> Result<Vec<String>> {
-    let wording = Wording::for_copy(checkout)?;
+    let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
     let view = checkout.view(Scope::All(&[]), wording.now)?;
     if view.held(wording.now).next().is_none() {
         return Ok(Vec::new());

@@ -4,6 +4,7 @@ mod footprints;
 pub mod input;
 pub mod receipt;
 
+pub use self::footprints::Policy;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 
@@ -235,7 +236,7 @@ impl Gate {
         } else {
             let branch = shell_words::quote(update.name.trim_start_matches("refs/heads/"));
             format!(
-                "fetch, then merge or rebase; or allow force pushes of this branch with `git config --add abcd.allowRewrite {branch}`"
+                "fetch, then merge or rebase; only if you mean to drop those commits, allow force pushes of this branch with `git config --add abcd.allowRewrite {branch}`"
             )
         };
         Ok(Refused::new(update, Refused::NON_FAST_FORWARD, why, hint))

@@ -135,7 +135,9 @@ impl<'a> Place<'a> {
         } else if name.split(' ').skip(1).any(|word| word.contains(['/', '.']) && self.exists(format!("./{word}"))) {
             Some(format!("{path} is one path; give several without quotes around them"))
         } else if RecordId::parse(name).is_some() {
-            Some(format!("{path} is taken as a path; record ids go before --footprint"))
+            Some(format!(
+                "{path} is taken as a path; record ids go before --footprint, and `git abcd {name}` shows that record"
+            ))
         } else {
             let (file, _) = name.split_once([':', '#']).filter(|(file, _)| top.join(file).is_file())?;
             Some(format!("{path} is one literal name; {} would hold that file", quoted(file)))

@@ -56,7 +56,7 @@ pub fn until_free(
         }
         let left = deadline - Utc::now();
         let Ok(longest) = left.to_std() else { return Err(obstacle.meaning(&format!("waited {}", span(patience)))) };
-        progress(&format!("waiting up to {} more: {obstacle}", span(left)));
+        progress(&format!("waiting up to {} more: {obstacle}", span(left.max(TimeDelta::seconds(1)))));
         std::thread::sleep(pause.mul_f64(0.75 + fastrand::f64() / 2.0).min(longest));
         pause = (pause * 3 / 2).min(LONGEST_PAUSE);
     }

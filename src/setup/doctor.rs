@@ -8,22 +8,17 @@ use super::hooks::Hooks;
 use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
+use crate::gate::Policy;
 use crate::process;
 use crate::remote::identity::Identity;
 use crate::remote::settings::Settings;
 use crate::remote::trunk::Trunk;
 use crate::remote::{Checkout, Origin, Scope};
 use crate::text::{count, span};
+use crate::work::Preferences;
 
 /// GitHub advises at most 5,000 branches in a repository, and these are not the only ones.
 const MANY_BRANCHES: usize = 4000;
-
-/// The keys of git config that take one of a few words. A test holds these to what the hook and the lanes accept.
-const CHOICES: [(&str, &[&str]); 3] = [
-    ("abcd.footprints", &["warn", "refuse", "off"]),
-    ("abcd.forge", &["github", "none"]),
-    ("abcd.mergemethod", &["merge", "squash", "rebase"]),
-];
 
 #[derive(Serialize)]
 pub struct Check {
@@ -70,10 +65,8 @@ fn holder(checkout: &Checkout) -> Result<String> {
 /// Most of these are otherwise first read by the push or the landing that they stop.
 fn settings(checkout: &Checkout) -> Result<String> {
     let config = checkout.repo.config()?;
-    for (key, words) in CHOICES {
-        config.choice(key, &Vec::from_iter(words.iter().map(|word| (*word, ()))))?;
-    }
-    config.flag("abcd.automerge")?;
+    Policy::of(config)?;
+    Preferences::of(config)?;
     config.timeout()?;
     Ok("git config has no malformed abcd.* value".to_owned())
 }

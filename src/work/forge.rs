@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{ObjectId, quote};
+use crate::git::{Config, ObjectId, quote};
 use crate::process::{self, Finished};
 use crate::remote::Checkout;
 
@@ -27,6 +27,21 @@ pub struct PullRequest {
     /// Anybody can give a fork's branch the lane's name.
     #[serde(rename = "isCrossRepository")]
     from_fork: bool,
+}
+
+/// What git config says of pull requests.
+pub struct Preferences {
+    wanted: Option<bool>,
+    auto_merge: Option<&'static str>,
+}
+
+impl Preferences {
+    pub fn of(config: &Config) -> Result<Self> {
+        let wanted = config.choice("abcd.forge", &[("github", true), ("none", false)])?;
+        let methods = [("merge", "--merge"), ("squash", "--squash"), ("rebase", "--rebase")];
+        let method = config.choice("abcd.mergemethod", &methods)?.unwrap_or("--merge");
+        Ok(Self { wanted, auto_merge: config.flag("abcd.automerge")?.then_some(method) })
+    }
 }
 
 pub struct GitHub<'a> {
@@ -60,11 +75,8 @@ impl<'a> GitHub<'a> {
 
     /// `None` where origin is elsewhere.
     pub fn of(checkout: &'a Checkout) -> Result<Option<Self>> {
-        let (config, github) = (checkout.repo.config()?, Self::regardless(checkout)?);
-        let wanted = config.choice("abcd.forge", &[("github", true), ("none", false)])?;
-        let methods = [("merge", "--merge"), ("squash", "--squash"), ("rebase", "--rebase")];
-        let method = config.choice("abcd.mergemethod", &methods)?.unwrap_or("--merge");
-        let auto_merge = config.flag("abcd.automerge")?.then_some(method);
+        let Preferences { wanted, auto_merge } = Preferences::of(checkout.repo.config()?)?;
+        let github = Self::regardless(checkout)?;
         Ok(wanted.unwrap_or(github.repository.is_some()).then_some(Self { auto_merge, ..github }))
     }
 

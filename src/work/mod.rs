@@ -19,12 +19,13 @@ mod worktree;
 
 use chrono::Utc;
 
+pub use self::forge::Preferences;
 use self::lane::Lane;
 use self::ledger::Ledger;
 use self::pick::{Filter, Picks};
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::files::{Access, Lock};
 use crate::remote::trunk::Trunk;
 use crate::remote::{Checkout, Session};
@@ -86,7 +87,12 @@ impl<'a> Workshop<'a> {
 }
 
 fn picks(checkout: &Checkout, view: &View, folder: &str, queue: Option<&Filter>) -> Result<Picks> {
-    let items = Ledger::new(&checkout.repo, Trunk::require(&checkout.repo)?).folder(view, folder)?;
+    let trunk = Trunk::require(&checkout.repo)?;
+    if !view.trunk_checked {
+        let why = format!("the ledger on origin/{} has not been fetched", trunk.name);
+        return Err(Error::new(Code::Ledger, why, "`git abcd peers` fetches it, if origin still has that branch"));
+    }
+    let items = Ledger::new(&checkout.repo, trunk).folder(view, folder)?;
     Ok(pick::sort(items, view, queue, Utc::now()))
 }
 

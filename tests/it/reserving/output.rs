@@ -142,6 +142,7 @@ fn a_closed_pipe_ends_quietly() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs script, for a terminal"]
 fn colour_is_for_a_terminal_that_wants_it() {
     let (_world, pat) = alone();
     let pat = pat.with("TERM", "xterm");
