@@ -20,12 +20,12 @@ pub enum Event {
 impl Event {
     pub fn of(commit: &Reservation, parent: Option<&Reservation>) -> Self {
         let Some(claim) = commit.claim() else { return Self::Unreadable };
-        match parent.filter(|parent| !parent.is_tombstone()).map(Reservation::claim) {
+        match parent.filter(|parent| !parent.is_tombstone()) {
             _ if commit.is_tombstone() && claim.handed_back.is_some() => Self::HandedBack,
             _ if commit.is_tombstone() => Self::Released,
             None if parent.is_none() && commit.parent.is_some() => Self::Held,
             None => Self::Reserved,
-            Some(Some(before)) if before.copy == claim.copy && before.holder == claim.holder => Self::Renewed,
+            Some(parent) if commit.has_writer_of(parent) => Self::Renewed,
             Some(_) => Self::TakenOver,
         }
     }

@@ -1,6 +1,6 @@
 //! Files marked `linguist-generated`, which everybody rewrites and nobody can hold.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gix_attributes::StateRef;
 use gix_attributes::parse::{Iter, Kind};
@@ -8,9 +8,13 @@ use gix_glob::Pattern;
 use gix_glob::pattern::Case;
 use gix_glob::wildmatch::Mode;
 
-/// The lines of a `.gitattributes` that set or unset the mark. The last that matches decides.
 #[derive(Debug, Default)]
-pub struct Generated(Vec<(Pattern, bool)>);
+pub struct Generated {
+    /// The lines of a `.gitattributes` that set or unset the mark. The last that matches decides.
+    rules: Vec<(Pattern, bool)>,
+    /// Paths that are known not to be files.
+    pub directories: HashSet<String>,
+}
 
 /// Whether one line's attributes set the mark or unset it, if they name it at all.
 fn mark(assignments: Iter<'_>, macros: &HashMap<String, Option<bool>>) -> Option<bool> {
@@ -38,7 +42,7 @@ impl Generated {
             Kind::Pattern(pattern) => Some((pattern, mark(assignments, &macros)?)),
             Kind::Macro(_) => None,
         });
-        Self(rules.collect())
+        Self { rules: rules.collect(), directories: HashSet::new() }
     }
 
     pub fn contains(&self, path: &str) -> bool {
@@ -52,7 +56,8 @@ impl Generated {
                 Mode::NO_MATCH_SLASH_LITERAL,
             )
         };
-        self.0.iter().rfind(|(pattern, _)| matches(pattern)).is_some_and(|&(_, marked)| marked)
+        !self.directories.contains(path)
+            && self.rules.iter().rfind(|(pattern, _)| matches(pattern)).is_some_and(|&(_, marked)| marked)
     }
 }
 

@@ -110,8 +110,11 @@ pub struct Liveness {
 ///
 /// A term dated ahead of the reader counts from `first_seen`, so that no clock holds a record for ever.
 pub fn liveness(term: Term, now: Time, first_seen: Option<Time>) -> Liveness {
-    let start = if term.is_ahead_of(now) { first_seen.map_or(now, |seen| seen.min(now)) } else { term.claimed_at };
-    let expiry = after(start, term.length());
+    let expiry = if term.is_ahead_of(now) {
+        after(first_seen.map_or(now, |seen| seen.min(now)), term.length().max(-GRACE))
+    } else {
+        after(term.claimed_at, term.length())
+    };
     let phase = if now < expiry {
         Phase::Live
     } else if now < after(expiry, GRACE) {
@@ -147,7 +150,7 @@ mod tests {
         fn nothing_is_held_past_a_day_from_its_first_sighting(claimed in -200_000..9_000_000i64, asked in -9_000..9_000_000i64, seen in -200_000..0i64) {
             let term = Term { claimed_at: at(claimed), expires_at: at(claimed + asked) };
             let Liveness { expiry, .. } = liveness(term, at(0), Some(at(seen)));
-            let start = if claimed > 300 { seen } else { claimed };
+            let (start, asked) = if claimed > 300 { (seen, asked.max(-300)) } else { (claimed, asked) };
             prop_assert_eq!(expiry, at(start + asked.min(86_400)));
         }
 

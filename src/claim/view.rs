@@ -104,6 +104,18 @@ impl Reservation {
         self.state(now) != State::Released && self.liveness(now).phase != Phase::Lapsed
     }
 
+    /// Whether the same person and copy wrote both.
+    pub fn has_writer_of(&self, other: &Self) -> bool {
+        self.claim().zip(other.claim()).is_some_and(|(a, b)| a.copy == b.copy && a.holder == b.holder)
+    }
+
+    /// Whether it continues or ends the hold of its parent. One that changed copies or lapsed has begun
+    /// anew: its writer may be a shallow clone, which cannot see what closed the old one.
+    pub fn continues(&self, parent: &Self) -> bool {
+        let unbroken = self.has_writer_of(parent) && parent.is_held(self.term().claimed_at);
+        parent.content.is_ok() && !parent.is_tombstone() && (unbroken || self.is_tombstone())
+    }
+
     /// Its claim, if that is this person's, from any copy.
     pub fn of_person(&self, me: &Me) -> Option<&Claim> {
         self.claim().filter(|claim| me.names.include(&claim.holder))

@@ -36,7 +36,7 @@ pub fn board(out: &Output) -> Result<u8> {
     let listing = Listing::new(&tips, &wording)?;
     let age = listing.view;
     let mut free = Vec::new();
-    if age.is_known() && !view.ledger.is_empty() {
+    if age.is_known() && view.trunk_checked && !view.ledger.is_empty() {
         free = [work::intents(&checkout, &view)?.ready, work::issues(&checkout, &view)?.ready].concat();
     }
     let (mut lane_rows, mut lane_lines) = (Vec::new(), Vec::new());

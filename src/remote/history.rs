@@ -59,15 +59,15 @@ pub fn ancestors<'a>(repo: &'a Repo, tip: &'a Reservation) -> impl Iterator<Item
     std::iter::from_fn(step).take(CHAIN_LIMIT)
 }
 
-/// When the hold that `tip` continues or ends began: its person's first claim since the last release.
+/// When the hold that `tip` continues or ends began.
 pub fn hold_start(repo: &Repo, tip: &Reservation) -> Result<Time> {
-    let mut start = tip.term().claimed_at;
-    let Some(own) = tip.claim() else { return Ok(start) };
+    let mut first = None;
     for earlier in ancestors(repo, tip) {
-        match earlier?.content {
-            Ok(claim) if claim.released_at.is_none() && claim.holder == own.holder => start = claim.term.claimed_at,
-            _ => break,
+        let earlier = earlier?;
+        if !first.as_ref().unwrap_or(tip).continues(&earlier) {
+            break;
         }
+        first = Some(earlier);
     }
-    Ok(start)
+    Ok(first.as_ref().unwrap_or(tip).term().claimed_at)
 }

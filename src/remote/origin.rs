@@ -13,6 +13,7 @@ use super::settings::Settings;
 use super::trunk::Trunk;
 use super::view::{LANE_BRANCHES, LANE_VIEW, Scope, canonical};
 use super::{freshness, history, wording};
+use crate::claim::conflict::overlaps;
 use crate::claim::decide::{Intent, Request};
 use crate::claim::holder::Me;
 use crate::claim::message::Claim;
@@ -194,6 +195,22 @@ impl<'a> Session<'a> {
         Ok(shared.into_iter().chain(self.own_cap).min())
     }
 
+    /// While a record was finished its paths were free, so a hold that a reopening has brought back must be
+    /// confirmed again. That history is searched only if somebody has taken one of them.
+    fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
+        let (repo, now) = (&self.checkout().repo, Utc::now());
+        let own = view.reservations.get(record).filter(|tip| tip.of_copy(&self.me).is_some() && tip.is_live(now));
+        if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
+            && !overlaps(view, view.held(now).filter(|other| other.of_copy(&self.me).is_none()), tip.footprint())
+                .is_empty()
+            && let Some(trunk) = Trunk::find(repo)?
+            && trunk.was_finished(repo, record, history::hold_start(repo, tip)?)?
+        {
+            self.note(record, None)?;
+        }
+        Ok(())
+    }
+
     /// Under a name of this copy's own, which a committed tier cannot have taken.
     fn note_file(&self, record: &RecordId) -> String {
         let copy = digest(self.me.copy.stored_form().as_bytes()).map(|id| id.short()).unwrap_or_default();
@@ -234,6 +251,7 @@ impl Site for Session<'_> {
             self.origin.read(&request.records, matches!(request.intent, Intent::Reserve { queued: true, .. }))?;
         if !matches!(request.intent, Intent::Release { .. }) {
             view.max_live = self.max_live()?;
+            request.records.iter().try_for_each(|record| self.distrust_if_reopened(record, &view))?;
         }
         Ok(view)
     }

@@ -6,10 +6,11 @@ use super::settings::{REPOSITORY_FILE, Settings};
 use crate::claim::closing::{Closing, closed_by};
 use crate::claim::generated::Generated;
 use crate::claim::lease::GRACE;
+use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::Filed;
 use crate::error::{Code, Error, Result};
-use crate::git::{Kind, ObjectId, Repo};
+use crate::git::{Commit, Kind, ObjectId, Repo};
 use crate::text::Time;
 
 pub const TRACKING: &str = "refs/remotes/origin/";
@@ -19,6 +20,10 @@ const ATTRIBUTES: &str = ".gitattributes";
 pub const FILE_LIMIT: usize = 1 << 20;
 /// The most commits that are searched for closing words.
 const SEARCH_LIMIT: usize = 10_000;
+
+/// How many older commits in a row that search goes past. A rebase can date a commit before its parent.
+const OLD_COMMITS_PASSED: usize = 32;
+const LEDGER_TOP: &str = ".abcd";
 
 /// One kind of record in the ledger. A file's folder is its status.
 pub struct Shelf {
@@ -129,8 +134,18 @@ impl Trunk {
         Ok(self.file(repo, ATTRIBUTES)?.unwrap_or_default())
     }
 
-    pub fn generated(&self, repo: &Repo) -> Result<Generated> {
-        Ok(Generated::parse(&self.attributes(repo)?))
+    /// A pattern may match a directory, and says nothing then of what is in it. Those among `paths` are left out.
+    pub fn generated<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a RepoPath>) -> Result<Generated> {
+        let mut generated = Generated::parse(&self.attributes(repo)?);
+        for path in paths.map(RepoPath::as_str) {
+            if generated.contains(path)
+                && let Some(id) = repo.find(self.tree, path)?
+                && repo.object(id, 0)?.is_some_and(|object| object.kind == Kind::Tree)
+            {
+                generated.directories.insert(path.to_owned());
+            }
+        }
+        Ok(generated)
     }
 
     pub fn max_live(&self, repo: &Repo) -> Result<Option<usize>> {
@@ -138,44 +153,91 @@ impl Trunk {
         Settings::parse(&format!("{REPOSITORY_FILE} on origin/{}", self.name), &bytes)?.max_live()
     }
 
-    /// The latest commit that closes each record, of those made from `since` until `now`. The walk
-    /// ends where the commits get older, so its cost does not grow with the repository's age.
-    pub fn closings(&self, repo: &Repo, since: Time, now: Time) -> Result<BTreeMap<RecordId, Closing>> {
-        let mut closings: BTreeMap<RecordId, Closing> = BTreeMap::new();
+    /// Passes each commit made from `since` on to `visit`. The walk ends a little after the commits get
+    /// older, so its cost does not grow with the repository's age.
+    fn each_since(
+        &self,
+        repo: &Repo,
+        since: Time,
+        mut visit: impl FnMut(ObjectId, &Commit, Time) -> Result<()>,
+    ) -> Result<()> {
         let mut seen = HashSet::new();
         let mut queue = std::collections::VecDeque::from([self.commit]);
+        let mut old_in_a_row = 0;
         while let Some(id) = queue.pop_front().filter(|_| seen.len() < SEARCH_LIMIT) {
             let Some(commit) = repo.commit(id)? else { continue };
-            // A child from a slow clock may be dated a little before its parent.
-            let Some(at) = commit.committed_at.filter(|&at| at.signed_duration_since(since) >= -GRACE) else {
-                continue;
-            };
-            queue.extend(commit.parents.iter().filter(|&&parent| seen.insert(parent)));
-            if at >= since && at <= now + GRACE {
-                for record in closed_by(&String::from_utf8_lossy(&commit.message)) {
-                    if closings.get(&record).is_none_or(|later| later.at < at) {
-                        closings.insert(record, Closing { commit: id, at });
-                    }
+            match commit.committed_at.filter(|&at| at >= since) {
+                Some(at) => {
+                    old_in_a_row = 0;
+                    visit(id, &commit, at)?;
                 }
+                None => old_in_a_row += 1,
+            }
+            if old_in_a_row <= OLD_COMMITS_PASSED {
+                queue.extend(commit.parents.iter().filter(|&&parent| seen.insert(parent)));
             }
         }
+        Ok(())
+    }
+
+    /// The latest commit that closes each record, of those made from `since` until `now`.
+    pub fn closings(&self, repo: &Repo, since: Time, now: Time) -> Result<BTreeMap<RecordId, Closing>> {
+        let mut closings: BTreeMap<RecordId, Closing> = BTreeMap::new();
+        self.each_since(repo, since, |id, commit, at| {
+            for record in closed_by(&String::from_utf8_lossy(&commit.message)) {
+                if at <= now + GRACE && closings.get(&record).is_none_or(|later| later.at < at) {
+                    closings.insert(record, Closing { commit: id, at });
+                }
+            }
+            Ok(())
+        })?;
         Ok(closings)
+    }
+
+    /// Whether a commit made from `since` on has the record in a terminal folder, or moves it out of one.
+    pub fn was_finished(&self, repo: &Repo, record: &RecordId, since: Time) -> Result<bool> {
+        let mut finished = false;
+        self.each_since(repo, since, |_, commit, _| {
+            let parent = commit.parents.first().map(|&id| repo.commit(id)).transpose()?.flatten();
+            for tree in parent.iter().chain([commit]).map(|commit| commit.tree) {
+                let files = Shelf::of(record).files(repo, tree, Some(record.number()))?;
+                finished |= files.iter().any(|(id, file)| id == record.as_str() && file.terminal);
+            }
+            Ok(())
+        })?;
+        Ok(finished)
+    }
+
+    /// The trees on the way to the ledger's files. In a treeless clone the trail may end at any of them.
+    fn ledger_trees(&self, repo: &Repo) -> Result<Vec<ObjectId>> {
+        let mut trees = vec![self.tree];
+        let Some(top) = repo.find(self.tree, LEDGER_TOP)? else { return Ok(trees) };
+        trees.push(top);
+        for shelf in [ISSUES, INTENTS, SPECS] {
+            let mut at = Some(top);
+            for segment in shelf.dir.split('/').skip(1) {
+                at = at.map(|tree| repo.find(tree, segment)).transpose()?.flatten();
+                trees.extend(at);
+            }
+            for status in shelf.open.iter().chain(shelf.terminal) {
+                trees.extend(at.map(|tree| repo.find(tree, status)).transpose()?.flatten());
+            }
+        }
+        Ok(trees)
+    }
+
+    /// Whether the ledger can be listed. Until it can, nothing says that a record has no file in it.
+    pub fn has_ledger_trees(&self, repo: &Repo) -> Result<bool> {
+        Ok(repo.objects(&self.ledger_trees(repo)?, 0)?.iter().all(Option::is_some))
     }
 
     /// What a partial clone lacks of the files that are read here: the root tree, or else the blobs.
     pub fn missing(&self, repo: &Repo) -> Result<Vec<ObjectId>> {
-        let mut wanted = vec![self.tree];
+        let mut wanted = self.ledger_trees(repo)?;
         for path in [ATTRIBUTES, REPOSITORY_FILE] {
             wanted.extend(repo.find(self.tree, path)?);
         }
         for shelf in [ISSUES, INTENTS, SPECS] {
-            // In a treeless clone the trail may end at any directory on the way.
-            for (slash, _) in format!("{}/", shelf.dir).match_indices('/') {
-                wanted.extend(repo.find(self.tree, &shelf.dir[..slash])?);
-            }
-            for status in shelf.open.iter().chain(shelf.terminal) {
-                wanted.extend(repo.find(self.tree, &format!("{}/{status}", shelf.dir))?);
-            }
             wanted.extend(shelf.files(repo, self.tree, None)?.iter().map(|(_, filed)| filed.blob));
         }
         let present = repo.objects(&wanted, 0)?;

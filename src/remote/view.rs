@@ -42,13 +42,14 @@ impl Checkout {
         let mut view =
             View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
         if let Some(trunk) = Trunk::find(&self.repo)? {
-            view.trunk_checked = self.repo.object(trunk.tree, 0)?.is_some();
+            view.trunk_checked = trunk.has_ledger_trees(&self.repo)?;
             view.ledger =
                 trunk.ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
-            if let Scope::All(_) = scope {
-                view.generated = trunk.generated(&self.repo)?;
-            }
             self.mark_finished(&mut view, &trunk, named, now)?;
+            if let Scope::All(_) = scope {
+                let in_play = view.reservations.values().filter(|tip| tip.is_held(now) || named.contains(&tip.record));
+                view.generated = trunk.generated(&self.repo, in_play.flat_map(Reservation::footprint))?;
+            }
         }
         Ok(view)
     }
@@ -81,7 +82,9 @@ impl Checkout {
                 None => {}
             }
         }
-        let Some(since) = starts.iter().map(|&(_, start)| start).min() else { return Ok(()) };
+        let Some(since) = starts.iter().map(|&(_, start)| start).min().filter(|_| view.trunk_checked) else {
+            return Ok(());
+        };
         let closings = trunk.closings(&self.repo, since, now)?;
         for (record, start) in starts {
             if let Some(&closing) = closings.get(&record).filter(|closing| closing.at >= start) {

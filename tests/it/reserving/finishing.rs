@@ -113,3 +113,53 @@ fn releasing_another_copys_finished_record_does_not_call_it_reserved() {
     world.land("Fixes #1", &[]);
     refused(&world, &quinn, "reserve iss-1 --release", 2).says("iss-1 is finished").never_says("is reserved");
 }
+
+#[test]
+fn a_hold_begun_where_the_closing_commit_cannot_be_seen_is_not_ended_by_it() {
+    for same_copy in [false, true] {
+        let world = World::new();
+        land_at(&world, "Fixes #7", -200);
+        land_at(&world, "Later", -100);
+        let hosted = world.person_with("pat", "--depth 1");
+        hosted.abcd("reserve iss-9 --footprint z").ok();
+        world.hold("iss-7", "pat", &if same_copy { hosted.copy_key() } else { OTHER_COPY.into() }, &["a"], -300, -180);
+        hosted.abcd("reserve iss-7 --footprint a").ok();
+        refused(&world, &world.person("quinn"), "reserve iss-8 --footprint a", 3).says("iss-7");
+    }
+}
+
+#[test]
+fn a_hold_that_a_reopening_brings_back_yields_the_paths_that_were_taken_meanwhile() {
+    let (world, pat, quinn) = pair();
+    let (open, resolved) = (".abcd/work/issues/open/iss-1.md", ".abcd/work/issues/resolved/iss-1.md");
+    world.land("File", &[(open, "Bug\n")]);
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    world.land("Resolve", &[(open, ""), (resolved, "Bug\n")]);
+    quinn.abcd("reserve iss-2 --footprint a").ok();
+    world.land("Reopen", &[(open, "Bug\n"), (resolved, "")]);
+    quinn.abcd("fence iss-2").ok();
+    pat.abcd("fence iss-1").exits(3).says("iss-2 by quinn");
+    assert_eq!(row(&quinn, "iss-1")["state"], "released");
+}
+
+#[test]
+fn commits_dated_before_their_parent_do_not_hide_its_closing_words() {
+    let (world, pat) = alone();
+    world.hold("iss-1", "quinn", OTHER_COPY, &["a"], -30, 90);
+    land_at(&world, "Fixes #1", -20);
+    (0..3).for_each(|_| drop(land_at(&world, "Rebased", -600)));
+    assert_released_by_the_default_branch(&pat, "iss-1");
+}
+
+#[test]
+fn a_treeless_clone_does_not_take_a_ledger_that_it_lacks_for_none() {
+    let world = World::new();
+    let pat = world.person_with("pat", "--filter=tree:0");
+    world.hold("iss-1", "quinn", OTHER_COPY, &["a"], -30, 90);
+    world.land("Fixes #1", &[(".abcd/work/issues/open/iss-1.md", "Bug\n")]);
+    pat.git("fetch -q");
+    pat.abcd("check a").exits(3);
+    pat.abcd("drain --dry-run").exits(2).says("has not been fetched");
+    assert_eq!(row(&pat, "iss-1")["state"], "live");
+    pat.abcd("drain --dry-run").ok();
+}

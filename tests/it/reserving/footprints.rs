@@ -109,3 +109,12 @@ fn shell_metacharacters_are_stored_verbatim_and_reach_no_child() {
     let argv = pat.read("../argv");
     assert!(argv.contains("push") && !argv.contains("touch") && !pat.dir.join("ran").exists(), "{argv}");
 }
+
+#[test]
+fn a_directory_is_not_generated_for_matching_a_pattern() {
+    let (world, pat, quinn) = pair();
+    world.land("Mark", &[(".gitattributes", "gen/* linguist-generated\n"), ("gen/hand/x.rs", "x\n")]);
+    pat.abcd("reserve iss-1 --footprint gen/hand gen/made.rs").ok();
+    quinn.abcd("reserve iss-2 --footprint gen/hand").exits(3);
+    quinn.abcd("reserve iss-2 --footprint gen/made.rs").ok();
+}
