@@ -49,8 +49,8 @@ fn missing_or_wrong_credentials_fail_without_a_prompt_or_a_leak() {
     let long_token = format!("{}@", PASSWORD.repeat(100));
     for (user, reason) in [
         ("", "could not read Username"),
-        ("s3cret@", "could not read Password"),
-        (&long_token, "could not read Password"),
+        ("s3cret@", "terminal prompts disabled"),
+        (&long_token, "terminal prompts disabled"),
         ("ann:s3cret%2F2@", "Authentication failed"),
     ] {
         ann.git(&format!("remote set-url origin {}", http.url(user)));

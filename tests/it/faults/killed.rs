@@ -84,7 +84,8 @@ fn a_git_that_is_ended_at_the_deadline_leaves_no_lock_and_no_child() {
     let ann = world.person("ann");
     world.hold("iss-2", "bob", OTHER_COPY, &["docs"], 0, 60);
     // The hook runs with the ref locked, and will not end when it is asked to.
-    let hook = format!("trap '' TERM; ls {VIEW} >~/locked; echo $$ >~/pid; exec sleep 170");
+    let hook =
+        format!("[ $1 = prepared ] || exit 0; trap '' TERM; ls {VIEW} >~/locked; echo $$ >~/pid; exec sleep 170");
     ann.script(".git/hooks/reference-transaction", &hook);
     ann.git("config abcd.timeout 3");
     ann.abcd("peers").exits(1).says("did not finish within 3 s");
