@@ -15,6 +15,7 @@ fn a_new_hold_costs_three_connections_and_keeping_or_ending_it_one() {
         ("reserve iss-1 --footprint a", "upload receive"),
         ("reserve iss-1 --footprint a b", "upload receive upload"),
         ("reserve iss-1 --footprint c", "upload receive upload receive"),
+        ("fence iss-1", "upload receive"),
         ("reserve iss-1 --release", "receive"),
         ("reserve iss-2 iss-3 --footprint d", "upload receive upload"),
         ("reserve iss-2 iss-3 --renew", "receive"),
