@@ -111,6 +111,13 @@ impl World {
             .collect()
     }
 
+    /// Whether the tip is a tombstone.
+    pub fn is_released(&self, record: &str) -> bool {
+        let times = self.trailers(record, "Abcd-Released-At");
+        assert!(times.len() <= 1, "{times:?}");
+        !times.is_empty()
+    }
+
     /// The length of the lease at the tip, in minutes.
     pub fn lease(&self, record: &str) -> i64 {
         let time = |key| DateTime::parse_from_rfc3339(&self.trailers(record, key)[0]).unwrap();

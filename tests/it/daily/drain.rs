@@ -76,7 +76,7 @@ fn a_lane_that_a_hook_refuses_stays_held_and_stops_no_other() {
         let ann = worker(&world, "ann", mark);
         ann.script(format!(".git/hooks/{hook}"), &format!("echo the tests ran >&2; {refusal}"));
         ann.abcd("drain -- work").exits(2).says("the tests ran").says("landed 1: iss-2").says("not landed 1: iss-1");
-        assert!(!is_released(&world, "iss-1") && published(&world) == ["iss-2"]);
+        assert!(!world.is_released("iss-1") && published(&world) == ["iss-2"]);
         ann.script(format!(".git/hooks/{hook}"), "");
         ann.abcd("drain -- work").ok().says("landed 1: iss-1");
         assert_eq!(worked(&world), ["iss-1", "iss-2"]);
@@ -118,7 +118,7 @@ fn a_worker_that_cannot_start_hands_nothing_back() {
     ann.abcd("drain -- 'work --hard'").exits(2).says("not on PATH").says("sh -c");
     assert_eq!(world.refs(), before);
     ann.abcd("drain -- ./README.md").exits(2).says("could not start \"./README.md\"");
-    assert!(is_released(&world, "iss-1") && !is_handed_back(&world, "iss-1"));
+    assert!(world.is_released("iss-1") && !is_handed_back(&world, "iss-1"));
     assert_eq!(worktrees(&ann), 0);
     ann.abcd("drain -- work").ok().says("landed 1");
 }
@@ -155,7 +155,7 @@ fn waiting_lanes_are_stepped_between_issues() {
     let run = ann.abcd("drain --json -- work").ok();
     let drained = run.json();
     let [first, second, _] = column(&drained["lanes"], "record")[..] else { panic!("{drained}") };
-    assert!(is_released(&world, first) && !is_released(&world, second));
+    assert!(world.is_released(first) && !world.is_released(second));
     assert!(run.stderr.find(&format!("released {first}")).unwrap() < run.stderr.find("[3").unwrap());
     assert_eq!(worktrees(&ann), 2);
 }
@@ -177,7 +177,7 @@ fn a_worker_may_merge_its_own_work_and_go_on() {
     let merge = "git abcd implement step --land && git push -q origin HEAD:main && git abcd implement step";
     let ann = worker(&world, "ann", &format!("{merge}; {SEEN_FINISHED}; touch ~/ended; exit"));
     assert_eq!(column(&ann.sh("git abcd drain --json -- work 2>~/said").ok().json()["lanes"], "result"), ["finished"]);
-    assert!(ann.home.join("ended").exists() && is_released(&world, "iss-1") && !is_handed_back(&world, "iss-1"));
+    assert!(ann.home.join("ended").exists() && world.is_released("iss-1") && !is_handed_back(&world, "iss-1"));
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn an_issue_that_somebody_else_finishes_meanwhile_is_not_published() {
     world.land("No", &[(&issue(1, "", "").0, ""), (".abcd/work/issues/wontfix/iss-1.md", "No\n")]);
     dismiss(&ann);
     Run::of(drain).ok().says("finished meanwhile 1: iss-1").says("kept the branch").never_says("landed");
-    assert!(is_released(&world, "iss-1") && published(&world).is_empty());
+    assert!(world.is_released("iss-1") && published(&world).is_empty());
 }
 
 #[test]
@@ -200,7 +200,7 @@ fn a_signal_stops_the_worker_and_releases_without_a_hand_back() {
     let pid = noted(&ann, "pid");
     stop(drain, Signal::TERM).exits(143).says("released 1").says("interrupted");
     let [record] = &worked(&world)[..] else { panic!("it went on") };
-    assert!(is_released(&world, record) && !is_handed_back(&world, record) && !is_running(pid));
+    assert!(world.is_released(record) && !is_handed_back(&world, record) && !is_running(pid));
 }
 
 #[test]

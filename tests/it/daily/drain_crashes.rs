@@ -96,7 +96,7 @@ fn a_lane_whose_issue_may_no_longer_be_drained_is_released() {
         let (world, ann) = killed_at(4, false);
         file(&world, [issue(1, "src/f1.rs", fact)]);
         ann.abcd("drain -- work").ok().says("passed over iss-1").says(reason);
-        assert!(worked(&world).is_empty() && is_released(&world, "iss-1") && !is_handed_back(&world, "iss-1"));
+        assert!(worked(&world).is_empty() && world.is_released("iss-1") && !is_handed_back(&world, "iss-1"));
     }
 }
 

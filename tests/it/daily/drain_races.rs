@@ -57,7 +57,7 @@ fn an_issue_that_is_edited_after_the_plan_is_judged_as_it_now_reads() {
         for _ in 0..2 {
             ann.abcd("drain -- work").ok();
         }
-        assert_eq!((worked(&world).len(), is_released(&world, "iss-1")), (runs, true));
+        assert_eq!((worked(&world).len(), world.is_released("iss-1")), (runs, true));
     }
 }
 

@@ -60,10 +60,6 @@ pub fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a str> {
     rows.as_array().unwrap().iter().map(|row| row.pointer(&format!("/{key}")).unwrap().as_str().unwrap()).collect()
 }
 
-pub fn is_released(world: &World, record: &str) -> bool {
-    !world.trailers(record, "Abcd-Released-At").is_empty()
-}
-
 pub fn is_handed_back(world: &World, record: &str) -> bool {
     !world.trailers(record, "Abcd-Handed-Back").is_empty()
 }

@@ -45,7 +45,7 @@ fn success_fences_and_says_how_to_release() {
     assert_eq!(run.json()["reservation"]["state"], "live");
     assert_eq!(world.lease("iss-1"), DAY);
     ann.abcd(&format!("{RUN} --release -- true")).ok().says("released iss-1").never_says("hint");
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn failure_releases_and_passes_on_the_exit_status() {
     let (world, ann) = ann();
     for (script, code) in [("exit 7", 7), ("exit 255", 255), ("kill -9 $$", 137)] {
         ann.abcd(&format!("{RUN} -- sh -c '{script}'")).exits(code).says("released iss-1");
-        assert!(is_released(&world, "iss-1") && !is_handed_back(&world, "iss-1"));
+        assert!(world.is_released("iss-1") && !is_handed_back(&world, "iss-1"));
     }
 }
 
@@ -105,7 +105,7 @@ fn a_script_whose_interpreter_is_missing_is_released() {
     let (world, ann) = ann();
     ann.sh("echo '#!/no/such/shell' >job; chmod +x job").ok();
     ann.abcd(&format!("{RUN} -- ./job")).exits(2).says("could not start");
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_signal_reaches_the_command_and_then_it_releases() {
         let (world, ann) = ann();
         let (run, _) = lingering(&ann, &format!("trap 'echo cleaned up; exit 0' {name}\n{STRAYS}"));
         stop(run, signal).exits(code).says("cleaned up").says("released iss-1");
-        assert!(is_released(&world, "iss-1") && none_is_left(&ann));
+        assert!(world.is_released("iss-1") && none_is_left(&ann));
     }
 }
 
@@ -126,7 +126,7 @@ fn ctrl_c_to_the_whole_process_group_releases() {
     noted(&ann, "pid");
     kill_process_group(Pid::from_child(&run), Signal::INT).unwrap();
     Run::of(run).exits(130);
-    assert!(is_released(&world, "iss-1") && none_is_left(&ann));
+    assert!(world.is_released("iss-1") && none_is_left(&ann));
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_command_that_ignores_sigterm_is_killed() {
     let (world, ann) = ann();
     let (run, _) = lingering(&ann, &format!("trap '' TERM\n{STRAYS}"));
     stop(run, Signal::TERM).exits(143);
-    assert!(is_released(&world, "iss-1") && none_is_left(&ann));
+    assert!(world.is_released("iss-1") && none_is_left(&ann));
 }
 
 #[test]
@@ -233,7 +233,7 @@ fn a_command_that_merges_its_work_may_go_on_and_is_then_released() {
         let ann = world.person("ann");
         ann.script("../job", &format!("{merge}; git push -q; {SEEN_FINISHED}; echo deployed"));
         ann.sh(&format!("git abcd {RUN} -- ../job 2>~/said")).ok().says("deployed");
-        assert!(is_released(&world, "iss-1"));
+        assert!(world.is_released("iss-1"));
     }
 }
 

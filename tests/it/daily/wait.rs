@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader};
 use std::process::Child;
 
-use super::fixture::is_released;
 use crate::world::{OTHER_COPY, Person, Run, World};
 
 /// Ann, who wants what Bob holds under `record`.
@@ -56,7 +55,7 @@ fn a_record_that_is_finished_meanwhile_ends_the_wait() {
         let wait = waiting(&ann);
         world.land(message, &[(path, "Done\n")]);
         assert_eq!(Run::of(wait).exits(3).json()["code"], "finished");
-        assert!(world.trailers("iss-1", "Abcd-Holder") == ["bob"] || is_released(&world, "iss-1"));
+        assert!(world.trailers("iss-1", "Abcd-Holder") == ["bob"] || world.is_released("iss-1"));
     }
 }
 

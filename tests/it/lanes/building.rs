@@ -1,6 +1,6 @@
 //! `build <id>` and `build next`.
 
-use super::{Lane, column, file, intent, is_released, one_issue, one_lane, quinn_takes, resolve_elsewhere};
+use super::{Lane, column, file, intent, one_issue, one_lane, quinn_takes, resolve_elsewhere};
 use crate::world::{OTHER_COPY, World, issue};
 
 #[test]
@@ -79,7 +79,7 @@ fn release_pushes_a_tombstone_child_and_closes_the_lane() {
     let lane = Lane::open(&pat, "iss-1");
     let held = world.tip("iss-1").unwrap();
     lane.inside.abcd("build iss-1 --release").ok().says("released iss-1");
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
     assert_eq!(world.origin.git("rev-parse abcd-reserved/iss-1^"), held);
     lane.assert_gone(&pat);
     pat.abcd("build iss-1 --release").ok().says("already released");

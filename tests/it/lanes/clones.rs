@@ -1,6 +1,6 @@
 //! A lane's whole life in each kind of clone.
 
-use super::{Lane, RESOLVED, file, intent, is_released};
+use super::{Lane, RESOLVED, file, intent};
 use crate::world::{Person, World, issue};
 
 fn lives_in(world: &World, clone_options: &str, prepare: impl Fn(&Person)) {
@@ -21,7 +21,7 @@ fn lives_in(world: &World, clone_options: &str, prepare: impl Fn(&Person)) {
     let changed = world.origin.git("show --format= --name-only main");
     assert_eq!(changed, format!("{RESOLVED}\nsrc/a.rs"));
     lane.inside.abcd("implement step").ok().never_says("warning");
-    assert!(is_released(world, "iss-1"));
+    assert!(world.is_released("iss-1"));
     lane.assert_gone(&pat);
     assert_eq!(shape(), before);
 }

@@ -1,6 +1,6 @@
 //! Every move can be repeated after a crash.
 
-use super::{Lane, RESOLVED, is_released, one_issue, one_lane};
+use super::{Lane, RESOLVED, one_issue, one_lane};
 use crate::world::{Person, Run};
 
 /// Runs a command that a script it leads to may end with `KILL`. Says whether one did.
@@ -87,7 +87,7 @@ fn finishing_or_releasing_killed_at_any_connection_is_completed_by_repeating_it(
             if killed {
                 pat.abcd(line).ok();
             }
-            assert!(is_released(&world, "iss-1"));
+            assert!(world.is_released("iss-1"));
             lane.assert_gone(&pat);
             killed
         });

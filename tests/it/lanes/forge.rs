@@ -1,7 +1,7 @@
 //! Pull requests, through the real `gh`.
 
 use super::github::{GitHub, URL};
-use super::{Lane, OPEN, is_released, one_issue, quinn_takes, resolve_elsewhere};
+use super::{Lane, OPEN, one_issue, quinn_takes, resolve_elsewhere};
 use crate::world::{ABCD, OTHER_COPY, Person, World, claim_message};
 
 const CREATE: &str = "PullRequestCreate";
@@ -182,7 +182,7 @@ fn auto_merge_is_turned_off_before_a_release_even_if_the_forge_has_been_set_to_n
     pat.git("config abcd.forge none");
     pat.abcd("build iss-1 --release").ok().says("turned auto-merge off");
     assert_eq!(github.mutations(), [CREATE, ARM, DISARM]);
-    assert!(is_released(&world, "iss-1") && !github.state().mutations[2].2.contains("Released"));
+    assert!(world.is_released("iss-1") && !github.state().mutations[2].2.contains("Released"));
 }
 
 #[test]

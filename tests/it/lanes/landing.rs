@@ -1,6 +1,6 @@
 //! `implement step --land`, where origin is no forge.
 
-use super::{Lane, OPEN, RESOLVED, file, intent, is_released, one_issue, one_lane, quinn_takes};
+use super::{Lane, OPEN, RESOLVED, file, intent, one_issue, one_lane, quinn_takes};
 use crate::world::{World, issue};
 
 #[test]
@@ -115,7 +115,7 @@ fn a_lane_that_origin_rejects_stays_held_and_lands_later() {
     world.origin.script("hooks/pre-receive", "! grep -q heads/build/ || { echo frozen; exit 1; }");
     pat.abcd("implement step --land").exits(2).says("the lane was not published").says("frozen");
     pat.abcd("implement step").ok().says("--land goes on");
-    assert!(lane.tip_in(&world.origin).is_empty() && !is_released(&world, "iss-1"));
+    assert!(lane.tip_in(&world.origin).is_empty() && !world.is_released("iss-1"));
     world.origin.script("hooks/pre-receive", "");
     lane.land();
     assert_eq!(lane.tip_in(&world.origin), lane.head());

@@ -123,10 +123,6 @@ fn resolve_elsewhere(world: &World) {
     world.land("Resolve", &[(OPEN, ""), (RESOLVED, &issue(1, "src/a.rs:3", "").1)]);
 }
 
-fn is_released(world: &World, record: &str) -> bool {
-    world.trailers(record, "Abcd-Released-At").len() == 1
-}
-
 /// One text field of each row of a JSON list.
 fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a str> {
     rows.as_array().unwrap().iter().map(|row| row[key].as_str().unwrap()).collect()

@@ -1,6 +1,6 @@
 //! A plain `implement step`: renewing, and ending a lane whose record is finished.
 
-use super::{Lane, is_released, one_lane, quinn_takes, resolve_elsewhere};
+use super::{Lane, one_lane, quinn_takes, resolve_elsewhere};
 use crate::world::World;
 
 #[test]
@@ -53,7 +53,7 @@ fn once_the_record_is_finished_a_step_pushes_a_tombstone_and_spares_the_reservat
     let (held, head) = (world.tip("iss-1").unwrap(), lane.head());
     let stepped = lane.inside.abcd("implement step --json").ok().json();
     assert_eq!([&stepped["stage"], &stepped["reservation"]["state"]], ["finished", "released"]);
-    assert!(is_released(&world, "iss-1") && stepped["worktree"].is_null());
+    assert!(world.is_released("iss-1") && stepped["worktree"].is_null());
     lane.assert_gone(&pat);
     assert_eq!(world.origin.git("rev-parse abcd-reserved/iss-1^"), held);
     assert_eq!(Some(pat.git("rev-parse origin/abcd-reserved/iss-1")), world.tip("iss-1"));
@@ -78,7 +78,7 @@ fn closing_words_in_anybodys_commit_end_a_lane_that_has_no_ledger_file() {
     pat.abcd("implement step").ok().says("being worked on");
     world.land("Mend it\n\nCloses #12", &[]);
     pat.abcd("implement step --land").ok().says("is finished");
-    assert!(is_released(&world, "iss-12"));
+    assert!(world.is_released("iss-12"));
     assert_eq!(lane.tip_in(&world.origin), "");
     lane.assert_gone(&pat);
 }

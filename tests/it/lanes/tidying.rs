@@ -1,6 +1,6 @@
 //! Ending a lane loses no commit and no unsaved work.
 
-use super::{Lane, is_released, one_lane};
+use super::{Lane, one_lane};
 use crate::world::World;
 
 #[test]
@@ -10,7 +10,7 @@ fn unsaved_work_keeps_the_worktree_until_it_is_settled() {
     lane.merge(&world);
     lane.inside.write("notes", "unsaved\n");
     pat.abcd("implement step").ok().says("kept the worktree").says("\"notes\" is not committed");
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
     assert_eq!(lane.inside.read("notes"), "unsaved\n");
     lane.inside.git("clean -qf");
     pat.abcd("implement step").ok();
@@ -51,7 +51,7 @@ fn commits_made_after_publishing_keep_the_branch() {
         end(&lane, &world);
         pat.abcd("implement step").ok().says("commits that origin lacks");
         assert_eq!(lane.tip_in(&pat), head);
-        assert!(is_released(&world, "iss-1") && !lane.inside.dir.exists());
+        assert!(world.is_released("iss-1") && !lane.inside.dir.exists());
     }
 }
 
@@ -65,7 +65,7 @@ fn a_squash_merge_is_recognised_without_a_forge_a_ledger_or_closing_words() {
     pat.abcd("implement step").ok().says("waiting for");
     lane.squash(&world);
     pat.abcd("implement step").ok().says("was merged");
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
     lane.assert_gone(&pat);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{alone, chain, expiry, footprint, is_released, pair, refused, work};
+use super::{alone, chain, expiry, footprint, pair, refused, work};
 use crate::world::{OTHER_COPY, World};
 
 #[test]
@@ -156,7 +156,7 @@ fn a_second_copy_takes_over_on_request_and_the_first_learns_of_it() {
     refused(&world, &first, "reserve iss-1 --renew", 3).says("on another computer");
     refused(&world, &first, "reserve iss-1 --release", 2).says("--release --take-over");
     first.abcd("reserve iss-1 --release --take-over").ok();
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
 }
 
 #[test]

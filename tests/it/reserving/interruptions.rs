@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{alone, chain, expiry, footprint, is_released, meanwhile, pair, refused};
+use super::{alone, chain, expiry, footprint, meanwhile, pair, refused};
 use crate::world::{OTHER_COPY, Person, World, wait_for};
 
 /// Origin dies once, after it has stored a push and before it answers.
@@ -79,7 +79,7 @@ fn a_killed_act_that_had_lost_its_race_is_withdrawn_by_the_next() {
     kill_at_connection(&pat, 3, "reserve iss-2 --footprint a");
     world.hold("iss-1", "quinn", OTHER_COPY, &["a"], 0, 60);
     pat.abcd("reserve iss-2 --renew").exits(3).says("iss-1 by quinn");
-    assert!(is_released(&world, "iss-2"));
+    assert!(world.is_released("iss-2"));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_renewal_that_re_creates_a_deleted_branch_is_confirmed() {
     world.origin.git("branch -D abcd-reserved/iss-2");
     quinn.abcd("reserve iss-1 --footprint a").ok();
     pat.abcd("reserve iss-2 --renew").exits(3).says("iss-1 by quinn");
-    assert!(is_released(&world, "iss-2"));
+    assert!(world.is_released("iss-2"));
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn a_record_that_is_finished_during_the_push_is_withdrawn() {
     world.origin.sh("git branch later main && git update-ref refs/heads/main main^").ok();
     pat.on_connection("[ $N != 2 ] || git -C \"$1\" update-ref refs/heads/main later");
     pat.abcd("reserve iss-1 --footprint a").exits(3).says("iss-1 is finished");
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
 }
 
 #[test]

@@ -46,10 +46,6 @@ fn footprint(world: &World, record: &str) -> Vec<String> {
     world.trailers(record, "Abcd-Footprint")
 }
 
-fn is_released(world: &World, record: &str) -> bool {
-    !world.trailers(record, "Abcd-Released-At").is_empty()
-}
-
 /// Runs a command that must end with `exit` and leave origin as it was.
 #[track_caller]
 fn refused(world: &World, person: &Person, line: &str, exit: i32) -> Run {

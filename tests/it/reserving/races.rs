@@ -2,7 +2,7 @@
 
 use std::process::Child;
 
-use super::{alone, chain, is_released, meanwhile, pair, user_settings};
+use super::{alone, chain, meanwhile, pair, user_settings};
 use crate::world::{OTHER_COPY, Person, Run, World};
 
 fn all_at_once<'a>(acts: impl IntoIterator<Item = (&'a Person, String)>) -> Vec<Run> {
@@ -78,7 +78,7 @@ fn many_processes_in_one_clone_and_its_worktrees_work_side_by_side() {
     }
     for n in 1..=9 {
         let record = format!("iss-{n}");
-        assert!(is_released(&world, &record));
+        assert!(world.is_released(&record));
         assert_eq!(world.trailers(&record, "Abcd-Copy"), [copies[n % 3].copy_key()]);
     }
 }
@@ -114,6 +114,6 @@ fn a_path_lost_during_the_push_withdraws_every_record_of_the_act() {
     let (world, pat, quinn) = pair();
     pat.on_connection(&format!("[ $N != 2 ] || {}", meanwhile(&quinn, "reserve iss-2 --footprint a")));
     pat.abcd("reserve iss-1 iss-3 --footprint a").exits(3).says("iss-2 by quinn");
-    assert!(is_released(&world, "iss-1") && is_released(&world, "iss-3"));
+    assert!(world.is_released("iss-1") && world.is_released("iss-3"));
     assert_eq!(live(&quinn), ["iss-2"]);
 }

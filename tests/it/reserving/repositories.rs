@@ -1,6 +1,6 @@
 //! The repositories and git set-ups that people have.
 
-use super::{alone, footprint, is_released, refused, row, work};
+use super::{alone, footprint, refused, row, work};
 use crate::world::{OTHER_COPY, Person, World};
 
 const LEDGER: [(&str, &str); 4] = [
@@ -135,7 +135,7 @@ fn a_sibling_worktree_is_another_copy_and_is_named_as_such() {
     run.says("you are already building iss-1 in the worktree ~/linked").never_says("another computer");
     pat.git("worktree remove ../linked");
     pat.abcd("reserve iss-1 --release --take-over").ok();
-    assert!(is_released(&world, "iss-1"));
+    assert!(world.is_released("iss-1"));
 }
 
 #[test]
