@@ -4,13 +4,13 @@ mod footprints;
 pub mod input;
 pub mod receipt;
 
-pub use self::footprints::Policy;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 
 use chrono::Utc;
 use gix_glob::wildmatch;
 
+pub use self::footprints::Policy;
 use crate::claim::record::{BRANCH_PREFIX, RecordId};
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};

@@ -232,13 +232,7 @@ impl Site for Session<'_> {
     fn lock(&self, records: &[RecordId]) -> Result<Self::Lock> {
         // In one order, so that two acts on the same records cannot wait for each other.
         let in_order: std::collections::BTreeSet<&RecordId> = records.iter().collect();
-        let lock = |record| {
-            Lock::take(
-                &self.checkout().tier.writable(&format!("git-abcd/locks/{record}"))?,
-                Access::Exclusive,
-                self.origin.patience(),
-            )
-        };
+        let lock = |record: &RecordId| self.checkout().tier.lock(record.as_str(), self.origin.patience());
         in_order.into_iter().map(lock).collect()
     }
 

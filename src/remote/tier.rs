@@ -6,6 +6,7 @@
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use serde::Serialize;
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 use crate::claim::holder::CopyKey;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::files::{self, PRIVATE};
+use crate::files::{self, Access, Lock, PRIVATE};
 use crate::git::Git;
 use crate::text::{Time, parse_time, rfc3339};
 
@@ -141,6 +142,11 @@ impl Tier {
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         files::replace(&self.writable(name)?, format!("{text}\n").as_bytes(), PRIVATE)
+    }
+
+    /// Keeps this copy's other processes off whatever `name` stands for.
+    pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
+        Lock::take(&self.writable(&format!("{LOCKS}{name}"))?, Access::Exclusive, patience)
     }
 
     pub fn write_time(&self, name: &str, time: Time) -> Result<()> {

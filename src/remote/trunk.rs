@@ -70,6 +70,12 @@ impl Shelf {
         Ok(found)
     }
 
+    /// One record's file under `tree`. Filed as both open and terminal, it is terminal.
+    pub fn file_of(repo: &Repo, tree: ObjectId, record: &RecordId) -> Result<Option<Filed>> {
+        let files = Self::of(record).files(repo, tree, Some(record.number()))?;
+        Ok(files.into_iter().rfind(|(id, _)| id == record.as_str()).map(|(_, file)| file))
+    }
+
     fn id_in(&self, file_name: &str) -> Option<String> {
         let stem = file_name.strip_suffix(".md")?;
         let end = stem.match_indices('-').nth(1).map_or(stem.len(), |(at, _)| at);
@@ -200,8 +206,7 @@ impl Trunk {
         self.each_since(repo, since, |_, commit, _| {
             let parent = commit.parents.first().map(|&id| repo.commit(id)).transpose()?.flatten();
             for tree in parent.iter().chain([commit]).map(|commit| commit.tree) {
-                let files = Shelf::of(record).files(repo, tree, Some(record.number()))?;
-                finished |= files.iter().any(|(id, file)| id == record.as_str() && file.terminal);
+                finished |= Shelf::file_of(repo, tree, record)?.is_some_and(|file| file.terminal);
             }
             Ok(())
         })?;

@@ -6,7 +6,6 @@ use chrono::Utc;
 use serde::Serialize;
 
 use super::lane::{Lane, Opener, Stage};
-use super::ledger::Ledger;
 use super::local_claim::Running;
 use super::pick::{self, Exclusion, Filter, Picks};
 use super::renewal::Keeper;
@@ -19,7 +18,6 @@ use crate::claim::record::RecordId;
 use crate::claim::view::{Filed, View};
 use crate::error::{Code, Error, Result};
 use crate::remote::act::{Outcome, Site};
-use crate::remote::trunk::Trunk;
 use crate::remote::{Checkout, Scope};
 use crate::text::count;
 
@@ -239,7 +237,7 @@ impl Drain<'_> {
         let file = self.workshop.session.recall(std::slice::from_ref(record))?.ledger.remove(record);
         if resumed || file.as_ref().map(|file| file.blob) != task.file.as_ref().map(|file| file.blob) {
             let view = checkout.view(Scope::All(&[]), Utc::now())?;
-            let item = Ledger::new(&checkout.repo, Trunk::require(&checkout.repo)?).item(&view, record)?;
+            let item = self.workshop.item(&view, record)?;
             if let Some(why) = item.and_then(|item| item.facts.map_or_else(Some, |facts| pick::veto(&facts, &view))) {
                 self.workshop.release(record, None)?;
                 return Err(Error::new(Code::PassedOver, why, "take other work"));

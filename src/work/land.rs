@@ -6,7 +6,6 @@ use std::path::Path;
 
 use super::forge::{GitHub, PullRequest, State};
 use super::lane::{Lane, Stage};
-use super::ledger::Ledger;
 use super::resolve::closing_words;
 use super::{Note, Workshop};
 use crate::claim::closing::closed_by;
@@ -127,9 +126,7 @@ impl Workshop<'_> {
         let url = if let Some(open) = found.filter(|request| request.state == State::Open) {
             open.url
         } else {
-            let trunk = Trunk::require(repo)?;
-            let base = trunk.name.clone();
-            let item = Ledger::new(repo, trunk).item(view, record)?;
+            let (base, item) = (Trunk::require(repo)?.name, self.item(view, record)?);
             let body = if item.is_some() { format!("Resolves: {record}") } else { closing_words(record) };
             let title = headline(record, item.and_then(|item| item.facts.ok()?.title));
             let url = github.create(&lane.branch(), &base, &title, &body)?;

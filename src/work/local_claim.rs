@@ -43,7 +43,7 @@ fn life_file(agent: &str) -> String {
 
 impl<'a> Slot<'a> {
     pub fn of(tier: &'a Tier, record: &'a RecordId) -> Result<Self> {
-        let lock = Lock::take(&tier.writable(&format!("git-abcd/locks/claim-{record}"))?, Access::Exclusive, PATIENCE)?;
+        let lock = tier.lock(&format!("claim-{record}"), PATIENCE)?;
         Ok(Self { tier, record, _lock: lock })
     }
 

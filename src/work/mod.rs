@@ -21,12 +21,12 @@ use chrono::Utc;
 
 pub use self::forge::Preferences;
 use self::lane::Lane;
-use self::ledger::Ledger;
+use self::ledger::{Item, Ledger};
 use self::pick::{Filter, Picks};
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
-use crate::files::{Access, Lock};
+use crate::files::Lock;
 use crate::remote::trunk::Trunk;
 use crate::remote::{Checkout, Session};
 
@@ -70,6 +70,12 @@ impl<'a> Workshop<'a> {
         Ok(())
     }
 
+    /// The record's file in the ledger, as `view` lists it.
+    fn item(&self, view: &View, record: &RecordId) -> Result<Option<Item>> {
+        let repo = &self.checkout().repo;
+        Ledger::new(repo, Trunk::require(repo)?).item(view, record)
+    }
+
     fn tell(&self, note: Note) {
         (self.listener)(note);
     }
@@ -81,8 +87,7 @@ impl<'a> Workshop<'a> {
 
     /// One move at a time on one lane.
     fn lock(&self, record: &RecordId) -> Result<Lock> {
-        let path = self.checkout().tier.writable(&format!("git-abcd/locks/lane-{record}"))?;
-        Lock::take(&path, Access::Exclusive, self.session.origin.patience())
+        self.checkout().tier.lock(&format!("lane-{record}"), self.session.origin.patience())
     }
 }
 

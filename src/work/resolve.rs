@@ -20,10 +20,9 @@ impl Workshop<'_> {
         let (record, head) = (lane.record.clone(), worktree::head(lane, repo)?);
         let (shelf, trunk) = (Shelf::of(&record), Trunk::require(repo)?);
         let tree = object_id(&repo.query(["rev-parse", "HEAD^{tree}"]))?;
-        let mut files = shelf.files(repo, tree, Some(record.number()))?;
-        match files.extract_if(.., |(id, _)| id == record.as_str()).last() {
-            Some((_, file)) if file.terminal => {}
-            Some((_, file)) => {
+        match Shelf::file_of(repo, tree, &record)? {
+            Some(file) if file.terminal => {}
+            Some(file) => {
                 let moved = moved(repo, tree, shelf, &file)?;
                 // An earlier try may have ended between staging the move and committing it.
                 if object_id(&repo.git(["write-tree"])).ok() != Some(moved) {
@@ -35,7 +34,7 @@ impl Workshop<'_> {
                 self.log(lane, format!("committed the move of {record} to {}/", shelf.terminal[0]));
             }
             // Closing words would not finish it, and would close the forge's issue of that number.
-            None if trunk.ledger(repo, Some(&record))?.contains_key(&record) => {
+            None if Shelf::file_of(repo, trunk.tree, &record)?.is_some() => {
                 return Err(Error::new(
                     Code::Lane,
                     format!("{record} has a ledger file on origin/{} that the lane lacks", trunk.name),
