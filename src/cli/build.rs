@@ -8,10 +8,11 @@ use super::lanes::{self, with_workshop};
 use super::output::{self, GOOD, Output, paint, safe};
 use super::reserve::{describe, report, warn_about};
 use super::rows::{ActRow, Age, brief};
-use crate::claim::decide::{Refusal, Request};
+use crate::claim::decide::{Act, Refusal, Request};
 use crate::claim::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::remote::act::Outcome;
+use crate::remote::footprint::Typed;
 use crate::remote::wording::Wording;
 use crate::remote::{Checkout, Scope};
 use crate::text::quoted;
@@ -41,7 +42,7 @@ pub fn build(args: &Build, out: &Output) -> Result<u8> {
     with_workshop(&checkout, Some(out), |workshop| {
         let (lane, held) = workshop.build(request).map_err(advised)?;
         warnings.iter().for_each(|warning| output::warn(warning));
-        opened(workshop, &lane, &held, out)
+        opened(workshop, &lane, &held, args.hold.footprint.is_empty(), out)
     })
 }
 
@@ -75,9 +76,14 @@ fn with_next_step(error: Error, checkout: &Checkout, record: &RecordId) -> Error
     Error { hint, ..error }
 }
 
-fn opened(workshop: &Workshop<'_>, lane: &Lane, held: &Outcome, out: &Output) -> Result<u8> {
+fn opened(workshop: &Workshop<'_>, lane: &Lane, held: &Outcome, from_ledger: bool, out: &Output) -> Result<u8> {
     let wording = workshop.session.wording();
     warn_about(std::slice::from_ref(held));
+    if from_ledger && held.act != Act::Renewed {
+        let mut stated = Typed { paths: held.claim.footprint.clone(), ..Typed::default() };
+        stated.warn_of_directories(workshop.checkout())?;
+        stated.warnings.iter().for_each(|warning| output::warn(warning));
+    }
     workshop.warn_of_missing_hook(lane)?;
     let dir = lanes::worktree(lane)?.unwrap_or_default();
     out.show(&lanes::document(lane, ActRow::new(held, &wording))?, || {
@@ -151,7 +157,7 @@ fn start(workshop: &Workshop<'_>, args: &Build, plan: &dyn Fn() -> Result<Picks>
         };
         let (request, _) = args.hold.request(workshop.checkout(), vec![pick.record.clone()])?;
         match workshop.build(request) {
-            Ok((lane, held)) => return opened(workshop, &lane, &held, out),
+            Ok((lane, held)) => return opened(workshop, &lane, &held, true, out),
             Err(lost) if lost.backs_off() => output::progress(&format!("passed over {}: {lost}", pick.record)),
             Err(cause) => return Err(cause),
         }

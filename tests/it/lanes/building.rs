@@ -213,3 +213,12 @@ fn a_worktree_that_lacks_the_hook_under_a_relative_hooks_path_is_named() {
     pat.abcd("install --guard");
     pat.abcd("build iss-1").ok().never_says("lacks the hook");
 }
+
+#[test]
+fn a_directory_from_the_ledger_draws_the_warning_that_a_typed_one_does() {
+    let world = World::new();
+    file(&world, &[issue(1, "src/", "")]);
+    let pat = world.person("pat");
+    pat.abcd("build iss-1").ok().says("\"src\" is a directory: reserving it holds up 2 files");
+    pat.abcd("build iss-1").ok().never_says("is a directory");
+}
