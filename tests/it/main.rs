@@ -3,8 +3,10 @@
 // A fixture that cannot be built should stop its test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod compatibility;
 mod daily;
 mod faults;
+mod fixtures;
 mod inside_git;
 mod lanes;
 mod manual;

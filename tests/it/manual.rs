@@ -1,5 +1,6 @@
 //! The manual's transcripts, run by trycmd, and its table of error codes.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
@@ -76,15 +77,29 @@ fn the_scripting_page_shows_real_json() {
     plays("docs/scripting.md");
 }
 
+/// Each code in a page's table of errors, with its exit.
+pub fn error_codes(page: &str) -> BTreeSet<(String, char)> {
+    let rows = Regex::new(r"(?m)^\| ([23]) \| (`[^|]+)\|").unwrap();
+    let codes = |row: regex::Captures<'_>| {
+        let exit = row[1].chars().next().unwrap();
+        Vec::from_iter(row[2].split(',').map(|code| (code.trim_matches([' ', '`']).to_owned(), exit)))
+    };
+    rows.captures_iter(page).flat_map(codes).collect()
+}
+
 #[test]
-fn every_error_code_is_in_the_manual() {
-    let (source, manual) = (page("src/error.rs"), page("docs/scripting.md"));
-    let variants = source.split("enum Code {").nth(1).unwrap().split('}').next().unwrap();
+fn the_manual_lists_every_error_code_with_its_exit() {
+    let source = page("src/error.rs");
+    let between = |start, end| source.split(start).nth(1).unwrap().split(end).next().unwrap();
+    let (variants, backing_off) = (between("enum Code {", "}"), between("fn exit(", "=> 3"));
     let inner_capital = Regex::new(r"(?-u:\B)[A-Z]").unwrap();
-    for variant in variants.split(',').map(str::trim).filter(|variant| !variant.is_empty()) {
-        let code = inner_capital.replace_all(variant, "-$0").to_lowercase();
-        assert!(manual.contains(&format!("`{code}`")), "{code}");
-    }
+    let code = |variant: &str| {
+        let exit =
+            if backing_off.split_whitespace().any(|word| word == format!("Self::{variant}")) { '3' } else { '2' };
+        (inner_capital.replace_all(variant, "-$0").to_lowercase(), exit)
+    };
+    let codes = variants.split(',').map(str::trim).filter(|variant| !variant.is_empty()).map(code);
+    assert_eq!(BTreeSet::from_iter(codes), error_codes(&page("docs/scripting.md")));
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub struct Person {
     pub dir: PathBuf,
     pub home: PathBuf,
     pub env: Vec<(String, String)>,
+    /// The `git-abcd` that they run.
+    pub program: PathBuf,
 }
 
 #[derive(Debug)]
@@ -186,7 +188,8 @@ impl Person {
             ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("GIT_CEILING_DIRECTORIES", root.display().to_string()),
         ];
-        let person = Self { dir, home, env: env.map(|(name, value)| (name.to_owned(), value)).into() };
+        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+        let person = Self { dir, home, env, program: ABCD.into() };
         let identity = format!(
             "[user]\nname = {user}\nemail = 1234+{user}@users.noreply.github.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
         );
@@ -229,7 +232,7 @@ impl Person {
 
     /// Starts `git-abcd`, with the line split as a shell would split it.
     pub fn start(&self, line: &str) -> Child {
-        self.command(ABCD, &[]).args(shell_words::split(line).unwrap()).spawn().unwrap()
+        self.command(self.program.to_str().unwrap(), &[]).args(shell_words::split(line).unwrap()).spawn().unwrap()
     }
 
     pub fn abcd(&self, line: &str) -> Run {

@@ -1,6 +1,6 @@
 //! `git abcd check`.
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, World};
 
 /// Ann, who has seen that Bob holds `src/a.rs`, `docs` and `new file.md`.

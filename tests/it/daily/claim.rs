@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, Run, World, time};
 
 const CLAIM: &str = "implement claim iss-1 --as";

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, Run, World, issue};
 
 fn worktrees(person: &Person) -> usize {

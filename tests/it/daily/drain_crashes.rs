@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, World, issue, wait_for};
 
 /// Sh that kills the drain that `doomed` started.

@@ -1,6 +1,6 @@
 //! Which issues a drain takes.
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, World, issue};
 
 fn ready(person: &Person, flags: &str) -> Vec<String> {

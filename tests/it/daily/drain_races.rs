@@ -1,6 +1,6 @@
 //! Several drains at once.
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{Run, World, issue};
 
 /// The worker fails on every fifth issue.

@@ -1,6 +1,6 @@
 //! `git abcd fence`.
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, World};
 
 #[test]

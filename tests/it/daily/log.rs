@@ -1,6 +1,6 @@
 //! `git abcd log`.
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, World, claim_message};
 
 #[test]

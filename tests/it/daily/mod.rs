@@ -7,7 +7,6 @@ mod drain_crashes;
 mod drain_plan;
 mod drain_races;
 mod fence;
-mod fixture;
 mod log;
 mod run;
 mod sweep;

@@ -5,7 +5,7 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{ABCD, OTHER_COPY, Person, Run, World, issue, wait_for};
 
 const RUN: &str = "run iss-1 --footprint src/a.rs";

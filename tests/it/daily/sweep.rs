@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixture::*;
+use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, World, claim_message, issue};
 
 const WEEK: i64 = 7 * DAY;

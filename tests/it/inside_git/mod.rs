@@ -11,6 +11,7 @@ mod packaging;
 mod preflight;
 mod rules;
 
+use crate::fixtures::hooks_and_config;
 use crate::world::{Person, Run, World};
 
 const WEEK: i64 = 7 * 24 * 60;
@@ -75,13 +76,6 @@ fn both_hooks_run(person: &Person) {
     assert_eq!(person.read(&ran).lines().count(), 1);
     person.abcd("doctor").ok();
     assert_eq!(person.read(&ran).lines().count(), 1);
-}
-
-/// The names, modes, link targets and contents of the hooks, and the config file.
-fn hooks_and_config(person: &Person) -> String {
-    let list =
-        r#"for f in hooks config hooks/*; do ls -ld "$f" | cut -c1-10; echo "$f"; readlink "$f"; cksum <"$f"; done"#;
-    person.at(".git").sh(&format!("{{ {list}; }} 2>/dev/null; cat config")).ok().stdout
 }
 
 /// The same person, with a PATH that lacks this package's programs.

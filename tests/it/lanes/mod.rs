@@ -13,6 +13,7 @@ mod tidying;
 
 use serde_json::Value;
 
+use crate::fixtures::intent;
 use crate::world::{OTHER_COPY, Person, World, issue};
 
 const OPEN: &str = ".abcd/work/issues/open/iss-1-slug.md";
@@ -83,20 +84,6 @@ impl Lane {
 
 fn file(world: &World, files: &[(String, String)]) {
     world.land("File records", &Vec::from_iter(files.iter().map(|(path, text)| (path.as_str(), text.as_str()))));
-}
-
-/// A planned intent, with more lines of front matter, and its spec.
-fn intent(number: u32, packages: &str, more: &str) -> [(String, String); 2] {
-    [
-        (
-            format!(".abcd/development/intents/planned/itd-{number}-slug.md"),
-            format!("---\nspec_id: spc-{number}\n{more}---\n\n# Title of intent {number}\n"),
-        ),
-        (
-            format!(".abcd/development/specs/open/spc-{number}-slug.md"),
-            format!("---\nintent: itd-{number}\n---\n\n## Footprint\n\n- packages: {packages}\n- tests: some\n"),
-        ),
-    ]
 }
 
 /// An origin whose ledger has iss-1, found in `src/a.rs`, and Pat's clone of it.

@@ -1,4 +1,4 @@
-//! Ledgers, workers and signals.
+//! What several areas share: ledgers, workers and signals.
 
 use std::process::Child;
 
@@ -97,4 +97,25 @@ pub fn is_running(pid: u32) -> bool {
     let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
     system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
     system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+}
+
+/// The names, modes, link targets and contents of the hooks, and the config file.
+pub fn hooks_and_config(person: &Person) -> String {
+    let list =
+        r#"for f in hooks config hooks/*; do ls -ld "$f" | cut -c1-10; echo "$f"; readlink "$f"; cksum <"$f"; done"#;
+    person.at(".git").sh(&format!("{{ {list}; }} 2>/dev/null; cat config")).ok().stdout
+}
+
+/// A planned intent, with more lines of front matter, and its spec.
+pub fn intent(number: u32, packages: &str, more: &str) -> [(String, String); 2] {
+    [
+        (
+            format!(".abcd/development/intents/planned/itd-{number}-slug.md"),
+            format!("---\nspec_id: spc-{number}\n{more}---\n\n# Title of intent {number}\n"),
+        ),
+        (
+            format!(".abcd/development/specs/open/spc-{number}-slug.md"),
+            format!("---\nintent: itd-{number}\n---\n\n## Footprint\n\n- packages: {packages}\n- tests: some\n"),
+        ),
+    ]
 }
