@@ -4,19 +4,19 @@
 //! the hook, where `--no-verify` cannot skip it.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{BufRead, Read, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::process::ExitCode;
 
 use git_abcd::internal::{
     Error, Gate, HELPER_USAGE, HelperCommand, HelperOption, ObjectId, Refspec, Refused, Relay, RelayedPush, Result,
-    Update, complain, parse_helper_command, quoted, warn,
+    Update, complain, os_string, parse_helper_command, quoted, start_log, warn,
 };
 
 const LINE_LIMIT: u64 = 1 << 20;
 
 fn main() -> ExitCode {
+    start_log();
     let served = match std::env::args_os().skip(1).collect::<Vec<_>>().as_slice() {
         [remote, url] => Relay::new(remote, url)
             .and_then(|relay| Helper { relay, options: Options::default(), listed: None }.serve()),
@@ -29,6 +29,11 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// Git starts a helper in the repository that it serves.
+fn gate() -> Result<Gate> {
+    Gate::discover(".".as_ref())
 }
 
 fn misuse(what: &str) -> Error {
@@ -105,7 +110,7 @@ impl Options {
 }
 
 fn flag(start: &str, value: &[u8]) -> OsString {
-    OsString::from_vec([start.as_bytes(), value].concat())
+    os_string([start.as_bytes(), value].concat())
 }
 
 struct Helper {
@@ -155,7 +160,7 @@ impl Helper {
         // A symbolic ref is listed twice, by its target first.
         refs.dedup_by(|later, earlier| later.0 == earlier.0);
         let sample = match ids.values().next() {
-            None if for_push => Gate::discover()?.resolve("HEAD".as_ref())?,
+            None if for_push => gate()?.resolve("HEAD".as_ref())?,
             listed => listed.copied(),
         };
         let format = sample
@@ -171,7 +176,7 @@ impl Helper {
         // A clone of one branch keeps the tags that came with it, and unlike a fetch never asks for them.
         let follows = self.options.on.contains("cloning") && self.options.on.contains("followtags");
         let Some(listed) = self.listed.as_ref().filter(|_| follows) else { return Ok(()) };
-        let gate = Gate::discover()?;
+        let gate = gate()?;
         let (mut tags, mut flags) = (Vec::new(), self.options.common_flags());
         for (name, &target) in listed {
             if let Some(&tag) = name.strip_suffix(b"^{}").and_then(|name| listed.get(name))
@@ -194,7 +199,7 @@ impl Helper {
         let unknown =
             || misuse(&format!("was told to push {}, which is not here", quoted(&String::from_utf8_lossy(&source))));
         let new =
-            (!source.is_empty()).then(|| gate.resolve(OsStr::from_bytes(&source))?.ok_or_else(unknown)).transpose()?;
+            (!source.is_empty()).then(|| gate.resolve(&os_string(&source[..]))?.ok_or_else(unknown)).transpose()?;
         let old = listed.get(&name).copied();
         // A forced push or a deletion replaces the very tip that the gate judged, or nothing.
         let lease = if force || new.is_none() { Some(old) } else { self.options.leases.get(&name).copied() };
@@ -203,7 +208,7 @@ impl Helper {
     }
 
     fn push(&self, refspecs: Vec<Refspec>) -> Result<Vec<u8>> {
-        let gate = Gate::discover()?;
+        let gate = gate()?;
         let mut answer = Vec::new();
         let mut report = |name: &[u8], reason: Option<&str>| match reason {
             None => answer.extend([b"ok ", name, b"\n"].concat()),

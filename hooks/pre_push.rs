@@ -9,7 +9,7 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use git_abcd::internal::{Error, Gate, HOOK_USAGE as USAGE, Result, complain, parse_hook_input, warn};
+use git_abcd::internal::{Error, Gate, HOOK_USAGE as USAGE, Result, complain, parse_hook_input, start_log, warn};
 
 /// Room for half a million refs.
 const INPUT_LIMIT: u64 = 128 << 20;
@@ -17,6 +17,7 @@ const INPUT_LIMIT: u64 = 128 << 20;
 const PASSED: &str = "ABCD_GATE_PASSED";
 
 fn main() -> ExitCode {
+    start_log();
     match run(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
@@ -39,7 +40,7 @@ fn run(args: &[OsString]) -> Result<bool> {
         return Err(Error::usage("its input is over 128 MiB", "push fewer refs at once"));
     }
     let updates = parse_hook_input(&input)?;
-    let verdict = Gate::discover()?.judge(&updates)?;
+    let verdict = Gate::discover(".".as_ref())?.judge(&updates)?;
     // The remote helper is about to give the same warnings.
     if !from_git.last().is_some_and(|url| url.as_encoded_bytes().starts_with(b"abcd::")) {
         verdict.warnings.iter().for_each(|warning| warn(warning));

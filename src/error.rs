@@ -1,10 +1,11 @@
 //! The one error type, and the one table of codes and exits.
 
-use std::fmt;
-use std::io;
 use std::path::Path;
+use std::{fmt, io};
 
 use serde::Serialize;
+
+use crate::claim::decide::Refusal;
 
 /// A result whose error says what happened and what to do next.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -70,11 +71,13 @@ pub struct Error {
     pub(crate) code: Code,
     pub(crate) message: String,
     pub(crate) hint: String,
+    /// What the rules said, where they refused. A front end may word it in its own way.
+    pub(crate) refusal: Option<Box<Refusal>>,
 }
 
 impl Error {
     pub(crate) fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), refusal: None }
     }
 
     /// A program was called with arguments or input that it cannot read.

@@ -4,17 +4,24 @@
 //! The product is its three programs. This library is what they share, and it exposes only what
 //! they call. `docs/architecture.md` maps the modules.
 
+mod act;
 mod claim;
 mod cli;
 mod error;
-mod files;
+mod forge;
 mod gate;
 mod git;
-mod process;
-mod remote;
+mod lane;
+mod ledger;
+mod local;
+mod object;
+mod ops;
+mod report;
 mod setup;
+mod sys;
 mod text;
-mod work;
+mod view;
+mod worker;
 
 pub use cli::main;
 
@@ -22,16 +29,19 @@ pub use cli::main;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::claim::{message::Claim, record::RecordId};
+    pub use crate::cli::log::start_log;
     pub use crate::cli::output::{complain, warn};
     pub use crate::error::{Error, Result};
     pub use crate::gate::input::{
         HELPER_USAGE, HOOK_USAGE, HelperCommand, HelperOption, Refspec, parse_helper_command, parse_hook_input,
     };
     pub use crate::gate::{Gate, Refused, Update, Verdict};
-    pub use crate::git::{ObjectId, Relay, RelayedPush};
-    pub use crate::text::quoted;
-    pub use crate::work::{
+    pub use crate::git::{Relay, RelayedPush};
+    pub use crate::ledger::{
         document::Document,
-        footprints::{found_at, packages},
+        stated_paths::{found_at, packages},
     };
+    pub use crate::object::ObjectId;
+    pub use crate::sys::os_string;
+    pub use crate::text::quoted;
 }

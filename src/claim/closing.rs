@@ -4,7 +4,7 @@ use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::record::RecordId;
-use crate::git::ObjectId;
+use crate::object::ObjectId;
 use crate::text::{Time, grammar};
 
 /// A commit on the default branch that closes a record.

@@ -1,6 +1,8 @@
 //! What a push cannot settle: two records that share a path, and the cap.
 
-use super::holder::Me;
+use std::sync::Arc;
+
+use super::ownership::Me;
 use super::path::{PathKey, RepoPath};
 use super::record::RecordId;
 use super::view::{Reservation, View};
@@ -11,7 +13,7 @@ use crate::text::Time;
 pub struct Overlap {
     pub wanted: String,
     pub held: RepoPath,
-    pub by: Reservation,
+    pub by: Arc<Reservation>,
 }
 
 /// Each of `paths` that a reservation among `holds` covers or lies beneath, by record.
@@ -24,6 +26,7 @@ pub fn overlaps<'a, P: AsRef<str>>(
     let mut found = Vec::new();
     for tip in holds {
         let held: Vec<(&RepoPath, PathKey)> = tip.footprint().iter().map(|path| (path, path.key())).collect();
+        let mut by = None;
         for (path, key) in &wanted {
             // What two paths share is the deeper of them.
             let clash = held.iter().find(|(held, held_key)| {
@@ -34,7 +37,7 @@ pub fn overlaps<'a, P: AsRef<str>>(
             found.extend(clash.map(|(held, _)| Overlap {
                 wanted: (*path).to_owned(),
                 held: (*held).clone(),
-                by: tip.clone(),
+                by: Arc::clone(by.get_or_insert_with(|| Arc::new(tip.clone()))),
             }));
         }
     }
@@ -65,12 +68,12 @@ impl Addition<'_> {
     /// The first thing in `view` that stands in its way at `now`.
     pub fn conflict(&self, view: &View, me: &Me, now: Time) -> Option<Conflict> {
         let others = || view.held(now).filter(|tip| !self.records.contains(&tip.record));
-        let rivals = others().filter(|tip| !(self.allow_own_overlap && tip.of_person(me).is_some()));
+        let rivals = others().filter(|tip| !(self.allow_own_overlap && me.of_person(tip).is_some()));
         if let Some(overlap) = overlaps(view, rivals, &self.paths).into_iter().next() {
             return Some(Conflict::Overlap(Box::new(overlap)));
         }
         let holds: Vec<Reservation> =
-            others().filter(|tip| tip.of_person(me).is_some() && !tip.record.is_release()).cloned().collect();
+            others().filter(|tip| me.of_person(tip).is_some() && !tip.record.is_release()).cloned().collect();
         (self.counts_to_cap && holds.len() + self.records.len() > view.cap())
             .then(|| Conflict::Cap { cap: view.cap(), holds })
     }

@@ -4,17 +4,18 @@ use serde::Serialize;
 
 use super::closing::Closing;
 use super::conflict::Conflict;
-use super::holder::{CopyKey, Holder, Me};
+use super::holder::{CopyKey, Holder};
 use super::lease::{self, Lease, Term};
 use super::message::{Claim, MESSAGE_LIMIT, Unreadable};
+use super::ownership::Me;
 use super::path::{RepoPath, common, uncovered};
 use super::record::RecordId;
 use super::view::{Reservation, View};
-use crate::git::ObjectId;
+use crate::object::ObjectId;
 use crate::text::Time;
 
 #[derive(Clone, Debug)]
-pub enum Intent {
+pub enum Verb {
     Reserve {
         /// `None` keeps the footprint of the person's own reservation.
         footprint: Option<Vec<RepoPath>>,
@@ -35,19 +36,19 @@ pub enum Intent {
 pub struct Request {
     /// Pushed together, all or none.
     pub records: Vec<RecordId>,
-    pub intent: Intent,
+    pub verb: Verb,
     pub lease: Lease,
     pub allow_own_overlap: bool,
 }
 
 impl Request {
-    pub fn new(record: &RecordId, intent: Intent) -> Self {
-        let lease = if matches!(intent, Intent::Fence) { Lease::Exactly(lease::LONGEST) } else { Lease::default() };
-        Self { records: vec![record.clone()], intent, lease, allow_own_overlap: false }
+    pub fn new(record: &RecordId, verb: Verb) -> Self {
+        let lease = if matches!(verb, Verb::Fence) { Lease::Exactly(lease::LONGEST) } else { Lease::default() };
+        Self { records: vec![record.clone()], verb, lease, allow_own_overlap: false }
     }
 
     pub fn release(record: &RecordId) -> Self {
-        Self::new(record, Intent::Release { take_over: false, hand_back: None })
+        Self::new(record, Verb::Release { take_over: false, hand_back: None })
     }
 }
 
@@ -139,23 +140,23 @@ pub struct Situation<'a> {
 
 impl Situation<'_> {
     pub fn decide(&self, request: &Request) -> Result<Plan, Refusal> {
-        if let Intent::Release { take_over, hand_back } = request.intent {
+        if let Verb::Release { take_over, hand_back } = request.verb {
             return self.release(take_over, hand_back);
         }
         if let Some(status) = self.view.finished_as(self.record) {
             return Err(Refusal::Finished(self.record.clone(), status));
         }
-        let (act, footprint) = match &request.intent {
-            Intent::Reserve { footprint, take_over, queued } => {
+        let (act, footprint) = match &request.verb {
+            Verb::Reserve { footprint, take_over, queued } => {
                 let act = self.reserve(*take_over, *queued)?;
                 let kept = self
                     .tip()
-                    .and_then(|tip| tip.of_person(self.me))
+                    .and_then(|tip| self.me.of_person(tip))
                     .map(|claim| &claim.footprint)
                     .filter(|paths| !paths.is_empty());
                 (act, footprint.as_ref().or(kept).ok_or_else(|| Refusal::NoFootprint(self.record.clone()))?)
             }
-            intent => (Act::Renewed, &self.renewable(matches!(intent, Intent::Fence))?.footprint),
+            verb => (Act::Renewed, &self.renewable(matches!(verb, Verb::Fence))?.footprint),
         };
         self.hold(act, footprint, request.lease)
     }
@@ -171,8 +172,8 @@ impl Situation<'_> {
     fn reserve(&self, take_over: bool, queued: bool) -> Result<Act, Refusal> {
         let passed_over = || Refusal::of_queue(self.view, self.record).filter(|_| queued).map_or(Ok(()), Err);
         let Some(tip) = self.tip() else { return passed_over().map(|()| Act::Reserved) };
-        let (held, own) = (tip.is_held(self.now), tip.of_copy(self.me).is_some());
-        if held && !own && !(take_over && tip.of_person(self.me).is_some()) {
+        let (held, own) = (tip.is_held(self.now), self.me.of_copy(tip).is_some());
+        if held && !own && !(take_over && self.me.of_person(tip).is_some()) {
             Err(Refusal::Held(Box::new(tip.clone())))
         } else if matches!(tip.content, Err(Unreadable::NotACommit)) {
             Err(Refusal::Unreplaceable(self.record.clone()))
@@ -190,7 +191,7 @@ impl Situation<'_> {
         if let Some(closing) = self.view.closings.get(self.record).filter(|_| tip.finished) {
             return Err(Refusal::Closed(self.record.clone(), *closing));
         }
-        match tip.of_copy(self.me) {
+        match self.me.of_copy(tip) {
             Some(claim) if !tip.is_tombstone() && (!must_be_live || tip.is_live(self.now)) => Ok(claim),
             None if tip.is_held(self.now) => Err(Refusal::Held(Box::new(tip.clone()))),
             _ => Err(self.not_held()),
@@ -199,10 +200,10 @@ impl Situation<'_> {
 
     fn release(&self, take_over: bool, hand_back: Option<ObjectId>) -> Result<Plan, Refusal> {
         let tip = self.tip().ok_or_else(|| self.not_held())?;
-        let claim = tip.of_person(self.me).ok_or_else(|| self.not_held())?;
+        let claim = self.me.of_person(tip).ok_or_else(|| self.not_held())?;
         let (act, claim) = if tip.is_tombstone() {
             (Act::AlreadyReleased, claim.clone())
-        } else if take_over || claim.copy == self.me.copy {
+        } else if take_over || self.me.of_copy(tip).is_some() {
             (Act::Released, Claim { copy: self.me.copy.clone(), ..claim.tombstone(self.now, hand_back) })
         } else {
             return Err(self.not_held());
@@ -223,14 +224,14 @@ impl Situation<'_> {
 
     /// The expiry of the tip, if it is live and is the very commit that this copy confirmed.
     pub fn trusted_until(&self) -> Option<Time> {
-        let tip = self.tip().filter(|tip| tip.is_live(self.now) && tip.of_copy(self.me).is_some())?;
+        let tip = self.tip().filter(|tip| tip.is_live(self.now) && self.me.of_copy(tip).is_some())?;
         (self.confirmed?.commit == tip.commit).then(|| tip.liveness(self.now).expiry)
     }
 
     fn hold(&self, act: Act, footprint: &[RepoPath], lease: Lease) -> Result<Plan, Refusal> {
         let tip = self.tip();
         let held = tip.filter(|tip| tip.is_held(self.now)).and_then(Reservation::claim);
-        let continued = tip.and_then(|tip| tip.of_person(self.me)).filter(|_| act != Act::Reserved);
+        let continued = tip.and_then(|tip| self.me.of_person(tip)).filter(|_| act != Act::Reserved);
         // A new hold starts after the commit that closed the last one, or that commit would close it too.
         let reopened = self.view.closings.get(self.record).filter(|_| held.is_none());
         let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + chrono::TimeDelta::seconds(1)));
@@ -257,7 +258,7 @@ impl Situation<'_> {
         if room > MESSAGE_LIMIT {
             return Err(Refusal::TooLarge(room, claim.footprint != wanted.footprint));
         }
-        let closed = tip.filter(|tip| tip.finished && !tip.is_tombstone()).and_then(|tip| tip.of_person(self.me));
+        let closed = tip.filter(|tip| tip.finished && !tip.is_tombstone()).and_then(|tip| self.me.of_person(tip));
         Ok(Plan {
             act,
             over: tip.cloned(),

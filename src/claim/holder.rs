@@ -66,8 +66,14 @@ impl fmt::Display for Holder {
 }
 
 /// The random name of one checkout. It has no `Display`, because it is never shown.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct CopyKey(String);
+
+impl fmt::Debug for CopyKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CopyKey(..)")
+    }
+}
 
 impl CopyKey {
     pub fn parse(text: &str) -> Option<Self> {
@@ -81,25 +87,6 @@ impl CopyKey {
     pub fn stored_form(&self) -> &str {
         &self.0
     }
-}
-
-/// Every name that one person's reservations may carry.
-#[derive(Clone, Debug, Default)]
-pub struct Names(pub Vec<Holder>);
-
-impl Names {
-    pub fn include(&self, holder: &Holder) -> bool {
-        self.0.contains(holder)
-    }
-}
-
-/// The person and copy that an act is done for.
-#[derive(Clone, Debug)]
-pub struct Me {
-    /// The name that new reservations carry.
-    pub holder: Holder,
-    pub names: Names,
-    pub copy: CopyKey,
 }
 
 /// Whether a git identity is an agent's or a bot's, and so may not author a reservation.

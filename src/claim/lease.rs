@@ -3,8 +3,7 @@
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Error, Result};
-use crate::text::{Time, quoted};
+use crate::text::Time;
 
 pub const SHORTEST: TimeDelta = TimeDelta::minutes(1);
 pub const DEFAULT: TimeDelta = TimeDelta::hours(2);
@@ -30,25 +29,14 @@ impl Default for Lease {
 }
 
 impl Lease {
-    pub fn parse(text: &str) -> Result<Self> {
-        let refuse = |why: &str| {
-            Error::new(
-                Code::BadLease,
-                format!("the lease {} {why}", quoted(text)),
-                "give a lease from 1m to 24h, such as 90m, 2h or 1h30m",
-            )
-        };
+    /// The error completes the sentence "the lease ...".
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
         match parse_duration(text) {
-            None => Err(refuse("is not a length of time")),
-            Some(length) if length < SHORTEST => Err(refuse("is shorter than 1 minute")),
-            Some(length) if length > LONGEST => Err(refuse("is longer than 24 hours")),
+            None => Err("is not a length of time"),
+            Some(length) if length < SHORTEST => Err("is shorter than 1 minute"),
+            Some(length) if length > LONGEST => Err("is longer than 24 hours"),
             Some(length) => Ok(Self::Exactly(length)),
         }
-    }
-
-    /// From a flag that may be absent.
-    pub fn asked(text: Option<&str>) -> Result<Self> {
-        text.map_or(Ok(Self::default()), Self::parse)
     }
 
     pub fn length(self, running: Option<TimeDelta>) -> TimeDelta {

@@ -8,7 +8,7 @@ use super::holder::{CopyKey, Holder};
 use super::lease::Term;
 use super::path::RepoPath;
 use super::record::RecordId;
-use crate::git::ObjectId;
+use crate::object::ObjectId;
 use crate::text::{Time, parse_time, rfc3339};
 
 pub const MESSAGE_LIMIT: usize = 4096;

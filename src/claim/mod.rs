@@ -3,11 +3,13 @@
 pub mod closing;
 pub mod conflict;
 pub mod decide;
-pub mod event;
 pub mod generated;
 pub mod holder;
 pub mod lease;
+pub mod log;
 pub mod message;
+pub mod outcome;
+pub mod ownership;
 pub mod path;
 pub mod record;
 pub mod view;

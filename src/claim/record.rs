@@ -1,21 +1,12 @@
-//! Record ids, and the ref names made from them.
+//! Record ids.
 
 use std::cmp::Ordering;
 use std::fmt;
 
-use once_cell::sync::Lazy;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Error, Result};
-use crate::text::{grammar, quoted};
-
-/// Where reservations live on origin, and where a clone keeps its view of them.
-pub const BRANCH_PREFIX: &str = "refs/heads/abcd-reserved/";
-pub const VIEW_PREFIX: &str = "refs/remotes/origin/abcd-reserved/";
-
 /// An id becomes a file name, in git's refs and in ours.
-const MOST_DIGITS: usize = 200;
+pub const MOST_DIGITS: usize = 200;
 
 /// A canonical id. Its number may be longer than any integer, so it stays text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,32 +40,6 @@ impl RecordId {
         Self::parse_stored(name).filter(|id| id.0 == name)
     }
 
-    /// What a person typed, or a refusal that spells what they meant.
-    pub fn from_argument(text: &str) -> Result<Self> {
-        let refuse = |message: String, hint: String| Err(Error::new(Code::BadId, message, hint));
-        match Self::parse(text) {
-            Some(id) if id.number().len() <= MOST_DIGITS => Ok(id),
-            Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
-            None => refuse(format!("{} is not a record id", quoted(text)), Self::hint_for(text)),
-        }
-    }
-
-    /// Finds the ids in a number, a file name, a branch, a link or a list.
-    fn hint_for(text: &str) -> String {
-        static MENTION: Lazy<Regex> =
-            Lazy::new(|| grammar(r"(?-u:\b)(?:iss(?:ues?)?|(itd|intent))[-_ #/]*([0-9]+)|^#?([0-9]+)$"));
-        let spell = |found: regex::Captures<'_>| {
-            let kind = if found.get(1).is_some() { "itd" } else { "iss" };
-            canonical(&format!("{kind}-{}", found.get(2).or(found.get(3))?.as_str()), kind)
-        };
-        let meant: Vec<String> = MENTION.captures_iter(&text.trim().to_ascii_lowercase()).filter_map(spell).collect();
-        if !meant.is_empty() {
-            return format!("write it as {}", meant.join(" "));
-        }
-        let paths = if text.contains(['/', '.']) { "; paths go after --footprint" } else { "" };
-        format!("an id is iss-N for an issue or itd-N for an intent, such as iss-42{paths}")
-    }
-
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -90,21 +55,13 @@ impl RecordId {
     pub fn is_release(&self) -> bool {
         self.0.starts_with("rel")
     }
-
-    pub fn branch(&self) -> String {
-        format!("{BRANCH_PREFIX}{self}")
-    }
-
-    pub fn view_ref(&self) -> String {
-        format!("{VIEW_PREFIX}{self}")
-    }
 }
 
 impl TryFrom<String> for RecordId {
-    type Error = Error;
+    type Error = &'static str;
 
-    fn try_from(text: String) -> Result<Self> {
-        Self::from_argument(&text)
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(&text).ok_or("it is not a record id")
     }
 }
 

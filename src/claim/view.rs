@@ -6,12 +6,11 @@ use serde::Serialize;
 
 use super::closing::Closing;
 use super::generated::Generated;
-use super::holder::Me;
 use super::lease::{self, Liveness, Phase, Term};
 use super::message::{Claim, OBJECT_LIMIT, Unreadable};
 use super::path::RepoPath;
 use super::record::RecordId;
-use crate::git::{Commit, Kind, Object, ObjectId};
+use crate::object::{Commit, Kind, Object, ObjectId};
 use crate::text::Time;
 
 pub const DEFAULT_CAP: usize = 10;
@@ -115,21 +114,11 @@ impl Reservation {
         let unbroken = self.has_writer_of(parent) && parent.is_held(self.term().claimed_at);
         parent.content.is_ok() && !parent.is_tombstone() && (unbroken || self.is_tombstone())
     }
-
-    /// Its claim, if that is this person's, from any copy.
-    pub fn of_person(&self, me: &Me) -> Option<&Claim> {
-        self.claim().filter(|claim| me.names.include(&claim.holder))
-    }
-
-    /// Its claim, if that is this person's and this copy's.
-    pub fn of_copy(&self, me: &Me) -> Option<&Claim> {
-        self.of_person(me).filter(|claim| claim.copy == me.copy)
-    }
 }
 
 /// A record's file in the ledger on the default branch.
 #[derive(Clone, Debug)]
-pub struct Filed {
+pub struct LedgerFile {
     /// Its folder, which is its status.
     pub status: &'static str,
     pub terminal: bool,
@@ -140,7 +129,7 @@ pub struct Filed {
 #[derive(Debug, Default)]
 pub struct View {
     pub reservations: BTreeMap<RecordId, Reservation>,
-    pub ledger: BTreeMap<RecordId, Filed>,
+    pub ledger: BTreeMap<RecordId, LedgerFile>,
     /// For records with no ledger file: the commit that ended the latest hold, or that only just closed them.
     pub closings: BTreeMap<RecordId, Closing>,
     /// Records with a lane branch on origin.
@@ -149,7 +138,7 @@ pub struct View {
     /// The lower of the user's and the repository's `max_live`.
     pub max_live: Option<usize>,
     /// False when the default branch could not be read, so that finished records are not known.
-    pub trunk_checked: bool,
+    pub default_branch_read: bool,
 }
 
 impl View {
@@ -159,7 +148,7 @@ impl View {
 
     /// The terminal folder that the record is in.
     pub fn finished_as(&self, record: &RecordId) -> Option<&'static str> {
-        self.ledger.get(record).filter(|filed| filed.terminal).map(|filed| filed.status)
+        self.ledger.get(record).filter(|file| file.terminal).map(|file| file.status)
     }
 
     /// Whether the work is over, by the ledger or by closing words.
@@ -171,8 +160,8 @@ impl View {
     pub fn hand_back_stands(&self, tip: &Reservation) -> bool {
         let blob = tip.claim().and_then(|claim| claim.handed_back).filter(|_| tip.is_tombstone());
         blob.is_some_and(|blob| {
-            !self.trunk_checked
-                || self.ledger.get(&tip.record).is_some_and(|filed| filed.blob == blob && !filed.terminal)
+            !self.default_branch_read
+                || self.ledger.get(&tip.record).is_some_and(|file| file.blob == blob && !file.terminal)
         })
     }
 

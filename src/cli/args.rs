@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::work::pick::NO_SEVERITY;
+use crate::ledger::pick::NO_SEVERITY;
 
 /// Reserve work on the shared remote, so that nobody does it twice
 ///

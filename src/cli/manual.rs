@@ -7,7 +7,7 @@ use clap_complete::Shell;
 
 use super::args::Cli;
 use crate::error::{OnFile, Result};
-use crate::files;
+use crate::sys::files;
 
 /// Git's own bash completion calls `_git_abcd` for `git abcd`, with the word `git` still in front.
 const BASH_BRIDGE: &str = r#"

@@ -4,12 +4,11 @@ use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use serde_json::json;
 use tabwriter::TabWriter;
 
 use crate::error::{Error, OnFile, Result};
-use crate::files;
-use crate::text::{escaped, is_printable, redacted};
+use crate::report::{ErrorDocument, Event, Tone, redact, safe};
+use crate::text::is_printable;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -27,27 +26,13 @@ pub fn table(lines: impl IntoIterator<Item = String>) -> String {
     let mut writer = TabWriter::new(Vec::new()).padding(2).ansi(true);
     // Cells are measured as they will be printed, with `~` for the home directory.
     let _ =
-        writer.write_all(discreet(&lines.into_iter().fold(String::new(), |text, line| text + &line + "\n")).as_bytes());
+        writer.write_all(redact(&lines.into_iter().fold(String::new(), |text, line| text + &line + "\n")).as_bytes());
     let aligned = writer.into_inner().unwrap_or_default();
     String::from_utf8_lossy(&aligned).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
 pub fn section(title: &str, body: &str) -> String {
     format!("{}\n  {}", paint(BOLD, title), body.replace('\n', "\n  "))
-}
-
-/// Text with nothing in it that gives the machine away.
-pub fn discreet(text: &str) -> String {
-    let home = files::home();
-    let real = home.as_ref().and_then(|home| home.canonicalize().ok());
-    [real, home]
-        .iter()
-        .fold(text.to_owned(), |text, home| redacted(&text, home.as_ref().and_then(|home| home.to_str())))
-}
-
-/// A message, which may quote another program, made safe to show.
-pub fn safe(text: &str) -> String {
-    escaped(&discreet(text), &['\n', '\t'])
 }
 
 fn labelled(style: Style, label: &str, text: &str) {
@@ -109,36 +94,52 @@ pub struct Output {
 
 impl Output {
     /// Prints a command's result in the form that was asked for, and returns exit code 0.
-    pub fn show(&self, document: &impl Serialize, text: impl FnOnce() -> String) -> Result<u8> {
-        let written = if self.json { write_json(document) } else { write_text(&text()) };
+    pub fn show<T: Serialize>(&self, document: &T, text: impl FnOnce(&T) -> String) -> Result<u8> {
+        let written = if self.json { write_json(document) } else { write_text(&text(document)) };
         quiet_if_closed(written).map(|()| 0)
     }
 
-    /// Prints a line of a result that arrives in parts. Under `--json` only the final document counts.
-    pub fn say(&self, text: &str) -> Result<()> {
-        if self.json { Ok(()) } else { quiet_if_closed(write_text(text)) }
+    /// Prints an event. Where `is_result`, the steps that are done are the command's result, and otherwise progress.
+    pub fn event(&self, event: &Event, is_result: bool) {
+        match event.words() {
+            // Output that cannot be written must not stop a move half way.
+            (Tone::Done, text) if is_result && !self.json => drop(write_text(&safe(&text))),
+            (Tone::Done | Tone::Progress, text) => progress(&text),
+            (Tone::Warning, text) => warn(&text),
+            (Tone::Next, text) if is_result => self.hint(&text),
+            (Tone::Next, _) => {}
+        }
+        if let Some(text) = event.hint() {
+            hint(&text);
+        }
+    }
+
+    /// The next step, for a person. A script has the document.
+    pub fn hint(&self, text: &str) {
+        if !self.json {
+            hint(text);
+        }
     }
 
     /// Prints an error, and returns its exit code.
     pub fn error(&self, error: &Error) -> u8 {
-        let exit = error.code.exit();
-        let document = json!({"abcd": "error", "error": safe(&error.message), "exit_code": exit, "code": error.code, "hint": safe(&error.hint)});
-        if !self.json || self.show(&document, String::new).is_err() {
+        let document = ErrorDocument::from(error);
+        if !self.json || self.show(&document, |_| String::new()).is_err() {
             complain(error);
         }
-        exit
+        document.exit_code
     }
 }
 
 fn write_text(text: &str) -> std::io::Result<()> {
-    let text = discreet(text) + "\n";
+    let text = redact(text) + "\n";
     // One write: the stripping stream would otherwise make a system call for each line.
-    match anstream::AutoStream::choice(&std::io::stdout()) {
-        anstream::ColorChoice::Never => {
-            std::io::stdout().write_all(anstream::adapter::strip_str(&text).to_string().as_bytes())
-        }
-        _ => std::io::stdout().write_all(text.as_bytes()),
-    }
+    let text = if has_colour() { text } else { anstream::adapter::strip_str(&text).to_string() };
+    std::io::stdout().write_all(text.as_bytes())
+}
+
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
 }
 
 fn quiet_if_closed(written: std::io::Result<()>) -> Result<()> {

@@ -4,7 +4,7 @@
 
 use super::Update;
 use crate::error::{Error, Result};
-use crate::git::ObjectId;
+use crate::object::ObjectId;
 use crate::text::quoted;
 
 pub const HOOK_USAGE: &str =

@@ -1,24 +1,23 @@
 //! May this push go? The hook and the remote helper both ask here, and neither uses the network.
 
-mod footprints;
 pub mod input;
 pub mod receipt;
+mod reserved_paths;
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::path::Path;
 
 use chrono::Utc;
-use gix_glob::wildmatch;
+use tracing::debug;
 
-pub use self::footprints::Policy;
-use crate::claim::record::{BRANCH_PREFIX, RecordId};
+use crate::claim::record::RecordId;
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
-use crate::git::{ObjectId, Repo};
-use crate::remote::{Checkout, Scope, history};
-
-/// What is on an ordinary branch of some remote, as arguments to `git rev-list`.
-const PUBLISHED: [&str; 3] = ["--not", "--exclude=*/abcd-reserved/*", "--remotes"];
+use crate::git::{Remote, Repo};
+use crate::local::Place;
+use crate::object::ObjectId;
+use crate::view::{Scope, history};
 
 /// One ref of a push.
 #[derive(Debug, PartialEq)]
@@ -65,23 +64,15 @@ enum Chain {
     Other,
 }
 
-enum Place {
-    Bare(Repo),
-    Checkout(Checkout),
-}
-
 pub struct Gate(Place);
 
 impl Gate {
-    pub fn discover() -> Result<Self> {
-        let repo = Repo::discover()?;
-        Ok(Self(if repo.work_tree.is_some() { Place::Checkout(Checkout::of(repo)?) } else { Place::Bare(repo) }))
+    pub fn discover(dir: &Path) -> Result<Self> {
+        Place::discover(dir).map(Self)
     }
 
     fn repo(&self) -> &Repo {
-        match &self.0 {
-            Place::Bare(repo) | Place::Checkout(Checkout { repo, .. }) => repo,
-        }
+        self.0.repo()
     }
 
     /// The object that the source of a refspec names, which may be any revision. It is read as the
@@ -91,10 +82,7 @@ impl Gate {
         let known = if text.starts_with("refs/") { self.repo().resolve(text)? } else { text.parse().ok() };
         let id = match known {
             Some(id) => Some(id),
-            None => {
-                let ask = self.repo().git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(source);
-                ask.answer()?.and_then(|id| id.parse().ok())
-            }
+            None => self.repo().rev_parse(source)?,
         };
         id.map_or(Ok(None), |id| Ok(self.has(id)?.then_some(id)))
     }
@@ -114,7 +102,7 @@ impl Gate {
                 let message = format!("the object {} is not in this repository", new.short());
                 return Err(Error::new(Code::Git, message, "run `git fsck`"));
             }
-            let refused = match (update.name.strip_prefix(BRANCH_PREFIX), update.new) {
+            let refused = match (Remote::under_prefix(&update.name), update.new) {
                 (Some(branch), None) => self.deletion(update, branch)?,
                 (Some(_), Some(new)) => match self.chain(update.old, new)? {
                     Chain::Empty { fast_forward } => (!fast_forward).then(|| self.rewrite(update)).transpose()?,
@@ -133,13 +121,18 @@ impl Gate {
                     None
                 }
             };
+            debug!(
+                "decided: {} {}",
+                update.name,
+                refused.as_ref().map_or("keeps the rules of its branch", |refused| refused.reason)
+            );
             verdict.refused.extend(refused);
         }
         if let Place::Checkout(checkout) = &self.0
             && !code.is_empty()
             && verdict.refused.is_empty()
         {
-            footprints::judge(checkout, &code, &mut verdict)?;
+            reserved_paths::judge(checkout, &code, &mut verdict)?;
         }
         Ok(verdict)
     }
@@ -179,7 +172,7 @@ impl Gate {
         }
         let view = match &self.0 {
             Place::Checkout(checkout) => checkout.view(Scope::Only(std::slice::from_ref(&record)), Utc::now())?,
-            Place::Bare(_) => View::default(),
+            Place::Bare(..) => View::default(),
         };
         if view.is_spent(&history::read_one(self.repo(), &record, old)?, Utc::now()) {
             return Ok(None);
@@ -194,26 +187,23 @@ impl Gate {
             return self.rewrite(update).map(Some);
         }
         let why = "it holds a commit with files, and reservation branches carry empty commits only";
-        Ok((!receipt::exists(self.repo(), new)?)
-            .then(|| Refused::new(update, "no passing preflight", why, "push code to a branch outside abcd-reserved/")))
+        Ok((!receipt::exists(self.repo(), new)?).then(|| {
+            Refused::new(
+                update,
+                "no passing preflight",
+                why,
+                format!("push code to a branch outside {}", Remote::PREFIX),
+            )
+        }))
     }
 
     fn branch(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
         let (repo, branch) = (self.repo(), update.name.trim_start_matches("refs/heads/"));
-        let config = repo.config()?;
-        let mut globs = config
-            .all("abcd.allowrewrite")
-            .flat_map(str::split_whitespace)
-            .map(|glob| glob.trim_start_matches("refs/heads/"));
-        if !globs.any(|glob| wildmatch(glob.into(), branch.into(), wildmatch::Mode::empty()))
-            && !self.is_fast_forward(update, new)?
-        {
+        let settings = self.0.settings()?;
+        if !settings.allows_rewrite(branch) && !self.is_fast_forward(update, new)? {
             return self.rewrite(update).map(Some);
         }
-        if config.get("abcd.preflight").is_none()
-            || receipt::exists(repo, new)?
-            || repo.query(["rev-list", "--max-count=1", &new.to_string()]).args(PUBLISHED).text()?.is_empty()
-        {
+        if settings.preflight.is_none() || receipt::exists(repo, new)? || repo.is_published(new)? {
             return Ok(None);
         }
         let why = format!("abcd.preflight is set, and has not passed on commit {}", new.short());
@@ -230,7 +220,7 @@ impl Gate {
             Some(old) if !self.has(old)? => "the remote branch has commits that this clone has not fetched",
             _ => "the remote branch has commits that this push would drop",
         };
-        let hint = if update.name.starts_with(BRANCH_PREFIX) {
+        let hint = if Remote::under_prefix(&update.name).is_some() {
             "reservation branches are never rewritten, whatever abcd.allowRewrite says; change them with `git abcd reserve`"
                 .to_owned()
         } else {

@@ -5,9 +5,10 @@ use std::time::SystemTime;
 use chrono::Utc;
 
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{ObjectId, Repo};
-use crate::process;
-use crate::remote::tier::Tier;
+use crate::git::Repo;
+use crate::local::{Checkout, LocalState};
+use crate::object::ObjectId;
+use crate::sys::process;
 use crate::text::{quoted, rfc3339};
 
 fn file(commit: ObjectId) -> String {
@@ -18,7 +19,7 @@ fn file(commit: ObjectId) -> String {
 pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     // Git lists the first worktree of a submodule by its git directory, so this one is named too.
     for top in repo.work_tree.iter().cloned().chain(repo.work_trees()?) {
-        if Tier::new(&top)
+        if LocalState::new(&top)
             .read(&file(commit))?
             .is_some_and(|text| text.lines().any(|line| line == format!("commit {commit}")))
         {
@@ -28,10 +29,11 @@ pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     Ok(false)
 }
 
-/// Runs `abcd.preflight` in the work tree `top`, and writes a receipt for the commit that it passed on.
-pub fn earn(repo: &Repo, top: &std::path::Path) -> Result<ObjectId> {
+/// Runs `abcd.preflight` at the top of the checkout, and writes a receipt for the commit that it passed on.
+pub fn earn(checkout: &Checkout) -> Result<ObjectId> {
+    let (repo, top) = (&checkout.repo, &checkout.top);
     let refuse = |why: String, hint: &str| Error::new(Code::Preflight, format!("no receipt was written: {why}"), hint);
-    let line = repo.config()?.get("abcd.preflight").ok_or_else(|| {
+    let line = checkout.settings()?.preflight.as_ref().ok_or_else(|| {
         refuse("abcd.preflight is not set".to_owned(), "set it, as in `git config abcd.preflight 'make test'`")
     })?;
     let head = repo.resolve("HEAD")?.ok_or_else(|| refuse("there is no commit yet".to_owned(), "commit first"))?;
@@ -42,7 +44,7 @@ pub fn earn(repo: &Repo, top: &std::path::Path) -> Result<ObjectId> {
         ));
     }
     // An edit that is undone before the end still leaves its time.
-    let tracked = repo.query(["ls-files", "-z"]).inside(top).fields()?;
+    let tracked = repo.tracked()?;
     let times = || -> Vec<Option<SystemTime>> {
         tracked
             .iter()
@@ -76,6 +78,6 @@ pub fn earn(repo: &Repo, top: &std::path::Path) -> Result<ObjectId> {
             "run it again and leave the work tree alone meanwhile; the check may write ignored files only",
         ));
     }
-    Tier::new(top).write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
+    LocalState::new(top).write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
     Ok(head)
 }

@@ -4,12 +4,16 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Output;
+use std::time::Instant;
 
 use duct::Expression;
 use once_cell::sync::OnceCell;
+use tracing::debug;
 
 use crate::error::{Code, Error, Result};
-use crate::text::redacted;
+use crate::object::ObjectId;
+use crate::sys::process;
+use crate::text::{quoted, redacted};
 
 const OLDEST: (u32, u32) = (2, 39);
 /// How git exits on an option that it does not know.
@@ -17,16 +21,18 @@ const USAGE_EXIT: i32 = 129;
 
 #[derive(Clone, Default)]
 #[must_use]
-pub struct Git {
+pub(super) struct Git {
     settings: Vec<OsString>,
     args: Vec<OsString>,
     dir: Option<PathBuf>,
+    /// Whether `GIT_DIR` and its like are kept from it.
+    is_elsewhere: bool,
     env: Vec<(&'static str, OsString)>,
     stdin: Option<Vec<u8>>,
 }
 
 impl Git {
-    /// A command for the repository that this process was started in.
+    /// A command that needs no repository, or is for the one that git started this process in.
     pub fn new<T: AsRef<OsStr>>(args: impl IntoIterator<Item = T>) -> Self {
         Self::default().args(args)
     }
@@ -56,10 +62,14 @@ impl Git {
         self
     }
 
+    /// Runs it as if it had been typed in `dir`, where `GIT_DIR` may name the repository.
+    pub fn typed_in(self, dir: &Path) -> Self {
+        Self { dir: Some(dir.to_owned()), ..self }
+    }
+
     /// Runs it in another repository or worktree.
-    pub fn inside(mut self, dir: &Path) -> Self {
-        self.dir = Some(dir.to_owned());
-        self
+    pub fn inside(self, dir: &Path) -> Self {
+        Self { is_elsewhere: true, ..self.typed_in(dir) }
     }
 
     /// Makes it read objects as they are stored, and only from the disk.
@@ -82,10 +92,11 @@ impl Git {
         for (name, value) in &self.env {
             command = command.env(name, value);
         }
-        if let Some(dir) = &self.dir {
-            command = crate::process::elsewhere(&command, dir);
+        match &self.dir {
+            Some(dir) if self.is_elsewhere => process::elsewhere(&command, dir),
+            Some(dir) => command.dir(dir),
+            None => command,
         }
-        command
     }
 
     /// The command, reading only what it was given.
@@ -96,8 +107,22 @@ impl Git {
         }
     }
 
+    /// Runs `call`, and logs the command line with its duration. Settings stay out of it: a proxy's has a password.
+    pub fn timed<T>(&self, call: impl FnOnce() -> io::Result<T>) -> Result<T> {
+        let started = Instant::now();
+        let result = call();
+        debug!(
+            "git {} ({:.1} ms)",
+            Vec::from_iter(self.args.iter().map(|arg| arg.to_string_lossy())).join(" "),
+            started.elapsed().as_secs_f64() * 1e3
+        );
+        result.map_err(|cause| {
+            Error::new(Code::Git, format!("could not run git: {cause}"), "check that git is installed and on PATH")
+        })
+    }
+
     fn output(&self) -> Result<Output> {
-        self.fed().stdout_capture().stderr_capture().run().map_err(|cause| not_started(&cause))
+        self.timed(|| self.fed().stdout_capture().stderr_capture().run())
     }
 
     /// Its standard output, or its complaint passed on whole.
@@ -112,6 +137,17 @@ impl Git {
 
     pub fn text(&self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn object_id(&self) -> Result<ObjectId> {
+        let text = self.text()?;
+        text.parse().map_err(|_| {
+            Error::new(
+                Code::Git,
+                format!("git printed {} for an object id", quoted(&text)),
+                "check which git is on PATH",
+            )
+        })
     }
 
     /// The fields of output asked for with `-z`.
@@ -134,7 +170,7 @@ impl Git {
         // Renders do not spend a process on asking the version first.
         if output.status.code() == Some(USAGE_EXIT)
             && verb != "version"
-            && let Err(too_old) = Self::require_supported()
+            && let Err(too_old) = require_supported()
         {
             return too_old;
         }
@@ -157,22 +193,18 @@ impl Git {
         let mut numbers = Self::version()?.trim_start_matches("git version ").split('.').map(str::parse::<u32>);
         Ok(matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < release))
     }
-
-    /// Refuses a git that is older than the oldest one that the test suite runs on.
-    pub fn require_supported() -> Result<()> {
-        if !Self::is_before(OLDEST)? {
-            return Ok(());
-        }
-        Err(Error::new(
-            Code::Git,
-            format!("git abcd needs git {}.{} or newer, and this is {}", OLDEST.0, OLDEST.1, Self::version()?),
-            "upgrade git, or put a newer one first on PATH",
-        ))
-    }
 }
 
-pub(super) fn not_started(cause: &io::Error) -> Error {
-    Error::new(Code::Git, format!("could not run git: {cause}"), "check that git is installed and on PATH")
+/// Refuses a git that is older than the oldest one that the test suite runs on.
+pub fn require_supported() -> Result<()> {
+    if !Git::is_before(OLDEST)? {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::Git,
+        format!("git abcd needs git {}.{} or newer, and this is {}", OLDEST.0, OLDEST.1, Git::version()?),
+        "upgrade git, or put a newer one first on PATH",
+    ))
 }
 
 /// A program's complaint as an indented block. Of a long one the end is kept, where the cause is.

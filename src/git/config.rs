@@ -1,21 +1,17 @@
 //! Git's configuration, as git itself resolves it: git2 knows neither `git -c` nor every include.
 
-use std::time::Duration;
+use super::remote::Remote;
+use super::repo::Repo;
+use crate::error::Result;
 
-use crate::error::{Code, Error, Result};
-use crate::text::quoted;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-const LONGEST_TIMEOUT: u64 = 86_400;
-
-struct Setting {
+struct Entry {
     scope: String,
     key: String,
     value: String,
 }
 
 /// Keys are asked for as git lists them: section and name in lower case.
-pub struct Config(Vec<Setting>);
+pub struct Config(Vec<Entry>);
 
 impl Config {
     /// Reads the fields of `git config --list --show-scope -z`.
@@ -23,16 +19,17 @@ impl Config {
         let settings = fields.chunks_exact(2).map(|pair| {
             // A key without `=` is git's short way to write true.
             let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
-            Setting { scope: pair[0].clone(), key: key.to_owned(), value: value.to_owned() }
+            Entry { scope: pair[0].clone(), key: key.to_owned(), value: value.to_owned() }
         });
         Self(settings.collect())
     }
 
-    pub fn all<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+    pub fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let key = key.to_owned();
         self.0.iter().filter(move |setting| setting.key == key).map(|setting| setting.value.as_str())
     }
 
-    fn last(&self, key: &str) -> Option<&Setting> {
+    fn last(&self, key: &str) -> Option<&Entry> {
         self.0.iter().rfind(|setting| setting.key == key)
     }
 
@@ -46,23 +43,9 @@ impl Config {
         self.last(key).is_some_and(|setting| setting.scope == "local")
     }
 
-    pub fn flag(&self, key: &str) -> Result<bool> {
-        self.get(key).map_or(Ok(false), |value| {
-            git2::Config::parse_bool(value).map_err(|_| Self::malformed(key, value, "true or false"))
-        })
-    }
-
-    /// The meaning of a key that takes one of a few words.
-    pub fn choice<T: Copy>(&self, key: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
-        let Some(value) = self.get(key) else { return Ok(None) };
-        match choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value)) {
-            Some(&(_, meaning)) => Ok(Some(meaning)),
-            None => Err(Self::malformed(
-                key,
-                value,
-                &format!("one of {}", crate::text::join(choices.iter().map(|choice| choice.0))),
-            )),
-        }
+    /// Git's reading of `yes`, `on`, `1` and their like.
+    pub fn parse_bool(value: &str) -> Option<bool> {
+        git2::Config::parse_bool(value).ok()
     }
 
     pub fn remotes(&self) -> Vec<&str> {
@@ -73,25 +56,16 @@ impl Config {
         names
     }
 
-    /// The deadline of one network call.
-    pub fn timeout(&self) -> Result<Duration> {
-        let Some(value) = self.get("abcd.timeout") else { return Ok(DEFAULT_TIMEOUT) };
-        match value.trim().parse() {
-            Ok(seconds @ 1..=LONGEST_TIMEOUT) => Ok(Duration::from_secs(seconds)),
-            _ => {
-                Err(Self::malformed("abcd.timeout", value, &format!("a number of seconds from 1 to {LONGEST_TIMEOUT}")))
-            }
-        }
+    pub fn is_partial_clone(&self, remote: &Remote) -> bool {
+        self.get("extensions.partialclone").is_some()
+            || self.get(&remote.key("promisor")).and_then(Self::parse_bool) == Some(true)
     }
 
-    pub fn is_partial_clone(&self) -> bool {
-        self.get("extensions.partialclone").is_some() || self.flag("remote.origin.promisor").unwrap_or(false)
-    }
-
-    /// Whether a plain fetch from origin brings every reservation under `source` to `destination`.
-    pub fn fetch_covers(&self, source: &str, destination: &str) -> bool {
+    /// Whether a plain fetch from the remote brings every reservation into the view.
+    pub fn fetch_covers_view(&self, remote: &Remote) -> bool {
+        let (source, destination, key) = (&*Remote::head(Remote::PREFIX), &*remote.view_prefix(), remote.key("fetch"));
         let below = |name: &'_ str, glob: &str| Some(name.strip_prefix(glob.strip_suffix('*')?)?.to_owned());
-        let refspecs = || self.all("remote.origin.fetch");
+        let refspecs = || self.all(&key);
         let may_exclude = |glob: &str| match glob.split_once('*') {
             // Every record id ends in a digit.
             Some((start, end)) => {
@@ -106,12 +80,23 @@ impl Config {
                 .filter_map(|refspec| refspec.trim_start_matches('+').split_once(':'))
                 .any(|(from, to)| below(source, from).is_some_and(|rest| Some(rest) == below(destination, to)))
     }
+}
 
-    fn malformed(key: &str, value: &str, expected: &str) -> Error {
-        Error::new(
-            Code::BadConfig,
-            format!("git config {key} is {}, and must be {expected}", quoted(value)),
-            format!("`git config --show-origin {key}` shows the file to correct"),
-        )
+/// A change to one key in this clone's own config file.
+pub enum ConfigEdit<'a> {
+    Set(&'a str),
+    Add(&'a str),
+    /// Takes out the lines that have this value.
+    Remove(&'a str),
+}
+
+impl Repo {
+    pub fn edit_config(&self, key: &str, edit: ConfigEdit<'_>) -> Result<()> {
+        let (flags, value): (&[&str], _) = match edit {
+            ConfigEdit::Set(value) => (&[], value),
+            ConfigEdit::Add(value) => (&["--add"], value),
+            ConfigEdit::Remove(value) => (&["--fixed-value", "--unset-all"], value),
+        };
+        self.git(["config", "--local"]).args(flags).args([key, value]).run()
     }
 }

@@ -1,19 +1,23 @@
-//! The only code that knows git2 or starts git.
+//! The only code that knows git2 or builds a git command line.
 
+mod changes;
 mod command;
+mod commit;
 mod config;
 mod native;
 mod network;
-mod object;
 mod plumbing;
 mod relay;
+mod remote;
 mod repo;
 mod store;
+mod worktree;
 
-pub use command::{Git, quote};
-pub use config::Config;
-pub use native::digest;
-pub use network::{Network, NetworkError, Pushed, RefUpdate};
-pub use object::{Commit, Kind, Object, ObjectId, Signature};
-pub use relay::{Relay, RelayedPush};
-pub use repo::Repo;
+pub use self::command::{quote, require_supported};
+pub use self::config::{Config, ConfigEdit};
+pub use self::native::digest;
+pub use self::network::{Network, NetworkError, Pushed, RefUpdate};
+pub use self::relay::{Relay, RelayedPush};
+pub use self::remote::Remote;
+pub use self::repo::Repo;
+pub use self::worktree::{hooks_dir, tracked_below};

@@ -2,9 +2,9 @@
 
 use git2::{ErrorCode, ObjectType, Oid, Repository};
 
-use super::object::{Kind, Object, ObjectId};
 use super::store::Store;
 use crate::error::{Code, Error, Result};
+use crate::object::{Kind, Object, ObjectId};
 
 pub struct Native(Repository);
 

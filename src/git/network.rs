@@ -4,12 +4,13 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::command::{Git, not_started, quote};
-use super::object::ObjectId;
+use super::command::{Git, quote};
+use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::{Code, Error, Result};
-use crate::files;
-use crate::process::{self, Finished};
+use crate::object::ObjectId;
+use crate::sys::files;
+use crate::sys::process::{self, Finished};
 use crate::text::join;
 
 /// Editors fetch too, and whoever meets their ref locks fails.
@@ -41,9 +42,11 @@ pub enum NetworkError {
 impl From<NetworkError> for Error {
     fn from(cause: NetworkError) -> Self {
         match cause {
-            NetworkError::MissingRef => {
-                Self::new(Code::Network, "origin lacks a branch that was asked for", "run `git fetch --prune origin`")
-            }
+            NetworkError::MissingRef => Self::new(
+                Code::Network,
+                "the remote lacks a branch that was asked for",
+                "run `git fetch --all --prune`",
+            ),
             NetworkError::Other(error) => error,
         }
     }
@@ -72,28 +75,28 @@ pub enum Pushed {
 /// Calls to origin, each with a deadline.
 pub struct Network<'a> {
     repo: &'a Repo,
+    remote: &'a Remote,
     timeout: Duration,
 }
 
 impl<'a> Network<'a> {
-    pub fn new(repo: &'a Repo) -> Result<Self> {
-        let config = repo.config()?;
-        let remotes = config.remotes();
-        if !remotes.contains(&"origin") {
+    pub fn new(repo: &'a Repo, timeout: Duration) -> Result<Self> {
+        let (remote, remotes) = (repo.remote()?, repo.config()?.remotes());
+        if !remotes.contains(&remote.name()) {
             let (found, hint) = match remotes.first() {
-                None => ("no remote".to_owned(), "add the shared remote: `git remote add origin <url>`".to_owned()),
+                None => ("no remote".to_owned(), format!("add the shared remote: `git remote add {remote} <url>`")),
                 Some(first) => (
                     format!("only {}", join(&remotes)),
-                    format!("name the shared remote origin: `git remote rename {first} origin`"),
+                    format!("name the shared remote {remote}: `git remote rename {first} {remote}`"),
                 ),
             };
             return Err(Error::new(
                 Code::NoOrigin,
-                format!("reservations live on the remote named origin, and this repository has {found}"),
+                format!("reservations live on the remote named {remote}, and this repository has {found}"),
                 hint,
             ));
         }
-        Ok(Self { repo, timeout: config.timeout()? })
+        Ok(Self { repo, remote, timeout })
     }
 
     pub fn timeout(&self) -> Duration {
@@ -108,7 +111,7 @@ impl<'a> Network<'a> {
                 git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
             }
         }
-        process::capture(&git.fed(), deadline).map_err(|cause| not_started(&cause))
+        git.timed(|| process::capture(&git.fed(), deadline))
     }
 
     fn failure(&self, what: &str, finished: &Finished) -> Error {
@@ -121,7 +124,7 @@ impl<'a> Network<'a> {
             );
         }
         let remedy = self.local_remedy(&finished.stderr).unwrap_or_else(|| {
-            "mend what git reports (`git ls-remote origin` tests the connection and your credentials)".to_owned()
+            format!("mend what git reports (`git ls-remote {}` tests the connection and your credentials)", self.remote)
         });
         Error::new(Code::Network, format!("the {what} failed{said}"), remedy + ", then run the command again")
     }
@@ -153,7 +156,7 @@ impl<'a> Network<'a> {
             .args(["--no-write-fetch-head", "--no-auto-maintenance", "--no-write-commit-graph"])
             // Update the refs that are named, and none that the configured refspecs map them to.
             .arg("--refmap=")
-            .setting("remote.origin.followRemoteHEAD=never")
+            .setting(&self.remote.key("followRemoteHEAD=never"))
     }
 
     /// Brings the refs that `refspecs` name up to date, pruning, in one connection.
@@ -164,7 +167,7 @@ impl<'a> Network<'a> {
         let listed = !Git::is_before(LISTS_FETCHED_REFS).map_err(NetworkError::Other)?;
         // Without `--verbose` the refs that did not move are left out.
         let listing = if listed { &["--porcelain", "--verbose"][..] } else { &[] };
-        let git = self.fetch_command().args(listing).args(["--prune", "origin"]).args(refspecs);
+        let git = self.fetch_command().args(listing).args(["--prune", self.remote.name()]).args(refspecs);
         let mut retries = 0;
         loop {
             let mut finished = self.call(git.clone(), Some(self.timeout)).map_err(NetworkError::Other)?;
@@ -189,7 +192,7 @@ impl<'a> Network<'a> {
                 // The table of refs that did move, and the list of requests, are no part of the cause.
                 let is_cause = |line: &&str| !line.contains(" -> ") && !line.starts_with("POST git-upload-pack");
                 finished.stderr = finished.stderr.lines().filter(is_cause).collect::<Vec<_>>().join("\n");
-                return Err(NetworkError::Other(self.failure("fetch from origin", &finished)));
+                return Err(NetworkError::Other(self.failure(&format!("fetch from {}", self.remote), &finished)));
             }
             retries += 1;
             std::thread::sleep(Duration::from_millis(fastrand::u64(10..60) * retries));
@@ -231,7 +234,7 @@ impl<'a> Network<'a> {
         let git = self.fetch_command().setting("fetch.negotiationAlgorithm=noop").args([
             "--filter=blob:none",
             "--stdin",
-            "origin",
+            self.remote.name(),
         ]);
         let finished =
             self.call(git.stdin(ids.iter().map(|id| format!("{id}\n")).collect::<String>()), Some(self.timeout))?;
@@ -243,7 +246,7 @@ impl<'a> Network<'a> {
             .git(["push", "--porcelain", "--no-progress", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"])
             .args((refs > 1).then_some("--atomic"))
             // A mirror takes no refspec, and negotiation costs a connection.
-            .setting("remote.origin.mirror=false")
+            .setting(&self.remote.key("mirror=false"))
             .setting("push.negotiate=false")
             // Options such as `merge_request.create` are meant for the user's own pushes.
             .setting("push.pushOption=")
@@ -261,14 +264,14 @@ impl<'a> Network<'a> {
 
     fn push_within(&self, updates: &[RefUpdate], deadline: Option<Duration>) -> Result<Pushed> {
         let refspecs = updates.iter().map(|update| format!("{}:{}", update.to, update.name));
-        let finished = self.call(self.push_command(updates.len()).arg("origin").args(refspecs), deadline)?;
+        let finished = self.call(self.push_command(updates.len()).arg(self.remote.name()).args(refspecs), deadline)?;
         Ok(self.outcome(finished))
     }
 
     /// Deletes each branch that is still at the commit given, whatever becomes of the others.
     pub fn delete(&self, branches: &[RefUpdate]) -> Result<Pushed> {
         let leases = branches.iter().map(|branch| format!("--force-with-lease={}:{}", branch.name, branch.to));
-        let git = self.push_command(1).args(leases).arg("origin");
+        let git = self.push_command(1).args(leases).arg(self.remote.name());
         let finished =
             self.call(git.args(branches.iter().map(|branch| format!(":{}", branch.name))), Some(self.timeout))?;
         Ok(self.outcome(finished))
@@ -296,20 +299,23 @@ impl<'a> Network<'a> {
         if refusals.is_empty() || finished.status.is_none() {
             // A local hook that refused may have said why on its stdout.
             finished.stderr.insert_str(0, &finished.stdout);
-            let cause = self.failure("push to origin", &finished);
+            let cause = self.failure(&format!("push to {}", self.remote), &finished);
             let code = if finished.status.is_none() { Code::UnknownOutcome } else { cause.code };
             return Pushed::Failed(Error { code, ..cause });
         }
         let broken = ["(unpacker error)", "(unable to migrate objects", ".lock': File exists"];
         let said = finished.stderr + &refusals;
+        let remote = self.remote;
         let hint = if broken.iter().chain(&DISK_FAULTS).any(|sign| said.contains(sign)) {
-            "origin could not store it; try again, and if this lasts, show the message to whoever runs origin"
+            format!(
+                "{remote} could not store it; try again, and if this lasts, show the message to whoever runs {remote}"
+            )
         } else if said.contains("' exists; cannot create '") {
-            "ask somebody who may delete branches on origin to delete the one that is in the way"
+            format!("ask somebody who may delete branches on {remote} to delete the one that is in the way")
         } else {
-            "mend what origin reports; its branch rules must let you create and update the branches named"
+            format!("mend what {remote} reports; its branch rules must let you create and update the branches named")
         };
-        Pushed::Rejected(Error::new(Code::Rejected, format!("origin rejected the push{}", quote(&said)), hint))
+        Pushed::Rejected(Error::new(Code::Rejected, format!("{remote} rejected the push{}", quote(&said)), hint))
     }
 }
 

@@ -3,17 +3,19 @@
 use std::cell::RefCell;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 
+use tracing::debug;
+
 use super::command::Git;
-use super::object::{Kind, Object, ObjectId};
 use super::store::Store;
 use crate::error::{Code, Error, Result};
+use crate::object::{Kind, Object, ObjectId};
 
 /// Requests sent before their answers are read. They must fit the smallest pipe, or both sides block.
 const WINDOW: usize = 50;
 const KINDS: [(&str, Kind); 4] =
     [("commit", Kind::Commit), ("tree", Kind::Tree), ("blob", Kind::Blob), ("tag", Kind::Tag)];
 
-pub struct Plumbing {
+pub(super) struct Plumbing {
     git: Git,
     batch: RefCell<Option<Batch>>,
 }
@@ -29,6 +31,7 @@ impl Batch {
     fn start(git: &Git) -> io::Result<Self> {
         let (stdin, requests) = io::pipe()?;
         let (answers, stdout) = io::pipe()?;
+        debug!("git cat-file --batch-command (stays running)");
         let command = git.clone().args(["cat-file", "--batch-command", "--buffer"]).expression();
         let child = command.stdin_file(stdin).stdout_file(stdout).stderr_null().start()?;
         Ok(Self { requests, answers: BufReader::new(answers), _child: child })
@@ -128,9 +131,6 @@ impl Store for Plumbing {
 
     fn write(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
         let kind = KINDS.iter().filter(|known| known.1 == kind).map(|known| known.0);
-        let id = self.git.clone().args(["hash-object", "-w", "--stdin", "-t"]).args(kind).stdin(data).text()?;
-        id.parse().map_err(|why| {
-            Error::new(Code::Git, format!("`git hash-object` printed something that is {why}"), "run `git fsck`")
-        })
+        self.git.clone().args(["hash-object", "-w", "--stdin", "-t"]).args(kind).stdin(data).object_id()
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
-use super::command::{Git, not_started};
+use super::command::{Git, require_supported};
 use super::network::RefReport;
-use super::object::ObjectId;
 use crate::error::{Code, Error, Result};
+use crate::object::ObjectId;
+use crate::sys::os_string;
 
 /// Holds the URL being served, so that a rewrite rule which leads back to the helper is caught.
 const SERVING: &str = "ABCD_HELPER_SERVING";
@@ -28,11 +28,12 @@ pub struct Relay {
 
 impl Relay {
     pub fn new(remote: &OsStr, url: &OsStr) -> Result<Self> {
-        if url.as_bytes().starts_with(b"abcd::") || std::env::var_os(SERVING).is_some_and(|outer| outer == url) {
+        if url.as_encoded_bytes().starts_with(b"abcd::") || std::env::var_os(SERVING).is_some_and(|outer| outer == url)
+        {
             let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
             return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
         }
-        Git::require_supported()?;
+        require_supported()?;
         let all =
             Git::new(["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"]).answer()?;
         let section = format!("remote.{}.", remote.to_string_lossy());
@@ -69,7 +70,7 @@ impl Relay {
 
     /// The inner git speaks to the user itself, on stderr.
     fn call(git: &Git) -> Result<(bool, Vec<u8>)> {
-        let output = git.fed().stdout_capture().run().map_err(|cause| not_started(&cause))?;
+        let output = git.timed(|| git.fed().stdout_capture().run())?;
         Ok((output.status.success(), output.stdout))
     }
 
@@ -127,8 +128,8 @@ impl Relay {
             .iter()
             .filter_map(|push| Some([b"--force-with-lease=", &push.name[..], b":", &hex(push.lease?)].concat()));
         let refspecs = pushes.iter().map(|push| [&hex(push.source)[..], b":", &push.name].concat());
-        let git = git.setting("push.pushOption=").args(options).args(leases.map(OsString::from_vec));
-        let (_, printed) = Self::call(&git.arg("--").arg(&self.url).args(refspecs.map(OsString::from_vec)))?;
+        let git = git.setting("push.pushOption=").args(options).args(leases.map(os_string));
+        let (_, printed) = Self::call(&git.arg("--").arg(&self.url).args(refspecs.map(os_string)))?;
         // Each byte as one character, so that names which are not UTF-8 stay apart.
         let spelled = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
         let reason = |summary: &str| {

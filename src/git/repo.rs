@@ -1,19 +1,20 @@
 //! One repository: where it is, its configuration, its refs and its objects.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use git2::RepositoryOpenFlags as Flags;
 use once_cell::unsync::OnceCell;
 
-use super::command::Git;
+use super::command::{Git, require_supported};
 use super::config::Config;
 use super::native::Native;
-use super::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
 use super::plumbing::Plumbing;
+use super::remote::Remote;
 use super::store::Store;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::files;
+use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
+use crate::sys::os_string;
 use crate::text::Time;
 
 /// The largest commit and tree that are loaded.
@@ -25,6 +26,7 @@ pub struct Repo {
     /// Every command for this repository starts from this one.
     base: Git,
     config: OnceCell<Config>,
+    remote: OnceCell<Remote>,
     pub git_dir: PathBuf,
     /// The directory that all worktrees share.
     pub common_dir: PathBuf,
@@ -33,18 +35,20 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// The repository that git would use here.
-    pub fn discover() -> Result<Self> {
-        let native = git2::Repository::open_from_env().ok();
-        // Given `GIT_DIR` alone, git takes the current directory for the work tree and git2 does not.
-        let agrees = |repository: &git2::Repository| {
-            std::env::var_os("GIT_DIR").is_none()
-                || repository.is_bare()
-                || repository.workdir() == std::env::current_dir().ok().as_deref()
+    /// The repository that git would use if it were run in `dir`.
+    pub fn discover(dir: &Path) -> Result<Self> {
+        let open = |start: &Path, flags| git2::Repository::open_ext(start, Flags::FROM_ENV | flags, [""; 0]).ok();
+        let native = match std::env::var_os("GIT_DIR") {
+            None => open(dir, Flags::empty()),
+            // Given `GIT_DIR` alone, git takes the current directory for the work tree and git2 does not.
+            Some(git_dir) => open(&dir.join(git_dir), Flags::NO_SEARCH | Flags::NO_DOTGIT).filter(|repository| {
+                repository.is_bare() || repository.workdir() == dir.canonicalize().ok().as_deref()
+            }),
         };
-        Self::load(native.filter(agrees), Git::default())
+        Self::load(native, Git::default().typed_in(dir))
     }
 
+    /// The repository at `dir`, whatever the environment says.
     pub fn open(dir: &Path) -> Result<Self> {
         Self::load(git2::Repository::open(dir).ok(), Git::default().inside(dir))
     }
@@ -61,11 +65,19 @@ impl Repo {
         let dirs = dirs.iter().map(|dir| dir.canonicalize().on_file("find", dir)).collect::<Result<Vec<_>>>()?;
         let mut dirs = dirs.into_iter();
         let (git_dir, common_dir) = (dirs.next().unwrap_or_default(), dirs.next().unwrap_or_default());
-        Ok(Self { store, base, config: OnceCell::new(), git_dir, common_dir, work_tree: dirs.next() })
+        Ok(Self {
+            store,
+            base,
+            config: OnceCell::new(),
+            remote: OnceCell::new(),
+            git_dir,
+            common_dir,
+            work_tree: dirs.next(),
+        })
     }
 
     fn locate(base: &Git) -> Result<Vec<PathBuf>> {
-        Git::require_supported()?;
+        require_supported()?;
         let ask = base.clone().args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
         let listing = ask.clone().arg("--show-toplevel").bytes().or_else(|_| ask.bytes()).map_err(|said| {
             let message = said.message.replacen("`git rev-parse` failed", "there is no git repository to use here", 1);
@@ -74,17 +86,17 @@ impl Repo {
         Ok(listing
             .split(|&byte| byte == b'\n')
             .filter(|line| !line.is_empty())
-            .map(|line| OsStr::from_bytes(line).into())
+            .map(|line| os_string(line).into())
             .collect())
     }
 
     /// A command that behaves as if the user had typed it.
-    pub fn git<T: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = T>) -> Git {
+    pub(super) fn git<T: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = T>) -> Git {
         self.base.clone().args(args)
     }
 
     /// A command that only looks: at objects as stored, and never at the network.
-    pub fn query<T: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = T>) -> Git {
+    pub(super) fn query<T: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = T>) -> Git {
         self.git(args).as_stored()
     }
 
@@ -93,24 +105,14 @@ impl Repo {
             .get_or_try_init(|| Ok(Config::parse(&self.git(["config", "--list", "--show-scope", "-z"]).fields()?)))
     }
 
+    /// The remote that holds the reservations.
+    pub fn remote(&self) -> Result<&Remote> {
+        Ok(self.remote.get_or_init(Remote::default))
+    }
+
     /// Where this tool keeps what all worktrees share.
     pub fn shared_state(&self) -> PathBuf {
         self.common_dir.join("abcd")
-    }
-
-    /// The git directory of each worktree, the main one first.
-    pub fn git_dirs(&self) -> Vec<PathBuf> {
-        [vec![self.common_dir.clone()], files::entries(&self.common_dir.join("worktrees"))].concat()
-    }
-
-    /// The top of each worktree that still exists.
-    pub fn work_trees(&self) -> Result<Vec<PathBuf>> {
-        if self.git_dirs().len() == 1 {
-            return Ok(self.work_tree.iter().cloned().collect());
-        }
-        let listing = self.git(["worktree", "list", "--porcelain", "-z"]).fields()?;
-        let tops = listing.iter().filter_map(|field| Path::new(field.strip_prefix("worktree ")?).canonicalize().ok());
-        Ok(tops.filter(|top| top.join(".git").exists()).collect())
     }
 
     pub fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
@@ -119,6 +121,12 @@ impl Repo {
 
     pub fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
         self.store.resolve(name)
+    }
+
+    /// The object that a revision names. It is read as the user's own git reads it, so replacements count.
+    pub fn rev_parse(&self, revision: &OsStr) -> Result<Option<ObjectId>> {
+        let ask = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(revision);
+        Ok(ask.answer()?.and_then(|id| id.parse().ok()))
     }
 
     pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
@@ -165,39 +173,5 @@ impl Repo {
     ) -> Result<ObjectId> {
         let tree = self.store.write(Kind::Tree, b"")?;
         self.store.write(Kind::Commit, &Commit::encode(tree, parent, by, at, message))
-    }
-
-    pub fn is_ancestor(&self, ancestor: ObjectId, of: ObjectId) -> Result<bool> {
-        Ok(self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).answer()?.is_some())
-    }
-
-    /// The paths that the commits in a `git rev-list` range change. A rename counts as a deletion and an
-    /// addition, and a merge for what it changes from all its parents.
-    pub fn changed_by<T: AsRef<OsStr>>(&self, range: impl IntoIterator<Item = T>) -> Result<Vec<String>> {
-        let commits = self.query(["rev-list", "--ignore-missing"]).args(range).arg("--").bytes()?;
-        let diff = self.query(["diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "--no-commit-id"]);
-        let mut paths = diff.args(["--name-only", "-z"]).stdin(commits).fields()?;
-        paths.sort_unstable();
-        paths.dedup();
-        Ok(paths)
-    }
-
-    /// The paths that the next commit changes.
-    pub fn staged(&self) -> Result<Vec<String>> {
-        let diff = self.query(["diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"]);
-        diff.arg("--ignore-submodules=none").fields()
-    }
-
-    /// What `git status` would list, whatever the user's settings hide from it.
-    pub fn unsaved(&self) -> Result<Vec<String>> {
-        let status = self.query([
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignore-submodules=none",
-        ]);
-        Ok(status.fields()?.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! The little that is asked of a repository, so that two back ends can serve it.
 
-use super::object::{Kind, Object, ObjectId};
 use crate::error::Result;
+use crate::object::{Kind, Object, ObjectId};
 
 /// Refs and objects as they are stored: no replacements, and nothing fetched on demand.
 pub trait Store {
@@ -20,11 +20,11 @@ pub trait Store {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Git;
+    use super::super::command::Git;
     use super::super::native::Native;
-    use super::super::object::{Commit, Signature};
     use super::super::plumbing::Plumbing;
     use super::*;
+    use crate::object::{Commit, Signature};
 
     fn contract<S: Store>(format: &str, open: impl Fn(Git, &std::path::Path) -> S) {
         let dir = tempfile::tempdir().unwrap();

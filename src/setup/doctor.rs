@@ -3,19 +3,16 @@
 use chrono::Utc;
 use serde::Serialize;
 
-use super::git_config::{self, GUARD, HELPER};
+use super::git_config::{self, GUARD, HELPER, RemoteConfig};
 use super::hooks::Hooks;
-use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
-use crate::gate::Policy;
-use crate::process;
-use crate::remote::identity::Identity;
-use crate::remote::settings::Settings;
-use crate::remote::trunk::Trunk;
-use crate::remote::{Checkout, Origin, Scope};
+use crate::git::Remote;
+use crate::local::Checkout;
+use crate::local::identity::Identity;
+use crate::sys::process;
 use crate::text::{count, span};
-use crate::work::Preferences;
+use crate::view::{DefaultBranch, Fetcher, Scope};
 
 /// GitHub advises at most 5,000 branches in a repository, and these are not the only ones.
 const MANY_BRANCHES: usize = 4000;
@@ -33,7 +30,7 @@ fn problem(what: impl Into<String>, fix: impl Into<String>) -> Result<String> {
 }
 
 pub fn examine(checkout: &Checkout) -> Vec<Check> {
-    let reached = Origin::new(checkout).and_then(|origin| origin.read(&[], false));
+    let reached = Fetcher::new(checkout).and_then(|fetcher| fetcher.fetch(&[], false));
     let origin = reached.as_ref().map(|_| "it answers".to_owned()).map_err(Clone::clone);
     let view = reached.or_else(|_| checkout.view(Scope::All(&[]), Utc::now()));
     let view = || view.as_ref().map_err(Clone::clone);
@@ -56,37 +53,34 @@ pub fn examine(checkout: &Checkout) -> Vec<Check> {
 }
 
 fn holder(checkout: &Checkout) -> Result<String> {
-    Settings::of_user()?.max_live()?;
-    checkout.tier.copy_key()?;
-    let identity = Identity::find(checkout.repo.config()?)?;
+    checkout.settings()?.max_live.get()?;
+    checkout.state.copy_key()?;
+    let identity = Identity::find(checkout.repo.config()?, checkout.settings()?)?;
     Ok(format!("{} (from {})", identity.holder, identity.source.name()))
 }
 
 /// Most of these are otherwise first read by the push or the landing that they stop.
 fn settings(checkout: &Checkout) -> Result<String> {
-    let config = checkout.repo.config()?;
-    Policy::of(config)?;
-    Preferences::of(config)?;
-    config.timeout()?;
+    checkout.settings()?.check()?;
     Ok("git config has no malformed abcd.* value".to_owned())
 }
 
 fn refspec(checkout: &Checkout) -> Result<String> {
-    let config = checkout.repo.config()?;
-    if config.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
+    let remote = checkout.remote()?;
+    if checkout.repo.config()?.fetch_covers_view(remote) {
         return Ok("a plain `git fetch` brings the reservations".to_owned());
     }
-    let fix = if config.all("remote.origin.fetch").any(|refspec| refspec.starts_with('^')) {
-        "run `git abcd install`, and remove any ^ refspec of origin that excludes abcd-reserved/"
+    let fix = if RemoteConfig::of(&checkout.repo)?.all(git_config::FETCH).any(|refspec| refspec.starts_with('^')) {
+        format!("run `git abcd install`, and remove any ^ refspec of {remote} that excludes {}", Remote::PREFIX)
     } else {
-        "run `git abcd install`"
+        "run `git abcd install`".to_owned()
     };
     problem("a plain `git fetch` does not bring the reservations", fix)
 }
 
 fn hook(checkout: &Checkout) -> Result<String> {
     let hooks = Hooks::find(checkout)?;
-    if hooks.are_off() && git_config::is_guarded(checkout.repo.config()?) {
+    if hooks.are_off() && git_config::is_guarded(&checkout.repo)? {
         return Ok("core.hooksPath turns hooks off, and the helper applies the rules".to_owned());
     }
     if !hooks.refuses_a_bad_push()? {
@@ -112,21 +106,21 @@ fn hook(checkout: &Checkout) -> Result<String> {
 }
 
 fn helper(checkout: &Checkout) -> Result<String> {
-    let config = checkout.repo.config()?;
-    if !git_config::is_guarded(config) {
+    let (config, remote) = (&RemoteConfig::of(&checkout.repo)?, checkout.remote()?);
+    if !git_config::is_guarded(&checkout.repo)? {
         return Ok("not in use; `git abcd install --guard` makes the rules hold under --no-verify".to_owned());
     }
     if process::on_path(HELPER).is_none() {
         return problem(
-            format!("origin's URL needs {HELPER}, which is not on PATH"),
+            format!("{remote}'s URL needs {HELPER}, which is not on PATH"),
             "put it on PATH, or run `git abcd uninstall`",
         );
     }
     if git_config::is_stale(&checkout.repo)? {
         return problem(
             format!(
-                "origin's URL has changed, and pushes still go to {}",
-                config.get("remote.origin.pushurl").unwrap_or(GUARD)
+                "{remote}'s URL has changed, and pushes still go to {}",
+                config.get(git_config::PUSH_URL).unwrap_or(GUARD)
             ),
             "run `git abcd install --guard`",
         );
@@ -137,16 +131,19 @@ fn helper(checkout: &Checkout) -> Result<String> {
             "run `git config lfs.url <the Endpoint that git lfs env prints>`",
         );
     }
-    Ok(format!("pushes go through {}", config.get("remote.origin.pushurl").unwrap_or(GUARD)))
+    Ok(format!("pushes go through {}", config.get(git_config::PUSH_URL).unwrap_or(GUARD)))
 }
 
 fn default_branch(checkout: &Checkout, view: &View) -> Result<String> {
-    let trunk = Trunk::require(&checkout.repo)?;
-    trunk.max_live(&checkout.repo)?;
-    if view.trunk_checked {
-        Ok(format!("origin/{}", trunk.name))
+    let default_branch = DefaultBranch::require(&checkout.repo)?;
+    default_branch.max_live(&checkout.repo)?;
+    if view.default_branch_read {
+        Ok(default_branch.to_string())
     } else {
-        problem(format!("origin has no branch {}", trunk.name), Trunk::HOW_TO_FIND)
+        problem(
+            format!("{} has no branch {}", default_branch.remote, default_branch.name),
+            DefaultBranch::how_to_find(&default_branch.remote),
+        )
     }
 }
 

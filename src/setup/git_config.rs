@@ -1,59 +1,77 @@
 //! The fetch refspec and the guarded push URL, with a journal that lets `uninstall` restore every byte.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::Changes;
 use super::hooks::Hooks;
-use crate::claim::record::{BRANCH_PREFIX, VIEW_PREFIX};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Config, ObjectId, Relay, Repo, digest};
-use crate::remote::{Checkout, view_refspec};
-use crate::{files, process};
+use crate::git::{Config, ConfigEdit, Relay, Remote, Repo, digest};
+use crate::local::Checkout;
+use crate::object::ObjectId;
+use crate::sys::{files, process};
 
 pub const GUARD: &str = "abcd::";
 pub const HELPER: &str = "git-remote-abcd";
-const FETCH: &str = "remote.origin.fetch";
-const URL: &str = "remote.origin.url";
-const PUSH_URL: &str = "remote.origin.pushurl";
+pub const FETCH: &str = "fetch";
+const URL: &str = "url";
+pub const PUSH_URL: &str = "pushurl";
 
-/// The key that says where pushes go.
-fn push_key(config: &Config) -> &'static str {
-    if config.get(PUSH_URL).is_some() { PUSH_URL } else { URL }
+/// The remote's own config: its URLs and refspecs.
+pub struct RemoteConfig<'a> {
+    config: &'a Config,
+    remote: &'a Remote,
 }
 
-pub fn is_guarded(config: &Config) -> bool {
-    let key = push_key(config);
-    config.get(key).is_some() && config.all(key).all(|url| url.is_empty() || url.starts_with(GUARD))
+impl<'a> RemoteConfig<'a> {
+    pub fn of(repo: &'a Repo) -> Result<Self> {
+        Ok(Self { config: repo.config()?, remote: repo.remote()? })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&'a str> {
+        self.config.get(&self.remote.key(name))
+    }
+
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.config.all(&self.remote.key(name))
+    }
+
+    /// The key that says where pushes go.
+    fn push_key(&self) -> &'static str {
+        if self.get(PUSH_URL).is_some() { PUSH_URL } else { URL }
+    }
 }
 
-/// Whether `--guard` copied origin's URL, and that has changed since: `git remote set-url` leaves the copy.
+pub fn is_guarded(repo: &Repo) -> Result<bool> {
+    let config = RemoteConfig::of(repo)?;
+    let key = config.push_key();
+    Ok(config.get(key).is_some() && config.all(key).all(|url| url.is_empty() || url.starts_with(GUARD)))
+}
+
+/// Whether `--guard` copied the remote's URL, and that has changed since: `git remote set-url` leaves the copy.
 pub fn is_stale(repo: &Repo) -> Result<bool> {
-    let config = repo.config()?;
+    let config = RemoteConfig::of(repo)?;
     let copy = config.get(PUSH_URL).and_then(|url| url.strip_prefix(GUARD));
     let current = config.get(URL).map(Relay::without_credentials);
     Ok(Journal::load(repo)?.added_push_url && copy.is_some_and(|copy| Some(copy) != current.as_deref()))
 }
 
 /// Git LFS derives its server from the push URL, and cannot read past `abcd::`.
-pub fn lfs_breaks_under_guard(config: &Config, hooks: &Hooks<'_>) -> bool {
-    hooks.uses_lfs()
-        && ["lfs.url", "lfs.pushurl", "remote.origin.lfsurl", "remote.origin.lfspushurl"]
-            .iter()
-            .all(|key| config.get(key).is_none())
+pub fn lfs_breaks_under_guard(RemoteConfig { config, remote }: &RemoteConfig<'_>, hooks: &Hooks<'_>) -> bool {
+    let keys = ["lfs.url", "lfs.pushurl", &remote.key("lfsurl"), &remote.key("lfspushurl")];
+    hooks.uses_lfs() && keys.iter().all(|key| config.get(key).is_none())
 }
 
 /// The push URL that `--guard` sets, unless it is set already.
 pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String>> {
-    let config = checkout.repo.config()?;
+    let (config, remote) = (&RemoteConfig::of(&checkout.repo)?, checkout.remote()?);
     let decline = |why: &str, hint: &str| {
         Err(Error::new(Code::Setup, format!("--guard was not set up, and nothing was changed: {why}"), hint))
     };
-    let key = if is_stale(&checkout.repo)? { URL } else { push_key(config) };
+    let key = if is_stale(&checkout.repo)? { URL } else { config.push_key() };
     match config.all(key).collect::<Vec<_>>().as_slice() {
-        _ if is_guarded(config) && key == push_key(config) => Ok(None),
+        _ if is_guarded(&checkout.repo)? && key == config.push_key() => Ok(None),
         _ if process::on_path(HELPER).is_none() => {
             decline("git-remote-abcd is not on PATH, so every push would fail", "put it on PATH, beside git-abcd")
         }
@@ -61,16 +79,19 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
             "this repository uses Git LFS, which cannot find its server from an abcd:: URL",
             "install without --guard, or first run `git config lfs.url <the Endpoint that git lfs env prints>`",
         ),
-        _ if key == PUSH_URL && !config.is_local(key) => decline(
-            "origin's push URL is set outside this clone's own config",
+        _ if key == PUSH_URL && !checkout.repo.config()?.is_local(&remote.key(key)) => decline(
+            &format!("{remote}'s push URL is set outside this clone's own config"),
             "put abcd:: in front of that URL yourself",
         ),
         [url] if key == PUSH_URL && Relay::without_credentials(url) != *url => decline(
-            "origin's push URL holds a user name or password, which git would print on every push",
+            &format!("{remote}'s push URL holds a user name or password, which git would print on every push"),
             "take them out of it, and let a credential helper supply them",
         ),
         [url] => Ok(Some(format!("{GUARD}{}", Relay::without_credentials(url.trim_start_matches(GUARD))))),
-        _ => decline("origin has several push URLs", "put abcd:: in front of each yourself, with `git config --edit`"),
+        _ => decline(
+            &format!("{remote} has several push URLs"),
+            "put abcd:: in front of each yourself, with `git config --edit`",
+        ),
     }
 }
 
@@ -129,27 +150,27 @@ impl Journal {
     }
 
     pub fn install(mut self, repo: &Repo, guard_url: Option<String>, changes: &mut Changes) -> Result<()> {
-        let (config, refspec, before) = (repo.config()?, view_refspec(), Self::config_now(repo)?);
+        let (config, remote, before) = (RemoteConfig::of(repo)?, repo.remote()?, Self::config_now(repo)?);
+        let (refspec, prefix) = (remote.view_refspec(), Remote::head(Remote::PREFIX));
         let untouched = !(self.added_refspec || self.added_push_url || self.changed_push_url);
         let mut excluding = config.all(FETCH).filter_map(|known| known.strip_prefix('^'));
         if let Some(glob) = excluding.find(|glob| {
-            glob.starts_with(BRANCH_PREFIX)
-                || glob.strip_suffix('*').is_some_and(|start| BRANCH_PREFIX.starts_with(start))
+            glob.starts_with(&prefix) || glob.strip_suffix('*').is_some_and(|start| prefix.starts_with(start))
         }) {
             changes.to_do.push(format!(
                 "the refspec ^{glob} keeps reservations out of a plain `git fetch`; remove it with `git config --edit`, then install again"
             ));
-        } else if !config.fetch_covers(BRANCH_PREFIX, VIEW_PREFIX) {
+        } else if !repo.config()?.fetch_covers_view(remote) {
             changes.make(format!("add the fetch refspec {refspec}"), || {
-                repo.git(["config", "--local", "--add", FETCH, &refspec]).run()
+                repo.edit_config(&remote.key(FETCH), ConfigEdit::Add(&refspec))
             })?;
             self.added_refspec = true;
         }
         if let Some(url) = guard_url {
             self.changed_push_url = config.get(PUSH_URL).is_some() && !is_stale(repo)?;
             self.added_push_url = !self.changed_push_url;
-            changes.make(format!("set origin's push URL to {url}"), || {
-                repo.git(["config", "--local", PUSH_URL, &url]).run()
+            changes.make(format!("set {remote}'s push URL to {url}"), || {
+                repo.edit_config(&remote.key(PUSH_URL), ConfigEdit::Set(&url))
             })?;
         }
         let after = Self::config_now(repo)?;
@@ -164,28 +185,28 @@ impl Journal {
     }
 
     pub fn uninstall(self, repo: &Repo, changes: &mut Changes) -> Result<()> {
-        let (config, refspec, now) = (repo.config()?, view_refspec(), Self::config_now(repo)?);
-        let unset =
-            |key: &str, value: &str| repo.git(["config", "--local", "--fixed-value", "--unset-all", key, value]).run();
+        let (config, remote, now) = (RemoteConfig::of(repo)?, repo.remote()?, Self::config_now(repo)?);
+        let refspec = remote.view_refspec();
+        let unset = |key: &str, value: &str| repo.edit_config(&remote.key(key), ConfigEdit::Remove(value));
         if self.added_refspec && config.all(FETCH).any(|known| known == refspec) {
             changes.make(format!("remove the fetch refspec {refspec}"), || unset(FETCH, &refspec))?;
         }
         if let Some((url, inner)) = config.get(PUSH_URL).and_then(|url| Some((url, url.strip_prefix(GUARD)?))) {
             if self.changed_push_url {
-                changes.make(format!("set origin's push URL back to {inner}"), || {
-                    repo.git(["config", "--local", PUSH_URL, inner]).run()
+                changes.make(format!("set {remote}'s push URL back to {inner}"), || {
+                    repo.edit_config(&remote.key(PUSH_URL), ConfigEdit::Set(inner))
                 })?;
             } else if self.added_push_url {
-                changes.make("remove origin's guarded push URL".to_owned(), || unset(PUSH_URL, url))?;
+                changes.make(format!("remove {remote}'s guarded push URL"), || unset(PUSH_URL, url))?;
             } else {
-                changes.to_do.push(format!("origin's push URL was not set by install, and still needs {HELPER}; take abcd:: off it with `git config --edit`"));
+                changes.to_do.push(format!("{remote}'s push URL was not set by install, and still needs {HELPER}; take abcd:: off it with `git config --edit`"));
             }
         }
         // Git rewrites the lines that it edits, so the user's own spacing comes back from the journal.
         if let Some(first) = self.undo.and_then(|undo| undo.apply(&now)) {
             let path = repo.common_dir.join("config");
             let path = path.canonicalize().on_file("find", &path)?;
-            files::replace(&path, &first, path.metadata().on_file("read", &path)?.permissions().mode())?;
+            files::replace(&path, &first, files::mode(&path)?)?;
         }
         files::remove(&Self::path(repo))?;
         // It stays if it holds anything else.

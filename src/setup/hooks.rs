@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::Changes;
 use super::git_config::Journal;
 use super::shim::{self, PROGRAM};
-use crate::claim::record::BRANCH_PREFIX;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::remote::Checkout;
-use crate::{files, process};
+use crate::git::{Remote, hooks_dir};
+use crate::local::Checkout;
+use crate::sys::{files, process};
 
 const HOOK: &str = "pre-push";
 const KEPT: &str = "pre-push.abcd-kept";
@@ -58,7 +58,7 @@ fn lfs_script(path: &str) -> String {
 impl<'a> Hooks<'a> {
     pub fn find(checkout: &'a Checkout) -> Result<Self> {
         let repo = &checkout.repo;
-        let dir = checkout.top.join(repo.git(["rev-parse", "--git-path", "hooks"]).inside(&checkout.top).text()?);
+        let dir = hooks_dir(&checkout.top)?;
         let dir = dir.canonicalize().unwrap_or(dir);
         let setting = repo.config()?.get("core.hookspath");
         let hook = text_of(&dir.join(HOOK));
@@ -116,7 +116,7 @@ impl<'a> Hooks<'a> {
     /// The shim stands in for it, unless it has a hook of the user's to run or cannot find the stored files.
     pub fn lfs_advice(&self) -> Result<Option<String>> {
         let kept = self.dir.join(KEPT);
-        let has_own = process::is_executable(&kept);
+        let has_own = files::is_executable(&kept);
         let runs = [&kept, &self.dir.join(LEGACY)].iter().any(|path| text_of(path).contains("lfs pre-push"))
             || (!has_own && self.checkout.repo.config()?.get("lfs.storage").is_none());
         let advice = match shell_words::quote(&self.shown(&kept)) {
@@ -147,7 +147,7 @@ impl<'a> Hooks<'a> {
                  Then add the line `rc: {LEFTHOOK_RC}` to lefthook.yml, and run `lefthook install`.",
                 shim::sourced_lines()
             ),
-            _ if has_lines && !process::is_executable(&hook) => {
+            _ if has_lines && !files::is_executable(&hook) => {
                 format!("git passes over a hook that is not executable; run `chmod +x {}`", shell_words::quote(&self.shown(&hook)))
             }
             Owner::Lefthook => {
@@ -178,7 +178,7 @@ impl<'a> Hooks<'a> {
     }
 
     pub fn is_present(&self) -> bool {
-        process::is_executable(&self.dir.join(HOOK)) && self.chain().contains(PROGRAM)
+        files::is_executable(&self.dir.join(HOOK)) && self.chain().contains(PROGRAM)
     }
 
     /// Gives the real hook a push that the gate must refuse. That shows that the gate is reached, gets
@@ -187,9 +187,15 @@ impl<'a> Hooks<'a> {
         let Some(known) = self.checkout.repo.resolve("HEAD")?.filter(|_| self.is_present()) else {
             return Ok(self.is_present());
         };
-        let line = format!("(delete) {} {BRANCH_PREFIX}doctor {known}\n", "0".repeat(known.to_string().len()));
+        let line = format!(
+            "(delete) {} {}doctor {known}\n",
+            "0".repeat(known.to_string().len()),
+            Remote::head(Remote::PREFIX)
+        );
         let hook = self.dir.join(HOOK);
-        let command = duct::cmd!("sh", "-c", r#""$0" origin origin"#, &hook).dir(&self.checkout.top).stdin_bytes(line);
+        let command = duct::cmd!("sh", "-c", r#""$0" "$1" "$1""#, &hook, self.checkout.remote()?.name())
+            .dir(&self.checkout.top)
+            .stdin_bytes(line);
         let ran = process::capture(&command, Some(PROBE_DEADLINE)).on_file("run", &hook)?;
         Ok(!ran.succeeded() && [ran.stdout, ran.stderr].concat().contains("reservation not spent"))
     }
@@ -208,7 +214,7 @@ impl<'a> Hooks<'a> {
         let beside = std::env::current_exe()
             .ok()
             .map(|own| own.with_file_name(PROGRAM))
-            .filter(|path| process::is_executable(path));
+            .filter(|path| files::is_executable(path));
         let program = beside.or_else(|| process::on_path(PROGRAM));
         let program = program.ok_or_else(|| {
             Error::new(
@@ -241,21 +247,21 @@ impl<'a> Hooks<'a> {
             shim::call_of(&text_of(if foreign { &hook } else { &kept })).unwrap_or_else(|| r#""$kept""#.to_owned());
         let text = shim::text(&program, &call);
         if foreign {
-            let fate = if process::is_executable(&hook) {
+            let result = if files::is_executable(&hook) {
                 "it still runs, except on reservations"
             } else {
                 "it is not executable, and still does not run"
             };
-            changes.make(format!("keep your hook as {}; {fate}", self.shown(&kept)), || {
+            changes.make(format!("keep your hook as {}; {result}", self.shown(&kept)), || {
                 if let Some(legacy) =
-                    files::read(&self.dir.join(LEGACY))?.filter(|_| process::is_executable(&self.dir.join(LEGACY)))
+                    files::read(&self.dir.join(LEGACY))?.filter(|_| files::is_executable(&self.dir.join(LEGACY)))
                 {
                     files::replace(&self.dir.join(LEGACY_COPY), &legacy, 0o755)?;
                 }
                 self.rename(HOOK, KEPT)
             })?;
         }
-        if present != text || !process::is_executable(&hook) {
+        if present != text || !files::is_executable(&hook) {
             journal.made_hooks_dir |= !self.dir.exists();
             let write = || {
                 files::replace(&hook, text.as_bytes(), 0o755)
@@ -321,10 +327,8 @@ impl<'a> Hooks<'a> {
 
     /// Says so when git finds the hook here but not in the worktree at `top`, and no guard stands in.
     pub fn missing_from(&self, top: &Path) -> Result<Option<String>> {
-        let config = self.checkout.repo.config()?;
-        let dir = config
-            .get("core.hookspath")
-            .filter(|_| self.is_relative && self.is_present() && !super::git_config::is_guarded(config));
+        let (config, is_guarded) = (self.checkout.repo.config()?, super::git_config::is_guarded(&self.checkout.repo)?);
+        let dir = config.get("core.hookspath").filter(|_| self.is_relative && self.is_present() && !is_guarded);
         Ok(dir
             .filter(|dir| !top.join(dir).join(HOOK).exists())
             .map(|dir| format!("the worktree {} lacks the hook, because it has no {dir}/{HOOK}", top.display())))

@@ -7,12 +7,12 @@ mod shim;
 
 use crate::claim::holder::Holder;
 use crate::error::{Code, Error, Result};
-use crate::git::{Git, Network};
-use crate::remote::Checkout;
-use crate::remote::identity::Identity;
-use crate::remote::settings::{Settings, USER_FILE};
+use crate::git::{Network, require_supported};
+use crate::lane::Lane;
+use crate::local::Checkout;
+use crate::local::identity::Identity;
+use crate::local::json_settings::{JsonSettings, USER_FILE};
 use crate::text::quoted;
-use crate::work::lane::Lane;
 
 const FORCE: &str =
     "force pushes will be refused; to allow them on some branches: `git config --add abcd.allowRewrite 'feature/*'`";
@@ -38,10 +38,17 @@ impl Changes {
     }
 }
 
-pub fn install(checkout: &Checkout, guard: bool, username: Option<&str>, dry_run: bool) -> Result<Changes> {
+pub struct Install {
+    pub guard: bool,
+    pub username: Option<String>,
+    pub dry_run: bool,
+}
+
+pub fn install(checkout: &Checkout, asked: &Install) -> Result<Changes> {
+    let (guard, username, dry_run) = (asked.guard, asked.username.as_deref(), asked.dry_run);
     // Whatever can refuse does so before anything changes.
-    Git::require_supported()?;
-    Network::new(&checkout.repo)?;
+    require_supported()?;
+    Network::new(&checkout.repo, checkout.settings()?.timeout.get()?)?;
     let not_a_name = |name| {
         Error::new(
             Code::Usage,
@@ -50,18 +57,18 @@ pub fn install(checkout: &Checkout, guard: bool, username: Option<&str>, dry_run
         )
     };
     let username = username.map(|name| Holder::username(name).ok_or_else(|| not_a_name(name))).transpose()?;
-    let settings = Settings::of_user()?;
+    let settings = JsonSettings::of_user()?;
     let known = if username.is_some() {
         Identity::from_email(checkout.repo.config()?)
     } else {
-        Identity::offline(checkout.repo.config()?)?.map(|identity| identity.holder)
+        Identity::offline(checkout.repo.config()?, checkout.settings()?)?.map(|identity| identity.holder)
     };
     let hooks = hooks::Hooks::find(checkout)?;
     let guard_url = guard.then(|| git_config::guard_url(checkout, &hooks)).transpose()?.flatten();
 
     let mut changes = Changes { dry_run, ..Changes::default() };
     let mut journal = git_config::Journal::load(&checkout.repo)?;
-    let guarded = guard || git_config::is_guarded(checkout.repo.config()?);
+    let guarded = guard || git_config::is_guarded(&checkout.repo)?;
     if !(guarded && hooks.are_off()) {
         hooks.install(&mut changes, &mut journal)?;
     }
@@ -100,7 +107,7 @@ pub fn uninstall(checkout: &Checkout) -> Result<Changes> {
         changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());
     }
     // A lane's file that cannot be read must not make a finished uninstall fail.
-    let lanes = Lane::all(&checkout.tier).unwrap_or_default();
+    let lanes = Lane::all(&checkout.state).unwrap_or_default();
     changes.notes.extend(lanes.iter().map(|Lane { record, .. }| {
         format!("the lane for {record} stays; `git abcd build {record} --release` closes it")
     }));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::files;
+use crate::sys::files;
 
 pub const PROGRAM: &str = "abcd-pre-push";
 /// Every version of the shim starts its second line with this.

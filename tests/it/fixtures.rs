@@ -119,3 +119,53 @@ pub fn intent(number: u32, packages: &str, more: &str) -> [(String, String); 2] 
         ),
     ]
 }
+
+/// A clone in which `install` has run.
+pub fn hooked(world: &World, name: &str) -> Person {
+    let person = world.person(name);
+    person.abcd("install").ok();
+    person
+}
+
+/// A commit with no files, as a reservation is.
+pub fn empty_commit(person: &Person, parent: Option<&str>, message: &str) -> String {
+    let parent = parent.map(|id| format!("-p {id}")).unwrap_or_default();
+    person.git(&format!("commit-tree {} {parent} -m {message}", person.git("mktree")))
+}
+
+/// A world with two people in it.
+pub fn pair() -> (World, Person, Person) {
+    let world = World::new();
+    let (pat, quinn) = (world.person("pat"), world.person("quinn"));
+    (world, pat, quinn)
+}
+
+pub fn alone() -> (World, Person) {
+    let world = World::new();
+    let pat = world.person("pat");
+    (world, pat)
+}
+
+/// Runs a command that must end with `exit` and leave origin as it was.
+#[track_caller]
+pub fn refused(world: &World, person: &Person, line: &str, exit: i32) -> Run {
+    let before = world.refs();
+    let run = person.abcd(line).exits(exit);
+    assert_eq!(world.refs(), before, "`{line}` pushed");
+    run
+}
+
+/// A record's row in `peers`.
+#[track_caller]
+pub fn row(person: &Person, record: &str) -> Value {
+    let listing = person.abcd("peers --json").ok().json();
+    listing["reservations"].as_array().unwrap().iter().find(|row| row["record"] == record).unwrap().clone()
+}
+
+pub fn user_settings(person: &Person, json: &str) {
+    person.write(person.home.join(".abcd.noindex/config.json"), json);
+}
+
+pub fn expiry(world: &World, record: &str) -> String {
+    world.trailers(record, "Abcd-Expires-At").remove(0)
+}

@@ -4,12 +4,18 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod compatibility;
-mod daily;
+mod draining;
 mod faults;
 mod fixtures;
-mod inside_git;
 mod lanes;
+mod layout;
+mod logging;
+mod looking;
 mod manual;
 mod parsers;
+mod pushing;
 mod reserving;
+mod running;
+mod setup;
+mod sweeping;
 mod world;

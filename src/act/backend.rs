@@ -1,0 +1,55 @@
+//! All that a transaction knows of the world, so that the simulation drives the very code that ships.
+
+use std::time::Duration;
+
+use crate::claim::decide::{Refusal, Request};
+use crate::claim::message::Claim;
+use crate::claim::record::RecordId;
+use crate::claim::view::{Reservation, View};
+use crate::error::{Error, Result};
+use crate::git::{Pushed, RefUpdate};
+use crate::object::ObjectId;
+use crate::text::Time;
+
+/// The clock, the disk and origin, as one copy meets them.
+pub trait Backend {
+    type Lock;
+
+    fn now(&self) -> Time;
+    /// Waits a random time, `at_most` long.
+    fn pause(&self, at_most: Duration);
+    /// Keeps this copy's other acts off these records.
+    fn lock(&self, records: &[RecordId]) -> Result<Self::Lock>;
+    /// These records as last fetched, without a connection.
+    fn recall(&self, records: &[RecordId]) -> Result<View>;
+    fn fetch(&self, request: &Request) -> Result<View>;
+    /// The commit that this copy last confirmed, or renewed in time.
+    fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>>;
+    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()>;
+    fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId>;
+    /// Pushes the reservations and the lane, all or none.
+    fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed>;
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    Refused(Refusal),
+    /// Nothing that this act pushed stands on origin.
+    Failed(Error),
+    /// Something may. With what is known of it.
+    Unknown(&'static str, Error),
+}
+
+impl From<Error> for Failure {
+    fn from(cause: Error) -> Self {
+        Self::Failed(cause)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+pub type Step<T> = std::result::Result<T, Failure>;

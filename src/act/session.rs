@@ -1,0 +1,210 @@
+//! The real [`Backend`]: this checkout's disk, the system clock, and the remote through git.
+
+use std::time::Duration;
+
+use chrono::Utc;
+use tracing::debug;
+
+use super::backend::{Backend, Failure};
+use super::transaction;
+use crate::claim::conflict::overlaps;
+use crate::claim::decide::{Request, Verb};
+use crate::claim::message::Claim;
+use crate::claim::outcome::Outcome;
+use crate::claim::ownership::Me;
+use crate::claim::record::RecordId;
+use crate::claim::view::{Reservation, View};
+use crate::error::{Code, Error, Result};
+use crate::git::{Pushed, RefUpdate, Remote};
+use crate::local::Checkout;
+use crate::local::identity::{Identity, aliases};
+use crate::object::{ObjectId, Signature};
+use crate::report::{Event, Sink, Wording};
+use crate::sys::files::{Access, Lock};
+use crate::text::{Time, join};
+use crate::view::{DefaultBranch, Fetcher, Scope, history};
+
+/// The remote, as one person in one copy acts on it.
+pub struct Session<'a> {
+    pub fetcher: Fetcher<'a>,
+    pub me: Me,
+    author: Signature,
+    own_cap: Option<usize>,
+    wording: Wording,
+    sink: Sink<'a>,
+}
+
+impl<'a> Session<'a> {
+    /// Checks all that can be checked without a connection.
+    pub fn new(checkout: &'a Checkout, sink: Sink<'a>) -> Result<Self> {
+        let (fetcher, settings) = (Fetcher::new(checkout)?, checkout.settings()?);
+        let own_cap = settings.max_live.get()?;
+        let identity = Identity::find(checkout.repo.config()?, settings)?;
+        let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
+        let wording = Wording::new(checkout, me.viewer.clone())?;
+        Ok(Self { fetcher, me, author: identity.author, own_cap, wording, sink })
+    }
+
+    /// The same person and copy, acting from one of its lanes.
+    pub fn moved_to<'b>(&'b self, lane: &'b Checkout) -> Result<Session<'b>> {
+        let (me, author, wording) = (self.me.clone(), self.author.clone(), self.wording.clone());
+        Ok(Session { fetcher: Fetcher::new(lane)?, me, author, own_cap: self.own_cap, wording, sink: self.sink })
+    }
+
+    pub fn tell(&self, event: Event) {
+        (self.sink)(event);
+    }
+
+    pub fn checkout(&self) -> &'a Checkout {
+        self.fetcher.checkout
+    }
+
+    pub fn author(&self) -> &Signature {
+        &self.author
+    }
+
+    pub fn perform(&self, request: &Request) -> Result<Vec<Outcome>> {
+        self.attempt(request, None).map_err(|failure| self.explain(failure, request))
+    }
+
+    /// The same for a request of one record.
+    pub fn perform_one(&self, request: &Request) -> Result<Outcome> {
+        Ok(self.perform(request)?.swap_remove(0))
+    }
+
+    /// For callers that tell one refusal from another.
+    pub fn attempt(&self, request: &Request, lane: Option<&RefUpdate>) -> std::result::Result<Vec<Outcome>, Failure> {
+        transaction::perform(self, &self.me, request, lane)
+    }
+
+    pub fn explain(&self, failure: Failure, request: &Request) -> Error {
+        let error = match failure {
+            Failure::Refused(refusal) => self.wording().refusal(&refusal, &request.verb),
+            Failure::Failed(cause) if matches!(request.verb, Verb::Reserve { .. }) => {
+                cause.meaning("no reservation was made")
+            }
+            Failure::Failed(cause) => cause.meaning("no reservation was made or changed"),
+            Failure::Unknown(known, cause) => Error::new(
+                Code::UnknownOutcome,
+                format!("the outcome for {} is unknown: {known}: {cause}", join(&request.records)),
+                format!(
+                    "`git abcd peers` shows what stands once {} answers; running this same command again is safe, and settles it",
+                    self.wording.remote
+                ),
+            ),
+        };
+        debug!(code = ?error.code, "decided: {error}");
+        error
+    }
+
+    /// Says what is doubtful about holds that were won.
+    pub fn warn_about(&self, outcomes: &[Outcome]) {
+        for outcome in outcomes {
+            let (record, remote) = (|| outcome.claim.record.clone(), || Remote::clone(&self.wording.remote));
+            if let Some(closing) = outcome.reopens {
+                self.tell(Event::Reopened { record: record(), closing, remote: remote() });
+            }
+            if outcome.default_branch_unread {
+                self.tell(Event::DefaultBranchUnread { record: record(), remote: remote() });
+            }
+        }
+    }
+
+    pub fn wording(&self) -> Wording {
+        self.wording.at(Utc::now())
+    }
+
+    /// The cap in force: the lower of the user's and the repository's.
+    pub fn max_live(&self) -> Result<Option<usize>> {
+        let repo = &self.checkout().repo;
+        let shared =
+            DefaultBranch::find(repo)?.map(|default_branch| default_branch.max_live(repo)).transpose()?.flatten();
+        Ok(shared.into_iter().chain(self.own_cap).min())
+    }
+
+    /// While a record was finished its paths were free, so a hold that a reopening has brought back must be
+    /// confirmed again. That history is searched only if somebody has taken one of them.
+    fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
+        let (repo, now) = (&self.checkout().repo, Utc::now());
+        let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
+        if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
+            && !overlaps(view, view.held(now).filter(|other| self.me.of_copy(other).is_none()), tip.footprint())
+                .is_empty()
+            && let Some(default_branch) = DefaultBranch::find(repo)?
+            && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
+        {
+            self.note(record, None)?;
+        }
+        Ok(())
+    }
+}
+
+impl Backend for Session<'_> {
+    type Lock = Vec<Lock>;
+
+    fn now(&self) -> Time {
+        Utc::now()
+    }
+
+    fn pause(&self, at_most: Duration) {
+        std::thread::sleep(at_most.mul_f64(fastrand::f64()));
+    }
+
+    fn lock(&self, records: &[RecordId]) -> Result<Self::Lock> {
+        // In one order, so that two acts on the same records cannot wait for each other.
+        let in_order: std::collections::BTreeSet<&RecordId> = records.iter().collect();
+        let lock = |record: &RecordId| self.checkout().state.lock(record.as_str(), self.fetcher.patience());
+        in_order.into_iter().map(lock).collect()
+    }
+
+    fn recall(&self, records: &[RecordId]) -> Result<View> {
+        self.checkout().view(Scope::Only(records), self.now())
+    }
+
+    fn fetch(&self, request: &Request) -> Result<View> {
+        let mut view =
+            self.fetcher.fetch(&request.records, matches!(request.verb, Verb::Reserve { queued: true, .. }))?;
+        if !matches!(request.verb, Verb::Release { .. }) {
+            view.max_live = self.max_live()?;
+            request.records.iter().try_for_each(|record| self.distrust_if_reopened(record, &view))?;
+        }
+        Ok(view)
+    }
+
+    fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
+        let commit = self.checkout().state.confirmed(&self.me.copy, record)?;
+        commit.map(|id| history::read_one(&self.checkout().repo, record, id)).transpose()
+    }
+
+    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
+        self.checkout().state.note_confirmed(&self.me.copy, record, commit)
+    }
+
+    fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
+        self.checkout().repo.write_empty_commit(parent, &self.author, claim.term.claimed_at, &claim.message())
+    }
+
+    fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed> {
+        let (repo, network) = (&self.checkout().repo, &self.fetcher.network);
+        // A lane's hook may run for minutes, and must not keep every fetch waiting.
+        let _lock = lane.is_none().then(|| self.fetcher.view_lock(Access::Shared)).transpose()?;
+        let remote = repo.remote()?;
+        let tracking = Vec::from_iter(
+            reservations.iter().map(|update| remote.tracking(update.name.trim_start_matches("refs/heads/"))),
+        );
+        let before = tracking.iter().map(|name| repo.resolve(name)).collect::<Result<Vec<_>>>()?;
+        let pushed = match lane {
+            Some(lane) => network.push_code(&[reservations, std::slice::from_ref(lane)].concat())?,
+            None => network.push(reservations)?,
+        };
+        if matches!(pushed, Pushed::Landed { .. }) {
+            // In a single-branch clone git moves no tracking ref. If this fails too, the next fetch does.
+            for ((name, old), update) in tracking.iter().zip(before).zip(reservations) {
+                if repo.resolve(name).is_ok_and(|tip| tip == old) {
+                    let _ = repo.update_ref(name, update.to, old);
+                }
+            }
+        }
+        Ok(pushed)
+    }
+}

@@ -1,0 +1,234 @@
+//! For each rule of the confirm step, the history that it exists to prevent.
+
+use chrono::TimeDelta;
+
+use super::world::{Fault, Point, Process, Report, World, record};
+use crate::act::Failure;
+use crate::claim::conflict::Conflict;
+use crate::claim::decide::{Act, Refusal, Request, Verb};
+use crate::claim::lease::Lease;
+use crate::claim::path::RepoPath;
+
+const ANN: usize = 0;
+const ANN_2: usize = 1;
+const BOB: usize = 2;
+
+fn world(cap: usize) -> World {
+    World::new(&["ann", "ann", "bob"], cap)
+}
+
+fn for_minutes(minutes: i64, request: Request) -> Request {
+    Request { lease: Lease::Exactly(TimeDelta::minutes(minutes)), ..request }
+}
+
+fn asking(number: usize, path: &str, take_over: bool) -> Request {
+    let footprint = Some(vec![RepoPath::parse(path).unwrap()]);
+    Request::new(&record(number), Verb::Reserve { footprint, take_over, queued: false })
+}
+
+fn reserve(number: usize, path: &str) -> Request {
+    asking(number, path, false)
+}
+
+fn renew(number: usize) -> Request {
+    Request::new(&record(number), Verb::Renew)
+}
+
+impl World {
+    /// Starts an act, and stops it just before `point`.
+    fn until(&self, copy: usize, request: Request, point: Point) -> Process {
+        self.start(copy, request, false).until(point)
+    }
+
+    fn act(&self, copy: usize, request: Request) -> Report {
+        self.start(copy, request, false).end()
+    }
+
+    fn pass(&self, minutes: i64) {
+        self.0.borrow_mut().now += TimeDelta::minutes(minutes);
+    }
+
+    fn paths(&self, number: usize) -> String {
+        let state = self.0.borrow();
+        let tip = state.tip(number);
+        if tip.released_at.is_some() {
+            "released".to_owned()
+        } else {
+            crate::text::join(tip.footprint.iter().map(RepoPath::as_str))
+        }
+    }
+}
+
+impl Process {
+    fn until(mut self, point: Point) -> Self {
+        loop {
+            assert!(self.step(Fault::None).is_none(), "the act ended before {point:?}");
+            if self.at == point {
+                return self;
+            }
+        }
+    }
+
+    fn meets(mut self, fault: Fault) -> Self {
+        assert!(self.step(fault).is_none());
+        self
+    }
+
+    fn end(mut self) -> Report {
+        (0..10_000).find_map(|_| self.step(Fault::None)).unwrap()
+    }
+}
+
+fn overlaps(report: &Report) -> bool {
+    matches!(report, Err(Failure::Refused(Refusal::Conflict(Conflict::Overlap(_)))))
+}
+
+#[test]
+fn rule_1_the_read_that_discovers_a_lost_push_does_not_confirm_it() {
+    let world = world(10);
+    let ann = world.until(ANN, reserve(2, "a"), Point::Commit).meets(Fault::Linger).until(Point::Read(2));
+    // Ann has seen iss-1 free. Bob wins it before her push lands, and she goes on to find her commit.
+    world.act(BOB, reserve(1, "a")).unwrap();
+    let late = world.0.borrow_mut().lingering.remove(0);
+    assert!(world.0.borrow_mut().commit(&late));
+    assert!(overlaps(&ann.end()));
+}
+
+#[test]
+fn rule_2_a_commit_that_is_no_longer_the_tip_has_not_won() {
+    let world = world(10);
+    let first = world.until(ANN, reserve(1, "a"), Point::Reply);
+    world.act(ANN_2, asking(1, "a", true)).unwrap();
+    assert!(matches!(first.end(), Err(Failure::Refused(Refusal::Held(_)))));
+}
+
+#[test]
+fn rule_2_a_hold_that_lapses_during_the_read_has_not_won() {
+    let world = world(10);
+    let ann = world.until(ANN, for_minutes(1, reserve(1, "a")), Point::Reply).until(Point::Receive);
+    world.pass(7);
+    world.act(BOB, reserve(2, "a")).unwrap();
+    assert!(overlaps(&ann.end()));
+}
+
+#[test]
+fn rule_2_a_record_finished_meanwhile_is_not_won() {
+    let world = world(10);
+    let ann = world.until(ANN, reserve(1, "a"), Point::Push);
+    world.0.borrow_mut().finish(record(1));
+    assert!(matches!(ann.end(), Err(Failure::Refused(Refusal::Finished(..)))));
+    assert_eq!(world.paths(1), "released");
+}
+
+#[test]
+fn rule_3_a_rival_is_judged_by_when_the_read_began() {
+    let world = world(10);
+    let ann = world.until(ANN, reserve(2, "a"), Point::Push);
+    world.act(BOB, for_minutes(1, reserve(1, "a"))).unwrap();
+    let ann = ann.until(Point::Receive);
+    // What she has read of Bob's lapses before it reaches her, but he has renewed.
+    world.act(BOB, renew(1)).unwrap();
+    world.pass(7);
+    assert!(overlaps(&ann.end()));
+}
+
+#[test]
+fn rule_4_racing_past_the_cap_is_a_conflict() {
+    let world = world(1);
+    let second = world.until(ANN_2, reserve(2, "b"), Point::Push);
+    world.act(ANN, reserve(1, "a")).unwrap();
+    assert!(matches!(second.end(), Err(Failure::Refused(Refusal::Conflict(Conflict::Cap { .. })))));
+    assert_eq!(world.paths(2), "released");
+}
+
+#[test]
+fn rule_4_the_cap_counts_a_hold_through_its_grace() {
+    let world = world(1);
+    world.act(ANN, for_minutes(1, reserve(1, "a"))).unwrap();
+    world.pass(5);
+    assert!(world.act(ANN_2, reserve(2, "b")).is_err());
+    world.pass(1);
+    world.act(ANN_2, reserve(2, "b")).unwrap();
+}
+
+#[test]
+fn rule_5_an_act_killed_before_its_confirm_is_confirmed_by_the_next() {
+    let world = world(10);
+    let ann = world.until(ANN, reserve(2, "a"), Point::Push);
+    world.act(BOB, reserve(1, "a")).unwrap();
+    drop(ann.until(Point::Connect));
+    assert!(overlaps(&world.act(ANN, renew(2))));
+    assert_eq!(world.paths(2), "released");
+}
+
+#[test]
+fn rule_5_a_renewal_that_lands_after_the_old_expiry_is_confirmed() {
+    let world = world(10);
+    world.act(ANN, for_minutes(1, reserve(1, "a"))).unwrap();
+    let ann = world.until(ANN, renew(1), Point::Push);
+    world.pass(7);
+    world.act(BOB, reserve(2, "a")).unwrap();
+    assert!(overlaps(&ann.end()));
+}
+
+#[test]
+fn rule_5_a_shortened_lease_that_lapses_before_the_reply_is_not_reported() {
+    let world = world(10);
+    world.act(ANN, reserve(1, "a")).unwrap();
+    let ann = world.until(ANN, for_minutes(1, renew(1)), Point::Reply);
+    world.pass(7);
+    world.act(BOB, reserve(1, "a")).unwrap();
+    assert!(matches!(ann.end(), Err(Failure::Refused(Refusal::Held(_)))));
+}
+
+#[test]
+fn rule_6_old_paths_stay_held_until_the_new_are_confirmed_and_come_back_if_they_are_not() {
+    let world = world(10);
+    world.act(ANN, reserve(2, "old")).unwrap();
+    let ann = world.until(ANN, reserve(2, "new"), Point::Push);
+    world.act(BOB, reserve(1, "new")).unwrap();
+    let ann = ann.until(Point::Reply);
+    assert!(overlaps(&world.act(BOB, reserve(3, "old"))));
+    assert!(overlaps(&ann.end()));
+    assert_eq!(world.paths(2), "old");
+}
+
+#[test]
+fn rule_6_a_withdrawn_take_over_gives_the_hold_back_to_its_copy() {
+    let world = world(10);
+    let held = world.act(ANN, reserve(2, "old")).unwrap().remove(0).claim;
+    let second = world.until(ANN_2, asking(2, "new", true), Point::Push);
+    world.act(BOB, reserve(1, "new")).unwrap();
+    assert!(overlaps(&second.end()));
+    assert_eq!(*world.0.borrow().tip(2), held);
+}
+
+#[test]
+fn rule_6_a_narrowing_that_was_never_noted_does_not_cost_the_hold() {
+    let world = world(10);
+    world.act(ANN, reserve(2, "src")).unwrap();
+    drop(world.until(ANN, reserve(2, "src/a"), Point::Reply));
+    let widening = world.until(ANN, reserve(2, "docs"), Point::Push);
+    world.act(BOB, reserve(1, "docs")).unwrap();
+    assert!(overlaps(&widening.end()));
+    assert_eq!(world.paths(2), "src/a");
+}
+
+#[test]
+fn rule_7_one_copys_acts_on_a_record_take_turns_and_a_death_frees_the_lock() {
+    let world = world(10);
+    let reserving = world.until(ANN, reserve(1, "a"), Point::Reply).until(Point::Receive);
+    let mut releasing = world.start(ANN, Request::release(&record(1)), false);
+    assert!((0..50).all(|_| releasing.step(Fault::None).is_none() && releasing.at == Point::Lock));
+    drop(reserving);
+    assert_eq!(releasing.end().unwrap()[0].act, Act::Released);
+}
+
+#[test]
+fn rule_8_what_came_of_a_failed_push_is_read_from_origin_or_is_unknown() {
+    let world = world(10);
+    let cut_at = |number, point| world.until(ANN, reserve(number, &number.to_string()), point).meets(Fault::Cut);
+    assert!(matches!(cut_at(1, Point::Commit).end(), Err(Failure::Failed(_))));
+    assert_eq!(cut_at(2, Point::Reply).end().unwrap()[0].act, Act::Reserved);
+    assert!(matches!(cut_at(3, Point::Reply).step(Fault::Cut), Some(Err(Failure::Unknown(..)))));
+}

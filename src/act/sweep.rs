@@ -1,0 +1,83 @@
+//! Deleting spent reservation branches. It is housekeeping and no act, and the only thing that deletes on origin.
+
+use chrono::Utc;
+
+use crate::claim::view::{Reservation, View};
+use crate::error::{Code, Error, Result};
+use crate::git::{Pushed, RefUpdate, Remote};
+use crate::sys::files::Access;
+use crate::text::count;
+use crate::view::Fetcher;
+
+/// Branches in one push. Each takes two arguments, and a push has a deadline.
+const BATCH: usize = 500;
+
+pub fn spent(view: &View) -> Vec<&Reservation> {
+    let now = Utc::now();
+    view.reservations.values().filter(|tip| view.is_spent(tip, now)).collect()
+}
+
+#[derive(Default)]
+pub struct Swept<'a> {
+    pub deleted: Vec<&'a Reservation>,
+    /// Reserved again since they were judged.
+    pub moved: Vec<&'a Reservation>,
+}
+
+/// Deletes each branch whose tip is still the one judged. What came of that is read from origin.
+pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation]) -> Result<Swept<'a>> {
+    let (mut swept, mut failure) = (Swept::default(), None);
+    for batch in spent.chunks(BATCH) {
+        failure = delete_batch(fetcher, batch, &mut swept).err().or(failure);
+        // A branch that origin protects must not keep the later batches from ever being swept.
+        if failure.as_ref().is_some_and(|cause| cause.code != Code::Rejected) {
+            break;
+        }
+    }
+    if !swept.deleted.is_empty() {
+        // A single-branch clone keeps the tracking refs of branches that it deleted. If this fails, the next read
+        // prunes them.
+        let _ = fetcher.fetch(&[], false);
+    }
+    match failure {
+        Some(cause) => Err(cause.meaning(&format!(
+            "deleted {} of {}",
+            swept.deleted.len(),
+            count(spent.len(), "spent reservation")
+        ))),
+        None => Ok(swept),
+    }
+}
+
+fn delete_batch<'a>(fetcher: &Fetcher<'_>, batch: &[&'a Reservation], swept: &mut Swept<'a>) -> Result<()> {
+    let mut left = batch.to_vec();
+    while !left.is_empty() {
+        let branches: Vec<_> = left
+            .iter()
+            .map(|tip| RefUpdate { name: Remote::head(&Remote::branch(&tip.record)), to: tip.commit })
+            .collect();
+        let pushed = fetcher.view_lock(Access::Shared).and_then(|_lock| fetcher.network.delete(&branches))?;
+        let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
+            swept.deleted.append(&mut left);
+            break;
+        };
+        // One branch that has moved can make a hook refuse them all, so the rest get another push.
+        let view =
+            fetcher.fetch(&[], false).map_err(|cause| cause.meaning("perhaps more, but the remote cannot be read"))?;
+        for tip in std::mem::take(&mut left) {
+            match view.reservations.get(&tip.record) {
+                None => swept.deleted.push(tip),
+                Some(now) if now.commit != tip.commit => swept.moved.push(tip),
+                Some(_) => left.push(tip),
+            }
+        }
+        if left.len() == branches.len() {
+            let hint = format!(
+                "sweep from a clone that may delete branches under {}; a hosted clone often may not",
+                Remote::PREFIX
+            );
+            return Err(Error { hint, ..cause });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! What each commit of a reservation branch did, as told by the commit before it.
+
+use serde::Serialize;
+
+use super::view::Reservation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogEvent {
+    Reserved,
+    Renewed,
+    TakenOver,
+    /// One of those three, but the commit before it is not on this disk.
+    Held,
+    Released,
+    HandedBack,
+    Unreadable,
+}
+
+impl LogEvent {
+    pub fn of(commit: &Reservation, parent: Option<&Reservation>) -> Self {
+        let Some(claim) = commit.claim() else { return Self::Unreadable };
+        match parent.filter(|parent| !parent.is_tombstone()) {
+            _ if commit.is_tombstone() && claim.handed_back.is_some() => Self::HandedBack,
+            _ if commit.is_tombstone() => Self::Released,
+            None if parent.is_none() && commit.parent.is_some() => Self::Held,
+            None => Self::Reserved,
+            Some(parent) if commit.has_writer_of(parent) => Self::Renewed,
+            Some(_) => Self::TakenOver,
+        }
+    }
+}

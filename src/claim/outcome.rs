@@ -1,0 +1,23 @@
+//! What an act did.
+
+use super::closing::Closing;
+use super::decide::Act;
+use super::message::Claim;
+use super::path::RepoPath;
+use super::view::Reservation;
+use crate::object::ObjectId;
+
+/// What an act did to one record.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub act: Act,
+    pub claim: Claim,
+    pub commit: ObjectId,
+    /// The tip that was taken over, or that was another copy's and is released.
+    pub replaced: Option<Reservation>,
+    pub dropped: Vec<RepoPath>,
+    /// The commit that closed this record's last hold.
+    pub reopens: Option<Closing>,
+    /// Whether origin was read, but not its default branch.
+    pub default_branch_unread: bool,
+}

@@ -1,0 +1,78 @@
+//! Whose a hold is. Acts, renders and the gate all ask here.
+
+use super::conflict::{Overlap, overlaps};
+use super::holder::{CopyKey, Holder};
+use super::message::Claim;
+use super::view::{Reservation, View};
+use crate::text::Time;
+
+/// How a reservation stands to whoever is asking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ownership {
+    ThisCopy,
+    /// The same person's, in another clone or worktree.
+    OtherCopy,
+    /// Somebody else's, or unreadable.
+    Others,
+}
+
+/// Whoever is asking, as far as that is known.
+#[derive(Clone, Debug, Default)]
+pub struct Viewer {
+    /// The name that they reserve under. A render does not know it where only `gh` does.
+    pub holder: Option<Holder>,
+    /// Other names that their reservations may carry.
+    pub aliases: Vec<Holder>,
+    /// `None` for a copy that has never acted.
+    pub copy: Option<CopyKey>,
+}
+
+impl Viewer {
+    pub fn ownership(&self, tip: &Reservation) -> Ownership {
+        let Some(claim) = tip.claim() else { return Ownership::Others };
+        let is_named = self.holder.iter().chain(&self.aliases).any(|name| *name == claim.holder);
+        match self.copy.as_ref() == Some(&claim.copy) {
+            true if is_named || self.holder.is_none() => Ownership::ThisCopy,
+            false if is_named => Ownership::OtherCopy,
+            _ => Ownership::Others,
+        }
+    }
+
+    /// The tip's claim, if that is this person's, from any copy.
+    pub fn of_person<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
+        tip.claim().filter(|_| matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::OtherCopy))
+    }
+
+    /// The tip's claim, if that is this person's and this copy's.
+    pub fn of_copy<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
+        tip.claim().filter(|_| self.ownership(tip) == Ownership::ThisCopy)
+    }
+
+    /// Each of `paths` that another copy holds.
+    pub fn held_by_others<P: AsRef<str>>(&self, view: &View, paths: &[P], now: Time) -> Vec<Overlap> {
+        overlaps(view, view.held(now).filter(|tip| self.of_copy(tip).is_none()), paths)
+    }
+}
+
+/// The person and copy that an act is done for.
+#[derive(Clone, Debug)]
+pub struct Me {
+    /// The name that new reservations carry.
+    pub holder: Holder,
+    pub copy: CopyKey,
+    pub viewer: Viewer,
+}
+
+impl Me {
+    pub fn new(holder: Holder, aliases: Vec<Holder>, copy: CopyKey) -> Self {
+        Self { viewer: Viewer { holder: Some(holder.clone()), aliases, copy: Some(copy.clone()) }, holder, copy }
+    }
+}
+
+impl std::ops::Deref for Me {
+    type Target = Viewer;
+
+    fn deref(&self) -> &Viewer {
+        &self.viewer
+    }
+}

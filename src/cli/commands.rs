@@ -1,0 +1,189 @@
+//! From parsed arguments to an operation, and from its result to the output and the exit code.
+
+use super::args::{self, Cli, Command, Implement};
+use super::output::{self, GOOD, Output, paint};
+use super::{manual, text, usage};
+use crate::claim::decide::Act;
+use crate::error::{Code, Error, Result};
+use crate::lane::drain::LaneResult;
+use crate::ledger::pick::Filter;
+use crate::ops::check::Paths;
+use crate::ops::lanes::{GivenUp, Stepped};
+use crate::ops::{self, Context};
+use crate::report::headline;
+use crate::text::quoted;
+
+/// Returns the exit code.
+pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let command = match (cli.id, cli.command) {
+        (None, None) => return out.show(&ops::look::board(context)?, text::look::board),
+        (Some(word), None) if !usage::may_be_id(&word) => return Err(usage::unknown_command(&word)),
+        (Some(id), None) => return out.show(&ops::look::show(context, &id)?, text::look::record),
+        (Some(word), Some(_)) => {
+            return Err(Error::usage(
+                format!("{} stands before the command", quoted(&word)),
+                "put the command first, as in `git abcd reserve iss-42 --renew`",
+            ));
+        }
+        (None, Some(command)) => command,
+    };
+    match command {
+        Command::Reserve(args) => reserve(args, context, out),
+        Command::Peers(args) => peers(&args, context, out),
+        Command::Check(args) => check(args, context, out),
+        Command::Log(args) => out.show(&ops::log::log(context, &args.id)?, text::log::log),
+        Command::Run(args) => run(args, context, out),
+        Command::Fence(args) => out.show(&ops::reserve::fence(context, &args.id)?, text::acts::acts),
+        Command::Build(args) => build(args, context, out),
+        Command::Implement(Implement::Step(args)) => {
+            stepped(&ops::lanes::step(context, args.id.as_deref(), args.land)?, out)
+        }
+        Command::Implement(Implement::Claim(args::Claim { id, agent, lease, release })) => out
+            .show(&ops::run::claim(context, &ops::run::ClaimLocally { id, agent, lease, release })?, text::acts::claim),
+        Command::Drain(args) => drain(args, context, out),
+        Command::Sweep(args) => {
+            out.show(&ops::sweep::sweep(context, args.apply)?, |swept| text::acts::sweep(swept, args.apply))
+        }
+        Command::Install(args) => install(args, context, out),
+        Command::Uninstall => out.show(&ops::setup::uninstall(context)?, |changes| {
+            text::setup::changes(changes, "nothing to undo in this clone")
+        }),
+        Command::Doctor => {
+            let diagnosis = ops::setup::doctor(context)?;
+            out.show(&diagnosis, text::setup::doctor).map(|_| u8::from(!diagnosis.ok))
+        }
+        Command::Preflight => out.show(&ops::setup::preflight(context)?, |passed| {
+            paint(GOOD, format!("the preflight passed: commit {} may be pushed", passed.commit.short()))
+        }),
+        Command::Generate { dir } => manual::generate(&dir).map(|()| 0),
+        Command::Demo => out.show(&ops::demo::demo(!out.json && output::has_colour())?, text::setup::demo),
+    }
+}
+
+impl From<args::Hold> for ops::Hold {
+    fn from(args::Hold { footprint, lease, take_over, allow_own_overlap }: args::Hold) -> Self {
+        Self { footprint, lease, take_over, allow_own_overlap }
+    }
+}
+
+fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u8> {
+    use ops::reserve::{Release, Renew, Reserve};
+    let args::Reserve { ids, hold, wait, .. } = args;
+    let acts = if args.holder {
+        return out.show(&ops::reserve::holder(context)?, |named| format!("{} (from {})", named.holder, named.source));
+    } else if args.release {
+        ops::reserve::release(context, &Release { ids, take_over: hold.take_over })
+    } else if args.renew {
+        ops::reserve::renew(context, &Renew { ids, lease: hold.lease, allow_own_overlap: hold.allow_own_overlap })
+    } else {
+        ops::reserve::reserve(context, &Reserve { ids, hold: hold.into(), wait })
+    };
+    out.show(&acts?, text::acts::acts)
+}
+
+fn peers(args: &args::Peers, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let ops::look::Peers { listing, failure } = ops::look::peers(context, args.offline)?;
+    out.show(&listing, |listing| text::look::peers(listing, args.all))?;
+    // The process is about to end, and freeing thousands of tips one by one takes time that shows.
+    std::mem::forget(listing);
+    Ok(failure.map_or(0, |cause| {
+        output::complain(&cause.meaning("this is the last view that was fetched"));
+        1
+    }))
+}
+
+fn check(args: args::Check, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let paths = match args {
+        args::Check { staged: true, .. } => Paths::Staged,
+        args::Check { changed: true, .. } => Paths::Changed,
+        args::Check { paths, .. } => Paths::Typed(paths),
+    };
+    let checked = ops::check::check(context, &paths)?;
+    out.show(&checked, text::look::check)?;
+    Ok(text::look::check_hint(&checked).map_or(0, |hint| {
+        out.hint(&hint);
+        Code::Overlap.exit()
+    }))
+}
+
+/// Stdout is the command's, so all that we say goes to stderr.
+fn run(args::Run { id, hold, release, command }: args::Run, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let ran = ops::run::run(context, &ops::run::Run { id, hold: hold.into(), release, command, quiet: out.json })?;
+    if out.json {
+        out.show(&ran, |_| String::new())?;
+    } else if let Some(last) = &ran.reservation {
+        output::progress(&headline(&last.outcome));
+        if last.outcome.act == Act::Renewed {
+            out.hint(&format!("merge the work, or give it up with `git abcd reserve {} --release`", ran.record));
+        }
+    }
+    Ok(ran.exit_code)
+}
+
+fn build(args::Build { id, hold, start, release }: args::Build, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let lane = match id.as_str() {
+        "next" if release || hold.take_over || !hold.footprint.is_empty() => {
+            return Err(Error::usage(
+                "`build next` takes no --footprint, --take-over or --release",
+                "name a record for those",
+            ));
+        }
+        "next" if start => ops::lanes::start_next(context, &hold.into())?,
+        "next" => return out.show(&ops::lanes::next(context)?, text::lanes::next),
+        _ if start => {
+            let hint = format!("leave it out: `git abcd build {}` starts that record", shell_words::quote(&id));
+            return Err(Error::usage("--start goes with `build next`", hint));
+        }
+        _ if release => {
+            return match ops::lanes::give_up(context, &id)? {
+                GivenUp::Lane(lane) => stepped(&lane, out),
+                GivenUp::Hold(acts) => out.show(&acts, text::acts::acts),
+            };
+        }
+        _ => ops::lanes::build(context, &id, &hold.into())?,
+    };
+    out.show(&lane, text::lanes::opened)?;
+    out.hint("commit your work in that worktree; there `git abcd implement step` renews, and with --land it lands");
+    Ok(0)
+}
+
+fn stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
+    out.show(&stepped.lane, text::lanes::standing)?;
+    if let Some(top) = &stepped.way_back {
+        out.hint(&format!("this directory went with the lane; its checkout is {}", top.display()));
+    }
+    Ok(0)
+}
+
+fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let filter = Filter { severities: args.severity, categories: args.category };
+    let asked = ops::drain::Drain {
+        filter,
+        max: args.max.map(Into::into),
+        lease: args.lease,
+        command: args.command,
+        quiet: out.json,
+    };
+    if args.dry_run {
+        return out.show(&ops::drain::dry_run(context, &asked)?, text::lanes::drain_plan);
+    }
+    let drained = ops::drain::drain(context, &asked)?;
+    out.show(&drained, text::lanes::drained)?;
+    if drained.lanes.iter().any(|lane| lane.result == LaneResult::NotLanded) {
+        out.hint(
+            "what is not landed stays reserved: mend what git reported and drain again, \
+             or give it up with `git abcd build <id> --release`",
+        );
+    }
+    Ok(drained.exit_code)
+}
+
+fn install(
+    args::Install { guard, username, dry_run }: args::Install,
+    context: &Context<'_>,
+    out: &Output,
+) -> Result<u8> {
+    let changes = ops::setup::install(context, &ops::setup::Install { guard, username, dry_run })?;
+    let idle = if changes.to_do.is_empty() { "nothing to change: this clone is set up" } else { "nothing was changed" };
+    out.show(&changes, |changes| text::setup::changes(changes, idle))
+}

@@ -1,0 +1,48 @@
+//! One record's history.
+
+use super::{age_line, brief};
+use crate::claim::log::LogEvent;
+use crate::cli::output::{DIM, paint, table};
+use crate::git::Remote;
+use crate::ops::log::{Log, LogEntry};
+use crate::report::Wording;
+
+pub fn log(log: &Log) -> String {
+    let record = &log.record;
+    let mut lines = Vec::from_iter(log.finished_as.map(|status| format!("{record} is in {status}/")));
+    lines.extend(log.closed_by.map(|commit| format!("{record} was closed by commit {}", commit.short())));
+    if !log.events.is_empty() {
+        lines.push(table(log.events.iter().map(|entry| line(entry, &log.wording))));
+    } else if log.view.is_known() {
+        lines.push(format!("{record} has no reservation branch"));
+    }
+    if log.truncated {
+        let whole = format!("log {}/{}", log.wording.remote, Remote::branch(record));
+        lines.push(paint(
+            DIM,
+            format!("older commits: `git {}`", if log.is_shallow { "fetch --unshallow" } else { &whole }),
+        ));
+    }
+    lines.push(age_line(log.view));
+    lines.join("\n")
+}
+
+fn line(entry: &LogEntry, wording: &Wording) -> String {
+    let parent = entry.parent.as_ref();
+    let mut detail = format!("until {}", entry.effective_expiry);
+    if entry.event != LogEvent::Renewed || parent.is_some_and(|parent| parent.footprint() != entry.footprint) {
+        detail = format!("{detail}, {}", brief(&entry.footprint));
+    }
+    let (verb, detail) = match entry.event {
+        LogEvent::Reserved => ("reserved", detail),
+        LogEvent::Renewed => ("renewed", detail),
+        LogEvent::Held => ("held", detail),
+        LogEvent::TakenOver => {
+            ("took over", format!("from {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()))
+        }
+        LogEvent::Released => ("released", String::new()),
+        LogEvent::HandedBack => ("handed back", String::new()),
+        LogEvent::Unreadable => ("", String::new()),
+    };
+    format!("{}\t{}\t{verb}\t{detail}", entry.at.as_deref().unwrap_or_default(), wording.holder(&entry.written))
+}

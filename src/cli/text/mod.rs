@@ -1,0 +1,59 @@
+//! Each command's result as text.
+
+pub mod acts;
+pub mod lanes;
+pub mod log;
+pub mod look;
+pub mod setup;
+
+use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
+use crate::claim::path::RepoPath;
+use crate::claim::view::State;
+use crate::ledger::pick::Ready;
+use crate::ops::rows::Row;
+use crate::report::age;
+use crate::text::{count, quoted, quoted_list};
+use crate::view::freshness::Age;
+
+fn age_line(view: Age) -> String {
+    paint(if view.is_known() { DIM } else { CAUTION }, age(view))
+}
+
+fn state_word(row: &Row) -> String {
+    match row.state() {
+        State::Live => paint(GOOD, "live"),
+        State::Expired => paint(CAUTION, "expired"),
+        State::Unreadable => paint(BAD, "unreadable"),
+        State::Released if row.tip.is_tombstone() => paint(DIM, "released"),
+        State::Released => paint(DIM, "released (finished)"),
+    }
+}
+
+/// A footprint, cut short to keep a table readable. `git abcd <id>` shows it whole.
+fn brief(paths: &[RepoPath]) -> String {
+    const SHOWN: usize = 4;
+    match paths.split_at_checked(SHOWN) {
+        Some((shown, rest)) if rest.len() > 1 => {
+            format!("{} and {}", quoted_list(shown), count(rest.len(), "more path"))
+        }
+        _ => quoted_list(paths),
+    }
+}
+
+fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
+    let line = |row: &Row| {
+        let Row { tip, wording } = row;
+        let (holder, detail) = match &tip.content {
+            Ok(claim) if wording.is_this_copy(tip) => (format!("{} (you)", claim.holder), brief(&claim.footprint)),
+            Ok(claim) => (wording.holder(tip), brief(&claim.footprint)),
+            Err(reason) => ("?".to_owned(), format!("(commit {}: {reason})", tip.commit.short())),
+        };
+        format!("{}\t{holder}\t{}\t{}\t{detail}", tip.record, state_word(row), wording.expiry(tip))
+    };
+    table([paint(DIM, "RECORD\tHOLDER\tSTATE\tEXPIRES\tFOOTPRINT")].into_iter().chain(rows.into_iter().map(line)))
+}
+
+fn ready_table(ready: &[Ready]) -> String {
+    let title = |one: &Ready| one.title.as_deref().map(quoted).unwrap_or_default();
+    table(ready.iter().map(|one| format!("{}\t{}\t{}", one.record, brief(&one.footprint), title(one))))
+}

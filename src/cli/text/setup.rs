@@ -1,0 +1,37 @@
+//! Setting up, `doctor` and the demo.
+
+use crate::cli::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
+use crate::ops::demo::{Demo, DemoStep};
+use crate::ops::setup::Diagnosis;
+use crate::setup::Changes;
+use crate::setup::doctor::Check;
+
+/// `idle` is said when nothing was changed.
+pub fn changes(changes: &Changes, idle: &str) -> String {
+    let label = paint(GOOD, if changes.dry_run { "would" } else { "done:" });
+    let mut lines = Vec::from_iter(changes.changes.iter().map(|change| format!("{label} {change}")));
+    if lines.is_empty() {
+        lines.push(idle.to_owned());
+    }
+    lines.extend(changes.to_do.iter().map(|step| format!("{} {step}", paint(CAUTION, "to do:"))));
+    lines.extend(changes.notes.iter().map(|note| format!("note: {note}")));
+    lines.join("\n")
+}
+
+pub fn doctor(diagnosis: &Diagnosis) -> String {
+    let line = |check: &Check| match &check.fix {
+        None => format!("{}       {:<15} {}", paint(GOOD, "ok"), check.check, check.detail),
+        Some(fix) => format!("{}  {:<15} {}\n  fix: {fix}", paint(BAD, "problem"), check.check, check.detail),
+    };
+    Vec::from_iter(diagnosis.checks.iter().map(line)).join("\n")
+}
+
+pub fn demo(demo: &Demo) -> String {
+    let scene = |DemoStep { narration, who, command, exit_code, output }: &DemoStep| {
+        let status = if *exit_code == 0 { String::new() } else { paint(DIM, format!("\n(exit {exit_code})")) };
+        let (narration, typed) = (paint(DIM, format!("# {narration}")), paint(BOLD, format!("{who}$ {command}")));
+        format!("{narration}\n{typed}\n{output}{status}\n\n")
+    };
+    String::from_iter(demo.steps.iter().map(scene))
+        + "That was a temporary remote, and it is gone. In your own clone, start with `git abcd install`."
+}

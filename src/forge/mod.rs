@@ -1,0 +1,5 @@
+//! Pull requests.
+
+mod github;
+
+pub use self::github::{GitHub, PullRequest, PullState};

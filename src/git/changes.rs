@@ -1,0 +1,99 @@
+//! What the index, the work tree and ranges of commits change. Nothing here writes a ref or uses the network.
+
+use std::collections::HashSet;
+
+use super::command::Git;
+use super::remote::Remote;
+use super::repo::Repo;
+use crate::error::Result;
+use crate::object::ObjectId;
+
+impl Repo {
+    pub fn is_ancestor(&self, ancestor: ObjectId, of: ObjectId) -> Result<bool> {
+        Ok(self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).answer()?.is_some())
+    }
+
+    /// The paths that the next commit changes.
+    pub fn staged(&self) -> Result<Vec<String>> {
+        let diff = self.query(["diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"]);
+        diff.arg("--ignore-submodules=none").fields()
+    }
+
+    /// What `git status` would list, whatever the user's settings hide from it.
+    pub fn unsaved(&self) -> Result<Vec<String>> {
+        let status = self.query([
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignore-submodules=none",
+        ]);
+        Ok(status.fields()?.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
+    }
+
+    /// Drops what a merge in progress takes unchanged from the other side, as `changed_by` does for a merge commit.
+    pub fn unless_merged_in(&self, mut paths: Vec<String>, with_unstaged: bool) -> Result<Vec<String>> {
+        if self.git_dir.join("MERGE_HEAD").exists() {
+            let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames"]);
+            let differing = diff.args((!with_unstaged).then_some("--cached")).args(["MERGE_HEAD", "--"]).fields()?;
+            let mut merged_in: HashSet<String> = self.staged()?.into_iter().collect();
+            for path in &differing {
+                merged_in.remove(path);
+            }
+            paths.retain(|path| !merged_in.contains(path));
+        }
+        Ok(paths)
+    }
+
+    /// The paths that the commits of `tip` change, but for those that `known` have. A rename counts as a deletion
+    /// and an addition, and a merge for what it changes from all its parents.
+    pub fn changed_by(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<String>> {
+        self.changed_in(&self.commits(tip, known))
+    }
+
+    /// The same, also leaving out the commits that are published.
+    pub fn changed_by_unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<String>> {
+        self.changed_in(&self.unpublished(tip, known)?)
+    }
+
+    /// Whether `commit` is on an ordinary branch of some remote.
+    pub fn is_published(&self, commit: ObjectId) -> Result<bool> {
+        Ok(self.unpublished(commit, &[])?.arg("--max-count=1").text()?.is_empty())
+    }
+
+    fn commits(&self, tip: ObjectId, known: &[ObjectId]) -> Git {
+        self.query(["rev-list", "--ignore-missing", &tip.to_string(), "--not"])
+            .args(known.iter().map(ObjectId::to_string))
+    }
+
+    fn unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Git> {
+        Ok(self.commits(tip, known).args([&format!("--exclude=*/{}*", Remote::PREFIX), "--remotes"]))
+    }
+
+    fn changed_in(&self, commits: &Git) -> Result<Vec<String>> {
+        let commits = commits.clone().arg("--").bytes()?;
+        let diff = self.query(["diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "--no-commit-id"]);
+        let mut paths = diff.args(["--name-only", "-z"]).stdin(commits).fields()?;
+        paths.sort_unstable();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// The messages of the commits that `tip` has and `base` lacks, one after another.
+    pub fn messages(&self, tip: ObjectId, base: ObjectId) -> Result<String> {
+        self.commits(tip, &[base]).args(["--format=%B", "--"]).text()
+    }
+
+    /// Whether `tip` changes a file since it left `base`.
+    pub fn changes_a_file(&self, tip: ObjectId, base: ObjectId) -> bool {
+        let diff = self.query(["diff-tree", "--merge-base", &base.to_string(), &tip.to_string()]);
+        diff.bytes().is_ok_and(|listed| !listed.is_empty())
+    }
+
+    /// The tree that a merge of the two gives. `None` on a conflict, and where git cannot tell, as in a partial
+    /// clone that lacks a file.
+    pub fn merged_tree(&self, ours: ObjectId, theirs: ObjectId) -> Option<ObjectId> {
+        self.query(["merge-tree", "--write-tree", &ours.to_string(), &theirs.to_string()]).object_id().ok()
+    }
+}

@@ -1,0 +1,164 @@
+//! What a checkout remembers of each lane: the branch and worktree in which one record is worked.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::claim::path::RepoPath;
+use crate::claim::record::RecordId;
+use crate::error::{Code, Error, Result};
+use crate::git::{Remote, Repo};
+use crate::local::json_settings::user_dir;
+use crate::local::{Checkout, LocalState};
+use crate::object::ObjectId;
+use crate::report::Event;
+use crate::text::{Time, join, rfc3339};
+
+const DIR: &str = "git-abcd/lanes";
+const LOG_LIMIT: usize = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    /// Written before the reservation is pushed, so that a crash leaves no hold that nothing remembers.
+    Opening,
+    Working,
+    /// Declared done, but not yet published or proposed.
+    Landing,
+    Waiting,
+    Finished,
+    Released,
+}
+
+impl Stage {
+    /// Such a lane is remembered only while its worktree holds something that must not be lost.
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Finished | Self::Released)
+    }
+
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Opener {
+    Build,
+    Drain,
+    /// A drain with a command. The next one runs its command again in a lane that this one left.
+    Worker,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lane {
+    pub record: RecordId,
+    /// Starts with the record's id, by which other drains know the branch.
+    pub run: String,
+    pub stage: Stage,
+    pub opened_by: Opener,
+    pub footprint: Vec<RepoPath>,
+    pub allow_own_overlap: bool,
+    /// False until the worktree is complete. Before that nobody has been told of it.
+    pub checked_out: bool,
+    /// The commit last offered to origin.
+    pub head: Option<ObjectId>,
+    pub pull_request: Option<String>,
+    pub armed: bool,
+    pub log: Vec<String>,
+}
+
+fn file(record: &RecordId) -> String {
+    format!("{DIR}/{record}")
+}
+
+impl Lane {
+    pub fn new(record: &RecordId, opened_by: Opener) -> Self {
+        Self {
+            record: record.clone(),
+            run: format!("{record}-{:08x}", fastrand::u32(..)),
+            stage: Stage::Opening,
+            opened_by,
+            footprint: Vec::new(),
+            allow_own_overlap: false,
+            checked_out: false,
+            head: None,
+            pull_request: None,
+            armed: false,
+            log: Vec::new(),
+        }
+    }
+
+    pub fn load(state: &LocalState, record: &RecordId) -> Result<Option<Self>> {
+        let lane: Option<Self> = state.read_json(&file(record))?;
+        // The name becomes a ref and a directory that is later removed.
+        let is_plain = |lane: &Self| {
+            let suffix = lane.run.strip_prefix(&format!("{record}-"));
+            lane.record == *record && suffix.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+        };
+        Ok(lane.filter(is_plain))
+    }
+
+    pub fn require(state: &LocalState, record: &RecordId) -> Result<Self> {
+        Self::load(state, record)?.ok_or_else(|| {
+            let hint = format!("`git abcd` lists this checkout's lanes, and `git abcd build {record}` opens one");
+            Error::new(Code::Lane, format!("{record} has no lane here"), hint)
+        })
+    }
+
+    pub fn all(state: &LocalState) -> Result<Vec<Self>> {
+        let mut records: Vec<RecordId> = state.list(DIR).iter().filter_map(|name| RecordId::parse(name)).collect();
+        records.sort();
+        records.iter().filter_map(|record| Self::load(state, record).transpose()).collect()
+    }
+
+    /// The record that a command without an id means: of the lane it runs in, or of the only one.
+    pub fn implied(checkout: &Checkout) -> Result<RecordId> {
+        let lanes = Self::all(&checkout.state)?;
+        let here = lanes.iter().find(|lane| checkout.top.ends_with(&lane.run));
+        match (here, lanes.as_slice()) {
+            (Some(lane), _) => Ok(lane.record.clone()),
+            (None, _) if checkout.top != checkout.state.top() => Err(Error::new(
+                Code::Lane,
+                "this worktree is left from a lane that has ended",
+                "`git abcd` lists the open lanes; once nothing here is needed, `git worktree remove` removes it",
+            )),
+            (None, [lane]) => Ok(lane.record.clone()),
+            (None, []) => Err(Error::new(Code::Lane, "this checkout has no lane", "`git abcd build <id>` opens one")),
+            (None, _) => Err(Error::usage(
+                format!("this checkout has several lanes: {}", join(lanes.iter().map(|lane| &lane.record))),
+                "give the id of one, or run the command inside it",
+            )),
+        }
+    }
+
+    pub fn save(&self, state: &LocalState) -> Result<()> {
+        state.write_json(&file(&self.record), self)
+    }
+
+    pub fn forget(&self, state: &LocalState) -> Result<()> {
+        state.remove(&file(&self.record))
+    }
+
+    pub fn remember(&mut self, event: &Event, now: Time) {
+        self.log.push(format!("{} {}", rfc3339(now), event.words().1));
+        self.log.drain(..self.log.len().saturating_sub(LOG_LIMIT));
+    }
+
+    pub fn branch(&self) -> String {
+        format!("{}{}", Remote::LANE_PREFIX, self.run)
+    }
+
+    pub fn branch_ref(&self) -> String {
+        Remote::head(&self.branch())
+    }
+
+    /// Its commit on the remote, as last fetched.
+    pub fn published(&self, repo: &Repo) -> Result<Option<ObjectId>> {
+        repo.resolve(&repo.remote()?.tracking(&self.branch()))
+    }
+
+    pub fn worktree(&self) -> Result<PathBuf> {
+        Ok(user_dir()?.join("lanes").join(&self.run))
+    }
+}

@@ -1,0 +1,176 @@
+//! Making and removing a lane's worktree and branch. Nothing here loses a commit or unsaved work.
+
+use std::path::Path;
+
+use super::Lanes;
+use super::stored::Lane;
+use crate::error::{Code, Error, OnFile, Result};
+use crate::git::Repo;
+use crate::object::ObjectId;
+use crate::report::Event;
+use crate::sys::files::Access;
+use crate::text::quoted;
+use crate::view::DefaultBranch;
+
+impl Lanes<'_> {
+    /// A fetch fails on a worktree that is half made or half removed, so the two take turns.
+    fn between_fetches(&self, change: impl FnOnce() -> Result<()>) -> Result<()> {
+        let _lock = self.session.fetcher.view_lock(Access::Exclusive)?;
+        change()
+    }
+
+    /// Opens the lane's worktree, first making it if it is new or has been deleted.
+    pub(super) fn check_out(&self, lane: &mut Lane) -> Result<Repo> {
+        let (checkout, dir) = (self.checkout(), lane.worktree()?);
+        if !is_made(lane, &dir) {
+            lane.checked_out = false;
+            lane.save(&checkout.state)?;
+            self.make(lane, &dir)
+                .map_err(|cause| cause.meaning(&format!("{} is reserved, but has no lane yet", lane.record)))?;
+        }
+        let repo = open(&dir)?;
+        checkout.adopt(&repo)?;
+        lane.checked_out = true;
+        lane.save(&checkout.state)?;
+        Ok(repo)
+    }
+
+    fn make(&self, lane: &Lane, dir: &Path) -> Result<()> {
+        let repo = &self.checkout().repo;
+        if dir.exists() {
+            std::fs::remove_dir_all(dir).on_file("remove", dir)?;
+        }
+        if let Some(other) = repo.worktree_on(&lane.branch())? {
+            return Err(Error::new(
+                Code::Lane,
+                format!("{} is checked out in {}", lane.branch(), other.display()),
+                format!("switch to another branch there, or if that is the lane, move it back to {}", dir.display()),
+            ));
+        }
+        if repo.resolve(&lane.branch_ref())?.is_none() {
+            let start = lane
+                .head
+                .map_or_else(|| DefaultBranch::require(repo).map(|default_branch| default_branch.commit), Ok)?;
+            repo.update_ref(&lane.branch_ref(), start, None)?;
+        }
+        self.between_fetches(|| repo.add_worktree(dir, &lane.branch()))?;
+        Repo::fill_worktree(dir)
+    }
+
+    /// Removes what is safe to remove of a lane that has ended. `merged` is a commit that the forge merged.
+    pub(super) fn tidy(&self, lane: &mut Lane, merged: Option<ObjectId>) -> Result<()> {
+        let state = &self.checkout().state;
+        lane.save(state)?;
+        let later = format!("git abcd implement step {}", lane.record);
+        if self.clear_away(lane, merged, &later)? { lane.forget(state) } else { Ok(()) }
+    }
+
+    /// Says whether the worktree is gone. If it must stay, the command `later` is offered.
+    pub(super) fn clear_away(&self, lane: &mut Lane, merged: Option<ObjectId>, later: &str) -> Result<bool> {
+        let (checkout, dir, branch) = (self.checkout(), lane.worktree()?, lane.branch());
+        if let Err(cause) = self.remove_worktree(lane, &dir) {
+            self.tell(Event::WorktreeKept { dir, cause, later: later.to_owned() });
+            return Ok(false);
+        }
+        if let Some(tip) = checkout.repo.resolve(&lane.branch_ref())? {
+            if Some(tip) == merged || self.survives(lane, tip)? {
+                match checkout.repo.delete_branch(&branch) {
+                    Ok(()) => self.log(lane, Event::LaneRemoved { branch, tip }),
+                    Err(cause) => self.tell(Event::BranchKept { branch, cause }),
+                }
+            } else {
+                self.tell(Event::BranchUnpublished { branch, remote: checkout.remote()?.clone() });
+            }
+        }
+        Ok(true)
+    }
+
+    fn remove_worktree(&self, lane: &Lane, dir: &Path) -> Result<()> {
+        let opener = &self.checkout().repo;
+        if is_made(lane, dir) {
+            let repo = open(dir)?;
+            settled_head(lane, &repo)?;
+            if let Some(path) = repo.unwatched()?.iter().find(|path| dir.join(path).exists()) {
+                let force = format!("git worktree remove {}", dir.display());
+                let why =
+                    format!("git was told not to watch {}, so it may hold edits (if not, run `{force}`)", quoted(path));
+                return Err(Error::new(Code::Lane, why, force));
+            }
+            if repo.git_dir.join("modules").exists() {
+                let force = format!("git worktree remove --force {}", dir.display());
+                let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");
+                return Err(Error::new(Code::Lane, why, force));
+            }
+            return self.between_fetches(|| opener.remove_worktree(dir));
+        }
+        // It was deleted by hand or never finished, and git may never have heard of it.
+        let _ = self.between_fetches(|| opener.discard_worktree(dir));
+        Ok(())
+    }
+
+    /// Whether origin has the commit, or the default branch all its changes, as after a squash.
+    fn survives(&self, lane: &Lane, tip: ObjectId) -> Result<bool> {
+        let repo = &self.checkout().repo;
+        let Some(default_branch) = DefaultBranch::find(repo)? else { return Ok(false) };
+        for holder in [Some(default_branch.commit), lane.published(repo)?].into_iter().flatten() {
+            if repo.is_ancestor(tip, holder)? {
+                return Ok(true);
+            }
+        }
+        Ok(lane.head == Some(tip) && adds_nothing(repo, &default_branch, tip))
+    }
+
+    /// Whether the default branch has what the lane published, or all its changes, as after a squash.
+    pub(super) fn is_merged(&self, lane: &Lane) -> Result<bool> {
+        let repo = &self.checkout().repo;
+        let (Some(head), Some(default_branch)) = (lane.head, DefaultBranch::find(repo)?) else { return Ok(false) };
+        // A lane that changes no file adds nothing from the start.
+        Ok(repo.is_ancestor(head, default_branch.commit)?
+            || (adds_nothing(repo, &default_branch, head) && repo.changes_a_file(head, default_branch.commit)))
+    }
+}
+
+/// False too where git cannot tell, as in a partial clone that lacks a file.
+fn adds_nothing(repo: &Repo, default_branch: &DefaultBranch, commit: ObjectId) -> bool {
+    repo.merged_tree(default_branch.commit, commit) == Some(default_branch.tree)
+}
+
+/// Whether somebody may have worked in `dir`. Git writes the index after the last file, so one that has
+/// an index is whole, even if a post-checkout hook then failed or we were killed before noting it.
+fn is_made(lane: &Lane, dir: &Path) -> bool {
+    dir.exists() && (lane.checked_out || open(dir).is_ok_and(|repo| repo.git_dir.join("index").exists()))
+}
+
+fn open(dir: &Path) -> Result<Repo> {
+    Repo::open(dir).ok().filter(|_| dir.join(".git").exists()).ok_or_else(|| {
+        Error::new(
+            Code::Lane,
+            format!("{} is no longer a worktree of this repository", dir.display()),
+            "if the repository has moved, run `git worktree repair`; else save what you need from that directory and delete it",
+        )
+    })
+}
+
+/// The lane's commit, if the worktree is on the lane's branch.
+pub(super) fn head(lane: &Lane, repo: &Repo) -> Result<ObjectId> {
+    let on_branch = repo.symbolic_target("HEAD")? == Some(lane.branch_ref());
+    repo.resolve("HEAD")?.filter(|_| on_branch).ok_or_else(|| {
+        Error::new(
+            Code::Lane,
+            format!("the lane's worktree is not on its branch {}", lane.branch()),
+            format!("finish any rebase there, or run `git switch {}` and merge what you made off it", lane.branch()),
+        )
+    })
+}
+
+/// The same, if nothing is unsaved.
+pub(super) fn settled_head(lane: &Lane, repo: &Repo) -> Result<ObjectId> {
+    match repo.unsaved()?.first() {
+        None => head(lane, repo),
+        Some(path) => Err(Error::new(
+            Code::Lane,
+            format!("{} is not committed", quoted(path)),
+            format!("commit, ignore or delete it in {}, then run the command again", lane.worktree()?.display()),
+        )),
+    }
+}

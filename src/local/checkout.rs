@@ -1,0 +1,86 @@
+//! A worktree, and the copy that it acts as.
+
+use std::path::{Path, PathBuf};
+
+use once_cell::unsync::OnceCell;
+
+use super::settings::Settings;
+use super::state::LocalState;
+use crate::error::{Code, Error, Result};
+use crate::git::{Remote, Repo};
+use crate::sys::{files, os_string};
+
+/// In a lane's git directory, where no commit can put it: the top of the checkout that opened the lane.
+const OPENER_FILE: &str = "abcd-opened-by";
+
+pub struct Checkout {
+    pub repo: Repo,
+    pub top: PathBuf,
+    /// Inside a lane, this is the local state of the checkout that opened it.
+    pub state: LocalState,
+    settings: OnceCell<Settings>,
+}
+
+impl Checkout {
+    pub fn open(dir: &Path) -> Result<Self> {
+        Self::of(Repo::open(dir)?)
+    }
+
+    pub fn of(repo: Repo) -> Result<Self> {
+        let top = repo.work_tree.clone().ok_or_else(no_work_tree)?;
+        let opener = files::read(&repo.git_dir.join(OPENER_FILE))?.map(|bytes| PathBuf::from(os_string(bytes)));
+        let state = LocalState::new(opener.as_deref().filter(|opener| opener.join(".git").exists()).unwrap_or(&top));
+        Ok(Self { repo, top, state, settings: OnceCell::new() })
+    }
+
+    /// Makes commands in the worktree `lane` act as this copy.
+    pub fn adopt(&self, lane: &Repo) -> Result<()> {
+        files::replace(&lane.git_dir.join(OPENER_FILE), self.state.top().as_os_str().as_encoded_bytes(), files::PRIVATE)
+    }
+
+    pub fn settings(&self) -> Result<&Settings> {
+        self.settings.get_or_try_init(|| Settings::read(&self.repo))
+    }
+
+    pub fn remote(&self) -> Result<&Remote> {
+        self.repo.remote()
+    }
+}
+
+fn no_work_tree() -> Error {
+    Error::new(Code::NoRepository, "this repository has no work tree", "run this inside a clone with files checked out")
+}
+
+/// Where a program was started: in a checkout, or in a repository that has no files.
+pub enum Place {
+    Checkout(Checkout),
+    Bare(Repo, OnceCell<Settings>),
+}
+
+impl Place {
+    pub fn discover(dir: &Path) -> Result<Self> {
+        let repo = Repo::discover(dir)?;
+        Ok(if repo.work_tree.is_some() {
+            Self::Checkout(Checkout::of(repo)?)
+        } else {
+            Self::Bare(repo, OnceCell::new())
+        })
+    }
+
+    pub fn repo(&self) -> &Repo {
+        let (Self::Checkout(Checkout { repo, .. }) | Self::Bare(repo, _)) = self;
+        repo
+    }
+
+    pub fn settings(&self) -> Result<&Settings> {
+        let (Self::Checkout(Checkout { repo, settings, .. }) | Self::Bare(repo, settings)) = self;
+        settings.get_or_try_init(|| Settings::read(repo))
+    }
+
+    pub fn checkout(&self) -> Result<&Checkout> {
+        match self {
+            Self::Checkout(checkout) => Ok(checkout),
+            Self::Bare(..) => Err(no_work_tree()),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What is known without the remote: this copy's key, notes and locks, the person, and the settings.
+
+mod checkout;
+mod copy;
+pub mod identity;
+pub mod json_settings;
+mod settings;
+mod state;
+pub mod typed_paths;
+
+pub use self::checkout::{Checkout, Place};
+pub use self::settings::{Enforcement, Forge, MergeMethod};
+pub use self::state::LocalState;

@@ -1,0 +1,62 @@
+//! Where an operation runs, and who hears of its progress.
+
+use std::path::{Path, PathBuf};
+
+use once_cell::unsync::OnceCell;
+
+use crate::act::Session;
+use crate::error::Result;
+use crate::lane::Lanes;
+use crate::local::typed_paths::TypedPaths;
+use crate::local::{Checkout, Place};
+use crate::report::{Event, Sink};
+use crate::setup::hooks::Hooks;
+
+pub struct Context<'a> {
+    dir: PathBuf,
+    sink: Sink<'a>,
+    place: OnceCell<Place>,
+    opener: OnceCell<Checkout>,
+}
+
+impl<'a> Context<'a> {
+    /// For commands that are typed in `dir`. The repository is opened when one first needs it.
+    pub fn new(dir: PathBuf, sink: Sink<'a>) -> Self {
+        Self { dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
+    }
+
+    pub(super) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(super) fn tell(&self, event: Event) {
+        (self.sink)(event);
+    }
+
+    pub(super) fn place(&self) -> Result<&Place> {
+        self.place.get_or_try_init(|| Place::discover(&self.dir))
+    }
+
+    pub(super) fn checkout(&self) -> Result<&Checkout> {
+        self.place()?.checkout()
+    }
+
+    /// The checkout that opened this lane, or else this one. It outlives a lane that is removed.
+    pub(super) fn opener(&self) -> Result<&Checkout> {
+        self.opener.get_or_try_init(|| Checkout::open(self.checkout()?.state.top()))
+    }
+
+    pub(super) fn session(&self) -> Result<Session<'_>> {
+        Session::new(self.checkout()?, self.sink)
+    }
+
+    pub(super) fn lanes(&self) -> Result<Lanes<'_>> {
+        Ok(Lanes::new(Session::new(self.opener()?, self.sink)?, |checkout, top| {
+            Hooks::find(checkout)?.missing_from(top)
+        }))
+    }
+
+    pub(super) fn tell_doubts(&self, typed: TypedPaths) {
+        typed.doubts.into_iter().for_each(|(path, doubt)| self.tell(Event::DoubtfulPath(path, doubt)));
+    }
+}

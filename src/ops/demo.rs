@@ -1,0 +1,135 @@
+//! `git abcd demo`: two people, the real programs, and a remote that lasts as long as the story.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::{Code, Error, OnFile, Result};
+use crate::git::quote;
+use crate::sys::files;
+
+struct Scene {
+    narration: &'static str,
+    who: &'static str,
+    command: &'static str,
+    exit: i32,
+}
+
+const fn scene(narration: &'static str, who: &'static str, command: &'static str, exit: i32) -> Scene {
+    Scene { narration, who, command, exit }
+}
+
+const STORY: &[Scene] = &[
+    scene(
+        "Alice reserves an issue, with the file that she will change.",
+        "alice",
+        "git abcd reserve iss-42 --footprint src/queue.rs",
+        0,
+    ),
+    scene(
+        "Bob, in his own clone, goes for the same issue.",
+        "bob",
+        "git abcd reserve iss-42 --footprint src/queue.rs",
+        3,
+    ),
+    scene("Another issue is no better if it needs her file.", "bob", "git abcd reserve iss-43 --footprint src", 3),
+    scene("Other files are free.", "bob", "git abcd reserve iss-43 --footprint src/retry.rs --lease 30m", 0),
+    scene("Everybody sees who holds what.", "alice", "git abcd peers", 0),
+    scene("Bob puts the hook in place.", "bob", "git abcd install", 0),
+    scene("It keeps code off the reservation branches.", "bob", "git push origin main:abcd-reserved/iss-44", 1),
+    scene(
+        "Alice lets go. Merging the work, or the end of the lease, would do the same.",
+        "alice",
+        "git abcd reserve iss-42 --release",
+        0,
+    ),
+    scene("A plain fetch is enough to see that.", "bob", "git fetch --quiet && git abcd iss-42", 0),
+    scene("Now Bob can have it.", "bob", "git abcd reserve iss-42 --footprint src/queue.rs", 0),
+];
+
+/// A temporary directory, and an environment in which nothing of the user's is read or written.
+struct Sandbox {
+    root: PathBuf,
+    env: Vec<(&'static str, OsString)>,
+}
+
+impl Sandbox {
+    fn new(root: &Path, colour: bool) -> Result<Self> {
+        let program = std::env::current_exe().on_file("find", "git-abcd".as_ref())?;
+        let mut path = program.parent().unwrap_or(root).as_os_str().to_owned();
+        path.push(":");
+        path.push(std::env::var_os("PATH").unwrap_or_default());
+        let mut env = vec![("PATH", path), ("HOME", root.into()), ("GIT_CONFIG_NOSYSTEM", "1".into())];
+        if colour {
+            env.push(("CLICOLOR_FORCE", "1".into()));
+        }
+        Ok(Self { root: root.to_owned(), env })
+    }
+
+    /// Runs one line in a person's clone, and returns what it printed.
+    fn run(&self, dir: &str, line: &str, exit: i32) -> Result<String> {
+        let dir = self.root.join(dir);
+        let command = duct::cmd!("sh", "-c", line).full_env(self.env.clone()).dir(&dir).stdin_null();
+        let output = command.stderr_to_stdout().stdout_capture().unchecked().run().on_file("run the demo in", &dir)?;
+        let printed = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
+        if output.status.code() != Some(exit) {
+            return Err(Error::new(
+                Code::Setup,
+                format!("the demo's `{line}` should exit {exit}, and gave {}{}", output.status, quote(&printed)),
+                "check that git works, and that git-abcd's programs are installed side by side",
+            ));
+        }
+        Ok(printed)
+    }
+
+    fn set_up(&self) -> Result<()> {
+        self.run("", "git init --bare -b main origin.git", 0)?;
+        for who in ["alice", "bob"] {
+            self.run(
+                "",
+                &format!("git clone -c user.name={who} -c user.email={who}@users.noreply.github.com origin.git {who}"),
+                0,
+            )?;
+            if who == "alice" {
+                files::replace(&self.root.join("alice/src/queue.rs"), b"// The queue.\n", 0o644)?;
+                self.run(
+                    who,
+                    "git checkout -B main && git add . && git commit -m 'Add the queue' && git push -u origin main",
+                    0,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+pub struct Demo {
+    pub steps: Vec<DemoStep>,
+}
+
+#[derive(Serialize)]
+pub struct DemoStep {
+    #[serde(skip)]
+    pub narration: &'static str,
+    pub who: &'static str,
+    pub command: &'static str,
+    pub exit_code: i32,
+    pub output: String,
+}
+
+/// It needs no repository, and so no context. With `colour`, the output is as a terminal would get it.
+pub fn demo(colour: bool) -> Result<Demo> {
+    let dir = tempfile::Builder::new()
+        .prefix("git-abcd-demo-")
+        .tempdir()
+        .on_file("create a directory in", &std::env::temp_dir())?;
+    let sandbox = Sandbox::new(&dir.path().canonicalize().on_file("find", dir.path())?, colour)?;
+    sandbox.set_up()?;
+    let play = |&Scene { narration, who, command, exit }| {
+        let output = sandbox.run(who, command, exit)?.replace(&*sandbox.root.to_string_lossy(), "~");
+        Ok(DemoStep { narration, who, command, exit_code: exit, output })
+    };
+    Ok(Demo { steps: STORY.iter().map(play).collect::<Result<_>>()? })
+}

@@ -1,0 +1,103 @@
+//! Ids, lengths of time and footprints as people type them, checked before anything is done.
+
+use std::ffi::OsString;
+
+use chrono::TimeDelta;
+use once_cell::sync::Lazy;
+use regex::Regex;
+
+use super::context::Context;
+use crate::claim::decide::{Request, Verb, check_size};
+use crate::claim::lease::{LONGEST, Lease, parse_duration};
+use crate::claim::record::{MOST_DIGITS, RecordId, canonical};
+use crate::error::{Code, Error, Result};
+use crate::local::typed_paths::TypedPaths;
+use crate::report::{no_footprint, too_large};
+use crate::text::{grammar, quoted};
+
+/// What every command that takes a new hold accepts.
+#[derive(Default)]
+pub struct Hold {
+    pub footprint: Vec<OsString>,
+    pub lease: Option<String>,
+    pub take_over: bool,
+    pub allow_own_overlap: bool,
+}
+
+impl Hold {
+    /// The request that it makes, and its paths with what to say of them if it succeeds.
+    pub(super) fn request(&self, context: &Context<'_>, records: Vec<RecordId>) -> Result<(Request, TypedPaths)> {
+        let (checkout, lease) = (context.checkout()?, lease(self.lease.as_deref())?);
+        let mut typed = TypedPaths::resolve(checkout, context.dir(), &self.footprint)?;
+        check_size(&records[0], &typed.paths).map_err(|size| too_large(size, false))?;
+        typed.count_directories(checkout)?;
+        let footprint = (!typed.paths.is_empty()).then(|| typed.paths.clone());
+        let verb = Verb::Reserve { footprint, take_over: self.take_over, queued: false };
+        Ok((Request { records, verb, lease, allow_own_overlap: self.allow_own_overlap }, typed))
+    }
+
+    pub(super) fn require_footprint(&self, request: &Request) -> Result<()> {
+        if self.footprint.is_empty() && !self.take_over { Err(no_footprint(&request.records[0])) } else { Ok(()) }
+    }
+}
+
+pub fn lease(text: Option<&str>) -> Result<Lease> {
+    let Some(text) = text else { return Ok(Lease::default()) };
+    Lease::parse(text).map_err(|why| {
+        let hint = "give a lease from 1m to 24h, such as 90m, 2h or 1h30m";
+        Error::new(Code::BadLease, format!("the lease {} {why}", quoted(text)), hint)
+    })
+}
+
+pub fn wait(text: &str) -> Result<TimeDelta> {
+    parse_duration(text).filter(|&length| length <= LONGEST).ok_or_else(|| {
+        Error::usage(
+            format!("cannot wait for {}", quoted(text)),
+            "give --wait a time up to 24h, such as 30s, 10m or 1h30m",
+        )
+    })
+}
+
+/// One id or more, each once.
+pub fn records(ids: &[String]) -> Result<Vec<RecordId>> {
+    let mut records = Vec::new();
+    for id in ids {
+        let record = record(id)?;
+        if !records.contains(&record) {
+            records.push(record);
+        }
+    }
+    if records.is_empty() {
+        return Err(Error::usage(
+            "no record id was given before --footprint",
+            "put the id first: `git abcd reserve iss-42 --footprint <path>...`",
+        ));
+    }
+    Ok(records)
+}
+
+/// The id that was typed, or a refusal that spells what was meant.
+pub fn record(text: &str) -> Result<RecordId> {
+    let refuse = |message: String, hint: String| Err(Error::new(Code::BadId, message, hint));
+    match RecordId::parse(text) {
+        Some(id) if id.number().len() <= MOST_DIGITS => Ok(id),
+        Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
+        None => refuse(format!("{} is not a record id", quoted(text)), hint_for(text)),
+    }
+}
+
+/// Finds the ids in a number, a file name, a branch, a link or a list.
+fn hint_for(text: &str) -> String {
+    static MENTION: Lazy<Regex> =
+        Lazy::new(|| grammar(r"(?-u:\b)(?:iss(?:ues?)?|(itd|intent))[-_ #/]*([0-9]+)|^#?([0-9]+)$"));
+    let spell = |found: regex::Captures<'_>| {
+        let kind = if found.get(1).is_some() { "itd" } else { "iss" };
+        canonical(&format!("{kind}-{}", found.get(2).or(found.get(3))?.as_str()), kind)
+    };
+    let meant: Vec<String> = MENTION.captures_iter(&text.trim().to_ascii_lowercase()).filter_map(spell).collect();
+    if !meant.is_empty() {
+        return format!("write it as {}", meant.join(" "));
+    }
+    let paths = if text.contains(['/', '.']) { "; paths go after --footprint" } else { "" };
+    format!("an id is iss-N for an issue or itd-N for an intent, such as iss-42{paths}")
+}

@@ -1,0 +1,186 @@
+//! `build` and `implement step`.
+
+use std::path::PathBuf;
+
+use chrono::Utc;
+use serde::Serialize;
+
+use super::context::Context;
+use super::input::{self, Hold};
+use super::reserve::Acts;
+use super::rows::{ActRow, Excluded, LaneRow, Row};
+use crate::claim::decide::{Act, Refusal, Request};
+use crate::claim::outcome::Outcome;
+use crate::claim::record::RecordId;
+use crate::claim::view::Reservation;
+use crate::error::{Code, Error, Result};
+use crate::git::Remote;
+use crate::lane::{Lane, Lanes};
+use crate::ledger;
+use crate::ledger::pick::{Picks, Ready};
+use crate::local::Checkout;
+use crate::local::typed_paths::TypedPaths;
+use crate::report::{Event, Wording, age};
+use crate::view::Scope;
+use crate::view::freshness::Age;
+
+/// Reserves a record, and opens or resumes its lane.
+pub fn build(context: &Context<'_>, id: &str, hold: &Hold) -> Result<LaneRow<ActRow>> {
+    let (record, checkout) = (input::record(id)?, context.opener()?);
+    let (request, typed) = hold.request(context, vec![record.clone()])?;
+    let advised = |error| with_next_step(error, checkout, &record);
+    check_view(checkout, &request, hold.take_over).map_err(advised)?;
+    let lanes = context.lanes()?;
+    let (lane, held) = lanes.build(request).map_err(advised)?;
+    context.tell_doubts(typed);
+    opened(context, &lanes, lane, &held, hold.footprint.is_empty())
+}
+
+/// What the last view already refuses costs no connection.
+fn check_view(checkout: &Checkout, request: &Request, take_over: bool) -> Result<()> {
+    let (wording, record) = (Wording::for_person(checkout)?, &request.records[0]);
+    let view = checkout.view(Scope::Only(&request.records), wording.now)?;
+    // Where only gh knows the person's name, the act must tell whether the tip is theirs.
+    let may_be_mine =
+        |tip: &Reservation| wording.is_mine(tip) || (wording.viewer.holder.is_none() && tip.content.is_ok());
+    let is_rival = |tip: &&Reservation| !(wording.is_this_copy(tip) || (take_over && may_be_mine(tip)));
+    let rival = view.reservations.get(record).filter(|tip| tip.is_held(wording.now)).filter(is_rival);
+    let finished = view.finished_as(record).map(|status| Refusal::Finished(record.clone(), status));
+    let Some(refusal) = finished.or(rival.map(|tip| Refusal::Held(Box::new(tip.clone())))) else { return Ok(()) };
+    let mut error = wording.refusal(&refusal, &request.verb);
+    error.message = format!("{}\n  {}", error.message, age(Age::of(checkout)?));
+    error.hint = "take other work, or refresh the view with `git abcd peers` and try again".to_owned();
+    Err(error)
+}
+
+/// A refusal's own hint is for somebody who reserves without a lane.
+fn with_next_step(error: Error, checkout: &Checkout, record: &RecordId) -> Error {
+    let hint = match error.refusal.as_deref() {
+        Some(Refusal::Held(_)) if error.code == Code::HeldByOtherCopy => {
+            format!("to continue here instead, run `git abcd build {record} --take-over`")
+        }
+        Some(Refusal::Finished(..) | Refusal::Closed(..))
+            if matches!(Lane::load(&checkout.state, record), Ok(Some(_))) =>
+        {
+            format!("`git abcd implement step {record}` tidies up its lane")
+        }
+        _ => error.hint,
+    };
+    Error { hint, ..error }
+}
+
+fn opened(
+    context: &Context<'_>,
+    lanes: &Lanes<'_>,
+    lane: Lane,
+    held: &Outcome,
+    from_ledger: bool,
+) -> Result<LaneRow<ActRow>> {
+    lanes.session.warn_about(std::slice::from_ref(held));
+    if from_ledger && held.act != Act::Renewed {
+        let mut stated = TypedPaths { paths: held.claim.footprint.clone(), ..TypedPaths::default() };
+        stated.count_directories(lanes.checkout())?;
+        context.tell_doubts(stated);
+    }
+    lanes.warn_of_missing_hook(&lane)?;
+    LaneRow::new(lane, ActRow::new(held, &lanes.session))
+}
+
+/// A lane after a step.
+#[derive(Serialize)]
+pub struct Stepped {
+    #[serde(flatten)]
+    pub lane: LaneRow,
+    /// The checkout to go back to, if the directory that the command was typed in went with the lane.
+    #[serde(skip)]
+    pub way_back: Option<PathBuf>,
+}
+
+impl Stepped {
+    fn new(context: &Context<'_>, lane: Lane) -> Result<Self> {
+        let checkout = context.opener()?;
+        let wording = Wording::for_copy(checkout)?;
+        let mut view = checkout.view(Scope::Only(std::slice::from_ref(&lane.record)), wording.now)?;
+        let reservation = view.reservations.remove(&lane.record).map(|tip| Row::new(tip, &wording));
+        Ok(Self {
+            lane: LaneRow::new(lane, reservation)?,
+            way_back: (!context.dir().exists()).then(|| checkout.top.clone()),
+        })
+    }
+}
+
+/// With no id, the lane is the one that the context is in, or the only one.
+pub fn step(context: &Context<'_>, id: Option<&str>, land: bool) -> Result<Stepped> {
+    let record = id.map_or_else(|| Lane::implied(context.checkout()?), input::record)?;
+    Lane::require(&context.opener()?.state, &record)?;
+    let lanes = context.lanes()?;
+    Stepped::new(context, if land { lanes.land(&record)? } else { lanes.step(&record, &lanes.fetch(&record)?)? })
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum GivenUp {
+    Lane(Box<Stepped>),
+    /// The record had no lane.
+    Hold(Acts),
+}
+
+/// Releases a record and closes its lane, keeping any work in it.
+pub fn give_up(context: &Context<'_>, id: &str) -> Result<GivenUp> {
+    let (record, lanes) = (input::record(id)?, context.lanes()?);
+    if Lane::load(&lanes.checkout().state, &record)?.is_some() {
+        return Ok(GivenUp::Lane(Box::new(Stepped::new(context, lanes.release(&record, None)?)?)));
+    }
+    Ok(GivenUp::Hold(Acts::new(&lanes.session.perform(&Request::release(&record))?, &lanes.session)))
+}
+
+#[derive(Serialize)]
+pub struct Next {
+    pick: Option<RecordId>,
+    pub excluded: Vec<Excluded>,
+    pub view: Age,
+    #[serde(skip)]
+    pub ready: Option<Ready>,
+    #[serde(skip)]
+    pub remote: Remote,
+}
+
+fn planned(checkout: &Checkout) -> Result<Picks> {
+    ledger::intents(checkout, &checkout.view(Scope::All(&[]), Utc::now())?)
+}
+
+/// The readiest planned intent, by the last view.
+pub fn next(context: &Context<'_>) -> Result<Next> {
+    let checkout = context.opener()?;
+    let (wording, picks) = (Wording::for_person(checkout)?, planned(checkout)?);
+    let (excluded, ready) = (Excluded::all(&picks, &wording), picks.ready.into_iter().next());
+    let pick = ready.as_ref().map(|ready| ready.record.clone());
+    Ok(Next { pick, excluded, view: Age::of(checkout)?, ready, remote: checkout.remote()?.clone() })
+}
+
+/// Builds that intent, moving on if somebody else gets it first.
+pub fn start_next(context: &Context<'_>, hold: &Hold) -> Result<LaneRow<ActRow>> {
+    let lanes = context.lanes()?;
+    let (mut tried, mut fetched) = (Vec::new(), false);
+    loop {
+        let Some(pick) = planned(lanes.checkout())?.ready.into_iter().find(|ready| !tried.contains(&ready.record))
+        else {
+            if std::mem::replace(&mut fetched, true) {
+                return Err(Error::new(
+                    Code::PassedOver,
+                    "no planned intent is ready",
+                    "`git abcd build next` says why",
+                ));
+            }
+            lanes.session.fetcher.fetch(&[], false)?;
+            continue;
+        };
+        match lanes.build(hold.request(context, vec![pick.record.clone()])?.0) {
+            Ok((lane, held)) => return opened(context, &lanes, lane, &held, true),
+            Err(cause) if cause.backs_off() => context.tell(Event::PassedOver { record: pick.record.clone(), cause }),
+            Err(cause) => return Err(cause),
+        }
+        fetched = true;
+        tried.push(pick.record);
+    }
+}

@@ -1,0 +1,91 @@
+//! One record's history, from the disk.
+
+use serde::Serialize;
+
+use super::context::Context;
+use super::input;
+use super::rows::WhichCopy;
+use crate::claim::holder::Holder;
+use crate::claim::log::LogEvent;
+use crate::claim::message::Unreadable;
+use crate::claim::path::RepoPath;
+use crate::claim::record::RecordId;
+use crate::claim::view::Reservation;
+use crate::error::Result;
+use crate::object::ObjectId;
+use crate::report::Wording;
+use crate::text::rfc3339;
+use crate::view::freshness::Age;
+use crate::view::{Scope, history};
+
+#[derive(Serialize)]
+pub struct Log {
+    pub record: RecordId,
+    status: Option<&'static str>,
+    pub closed_by: Option<ObjectId>,
+    /// The newest first.
+    pub events: Vec<LogEntry>,
+    pub truncated: bool,
+    pub view: Age,
+    #[serde(skip)]
+    pub finished_as: Option<&'static str>,
+    /// Whether the older commits are missing from this clone.
+    #[serde(skip)]
+    pub is_shallow: bool,
+    #[serde(skip)]
+    pub wording: Wording,
+}
+
+#[derive(Serialize)]
+pub struct LogEntry {
+    pub event: LogEvent,
+    pub at: Option<String>,
+    holder: Option<Holder>,
+    copy: Option<WhichCopy>,
+    pub footprint: Vec<RepoPath>,
+    pub effective_expiry: String,
+    commit: ObjectId,
+    #[serde(skip)]
+    pub written: Reservation,
+    #[serde(skip)]
+    pub parent: Option<Reservation>,
+}
+
+pub fn log(context: &Context<'_>, id: &str) -> Result<Log> {
+    let (record, checkout) = (input::record(id)?, context.checkout()?);
+    let wording = Wording::for_person(checkout)?;
+    let view = checkout.view(Scope::Only(std::slice::from_ref(&record)), wording.now)?;
+    let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
+    if let Some(tip) = view.reservations.get(&record) {
+        chain.extend(history::ancestors(&checkout.repo, tip).collect::<Result<Vec<_>>>()?);
+    }
+    let is_shallow =
+        chain.len() > 1 && chain.pop_if(|oldest| matches!(oldest.content, Err(Unreadable::NotACommit))).is_some();
+    let entry = |at: usize| {
+        let (written, parent) = (&chain[at], chain.get(at + 1));
+        let stated = written.claim().map(|claim| claim.released_at.unwrap_or(claim.term.claimed_at));
+        LogEntry {
+            event: LogEvent::of(written, parent),
+            at: stated.or(written.committed_at).map(rfc3339),
+            holder: written.claim().map(|claim| claim.holder.clone()),
+            copy: WhichCopy::of(written, &wording),
+            footprint: written.footprint().to_vec(),
+            effective_expiry: rfc3339(written.liveness(wording.now).expiry),
+            commit: written.commit,
+            written: written.clone(),
+            parent: parent.cloned(),
+        }
+    };
+    let events = Vec::from_iter((0..chain.len().min(history::CHAIN_LIMIT)).map(entry));
+    Ok(Log {
+        status: view.ledger.get(&record).map(|file| file.status),
+        closed_by: view.closings.get(&record).map(|closing| closing.commit),
+        truncated: events.last().is_some_and(|oldest| oldest.written.parent.is_some()),
+        events,
+        view: Age::of(checkout)?,
+        finished_as: view.finished_as(&record),
+        is_shallow,
+        wording,
+        record,
+    })
+}

@@ -1,0 +1,143 @@
+//! The board, `peers` and one record. Only `peers` uses the network.
+
+use std::collections::BTreeMap;
+
+use chrono::Utc;
+use serde::Serialize;
+
+use super::context::Context;
+use super::input;
+use super::rows::{LaneRow, Row};
+use crate::claim::record::RecordId;
+use crate::claim::view::{State, View};
+use crate::error::{Error, Result};
+use crate::lane::Lane;
+use crate::ledger;
+use crate::ledger::document::Document;
+use crate::ledger::pick::Ready;
+use crate::local::Checkout;
+use crate::object::{Kind, ObjectId};
+use crate::report::Wording;
+use crate::sys::process::side_by_side;
+use crate::view::freshness::Age;
+use crate::view::{FILE_LIMIT, Fetcher, Scope};
+
+#[derive(Serialize)]
+pub struct Listing {
+    /// The live ones first.
+    pub reservations: Vec<Row>,
+    pub live_by_holder: BTreeMap<String, usize>,
+    pub view: Age,
+}
+
+impl Listing {
+    fn new(view: View, wording: &Wording, age: Age) -> Self {
+        let mut reservations = Vec::from_iter(view.reservations.into_values().map(|tip| Row::new(tip, wording)));
+        reservations.sort_by_cached_key(Row::state);
+        let live = reservations.iter().take_while(|row| row.state() == State::Live);
+        let mut by_person: BTreeMap<String, (String, usize)> = BTreeMap::new();
+        for claim in live.filter(|row| !row.tip.record.is_release()).filter_map(|row| row.tip.claim()) {
+            let name = claim.holder.as_str();
+            by_person.entry(name.to_ascii_lowercase()).or_insert_with(|| (name.to_owned(), 0)).1 += 1;
+        }
+        Self { live_by_holder: by_person.into_values().collect(), reservations, view: age }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Peers {
+    #[serde(flatten)]
+    pub listing: Listing,
+    /// Why the listing is that of the last view, though a fetch was asked for.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
+    let checkout = context.checkout()?;
+    let fetched = if offline { None } else { Some(Fetcher::new(checkout)?.fetch(&[], false)) };
+    let (view, failure) = match fetched {
+        Some(Ok(view)) => (view, None),
+        other => (last_view(checkout, Scope::All(&[]))?, other.and_then(Result::err)),
+    };
+    // A name that cannot be read must not keep anybody from looking.
+    let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
+    Ok(Peers { listing: Listing::new(view, &wording, Age::of(checkout)?), failure })
+}
+
+fn last_view(checkout: &Checkout, scope: Scope<'_>) -> Result<View> {
+    // The first read of the local state starts a git, which can run while the config and the tips are loaded.
+    let state = &checkout.state;
+    side_by_side(|| checkout.view(scope, Utc::now()), || state.copy_key()).0
+}
+
+#[derive(Serialize)]
+pub struct Board {
+    #[serde(flatten)]
+    pub listing: Listing,
+    pub lanes: Vec<LaneRow>,
+    pub free: Vec<Ready>,
+    /// The records of those lanes that the default branch has finished.
+    #[serde(skip)]
+    pub finished: Vec<RecordId>,
+}
+
+pub fn board(context: &Context<'_>) -> Result<Board> {
+    let checkout = context.checkout()?;
+    let view = last_view(checkout, Scope::All(&[]))?;
+    let (wording, age) = (Wording::for_person(checkout)?, Age::of(checkout)?);
+    let mut free = Vec::new();
+    if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
+        free = [ledger::intents(checkout, &view)?.ready, ledger::issues(checkout, &view)?.ready].concat();
+    }
+    let lanes = Lane::all(&checkout.state)?;
+    let finished = lanes.iter().map(|lane| lane.record.clone()).filter(|record| view.is_finished(record)).collect();
+    let row = |lane: Lane| {
+        let reservation = view.reservations.get(&lane.record).map(|tip| Row::new(tip.clone(), &wording));
+        LaneRow::new(lane, reservation)
+    };
+    let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
+    Ok(Board { listing: Listing::new(view, &wording, age), lanes, free, finished })
+}
+
+#[derive(Serialize)]
+pub struct Record {
+    pub record: RecordId,
+    pub status: Option<&'static str>,
+    pub title: Option<String>,
+    pub reservation: Standing,
+    pub view: Age,
+    #[serde(skip)]
+    pub closed_by: Option<ObjectId>,
+    #[serde(skip)]
+    pub is_handed_back: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Standing {
+    Reserved(Row),
+    /// `none`, or `unknown` where nothing dates the view.
+    Absent {
+        record: RecordId,
+        state: &'static str,
+    },
+}
+
+pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
+    let (record, checkout) = (input::record(id)?, context.checkout()?);
+    let mut view = last_view(checkout, Scope::Only(std::slice::from_ref(&record)))?;
+    let (wording, age) = (Wording::for_copy(checkout)?, Age::of(checkout)?);
+    let (tip, file) = (view.reservations.remove(&record), view.ledger.get(&record));
+    let blob = file.map(|file| checkout.repo.object(file.blob, FILE_LIMIT)).transpose()?.flatten();
+    let absent = || Standing::Absent { record: record.clone(), state: if age.is_known() { "none" } else { "unknown" } };
+    Ok(Record {
+        status: file.map(|file| file.status),
+        title: blob.and_then(|blob| Document::parse(&blob.data_if(Kind::Blob)?).title(record.is_issue())),
+        is_handed_back: tip.as_ref().is_some_and(|tip| view.hand_back_stands(tip)),
+        reservation: tip.map_or_else(absent, |tip| Standing::Reserved(Row::new(tip, &wording))),
+        view: age,
+        closed_by: view.closings.get(&record).map(|closing| closing.commit),
+        record,
+    })
+}

@@ -1,0 +1,20 @@
+//! One function a command: a [`Context`] and a request in, a result or an error out. Nothing here prints.
+//!
+//! A result serializes as the command's JSON document. Its skipped fields are for a front end that shows more.
+
+pub mod check;
+mod context;
+pub mod demo;
+pub mod drain;
+mod input;
+pub mod lanes;
+pub mod log;
+pub mod look;
+pub mod reserve;
+pub mod rows;
+pub mod run;
+pub mod setup;
+pub mod sweep;
+
+pub use self::context::Context;
+pub use self::input::Hold;

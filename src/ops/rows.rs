@@ -1,0 +1,164 @@
+//! The shapes that several results share: a reservation, an act and a lane.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+use crate::act::Session;
+use crate::claim::decide::{Act, Verb};
+use crate::claim::holder::Holder;
+use crate::claim::outcome::Outcome;
+use crate::claim::path::RepoPath;
+use crate::claim::record::RecordId;
+use crate::claim::view::{Reservation, State};
+use crate::error::Result;
+use crate::lane::{Lane, Stage};
+use crate::ledger::pick::{Exclusion, Picks};
+use crate::object::ObjectId;
+use crate::report::{Wording, redact, safe};
+use crate::text::rfc3339;
+
+/// Which copy wrote something, as far as a document tells.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WhichCopy {
+    This,
+    Another,
+}
+
+impl WhichCopy {
+    pub fn of(tip: &Reservation, wording: &Wording) -> Option<Self> {
+        tip.claim().map(|_| if wording.is_this_copy(tip) { Self::This } else { Self::Another })
+    }
+}
+
+/// A reservation as one reader sees it. Many rows may share one tip, so its fields are made as it is written out.
+#[derive(Clone)]
+pub struct Row {
+    pub tip: Arc<Reservation>,
+    pub wording: Wording,
+}
+
+#[derive(Serialize)]
+struct RowFields<'a> {
+    record: &'a RecordId,
+    holder: Option<&'a Holder>,
+    copy: Option<WhichCopy>,
+    footprint: &'a [RepoPath],
+    claimed_at: Option<String>,
+    effective_expiry: String,
+    state: State,
+    released_by: Option<&'static str>,
+    unreadable: Option<String>,
+    commit: ObjectId,
+}
+
+impl Row {
+    pub fn new(tip: impl Into<Arc<Reservation>>, wording: &Wording) -> Self {
+        Self { tip: tip.into(), wording: wording.clone() }
+    }
+
+    pub fn state(&self) -> State {
+        self.tip.state(self.wording.now)
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let Self { tip, wording } = self;
+        let fields = RowFields {
+            record: &tip.record,
+            holder: tip.claim().map(|claim| &claim.holder),
+            copy: WhichCopy::of(tip, wording),
+            footprint: tip.footprint(),
+            claimed_at: tip.claim().map(|claim| rfc3339(claim.term.claimed_at)),
+            effective_expiry: rfc3339(tip.liveness(wording.now).expiry),
+            state: self.state(),
+            released_by: if tip.is_tombstone() { Some("tombstone") } else { tip.finished.then_some("default-branch") },
+            unreadable: tip.content.as_ref().err().map(ToString::to_string),
+            commit: tip.commit,
+        };
+        fields.serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+pub struct ActRow {
+    act: Act,
+    record: RecordId,
+    holder: Holder,
+    copy: WhichCopy,
+    footprint: Vec<RepoPath>,
+    claimed_at: String,
+    effective_expiry: String,
+    commit: ObjectId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<RepoPath>,
+    #[serde(skip)]
+    pub outcome: Box<Outcome>,
+}
+
+impl ActRow {
+    pub fn new(outcome: &Outcome, session: &Session<'_>) -> Self {
+        let claim = &outcome.claim;
+        Self {
+            act: outcome.act,
+            record: claim.record.clone(),
+            holder: claim.holder.clone(),
+            // Only a tombstone that was there already can be another copy's.
+            copy: if claim.copy == session.me.copy { WhichCopy::This } else { WhichCopy::Another },
+            footprint: claim.footprint.clone(),
+            claimed_at: rfc3339(claim.term.claimed_at),
+            effective_expiry: rfc3339(claim.term.expires_at),
+            commit: outcome.commit,
+            replaced: outcome.replaced.clone().map(|tip| Row::new(tip, &session.wording())),
+            dropped: outcome.dropped.clone(),
+            outcome: Box::new(outcome.clone()),
+        }
+    }
+}
+
+/// A lane, with its reservation as a row or as the act that made it.
+#[derive(Serialize)]
+pub struct LaneRow<R = Option<Row>> {
+    pub record: RecordId,
+    run: String,
+    pub branch: String,
+    pub worktree: Option<String>,
+    pub stage: Stage,
+    pub pull_request: Option<String>,
+    log: Vec<String>,
+    pub reservation: R,
+}
+
+impl<R> LaneRow<R> {
+    pub fn new(lane: Lane, reservation: R) -> Result<Self> {
+        let (branch, worktree) = (lane.branch(), shown_worktree(&lane)?);
+        let Lane { record, run, stage, pull_request, log, .. } = lane;
+        Ok(Self { record, run, branch, worktree, stage, pull_request, log, reservation })
+    }
+}
+
+/// The lane's worktree, if it has one. Like every path that is shown, it has `~` for the home directory.
+pub fn shown_worktree(lane: &Lane) -> Result<Option<String>> {
+    Ok(Some(lane.worktree()?).filter(|dir| lane.checked_out && dir.exists()).map(|dir| redact(&dir.to_string_lossy())))
+}
+
+/// A record of the ledger that is not taken.
+#[derive(Serialize)]
+pub struct Excluded {
+    pub record: RecordId,
+    pub reason: String,
+}
+
+impl Excluded {
+    pub fn all(picks: &Picks, wording: &Wording) -> Vec<Self> {
+        let reason = |why: &Exclusion| match why {
+            Exclusion::Unready(why) => safe(why),
+            Exclusion::Refused(refusal) => safe(&wording.refusal(refusal, &Verb::Renew).message),
+        };
+        picks.excluded.iter().map(|(record, why)| Self { record: record.clone(), reason: reason(why) }).collect()
+    }
+}

@@ -1,0 +1,32 @@
+//! Listing and deleting spent reservation branches.
+
+use serde::Serialize;
+
+use super::context::Context;
+use super::rows::Row;
+use crate::act::sweep::{self, Swept};
+use crate::claim::record::RecordId;
+use crate::claim::view::Reservation;
+use crate::error::Result;
+use crate::report::Wording;
+use crate::view::Fetcher;
+
+#[derive(Serialize)]
+pub struct Sweep {
+    pub spent: Vec<Row>,
+    pub deleted: Vec<RecordId>,
+    /// Reserved again since they were judged.
+    pub moved: Vec<RecordId>,
+}
+
+pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
+    let checkout = context.checkout()?;
+    let fetcher = Fetcher::new(checkout)?;
+    let view = fetcher.fetch(&[], false)?;
+    let spent = sweep::spent(&view);
+    let Swept { deleted, moved } = if apply { sweep::delete(&fetcher, &spent)? } else { Swept::default() };
+    let wording = Wording::for_copy(checkout)?;
+    let ids = |tips: Vec<&Reservation>| tips.into_iter().map(|tip| tip.record.clone()).collect();
+    let spent = spent.into_iter().map(|tip| Row::new(tip.clone(), &wording)).collect();
+    Ok(Sweep { spent, deleted: ids(deleted), moved: ids(moved) })
+}

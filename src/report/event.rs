@@ -1,0 +1,282 @@
+//! All that an operation may say on its way, worded in one place.
+
+use std::path::PathBuf;
+
+use chrono::TimeDelta;
+
+use super::wording::headline;
+use crate::claim::closing::Closing;
+use crate::claim::outcome::Outcome;
+use crate::claim::path::RepoPath;
+use crate::claim::record::RecordId;
+use crate::error::Error;
+use crate::git::Remote;
+use crate::local::typed_paths::Doubt;
+use crate::object::ObjectId;
+use crate::text::{count, quoted, span};
+use crate::view::DefaultBranch;
+
+/// Hears an operation's events as they happen.
+pub type Sink<'a> = &'a dyn Fn(Event);
+
+/// What a front end should make of an event.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Progress,
+    /// A step of the command's result.
+    Done,
+    Warning,
+    /// What the person should do once the command has ended.
+    Next,
+}
+
+pub enum Event {
+    Acted(Box<Outcome>),
+    Waiting {
+        left: TimeDelta,
+        obstacle: Error,
+    },
+    PassedOver {
+        record: RecordId,
+        cause: Error,
+    },
+    DoubtfulPath(RepoPath, Doubt),
+    /// The record was closed before, and is reserved all the same.
+    Reopened {
+        record: RecordId,
+        closing: Closing,
+        remote: Remote,
+    },
+    DefaultBranchUnread {
+        record: RecordId,
+        remote: Remote,
+    },
+    /// Something failed, and the command goes on.
+    Trouble(Error),
+
+    // Under `run` and `drain`.
+    FinishedMeanwhile(Error),
+    NoLongerRenewed(Error),
+    RenewalFailed {
+        record: RecordId,
+        cause: Error,
+    },
+    NotReleased {
+        record: RecordId,
+        cause: Error,
+        is_gone: bool,
+    },
+    Drained {
+        number: usize,
+        ready: usize,
+        record: RecordId,
+        resumed: bool,
+        worktree: PathBuf,
+    },
+    GivingUp {
+        record: RecordId,
+        hands_back: bool,
+        why: String,
+    },
+    NotLanded {
+        record: RecordId,
+        cause: Error,
+    },
+
+    // In a lane.
+    NotReady {
+        record: RecordId,
+        why: String,
+    },
+    LiteralPattern(RepoPath),
+    HookMissing(String),
+    CommittedMove {
+        record: RecordId,
+        folder: &'static str,
+    },
+    CommittedClosingWords(String),
+    PreflightPassed,
+    Published {
+        branch: String,
+        fenced: Box<Outcome>,
+    },
+    NoGh,
+    PullRequestUnchecked {
+        record: RecordId,
+        cause: Error,
+    },
+    PullRequestOpened(String),
+    AutoMergeOn(ObjectId),
+    AutoMergeOff(String),
+    AutoMergeStillOn {
+        url: String,
+        cause: Error,
+    },
+    Landed {
+        record: RecordId,
+        awaits: Awaits,
+    },
+    Finished(RecordId),
+    Merged(RecordId),
+    ReservationLeftAlone(Error),
+    WorktreeKept {
+        dir: PathBuf,
+        cause: Error,
+        later: String,
+    },
+    LaneRemoved {
+        branch: String,
+        tip: ObjectId,
+    },
+    BranchKept {
+        branch: String,
+        cause: Error,
+    },
+    BranchUnpublished {
+        branch: String,
+        remote: Remote,
+    },
+}
+
+/// What a landed lane waits for, with its branch or its pull request.
+pub enum Awaits {
+    PullRequest(String),
+    BranchMerge(String),
+    Merge(String),
+    AutoMerge(String),
+}
+
+impl Event {
+    pub fn acted(outcome: &Outcome) -> Self {
+        Self::Acted(Box::new(outcome.clone()))
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::DefaultBranchUnread { remote, .. } => Some(DefaultBranch::how_to_find(remote)),
+            Self::Trouble(cause) => Some(cause.hint.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn words(&self) -> (Tone, String) {
+        use Tone::{Done, Next, Progress, Warning};
+        match self {
+            Self::Acted(outcome) => (Done, headline(outcome)),
+            Self::Waiting { left, obstacle } => {
+                (Progress, format!("waiting up to {} more: {obstacle}", span((*left).max(TimeDelta::seconds(1)))))
+            }
+            Self::PassedOver { record, cause } => (Progress, format!("passed over {record}: {cause}")),
+            Self::DoubtfulPath(path, why) => (Warning, format!("{path} {}", doubt(path, why))),
+            Self::Reopened { record, closing, remote } => (
+                Warning,
+                format!(
+                    "commit {} on {remote}'s default branch closed {record}; check that it was reopened",
+                    closing.commit.short()
+                ),
+            ),
+            Self::DefaultBranchUnread { record, remote } => (
+                Warning,
+                format!(
+                    "did not check whether {record} is finished: {remote}'s default branch could not be found or fetched"
+                ),
+            ),
+            Self::Trouble(cause) => (Warning, cause.to_string()),
+
+            Self::FinishedMeanwhile(cause) => (Done, cause.to_string()),
+            Self::NoLongerRenewed(cause) => {
+                (Warning, format!("{cause}; it is no longer renewed, and the command goes on"))
+            }
+            Self::RenewalFailed { record, cause } => {
+                (Warning, format!("could not renew {record}, and will try again while the lease lasts: {cause}"))
+            }
+            Self::NotReleased { record, cause, is_gone } => {
+                let next = if *is_gone { String::new() } else { format!("\n{}", to_release(record)) };
+                (Warning, format!("{record} was not released: {cause}{next}"))
+            }
+            Self::Drained { number, ready, record, resumed, worktree } => {
+                let verb = if *resumed { "resumed" } else { "opened" };
+                (Done, format!("[{number}, {ready} ready] {verb} {record} in {}", worktree.display()))
+            }
+            Self::GivingUp { record, hands_back, why } => {
+                (Done, format!("{} {record}: {why}", if *hands_back { "handing back" } else { "giving up" }))
+            }
+            Self::NotLanded { record, cause } => (Warning, format!("could not land {record}: {cause}")),
+
+            Self::NotReady { record, why } => (Warning, format!("{record} may not be ready: {why}")),
+            Self::LiteralPattern(path) => {
+                (Warning, format!("{path} is taken literally; --footprint can name its directory"))
+            }
+            Self::HookMissing(why) => (Warning, format!("{why}; `git abcd install --guard` covers every worktree")),
+            Self::CommittedMove { record, folder } => (Done, format!("committed the move of {record} to {folder}/")),
+            Self::CommittedClosingWords(words) => (Done, format!("committed \"{words}\"")),
+            Self::PreflightPassed => (Done, "the preflight passed".to_owned()),
+            Self::Published { branch, fenced } => (Done, format!("published {branch}, and {}", headline(fenced))),
+            Self::NoGh => (Warning, "gh is not installed, so no pull request was opened".to_owned()),
+            Self::PullRequestUnchecked { record, cause } => {
+                (Warning, format!("did not check the pull request of {record}: {cause}"))
+            }
+            Self::PullRequestOpened(url) => (Done, format!("opened {url}")),
+            Self::AutoMergeOn(commit) => (Done, format!("armed auto-merge for commit {}", commit.short())),
+            Self::AutoMergeOff(url) => (Done, format!("turned auto-merge off for {url}")),
+            Self::AutoMergeStillOn { url, cause } => {
+                (Warning, format!("turn auto-merge off for {url} by hand: {cause}"))
+            }
+            Self::Landed { record, awaits } => {
+                let step = match awaits {
+                    Awaits::PullRequest(branch) => format!("open a pull request for {branch}"),
+                    Awaits::BranchMerge(branch) => format!("merge {branch} into the default branch"),
+                    Awaits::Merge(url) => format!("merge {url}"),
+                    Awaits::AutoMerge(url) => format!("wait for {url} to merge"),
+                };
+                (Next, format!("{step}; then `git abcd implement step {record}` releases it and tidies up"))
+            }
+            Self::Finished(record) => (Done, format!("{record} is finished on the default branch")),
+            Self::Merged(record) => (Done, format!("{record} was merged")),
+            Self::ReservationLeftAlone(cause) => (Done, format!("left the reservation alone: {cause}")),
+            Self::WorktreeKept { dir, cause, later } => (
+                Warning,
+                format!("kept the worktree {}: {cause}; once that is settled, `{later}` removes it", dir.display()),
+            ),
+            Self::LaneRemoved { branch, tip } => {
+                (Done, format!("removed the worktree and the branch {branch} (was {})", tip.short()))
+            }
+            Self::BranchKept { branch, cause } => (Warning, format!("kept the branch {branch}: {cause}")),
+            Self::BranchUnpublished { branch, remote } => (
+                Warning,
+                format!(
+                    "removed the worktree, and kept the branch {branch}: it has commits that {remote} lacks; \
+                     `git branch -D {branch}` discards them"
+                ),
+            ),
+        }
+    }
+}
+
+pub fn to_release(record: &RecordId) -> String {
+    format!("it stays reserved until its lease ends, or until `git abcd reserve {record} --release`")
+}
+
+fn doubt(path: &RepoPath, why: &Doubt) -> String {
+    match why {
+        Doubt::TakenFromRoot(here) => {
+            format!(
+                "does not exist yet and is taken from the repository's root; {} would mean this directory",
+                quoted(here)
+            )
+        }
+        Doubt::BehindSymlink(real) => {
+            format!("lies behind a symlink; {} would hold the file that git tracks", quoted(real))
+        }
+        Doubt::Pattern => "is one literal name, not a pattern; a directory covers all that is in it".to_owned(),
+        Doubt::Commas => "is one path; separate several with spaces, not commas".to_owned(),
+        Doubt::Spaces => "is one path; give several without quotes around them".to_owned(),
+        Doubt::RecordId => format!(
+            "is taken as a path; record ids go before --footprint, and `git abcd {}` shows that record",
+            path.as_str()
+        ),
+        Doubt::Locator(file) => format!("is one literal name; {} would hold that file", quoted(file)),
+        Doubt::Directory(0) => "is a directory: reserving it holds up all that is put in it".to_owned(),
+        Doubt::Directory(files) => format!("is a directory: reserving it holds up {}", count(*files, "file")),
+    }
+}

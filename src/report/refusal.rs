@@ -1,0 +1,181 @@
+//! Refusals in words, each with its code and the next step.
+
+use super::wording::Wording;
+use crate::claim::conflict::Conflict;
+use crate::claim::decide::{Refusal, Verb};
+use crate::claim::message::MESSAGE_LIMIT;
+use crate::claim::ownership::Ownership;
+use crate::claim::record::RecordId;
+use crate::claim::view::{Reservation, State};
+use crate::error::{Code, Error};
+use crate::git::Remote;
+use crate::local::json_settings::{REPOSITORY_FILE, USER_FILE};
+use crate::text::count;
+
+const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what";
+
+impl Wording {
+    pub fn refusal(&self, refusal: &Refusal, verb: &Verb) -> Error {
+        let remote = &self.remote;
+        let mut error = match refusal {
+            Refusal::Finished(record, status) => Error::new(
+                Code::Finished,
+                format!("{record} is finished: it is in {status}/ on {remote}'s default branch"),
+                OTHER_WORK,
+            ),
+            Refusal::Closed(record, closing) => Error::new(
+                Code::Finished,
+                format!(
+                    "{record} is finished: commit {} on {remote}'s default branch closes it",
+                    closing.commit.short()
+                ),
+                format!("if it was reopened, reserve it again: `git abcd reserve {record} --footprint <path>...`"),
+            ),
+            Refusal::Held(tip) => self.held(tip),
+            Refusal::NotHeld(record, tip) => self.not_held(record, tip.as_deref(), verb),
+            Refusal::Unreplaceable(record) => Error::new(
+                Code::Rejected,
+                format!(
+                    "the branch {} on {remote} does not point at a commit, so no reservation can follow it",
+                    Remote::branch(record)
+                ),
+                format!("ask somebody who may delete branches on {remote} to delete it"),
+            ),
+            Refusal::HandedBack(tip) => Error::new(
+                Code::PassedOver,
+                format!("{} was handed back by {}, and its file has not changed since", tip.record, self.holder(tip)),
+                OTHER_WORK,
+            ),
+            Refusal::LanePublished(record) => Error::new(
+                Code::PassedOver,
+                format!("{record} has a lane on {remote} that waits to be merged"),
+                format!(
+                    "take other work, or delete the branch {}{record}-* on {remote} if it is abandoned",
+                    Remote::LANE_PREFIX
+                ),
+            ),
+            Refusal::NoFootprint(record) => no_footprint(record),
+            Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),
+            Refusal::Conflict(Conflict::Overlap(overlap)) => {
+                let hint = if self.is_mine(&overlap.by) {
+                    "to hold both reservations, add --allow-own-overlap"
+                } else {
+                    "leave that path out of the footprint, or take other work"
+                };
+                Error::new(Code::Overlap, self.overlap(overlap), hint)
+            }
+            Refusal::Conflict(Conflict::Cap { cap, holds }) => Error::new(
+                Code::Cap,
+                format!(
+                    "the cap is {} a person, and you hold {}{}",
+                    count(*cap, "live reservation"),
+                    holds.len(),
+                    holds
+                        .iter()
+                        .map(|tip| format!("\n  {} until {}", tip.record, self.expiry(tip)))
+                        .collect::<String>()
+                ),
+                format!(
+                    "release one with `git abcd reserve <id> --release`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower counts)"
+                ),
+            ),
+            Refusal::RaceLost(record) => Error::new(
+                Code::RaceLost,
+                format!("{record} was contested on every try, and no reservation was made"),
+                "try again in a moment, or take other work",
+            ),
+        };
+        if matches!(verb, Verb::Fence) && error.code != Code::Finished {
+            error = Error { code: Code::FenceFailed, ..error.meaning("do not merge") };
+        }
+        Error { refusal: Some(Box::new(refusal.clone())), ..error }
+    }
+
+    fn held(&self, tip: &Reservation) -> Error {
+        let record = &tip.record;
+        match self.viewer.ownership(tip) {
+            Ownership::ThisCopy => Error::new(
+                Code::Held,
+                format!("you already hold {record} in this copy, {}", self.until(tip)),
+                OTHER_WORK,
+            ),
+            Ownership::OtherCopy => Error::new(
+                Code::HeldByOtherCopy,
+                format!("you are already building {record} {}, {}", self.place(tip), self.until(tip)),
+                format!("to continue here instead, run `git abcd reserve {record} --take-over`"),
+            ),
+            Ownership::Others => Error::new(
+                Code::Held,
+                format!("{record} is reserved by {} {}", self.holder(tip), self.until(tip)),
+                OTHER_WORK,
+            ),
+        }
+    }
+
+    fn not_held(&self, record: &RecordId, tip: Option<&Reservation>, verb: &Verb) -> Error {
+        let reserve = format!("to reserve it, run `git abcd reserve {record} --footprint <path>...`");
+        let releasing = matches!(verb, Verb::Release { .. });
+        let Some(tip) = tip else {
+            return Error::new(
+                Code::NotHeld,
+                format!("{record} is not reserved"),
+                if releasing { "check the id; `git abcd` lists what you hold".to_owned() } else { reserve },
+            );
+        };
+        let (holder, expiry) = (self.holder(tip), self.expiry(tip));
+        let message = match tip.state(self.now) {
+            _ if tip.is_tombstone() => format!("{record} is not reserved: {holder} released it at {expiry}"),
+            State::Released => {
+                let message = format!("{record} is finished, which ended the reservation by {holder}");
+                let code = if releasing { Code::NotYours } else { Code::NotHeld };
+                return Error::new(
+                    code,
+                    message,
+                    format!("it holds nothing up; `git abcd {record}` shows what finished it"),
+                );
+            }
+            State::Expired => format!("{record} was reserved by {holder}, and lapsed at {expiry}"),
+            _ => format!("{record} is reserved by {holder} until {expiry}"),
+        };
+        match Some(self.viewer.ownership(tip)).filter(|_| !tip.is_tombstone()) {
+            Some(Ownership::ThisCopy) => {
+                Error::new(Code::NotHeld, message, format!("revive it with `git abcd reserve {record} --renew`"))
+            }
+            Some(Ownership::OtherCopy) if releasing => Error::new(
+                Code::NotYours,
+                message,
+                format!("to release it from here, run `git abcd reserve {record} --release --take-over`"),
+            ),
+            _ if releasing => Error::new(
+                Code::NotYours,
+                message,
+                "only its holder can release a reservation; it frees itself when the lease ends",
+            ),
+            _ => Error::new(Code::NotHeld, message, reserve),
+        }
+    }
+}
+
+pub fn no_footprint(record: &RecordId) -> Error {
+    Error::new(
+        Code::NoFootprint,
+        format!("{record} needs a footprint: the files and directories that the work will change"),
+        "name them with --footprint <path>...",
+    )
+}
+
+pub fn too_large(size: usize, with_old: bool) -> Error {
+    let (what, hint) = if with_old {
+        (
+            "with the paths that it replaces, the footprint",
+            "first reserve with fewer of the old paths, then add the new ones",
+        )
+    } else {
+        ("the footprint", "name a few directories in place of many files")
+    };
+    Error::new(
+        Code::TooLarge,
+        format!("{what} is too long: the reservation needs {size} bytes, and the limit is {MESSAGE_LIMIT}"),
+        hint,
+    )
+}

@@ -1,0 +1,150 @@
+//! Holders, copies and times, as they are put to one reader.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::{TimeDelta, Utc};
+
+use crate::claim::conflict::Overlap;
+use crate::claim::decide::Act;
+use crate::claim::holder::CopyKey;
+use crate::claim::lease::GRACE;
+use crate::claim::outcome::Outcome;
+use crate::claim::ownership::{Ownership, Viewer};
+use crate::claim::path::RepoPath;
+use crate::claim::view::Reservation;
+use crate::error::Result;
+use crate::git::{Remote, Repo};
+use crate::local::identity::{Identity, aliases};
+use crate::local::{Checkout, LocalState};
+use crate::text::{Time, moment, quoted, rfc3339, span};
+use crate::view::freshness::Age;
+
+/// Who is being spoken to, and when.
+#[derive(Clone)]
+pub struct Wording {
+    pub viewer: Arc<Viewer>,
+    pub remote: Arc<Remote>,
+    pub now: Time,
+    worktrees: Arc<Worktrees>,
+}
+
+/// The key of each worktree of the clone at `top`, read when a message first names one.
+struct Worktrees {
+    top: PathBuf,
+    keys: once_cell::sync::OnceCell<Vec<(CopyKey, PathBuf)>>,
+}
+
+impl Worktrees {
+    /// It only words a message, so it cannot fail.
+    fn of(&self, copy: &CopyKey) -> Option<&Path> {
+        let keys = self.keys.get_or_init(|| {
+            let keyed = |top: PathBuf| Some((LocalState::new(&top).copy_key().ok()??, top));
+            let tops = Repo::open(&self.top).and_then(|repo| repo.work_trees());
+            tops.unwrap_or_default().into_iter().filter_map(keyed).collect()
+        });
+        keys.iter().find(|(key, _)| key == copy).map(|(_, top)| top.as_path())
+    }
+}
+
+impl Wording {
+    pub fn new(checkout: &Checkout, viewer: Viewer) -> Result<Self> {
+        let worktrees = Arc::new(Worktrees { top: checkout.state.top().to_owned(), keys: Default::default() });
+        Ok(Self { viewer: Arc::new(viewer), remote: Arc::new(checkout.remote()?.clone()), now: Utc::now(), worktrees })
+    }
+
+    /// For a reader who is known by their copy alone.
+    pub fn for_copy(checkout: &Checkout) -> Result<Self> {
+        Self::new(checkout, Viewer { copy: checkout.state.copy_key()?, ..Viewer::default() })
+    }
+
+    /// For a reader who is known by name too, where the disk can tell it.
+    pub fn for_person(checkout: &Checkout) -> Result<Self> {
+        let holder = Identity::offline(checkout.repo.config()?, checkout.settings()?)?.map(|identity| identity.holder);
+        Self::new(checkout, Viewer { holder, aliases: aliases()?, copy: checkout.state.copy_key()? })
+    }
+
+    pub fn at(&self, now: Time) -> Self {
+        Self { now, ..self.clone() }
+    }
+
+    pub fn is_this_copy(&self, tip: &Reservation) -> bool {
+        self.viewer.of_copy(tip).is_some()
+    }
+
+    pub fn is_mine(&self, tip: &Reservation) -> bool {
+        self.viewer.ownership(tip) != Ownership::Others
+    }
+
+    /// A copy is named by where it is, and never by its key.
+    pub fn place(&self, tip: &Reservation) -> String {
+        if self.is_this_copy(tip) {
+            return "in this copy".to_owned();
+        }
+        match tip.claim().and_then(|claim| self.worktrees.of(&claim.copy)) {
+            Some(top) => format!("in the worktree {}", top.display()),
+            None => "on another computer".to_owned(),
+        }
+    }
+
+    /// The holder, with their copy where the holder is the reader.
+    pub fn holder(&self, tip: &Reservation) -> String {
+        match &tip.content {
+            Ok(claim) if self.is_mine(tip) => format!("{} (you, {})", claim.holder, self.place(tip)),
+            Ok(claim) => claim.holder.to_string(),
+            Err(reason) => format!("the unreadable commit {} ({reason})", tip.commit.short()),
+        }
+    }
+
+    pub fn expiry(&self, tip: &Reservation) -> String {
+        moment(tip.liveness(self.now).expiry, self.now)
+    }
+
+    /// The expiry of a held tip and, once that has passed, when the grace ends.
+    pub fn until(&self, tip: &Reservation) -> String {
+        match tip.liveness(self.now).expiry {
+            expiry if expiry <= self.now => {
+                format!("until {}, and can be taken from {}", self.expiry(tip), moment(expiry + GRACE, self.now))
+            }
+            _ => format!("until {}", self.expiry(tip)),
+        }
+    }
+
+    /// The reservation that an act replaced.
+    pub fn replaced(&self, tip: &Reservation) -> String {
+        let claimed =
+            tip.claim().filter(|_| self.is_mine(tip)).map(|claim| format!(" since {}", rfc3339(claim.term.claimed_at)));
+        format!("held by {}{} until {}", self.holder(tip), claimed.unwrap_or_default(), self.expiry(tip))
+    }
+
+    pub fn overlap(&self, overlap: &Overlap) -> String {
+        self.path_held(&overlap.wanted, &overlap.held, &overlap.by)
+    }
+
+    pub fn path_held(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
+        let relation = if wanted == held.as_str() { "is".to_owned() } else { format!("overlaps {held}, which is") };
+        format!("{} {relation} reserved for {} by {} {}", quoted(wanted), by.record, self.holder(by), self.until(by))
+    }
+}
+
+/// What an act did, in one line.
+pub fn headline(outcome: &Outcome) -> String {
+    let (record, holder) = (&outcome.claim.record, &outcome.claim.holder);
+    let verb = match outcome.act {
+        Act::Reserved => "reserved",
+        Act::Renewed => "renewed",
+        Act::TakenOver => "took over",
+        Act::Released if outcome.claim.handed_back.is_some() => return format!("handed back {record}"),
+        Act::Released => return format!("released {record}"),
+        Act::AlreadyReleased => return format!("{record} was already released"),
+    };
+    format!("{verb} {record} for {holder} until {}", moment(outcome.claim.term.expires_at, Utc::now()))
+}
+
+pub fn age(age: Age) -> String {
+    match age.fetched_at.zip(age.age_seconds) {
+        Some((time, seconds)) => format!("view fetched {} ({} ago)", rfc3339(time), span(TimeDelta::seconds(seconds))),
+        None => "nothing has been fetched that dates this view, so it may be incomplete; `git abcd peers` fetches"
+            .to_owned(),
+    }
+}

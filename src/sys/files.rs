@@ -1,0 +1,132 @@
+//! Whole-file reads and writes, and locks that die with their process.
+
+use rustix::io::{FdFlags, dup, fcntl_dupfd_cloexec, fcntl_setfd};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+
+use crate::error::{Code, Error, OnFile, Result};
+
+pub const PRIVATE: u32 = 0o600;
+
+pub fn home() -> Option<PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute())
+}
+
+fn absent_is_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(e) if matches!(e.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    absent_is_none(fs::read(path)).on_file("read", path)
+}
+
+pub fn remove(path: &Path) -> Result<()> {
+    absent_is_none(fs::remove_file(path)).on_file("remove", path).map(drop)
+}
+
+/// The entries of a directory, sorted. One that cannot be listed has none.
+pub fn entries(dir: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn staged(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+    let dir = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(dir)?;
+    let mut file = NamedTempFile::new_in(dir)?;
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+    Ok(file)
+}
+
+/// Replaces a file, so that a reader sees the old content or the new and never a part.
+pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    staged(path, bytes, mode).and_then(|file| Ok(file.persist(path).map(drop)?)).on_file("write", path)
+}
+
+/// Creates a private file whole, unless another process got there first.
+pub fn create(path: &Path, bytes: &[u8]) -> Result<()> {
+    let created = staged(path, bytes, PRIVATE).and_then(|file| {
+        file.as_file().sync_all()?;
+        Ok(file.persist_noclobber(path).map(drop)?)
+    });
+    match created {
+        Err(e) if e.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        other => other.on_file("write", path),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Access {
+    Shared,
+    Exclusive,
+}
+
+/// An advisory lock. The kernel frees it when the process dies, so none is ever stale.
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    /// Waits at most `patience`, because a stopped process keeps its locks.
+    pub fn take(path: &Path, access: Access, patience: Duration) -> Result<Self> {
+        if let Some(dir) = path.parent() {
+            fs::create_dir_all(dir).on_file("create", dir)?;
+        }
+        let file =
+            File::options().append(true).read(true).create(true).mode(0o666).open(path).on_file("write", path)?;
+        let started = Instant::now();
+        loop {
+            let attempt = match access {
+                Access::Shared => file.try_lock_shared(),
+                Access::Exclusive => file.try_lock(),
+            };
+            match attempt {
+                Ok(()) => return Ok(Self { _file: file }),
+                Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", path),
+                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => {
+                    return Err(Error::new(
+                        Code::Busy,
+                        format!("another git abcd process holds {}", path.display()),
+                        "let that process finish, or end it, then run the command again",
+                    ));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(fastrand::u64(2..12))),
+            }
+        }
+    }
+}
+
+pub fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o111 != 0)
+}
+
+pub fn mode(path: &Path) -> Result<u32> {
+    Ok(path.metadata().on_file("read", path)?.permissions().mode())
+}
+
+/// Makes a directory that only its owner may enter, under parents of the usual mode.
+pub fn create_private_dir(dir: &Path) -> Result<()> {
+    let parent = dir.parent().unwrap_or(dir);
+    fs::create_dir_all(parent).on_file("create", parent)?;
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).on_file("create", dir)
+}
+
+/// A second descriptor for `file`. A child that is started while it is open inherits it, and shares its lock.
+pub fn inheritable(file: &File) -> io::Result<OwnedFd> {
+    // Above the descriptors that shell scripts redirect, which would close it.
+    const LOWEST: i32 = 100;
+    let inherited = fcntl_dupfd_cloexec(file, LOWEST).or_else(|_| dup(file))?;
+    fcntl_setfd(&inherited, FdFlags::empty())?;
+    Ok(inherited)
+}

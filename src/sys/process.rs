@@ -1,0 +1,195 @@
+//! Child processes that end on time, together with all that they started.
+
+use std::collections::VecDeque;
+use std::io::{self, PipeReader, Read};
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use duct::Expression;
+use rustix::process::{Pid, Signal, kill_process};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::files;
+
+/// How much is kept of the end of each stream. Git lists refs on the first, and passes on whatever
+/// a remote says on the second.
+const STDOUT_LIMIT: usize = 64 << 20;
+const STDERR_LIMIT: usize = 2 << 20;
+/// How long a child that was asked to end has to tidy up.
+const NOTICE: Duration = Duration::from_secs(1);
+/// How long to wait for output after the exit. A daemon that the child left may hold the pipe open.
+const LINGER: Duration = Duration::from_millis(500);
+
+/// What ties a git process to one repository. A hook inherits these, so they are cleared before
+/// anything runs in another.
+pub const REPOSITORY_VARIABLES: [&str; 10] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_GRAFT_FILE",
+    "GIT_SHALLOW_FILE",
+    "GIT_PREFIX",
+];
+
+/// The command, run in `dir` and tied to no other repository.
+pub fn elsewhere(command: &Expression, dir: &std::path::Path) -> Expression {
+    REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name))
+}
+
+/// Runs `here` on this thread and `aside` on another.
+pub fn side_by_side<A, B: Send>(here: impl FnOnce() -> A, aside: impl FnOnce() -> B + Send) -> (A, B) {
+    std::thread::scope(|scope| {
+        let aside = scope.spawn(aside);
+        (here(), aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+pub struct Finished {
+    /// `None` when the deadline ended it.
+    pub status: Option<ExitStatus>,
+    pub stdout: String,
+    /// False when some of `stdout` was dropped, or had not arrived.
+    pub stdout_is_whole: bool,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+}
+
+/// Runs a command and keeps its output. At the deadline it is ended with its descendants.
+pub fn capture(command: &Expression, deadline: Option<Duration>) -> io::Result<Finished> {
+    let (stdout, stdout_writer) = io::pipe()?;
+    let (stderr, stderr_writer) = io::pipe()?;
+    let child = command.stdout_file(stdout_writer).stderr_file(stderr_writer).unchecked().start()?;
+    let (stdout, stderr) = (Tail::of(stdout, STDOUT_LIMIT), Tail::of(stderr, STDERR_LIMIT));
+    let status = match deadline {
+        Some(deadline) => child.wait_timeout(deadline)?.map(|output| output.status),
+        None => Some(child.wait()?.status),
+    };
+    if status.is_none() {
+        end(&child.pids());
+        child.wait()?;
+    }
+    let (stdout, stdout_is_whole) = stdout.text();
+    Ok(Finished { status, stdout, stdout_is_whole, stderr: stderr.text().0 })
+}
+
+/// Asks first, because a git that is killed outright leaves its lock files behind.
+fn end(roots: &[u32]) {
+    let families =
+        |pids: &[u32]| -> Vec<u32> { pids.iter().flat_map(|&pid| [vec![pid], descendants(pid)]).flatten().collect() };
+    let mut left = families(roots);
+    signal(&left, Signal::TERM);
+    let until = Instant::now() + NOTICE;
+    while !left.is_empty() && Instant::now() < until {
+        std::thread::sleep(Duration::from_millis(10));
+        left.retain(|&pid| is_running(pid));
+    }
+    // The roots are named again for a system that does not list its processes.
+    signal(&[roots, &families(&left)].concat(), Signal::KILL);
+}
+
+fn is_running(pid: u32) -> bool {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
+    system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+}
+
+/// The end of what a pipe has carried, which is where a program gives its verdict.
+struct Tail {
+    kept: Arc<Mutex<VecDeque<u8>>>,
+    limit: usize,
+    /// Nothing is sent: it disconnects when the pipe closes.
+    closed: Receiver<()>,
+}
+
+impl Tail {
+    fn of(mut pipe: PipeReader, limit: usize) -> Self {
+        let (open, closed) = mpsc::channel();
+        let tail = Self { kept: Arc::default(), limit, closed };
+        let kept = Arc::clone(&tail.kept);
+        std::thread::spawn(move || {
+            let _open = open;
+            let mut buffer = [0; 8192];
+            while let Ok(n @ 1..) = pipe.read(&mut buffer)
+                && let Ok(mut kept) = kept.lock()
+            {
+                let excess = (kept.len() + n).saturating_sub(limit);
+                kept.drain(..excess);
+                kept.extend(&buffer[..n]);
+            }
+        });
+        tail
+    }
+
+    /// What was kept, and whether that is all.
+    fn text(self) -> (String, bool) {
+        let closed = self.closed.recv_timeout(LINGER) == Err(mpsc::RecvTimeoutError::Disconnected);
+        let bytes = Vec::from(self.kept.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default());
+        let full = bytes.len() == self.limit;
+        // Half a URL would not be recognised as one, and would keep its password.
+        let cut = bytes.iter().take_while(|byte| full && !byte.is_ascii_whitespace()).count();
+        (String::from_utf8_lossy(&bytes[cut..]).into_owned(), closed && !full)
+    }
+}
+
+/// The running descendants of `root`, bar daemons that left its session on purpose: an ssh control
+/// master may carry somebody else's connection.
+///
+/// Children stay in our process group, so that they can prompt on the terminal and Ctrl-C reaches
+/// them. That is why they are found by walking the tree and not signalled as a group.
+pub(super) fn descendants(root: u32) -> Vec<u32> {
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+    let root = sysinfo::Pid::from_u32(root);
+    let session = system.process(root).and_then(sysinfo::Process::session_id);
+    let mut found = Vec::new();
+    let mut parents = vec![root];
+    while let Some(parent) = parents.pop() {
+        for process in system.processes().values() {
+            if process.parent() == Some(parent) && process.status() != ProcessStatus::Zombie {
+                let orphan = parent.as_u32() == std::process::id();
+                if !orphan || process.session_id() == session {
+                    parents.push(process.pid());
+                    found.push(process.pid().as_u32());
+                }
+            }
+        }
+    }
+    found
+}
+
+pub(super) fn signal(pids: &[u32], signal: Signal) {
+    for pid in pids.iter().filter_map(|&pid| Pid::from_raw(i32::try_from(pid).ok()?)) {
+        // It may have ended since it was listed.
+        let _ = kill_process(pid, signal);
+    }
+}
+
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|dir| dir.join(program))
+        .find(|path| files::is_executable(path))
+}
+
+/// The GitHub CLI, kept from prompting and from colouring what is parsed.
+pub fn gh<T: Into<std::ffi::OsString>>(args: impl IntoIterator<Item = T>) -> Expression {
+    let quiet = [
+        ("GH_PROMPT_DISABLED", "1"),
+        ("GH_NO_UPDATE_NOTIFIER", "1"),
+        ("NO_COLOR", "1"),
+        ("CLICOLOR_FORCE", "0"),
+        ("GH_FORCE_TTY", ""),
+    ];
+    quiet.into_iter().fold(duct::cmd("gh", args).stdin_null(), |command, (name, value)| command.env(name, value))
+}

@@ -1,0 +1,83 @@
+//! A command and its descendants, watched and ended as one.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Signal, WaitOptions};
+
+use super::process;
+use super::signals::SIGNALLED;
+
+pub const POLL: Duration = Duration::from_millis(20);
+/// Ctrl-C reaches the command from the terminal. It gets this long before it is told a second time.
+const ECHO: Duration = Duration::from_millis(500);
+/// How long a command has to clean up before it is killed.
+const CLEAN_UP: Duration = Duration::from_secs(10);
+
+/// The command and all that it started. While this is asked, the process has no other child.
+pub struct ProcessTree {
+    head: u32,
+    code: Option<u8>,
+}
+
+impl ProcessTree {
+    pub fn start(command: &mut std::process::Command) -> io::Result<Self> {
+        // Orphans of the command then come to us, where they can be found. Other systems have no such call.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
+        Ok(Self { head: command.spawn()?.id(), code: None })
+    }
+
+    fn members() -> Vec<u32> {
+        process::descendants(std::process::id())
+    }
+
+    /// Collects every child that has ended, orphans too.
+    fn reap(&mut self) {
+        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+            if pid.as_raw_nonzero().get().unsigned_abs() == self.head {
+                let code = status.exit_status().or(status.terminating_signal().map(|signal| SIGNALLED + signal));
+                self.code = Some(code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX));
+            }
+        }
+    }
+
+    fn wait(&mut self, limit: Duration, is_over: impl Fn(&Self) -> bool) {
+        let started = Instant::now();
+        self.reap();
+        while !is_over(self) && started.elapsed() < limit {
+            std::thread::sleep(POLL);
+            self.reap();
+        }
+    }
+
+    pub fn ends_within(&mut self, limit: Duration) -> Option<u8> {
+        self.wait(limit, |tree| tree.code.is_some());
+        self.code
+    }
+
+    /// Passes Ctrl-C on, unless the command has had it from the terminal and ends.
+    pub fn interrupt(&mut self) {
+        if self.ends_within(ECHO).is_none() {
+            process::signal(&Self::members(), Signal::INT);
+            self.ends_within(CLEAN_UP);
+        }
+    }
+
+    /// Ends what is left: SIGTERM, and then SIGKILL.
+    pub fn end(mut self) {
+        // The command counts even if it has made itself a session of its own.
+        let left = |tree: &Self| match tree.code {
+            None => [Self::members(), vec![tree.head], process::descendants(tree.head)].concat(),
+            Some(_) => Self::members(),
+        };
+        let first: std::collections::BTreeSet<u32> = left(&self).into_iter().collect();
+        process::signal(&Vec::from_iter(first), Signal::TERM);
+        self.wait(CLEAN_UP, |tree| left(tree).is_empty());
+        self.wait(CLEAN_UP, |tree| {
+            let left = left(tree);
+            process::signal(&left, Signal::KILL);
+            left.is_empty()
+        });
+    }
+}

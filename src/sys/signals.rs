@@ -1,0 +1,48 @@
+//! SIGINT and SIGTERM, noted so that a hold can be given up before the process ends.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+/// As a shell reports it, death by a signal is this plus the signal's number.
+pub(super) const SIGNALLED: i32 = 128;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Interruption {
+    CtrlC,
+    Terminate,
+}
+
+impl Interruption {
+    fn number(self) -> i32 {
+        match self {
+            Self::CtrlC => SIGINT,
+            Self::Terminate => SIGTERM,
+        }
+    }
+
+    pub fn exit_code(self) -> u8 {
+        u8::try_from(SIGNALLED + self.number()).unwrap_or(u8::MAX)
+    }
+}
+
+pub struct Signals(Arc<AtomicUsize>);
+
+impl Signals {
+    const CAUGHT: [Interruption; 2] = [Interruption::CtrlC, Interruption::Terminate];
+
+    /// From here on neither ends the process.
+    pub fn catch() -> io::Result<Self> {
+        let latest = Arc::<AtomicUsize>::default();
+        for (interruption, mark) in Self::CAUGHT.into_iter().zip(1..) {
+            signal_hook::flag::register_usize(interruption.number(), Arc::clone(&latest), mark)?;
+        }
+        Ok(Self(latest))
+    }
+
+    pub fn caught(&self) -> Option<Interruption> {
+        Self::CAUGHT.get(self.0.load(Ordering::SeqCst).checked_sub(1)?).copied()
+    }
+}

@@ -1,0 +1,130 @@
+//! When the view was last fetched, by this tool or by a plain `git fetch`.
+//!
+//! The answer may be older than the truth, and never newer.
+
+use std::path::Path;
+
+use chrono::Utc;
+use serde::Serialize;
+
+use super::history;
+use crate::claim::record::RecordId;
+use crate::error::Result;
+use crate::git::Remote;
+use crate::local::Checkout;
+use crate::object::ObjectId;
+use crate::sys::files;
+use crate::text::{Time, parse_time, redacted, rfc3339};
+
+const OWN_STAMP: &str = "reservation/fetched-at";
+/// All worktrees share one view, so they share this stamp too.
+const SHARED_STAMP: &str = "fetched-at";
+
+/// Notes a good fetch that began at `began`.
+pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
+    // This one is for the Go tool. Where a commit has planted it, the fetch is still good.
+    let _ = checkout.state.write_time(OWN_STAMP, began);
+    share(checkout, began)
+}
+
+fn share(checkout: &Checkout, time: Time) -> Result<()> {
+    files::replace(&checkout.repo.shared_state().join(SHARED_STAMP), format!("{}\n", rfc3339(time)).as_bytes(), 0o644)
+}
+
+fn modified(path: &Path) -> Option<Time> {
+    path.metadata().ok()?.modified().ok().map(Time::from)
+}
+
+/// How old the view is.
+#[derive(Clone, Copy, Serialize)]
+pub struct Age {
+    pub fetched_at: Option<Time>,
+    pub age_seconds: Option<i64>,
+}
+
+impl Age {
+    pub fn of(checkout: &Checkout) -> Result<Self> {
+        let now = Utc::now();
+        let fetched_at = fetched_at(checkout, now)?;
+        Ok(Self { fetched_at, age_seconds: fetched_at.map(|time| (now - time).num_seconds()) })
+    }
+
+    pub fn is_known(self) -> bool {
+        self.fetched_at.is_some()
+    }
+}
+
+fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
+    let shared = files::read(&checkout.repo.shared_state().join(SHARED_STAMP))?
+        .and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim()));
+    let mut latest =
+        [shared, checkout.state.read_time(OWN_STAMP)?].into_iter().flatten().filter(|&time| time <= now).max();
+    for path in checkout.repo.git_dirs().iter().map(|dir| dir.join("FETCH_HEAD")) {
+        let Some(written) = modified(&path).filter(|&time| time <= now) else { continue };
+        let second = chrono::SubsecRound::trunc_subsecs(written, 0);
+        if Some(second) > latest && covered_the_view(checkout, &path, written)? {
+            latest = Some(second);
+            // The next `git fetch origin main` overwrites the evidence. A read-only checkout can still look.
+            let _ = share(checkout, second);
+        }
+    }
+    Ok(latest)
+}
+
+/// Whether the fetch that wrote this FETCH_HEAD brought every reservation branch.
+///
+/// Git marks a branch `not-for-merge` only when a configured refspec fetched it, never when the
+/// command line named it.
+fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Result<bool> {
+    let (repo, remote) = (&checkout.repo, checkout.remote()?);
+    let bytes = files::read(fetch_head)?.unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let mut branches: Vec<(ObjectId, &str, &str)> = text.lines().filter_map(configured_branch).collect();
+    // `--append` adds a later fetch to the file, and gives the old one its time.
+    let mut sources = std::collections::HashSet::new();
+    let is_one_fetch = text.lines().all(|line| sources.insert(line.splitn(3, '\t').nth(2)));
+    if branches.is_empty() || !is_one_fetch || !repo.config()?.fetch_covers_view(remote) {
+        return Ok(false);
+    }
+    let own_url = as_in_fetch_head(&repo.remote_url()?);
+    branches.retain(|(_, _, url)| as_in_fetch_head(url) == own_url);
+    let listed: Vec<(RecordId, ObjectId)> = branches
+        .iter()
+        .filter_map(|&(id, name, _)| Some((RecordId::from_branch(name.strip_prefix(Remote::PREFIX)?)?, id)))
+        .collect();
+    if listed.is_empty() {
+        // Origin had no reservation, unless the refspec was added only after that fetch.
+        return Ok(
+            !branches.is_empty() && modified(&repo.common_dir.join("config")).is_some_and(|changed| changed <= written)
+        );
+    }
+    // A fetch that met a locked ref lists commits that it did not store. A later push of ours is no such sign.
+    let stored: std::collections::HashMap<String, ObjectId> = repo.refs(&remote.view_prefix())?.into_iter().collect();
+    for (record, id) in listed {
+        let Some(&tip) = stored.get(record.as_str()) else { return Ok(false) };
+        if tip != id
+            && !history::ancestors(repo, &history::read_one(repo, &record, tip)?)
+                .flatten()
+                .any(|earlier| earlier.commit == id)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn configured_branch(line: &str) -> Option<(ObjectId, &str, &str)> {
+    let (id, rest) = line.split_once("\tnot-for-merge\tbranch '")?;
+    let (name, url) = rest.split_once("' of ")?;
+    Some((id.parse().ok()?, name, url))
+}
+
+/// Git writes a URL there without its user, its last slashes and its `.git`.
+fn as_in_fetch_head(url: &str) -> String {
+    let url = redacted(url, None);
+    let url = url
+        .split_once('@')
+        .filter(|(user, rest)| !user.contains('/') && rest.contains(':'))
+        .map_or(url.as_str(), |(_, rest)| rest);
+    url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/').to_owned()
+}

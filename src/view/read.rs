@@ -1,0 +1,122 @@
+//! Reading the view from the disk. Nothing here uses the network.
+
+use super::default_branch::DefaultBranch;
+use super::history;
+use crate::claim::lease::{GRACE, KEPT};
+use crate::claim::record::RecordId;
+use crate::claim::view::{Reservation, View};
+use crate::error::Result;
+use crate::git::Remote;
+use crate::local::Checkout;
+use crate::object::ObjectId;
+use crate::text::Time;
+
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// These records alone, at a cost that does not grow with the number of branches.
+    Only(&'a [RecordId]),
+    /// Every reservation. The records named are searched for closing words however old their hold is.
+    All(&'a [RecordId]),
+}
+
+impl Checkout {
+    pub fn view(&self, scope: Scope<'_>, now: Time) -> Result<View> {
+        self.view_of(history::read_all(&self.repo, self.tips(scope)?)?, scope, now)
+    }
+
+    pub(super) fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {
+        let remote = self.remote()?;
+        let Scope::Only(records) = scope else { return Ok(canonical(self.repo.refs(&remote.view_prefix())?)) };
+        let tip = |record: &RecordId| {
+            Ok(self.repo.resolve(&remote.tracking(&Remote::branch(record)))?.map(|id| (record.clone(), id)))
+        };
+        records.iter().filter_map(|record| tip(record).transpose()).collect()
+    }
+
+    /// The view that these tips make, with what the default branch says of them.
+    pub(super) fn view_of(&self, mut tips: Vec<Reservation>, scope: Scope<'_>, now: Time) -> Result<View> {
+        let (Scope::Only(named) | Scope::All(named)) = scope;
+        for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
+            tip.first_seen = Some(self.first_sighting(tip, now)?);
+        }
+        let mut view =
+            View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
+        if let Some(default_branch) = DefaultBranch::find(&self.repo)? {
+            view.default_branch_read = default_branch.has_ledger_trees(&self.repo)?;
+            view.ledger = default_branch
+                .ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
+            self.mark_finished(&mut view, &default_branch, named, now)?;
+            if let Scope::All(_) = scope {
+                let in_play = view.reservations.values().filter(|tip| tip.is_held(now) || named.contains(&tip.record));
+                view.generated = default_branch.generated(&self.repo, in_play.flat_map(Reservation::footprint))?;
+            }
+        }
+        Ok(view)
+    }
+
+    fn first_sighting(&self, tip: &Reservation, now: Time) -> Result<Time> {
+        let name = format!("reservation/undated/{}", tip.commit);
+        Ok(self.state.read_time(&name)?.unwrap_or_else(|| {
+            // A read-only checkout can still look. It sees the tip for the first time on each run.
+            let _ = self.state.write_time(&name, now);
+            now
+        }))
+    }
+
+    fn mark_finished(
+        &self,
+        view: &mut View,
+        default_branch: &DefaultBranch,
+        named: &[RecordId],
+        now: Time,
+    ) -> Result<()> {
+        // A closing commit that is only just made must not end a hold that starts in the same second.
+        let mut starts: Vec<(RecordId, Time)> = named
+            .iter()
+            .filter(|record| !view.ledger.contains_key(record) && !view.reservations.contains_key(record))
+            .map(|record| (record.clone(), now - GRACE))
+            .collect();
+        for tip in view.reservations.values_mut() {
+            match view.ledger.get(&tip.record) {
+                Some(file) => tip.finished = file.terminal,
+                None if named.contains(&tip.record)
+                    || !(tip.is_tombstone() || tip.liveness(now).expiry < now - KEPT) =>
+                {
+                    let start = history::hold_start(&self.repo, tip)?;
+                    starts.push((tip.record.clone(), if tip.is_tombstone() { start.min(now - GRACE) } else { start }));
+                }
+                None => {}
+            }
+        }
+        let Some(since) = starts.iter().map(|&(_, start)| start).min().filter(|_| view.default_branch_read) else {
+            return Ok(());
+        };
+        let closings = default_branch.closings(&self.repo, since, now)?;
+        for (record, start) in starts {
+            if let Some(&closing) = closings.get(&record).filter(|closing| closing.at >= start) {
+                view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = true);
+                view.closings.insert(record, closing);
+            }
+        }
+        Ok(())
+    }
+
+    /// The records that have a lane on origin, as last fetched. A lane's name starts with its record's id.
+    pub fn published_lanes(&self) -> Result<std::collections::BTreeSet<RecordId>> {
+        let record = |name: &str| RecordId::parse(&name[..name.match_indices('-').nth(1)?.0]);
+        Ok(self
+            .repo
+            .refs(&self.remote()?.tracking(Remote::LANE_PREFIX))?
+            .iter()
+            .filter_map(|(name, _)| record(name))
+            .collect())
+    }
+}
+
+/// The branches that name a record, in the view's order: they are cheaper to sort before they are loaded.
+pub(super) fn canonical<N: AsRef<str>>(branches: impl IntoIterator<Item = (N, ObjectId)>) -> Vec<(RecordId, ObjectId)> {
+    let tip = |(name, id): (N, ObjectId)| Some((RecordId::from_branch(name.as_ref())?, id));
+    let mut tips = Vec::from_iter(branches.into_iter().filter_map(tip));
+    tips.sort_unstable();
+    tips
+}

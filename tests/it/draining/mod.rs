@@ -1,0 +1,6 @@
+//! `drain`.
+
+mod crashes;
+mod plan;
+mod races;
+mod working;

@@ -1,0 +1,50 @@
+//! The rules of `docs/architecture.md` that the compiler does not hold.
+
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+/// From the top down. Each may import only from those after it.
+const LAYERS: &str =
+    "cli ops setup lane worker forge ledger gate act report view local git sys error claim object text";
+
+fn sources(path: &Path) -> Vec<(PathBuf, String)> {
+    if path.is_dir() {
+        return path.read_dir().unwrap().flat_map(|entry| sources(&entry.unwrap().path())).collect();
+    }
+    vec![(path.to_owned(), std::fs::read_to_string(path).unwrap())]
+}
+
+/// Each source file of the library, with its layer.
+fn library() -> Vec<(String, PathBuf, String)> {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let layered = |(path, text): (PathBuf, String)| {
+        let top = path.strip_prefix(&src).unwrap().iter().next().unwrap().to_str().unwrap().replace(".rs", "");
+        (!["lib", "main"].contains(&top.as_str())).then_some((top, path, text))
+    };
+    sources(&src).into_iter().filter_map(layered).collect()
+}
+
+#[test]
+fn imports_point_down() {
+    let depth = |layer: &str| LAYERS.split(' ').position(|known| known == layer).unwrap_or_else(|| panic!("{layer}"));
+    let import = Regex::new(r"crate::\{?([a-z_]+)").unwrap();
+    for (layer, path, text) in library() {
+        for found in import.captures_iter(&text) {
+            assert!(depth(&found[1]) >= depth(&layer), "{} imports {}", path.display(), &found[1]);
+        }
+    }
+}
+
+#[test]
+fn each_kind_of_call_stays_in_its_layer() {
+    for (home, signs) in [
+        ("sys", &["os::unix", "os::fd", "rustix", "signal_hook"][..]),
+        ("git", &["git2::", "cmd(\"git\"", "cmd!(\"git\"", "new(\"git\""]),
+        ("cli", &["current_dir()", "stdout().", "clap"]),
+    ] {
+        for (_, path, text) in library().into_iter().filter(|(layer, ..)| layer != home) {
+            assert!(!signs.iter().any(|sign| text.contains(sign)), "{} does what {home}/ should", path.display());
+        }
+    }
+}

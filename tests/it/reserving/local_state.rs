@@ -1,0 +1,87 @@
+//! The checkout's private files, and commits that plant files among them.
+
+use std::os::unix::fs::PermissionsExt;
+
+use super::{alone, refused, work};
+use crate::world::{OTHER_COPY, World, time};
+
+const STATE: &str = ".abcd/.work.local";
+
+#[test]
+fn only_an_act_creates_the_key_and_it_is_private() {
+    let (_world, pat) = alone();
+    for line in ["", "iss-1", "peers", "reserve --holder"] {
+        pat.abcd(line).ok();
+    }
+    assert_eq!(pat.copy_key(), "");
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    let mode = |name| pat.dir.join(STATE).join(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode(""), mode("reservation/copy-key"), pat.copy_key().len()), (0o700, 0o600, 32));
+    assert_eq!(pat.git("status --porcelain"), "");
+}
+
+#[test]
+fn a_committed_state_makes_no_clone_the_same_copy_and_is_left_unchanged() {
+    let (world, first) = alone();
+    first.abcd("reserve iss-1 --footprint a").ok();
+    first.sh(&format!("git add -f {STATE} && git commit -q -m Oops && git push -q")).ok();
+    let second = world.person("pat.2");
+    let before = work(&second);
+    second.abcd("iss-1").ok().says("nothing has been fetched").never_says("this copy");
+    second.abcd("peers").ok().says("on another computer");
+    refused(&world, &second, "reserve iss-1 --renew", 3).says("on another computer");
+    for flags in ["--take-over", "--renew", "--release"] {
+        second.abcd(&format!("reserve iss-1 {flags}")).ok();
+    }
+    assert_ne!(world.trailers("iss-1", "Abcd-Copy"), [first.copy_key()]);
+    assert_eq!(work(&second), before);
+}
+
+#[test]
+fn a_planted_sighting_does_not_end_a_hold() {
+    let world = World::new();
+    let commit = world.hold("iss-1", "quinn", OTHER_COPY, &["a"], 600, 720);
+    world.land("Plant", &[(&format!("{STATE}/reservation/undated/{commit}"), &time(-600))]);
+    refused(&world, &world.person("pat"), "reserve iss-1 --footprint a", 3).says("reserved by quinn");
+}
+
+#[test]
+fn a_tracked_ignore_file_that_ignores_nothing_still_leaves_the_status_clean() {
+    let world = World::new();
+    world.land("Keep the directory", &[(&format!("{STATE}/.gitignore"), "# kept\n")]);
+    let pat = world.person("pat");
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    assert_eq!(pat.git("status --porcelain"), "");
+}
+
+#[test]
+fn nothing_is_read_or_written_through_a_symlink() {
+    let (world, pat) = alone();
+    world.hold("iss-1", "pat", OTHER_COPY, &["a"], 0, 60);
+    pat.write("../outside/copy-key", OTHER_COPY);
+    pat.sh(&format!("mkdir -p {STATE} && ln -s ~/outside {STATE}/reservation")).ok();
+    refused(&world, &pat, "reserve iss-1 --renew", 3).says("on another computer");
+    pat.abcd("reserve iss-2 --footprint b").ok();
+
+    pat.sh(&format!("rm -r {STATE} && ln -s ~/outside {STATE}")).ok();
+    pat.abcd("peers").ok().says("iss-2");
+    refused(&world, &pat, "reserve iss-3 --footprint c", 2).says("symlink").says("remove the link");
+    assert_eq!(pat.sh("ls -A ~/outside").stdout, "copy-key\n");
+}
+
+#[test]
+fn a_damaged_key_is_named_and_the_hint_regains_the_reservation() {
+    let (world, pat) = alone();
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    pat.write(format!("{STATE}/reservation/copy-key"), "\0\0\0");
+    refused(&world, &pat, "reserve iss-1 --renew", 2).says("~/repo/.abcd/.work.local/reservation/copy-key is damaged");
+    pat.git("clean -fdxq");
+    pat.abcd("reserve iss-1 --take-over").ok();
+}
+
+#[test]
+fn a_state_of_a_later_format_is_not_written_to() {
+    let (world, pat) = alone();
+    pat.write(format!("{STATE}/git-abcd/format"), "2\n");
+    refused(&world, &pat, "reserve iss-1 --footprint a", 2).says("upgrade git abcd");
+}

@@ -1,0 +1,4 @@
+//! `run`, and local claims.
+
+mod local_claim;
+mod run;
