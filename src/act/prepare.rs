@@ -110,7 +110,7 @@ impl<B: Backend> Transaction<'_, B> {
     pub(super) fn outcome(&self, made: &Move, view: &View) -> Outcome {
         let Plan { act, over, claim, dropped, .. } = &made.plan;
         let displaces =
-            |tip: &Reservation| *act == Act::TakenOver || (*act == Act::Released && self.me.of_copy(tip).is_none());
+            |tip: &Reservation| *act == Act::TakenOver || (*act == Act::Released && !self.me.is_this_copy(tip));
         Outcome {
             act: *act,
             claim: claim.clone(),

@@ -172,8 +172,7 @@ impl Backend for Session<'_> {
     }
 
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
-        let commit = self.checkout().state.confirmed(&self.me.copy, record)?;
-        commit.map(|id| history::read_one(&self.checkout().repo, record, id)).transpose()
+        self.checkout().confirmed(&self.me.copy, record)
     }
 
     fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {

@@ -7,7 +7,7 @@ use super::conflict::Conflict;
 use super::holder::{CopyKey, Holder};
 use super::lease::{self, Lease, Term};
 use super::message::{Claim, MESSAGE_LIMIT, Unreadable};
-use super::ownership::Me;
+use super::ownership::{Me, Ownership};
 use super::path::{RepoPath, common, uncovered};
 use super::record::RecordId;
 use super::view::{Reservation, View};
@@ -151,7 +151,7 @@ impl Situation<'_> {
                 let act = self.reserve(*take_over, *queued)?;
                 let kept = self
                     .tip()
-                    .and_then(|tip| self.me.of_person(tip))
+                    .and_then(|tip| self.me.may_take(tip))
                     .map(|claim| &claim.footprint)
                     .filter(|paths| !paths.is_empty());
                 (act, footprint.as_ref().or(kept).ok_or_else(|| Refusal::NoFootprint(self.record.clone()))?)
@@ -173,7 +173,7 @@ impl Situation<'_> {
         let passed_over = || Refusal::of_queue(self.view, self.record).filter(|_| queued).map_or(Ok(()), Err);
         let Some(tip) = self.tip() else { return passed_over().map(|()| Act::Reserved) };
         let (held, own) = (tip.is_held(self.now), self.me.of_copy(tip).is_some());
-        if held && !own && !(take_over && self.me.of_person(tip).is_some()) {
+        if held && !own && !(take_over && self.me.may_take(tip).is_some()) {
             Err(Refusal::Held(Box::new(tip.clone())))
         } else if matches!(tip.content, Err(Unreadable::NotACommit)) {
             Err(Refusal::Unreplaceable(self.record.clone()))
@@ -200,10 +200,10 @@ impl Situation<'_> {
 
     fn release(&self, take_over: bool, hand_back: Option<ObjectId>) -> Result<Plan, Refusal> {
         let tip = self.tip().ok_or_else(|| self.not_held())?;
-        let claim = self.me.of_person(tip).ok_or_else(|| self.not_held())?;
+        let claim = self.me.may_take(tip).ok_or_else(|| self.not_held())?;
         let (act, claim) = if tip.is_tombstone() {
             (Act::AlreadyReleased, claim.clone())
-        } else if take_over || self.me.of_copy(tip).is_some() {
+        } else if take_over || self.me.ownership(tip) != Ownership::OtherCopy {
             (Act::Released, Claim { copy: self.me.copy.clone(), ..claim.tombstone(self.now, hand_back) })
         } else {
             return Err(self.not_held());
@@ -231,13 +231,17 @@ impl Situation<'_> {
     fn hold(&self, act: Act, footprint: &[RepoPath], lease: Lease) -> Result<Plan, Refusal> {
         let tip = self.tip();
         let held = tip.filter(|tip| tip.is_held(self.now)).and_then(Reservation::claim);
-        let continued = tip.and_then(|tip| self.me.of_person(tip)).filter(|_| act != Act::Reserved);
+        let continued = tip.and_then(|tip| self.me.may_take(tip)).filter(|_| act != Act::Reserved);
         // A new hold starts after the commit that closed the last one, or that commit would close it too.
         let reopened = self.view.closings.get(self.record).filter(|_| held.is_none());
         let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + chrono::TimeDelta::seconds(1)));
         let mut claim = Claim {
             record: self.record.clone(),
-            holder: continued.map_or(&self.me.holder, |claim| &claim.holder).clone(),
+            holder: continued
+                .map(|claim| &claim.holder)
+                .filter(|name| self.me.goes_by(name))
+                .unwrap_or(&self.me.holder)
+                .clone(),
             copy: self.me.copy.clone(),
             footprint: footprint.to_vec(),
             term: Term::starting(start, lease.length(held.map(|old| old.term.length()))),
@@ -258,7 +262,7 @@ impl Situation<'_> {
         if room > MESSAGE_LIMIT {
             return Err(Refusal::TooLarge(room, claim.footprint != wanted.footprint));
         }
-        let closed = tip.filter(|tip| tip.finished && !tip.is_tombstone()).and_then(|tip| self.me.of_person(tip));
+        let closed = tip.filter(|tip| tip.finished && !tip.is_tombstone()).and_then(|tip| self.me.may_take(tip));
         Ok(Plan {
             act,
             over: tip.cloned(),

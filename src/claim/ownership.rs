@@ -10,6 +10,8 @@ use crate::text::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ownership {
     ThisCopy,
+    /// This copy confirmed it under a name that it no longer goes by. It may release it, or take it over.
+    FormerName,
     /// The same person's, in another clone or worktree.
     OtherCopy,
     /// Somebody else's, or unreadable.
@@ -28,11 +30,18 @@ pub struct Viewer {
 }
 
 impl Viewer {
+    pub fn goes_by(&self, name: &Holder) -> bool {
+        self.holder.iter().chain(&self.aliases).any(|own| own == name)
+    }
+
     pub fn ownership(&self, tip: &Reservation) -> Ownership {
         let Some(claim) = tip.claim() else { return Ownership::Others };
-        let is_named = self.holder.iter().chain(&self.aliases).any(|name| *name == claim.holder);
+        let is_named = self.goes_by(&claim.holder);
         match self.copy.as_ref() == Some(&claim.copy) {
             true if is_named || self.holder.is_none() => Ownership::ThisCopy,
+            true if tip.confirmed.as_ref().is_some_and(|confirmed| confirmed.holder == claim.holder) => {
+                Ownership::FormerName
+            }
             false if is_named => Ownership::OtherCopy,
             _ => Ownership::Others,
         }
@@ -43,14 +52,24 @@ impl Viewer {
         tip.claim().filter(|_| matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::OtherCopy))
     }
 
+    /// The tip's claim, if they may release it or take it over while it is held.
+    pub fn may_take<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
+        tip.claim().filter(|_| self.ownership(tip) != Ownership::Others)
+    }
+
     /// The tip's claim, if that is this person's and this copy's.
     pub fn of_copy<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
         tip.claim().filter(|_| self.ownership(tip) == Ownership::ThisCopy)
     }
 
+    /// Whether this copy wrote it, under any name.
+    pub fn is_this_copy(&self, tip: &Reservation) -> bool {
+        matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::FormerName)
+    }
+
     /// Each of `paths` that another copy holds.
     pub fn held_by_others<P: AsRef<str>>(&self, view: &View, paths: &[P], now: Time) -> Vec<Overlap> {
-        overlaps(view, view.held(now).filter(|tip| self.of_copy(tip).is_none()), paths)
+        overlaps(view, view.held(now).filter(|tip| !self.is_this_copy(tip)), paths)
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Reservation {
     pub first_seen: Option<Time>,
     /// Whether the default branch has ended it, by the ledger or by closing words.
     pub finished: bool,
+    /// What this copy last confirmed for the record, if the tip carries its key. Anybody can copy a key into a tip.
+    pub confirmed: Option<Box<Claim>>,
 }
 
 impl Reservation {
@@ -57,6 +59,7 @@ impl Reservation {
             committed_at: commit.and_then(|commit| commit.committed_at),
             first_seen: None,
             finished: false,
+            confirmed: None,
         }
     }
 

@@ -30,7 +30,7 @@ impl Lanes<'_> {
             )
         };
         let tip = before.reservations.get(record).filter(|tip| !tip.is_tombstone());
-        if tip.and_then(|tip| self.session.me.of_person(tip)).is_some_and(|own| !own.footprint.is_empty()) {
+        if tip.and_then(|tip| self.session.me.may_take(tip)).is_some_and(|own| !own.footprint.is_empty()) {
             return open(None);
         }
         let stated = match self.footprint(self.item(&before, record)?, record)? {

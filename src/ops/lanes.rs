@@ -43,7 +43,7 @@ fn check_view(checkout: &Checkout, request: &Request, take_over: bool) -> Result
     // Where only gh knows the person's name, the act must tell whether the tip is theirs.
     let may_be_mine =
         |tip: &Reservation| wording.is_mine(tip) || (wording.viewer.holder.is_none() && tip.content.is_ok());
-    let is_rival = |tip: &&Reservation| !(wording.is_this_copy(tip) || (take_over && may_be_mine(tip)));
+    let is_rival = |tip: &&Reservation| !(wording.viewer.of_copy(tip).is_some() || (take_over && may_be_mine(tip)));
     let rival = view.reservations.get(record).filter(|tip| tip.is_held(wording.now)).filter(is_rival);
     let finished = view.finished_as(record).map(|status| Refusal::Finished(record.clone(), status));
     let Some(refusal) = finished.or(rival.map(|tip| Refusal::Held(Box::new(tip.clone())))) else { return Ok(()) };

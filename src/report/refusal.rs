@@ -99,6 +99,11 @@ impl Wording {
                 format!("you already hold {record} in this copy, {}", self.until(tip)),
                 OTHER_WORK,
             ),
+            Ownership::FormerName => Error::new(
+                Code::HeldByOtherCopy,
+                format!("{record} is reserved under your former name: by {} {}", self.holder(tip), self.until(tip)),
+                format!("to continue under your present name, run `git abcd reserve {record} --take-over`"),
+            ),
             Ownership::OtherCopy => Error::new(
                 Code::HeldByOtherCopy,
                 format!("you are already building {record} {}, {}", self.place(tip), self.until(tip)),

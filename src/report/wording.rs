@@ -69,7 +69,7 @@ impl Wording {
     }
 
     pub fn is_this_copy(&self, tip: &Reservation) -> bool {
-        self.viewer.of_copy(tip).is_some()
+        self.viewer.is_this_copy(tip)
     }
 
     pub fn is_mine(&self, tip: &Reservation) -> bool {

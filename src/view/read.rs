@@ -2,6 +2,7 @@
 
 use super::default_branch::DefaultBranch;
 use super::history;
+use crate::claim::holder::CopyKey;
 use crate::claim::lease::{GRACE, KEPT};
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, View};
@@ -39,6 +40,13 @@ impl Checkout {
         for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
             tip.first_seen = Some(self.first_sighting(tip, now)?);
         }
+        if let Some(copy) = self.state.copy_key().ok().flatten() {
+            for tip in
+                tips.iter_mut().filter(|tip| !tip.is_tombstone() && tip.claim().is_some_and(|claim| claim.copy == copy))
+            {
+                tip.confirmed = self.confirmed(&copy, &tip.record)?.and_then(|noted| noted.content.ok()).map(Box::new);
+            }
+        }
         let mut view =
             View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
         if let Some(default_branch) = DefaultBranch::find(&self.repo)? {
@@ -52,6 +60,11 @@ impl Checkout {
             }
         }
         Ok(view)
+    }
+
+    /// The commit that `copy` last confirmed for the record, or renewed in time.
+    pub fn confirmed(&self, copy: &CopyKey, record: &RecordId) -> Result<Option<Reservation>> {
+        self.state.confirmed(copy, record)?.map(|id| history::read_one(&self.repo, record, id)).transpose()
     }
 
     fn first_sighting(&self, tip: &Reservation, now: Time) -> Result<Time> {

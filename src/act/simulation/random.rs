@@ -130,6 +130,10 @@ impl Scheduler {
             match self.rng.u32(..100) {
                 0 => self.world.0.borrow_mut().finish(target),
                 1 => self.world.0.borrow_mut().delete(&target),
+                2 | 3 => {
+                    let (copy, name) = (self.rng.usize(..PEOPLE.len()), self.rng.choice(["ann", "cy", "dee"]).unwrap());
+                    self.world.0.borrow_mut().rename(copy, name);
+                }
                 _ => {}
             }
             let longest = self.rng.choice([1, 300, 1500, 3000, 70_000, 400_000]).unwrap();

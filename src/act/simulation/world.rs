@@ -108,14 +108,22 @@ impl State {
         self.finished.insert(record);
     }
 
+    pub fn rename(&mut self, copy: usize, name: &str) {
+        self.promises.log(format!("copy {copy} is now {name}'s"));
+        let me = &mut self.copies[copy].me;
+        *me = Me::new(Holder::username(name).unwrap(), Vec::new(), me.copy.clone());
+    }
+
     pub fn delete(&mut self, record: &RecordId) {
         self.refs.remove(record);
         self.promises.deleted(record);
     }
 
-    fn view(&self, refs: &Refs, finished: &BTreeSet<RecordId>) -> View {
+    fn view(&self, copy: usize, refs: &Refs, finished: &BTreeSet<RecordId>) -> View {
         let tip = |(record, id): (&RecordId, &ObjectId)| {
-            (record.clone(), Reservation { finished: finished.contains(record), ..self.commits[id].clone() })
+            let confirmed =
+                self.copies[copy].notes.get(record).and_then(|id| self.commits[id].claim().cloned()).map(Box::new);
+            (record.clone(), Reservation { finished: finished.contains(record), confirmed, ..self.commits[id].clone() })
         };
         let file = LedgerFile { status: "resolved", terminal: true, path: String::new(), blob: object_id("file") };
         View {
@@ -244,7 +252,7 @@ impl Backend for Simulated<'_> {
 
     fn recall(&self, _: &[RecordId]) -> Result<View> {
         let state = self.state();
-        Ok(state.view(&state.copies[self.copy].view, &BTreeSet::new()))
+        Ok(state.view(self.copy, &state.copies[self.copy].view, &BTreeSet::new()))
     }
 
     fn fetch(&self, _: &Request) -> Result<View> {
@@ -258,7 +266,7 @@ impl Backend for Simulated<'_> {
         self.reach(Point::ReadDefaultBranch)?;
         let finished = self.state().finished.clone();
         self.reach(Point::Receive)?;
-        let view = self.state().view(&refs, &finished);
+        let view = self.state().view(self.copy, &refs, &finished);
         self.state().copies[self.copy].view = refs;
         Ok(view)
     }
@@ -282,8 +290,16 @@ impl Backend for Simulated<'_> {
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
         let commit = object_id((claim.message(), parent));
         let (record, content) = (claim.record.clone(), Ok(claim.clone()));
-        let written =
-            Reservation { record, commit, parent, content, committed_at: None, first_seen: None, finished: false };
+        let written = Reservation {
+            record,
+            commit,
+            parent,
+            content,
+            committed_at: None,
+            first_seen: None,
+            finished: false,
+            confirmed: None,
+        };
         self.state().commits.insert(commit, written);
         Ok(commit)
     }

@@ -106,3 +106,26 @@ fn an_opaque_holder_is_mine_when_my_file_or_variable_says_so() {
     pat.write("../.abcd.noindex/holder-id", &format!("\u{feff}{id}\r\n"));
     pat.abcd("reserve iss-1 --take-over").ok().says("took over");
 }
+
+#[test]
+fn a_copy_that_changed_its_name_can_release_or_take_over_what_it_confirmed() {
+    let (world, pat) = alone();
+    pat.abcd("reserve iss-1 iss-2 --footprint a").ok();
+    // Anybody can copy a key into a tip.
+    world.hold("iss-3", "quinn", &pat.copy_key(), &["b"], 0, 60);
+    pat.git("config user.email patricia@users.noreply.github.com");
+
+    pat.abcd("reserve iss-1 --release").ok().says("released iss-1");
+    refused(&world, &pat, "reserve iss-2 --renew", 3).says("former name").says("reserve iss-2 --take-over");
+    pat.abcd("check a").ok();
+    pat.abcd("reserve iss-2 --take-over").ok().says("took over iss-2 for patricia");
+    assert_eq!(
+        (world.trailers("iss-2", "Abcd-Holder"), super::footprint(&world, "iss-2")),
+        (vec!["patricia".into()], vec!["a".into()])
+    );
+    pat.abcd("reserve iss-2 --renew").ok();
+
+    refused(&world, &pat, "reserve iss-3 --release", 2).says("only its holder");
+    refused(&world, &pat, "reserve iss-3 --take-over", 3).says("reserved by quinn until");
+    pat.abcd("check b").exits(3);
+}
