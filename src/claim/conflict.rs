@@ -1,9 +1,10 @@
 //! What a push cannot settle: two records that share a path, and the cap.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::ownership::Me;
-use super::path::{PathKey, RepoPath};
+use super::path::{PathIndex, RepoPath};
 use super::record::RecordId;
 use super::view::{Reservation, View};
 use crate::text::Time;
@@ -22,22 +23,26 @@ pub fn overlaps<'a, P: AsRef<str>>(
     holds: impl Iterator<Item = &'a Reservation>,
     paths: &[P],
 ) -> Vec<Overlap> {
-    let wanted: Vec<(&str, PathKey)> = paths.iter().map(|path| (path.as_ref(), PathKey::new(path.as_ref()))).collect();
+    let wanted = PathIndex::new(paths);
     let mut found = Vec::new();
     for tip in holds {
-        let held: Vec<(&RepoPath, PathKey)> = tip.footprint().iter().map(|path| (path, path.key())).collect();
-        let mut by = None;
-        for (path, key) in &wanted {
+        let mut clashes = BTreeMap::new();
+        for held in tip.footprint() {
+            let key = held.key();
             // What two paths share is the deeper of them.
-            let clash = held.iter().find(|(held, held_key)| {
-                let shared =
-                    if held_key.covers(key) { Some(*path) } else { key.covers(held_key).then(|| held.as_str()) };
-                shared.is_some_and(|shared| !view.generated.contains(shared))
-            });
-            found.extend(clash.map(|(held, _)| Overlap {
-                wanted: (*path).to_owned(),
-                held: (*held).clone(),
-                by: Arc::clone(by.get_or_insert_with(|| Arc::new(tip.clone()))),
+            let within = wanted.within(&key).map(|at| (at, paths[at].as_ref()));
+            for (at, shared) in within.chain(wanted.above(&key).map(|at| (at, held.as_str()))) {
+                if !view.generated.contains(shared) {
+                    clashes.entry(at).or_insert(held);
+                }
+            }
+        }
+        if !clashes.is_empty() {
+            let by = Arc::new(tip.clone());
+            found.extend(clashes.into_iter().map(|(at, held)| Overlap {
+                wanted: paths[at].as_ref().to_owned(),
+                held: held.clone(),
+                by: Arc::clone(&by),
             }));
         }
     }

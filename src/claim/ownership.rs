@@ -3,6 +3,7 @@
 use super::conflict::{Overlap, overlaps};
 use super::holder::{CopyKey, Holder};
 use super::message::Claim;
+use super::path::{PathKey, common};
 use super::view::{Reservation, View};
 use crate::text::Time;
 
@@ -67,9 +68,17 @@ impl Viewer {
         matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::FormerName)
     }
 
-    /// Each of `paths` that another copy holds.
+    /// Each of `paths` that another copy holds, and this one does not.
     pub fn held_by_others<P: AsRef<str>>(&self, view: &View, paths: &[P], now: Time) -> Vec<Overlap> {
-        overlaps(view, view.held(now).filter(|tip| !self.is_this_copy(tip)), paths)
+        let (own, others): (Vec<_>, Vec<_>) = view.held(now).partition(|tip| self.is_this_copy(tip));
+        // A push that was never confirmed may stand in a rival's way, and gives no right against them.
+        let confirmed =
+            |tip: &&Reservation| common(tip.footprint(), tip.confirmed.as_ref().map_or(&[], |claim| &claim.footprint));
+        let own = Vec::from_iter(own.iter().flat_map(confirmed).map(|path| path.key()));
+        let is_own = |key: PathKey| own.iter().any(|held| held.covers(&key));
+        let mut found = overlaps(view, others.into_iter(), paths);
+        found.retain(|overlap| !is_own(PathKey::new(&overlap.wanted)));
+        found
     }
 }
 

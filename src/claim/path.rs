@@ -98,6 +98,33 @@ impl PathKey {
     }
 }
 
+/// Finds paths of a list by their place in the tree, at a cost that barely grows with the list. It gives their indices.
+pub struct PathIndex(Vec<(String, usize)>);
+
+impl PathIndex {
+    pub fn new<P: AsRef<str>>(paths: &[P]) -> Self {
+        let mut keys = Vec::from_iter(paths.iter().map(|path| PathKey::new(path.as_ref()).0 + "/").zip(0..));
+        keys.sort_unstable();
+        Self(keys)
+    }
+
+    fn from(&self, start: &str) -> &[(String, usize)] {
+        &self.0[self.0.partition_point(|(key, _)| key.as_str() < start)..]
+    }
+
+    /// Those that `key` covers.
+    pub fn within(&self, key: &PathKey) -> impl Iterator<Item = usize> {
+        let dir = format!("{}/", key.0);
+        self.from(&dir).iter().take_while(move |(key, _)| key.starts_with(&dir)).map(|&(_, at)| at)
+    }
+
+    /// The directories above `key`.
+    pub fn above(&self, key: &PathKey) -> impl Iterator<Item = usize> {
+        let dirs = key.0.match_indices('/').map(|(slash, _)| &key.0[..=slash]);
+        dirs.flat_map(|dir| self.from(dir).iter().take_while(move |(key, _)| key == dir)).map(|&(_, at)| at)
+    }
+}
+
 /// The paths that nothing in `by` covers.
 pub fn uncovered(paths: &[RepoPath], by: &[RepoPath]) -> Vec<RepoPath> {
     let by: Vec<PathKey> = by.iter().map(RepoPath::key).collect();
@@ -133,6 +160,21 @@ mod tests {
                 && covers("ΟΔΟΣ", "οδος")
         );
         assert!(!covers("src", "src2/a.rs") && !covers("src/a.rs", "src"));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::claim::testing::seeded())]
+
+        #[test]
+        fn the_index_finds_what_comparing_every_pair_finds(
+            paths in proptest::collection::vec("[aA.0-]{1,2}(/[aA.0-]{1,2}){0,2}", 1..40),
+        ) {
+            let (index, key) = (PathIndex::new(&paths), PathKey::new(&paths[0]));
+            let mut found = Vec::from_iter(index.within(&key).chain(index.above(&key)));
+            found.sort_unstable();
+            let meets = |other: PathKey| key.covers(&other) || other.covers(&key);
+            assert_eq!(found, Vec::from_iter((0..paths.len()).filter(|&at| meets(PathKey::new(&paths[at])))));
+        }
     }
 
     #[test]

@@ -57,7 +57,7 @@ impl Repo {
         self.changed_in(&self.unpublished(tip, known)?)
     }
 
-    /// Whether `commit` is on an ordinary branch of some remote.
+    /// Whether `commit` is on an ordinary branch of the reservation remote. What a fork has was never judged.
     pub fn is_published(&self, commit: ObjectId) -> Result<bool> {
         Ok(self.unpublished(commit, &[])?.arg("--max-count=1").text()?.is_empty())
     }
@@ -68,7 +68,10 @@ impl Repo {
     }
 
     fn unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Git> {
-        Ok(self.commits(tip, known).args([&format!("--exclude=*/{}*", Remote::PREFIX), "--remotes"]))
+        let remote = self.remote()?;
+        Ok(self
+            .commits(tip, known)
+            .args([format!("--exclude={remote}/{}*", Remote::PREFIX), format!("--remotes={remote}")]))
     }
 
     fn changed_in(&self, commits: &Git) -> Result<Vec<String>> {

@@ -160,3 +160,19 @@ fn a_path_held_by_your_other_worktree_is_yours_to_take_over() {
     other.abcd("reserve iss-2 --take-over").ok();
     other.abcd("check src/b.rs").ok();
 }
+
+#[test]
+#[ignore = "needs GNU time"]
+fn twenty_thousand_overlaps_take_little_memory() {
+    let world = World::new();
+    let held = Vec::from_iter((0..60).map(|n| format!("some/other/directory/{n}")).chain(["vendor".to_owned()]));
+    world.hold("iss-1", "bob", OTHER_COPY, &Vec::from_iter(held.iter().map(String::as_str)), 0, 60);
+    let ann = world.person("ann");
+    (0..20_000).for_each(|n| ann.write(format!("vendor/{}/file{n}.rs", n % 20), "x"));
+    let run = ann.run("time", &["-f", "%M", crate::world::ABCD, "check", "--changed", "--json"]).exits(3);
+    let kilobytes: usize = run.stderr.lines().last().unwrap().parse().unwrap();
+    assert!(kilobytes < 60 * 1024, "{kilobytes} kB");
+    let overlaps = &run.json()["overlaps"];
+    assert_eq!(overlaps.as_array().unwrap().len(), 20_000);
+    assert_eq!(overlaps[19_999]["reservation"]["footprint"], serde_json::json!(held));
+}

@@ -258,3 +258,40 @@ fn the_hook_uses_no_network_in_a_partial_clone() {
     pat.try_git("push -n origin main:topic").ok().says("iss-1 by quin");
     assert_eq!(pat.connections(), ["receive"]);
 }
+
+#[test]
+fn a_path_that_this_copy_holds_is_its_own_to_change_whoever_else_holds_it() {
+    by_both_doors(|world, pat, door| {
+        pat.git("config abcd.footprints refuse");
+        pat.git("worktree add -q ../side");
+        let side = pat.at("../side");
+        pat.abcd("reserve iss-1 --footprint src").ok();
+        side.abcd("reserve iss-2 --footprint src/a.rs --allow-own-overlap").ok();
+        for (who, branch) in [(pat, "one"), (&side, "other")] {
+            who.commit("src/a.rs", branch);
+            who.abcd("check --changed").ok();
+            who.git(&format!("push {} origin HEAD:refs/heads/{branch}", door.flag));
+        }
+        side.abcd("check src/b.rs").exits(3);
+
+        // Paths that it pushed and never confirmed are not.
+        world.hold("iss-3", "quinn", OTHER_COPY, &["docs"], 0, 60);
+        world.hold("iss-1", "pat", &pat.copy_key(), &["src", "docs"], 0, 60);
+        pat.git("fetch");
+        pat.commit("docs/guide.md", "mine\n");
+        door.push("origin HEAD:one").exits(1).says("iss-3 by quinn");
+    });
+}
+
+#[test]
+fn only_the_reservation_remote_excuses_a_commit() {
+    by_both_doors(|world, pat, door| {
+        world.hold("iss-1", "quinn", OTHER_COPY, &["src"], 0, 60);
+        pat.commit("src/a.rs", "mine\n");
+        pat.sh("git fetch && git clone -q --bare . ../fork.git && git remote add -f fork ../fork.git").ok();
+        pat.git("config abcd.footprints refuse");
+        door.push("origin HEAD:topic").exits(1).says("reserved path");
+        pat.sh("git config abcd.footprints off && git config abcd.preflight true").ok();
+        door.push("origin HEAD:topic").exits(1).says("no passing preflight");
+    });
+}
