@@ -1,5 +1,6 @@
 //! The real [`Backend`]: this checkout's disk, the system clock, and the remote through git.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use chrono::Utc;
@@ -32,6 +33,7 @@ pub struct Session<'a> {
     own_cap: Option<usize>,
     wording: Wording,
     sink: Sink<'a>,
+    has_warned: Cell<bool>,
 }
 
 impl<'a> Session<'a> {
@@ -42,13 +44,21 @@ impl<'a> Session<'a> {
         let identity = Identity::find(checkout.repo.config()?, settings)?;
         let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
         let wording = Wording::new(checkout, me.viewer.clone())?;
-        Ok(Self { fetcher, me, author: identity.author, own_cap, wording, sink })
+        Ok(Self { fetcher, me, author: identity.author, own_cap, wording, sink, has_warned: Cell::new(false) })
     }
 
     /// The same person and copy, acting from one of its lanes.
     pub fn moved_to<'b>(&'b self, lane: &'b Checkout) -> Result<Session<'b>> {
         let (me, author, wording) = (self.me.clone(), self.author.clone(), self.wording.clone());
-        Ok(Session { fetcher: Fetcher::new(lane)?, me, author, own_cap: self.own_cap, wording, sink: self.sink })
+        Ok(Session {
+            fetcher: Fetcher::new(lane)?,
+            me,
+            author,
+            own_cap: self.own_cap,
+            wording,
+            sink: self.sink,
+            has_warned: Cell::new(true),
+        })
     }
 
     pub fn tell(&self, event: Event) {
@@ -74,7 +84,11 @@ impl<'a> Session<'a> {
 
     /// For callers that tell one refusal from another.
     pub fn attempt(&self, request: &Request, lane: Option<&RefUpdate>) -> std::result::Result<Vec<Outcome>, Failure> {
-        transaction::perform(self, &self.me, request, lane)
+        let result = transaction::perform(self, &self.me, request, lane);
+        if !self.has_warned.replace(true) {
+            self.warn_of_set_up();
+        }
+        result
     }
 
     pub fn explain(&self, failure: Failure, request: &Request) -> Error {
@@ -97,6 +111,15 @@ impl<'a> Session<'a> {
         error
     }
 
+    /// By the default branch as the act left it.
+    fn warn_of_set_up(&self) {
+        let repo = &self.checkout().repo;
+        let flaws = DefaultBranch::find(repo).ok().flatten().map(|default_branch| default_branch.flaws(repo));
+        for flaw in flaws.into_iter().flatten() {
+            self.tell(Event::Trouble(flaw.meaning("going on with the defaults")));
+        }
+    }
+
     /// Says what is doubtful about holds that were won.
     pub fn warn_about(&self, outcomes: &[Outcome]) {
         for outcome in outcomes {
@@ -117,8 +140,7 @@ impl<'a> Session<'a> {
     /// The cap in force: the lower of the user's and the repository's.
     pub fn max_live(&self) -> Result<Option<usize>> {
         let repo = &self.checkout().repo;
-        let shared =
-            DefaultBranch::find(repo)?.map(|default_branch| default_branch.max_live(repo)).transpose()?.flatten();
+        let shared = DefaultBranch::find(repo)?.and_then(|default_branch| default_branch.max_live(repo).ok()?);
         Ok(shared.into_iter().chain(self.own_cap).min())
     }
 
@@ -128,8 +150,12 @@ impl<'a> Session<'a> {
         let (repo, now) = (&self.checkout().repo, Utc::now());
         let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
         if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
-            && !overlaps(view, view.held(now).filter(|other| self.me.of_copy(other).is_none()), tip.footprint())
-                .is_empty()
+            && !overlaps(
+                &view.generated,
+                view.held(now).filter(|other| self.me.of_copy(other).is_none()),
+                tip.footprint(),
+            )
+            .is_empty()
             && let Some(default_branch) = DefaultBranch::find(repo)?
             && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
         {
@@ -166,6 +192,9 @@ impl Backend for Session<'_> {
             self.fetcher.fetch(&request.records, matches!(request.verb, Verb::Reserve { queued: true, .. }))?;
         if !matches!(request.verb, Verb::Release { .. }) {
             view.max_live = self.max_live()?;
+            if let Verb::Reserve { footprint: Some(paths), .. } = &request.verb {
+                self.checkout().learn_kinds(&mut view.generated, paths)?;
+            }
             request.records.iter().try_for_each(|record| self.distrust_if_reopened(record, &view))?;
         }
         Ok(view)

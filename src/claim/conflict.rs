@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::generated::Generated;
 use super::ownership::Me;
 use super::path::{PathIndex, RepoPath};
 use super::record::RecordId;
@@ -19,7 +20,7 @@ pub struct Overlap {
 
 /// Each of `paths` that a reservation among `holds` covers or lies beneath, by record.
 pub fn overlaps<'a, P: AsRef<str>>(
-    view: &View,
+    generated: &Generated,
     holds: impl Iterator<Item = &'a Reservation>,
     paths: &[P],
 ) -> Vec<Overlap> {
@@ -32,7 +33,7 @@ pub fn overlaps<'a, P: AsRef<str>>(
             // What two paths share is the deeper of them.
             let within = wanted.within(&key).map(|at| (at, paths[at].as_ref()));
             for (at, shared) in within.chain(wanted.above(&key).map(|at| (at, held.as_str()))) {
-                if !view.generated.contains(shared) {
+                if !generated.contains(shared) {
                     clashes.entry(at).or_insert(held);
                 }
             }
@@ -74,7 +75,7 @@ impl Addition<'_> {
     pub fn conflict(&self, view: &View, me: &Me, now: Time) -> Option<Conflict> {
         let others = || view.held(now).filter(|tip| !self.records.contains(&tip.record));
         let rivals = others().filter(|tip| !(self.allow_own_overlap && me.of_person(tip).is_some()));
-        if let Some(overlap) = overlaps(view, rivals, &self.paths).into_iter().next() {
+        if let Some(overlap) = overlaps(&view.generated, rivals, &self.paths).into_iter().next() {
             return Some(Conflict::Overlap(Box::new(overlap)));
         }
         let holds: Vec<Reservation> =

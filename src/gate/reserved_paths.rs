@@ -38,10 +38,11 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verd
 /// One sentence for each other copy's reservation that the new commits touch.
 fn trespasses(checkout: &Checkout, update: &Update) -> Result<Vec<String>> {
     let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
-    let view = checkout.view(Scope::All(&[]), wording.now)?;
+    let mut view = checkout.view(Scope::All(&[]), wording.now)?;
     let Some(new) = update.new.filter(|_| view.held(wording.now).next().is_some()) else { return Ok(Vec::new()) };
     let mut by_record: BTreeMap<_, Vec<Overlap>> = BTreeMap::new();
     let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
+    checkout.learn_kinds(&mut view.generated, &changed)?;
     for overlap in wording.viewer.held_by_others(&view, &changed, wording.now) {
         by_record.entry(overlap.by.record.clone()).or_default().push(overlap);
     }

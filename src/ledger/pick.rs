@@ -9,6 +9,7 @@ use super::items::{Facts, Item};
 use super::stated_paths::excerpt;
 use crate::claim::conflict::{Conflict, Overlap, overlaps};
 use crate::claim::decide::{Refusal, check_size};
+use crate::claim::generated::Generated;
 use crate::claim::holder::CopyKey;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
@@ -61,7 +62,7 @@ pub struct Picks {
 }
 
 /// Sorts `items` into the ready and the excluded, keeping their order. A `queue` is a drain's.
-pub fn sort(items: Vec<Item>, view: &View, queue: Option<&Filter>, now: Time) -> Picks {
+pub fn sort(items: Vec<Item>, view: &View, generated: &Generated, queue: Option<&Filter>, now: Time) -> Picks {
     let mut picks = Picks::default();
     for item in items {
         let record = item.record.clone();
@@ -73,8 +74,10 @@ pub fn sort(items: Vec<Item>, view: &View, queue: Option<&Filter>, now: Time) ->
     let mut wanted: Vec<&str> = picks.ready.iter().flat_map(|ready| &ready.footprint).map(RepoPath::as_str).collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let held: HashMap<String, Overlap> =
-        overlaps(view, view.held(now), &wanted).into_iter().map(|overlap| (overlap.wanted.clone(), overlap)).collect();
+    let held: HashMap<String, Overlap> = overlaps(generated, view.held(now), &wanted)
+        .into_iter()
+        .map(|overlap| (overlap.wanted.clone(), overlap))
+        .collect();
     picks.exclude(|ready| {
         let overlap = ready.footprint.iter().find_map(|path| held.get(path.as_str()))?;
         Some(Exclusion::Refused(Refusal::Conflict(Conflict::Overlap(Box::new(overlap.clone())))))

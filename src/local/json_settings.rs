@@ -24,13 +24,14 @@ pub fn user_dir() -> Result<PathBuf> {
 pub struct JsonSettings {
     /// The file, as messages name it.
     name: String,
+    text: String,
     document: Map<String, Value>,
 }
 
 impl JsonSettings {
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
-        let mut settings = Self { name: name.to_owned(), document: Map::new() };
         let text = decode(bytes);
+        let mut settings = Self { name: name.to_owned(), text: text.to_string(), document: Map::new() };
         if !text.trim().is_empty() {
             settings.document = serde_json::from_str(&text).map_err(|cause| {
                 let rule = if cause.is_syntax() { " (JSON has no comments or trailing commas)" } else { "" };
@@ -39,7 +40,8 @@ impl JsonSettings {
         }
         match settings.document.get("reservation") {
             None | Some(Value::Object(_) | Value::Null) => Ok(settings),
-            Some(_) => Err(settings.malformed(MAX_LIVE, "`reservation` must be an object")),
+            Some(_) => Err(settings
+                .malformed(MAX_LIVE, &format!("`reservation` must be an object{}", settings.line_of("reservation")))),
         }
     }
 
@@ -51,8 +53,14 @@ impl JsonSettings {
     fn value(&self, key: &str) -> Result<Option<&Value>> {
         let Some(value) = self.document.get("reservation").and_then(|section| section.get(key)) else {
             return self.near_miss(key).map_or(Ok(None), |found| {
-                Err(self
-                    .malformed(key, &format!("{} is no setting, and seems meant as reservation.{key}", quoted(found))))
+                Err(self.malformed(
+                    key,
+                    &format!(
+                        "{} is no setting, and seems meant as reservation.{key}{}",
+                        quoted(found),
+                        self.line_of(found)
+                    ),
+                ))
             });
         };
         Ok(Some(value).filter(|value| !value.is_null() && value.as_str() != Some("")))
@@ -101,7 +109,12 @@ impl JsonSettings {
 
     fn wrong_value(&self, key: &str, value: &Value, expected: &str) -> Error {
         let shown: String = value.as_str().map_or_else(|| value.to_string(), quoted).chars().take(80).collect();
-        self.malformed(key, &format!("reservation.{key} is {shown}, and must be {expected}"))
+        self.malformed(key, &format!("reservation.{key} is {shown}, and must be {expected}{}", self.line_of(key)))
+    }
+
+    fn line_of(&self, key: &str) -> String {
+        let (key, mut lines) = (Value::from(key).to_string(), self.text.lines().zip(1..));
+        lines.find(|(line, _)| line.contains(&key)).map(|(_, number)| format!(" (line {number})")).unwrap_or_default()
     }
 
     /// The hint shows a file that sets `key`.

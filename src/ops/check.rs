@@ -44,7 +44,7 @@ pub struct OverlapRow {
 pub fn check(context: &Context<'_>, asked: &Paths) -> Result<Checked> {
     let checkout = context.checkout()?;
     let (repo, wording) = (&checkout.repo, Wording::for_person(checkout)?);
-    let view = checkout.view(Scope::All(&[]), wording.now)?;
+    let mut view = checkout.view(Scope::All(&[]), wording.now)?;
     let mut is_everything = false;
     let mut paths = match asked {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
@@ -66,6 +66,7 @@ pub fn check(context: &Context<'_>, asked: &Paths) -> Result<Checked> {
     };
     paths.sort_unstable();
     paths.dedup();
+    checkout.learn_kinds(&mut view.generated, &paths)?;
     let row =
         |found: Overlap| OverlapRow { path: found.wanted, held: found.held, reservation: Row::new(found.by, &wording) };
     let overlaps = wording.viewer.held_by_others(&view, &paths, wording.now).into_iter().map(row).collect();

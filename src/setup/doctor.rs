@@ -136,7 +136,7 @@ fn helper(checkout: &Checkout) -> Result<String> {
 
 fn default_branch(checkout: &Checkout, view: &View) -> Result<String> {
     let default_branch = DefaultBranch::require(&checkout.repo)?;
-    default_branch.max_live(&checkout.repo)?;
+    default_branch.flaws(&checkout.repo).into_iter().next().map_or(Ok(()), Err)?;
     if view.default_branch_read {
         Ok(default_branch.to_string())
     } else {

@@ -7,7 +7,6 @@ use super::ledger_dirs::{INTENTS, ISSUES, LedgerDir, SPECS};
 use crate::claim::closing::{Closing, closed_by};
 use crate::claim::generated::Generated;
 use crate::claim::lease::GRACE;
-use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::LedgerFile;
 use crate::error::{Code, Error, Result};
@@ -84,22 +83,14 @@ impl DefaultBranch {
         }
     }
 
-    pub fn attributes(&self, repo: &Repo) -> Result<Vec<u8>> {
-        Ok(self.file(repo, ATTRIBUTES)?.unwrap_or_default())
+    pub fn generated(&self, repo: &Repo) -> Result<Generated> {
+        Ok(Generated::parse(&self.file(repo, ATTRIBUTES)?.unwrap_or_default()))
     }
 
-    /// A pattern may match a directory, and says nothing then of what is in it. Those among `paths` are left out.
-    pub fn generated<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a RepoPath>) -> Result<Generated> {
-        let mut generated = Generated::parse(&self.attributes(repo)?);
-        for path in paths.map(RepoPath::as_str) {
-            if generated.contains(path)
-                && let Some(id) = repo.find(self.tree, path)?
-                && repo.object(id, 0)?.is_some_and(|object| object.kind == Kind::Tree)
-            {
-                generated.directories.insert(path.to_owned());
-            }
-        }
-        Ok(generated)
+    /// What is wrong with the files that it carries for everybody. Each is passed over, or nobody could reserve
+    /// even to mend it.
+    pub fn flaws(&self, repo: &Repo) -> Vec<Error> {
+        [self.max_live(repo).err(), self.file(repo, ATTRIBUTES).err()].into_iter().flatten().collect()
     }
 
     pub fn max_live(&self, repo: &Repo) -> Result<Option<usize>> {

@@ -5,6 +5,7 @@ mod fetcher;
 pub mod freshness;
 pub mod history;
 mod ledger_dirs;
+mod path_kinds;
 mod read;
 
 pub use self::default_branch::{DefaultBranch, FILE_LIMIT};

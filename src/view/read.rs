@@ -56,7 +56,8 @@ impl Checkout {
             self.mark_finished(&mut view, &default_branch, named, now)?;
             if let Scope::All(_) = scope {
                 let in_play = view.reservations.values().filter(|tip| tip.is_held(now) || named.contains(&tip.record));
-                view.generated = default_branch.generated(&self.repo, in_play.flat_map(Reservation::footprint))?;
+                view.generated = default_branch.generated(&self.repo).unwrap_or_default();
+                self.learn_kinds(&mut view.generated, in_play.flat_map(Reservation::footprint))?;
             }
         }
         Ok(view)

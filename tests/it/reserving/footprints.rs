@@ -118,3 +118,18 @@ fn a_directory_is_not_generated_for_matching_a_pattern() {
     quinn.abcd("reserve iss-2 --footprint gen/hand").exits(3);
     quinn.abcd("reserve iss-2 --footprint gen/made.rs").ok();
 }
+
+#[test]
+fn a_directory_is_exempt_only_if_all_that_could_be_in_it_is() {
+    let (world, pat, quinn) = pair();
+    let attributes = "vendor/* linguist-generated\nbuilt/** linguist-generated\n";
+    world.land("Mark", &[(".gitattributes", attributes), ("vendor/Makefile", "x\n"), ("built/old/x", "x\n")]);
+    quinn.write("vendor/chart.js/index.js", "new\n");
+    pat.abcd("reserve iss-1 --footprint vendor/new vendor/chart.js vendor/Makefile built/new built/old").ok();
+    for directory in ["vendor/new", "vendor/new/lib.rs", "vendor/chart.js", "vendor"] {
+        refused(&world, &quinn, &format!("reserve iss-2 --footprint {directory}"), 3);
+        quinn.abcd(&format!("check {directory}")).exits(3);
+    }
+    quinn.git("rm -q vendor/Makefile");
+    quinn.abcd("reserve iss-2 --footprint vendor/Makefile built/new built/old").ok();
+}

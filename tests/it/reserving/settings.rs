@@ -60,13 +60,25 @@ fn a_malformed_setting_is_named_and_never_taken_for_the_default() {
 }
 
 #[test]
-fn a_malformed_repository_file_stops_new_holds_but_not_looking_or_releasing() {
+fn a_malformed_file_on_the_default_branch_warns_and_stops_nobody() {
     let (world, pat) = alone();
-    pat.abcd("reserve iss-1 --footprint a").ok();
-    world.land("Break it", &[(".abcd/config.json", "<<<<<<< HEAD\n")]);
-    refused(&world, &pat, "reserve iss-2 --footprint b", 2).says(".abcd/config.json on origin/main cannot be used");
-    pat.abcd("peers").ok().says("iss-1");
-    pat.abcd("reserve iss-1 --release").ok();
+    pat.abcd("install").ok();
+    for (file, text, why) in [
+        (".abcd/config.json", "{\n<<<<<<< HEAD\n", "line 2"),
+        (".abcd/config.json", "{\"reservation\": {\n\n\"maxLive\": 1}}", "line 3"),
+        (".abcd/config.json", "{\"reservation\": {\n\"max_live\": 0}}", "line 2"),
+        (".gitattributes", &"#\n".repeat(600_000), "larger than 1 MiB"),
+    ] {
+        world.land("Break it", &[(file, text)]);
+        for flags in ["--footprint a", "--renew", "--release"] {
+            let run = pat.abcd(&format!("reserve iss-1 iss-2 {flags}")).ok().says(why);
+            assert_eq!(run.stderr.matches(&format!("going on with the defaults: {file} on origin/main")).count(), 1);
+        }
+        pat.abcd("peers").ok().says("iss-1");
+        pat.abcd("doctor").exits(1).says(file).says(why);
+        world.land("Mend it", &[(file, "")]);
+    }
+    assert_eq!(pat.abcd("reserve iss-1 --footprint a").ok().stderr, "");
 }
 
 #[test]
