@@ -104,6 +104,7 @@ pub fn check_size(record: &RecordId, footprint: &[RepoPath]) -> Result<(), usize
         term: Term::starting(Time::UNIX_EPOCH, lease::DEFAULT),
         released_at: None,
         handed_back: None,
+        unknown: Vec::new(),
     });
     smallest.map(|claim| claim.room_needed()).filter(|&room| room > MESSAGE_LIMIT).map_or(Ok(()), Err)
 }
@@ -247,6 +248,7 @@ impl Situation<'_> {
             term: Term::starting(start, lease.length(held.map(|old| old.term.length()))),
             released_at: None,
             handed_back: None,
+            unknown: continued.map(|old| old.unknown.clone()).unwrap_or_default(),
         };
         let wanted = claim.clone();
         let added = uncovered(footprint, held.map_or(&[], |old| &old.footprint));

@@ -26,6 +26,8 @@ pub struct Claim {
     pub released_at: Option<Time>,
     /// On a hand-back: the record's file as it was when the work failed.
     pub handed_back: Option<ObjectId>,
+    /// The trailers of a later version, which go on for as long as the hold does.
+    pub unknown: Vec<(String, String)>,
 }
 
 /// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
@@ -63,15 +65,32 @@ const EXPIRES_AT: &str = "Abcd-Expires-At";
 const RELEASED_AT: &str = "Abcd-Released-At";
 const HANDED_BACK: &str = "Abcd-Handed-Back";
 const RECORD_BLOB: &str = "Abcd-Record";
+const ASSISTED_BY: &str = "Assisted-by";
+/// The trailers that are not carried forward: our own, the Go tool's, and one that its attribution rule bars.
+const KNOWN: &[&str] = &[
+    RESERVATION,
+    HOLDER,
+    COPY,
+    FOOTPRINT,
+    CLAIMED_AT,
+    EXPIRES_AT,
+    RELEASED_AT,
+    HANDED_BACK,
+    RECORD_BLOB,
+    ASSISTED_BY,
+    "Abcd-Stage",
+    "Abcd-Withdrawn",
+    "Co-authored-by",
+];
 
 impl Claim {
     /// The tombstone that ends this claim at `now`.
     pub fn tombstone(&self, now: Time, handed_back: Option<ObjectId>) -> Self {
         let term = Term::starting(now, chrono::TimeDelta::zero());
-        Self { term, released_at: Some(term.expires_at), handed_back, ..self.clone() }
+        Self { term, released_at: Some(term.expires_at), handed_back, unknown: Vec::new(), ..self.clone() }
     }
 
-    /// No other trailer or paragraph may be added: the Go tool's sweep would never clean the branch up.
+    /// The Go tool's sweep leaves a branch for ever if its tip has a trailer that it does not know.
     pub fn message(&self) -> String {
         let released = if self.released_at.is_some() { " released" } else { "" };
         let mut text = format!("abcd reservation{released}: {}\n\n", self.record);
@@ -93,13 +112,16 @@ impl Claim {
             trailer(HANDED_BACK, "stuck");
             trailer(RECORD_BLOB, &blob.to_string());
         }
-        trailer("Assisted-by", concat!("abcd:v", env!("CARGO_PKG_VERSION")));
+        for (key, value) in &self.unknown {
+            trailer(key, value);
+        }
+        trailer(ASSISTED_BY, concat!("abcd:v", env!("CARGO_PKG_VERSION")));
         text
     }
 
-    /// The size of the longest message that may follow from this claim: its hand-back, under SHA-256.
+    /// The size of the longest message that may follow from this claim: itself, or its hand-back under SHA-256.
     pub fn room_needed(&self) -> usize {
-        self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32])).message().len()
+        self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32])).message().len().max(self.message().len())
     }
 
     /// Reads the message of a commit on `record`'s branch.
@@ -109,7 +131,14 @@ impl Claim {
         }
         let text = message.to_str_lossy();
         let trailers = Trailers::of(&text);
-        if trailers.required(RESERVATION, RecordId::parse_stored)? != *record {
+        let named = |name: &str| {
+            if record.is_foreign() {
+                Some(name == record.as_str())
+            } else {
+                Some(RecordId::parse_stored(name).or_else(|| RecordId::from_branch(name))? == *record)
+            }
+        };
+        if !trailers.required(RESERVATION, named)? {
             return Err(Unreadable::OtherRecord);
         }
         let damaged = matches!(text, std::borrow::Cow::Owned(_));
@@ -133,6 +162,7 @@ impl Claim {
             },
             released_at: trailers.optional(RELEASED_AT, parse_time)?,
             handed_back: hand_back.and(blob),
+            unknown: trailers.unknown(),
         })
     }
 }
@@ -154,6 +184,16 @@ impl<'a> Trailers<'a> {
 
     fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
         self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
+    }
+
+    /// Those that can be written again as they stand.
+    fn unknown(&self) -> Vec<(String, String)> {
+        let is_new = |key: &str| !KNOWN.iter().any(|known| known.eq_ignore_ascii_case(key));
+        let is_key =
+            |key: &str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_value = |value: &str| !value.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
+        let kept = self.0.iter().rev().filter(|(key, value)| is_new(key) && is_key(key) && is_value(value));
+        kept.map(|&(key, value)| (key.to_owned(), value.to_owned())).collect()
     }
 
     fn optional<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Unreadable> {
@@ -250,6 +290,7 @@ mod tests {
                 term: Term { claimed_at: at(start), expires_at: at(start + length) },
                 released_at: None,
                 handed_back: None,
+                unknown: Vec::new(),
             };
             if let Some(blob) = ending {
                 claim = claim.tombstone(at(start), blob.and_then(|blob| ObjectId::from_bytes(&blob)));

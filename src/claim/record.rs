@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::quoted;
+
 /// An id becomes a file name, in git's refs and in ours.
 pub const MOST_DIGITS: usize = 200;
 
@@ -35,9 +37,17 @@ impl RecordId {
         Self::parse(text).or_else(|| text.strip_prefix("rel-v").is_some_and(release).then(|| Self(text.to_owned())))
     }
 
-    /// The record of a reservation branch, which must be named in canonical form.
+    /// The record of a reservation branch. An id of ours must be in canonical form, and any other name is foreign.
     pub fn from_branch(name: &str) -> Option<Self> {
-        Self::parse_stored(name).filter(|id| id.0 == name)
+        match Self::parse_stored(name) {
+            Some(id) => (id.0 == name).then_some(id),
+            None => Some(Self(name.to_owned())).filter(|id| !name.is_empty() && id.is_foreign()),
+        }
+    }
+
+    /// Whether it is of a kind that only a later version knows. Its hold counts, but is never written or swept.
+    pub fn is_foreign(&self) -> bool {
+        !["iss-", "itd-", "rel-"].iter().any(|kind| self.0.starts_with(kind))
     }
 
     pub fn as_str(&self) -> &str {
@@ -45,15 +55,15 @@ impl RecordId {
     }
 
     pub fn number(&self) -> &str {
-        &self.0[4..]
+        self.0.split_once('-').map_or("", |(_, number)| number)
     }
 
     pub fn is_issue(&self) -> bool {
-        self.0.starts_with("iss")
+        self.0.starts_with("iss-")
     }
 
     pub fn is_release(&self) -> bool {
-        self.0.starts_with("rel")
+        self.0.starts_with("rel-")
     }
 }
 
@@ -68,7 +78,8 @@ impl TryFrom<String> for RecordId {
 /// By kind, then by number. Racing acts settle who yields by this order, so it must never change.
 impl Ord for RecordId {
     fn cmp(&self, other: &Self) -> Ordering {
-        (&self.0[..3], self.0.len(), &self.0).cmp(&(&other.0[..3], other.0.len(), &other.0))
+        let (ours, theirs) = (self.0.as_bytes(), other.0.as_bytes());
+        (ours.get(..3), ours.len(), ours).cmp(&(theirs.get(..3), theirs.len(), theirs))
     }
 }
 
@@ -78,9 +89,10 @@ impl PartialOrd for RecordId {
     }
 }
 
+/// A foreign name is somebody else's text, and is quoted.
 impl fmt::Display for RecordId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        if self.is_foreign() { f.write_str(&quoted(&self.0)) } else { f.write_str(&self.0) }
     }
 }
 

@@ -168,10 +168,15 @@ impl View {
         })
     }
 
-    /// Whether a branch has served its purpose and may be deleted. A release hold is the Go tool's to delete.
+    /// Whether a branch has served its purpose and may be deleted. A release hold is the Go tool's to delete, and a
+    /// foreign one a later version's.
     pub fn is_spent(&self, tip: &Reservation, now: Time) -> bool {
         let ended_long_ago = tip.liveness(now).expiry <= now - lease::KEPT;
-        ended_long_ago && tip.content.is_ok() && !tip.record.is_release() && !self.hand_back_stands(tip)
+        ended_long_ago
+            && tip.content.is_ok()
+            && !tip.record.is_release()
+            && !tip.record.is_foreign()
+            && !self.hand_back_stands(tip)
     }
 
     pub fn held(&self, now: Time) -> impl Iterator<Item = &Reservation> {

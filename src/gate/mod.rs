@@ -164,7 +164,7 @@ impl Gate {
             let why = "deleting a reservation branch would erase who holds it";
             Ok(Some(Refused::new(update, "reservation not spent", why, hint)))
         };
-        let Some(record) = RecordId::from_branch(branch) else {
+        let Some(record) = RecordId::from_branch(branch).filter(|record| !record.is_foreign()) else {
             return refuse("this name is no record's, so no sweep will take it; delete the branch on the forge");
         };
         if !self.has(old)? {

@@ -35,7 +35,9 @@ pub fn read_all(repo: &Repo, tips: Vec<(RecordId, ObjectId)>) -> Result<Vec<Rese
     parse(loaded);
     // Any number of branches may point at one large commit, which reads the same under each name.
     let mut large: HashMap<ObjectId, Reservation> = HashMap::new();
-    for tip in read.iter_mut().filter(|tip| tip.content == Err(Unreadable::TooLarge) && tip.committed_at.is_none()) {
+    for tip in read.iter_mut().filter(|tip| {
+        tip.content == Err(Unreadable::TooLarge) && !tip.record.is_foreign() && tip.committed_at.is_none()
+    }) {
         let dated = match large.entry(tip.commit) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(read_one(repo, &tip.record, tip.commit)?),

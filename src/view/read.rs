@@ -37,6 +37,8 @@ impl Checkout {
     /// The view that these tips make, with what the default branch says of them.
     pub(super) fn view_of(&self, mut tips: Vec<Reservation>, scope: Scope<'_>, now: Time) -> Result<View> {
         let (Scope::Only(named) | Scope::All(named)) = scope;
+        // Under a name that is no record's, only a reservation is one.
+        tips.retain(|tip| tip.content.is_ok() || !tip.record.is_foreign());
         for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
             tip.first_seen = Some(self.first_sighting(tip, now)?);
         }

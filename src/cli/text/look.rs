@@ -116,7 +116,9 @@ pub fn check(checked: &Checked) -> String {
 /// What to do about the overlaps, if there are any.
 pub fn check_hint(checked: &Checked) -> Option<String> {
     let first = &checked.overlaps.first()?.reservation;
-    let step = if checked.overlaps.iter().all(|found| first.wording.is_mine(&found.reservation.tip)) {
+    let step = if !first.tip.record.is_foreign()
+        && checked.overlaps.iter().all(|found| first.wording.is_mine(&found.reservation.tip))
+    {
         format!("to continue here instead, run `git abcd reserve {} --take-over`", first.tip.record)
     } else {
         "leave those paths alone, or agree it with the holder".to_owned()

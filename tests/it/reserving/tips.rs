@@ -134,3 +134,43 @@ fn times_at_the_ends_of_the_calendar_are_shown() {
     pat.abcd("iss-2").ok().says("expired");
     pat.abcd("reserve iss-1 iss-2 --footprint b").ok().says("took over iss-2");
 }
+
+#[test]
+fn a_hold_under_a_name_of_a_later_version_holds_its_paths_and_is_never_touched() {
+    let (world, pat) = alone();
+    let names = ["task.7", "x", "team/Ω-1", "$(id)\u{202e}"];
+    for (name, path) in names.into_iter().zip(["a", "b", "c", "d"]) {
+        let (tree, message) = (world.origin.git("mktree"), claim_message(name, "quinn", OTHER_COPY, &[path], 0, 60));
+        let commit = world.origin.feed("git", &["commit-tree", &tree], message).ok().stdout;
+        world.origin.run("git", &["update-ref", &format!("refs/heads/abcd-reserved/{name}"), commit.trim()]).ok();
+        refused(&world, &pat, &format!("reserve iss-1 --footprint {path}"), 3).says("by quinn").never_says("\u{202e}");
+        assert_eq!(row(&pat, name)["state"], "live");
+    }
+    pat.abcd("peers").ok().says("\"task.7\"").never_says("\u{202e}");
+    pat.abcd("check c/file").exits(3);
+    refused(&world, &pat, "reserve task.7 --take-over", 2).says("not a record id");
+
+    for name in ["iss-x", "itd-01", "rel-1"] {
+        world.hold(name, "quinn", OTHER_COPY, &["free"], 0, 60);
+    }
+    pat.abcd("reserve iss-1 --footprint free").ok();
+    world.hold("old.1", "quinn", OTHER_COPY, &["e"], -20_000, -19_000);
+    refused(&world, &pat, "sweep --apply", 0).says("nothing to sweep");
+}
+
+#[test]
+fn a_renewal_carries_the_trailers_of_a_later_version_and_not_the_go_tools() {
+    let (world, pat) = alone();
+    pat.abcd("reserve iss-1 --footprint a").ok();
+    let more = "Abcd-Later: one\nAbcd-Stage: review\nabcd-withdrawn: x\nAbcd-Later: two: 2\nAssisted-by";
+    world.forge("iss-1", &world.message("iss-1").replace("Assisted-by", more), 0);
+    for (who, line) in
+        [(&pat, "reserve iss-1 --renew"), (&pat, "fence iss-1"), (&world.person("pat.2"), "reserve iss-1 --take-over")]
+    {
+        who.abcd(line).ok();
+        assert_eq!(world.trailers("iss-1", "Abcd-Later"), ["one", "two: 2"]);
+        assert!(!["Stage", "withdrawn"].iter().any(|key| world.message("iss-1").contains(key)));
+    }
+    pat.abcd("reserve iss-1 --release --take-over").ok();
+    assert!(!world.message("iss-1").contains("Later"));
+}
