@@ -18,11 +18,8 @@ fn file(commit: ObjectId) -> String {
 /// A receipt counts from any worktree of the repository.
 pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     // Git lists the first worktree of a submodule by its git directory, so this one is named too.
-    for top in repo.work_tree.iter().cloned().chain(repo.work_trees()?) {
-        if LocalState::new(&top)
-            .read(&file(commit))?
-            .is_some_and(|text| text.lines().any(|line| line == format!("commit {commit}")))
-        {
+    for state in LocalState::of(repo).into_iter().chain(LocalState::all(repo)?) {
+        if state.read(&file(commit))?.is_some_and(|text| text.lines().any(|line| line == format!("commit {commit}"))) {
             return Ok(true);
         }
     }
@@ -78,6 +75,10 @@ pub fn earn(checkout: &Checkout) -> Result<ObjectId> {
             "run it again and leave the work tree alone meanwhile; the check may write ignored files only",
         ));
     }
-    LocalState::new(top).write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
+    let state = LocalState::of(repo);
+    state
+        .as_ref()
+        .unwrap_or(&checkout.state)
+        .write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
     Ok(head)
 }

@@ -9,12 +9,11 @@ use crate::claim::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::json_settings::user_dir;
-use crate::local::{Checkout, LocalState};
+use crate::local::{Checkout, LANES, LocalState};
 use crate::object::ObjectId;
 use crate::report::Event;
 use crate::text::{Time, join, rfc3339};
 
-const DIR: &str = "git-abcd/lanes";
 const LOG_LIMIT: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +68,7 @@ pub struct Lane {
 }
 
 fn file(record: &RecordId) -> String {
-    format!("{DIR}/{record}")
+    format!("{LANES}/{record}")
 }
 
 impl Lane {
@@ -96,7 +95,13 @@ impl Lane {
             let suffix = lane.run.strip_prefix(&format!("{record}-"));
             lane.record == *record && suffix.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
         };
-        Ok(lane.filter(is_plain))
+        // Its file may have been copied here with another checkout's ignored files.
+        let is_ours = |lane: &Self| {
+            let worktree = lane.worktree().ok().filter(|dir| dir.join(".git").exists());
+            let opener = worktree.and_then(|dir| Checkout::opener(&Repo::open(&dir).ok()?).ok()?);
+            opener.is_none_or(|opener| opener.top() == state.top())
+        };
+        Ok(lane.filter(is_plain).filter(is_ours))
     }
 
     pub fn require(state: &LocalState, record: &RecordId) -> Result<Self> {
@@ -107,7 +112,7 @@ impl Lane {
     }
 
     pub fn all(state: &LocalState) -> Result<Vec<Self>> {
-        let mut records: Vec<RecordId> = state.list(DIR).iter().filter_map(|name| RecordId::parse(name)).collect();
+        let mut records: Vec<RecordId> = state.list(LANES).iter().filter_map(|name| RecordId::parse(name)).collect();
         records.sort();
         records.iter().filter_map(|record| Self::load(state, record).transpose()).collect()
     }

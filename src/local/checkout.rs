@@ -12,6 +12,7 @@ use crate::sys::{files, os_string};
 
 /// In a lane's git directory, where no commit can put it: the top of the checkout that opened the lane.
 const OPENER_FILE: &str = "abcd-opened-by";
+pub const LANES: &str = "git-abcd/lanes";
 
 pub struct Checkout {
     pub repo: Repo,
@@ -27,10 +28,29 @@ impl Checkout {
     }
 
     pub fn of(repo: Repo) -> Result<Self> {
-        let top = repo.work_tree.clone().ok_or_else(no_work_tree)?;
-        let opener = files::read(&repo.git_dir.join(OPENER_FILE))?.map(|bytes| PathBuf::from(os_string(bytes)));
-        let state = LocalState::new(opener.as_deref().filter(|opener| opener.join(".git").exists()).unwrap_or(&top));
+        let own = LocalState::of(&repo).ok_or_else(no_work_tree)?;
+        let top = own.top().to_owned();
+        let state = Self::opener(&repo)?.unwrap_or(own);
         Ok(Self { repo, top, state, settings: OnceCell::new() })
+    }
+
+    /// The state of the checkout that opened `lane`, if it is a lane and that checkout is still there.
+    pub fn opener(lane: &Repo) -> Result<Option<LocalState>> {
+        let Some(top) = files::read(&lane.git_dir.join(OPENER_FILE))?.map(|bytes| PathBuf::from(os_string(bytes)))
+        else {
+            return Ok(None);
+        };
+        if let Some(state) = top.join(".git").exists().then(|| LocalState::at(&top)).flatten() {
+            return Ok(Some(state));
+        }
+        // It has been moved. A lane's directory is named as its file names it.
+        let run = lane.work_tree.as_ref().and_then(|top| top.file_name()).unwrap_or_default().to_string_lossy();
+        let file = format!("{LANES}/{}", run.rsplit_once('-').unwrap_or_default().0);
+        let opened = |state: &LocalState| {
+            state.read(&file).is_ok_and(|lane| lane.is_some_and(|lane| lane.contains(&*run)))
+                && state.copy_key().is_ok_and(|key| key.is_some())
+        };
+        Ok(LocalState::all(lane)?.into_iter().find(opened))
     }
 
     /// Makes commands in the worktree `lane` act as this copy.

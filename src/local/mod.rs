@@ -8,6 +8,7 @@ mod settings;
 mod state;
 pub mod typed_paths;
 
-pub use self::checkout::{Checkout, Place};
+pub use self::checkout::{Checkout, LANES, Place};
+pub use self::copy::CLAIMS;
 pub use self::settings::{Enforcement, Forge, MergeMethod};
 pub use self::state::LocalState;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::tracked_below;
+use crate::git::{Repo, tracked_below};
 use crate::sys::files::{self, Access, Lock, PRIVATE};
 use crate::text::{Time, parse_time, rfc3339};
 
@@ -23,21 +23,33 @@ const FORMAT: &str = "1";
 
 pub struct LocalState {
     top: PathBuf,
+    /// The worktree's own git directory, which moves with it and is never copied with its ignored files.
+    pub(super) git_dir: PathBuf,
     tracked: OnceCell<Vec<String>>,
     prepared: OnceCell<()>,
 }
 
 impl LocalState {
-    /// The local state of the worktree at `top`. Nothing is created until something is written.
-    pub fn new(top: &Path) -> Self {
-        Self { top: top.to_owned(), tracked: OnceCell::new(), prepared: OnceCell::new() }
+    /// The state of the repository's worktree, if it has one. Nothing is created until something is written.
+    pub fn of(repo: &Repo) -> Option<Self> {
+        let (top, git_dir) = (repo.work_tree.clone()?, repo.git_dir.clone());
+        Some(Self { top, git_dir, tracked: OnceCell::new(), prepared: OnceCell::new() })
+    }
+
+    pub fn at(top: &Path) -> Option<Self> {
+        Self::of(&Repo::open(top).ok()?)
+    }
+
+    /// The state of each worktree of the clone, the main one first.
+    pub fn all(repo: &Repo) -> Result<Vec<Self>> {
+        Ok(repo.work_trees()?.iter().filter_map(|top| Self::at(top)).collect())
     }
 
     pub fn top(&self) -> &Path {
         &self.top
     }
 
-    fn locate(&self, name: &str) -> PathBuf {
+    pub(super) fn locate(&self, name: &str) -> PathBuf {
         self.top.join(ROOT).join(name)
     }
 
@@ -105,7 +117,8 @@ impl LocalState {
             self.create_if_absent("git-abcd/.gitignore", "*")?;
         }
         self.create_if_absent(FORMAT_FILE, FORMAT)?;
-        self.check_format()
+        self.check_format()?;
+        self.disown_if_copied()
     }
 
     fn create_if_absent(&self, name: &str, line: &str) -> Result<()> {

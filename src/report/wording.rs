@@ -39,9 +39,9 @@ impl Worktrees {
     /// It only words a message, so it cannot fail.
     fn of(&self, copy: &CopyKey) -> Option<&Path> {
         let keys = self.keys.get_or_init(|| {
-            let keyed = |top: PathBuf| Some((LocalState::new(&top).copy_key().ok()??, top));
-            let tops = Repo::open(&self.top).and_then(|repo| repo.work_trees());
-            tops.unwrap_or_default().into_iter().filter_map(keyed).collect()
+            let keyed = |state: LocalState| Some((state.copy_key().ok()??, state.top().to_owned()));
+            let states = Repo::open(&self.top).and_then(|repo| LocalState::all(&repo));
+            states.unwrap_or_default().into_iter().filter_map(keyed).collect()
         });
         keys.iter().find(|(key, _)| key == copy).map(|(_, top)| top.as_path())
     }

@@ -1,13 +1,13 @@
 //! Whole-file reads and writes, and locks that die with their process.
 
-use rustix::io::{FdFlags, dup, fcntl_dupfd_cloexec, fcntl_setfd};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
+use rustix::io::{FdFlags, dup, fcntl_dupfd_cloexec, fcntl_setfd};
 use tempfile::NamedTempFile;
 
 use crate::error::{Code, Error, OnFile, Result};
@@ -129,4 +129,11 @@ pub fn inheritable(file: &File) -> io::Result<OwnedFd> {
     let inherited = fcntl_dupfd_cloexec(file, LOWEST).or_else(|_| dup(file))?;
     fcntl_setfd(&inherited, FdFlags::empty())?;
     Ok(inherited)
+}
+
+/// When a file came to be where it is. Unlike its time of modification, no copy keeps this.
+pub fn born(path: &Path) -> Option<SystemTime> {
+    let meta = path.metadata().ok()?;
+    let changed = Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
+    Some(meta.created().unwrap_or(SystemTime::UNIX_EPOCH + changed))
 }

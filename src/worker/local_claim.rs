@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::claim::lease::{self, Lease, Phase, Term, liveness};
 use crate::claim::record::RecordId;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::local::LocalState;
+use crate::local::{CLAIMS, LocalState};
 use crate::sys::files::{self, Access, Lock};
 use crate::text::{Time, is_printable, moment, quoted};
 
@@ -44,7 +44,7 @@ impl<'a> ClaimFile<'a> {
     }
 
     fn file(&self) -> String {
-        format!("git-abcd/claims/{}", self.record)
+        format!("{CLAIMS}/{}", self.record)
     }
 
     /// The claim of `agent`, if it has one. Another agent's that still holds is a refusal.

@@ -3,6 +3,7 @@
 mod acts;
 mod bad_input;
 mod connections;
+mod copies;
 mod fence;
 mod finishing;
 mod footprints;

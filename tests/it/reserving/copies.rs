@@ -1,0 +1,88 @@
+//! What makes a checkout one copy, as worktrees are added, copied into and moved.
+
+use super::{alone, refused};
+use crate::world::Person;
+
+const RESERVE: &str = "reserve iss-1 --footprint src/a.rs";
+
+/// Adds a worktree, and copies the ignored files into it as worktree tools do.
+fn with_ignored_files(from: &Person, name: &str, how: &str) -> Person {
+    from.sh(&format!("git worktree add -q ../{name} && cp {how} .abcd ../{name}/")).ok();
+    from.at(format!("../{name}"))
+}
+
+/// Takes away what binds a key to its worktree, which leaves the state that 0.1.0 or the Go tool makes.
+fn unbind(person: &Person) {
+    person.sh("rm .abcd/.work.local/git-abcd/bound \"$(git rev-parse --git-dir)/abcd-copy\"").ok();
+}
+
+#[test]
+fn a_worktree_with_anothers_ignored_files_is_a_copy_of_its_own() {
+    for (how, is_bound) in [("-r", true), ("-a", true), ("-al", true), ("-a", false), ("-al", false)] {
+        let (world, pat) = alone();
+        pat.abcd(RESERVE).ok();
+        if !is_bound {
+            unbind(&pat);
+        }
+        let (key, side) = (pat.copy_key(), with_ignored_files(&pat, "side", how));
+        assert_eq!(side.abcd("iss-1 --json").ok().json()["reservation"]["copy"], "another");
+        side.abcd("check src/a.rs").exits(3);
+        refused(&world, &side, RESERVE, 3).says("in the worktree ~/repo");
+        refused(&world, &side, "reserve iss-1 --renew", 3);
+        pat.abcd("reserve iss-1 --renew").ok();
+        assert!(pat.copy_key() == key && side.copy_key() != key);
+
+        // A tool that copies them again takes nothing from it.
+        side.abcd("reserve iss-2 --footprint b").ok();
+        pat.sh("cp -rf .abcd/.work.local/reservation/copy-key ../side/.abcd/.work.local/reservation/").ok();
+        side.abcd("reserve iss-2 --renew").ok();
+        refused(&world, &side, RESERVE, 3);
+    }
+}
+
+#[test]
+fn an_unbound_key_stays_with_the_linked_worktree_that_made_it() {
+    let (world, pat) = alone();
+    pat.git("worktree add -q ../side");
+    let side = pat.at("../side");
+    side.abcd(RESERVE).ok();
+    unbind(&side);
+    side.sh("cp -a .abcd ../repo/").ok();
+    refused(&world, &pat, RESERVE, 3).says("in the worktree ~/side");
+    side.abcd("reserve iss-1 --renew").ok();
+}
+
+#[test]
+fn ignored_files_that_are_taken_to_another_clone_make_no_second_winner() {
+    let (world, pat) = alone();
+    pat.abcd(RESERVE).ok();
+    let other = world.person("pat.2");
+    pat.sh(&format!("cp -a .abcd '{}'", other.dir.display())).ok();
+    refused(&world, &other, RESERVE, 3).says("another computer");
+}
+
+#[test]
+fn copied_lanes_and_local_claims_stay_the_first_worktrees() {
+    let (_world, pat) = alone();
+    pat.abcd("build iss-1 --footprint a").ok();
+    pat.abcd("implement claim iss-2 --as one").ok();
+    let side = with_ignored_files(&pat, "side", "-a");
+    side.abcd("implement step iss-1").exits(2).says("no lane here");
+    side.abcd("implement claim iss-2 --as other").ok();
+    side.abcd("implement claim iss-2 --as third").exits(3);
+    pat.abcd("implement claim iss-2 --as other").exits(3);
+    pat.abcd("implement step").ok();
+}
+
+#[test]
+fn a_checkout_that_is_moved_stays_the_same_copy_and_so_do_its_lanes() {
+    let (_world, pat) = alone();
+    let built = pat.abcd("build iss-1 --footprint a --json").ok().json();
+    pat.git("worktree add -q ../side");
+    pat.at("../side").abcd("reserve iss-2 --footprint b").ok();
+    pat.sh("git worktree move ../side ../aside && mv ~/repo ~/moved && cd ~/moved && git worktree repair").ok();
+    let at = |dir: &str| pat.at(pat.home.join(dir));
+    at(&built["worktree"].as_str().unwrap()[2..]).abcd("reserve iss-1 --renew").ok();
+    at("moved").abcd("implement step").ok();
+    at("aside").abcd("reserve iss-2 --renew").ok();
+}
