@@ -41,7 +41,7 @@ fn each_kind_of_call_stays_in_its_layer() {
     for (home, signs) in [
         ("sys", &["os::unix", "os::fd", "rustix", "signal_hook"][..]),
         ("git", &["git2::", "cmd(\"git\"", "cmd!(\"git\"", "new(\"git\""]),
-        ("cli", &["current_dir()", "stdout().", "clap"]),
+        ("cli", &["current_dir()", "io::stdout(", "clap"]),
     ] {
         for (_, path, text) in library().into_iter().filter(|(layer, ..)| layer != home) {
             assert!(!signs.iter().any(|sign| text.contains(sign)), "{} does what {home}/ should", path.display());

@@ -130,6 +130,5 @@ fn a_directory_is_exempt_only_if_all_that_could_be_in_it_is() {
         refused(&world, &quinn, &format!("reserve iss-2 --footprint {directory}"), 3);
         quinn.abcd(&format!("check {directory}")).exits(3);
     }
-    quinn.git("rm -q vendor/Makefile");
     quinn.abcd("reserve iss-2 --footprint vendor/Makefile built/new built/old").ok();
 }
