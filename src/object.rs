@@ -115,6 +115,13 @@ pub struct Signature {
     pub email: String,
 }
 
+/// Who a commit is by.
+#[derive(Clone)]
+pub struct Authorship {
+    pub author: Signature,
+    pub committer: Signature,
+}
+
 pub struct Commit {
     pub tree: ObjectId,
     pub parents: Vec<ObjectId>,
@@ -140,10 +147,11 @@ impl Commit {
     }
 
     /// The bytes of an unsigned commit in zone +0000. No setting of git's has a say in them.
-    pub fn encode(tree: ObjectId, parent: Option<ObjectId>, by: &Signature, at: Time, message: &str) -> Vec<u8> {
+    pub fn encode(tree: ObjectId, parent: Option<ObjectId>, by: &Authorship, at: Time, message: &str) -> Vec<u8> {
         let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
-        let who = format!("{} <{}> {} +0000", by.name, by.email, at.timestamp());
-        format!("tree {tree}\n{parent}author {who}\ncommitter {who}\n\n{message}").into_bytes()
+        let [author, committer] =
+            [&by.author, &by.committer].map(|who| format!("{} <{}> {} +0000", who.name, who.email, at.timestamp()));
+        format!("tree {tree}\n{parent}author {author}\ncommitter {committer}\n\n{message}").into_bytes()
     }
 }
 

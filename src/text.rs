@@ -41,6 +41,12 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", escaped(&text.replace('\\', "\\\\").replace('"', "\\\""), &[]))
 }
 
+/// The same, cut short.
+pub fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 60;
+    text.char_indices().nth(LONGEST).map_or_else(|| quoted(text), |(end, _)| quoted(&text[..end]) + "...")
+}
+
 pub fn quoted_list<T: AsRef<str>>(items: &[T]) -> String {
     join(items.iter().map(|item| quoted(item.as_ref())))
 }

@@ -35,7 +35,7 @@ impl<B: Backend> Transaction<'_, B> {
             if moves.iter().all(|made| made.is_unmoved(&view)) {
                 let cause = Error::new(
                     Code::Network,
-                    "the remote does not show it",
+                    "the remote does not show it, so its fetch and push URLs may be different repositories",
                     "check that `git remote -v` fetches from the repository that it pushes to",
                 );
                 return Err(Failure::Unknown("the push was accepted", cause));

@@ -10,7 +10,7 @@ use super::backend::{Backend, Failure};
 use super::transaction;
 use crate::claim::conflict::overlaps;
 use crate::claim::decide::{Request, Verb};
-use crate::claim::message::Claim;
+use crate::claim::message::{Claim, OBJECT_LIMIT};
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
 use crate::claim::record::RecordId;
@@ -19,7 +19,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
 use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
-use crate::object::{ObjectId, Signature};
+use crate::object::{Authorship, ObjectId};
 use crate::report::{Event, Sink, Wording};
 use crate::sys::files::{Access, Lock};
 use crate::text::{Time, join};
@@ -29,7 +29,7 @@ use crate::view::{DefaultBranch, Fetcher, Scope, history};
 pub struct Session<'a> {
     pub fetcher: Fetcher<'a>,
     pub me: Me,
-    author: Signature,
+    authorship: Authorship,
     own_cap: Option<usize>,
     wording: Wording,
     sink: Sink<'a>,
@@ -39,21 +39,23 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Checks all that can be checked without a connection.
     pub fn new(checkout: &'a Checkout, sink: Sink<'a>) -> Result<Self> {
-        let (fetcher, settings) = (Fetcher::new(checkout)?, checkout.settings()?);
+        let (fetcher, settings) =
+            (Fetcher::new(checkout, |said| sink(Event::GitSays(said.to_owned())))?, checkout.settings()?);
+        checkout.repo.require_one_repository()?;
         let own_cap = settings.max_live.get()?;
-        let identity = Identity::find(checkout.repo.config()?, settings)?;
+        let identity = Identity::find(checkout.repo.config()?, &settings)?;
         let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
         let wording = Wording::new(checkout, me.viewer.clone())?;
-        Ok(Self { fetcher, me, author: identity.author, own_cap, wording, sink, has_warned: Cell::new(false) })
+        Ok(Self { fetcher, me, authorship: identity.authorship, own_cap, wording, sink, has_warned: Cell::new(false) })
     }
 
     /// The same person and copy, acting from one of its lanes.
     pub fn moved_to<'b>(&'b self, lane: &'b Checkout) -> Result<Session<'b>> {
-        let (me, author, wording) = (self.me.clone(), self.author.clone(), self.wording.clone());
+        let (me, authorship, wording) = (self.me.clone(), self.authorship.clone(), self.wording.clone());
         Ok(Session {
-            fetcher: Fetcher::new(lane)?,
+            fetcher: Fetcher::new(lane, |said| self.tell(Event::GitSays(said.to_owned())))?,
             me,
-            author,
+            authorship,
             own_cap: self.own_cap,
             wording,
             sink: self.sink,
@@ -69,8 +71,8 @@ impl<'a> Session<'a> {
         self.fetcher.checkout
     }
 
-    pub fn author(&self) -> &Signature {
-        &self.author
+    pub fn authorship(&self) -> &Authorship {
+        &self.authorship
     }
 
     pub fn perform(&self, request: &Request) -> Result<Vec<Outcome>> {
@@ -86,7 +88,8 @@ impl<'a> Session<'a> {
     pub fn attempt(&self, request: &Request, lane: Option<&RefUpdate>) -> std::result::Result<Vec<Outcome>, Failure> {
         let result = transaction::perform(self, &self.me, request, lane);
         if !self.has_warned.replace(true) {
-            self.warn_of_set_up();
+            // What cannot be checked must not change what the act reports.
+            let _ = self.warn_of_set_up();
         }
         result
     }
@@ -112,12 +115,25 @@ impl<'a> Session<'a> {
     }
 
     /// By the default branch as the act left it.
-    fn warn_of_set_up(&self) {
-        let repo = &self.checkout().repo;
-        let flaws = DefaultBranch::find(repo).ok().flatten().map(|default_branch| default_branch.flaws(repo));
-        for flaw in flaws.into_iter().flatten() {
-            self.tell(Event::Trouble(flaw.meaning("going on with the defaults")));
+    fn warn_of_set_up(&self) -> Result<()> {
+        let checkout = self.checkout();
+        let flaws = checkout.flaws()?.into_iter().map(|flaw| flaw.meaning("going on with the defaults"));
+        flaws.chain(checkout.repo.doubt_of_fork()?).for_each(|doubt| self.tell(Event::Trouble(doubt)));
+        self.fetcher.doubt_of_default_branch(false)?.into_iter().for_each(|doubt| self.tell(Event::Trouble(doubt)));
+        Ok(())
+    }
+
+    /// Forges take the first branch that they are given for the default branch.
+    fn refuse_empty_remote(&self, view: &View) -> Result<()> {
+        if view.default_branch_read || !view.reservations.is_empty() || self.fetcher.network.has_a_branch()? {
+            return Ok(());
         }
+        let remote = &self.wording.remote;
+        Err(Error::new(
+            Code::Setup,
+            format!("{remote} has no branch yet, and a forge would take the reservation for its default branch"),
+            format!("push the default branch first: `git push -u {remote} HEAD`"),
+        ))
     }
 
     /// Says what is doubtful about holds that were won.
@@ -128,7 +144,8 @@ impl<'a> Session<'a> {
                 self.tell(Event::Reopened { record: record(), closing, remote: remote() });
             }
             if outcome.default_branch_unread {
-                self.tell(Event::DefaultBranchUnread { record: record(), remote: remote() });
+                let hint = DefaultBranch::how_to_find(self.checkout()).unwrap_or_else(|cause| cause.hint);
+                self.tell(Event::DefaultBranchUnread { record: record(), remote: remote(), hint });
             }
         }
     }
@@ -140,7 +157,8 @@ impl<'a> Session<'a> {
     /// The cap in force: the lower of the user's and the repository's.
     pub fn max_live(&self) -> Result<Option<usize>> {
         let repo = &self.checkout().repo;
-        let shared = DefaultBranch::find(repo)?.and_then(|default_branch| default_branch.max_live(repo).ok()?);
+        let shared =
+            DefaultBranch::find(self.checkout())?.and_then(|default_branch| default_branch.max_live(repo).ok()?);
         Ok(shared.into_iter().chain(self.own_cap).min())
     }
 
@@ -156,7 +174,7 @@ impl<'a> Session<'a> {
                 tip.footprint(),
             )
             .is_empty()
-            && let Some(default_branch) = DefaultBranch::find(repo)?
+            && let Some(default_branch) = DefaultBranch::find(self.checkout())?
             && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
         {
             self.note(record, None)?;
@@ -191,6 +209,9 @@ impl Backend for Session<'_> {
         let mut view =
             self.fetcher.fetch(&request.records, matches!(request.verb, Verb::Reserve { queued: true, .. }))?;
         if !matches!(request.verb, Verb::Release { .. }) {
+            if matches!(request.verb, Verb::Reserve { .. }) {
+                self.refuse_empty_remote(&view)?;
+            }
             view.max_live = self.max_live()?;
             if let Verb::Reserve { footprint: Some(paths), .. } = &request.verb {
                 self.checkout().learn_kinds(&mut view.generated, paths)?;
@@ -209,7 +230,17 @@ impl Backend for Session<'_> {
     }
 
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
-        self.checkout().repo.write_empty_commit(parent, &self.author, claim.term.claimed_at, &claim.message())
+        let (repo, by, at) = (&self.checkout().repo, &self.authorship, claim.term.claimed_at);
+        if !self.checkout().settings()?.sign.get()? {
+            return repo.write_empty_commit(parent, by, at, &claim.message());
+        }
+        let commit =
+            repo.write_signed_empty_commit(parent, by, at, &claim.message(), self.fetcher.network.timeout())?;
+        if history::read_one(repo, &claim.record, commit)?.content.is_err() {
+            let message = format!("with its signature the reservation passes the limit of {OBJECT_LIMIT} bytes");
+            return Err(Error::new(Code::TooLarge, message, "name fewer paths, or sign with an ssh key"));
+        }
+        Ok(commit)
     }
 
     fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed> {

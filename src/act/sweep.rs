@@ -11,6 +11,10 @@ use crate::view::Fetcher;
 
 /// Branches in one push. Each takes two arguments, and a push has a deadline.
 const BATCH: usize = 500;
+/// Forges can limit a push to a few refs, and this is the usual figure.
+const FEW: usize = 5;
+/// Pushes in a row that may delete nothing before the rest of a batch is given up.
+const FRUITLESS: usize = 8;
 
 pub fn spent(view: &View) -> Vec<&Reservation> {
     let now = Utc::now();
@@ -49,35 +53,55 @@ pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation]) -> Result<Sw
     }
 }
 
+/// A push that deletes nothing is tried again in smaller ones: the remote may limit their size, or refuse all for one.
 fn delete_batch<'a>(fetcher: &Fetcher<'_>, batch: &[&'a Reservation], swept: &mut Swept<'a>) -> Result<()> {
-    let mut left = batch.to_vec();
-    while !left.is_empty() {
-        let branches: Vec<_> = left
-            .iter()
-            .map(|tip| RefUpdate { name: Remote::head(&Remote::branch(&tip.record)), to: tip.commit })
-            .collect();
-        let pushed = fetcher.view_lock(Access::Shared).and_then(|_lock| fetcher.network.delete(&branches))?;
-        let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
-            swept.deleted.append(&mut left);
-            break;
+    let (mut pending, mut fruitless, mut refused) = (vec![batch.to_vec()], 0, None);
+    while let Some(tips) = pending.pop().filter(|_| fruitless < FRUITLESS) {
+        let Some((left, cause)) = push_deletions(fetcher, &tips, swept)? else {
+            fruitless = 0;
+            continue;
         };
-        // One branch that has moved can make a hook refuse them all, so the rest get another push.
-        let view =
-            fetcher.fetch(&[], false).map_err(|cause| cause.meaning("perhaps more, but the remote cannot be read"))?;
-        for tip in std::mem::take(&mut left) {
-            match view.reservations.get(&tip.record) {
-                None => swept.deleted.push(tip),
-                Some(now) if now.commit != tip.commit => swept.moved.push(tip),
-                Some(_) => left.push(tip),
-            }
+        if left.len() < tips.len() {
+            // One branch that has moved can make a hook refuse them all, so the rest get another push.
+            pending.push(left);
+            continue;
         }
-        if left.len() == branches.len() {
-            let hint = format!(
-                "sweep from a clone that may delete branches under {}; a hosted clone often may not",
-                Remote::PREFIX
-            );
-            return Err(Error { hint, ..cause });
+        fruitless += 1;
+        if left.len() > 1 && cause.code == Code::Rejected {
+            pending.extend(left.chunks(if left.len() > FEW { FEW } else { 1 }).rev().map(<[_]>::to_vec));
+        }
+        if left.len() == 1 || cause.code != Code::Rejected || fruitless == FRUITLESS {
+            refused = Some(cause);
         }
     }
-    Ok(())
+    let hint =
+        format!("sweep from a clone that may delete branches under {}; a hosted clone often may not", Remote::PREFIX);
+    refused.map_or(Ok(()), |cause| Err(Error { hint, ..cause }))
+}
+
+/// Returns the branches that are left as they were, if any, and why.
+fn push_deletions<'a>(
+    fetcher: &Fetcher<'_>,
+    tips: &[&'a Reservation],
+    swept: &mut Swept<'a>,
+) -> Result<Option<(Vec<&'a Reservation>, Error)>> {
+    let branches = Vec::from_iter(
+        tips.iter().map(|tip| RefUpdate { name: Remote::head(&Remote::branch(&tip.record)), to: tip.commit }),
+    );
+    let pushed = fetcher.view_lock(Access::Shared).and_then(|_lock| fetcher.network.delete(&branches))?;
+    let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
+        swept.deleted.extend(tips);
+        return Ok(None);
+    };
+    let view =
+        fetcher.fetch(&[], false).map_err(|cause| cause.meaning("perhaps more, but the remote cannot be read"))?;
+    let mut left = Vec::new();
+    for &tip in tips {
+        match view.reservations.get(&tip.record) {
+            None => swept.deleted.push(tip),
+            Some(now) if now.commit != tip.commit => swept.moved.push(tip),
+            Some(_) => left.push(tip),
+        }
+    }
+    Ok((!left.is_empty()).then_some((left, cause)))
 }

@@ -68,7 +68,7 @@ enum State {
     /// The push has landed. If it added to the holds, a read must show that it won.
     Confirm(Attempt, Landing),
     /// That read, which is this view, showed that it did not.
-    Withdraw(Attempt, Landing, View, Option<Conflict>),
+    Withdraw(Vec<Move>, Landing, View, Option<Conflict>),
     /// It stands: note it, and report it or go on to what must follow.
     Settle(Attempt),
     Done(Vec<Outcome>),
@@ -82,9 +82,7 @@ impl<B: Backend> Transaction<'_, B> {
                 State::Plan(view) => self.plan(view)?,
                 State::Push(attempt) => self.push(attempt)?,
                 State::Confirm(attempt, landing) => self.confirm(attempt, landing)?,
-                State::Withdraw(attempt, landing, view, conflict) => {
-                    self.withdraw(attempt.moves, &landing, &view, conflict)?
-                }
+                State::Withdraw(moves, landing, view, conflict) => self.withdraw(moves, &landing, &view, conflict)?,
                 State::Settle(attempt) => self.settle(attempt)?,
                 State::Done(outcomes) => return Ok(outcomes),
             };
@@ -149,7 +147,7 @@ impl<B: Backend> Transaction<'_, B> {
             }
             Confirmation::Contested(view) => {
                 let conflict = addition.conflict(&view, self.me, self.backend.now());
-                State::Withdraw(attempt, landing, view, conflict)
+                State::Withdraw(attempt.moves, landing, view, conflict)
             }
         })
     }

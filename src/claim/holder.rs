@@ -4,9 +4,10 @@ use std::fmt;
 
 use once_cell::sync::Lazy;
 use regex::Regex;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use sha2::{Digest, Sha256};
 
-use crate::text::grammar;
+use crate::text::{grammar, is_printable, quoted};
 
 const NO_REPLY_DOMAIN: &str = "@users.noreply.github.com";
 
@@ -14,20 +15,51 @@ fn is_key(text: &str) -> bool {
     text.len() == 32 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// A GitHub username, or the opaque id that the Go tool may write. Case does not matter.
-#[derive(Clone, Debug, Serialize)]
-pub struct Holder(String);
+/// The longest login or address that can be a name.
+pub const LONGEST_LOGIN: usize = 254;
+
+/// A GitHub-shaped username, or an opaque id: the Go tool's, or the hash of any other name. Case does not matter.
+#[derive(Clone, Debug)]
+pub struct Holder {
+    id: String,
+    /// The name whose hash `id` is.
+    name: Option<String>,
+}
 
 impl Holder {
     pub fn username(text: &str) -> Option<Self> {
         let valid = (1..=39).contains(&text.len())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
             && text.trim_matches('-') == text;
-        valid.then(|| Self(text.to_owned()))
+        valid.then(|| Self { id: text.to_owned(), name: None })
     }
 
     pub fn opaque(text: &str) -> Option<Self> {
-        text.strip_prefix("h_").is_some_and(is_key).then(|| Self(text.to_owned()))
+        text.strip_prefix("h_").is_some_and(is_key).then(|| Self { id: text.to_owned(), name: None })
+    }
+
+    /// The holder for any login or e-mail address. One that the Go tool could not read is hashed.
+    pub fn named(text: &str) -> Option<Self> {
+        let name = text.trim().trim_start_matches('@');
+        let is_login = (1..=LONGEST_LOGIN).contains(&name.len()) && name.chars().all(|c| is_printable(c) && c != ' ');
+        Self::parse(name).or_else(|| Self::from_no_reply(name)).or_else(|| {
+            let hash = Sha256::digest(name.to_lowercase());
+            is_login.then(|| Self { id: format!("h_{}", hex::encode(&hash[..16])), name: Some(name.to_owned()) })
+        })
+    }
+
+    /// The same holder, shown by `name` if that is the one that it was made from.
+    pub fn known_as(self, name: &str) -> Self {
+        Self::named(name).filter(|named| named.name.is_some() && *named == self).unwrap_or(self)
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The login or address, as the person gave it.
+    pub fn login(&self) -> &str {
+        self.name().unwrap_or(&self.id)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -44,24 +76,40 @@ impl Holder {
         Self::username(name).filter(|_| domain.eq_ignore_ascii_case(NO_REPLY_DOMAIN))
     }
 
-    pub fn no_reply(&self) -> String {
-        format!("{self}{NO_REPLY_DOMAIN}")
+    /// The address that authors its commits where git's own identity is a machine's.
+    pub fn address(&self) -> String {
+        match self.name() {
+            Some(name) if name.contains('@') && !name.contains(['<', '>']) => name.to_owned(),
+            Some(_) => format!("{}@abcd.invalid", self.id),
+            None => format!("{}{NO_REPLY_DOMAIN}", self.id),
+        }
     }
 
+    /// As `Abcd-Holder` has it.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.id
     }
 }
 
 impl PartialEq for Holder {
     fn eq(&self, other: &Self) -> bool {
-        self.0.eq_ignore_ascii_case(&other.0)
+        self.id.eq_ignore_ascii_case(&other.id)
     }
 }
 
+/// A name may hold anything printable, so it is quoted.
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        match self.name() {
+            Some(name) => f.write_str(&quoted(name)),
+            None => f.write_str(&self.id),
+        }
+    }
+}
+
+impl Serialize for Holder {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.id)
     }
 }
 
@@ -89,13 +137,30 @@ impl CopyKey {
     }
 }
 
+/// The names that agents commit under. People are called the first two as well.
+const AGENTS: [&str; 7] = ["claude", "devin", "chatgpt", "copilot", "github copilot", "gemini", "codex"];
+
+pub fn is_agents_name(name: &str) -> bool {
+    AGENTS.iter().any(|agent| agent.eq_ignore_ascii_case(name.trim()))
+}
+
+/// Whether a login is a bot's, by the marks that GitHub and GitLab give them.
+pub fn is_bot(login: &str) -> bool {
+    static BOT: Lazy<Regex> = Lazy::new(|| grammar(r"\[bot\]|^(project|group)_?[0-9]+_bot|^service_account_"));
+    BOT.is_match(&login.to_lowercase())
+}
+
 /// Whether a git identity is an agent's or a bot's, and so may not author a reservation.
 pub fn is_machine(name: &str, email: &str) -> bool {
-    static NAME: Lazy<Regex> =
-        Lazy::new(|| grammar(r"^(claude|chatgpt|copilot|github copilot|gemini|codex|devin)$|\[bot\]$"));
-    static EMAIL: Lazy<Regex> =
-        Lazy::new(|| grammar(r"^$|[@.](anthropic|openai|dependabot)\.com$|\[bot\]@|^(noreply|no-reply|donotreply)@"));
-    NAME.is_match(&name.trim().to_lowercase()) || EMAIL.is_match(&email.trim().to_lowercase())
+    static EMAIL: Lazy<Regex> = Lazy::new(|| {
+        grammar(
+            r"^$|[@.](anthropic|openai|dependabot)\.com$|^(noreply|no-reply|donotreply|cursoragent)@|^actions?@github\.com$",
+        )
+    });
+    let (name, email) = (name.trim().to_lowercase(), email.trim().to_lowercase());
+    let has_agents_login = || Holder::from_no_reply(&email).is_some_and(|login| is_agents_name(login.as_str()));
+    let is_agent = AGENTS[2..].contains(&name.as_str()) || (is_agents_name(&name) && has_agents_login());
+    is_agent || is_bot(&name) || is_bot(&email) || EMAIL.is_match(&email)
 }
 
 #[cfg(test)]
@@ -104,7 +169,7 @@ mod tests {
 
     #[test]
     fn no_reply_addresses_name_their_user() {
-        let user = |email| Holder::from_no_reply(email).map(|holder| holder.0);
+        let user = |email| Holder::from_no_reply(email).map(|holder| holder.id);
         assert_eq!(user("12+Octo@Users.NoReply.GitHub.com").as_deref(), Some("Octo"));
         assert_eq!(user("octo@users.noreply.github.com").as_deref(), Some("octo"));
         for other in [
@@ -118,12 +183,33 @@ mod tests {
     }
 
     #[test]
+    fn a_name_is_hashed_in_lower_case_and_shown_only_if_the_hash_matches() {
+        let bob = Holder::named("Bob.Smith").unwrap();
+        // The first half of what `printf bob.smith | sha256sum` gives.
+        assert_eq!(bob.as_str(), "h_365b77fb7cc563593e66aba9d9616834");
+        let stored = || Holder::parse(bob.as_str()).unwrap();
+        assert_eq!(stored().known_as("bob.smith").to_string(), "\"bob.smith\"");
+        assert_eq!(stored().known_as("eve.smith").to_string(), bob.as_str());
+        assert_eq!(Holder::named("@octo").unwrap().to_string(), "octo");
+        assert!(["", "a b", "a\u{202e}b", &"a.".repeat(128)].iter().all(|bad| Holder::named(bad).is_none()));
+    }
+
+    #[test]
     fn machines_are_told_from_people() {
-        for (name, email) in
-            [("Claude", "a@b.c"), ("ci[bot]", "a@b.c"), ("A", "a@openai.com"), ("A", "No-Reply@b.c"), ("A", "")]
-        {
+        for (name, email) in [
+            ("Claude", "1+claude@users.noreply.github.com"),
+            ("Copilot", "a@b.c"),
+            ("A", "project_7_bot_3f@noreply.gitlab.com"),
+            ("ci[bot]", "a@b.c"),
+            ("A", "a@openai.com"),
+            ("A", "No-Reply@b.c"),
+            ("A", ""),
+        ] {
             assert!(is_machine(name, email), "{name} {email}");
         }
+        assert!(
+            !is_machine("Devin", "devin@example.com") && !is_machine("Claude", "1+cmonet@users.noreply.github.com")
+        );
         assert!(!is_machine("Claude Monet", "1+monet@users.noreply.github.com"));
     }
 }

@@ -58,6 +58,7 @@ impl std::fmt::Display for Unreadable {
 
 const RESERVATION: &str = "Abcd-Reservation";
 const HOLDER: &str = "Abcd-Holder";
+const HOLDER_NAME: &str = "Abcd-Holder-Name";
 const COPY: &str = "Abcd-Copy";
 const FOOTPRINT: &str = "Abcd-Footprint";
 const CLAIMED_AT: &str = "Abcd-Claimed-At";
@@ -70,6 +71,7 @@ const ASSISTED_BY: &str = "Assisted-by";
 const KNOWN: &[&str] = &[
     RESERVATION,
     HOLDER,
+    HOLDER_NAME,
     COPY,
     FOOTPRINT,
     CLAIMED_AT,
@@ -99,6 +101,9 @@ impl Claim {
         };
         trailer(RESERVATION, self.record.as_str());
         trailer(HOLDER, self.holder.as_str());
+        if let Some(name) = self.holder.name() {
+            trailer(HOLDER_NAME, name);
+        }
         trailer(COPY, self.copy.stored_form());
         for path in &self.footprint {
             trailer(FOOTPRINT, path.as_str());
@@ -149,7 +154,10 @@ impl Claim {
         let blob = trailers.optional(RECORD_BLOB, |id| id.parse().ok())?;
         Ok(Self {
             record: record.clone(),
-            holder: trailers.required(HOLDER, Holder::parse)?,
+            holder: trailers
+                .values(HOLDER_NAME)
+                .take(1)
+                .fold(trailers.required(HOLDER, Holder::parse)?, Holder::known_as),
             copy: trailers.required(COPY, CopyKey::parse)?,
             footprint: trailers
                 .values(FOOTPRINT)
@@ -165,6 +173,13 @@ impl Claim {
             unknown: trailers.unknown(),
         })
     }
+}
+
+/// Whether the program that wrote this message sees holds on tickets and `wip-` ids, as this one has since 0.2.0.
+pub fn writer_sees_every_id(message: &[u8]) -> bool {
+    let text = message.to_str_lossy();
+    let version = Trailers::of(&text).values(ASSISTED_BY).find_map(|tool| tool.strip_prefix("abcd:v"));
+    version.is_some_and(|version| !["0.0.", "0.1."].iter().any(|old| version.starts_with(old)))
 }
 
 const USUAL_TRAILERS: usize = 16;

@@ -15,6 +15,25 @@ pub const MOST_DIGITS: usize = 200;
 #[serde(try_from = "String")]
 pub struct RecordId(String);
 
+/// The longest slug of a `wip-` id.
+pub const LONGEST_SLUG: usize = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    /// `iss-42`.
+    Issue,
+    /// `itd-42`.
+    Intent,
+    /// A tracker's `PROJ-42`.
+    Ticket,
+    /// `wip-<slug>`, for work with no ticket.
+    Wip,
+    /// `rel-v1.2.3`, which only the Go tool writes.
+    Release,
+    /// A kind that only a later version knows. Its hold counts, but is never written or swept.
+    Foreign,
+}
+
 /// `kind`, a hyphen and a number, with the number's leading zeros dropped.
 pub fn canonical(text: &str, kind: &str) -> Option<String> {
     let digits = text.strip_prefix(kind)?.strip_prefix('-')?.trim_start_matches('0');
@@ -25,29 +44,85 @@ fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether this is the `PROJ` of a tracker's `PROJ-42`.
+pub fn is_tracker_key(text: &str) -> bool {
+    text.len() <= 10
+        && text.starts_with(|c: char| c.is_ascii_uppercase())
+        && text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+        && !["ISS", "ITD", "SPC", "REL", "WIP"].contains(&text)
+}
+
+fn is_slug(text: &str) -> bool {
+    (1..=LONGEST_SLUG).contains(&text.len())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
 impl RecordId {
-    /// An issue or an intent.
+    /// Any id that this version writes.
     pub fn parse(text: &str) -> Option<Self> {
+        match text.split_once('-')? {
+            ("wip", slug) => is_slug(slug).then(|| Self(text.to_owned())),
+            (key, _) if is_tracker_key(key) => canonical(text, key).map(Self),
+            _ => Self::parse_in_ledger(text),
+        }
+    }
+
+    /// An issue or an intent: the kinds that a ledger has.
+    pub fn parse_in_ledger(text: &str) -> Option<Self> {
         canonical(text, "iss").or_else(|| canonical(text, "itd")).map(Self)
     }
 
-    /// Also a release hold, which only the Go tool writes.
+    /// An id as a person writes it. Where the team lists its `keys`, only those count, and in either case.
+    pub fn parse_typed(text: &str, keys: &[String]) -> Option<Self> {
+        match text.split_once('-')? {
+            (key, _) if keys.iter().any(|listed| listed.eq_ignore_ascii_case(key)) => {
+                Self::parse(&text.to_ascii_uppercase())
+            }
+            _ => Self::parse(text).filter(|id| keys.is_empty() || id.kind() != RecordKind::Ticket),
+        }
+    }
+
+    /// Also a release hold.
     pub fn parse_stored(text: &str) -> Option<Self> {
         let release = |version: &str| version.split('.').count() == 3 && version.split('.').all(is_number);
         Self::parse(text).or_else(|| text.strip_prefix("rel-v").is_some_and(release).then(|| Self(text.to_owned())))
     }
 
-    /// The record of a reservation branch. An id of ours must be in canonical form, and any other name is foreign.
+    /// The record of a reservation branch. A malformed `iss-`, `itd-` or `rel-` name has none.
     pub fn from_branch(name: &str) -> Option<Self> {
-        match Self::parse_stored(name) {
-            Some(id) => (id.0 == name).then_some(id),
-            None => Some(Self(name.to_owned())).filter(|id| !name.is_empty() && id.is_foreign()),
+        let foreign = || Some(Self(name.to_owned())).filter(|id| !name.is_empty() && id.is_foreign());
+        Self::parse_stored(name).filter(|id| id.0 == name).or_else(foreign)
+    }
+
+    /// The record whose lane has this name: its id, a hyphen and more.
+    pub fn of_lane(name: &str) -> Option<Self> {
+        let end = if name.starts_with("wip-") { name.rfind('-')? } else { name.match_indices('-').nth(1)?.0 };
+        Self::parse(&name[..end])
+    }
+
+    pub fn kind(&self) -> RecordKind {
+        match self.0.split_once('-') {
+            Some(("iss", _)) => RecordKind::Issue,
+            Some(("itd", _)) => RecordKind::Intent,
+            Some(("rel", _)) => RecordKind::Release,
+            Some(("wip", slug)) if is_slug(slug) => RecordKind::Wip,
+            Some((key, number)) if is_tracker_key(key) && is_number(number) && !number.starts_with('0') => {
+                RecordKind::Ticket
+            }
+            _ => RecordKind::Foreign,
         }
     }
 
-    /// Whether it is of a kind that only a later version knows. Its hold counts, but is never written or swept.
     pub fn is_foreign(&self) -> bool {
-        !["iss-", "itd-", "rel-"].iter().any(|kind| self.0.starts_with(kind))
+        self.kind() == RecordKind::Foreign
+    }
+
+    pub fn is_issue(&self) -> bool {
+        self.kind() == RecordKind::Issue
+    }
+
+    pub fn is_release(&self) -> bool {
+        self.kind() == RecordKind::Release
     }
 
     pub fn as_str(&self) -> &str {
@@ -56,14 +131,6 @@ impl RecordId {
 
     pub fn number(&self) -> &str {
         self.0.split_once('-').map_or("", |(_, number)| number)
-    }
-
-    pub fn is_issue(&self) -> bool {
-        self.0.starts_with("iss-")
-    }
-
-    pub fn is_release(&self) -> bool {
-        self.0.starts_with("rel-")
     }
 }
 
@@ -99,6 +166,35 @@ impl fmt::Display for RecordId {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tickets_and_work_in_progress_have_their_grammar() {
+        let typed = |text: &str, keys: &[&str]| {
+            RecordId::parse_typed(text, &Vec::from_iter(keys.iter().map(ToString::to_string))).map(|id| id.0)
+        };
+        for good in ["A-1", "PROJ-123", "A1_3456789-7", "wip-x", "wip-2-b-", &format!("wip-{}", "a".repeat(100))] {
+            assert_eq!(typed(good, &[]).as_deref(), Some(good));
+            assert_eq!(RecordId::of_lane(&format!("{good}-0a1b2c3d")).unwrap().0, good);
+        }
+        for bad in [
+            "proj-1",
+            "1A-1",
+            "A1234567890-1",
+            "PROJ-0",
+            "PROJ-1a",
+            "ISS-1",
+            "SPC-1",
+            "WIP-1",
+            "wip-",
+            "wip-A",
+            "wip-a.b",
+        ] {
+            assert_eq!(typed(bad, &[]), None, "{bad}");
+        }
+        assert_eq!(typed("Proj-007", &["PROJ"]).as_deref(), Some("PROJ-7"));
+        assert_eq!((typed("UTF-8", &["PROJ"]), typed("iss-8", &["PROJ"]).as_deref()), (None, Some("iss-8")));
+        assert!(["PROJ-007", "wip-A"].iter().all(|name| RecordId::from_branch(name).unwrap().is_foreign()));
+    }
 
     #[test]
     fn ids_are_canonical_and_never_integers() {

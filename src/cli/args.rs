@@ -26,7 +26,7 @@ pub struct Cli {
 pub enum Command {
     /// Reserve a record and its files, or renew or release it
     ///
-    /// A reservation is one empty commit on the branch abcd-reserved/<id> on origin. It ends when it is released,
+    /// A reservation is one empty commit on the branch abcd-reserved/<id> of the remote. It ends when it is released,
     /// when its lease lapses, or when the work reaches the default branch. Exit 3 means that somebody else has the
     /// record or one of the paths: take other work.
     #[command(
@@ -78,7 +78,9 @@ pub enum Command {
     ///
     /// An existing pre-push hook is kept and still runs, except on pushes of reservations alone. Where the hooks
     /// belong to a hook manager or are shared, nothing there is edited, and the lines to add are printed.
-    #[command(after_help = "Example:\n  git abcd install --guard --username octo")]
+    #[command(
+        after_help = "Examples:\n  git abcd install --team\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
+    )]
     Install(Install),
     /// Undo install, restoring hooks and git config
     #[command(after_help = "Example:\n  git abcd uninstall")]
@@ -86,6 +88,9 @@ pub enum Command {
     /// Check the set-up, and say how to mend each problem
     #[command(after_help = "Example:\n  git abcd doctor")]
     Doctor,
+    /// List each setting in force, and where it comes from
+    #[command(after_help = "Example:\n  git abcd settings")]
+    Settings,
     /// Run the command in abcd.preflight, so that HEAD may be pushed
     #[command(after_help = "Example:\n  git config abcd.preflight 'cargo test' && git abcd preflight")]
     Preflight,
@@ -103,7 +108,7 @@ pub struct Hold {
     /// Files and directories that the work will change; they need not exist yet
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub footprint: Vec<OsString>,
-    /// How long to hold it, from 1m to 24h [default: 2h]
+    /// How long to hold it, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
     /// Act on your own reservation from another computer or worktree
@@ -116,7 +121,7 @@ pub struct Hold {
 
 #[derive(Args)]
 pub struct Reserve {
-    /// iss-N for an issue, itd-N for an intent; several are reserved all or none
+    /// Such as PROJ-12, iss-42, itd-7 or wip-retry; several are reserved all or none
     #[arg(value_name = "ID", required_unless_present_any = ["holder", "footprint"])]
     pub ids: Vec<String>,
     #[command(flatten)]
@@ -147,7 +152,7 @@ pub struct Peers {
 
 #[derive(Args)]
 pub struct One {
-    /// iss-N for an issue, itd-N for an intent
+    /// Such as PROJ-12, iss-42, itd-7 or wip-retry
     pub id: String,
 }
 
@@ -167,7 +172,7 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Run {
-    /// iss-N for an issue, itd-N for an intent
+    /// Such as PROJ-12, iss-42, itd-7 or wip-retry
     pub id: String,
     #[command(flatten)]
     pub hold: Hold,
@@ -218,12 +223,12 @@ pub struct Step {
 
 #[derive(Args)]
 pub struct Claim {
-    /// iss-N for an issue, itd-N for an intent
+    /// Such as PROJ-12, iss-42, itd-7 or wip-retry
     pub id: String,
     /// The agent's name
     #[arg(long = "as", value_name = "AGENT")]
     pub agent: String,
-    /// How long to claim it, from 1m to 24h [default: 2h]
+    /// How long to claim it, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION", conflicts_with = "release")]
     pub lease: Option<String>,
     /// Give the claim up
@@ -246,7 +251,7 @@ pub struct Drain {
     /// Take only issues of this category; may be repeated, and is never security
     #[arg(long, value_name = "CATEGORY")]
     pub category: Vec<String>,
-    /// How long to hold each between renewals, from 1m to 24h [default: 2h]
+    /// How long to hold each between renewals, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
     /// The program to run in each lane, and its arguments; no shell reads them
@@ -256,7 +261,7 @@ pub struct Drain {
 
 #[derive(Args)]
 pub struct Sweep {
-    /// Delete them on origin, each only if its tip has not moved
+    /// Delete them on the remote, each only if its tip has not moved
     #[arg(long)]
     pub apply: bool,
 }
@@ -266,9 +271,15 @@ pub struct Install {
     /// Also push through git-remote-abcd, so that the rules hold under --no-verify
     #[arg(long)]
     pub guard: bool,
-    /// Save your GitHub username, for every repository
+    /// Save your login or e-mail address, for every repository
     #[arg(long, value_name = "NAME")]
     pub username: Option<String>,
+    /// Keep the reservations on this remote, as in a fork workflow [default: origin]
+    #[arg(long, value_name = "NAME")]
+    pub remote: Option<String>,
+    /// Also write a starter .abcdconfig, the team's settings, for you to commit
+    #[arg(long)]
+    pub team: bool,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -52,6 +52,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
             let diagnosis = ops::setup::doctor(context)?;
             out.show(&diagnosis, text::setup::doctor).map(|_| u8::from(!diagnosis.ok))
         }
+        Command::Settings => out.show(&ops::setup::settings(context)?, text::setup::settings),
         Command::Preflight => out.show(&ops::setup::preflight(context)?, |passed| {
             paint(GOOD, format!("the preflight passed: commit {} may be pushed", passed.commit.short()))
         }),
@@ -179,11 +180,11 @@ fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
 }
 
 fn install(
-    args::Install { guard, username, dry_run }: args::Install,
+    args::Install { guard, username, remote, team, dry_run }: args::Install,
     context: &Context<'_>,
     out: &Output,
 ) -> Result<u8> {
-    let changes = ops::setup::install(context, &ops::setup::Install { guard, username, dry_run })?;
+    let changes = ops::setup::install(context, &ops::setup::Install { guard, username, remote, team, dry_run })?;
     let idle = if changes.to_do.is_empty() { "nothing to change: this clone is set up" } else { "nothing was changed" };
     out.show(&changes, |changes| text::setup::changes(changes, idle))
 }

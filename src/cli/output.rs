@@ -105,6 +105,7 @@ impl Output {
             // Output that cannot be written must not stop a move half way.
             (Tone::Done, text) if is_result && !self.json => drop(write_text(&safe(&text))),
             (Tone::Done | Tone::Progress, text) => progress(&text),
+            (Tone::Relayed, text) => drop(anstream::stderr().write_all(safe(&text).as_bytes())),
             (Tone::Warning, text) => warn(&text),
             (Tone::Next, text) if is_result => self.hint(&text),
             (Tone::Next, _) => {}

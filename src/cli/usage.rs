@@ -24,7 +24,7 @@ pub fn arguments() -> Vec<OsString> {
 }
 
 pub fn may_be_id(word: &str) -> bool {
-    word.contains(|c: char| c.is_ascii_digit())
+    word.contains(|c: char| c.is_ascii_digit()) || word.starts_with("wip-")
 }
 
 pub fn unknown_command(word: &str) -> Error {

@@ -6,10 +6,12 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::quote;
+use crate::git::{Location, quote};
 use crate::local::{Checkout, Forge, MergeMethod};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
+
+const GITHUB: [&str; 3] = ["github.com", "www.github.com", "ssh.github.com"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -32,46 +34,77 @@ pub struct PullRequest {
 
 pub struct GitHub<'a> {
     dir: &'a Path,
-    /// Left to itself `gh` prefers a remote named upstream, and cannot read an `abcd::` URL.
+    /// `host/owner/name`. Left to itself `gh` prefers a remote named upstream, and cannot read an `abcd::` URL.
     repository: Option<String>,
+    is_known_host: bool,
     timeout: Duration,
     /// The flag that chooses how to merge, if auto-merge is on.
     pub auto_merge: Option<&'static str>,
 }
 
-/// `owner/name`, for a URL on github.com in any of git's spellings.
-fn on_github(url: &str) -> Option<String> {
-    let rest = url.split_once("://").map_or(url.trim_start_matches("abcd::"), |(_, rest)| rest);
-    let rest = rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |(_, rest)| rest);
-    let (host, path) = rest.split_once(['/', ':'])?;
-    let mut segments = path.trim_end_matches('/').trim_end_matches(".git").rsplit('/');
-    let (name, owner) = (segments.next()?, segments.next()?);
-    let hosts = ["github.com", "www.github.com", "ssh.github.com"];
-    hosts.contains(&host.to_lowercase().as_str()).then(|| format!("github.com/{owner}/{name}"))
+/// The remote's host and the repository's path on it, with any ssh alias resolved.
+pub fn hosted(checkout: &Checkout) -> Result<Vec<(String, String)>> {
+    let (repo, mut found) = (&checkout.repo, Vec::new());
+    let stated = repo.config()?.all(&checkout.remote()?.key("url")).next().map(str::to_owned);
+    for url in stated.into_iter().chain([repo.remote_url()?]) {
+        if let Location::Hosted { host, path, is_ssh } = Location::parse(&url) {
+            let host =
+                if is_ssh && !GITHUB.contains(&host.as_str()) { repo.real_host(&host)? } else { host.to_lowercase() };
+            found.push((if GITHUB.contains(&host.as_str()) { GITHUB[0].to_owned() } else { host }, path));
+        }
+    }
+    found.dedup();
+    Ok(found)
+}
+
+/// The person's login on `host`, by gh's own files.
+pub fn gh_login(host: &str) -> Option<String> {
+    let answer =
+        process::capture(&process::gh(["config", "get", "user", "-h", host]), Some(Duration::from_secs(10))).ok()?;
+    Some(answer.stdout.trim().to_owned()).filter(|login| answer.succeeded() && !login.is_empty())
+}
+
+fn is_github(host: &str) -> bool {
+    host == GITHUB[0]
+        || host.ends_with(".ghe.com")
+        || std::env::var("GH_HOST").is_ok_and(|set| set == host)
+        || gh_login(host).is_some()
 }
 
 impl<'a> GitHub<'a> {
     /// Whatever the settings now say, for undoing what was done under earlier ones.
     pub fn regardless(checkout: &'a Checkout) -> Result<Self> {
-        let config = checkout.repo.config()?;
-        let rewritten = checkout.repo.remote_url()?;
-        let repository =
-            config.all(&checkout.remote()?.key("url")).take(1).chain([rewritten.as_str()]).find_map(on_github);
-        Ok(Self { dir: &checkout.top, repository, timeout: checkout.settings()?.timeout.get()?, auto_merge: None })
+        let hosted = hosted(checkout)?;
+        let known = hosted.iter().find(|(host, _)| is_github(host));
+        let name = |(host, path): &(String, String)| {
+            let (rest, name) = path.rsplit_once('/')?;
+            Some(format!("{host}/{}/{name}", rest.rsplit('/').next()?))
+        };
+        let repository = known.or(hosted.first()).and_then(name).or_else(|| std::env::var("GH_REPO").ok());
+        Ok(Self {
+            dir: &checkout.top,
+            repository,
+            is_known_host: known.is_some(),
+            timeout: checkout.settings()?.timeout.get()?,
+            auto_merge: None,
+        })
     }
 
     /// `None` where origin is elsewhere.
     pub fn of(checkout: &'a Checkout) -> Result<Option<Self>> {
         let settings = checkout.settings()?;
-        let wanted = settings.forge.get()?.map(|forge| forge == Forge::GitHub);
+        let wanted = settings.forge.get()?;
         let method = match settings.merge_method.get()? {
             MergeMethod::Merge => "--merge",
             MergeMethod::Squash => "--squash",
             MergeMethod::Rebase => "--rebase",
         };
         let auto_merge = settings.auto_merge.get()?.then_some(method);
+        if wanted == Forge::Other {
+            return Ok(None);
+        }
         let github = Self::regardless(checkout)?;
-        Ok(wanted.unwrap_or(github.repository.is_some()).then_some(Self { auto_merge, ..github }))
+        Ok((wanted == Forge::GitHub || github.is_known_host).then_some(Self { auto_merge, ..github }))
     }
 
     pub fn is_installed() -> bool {
@@ -79,8 +112,11 @@ impl<'a> GitHub<'a> {
     }
 
     fn pr(&self, args: &[&str], hint: &str) -> Result<Finished> {
-        let repository = self.repository.iter().flat_map(|repository| ["--repo", repository]);
-        self.gh(&Vec::from_iter(["pr"].into_iter().chain(args.iter().copied()).chain(repository)), hint)
+        let repository = self.repository.as_deref().ok_or_else(|| {
+            let hint = "give the remote the URL that the forge shows, or set abcd.forge to none";
+            Error::new(Code::Forge, "the remote's URL names no host, owner and repository for gh", hint)
+        })?;
+        self.gh(&[&["pr"], args, &["--repo", repository]].concat(), hint)
     }
 
     fn gh(&self, args: &[&str], hint: &str) -> Result<Finished> {
@@ -131,24 +167,3 @@ impl<'a> GitHub<'a> {
 
 const LOG_IN: &str = "check `gh auth status` (`gh auth login` logs in), then run the command again; \
                       `git config abcd.forge none` leaves pull requests to you";
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn github_is_known_in_each_spelling_and_by_its_host_alone() {
-        for url in [
-            "https://x:y@GitHub.com/o/r.git/",
-            "git@github.com:o/r.git",
-            "ssh://git@ssh.github.com:443/o/r",
-            "abcd::git@github.com:o/r",
-            "abcd::https://github.com/o/r",
-        ] {
-            assert_eq!(on_github(url).as_deref(), Some("github.com/o/r"), "{url}");
-        }
-        for url in ["https://github.com.example/o/r", "https://example.com/a@github.com/o/r", "/srv/github.com/o/r"] {
-            assert_eq!(on_github(url), None, "{url}");
-        }
-    }
-}

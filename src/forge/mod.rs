@@ -2,4 +2,4 @@
 
 mod github;
 
-pub use self::github::{GitHub, PullRequest, PullState};
+pub use self::github::{GitHub, PullRequest, PullState, gh_login, hosted};

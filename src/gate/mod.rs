@@ -225,8 +225,12 @@ impl Gate {
                 .to_owned()
         } else {
             let branch = shell_words::quote(update.name.trim_start_matches("refs/heads/"));
+            let how = match self.0.settings()?.set_by_team("abcd.allowRewrite") {
+                Some(file) => format!("in {file}, or for one push with `git -c abcd.allowRewrite={branch} push ...`"),
+                None => format!("with `git config --add abcd.allowRewrite {branch}`"),
+            };
             format!(
-                "fetch, then merge or rebase; only if you mean to drop those commits, allow force pushes of this branch with `git config --add abcd.allowRewrite {branch}`"
+                "fetch, then merge or rebase; only if you mean to drop those commits, allow force pushes of this branch {how}"
             )
         };
         Ok(Refused::new(update, Refused::NON_FAST_FORWARD, why, hint))

@@ -30,7 +30,7 @@ pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
 pub fn earn(checkout: &Checkout) -> Result<ObjectId> {
     let (repo, top) = (&checkout.repo, &checkout.top);
     let refuse = |why: String, hint: &str| Error::new(Code::Preflight, format!("no receipt was written: {why}"), hint);
-    let line = checkout.settings()?.preflight.as_ref().ok_or_else(|| {
+    let line = &checkout.settings()?.preflight.clone().ok_or_else(|| {
         refuse("abcd.preflight is not set".to_owned(), "set it, as in `git config abcd.preflight 'make test'`")
     })?;
     let head = repo.resolve("HEAD")?.ok_or_else(|| refuse("there is no commit yet".to_owned(), "commit first"))?;

@@ -1,10 +1,10 @@
 //! The one builder of git commands.
 
 use std::ffi::{OsStr, OsString};
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::Output;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use duct::Expression;
 use once_cell::sync::OnceCell;
@@ -12,7 +12,7 @@ use tracing::debug;
 
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
-use crate::sys::process;
+use crate::sys::process::{self, Finished};
 use crate::text::{quoted, redacted};
 
 const OLDEST: (u32, u32) = (2, 39);
@@ -119,6 +119,18 @@ impl Git {
         result.map_err(|cause| {
             Error::new(Code::Git, format!("could not run git: {cause}"), "check that git is installed and on PATH")
         })
+    }
+
+    /// Runs a command that may ask for a secret. On a terminal `listener` hears the question, and elsewhere none is asked.
+    pub fn attended(self, deadline: Option<Duration>, listener: &dyn Fn(&str)) -> Result<Finished> {
+        if io::stdin().is_terminal() && io::stderr().is_terminal() {
+            return self.timed(|| process::capture_attended(&self.fed(), deadline, Some(listener)));
+        }
+        // Empty, GIT_ASKPASS also keeps git from core.askPass and SSH_ASKPASS.
+        let git = self.env("GIT_TERMINAL_PROMPT", "0").env("GIT_ASKPASS", "").env("GCM_INTERACTIVE", "never");
+        // ssh asks on /dev/tty, whatever its stdin is, unless it is made to ask a program.
+        let git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+        git.timed(|| process::capture(&git.fed(), deadline))
     }
 
     fn output(&self) -> Result<Output> {

@@ -1,5 +1,8 @@
 //! Git's configuration, as git itself resolves it: git2 knows neither `git -c` nor every include.
 
+use std::collections::HashSet;
+
+use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::Result;
@@ -24,6 +27,38 @@ impl Config {
         Self(settings.collect())
     }
 
+    /// Reads a text in git's syntax, and no file that it includes. The error is the line at fault.
+    pub fn parse_text(text: &str) -> Result<std::result::Result<Self, String>> {
+        let git = Git::new(["config", "--file", "-", "--no-includes", "--list", "--show-scope", "-z"]);
+        // Not in the repository, whose own config is then not read again.
+        match git.inside("/".as_ref()).stdin(text).fields() {
+            Ok(fields) => Ok(Ok(Self::parse(&fields))),
+            Err(said) => {
+                let line = said.message.split_once("bad config line ").and_then(|(_, rest)| rest.split(' ').next());
+                line.map(|line| Err(line.to_owned())).ok_or(said.clone())
+            }
+        }
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) {
+        self.0.push(Entry { scope: String::new(), key: key.to_owned(), value: value.to_owned() });
+    }
+
+    /// Each key once, in order.
+    pub fn keys(&self) -> Vec<&str> {
+        let mut seen = HashSet::new();
+        self.0.iter().map(|setting| setting.key.as_str()).filter(|key| seen.insert(*key)).collect()
+    }
+
+    pub fn has_key_ending(&self, end: &str) -> bool {
+        self.0.iter().any(|setting| setting.key.ends_with(end))
+    }
+
+    /// Where the value in force is set: `global`, `local` and so on.
+    pub fn scope(&self, key: &str) -> Option<&str> {
+        self.last(key).map(|setting| setting.scope.as_str())
+    }
+
     pub fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let key = key.to_owned();
         self.0.iter().filter(move |setting| setting.key == key).map(|setting| setting.value.as_str())
@@ -40,7 +75,7 @@ impl Config {
 
     /// Whether the value in force comes from the repository's own file.
     pub fn is_local(&self, key: &str) -> bool {
-        self.last(key).is_some_and(|setting| setting.scope == "local")
+        self.scope(key) == Some("local")
     }
 
     /// Git's reading of `yes`, `on`, `1` and their like.
@@ -67,7 +102,7 @@ impl Config {
         let below = |name: &'_ str, glob: &str| Some(name.strip_prefix(glob.strip_suffix('*')?)?.to_owned());
         let refspecs = || self.all(&key);
         let may_exclude = |glob: &str| match glob.split_once('*') {
-            // Every record id ends in a digit.
+            // A pattern for some ending, such as `*-wip`, is meant for other branches.
             Some((start, end)) => {
                 (source.starts_with(start) || start.starts_with(source))
                     && !end.ends_with(|c: char| !c.is_ascii_digit())
@@ -97,6 +132,11 @@ impl Repo {
             ConfigEdit::Add(value) => (&["--add"], value),
             ConfigEdit::Remove(value) => (&["--fixed-value", "--unset-all"], value),
         };
-        self.git(["config", "--local"]).args(flags).args([key, value]).run()
+        self.git(["config", "--local"]).args(flags).args(["--", key, value]).run()
     }
+}
+
+/// Sets a key for all of the user's repositories.
+pub fn set_global(key: &str, value: &str) -> Result<()> {
+    Git::new(["config", "--global", "--replace-all", "--", key, value]).run()
 }

@@ -11,13 +11,15 @@ mod relay;
 mod remote;
 mod repo;
 mod store;
+mod url;
 mod worktree;
 
 pub use self::command::{quote, require_supported};
-pub use self::config::{Config, ConfigEdit};
+pub use self::config::{Config, ConfigEdit, set_global};
 pub use self::native::digest;
 pub use self::network::{Network, NetworkError, Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};
-pub use self::remote::Remote;
+pub use self::remote::{REMOTE_KEY, Remote, is_branch_name};
 pub use self::repo::Repo;
+pub use self::url::Location;
 pub use self::worktree::{hooks_dir, tracked_below};

@@ -1,6 +1,5 @@
 //! Fetches and pushes, made by git itself so that the user's credentials, proxies and hooks apply.
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -10,8 +9,7 @@ use super::repo::Repo;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::files;
-use crate::sys::process::{self, Finished};
-use crate::text::join;
+use crate::sys::process::Finished;
 
 /// Editors fetch too, and whoever meets their ref locks fails.
 const LOCK_RETRIES: u64 = 5;
@@ -34,15 +32,15 @@ pub type Listing = Vec<(String, ObjectId)>;
 
 /// Why a fetch failed.
 pub enum NetworkError {
-    /// Origin lacks a ref that was asked for by its exact name.
-    MissingRef,
+    /// The remote lacks this ref, which was asked for by its exact name.
+    MissingRef(String),
     Other(Error),
 }
 
 impl From<NetworkError> for Error {
     fn from(cause: NetworkError) -> Self {
         match cause {
-            NetworkError::MissingRef => Self::new(
+            NetworkError::MissingRef(_) => Self::new(
                 Code::Network,
                 "the remote lacks a branch that was asked for",
                 "run `git fetch --all --prune`",
@@ -77,41 +75,33 @@ pub struct Network<'a> {
     repo: &'a Repo,
     remote: &'a Remote,
     timeout: Duration,
+    /// Hears what git, or a credential helper, has said while it waits.
+    listener: Listener<'a>,
 }
 
+pub type Listener<'a> = Box<dyn Fn(&str) + 'a>;
+
 impl<'a> Network<'a> {
-    pub fn new(repo: &'a Repo, timeout: Duration) -> Result<Self> {
-        let (remote, remotes) = (repo.remote()?, repo.config()?.remotes());
-        if !remotes.contains(&remote.name()) {
-            let (found, hint) = match remotes.first() {
-                None => ("no remote".to_owned(), format!("add the shared remote: `git remote add {remote} <url>`")),
-                Some(first) => (
-                    format!("only {}", join(&remotes)),
-                    format!("name the shared remote {remote}: `git remote rename {first} {remote}`"),
-                ),
-            };
-            return Err(Error::new(
-                Code::NoOrigin,
-                format!("reservations live on the remote named {remote}, and this repository has {found}"),
-                hint,
-            ));
-        }
-        Ok(Self { repo, remote, timeout })
+    pub fn new(repo: &'a Repo, timeout: Duration, listener: Listener<'a>) -> Result<Self> {
+        let remote = repo.remote()?;
+        remote.require_in(repo.config()?)?;
+        Ok(Self { repo, remote, timeout, listener })
     }
 
     pub fn timeout(&self) -> Duration {
         self.timeout
     }
 
-    fn call(&self, mut git: Git, deadline: Option<Duration>) -> Result<Finished> {
-        if !(std::io::stdin().is_terminal() && std::io::stderr().is_terminal()) {
-            git = git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never");
-            // ssh asks on /dev/tty, whatever its stdin is, unless it is made to ask a program.
-            if std::env::var_os("SSH_ASKPASS_REQUIRE").is_none() {
-                git = git.env("SSH_ASKPASS_REQUIRE", "force").env("SSH_ASKPASS", "false");
+    fn call(&self, git: Git, deadline: Option<Duration>) -> Result<Finished> {
+        let is_chatter = |line: &&str| {
+            ["POST git-", "From ", "To "].iter().any(|start| line.starts_with(start)) || line.contains(" -> ")
+        };
+        git.attended(deadline, &|said| {
+            let question = String::from_iter(said.split_inclusive('\n').filter(|line| !is_chatter(line)));
+            if !question.is_empty() {
+                (self.listener)(&question);
             }
-        }
-        git.timed(|| process::capture(&git.fed(), deadline))
+        })
     }
 
     fn failure(&self, what: &str, finished: &Finished) -> Error {
@@ -124,6 +114,10 @@ impl<'a> Network<'a> {
             );
         }
         let remedy = self.local_remedy(&finished.stderr).unwrap_or_else(|| {
+            if finished.stderr.contains("terminal prompts disabled") {
+                return "without a terminal nothing prompts, GIT_ASKPASS included: give git a credential helper"
+                    .to_owned();
+            }
             format!("mend what git reports (`git ls-remote {}` tests the connection and your credentials)", self.remote)
         });
         Error::new(Code::Network, format!("the {what} failed{said}"), remedy + ", then run the command again")
@@ -175,8 +169,8 @@ impl<'a> Network<'a> {
                 let lines = finished.stdout.lines();
                 return Ok((listed && finished.stdout_is_whole).then(|| lines.filter_map(fetched_ref).collect()));
             }
-            if finished.stderr.contains("couldn't find remote ref") {
-                return Err(NetworkError::MissingRef);
+            if let Some((_, rest)) = finished.stderr.split_once("couldn't find remote ref ") {
+                return Err(NetworkError::MissingRef(rest.lines().next().unwrap_or_default().to_owned()));
             }
             let contended = [
                 "cannot lock ref",
@@ -206,8 +200,8 @@ impl<'a> Network<'a> {
     fn outlast_locks(&self, refspecs: &[String]) {
         let mut locks = Vec::new();
         let destinations = refspecs.iter().filter_map(|refspec| Some(refspec.split_once(':')?.1));
-        for name in destinations.filter(|name| name.starts_with("refs/remotes/")) {
-            match name.strip_suffix("/*") {
+        for name in destinations.filter(|name| name.starts_with("refs/remotes/") || name.starts_with("refs/abcd/")) {
+            match name.strip_suffix("/*").or_else(|| name.strip_suffix("/HEAD*")) {
                 Some(dir) => find_locks(&self.repo.common_dir.join(dir), &mut locks),
                 None => locks.push(self.repo.common_dir.join(format!("{name}.lock"))),
             }
@@ -226,6 +220,28 @@ impl<'a> Network<'a> {
                 }
                 std::thread::sleep(Duration::from_millis(20));
             }
+        }
+    }
+
+    /// The branch that the remote's HEAD names, if that exists.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        let listing = self.list(&["--symref", self.remote.name(), "HEAD"])?;
+        Ok(listing
+            .lines()
+            .find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"))
+            .map(str::to_owned))
+    }
+
+    pub fn has_a_branch(&self) -> Result<bool> {
+        Ok(!self.list(&["--heads", self.remote.name()])?.is_empty())
+    }
+
+    fn list(&self, args: &[&str]) -> Result<String> {
+        let finished = self.call(self.repo.git(["ls-remote"]).args(args), Some(self.timeout))?;
+        if finished.succeeded() {
+            Ok(finished.stdout)
+        } else {
+            Err(self.failure(&format!("listing of {}", self.remote), &finished))
         }
     }
 

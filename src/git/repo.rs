@@ -10,19 +10,18 @@ use super::command::{Git, require_supported};
 use super::config::Config;
 use super::native::Native;
 use super::plumbing::Plumbing;
-use super::remote::Remote;
+use super::remote::{REMOTE_KEY, Remote};
 use super::store::Store;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
+use crate::object::{Commit, Entry, Kind, Object, ObjectId};
 use crate::sys::os_string;
-use crate::text::Time;
 
 /// The largest commit and tree that are loaded.
 const COMMIT_LIMIT: usize = 1 << 20;
 const TREE_LIMIT: usize = 64 << 20;
 
 pub struct Repo {
-    store: Box<dyn Store>,
+    pub(super) store: Box<dyn Store>,
     /// Every command for this repository starts from this one.
     base: Git,
     config: OnceCell<Config>,
@@ -107,7 +106,21 @@ impl Repo {
 
     /// The remote that holds the reservations.
     pub fn remote(&self) -> Result<&Remote> {
-        Ok(self.remote.get_or_init(Remote::default))
+        self.remote
+            .get_or_try_init(|| self.config()?.get(REMOTE_KEY).map_or_else(|| Ok(Remote::default()), Remote::named))
+    }
+
+    /// The same repository, with its config read anew.
+    pub fn reopened(&self) -> Result<Self> {
+        Self::load(
+            git2::Repository::open(&self.git_dir).ok().filter(|native| native.workdir() == self.work_tree.as_deref()),
+            self.base.clone(),
+        )
+    }
+
+    /// The same repository, as it will be once `abcd.remote` names `remote`.
+    pub fn with_remote(self, remote: Remote) -> Self {
+        Self { remote: OnceCell::with_value(remote), ..self }
     }
 
     /// Where this tool keeps what all worktrees share.
@@ -162,16 +175,5 @@ impl Repo {
             at = next;
         }
         Ok(Some(at))
-    }
-
-    pub fn write_empty_commit(
-        &self,
-        parent: Option<ObjectId>,
-        by: &Signature,
-        at: Time,
-        message: &str,
-    ) -> Result<ObjectId> {
-        let tree = self.store.write(Kind::Tree, b"")?;
-        self.store.write(Kind::Commit, &Commit::encode(tree, parent, by, at, message))
     }
 }

@@ -39,7 +39,8 @@ mod tests {
 
         let tree = store.write(Kind::Tree, b"").unwrap();
         assert!(tree.is_empty_tree());
-        let by = Signature { name: "P".into(), email: "p@example.com".into() };
+        let author = Signature { name: "P".into(), email: "p@example.com".into() };
+        let by = crate::object::Authorship { committer: author.clone(), author };
         let bytes = Commit::encode(tree, None, &by, chrono::Utc::now(), "one\n");
         let first = store.write(Kind::Commit, &bytes).unwrap();
         let second =

@@ -27,6 +27,11 @@ impl Repo {
         [vec![self.common_dir.clone()], files::entries(&self.common_dir.join("worktrees"))].concat()
     }
 
+    /// The branch that HEAD is on.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        Ok(self.symbolic_target("HEAD")?.and_then(|head| Some(head.strip_prefix("refs/heads/")?.to_owned())))
+    }
+
     /// Each worktree that git remembers, with the full name of its branch.
     fn listed_worktrees(&self) -> Result<Vec<(PathBuf, Option<String>)>> {
         let listing = self.git(["worktree", "list", "--porcelain", "-z"]).fields()?;

@@ -18,7 +18,10 @@ impl Lanes<'_> {
     pub fn build(&self, request: Request) -> Result<(Lane, Outcome)> {
         let (checkout, record) = (self.checkout(), &request.records[0]);
         let view = || checkout.view(Scope::All(&request.records), Utc::now());
-        DefaultBranch::require(&checkout.repo)?;
+        if DefaultBranch::find(checkout)?.is_none() && DefaultBranch::name_in(checkout)?.is_some() {
+            self.fetch(record)?;
+        }
+        DefaultBranch::require(checkout)?;
         let Verb::Reserve { footprint: None, take_over, queued } = request.verb else {
             return self.open(&request, Opener::Build);
         };

@@ -11,7 +11,7 @@ use crate::act::{Failure, Session};
 use crate::claim::closing::closed_by;
 use crate::claim::decide::{Request, Verb};
 use crate::claim::outcome::Outcome;
-use crate::claim::record::RecordId;
+use crate::claim::record::{RecordId, RecordKind};
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
 use crate::forge::{GitHub, PullRequest, PullState};
@@ -123,12 +123,12 @@ impl Lanes<'_> {
         found: Option<PullRequest>,
         head: ObjectId,
     ) -> Result<Awaits> {
-        let (repo, record) = (&self.checkout().repo, &lane.record.clone());
+        let record = &lane.record.clone();
         let found = found.map_or_else(|| github.find(&lane.branch()), |found| Ok(Some(found)))?;
         let url = if let Some(open) = found.filter(|request| request.state == PullState::Open) {
             open.url
         } else {
-            let (base, item) = (DefaultBranch::require(repo)?.name, self.item(view, record)?);
+            let (base, item) = (DefaultBranch::require(self.checkout())?.name, self.item(view, record)?);
             let body = if item.is_some() { format!("Resolves: {record}") } else { closing_words(record) };
             let title = pull_request_title(record, item.and_then(|item| item.facts.ok()?.title));
             let url = github.create(&lane.branch(), &base, &title, &body)?;
@@ -152,6 +152,9 @@ impl Lanes<'_> {
 fn pull_request_title(record: &RecordId, title: Option<String>) -> String {
     const GITHUBS_LIMIT: usize = 256;
     let titled = title.map(|title| format!("{record}: {}", escaped(&title, &[])));
-    let fits = |title: &String| title.chars().count() <= GITHUBS_LIMIT && closed_by(title).is_empty();
+    let fits = |title: &String| {
+        title.chars().count() <= GITHUBS_LIMIT
+            && closed_by(title, &[]).iter().all(|closed| closed.kind() == RecordKind::Ticket)
+    };
     titled.filter(fits).unwrap_or_else(|| format!("Finish {record}"))
 }

@@ -56,7 +56,7 @@ impl<'a> Lanes<'a> {
     /// The record's file in the ledger, as `view` lists it.
     fn item(&self, view: &View, record: &RecordId) -> Result<Option<Item>> {
         let repo = &self.checkout().repo;
-        Ledger::new(repo, DefaultBranch::require(repo)?).item(view, record)
+        Ledger::new(repo, DefaultBranch::require(self.checkout())?).item(view, record)
     }
 
     fn tell(&self, event: Event) {

@@ -3,7 +3,7 @@
 use super::stored::Lane;
 use super::{Lanes, worktree};
 use crate::claim::closing::closed_by;
-use crate::claim::record::RecordId;
+use crate::claim::record::{RecordId, RecordKind};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::object::ObjectId;
@@ -12,20 +12,24 @@ use crate::view::{DefaultBranch, LedgerDir};
 
 /// What closes a record that has no ledger file. Such an issue's number is the forge's.
 pub(super) fn closing_words(record: &RecordId) -> String {
-    if record.is_issue() { format!("Fixes #{}", record.number()) } else { format!("Resolves: {record}") }
+    match record.kind() {
+        RecordKind::Issue => format!("Fixes #{}", record.number()),
+        RecordKind::Ticket => format!("Fixes {record}"),
+        _ => format!("Resolves: {record}"),
+    }
 }
 
 impl Lanes<'_> {
     /// Makes that commit unless the lane has it. Returns the lane's head, with nothing unsaved.
     pub(super) fn resolve_record(&self, lane: &mut Lane, repo: &Repo) -> Result<ObjectId> {
         let (record, head) = (lane.record.clone(), worktree::head(lane, repo)?);
-        let (ledger_dir, default_branch) = (LedgerDir::of(&record), DefaultBranch::require(repo)?);
+        let default_branch = DefaultBranch::require(self.checkout())?;
         let tree = repo.head_tree()?;
         // The identity is the one that reserves, because git's own may be a machine's, or made up from the host's name.
-        let commit = |message: String| repo.commit_index(self.session.author(), &message);
-        match LedgerDir::file_of(repo, tree, &record)? {
-            Some(file) if file.terminal => {}
-            Some(file) => {
+        let commit = |message: String| repo.commit_index(self.session.authorship(), &message);
+        match LedgerDir::file_of(repo, tree, &record)?.zip(LedgerDir::of(&record)) {
+            Some((file, _)) if file.terminal => {}
+            Some((file, ledger_dir)) => {
                 let (folder, name) = (ledger_dir.terminal[0], file.path.rsplit('/').next().unwrap_or_default());
                 let moved =
                     repo.tree_with_move(tree, file.blob, &file.path, &format!("{}/{folder}/{name}", ledger_dir.dir))?;
@@ -45,7 +49,8 @@ impl Lanes<'_> {
                     format!("run `git merge {default_branch}` in the lane, or restore the file, then land again"),
                 ));
             }
-            None if closed_by(&repo.messages(head, default_branch.commit)?).contains(&record) => {}
+            None if closed_by(&repo.messages(head, default_branch.commit)?, &self.checkout().settings()?.keys())
+                .contains(&record) => {}
             None => {
                 worktree::settled_head(lane, repo)?;
                 commit(format!("Finish {record}\n\n{}\n", closing_words(&record)))?;

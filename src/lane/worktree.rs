@@ -48,9 +48,10 @@ impl Lanes<'_> {
             ));
         }
         if repo.resolve(&lane.branch_ref())?.is_none() {
-            let start = lane
-                .head
-                .map_or_else(|| DefaultBranch::require(repo).map(|default_branch| default_branch.commit), Ok)?;
+            let start = lane.head.map_or_else(
+                || DefaultBranch::require(self.checkout()).map(|default_branch| default_branch.commit),
+                Ok,
+            )?;
             repo.update_ref(&lane.branch_ref(), start, None)?;
         }
         self.between_fetches(|| repo.add_worktree(dir, &lane.branch()))?;
@@ -111,7 +112,7 @@ impl Lanes<'_> {
     /// Whether origin has the commit, or the default branch all its changes, as after a squash.
     fn survives(&self, lane: &Lane, tip: ObjectId) -> Result<bool> {
         let repo = &self.checkout().repo;
-        let Some(default_branch) = DefaultBranch::find(repo)? else { return Ok(false) };
+        let Some(default_branch) = DefaultBranch::find(self.checkout())? else { return Ok(false) };
         for holder in [Some(default_branch.commit), lane.published(repo)?].into_iter().flatten() {
             if repo.is_ancestor(tip, holder)? {
                 return Ok(true);
@@ -123,7 +124,9 @@ impl Lanes<'_> {
     /// Whether the default branch has what the lane published, or all its changes, as after a squash.
     pub(super) fn is_merged(&self, lane: &Lane) -> Result<bool> {
         let repo = &self.checkout().repo;
-        let (Some(head), Some(default_branch)) = (lane.head, DefaultBranch::find(repo)?) else { return Ok(false) };
+        let (Some(head), Some(default_branch)) = (lane.head, DefaultBranch::find(self.checkout())?) else {
+            return Ok(false);
+        };
         // A lane that changes no file adds nothing from the start.
         Ok(repo.is_ancestor(head, default_branch.commit)?
             || (adds_nothing(repo, &default_branch, head) && repo.changes_a_file(head, default_branch.commit)))

@@ -6,15 +6,16 @@ use std::collections::HashMap;
 use once_cell::unsync::OnceCell;
 
 use super::document::Document;
-use super::stated_paths::{self, excerpt};
+use super::stated_paths;
 use crate::claim::path::RepoPath;
 use crate::claim::record::{RecordId, canonical};
 use crate::claim::view::{LedgerFile, View};
 use crate::error::Result;
 use crate::git::Repo;
+use crate::local::FILE_LIMIT;
 use crate::object::{Kind, Object};
-use crate::text::quoted;
-use crate::view::{DefaultBranch, FILE_LIMIT, SPECS};
+use crate::text::{excerpt, quoted};
+use crate::view::{DefaultBranch, SPECS};
 
 /// Files loaded at once, which bounds the memory that a ledger of large files takes.
 const BATCH: usize = 256;
@@ -99,7 +100,8 @@ impl<'a> Ledger<'a> {
         let mut specs = Specs::new();
         self.each(&files, |id, file, document| {
             let footprint = document.and_then(|document| {
-                let intents = document.list("intent")?.iter().filter_map(|id| RecordId::parse(&id.to_lowercase()));
+                let intents =
+                    document.list("intent")?.iter().filter_map(|id| RecordId::parse_in_ledger(&id.to_lowercase()));
                 let paths = stated_paths::packages(&document.body, &|path| self.exists(path));
                 specs
                     .extend(intents.map(|intent| (intent.to_string(), paths.clone().map_err(|why| about(file, &why)))));
@@ -153,7 +155,7 @@ fn document(object: Option<Object>) -> Read<Document> {
 fn blockers(document: &Document) -> Read<Vec<RecordId>> {
     let words = document.list("blocked_by")?.iter().flat_map(|value| value.split(',')).map(str::trim);
     let id = |word: &str| {
-        RecordId::parse(&word.to_lowercase())
+        RecordId::parse_in_ledger(&word.to_lowercase())
             .ok_or_else(|| format!("has {} in blocked_by, which is no record id", excerpt(word)))
     };
     words.filter(|word| !word.is_empty() && !word.eq_ignore_ascii_case("none")).map(id).collect()

@@ -15,7 +15,7 @@ use crate::local::Checkout;
 use crate::view::DefaultBranch;
 
 fn picks(checkout: &Checkout, view: &View, folder: &str, queue: Option<&Filter>) -> Result<Picks> {
-    let default_branch = DefaultBranch::require(&checkout.repo)?;
+    let default_branch = DefaultBranch::require(checkout)?;
     if !view.default_branch_read {
         let why = format!("the ledger on {default_branch} has not been fetched");
         return Err(Error::new(Code::Ledger, why, "`git abcd peers` fetches it, if the remote still has that branch"));

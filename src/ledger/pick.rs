@@ -6,7 +6,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Serialize;
 
 use super::items::{Facts, Item};
-use super::stated_paths::excerpt;
 use crate::claim::conflict::{Conflict, Overlap, overlaps};
 use crate::claim::decide::{Refusal, check_size};
 use crate::claim::generated::Generated;
@@ -14,7 +13,7 @@ use crate::claim::holder::CopyKey;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::{LedgerFile, View};
-use crate::text::Time;
+use crate::text::{Time, excerpt};
 
 pub const NO_SEVERITY: &str = "none";
 pub const NEVER_DRAINED: &str = "security";

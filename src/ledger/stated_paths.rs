@@ -3,7 +3,7 @@
 //! `exists` says whether a path is on the default branch. Errors complete a sentence about the file.
 
 use crate::claim::path::{RepoPath, distinct};
-use crate::text::quoted;
+use crate::text::excerpt;
 
 type Exists<'a> = &'a dyn Fn(&str) -> bool;
 
@@ -125,11 +125,6 @@ fn meant<'a>(name: &'a str, exists: Exists<'_>) -> &'a str {
 
 fn is_placeholder(text: &str) -> bool {
     PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(text))
-}
-
-pub fn excerpt(text: &str) -> String {
-    const LONGEST: usize = 60;
-    text.char_indices().nth(LONGEST).map_or_else(|| quoted(text), |(end, _)| quoted(&text[..end]) + "...")
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! A worktree, and the copy that it acts as.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-
-use once_cell::unsync::OnceCell;
+use std::rc::Rc;
 
 use super::settings::Settings;
 use super::state::LocalState;
@@ -19,7 +19,7 @@ pub struct Checkout {
     pub top: PathBuf,
     /// Inside a lane, this is the local state of the checkout that opened it.
     pub state: LocalState,
-    settings: OnceCell<Settings>,
+    settings: RefCell<Option<Rc<Settings>>>,
 }
 
 impl Checkout {
@@ -31,7 +31,7 @@ impl Checkout {
         let own = LocalState::of(&repo).ok_or_else(no_work_tree)?;
         let top = own.top().to_owned();
         let state = Self::opener(&repo)?.unwrap_or(own);
-        Ok(Self { repo, top, state, settings: OnceCell::new() })
+        Ok(Self { repo, top, state, settings: RefCell::default() })
     }
 
     /// The state of the checkout that opened `lane`, if it is a lane and that checkout is still there.
@@ -58,8 +58,15 @@ impl Checkout {
         files::replace(&lane.git_dir.join(OPENER_FILE), self.state.top().as_os_str().as_encoded_bytes(), files::PRIVATE)
     }
 
-    pub fn settings(&self) -> Result<&Settings> {
-        self.settings.get_or_try_init(|| Settings::read(&self.repo))
+    pub fn settings(&self) -> Result<Rc<Settings>> {
+        let settings = self.settings.take().map_or_else(|| Settings::read(&self.repo).map(Rc::new), Ok)?;
+        self.settings.replace(Some(Rc::clone(&settings)));
+        Ok(settings)
+    }
+
+    /// Has the settings read again, since a fetch may have changed the team file.
+    pub fn forget_settings(&self) {
+        self.settings.take();
     }
 
     pub fn remote(&self) -> Result<&Remote> {
@@ -73,28 +80,28 @@ fn no_work_tree() -> Error {
 
 /// Where a program was started: in a checkout, or in a repository that has no files.
 pub enum Place {
-    Checkout(Checkout),
-    Bare(Repo, OnceCell<Settings>),
+    Checkout(Box<Checkout>),
+    Bare(Repo),
 }
 
 impl Place {
     pub fn discover(dir: &Path) -> Result<Self> {
         let repo = Repo::discover(dir)?;
-        Ok(if repo.work_tree.is_some() {
-            Self::Checkout(Checkout::of(repo)?)
-        } else {
-            Self::Bare(repo, OnceCell::new())
-        })
+        Ok(if repo.work_tree.is_some() { Self::Checkout(Box::new(Checkout::of(repo)?)) } else { Self::Bare(repo) })
     }
 
     pub fn repo(&self) -> &Repo {
-        let (Self::Checkout(Checkout { repo, .. }) | Self::Bare(repo, _)) = self;
-        repo
+        match self {
+            Self::Checkout(checkout) => &checkout.repo,
+            Self::Bare(repo) => repo,
+        }
     }
 
-    pub fn settings(&self) -> Result<&Settings> {
-        let (Self::Checkout(Checkout { repo, settings, .. }) | Self::Bare(repo, settings)) = self;
-        settings.get_or_try_init(|| Settings::read(repo))
+    pub fn settings(&self) -> Result<Rc<Settings>> {
+        match self {
+            Self::Checkout(checkout) => checkout.settings(),
+            Self::Bare(repo) => Settings::read(repo).map(Rc::new),
+        }
     }
 
     pub fn checkout(&self) -> Result<&Checkout> {

@@ -1,115 +1,166 @@
 //! Every setting, read once and typed.
 
+use super::sources::SetBy::{Person, Team};
 use std::time::Duration;
 
-use super::json_settings::JsonSettings;
-use crate::claim::holder::Holder;
-use crate::error::{Code, Error, Result};
-use crate::git::{Config, Repo};
-use crate::text::{join, quoted};
+use chrono::TimeDelta;
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+use super::json_settings::JsonSettings;
+use super::sources::{Key, Listed, Setting, Sources};
+use super::team_file::TeamFile;
+use crate::claim::holder::Holder;
+use crate::claim::lease::Lease;
+use crate::claim::record::is_tracker_key;
+use crate::error::{Code, Error, Result};
+use crate::git::{Remote, Repo, is_branch_name};
+
 const LONGEST_TIMEOUT: u64 = 86_400;
 
 /// What the gate does about a push that breaks a rule.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Enforcement {
+    #[default]
     Off,
     Warn,
     Refuse,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Forge {
+    /// Whatever the remote's URL says.
+    #[default]
+    Auto,
     GitHub,
-    None,
+    /// Pull requests are left to the person.
+    Other,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub enum MergeMethod {
+    #[default]
     Merge,
     Squash,
     Rebase,
 }
 
-/// One setting. A malformed one fails whatever needs it and nothing else, and is never taken for the default.
-pub struct Setting<T>(Result<T>);
-
-impl<T: Clone> Setting<T> {
-    pub fn get(&self) -> Result<T> {
-        self.0.clone()
-    }
-}
-
 pub struct Settings {
+    pub user: Setting<Option<Holder>>,
+    /// The team's tracker keys. With none, any key counts.
+    pub keys: Setting<Vec<String>>,
+    /// Set where the team does not merge into the remote's own default branch.
+    pub default_branch: Setting<Option<String>>,
+    pub lease: Setting<TimeDelta>,
+    pub footprints: Setting<Enforcement>,
+    allow_rewrite: Setting<Vec<String>>,
+    pub preflight: Option<String>,
+    pub sign: Setting<bool>,
     /// The deadline of one network call.
     pub timeout: Setting<Duration>,
-    pub preflight: Option<String>,
-    allow_rewrite: Vec<String>,
-    pub footprints: Setting<Enforcement>,
-    /// `None` goes by the remote's URL.
-    pub forge: Setting<Option<Forge>>,
+    pub forge: Setting<Forge>,
     pub auto_merge: Setting<bool>,
     pub merge_method: Setting<MergeMethod>,
     /// From the user's JSON file, as is the next.
     pub username: Setting<Option<Holder>>,
     pub max_live: Setting<Option<usize>>,
+
+    pub listed: Vec<Listed>,
+    pub team_file: Option<TeamFile>,
+    /// What is wrong in the team file, and the keys in it that count for nothing.
+    pub flaws: Vec<Error>,
+    pub ignored: Vec<String>,
 }
 
 impl Settings {
     pub fn read(repo: &Repo) -> Result<Self> {
-        let (config, user) = (repo.config()?, JsonSettings::of_user());
-        let user = || user.as_ref().map_err(Clone::clone);
+        let (team_file, json) =
+            (repo.remote().and_then(|_| TeamFile::find(repo)).or_else(unless_bad_remote)?, JsonSettings::of_user());
+        let json = || json.as_ref().map_err(Clone::clone);
+        let mut from = Sources::new(repo.config()?, team_file.as_ref());
+        let key = |name, by, default, expected| Key { name, by, default, expected };
+        let text = |value: &str| Some(value.to_owned());
         let seconds = |text: &str| text.trim().parse().ok().filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds));
-        let enforcements = [("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse), ("off", Enforcement::Off)];
-        let methods = [("merge", MergeMethod::Merge), ("squash", MergeMethod::Squash), ("rebase", MergeMethod::Rebase)];
+        let default_remote = Remote::default();
+        from.one(&key("abcd.remote", Person, Some(default_remote.name()), "the name of a remote"), |name| {
+            Remote::named(name).ok()
+        });
         Ok(Self {
-            timeout: typed(
-                config,
-                "abcd.timeout",
-                DEFAULT_TIMEOUT,
-                &format!("a number of seconds from 1 to {LONGEST_TIMEOUT}"),
-                |text| seconds(text).map(Duration::from_secs),
+            user: from.one(&key("abcd.user", Person, None, "a login or an e-mail address"), Holder::named),
+            keys: from.list(
+                &key("abcd.keys", Team, None, "a tracker's key, such as PROJ"),
+                &[' ', '\t', ','],
+                |word| Some(word.to_ascii_uppercase()).filter(|key| is_tracker_key(key)),
             ),
-            preflight: config.get("abcd.preflight").map(str::to_owned),
-            allow_rewrite: config.all("abcd.allowrewrite").flat_map(str::split_whitespace).map(str::to_owned).collect(),
-            footprints: choice(config, "abcd.footprints", Enforcement::Warn, &enforcements),
-            forge: choice(config, "abcd.forge", None, &[("github", Some(Forge::GitHub)), ("none", Some(Forge::None))]),
-            auto_merge: typed(config, "abcd.automerge", false, "true or false", Config::parse_bool),
-            merge_method: choice(config, "abcd.mergemethod", MergeMethod::Merge, &methods),
-            username: Setting(user().and_then(JsonSettings::username)),
-            max_live: Setting(user().and_then(JsonSettings::max_live)),
+            default_branch: from.one(&key("abcd.defaultBranch", Team, None, "the name of a branch"), |name| {
+                text(name).filter(|name| is_branch_name(name))
+            }),
+            lease: from.value(&key("abcd.lease", Team, Some("2h"), "a time from 1m to 24h"), |text| {
+                Some(Lease::parse(text).ok()?.length(None))
+            }),
+            footprints: from.choice(
+                "abcd.footprints",
+                Team,
+                &[("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse), ("off", Enforcement::Off)],
+            ),
+            allow_rewrite: from.list(&key("abcd.allowRewrite", Team, None, "a pattern"), &[' ', '\t', '\n'], text),
+            preflight: from.one(&key("abcd.preflight", Person, None, "a command"), text).get()?,
+            sign: from.flag("abcd.sign"),
+            timeout: from
+                .value(&key("abcd.timeout", Person, Some("60"), "a number of seconds from 1 to 86400"), |text| {
+                    seconds(text).map(Duration::from_secs)
+                }),
+            forge: from.choice(
+                "abcd.forge",
+                Team,
+                &[
+                    ("auto", Forge::Auto),
+                    ("github", Forge::GitHub),
+                    ("gitlab", Forge::Other),
+                    ("gitea", Forge::Other),
+                    ("bitbucket", Forge::Other),
+                    ("none", Forge::Other),
+                ],
+            ),
+            auto_merge: from.flag("abcd.autoMerge"),
+            merge_method: from.choice(
+                "abcd.mergeMethod",
+                Team,
+                &[("merge", MergeMethod::Merge), ("squash", MergeMethod::Squash), ("rebase", MergeMethod::Rebase)],
+            ),
+            username: Setting(json().and_then(JsonSettings::username)),
+            max_live: Setting(json().and_then(JsonSettings::max_live)),
+            ignored: from.ignored(),
+            listed: from.listed,
+            flaws: from.flaws,
+            team_file,
         })
     }
 
+    /// The tracker keys, for what must go on even if they are malformed.
+    pub fn keys(&self) -> Vec<String> {
+        self.keys.get().unwrap_or_default()
+    }
+
+    /// The last pattern that matches decides, and one that starts with `!` says no.
     pub fn allows_rewrite(&self, branch: &str) -> bool {
-        let mut globs = self.allow_rewrite.iter().map(|glob| glob.trim_start_matches("refs/heads/"));
-        globs.any(|glob| gix_glob::wildmatch(glob.into(), branch.into(), gix_glob::wildmatch::Mode::empty()))
+        let matches = |pattern: &&String| {
+            let glob = pattern.trim_start_matches('!').trim_start_matches("refs/heads/");
+            gix_glob::wildmatch(glob.into(), branch.into(), gix_glob::wildmatch::Mode::empty())
+        };
+        self.allow_rewrite.0.iter().flatten().rfind(matches).is_some_and(|pattern| !pattern.starts_with('!'))
     }
 
-    /// Fails on the first malformed key of git config.
-    pub fn check(&self) -> Result<()> {
-        self.footprints.get()?;
-        self.forge.get()?;
-        self.merge_method.get()?;
-        self.auto_merge.get()?;
-        self.timeout.get().map(drop)
+    pub fn allows_any_rewrite(&self) -> bool {
+        self.allow_rewrite.0.as_ref().is_ok_and(|patterns| !patterns.is_empty())
+    }
+
+    /// The team file, if that is where `key` comes from.
+    pub fn set_by_team(&self, key: &str) -> Option<&str> {
+        let file = self.team_file.as_ref()?.name.as_str();
+        self.listed.iter().any(|listed| listed.key == key && listed.source == file).then_some(file)
     }
 }
 
-fn typed<T>(config: &Config, key: &str, default: T, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Setting<T> {
-    let malformed = |value| {
-        Error::new(
-            Code::BadConfig,
-            format!("git config {key} is {}, and must be {expected}", quoted(value)),
-            format!("`git config --show-origin {key}` shows the file to correct"),
-        )
-    };
-    Setting(config.get(key).map_or(Ok(default), |value| parse(value).ok_or_else(|| malformed(value))))
-}
-
-fn choice<T: Copy>(config: &Config, key: &str, default: T, choices: &[(&str, T)]) -> Setting<T> {
-    let meaning =
-        |value: &str| choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value)).map(|choice| choice.1);
-    typed(config, key, default, &format!("one of {}", join(choices.iter().map(|choice| choice.0))), meaning)
+/// A malformed `abcd.remote` is one problem among the settings, and does not hide the others.
+fn unless_bad_remote(cause: Error) -> Result<Option<TeamFile>> {
+    if cause.code == Code::BadConfig { Ok(None) } else { Err(cause) }
 }

@@ -10,7 +10,7 @@ use crate::claim::conflict::Overlap;
 use crate::claim::path::RepoPath;
 use crate::claim::view::Reservation;
 use crate::error::Result;
-use crate::git::Repo;
+use crate::local::Checkout;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::Wording;
 use crate::view::freshness::Age;
@@ -48,7 +48,7 @@ pub fn check(context: &Context<'_>, asked: &Paths) -> Result<Checked> {
     let mut is_everything = false;
     let mut paths = match asked {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
-        Paths::Changed => [repo.unless_merged_in(repo.unsaved()?, true)?, committed(repo)?].concat(),
+        Paths::Changed => [repo.unless_merged_in(repo.unsaved()?, true)?, committed(checkout)?].concat(),
         Paths::Typed(arguments) => {
             // The root is no footprint, but it is a fair question.
             let is_root = |path: &OsString| {
@@ -73,8 +73,9 @@ pub fn check(context: &Context<'_>, asked: &Paths) -> Result<Checked> {
     Ok(Checked { checked: paths.len(), overlaps, view: Age::of(checkout)?, is_everything })
 }
 
-fn committed(repo: &Repo) -> Result<Vec<String>> {
-    match (repo.resolve("HEAD")?, DefaultBranch::find(repo)?) {
+fn committed(checkout: &Checkout) -> Result<Vec<String>> {
+    let repo = &checkout.repo;
+    match (repo.resolve("HEAD")?, DefaultBranch::find(checkout)?) {
         (Some(head), Some(default_branch)) => repo.changed_by(head, &[default_branch.commit]),
         (Some(head), None) => repo.changed_by_unpublished(head, &[]),
         (None, _) => Ok(Vec::new()),

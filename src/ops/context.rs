@@ -11,6 +11,7 @@ use crate::local::typed_paths::TypedPaths;
 use crate::local::{Checkout, Place};
 use crate::report::{Event, Sink};
 use crate::setup::hooks::Hooks;
+use crate::view::Fetcher;
 
 pub struct Context<'a> {
     dir: PathBuf,
@@ -44,6 +45,10 @@ impl<'a> Context<'a> {
     /// The checkout that opened this lane, or else this one. It outlives a lane that is removed.
     pub(super) fn opener(&self) -> Result<&Checkout> {
         self.opener.get_or_try_init(|| Checkout::open(self.checkout()?.state.top()))
+    }
+
+    pub(super) fn fetcher(&self) -> Result<Fetcher<'_>> {
+        Fetcher::new(self.checkout()?, |said| self.tell(Event::GitSays(said.to_owned())))
     }
 
     pub(super) fn session(&self) -> Result<Session<'_>> {

@@ -31,14 +31,14 @@ pub struct Drain {
 }
 
 impl Drain {
-    fn checked_lease(&self) -> Result<Lease> {
+    fn checked_lease(&self, context: &Context<'_>) -> Result<Lease> {
         if self.filter.categories.iter().any(|category| category.eq_ignore_ascii_case(NEVER_DRAINED)) {
             return Err(Error::usage(
                 "security issues are never drained",
                 "start one by name with `git abcd build <id>`",
             ));
         }
-        input::lease(self.lease.as_deref())
+        input::lease(context, self.lease.as_deref())
     }
 }
 
@@ -53,7 +53,7 @@ pub struct DrainPlan {
 
 /// What a drain would take, by the last view.
 pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
-    asked.checked_lease()?;
+    asked.checked_lease(context)?;
     let checkout = context.opener()?;
     let wording = Wording::for_person(checkout)?;
     let view = View { published: checkout.published_lanes()?, ..checkout.view(Scope::All(&[]), wording.now)? };
@@ -86,7 +86,7 @@ pub struct Worked {
 }
 
 pub fn drain(context: &Context<'_>, asked: &Drain) -> Result<Drained> {
-    let (lease, top) = (asked.checked_lease()?, &context.checkout()?.top);
+    let (lease, top) = (asked.checked_lease(context)?, &context.checkout()?.top);
     let worker = (!asked.command.is_empty())
         .then(|| Worker::new(&asked.command, context.dir(), top, asked.quiet))
         .transpose()?;

@@ -9,11 +9,11 @@ use regex::Regex;
 use super::context::Context;
 use crate::claim::decide::{Request, Verb, check_size};
 use crate::claim::lease::{LONGEST, Lease, parse_duration};
-use crate::claim::record::{MOST_DIGITS, RecordId, canonical};
+use crate::claim::record::{MOST_DIGITS, RecordId, RecordKind, canonical};
 use crate::error::{Code, Error, Result};
 use crate::local::typed_paths::TypedPaths;
 use crate::report::{no_footprint, too_large};
-use crate::text::{grammar, quoted};
+use crate::text::{grammar, join, quoted};
 
 /// What every command that takes a new hold accepts.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Hold {
 impl Hold {
     /// The request that it makes, and its paths with what to say of them if it succeeds.
     pub(super) fn request(&self, context: &Context<'_>, records: Vec<RecordId>) -> Result<(Request, TypedPaths)> {
-        let (checkout, lease) = (context.checkout()?, lease(self.lease.as_deref())?);
+        let (checkout, lease) = (context.checkout()?, lease(context, self.lease.as_deref())?);
         let mut typed = TypedPaths::resolve(checkout, context.dir(), &self.footprint)?;
         check_size(&records[0], &typed.paths).map_err(|size| too_large(size, false))?;
         typed.count_directories(checkout)?;
@@ -41,8 +41,8 @@ impl Hold {
     }
 }
 
-pub fn lease(text: Option<&str>) -> Result<Lease> {
-    let Some(text) = text else { return Ok(Lease::default()) };
+pub fn lease(context: &Context<'_>, text: Option<&str>) -> Result<Lease> {
+    let Some(text) = text else { return Ok(Lease::AtLeast(context.place()?.settings()?.lease.get()?)) };
     Lease::parse(text).map_err(|why| {
         let hint = "give a lease from 1m to 24h, such as 90m, 2h or 1h30m";
         Error::new(Code::BadLease, format!("the lease {} {why}", quoted(text)), hint)
@@ -59,10 +59,10 @@ pub fn wait(text: &str) -> Result<TimeDelta> {
 }
 
 /// One id or more, each once.
-pub fn records(ids: &[String]) -> Result<Vec<RecordId>> {
+pub fn records(context: &Context<'_>, ids: &[String]) -> Result<Vec<RecordId>> {
     let mut records = Vec::new();
     for id in ids {
-        let record = record(id)?;
+        let record = record(context, id)?;
         if !records.contains(&record) {
             records.push(record);
         }
@@ -77,17 +77,33 @@ pub fn records(ids: &[String]) -> Result<Vec<RecordId>> {
 }
 
 /// The id that was typed, or a refusal that spells what was meant.
-pub fn record(text: &str) -> Result<RecordId> {
+pub fn record(context: &Context<'_>, text: &str) -> Result<RecordId> {
     let refuse = |message: String, hint: String| Err(Error::new(Code::BadId, message, hint));
-    match RecordId::parse(text) {
+    let checkout = context.checkout().ok();
+    let settings = checkout.and_then(|checkout| checkout.settings().ok());
+    let keys = match RecordId::parse(text).filter(|id| id.kind() != RecordKind::Ticket) {
+        Some(_) => Vec::new(),
+        None => settings.map(|settings| settings.keys.get()).transpose()?.unwrap_or_default(),
+    };
+    // A hold can still be given up once its key has left the list.
+    let is_held = |id: &RecordId| {
+        let noted =
+            checkout.and_then(|checkout| checkout.state.confirmed(&checkout.state.copy_key().ok()??, id).ok()?);
+        noted.is_some()
+    };
+    match RecordId::parse_typed(text, &keys).or_else(|| RecordId::parse(text).filter(is_held)) {
         Some(id) if id.number().len() <= MOST_DIGITS => Ok(id),
         Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
-        None => refuse(format!("{} is not a record id", quoted(text)), hint_for(text)),
+        None if RecordId::parse(text).is_some() => refuse(
+            format!("{text} has none of this team's tracker keys: {}", join(&keys)),
+            "check the id, or add its key to abcd.keys; `git abcd settings` shows where that is set".to_owned(),
+        ),
+        None => refuse(format!("{} is not a record id", quoted(text)), hint_for(text, &keys)),
     }
 }
 
 /// Finds the ids in a number, a file name, a branch, a link or a list.
-fn hint_for(text: &str) -> String {
+fn hint_for(text: &str, keys: &[String]) -> String {
     static MENTION: Lazy<Regex> =
         Lazy::new(|| grammar(r"(?-u:\b)(?:iss(?:ues?)?|(itd|intent))[-_ #/]*([0-9]+)|^#?([0-9]+)$"));
     let spell = |found: regex::Captures<'_>| {
@@ -95,9 +111,15 @@ fn hint_for(text: &str) -> String {
         canonical(&format!("{kind}-{}", found.get(2).or(found.get(3))?.as_str()), kind)
     };
     let meant: Vec<String> = MENTION.captures_iter(&text.trim().to_ascii_lowercase()).filter_map(spell).collect();
+    let ticket = RecordId::parse_typed(&text.trim().to_ascii_uppercase(), keys);
+    let numbered = keys.first().and_then(|key| RecordId::parse(&format!("{key}-{text}")));
+    if let Some(ticket) = numbered.or(ticket.filter(|_| meant.is_empty())) {
+        return format!("write it as {ticket}");
+    }
     if !meant.is_empty() {
         return format!("write it as {}", meant.join(" "));
     }
     let paths = if text.contains(['/', '.']) { "; paths go after --footprint" } else { "" };
-    format!("an id is iss-N for an issue or itd-N for an intent, such as iss-42{paths}")
+    let key = keys.first().map_or("PROJ", String::as_str);
+    format!("an id is a ticket such as {key}-12, an issue such as iss-42, or wip- and a lower-case slug{paths}")
 }

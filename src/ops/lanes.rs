@@ -26,7 +26,7 @@ use crate::view::freshness::Age;
 
 /// Reserves a record, and opens or resumes its lane.
 pub fn build(context: &Context<'_>, id: &str, hold: &Hold) -> Result<LaneRow<ActRow>> {
-    let (record, checkout) = (input::record(id)?, context.opener()?);
+    let (record, checkout) = (input::record(context, id)?, context.opener()?);
     let (request, typed) = hold.request(context, vec![record.clone()])?;
     let advised = |error| with_next_step(error, checkout, &record);
     check_view(checkout, &request, hold.take_over).map_err(advised)?;
@@ -111,7 +111,7 @@ impl Stepped {
 
 /// With no id, the lane is the one that the context is in, or the only one.
 pub fn step(context: &Context<'_>, id: Option<&str>, land: bool) -> Result<Stepped> {
-    let record = id.map_or_else(|| Lane::implied(context.checkout()?), input::record)?;
+    let record = id.map_or_else(|| Lane::implied(context.checkout()?), |id| input::record(context, id))?;
     Lane::require(&context.opener()?.state, &record)?;
     let lanes = context.lanes()?;
     Stepped::new(context, if land { lanes.land(&record)? } else { lanes.step(&record, &lanes.fetch(&record)?)? })
@@ -127,7 +127,7 @@ pub enum GivenUp {
 
 /// Releases a record and closes its lane, keeping any work in it.
 pub fn give_up(context: &Context<'_>, id: &str) -> Result<GivenUp> {
-    let (record, lanes) = (input::record(id)?, context.lanes()?);
+    let (record, lanes) = (input::record(context, id)?, context.lanes()?);
     if Lane::load(&lanes.checkout().state, &record)?.is_some() {
         return Ok(GivenUp::Lane(Box::new(Stepped::new(context, lanes.release(&record, None)?)?)));
     }

@@ -41,6 +41,8 @@ pub struct LogEntry {
     pub event: LogEvent,
     pub at: Option<String>,
     holder: Option<Holder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder_name: Option<String>,
     copy: Option<WhichCopy>,
     pub footprint: Vec<RepoPath>,
     pub effective_expiry: String,
@@ -52,7 +54,7 @@ pub struct LogEntry {
 }
 
 pub fn log(context: &Context<'_>, id: &str) -> Result<Log> {
-    let (record, checkout) = (input::record(id)?, context.checkout()?);
+    let (record, checkout) = (input::record(context, id)?, context.checkout()?);
     let wording = Wording::for_person(checkout)?;
     let view = checkout.view(Scope::Only(std::slice::from_ref(&record)), wording.now)?;
     let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
@@ -68,6 +70,7 @@ pub fn log(context: &Context<'_>, id: &str) -> Result<Log> {
             event: LogEvent::of(written, parent),
             at: stated.or(written.committed_at).map(rfc3339),
             holder: written.claim().map(|claim| claim.holder.clone()),
+            holder_name: written.claim().and_then(|claim| claim.holder.name()).map(str::to_owned),
             copy: WhichCopy::of(written, &wording),
             footprint: written.footprint().to_vec(),
             effective_expiry: rfc3339(written.liveness(wording.now).expiry),

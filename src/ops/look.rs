@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use chrono::Utc;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::context::Context;
 use super::input;
 use super::rows::{LaneRow, Row};
+use crate::claim::holder::Holder;
 use crate::claim::record::RecordId;
 use crate::claim::view::{State, View};
 use crate::error::{Error, Result};
@@ -15,19 +16,24 @@ use crate::lane::Lane;
 use crate::ledger;
 use crate::ledger::document::Document;
 use crate::ledger::pick::Ready;
-use crate::local::Checkout;
+use crate::local::{Checkout, FILE_LIMIT};
 use crate::object::{Kind, ObjectId};
 use crate::report::Wording;
 use crate::sys::process::side_by_side;
+use crate::view::Scope;
 use crate::view::freshness::Age;
-use crate::view::{FILE_LIMIT, Fetcher, Scope};
 
 #[derive(Serialize)]
 pub struct Listing {
     /// The live ones first.
     pub reservations: Vec<Row>,
-    pub live_by_holder: BTreeMap<String, usize>,
+    #[serde(serialize_with = "as_map")]
+    pub live_by_holder: Vec<(Holder, usize)>,
     pub view: Age,
+}
+
+fn as_map<S: Serializer>(counts: &[(Holder, usize)], serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    serializer.collect_map(counts.iter().map(|(holder, live)| (holder, live)))
 }
 
 impl Listing {
@@ -35,10 +41,12 @@ impl Listing {
         let mut reservations = Vec::from_iter(view.reservations.into_values().map(|tip| Row::new(tip, wording)));
         reservations.sort_by_cached_key(Row::state);
         let live = reservations.iter().take_while(|row| row.state() == State::Live);
-        let mut by_person: BTreeMap<String, (String, usize)> = BTreeMap::new();
+        let mut by_person: BTreeMap<String, (Holder, usize)> = BTreeMap::new();
         for claim in live.filter(|row| !row.tip.record.is_release()).filter_map(|row| row.tip.claim()) {
-            let name = claim.holder.as_str();
-            by_person.entry(name.to_ascii_lowercase()).or_insert_with(|| (name.to_owned(), 0)).1 += 1;
+            by_person
+                .entry(claim.holder.as_str().to_ascii_lowercase())
+                .or_insert_with(|| (claim.holder.clone(), 0))
+                .1 += 1;
         }
         Self { live_by_holder: by_person.into_values().collect(), reservations, view: age }
     }
@@ -55,7 +63,7 @@ pub struct Peers {
 
 pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     let checkout = context.checkout()?;
-    let fetched = if offline { None } else { Some(Fetcher::new(checkout)?.fetch(&[], false)) };
+    let fetched = if offline { None } else { Some(context.fetcher()?.fetch(&[], false)) };
     let (view, failure) = match fetched {
         Some(Ok(view)) => (view, None),
         other => (last_view(checkout, Scope::All(&[]))?, other.and_then(Result::err)),
@@ -125,7 +133,7 @@ pub enum Standing {
 }
 
 pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
-    let (record, checkout) = (input::record(id)?, context.checkout()?);
+    let (record, checkout) = (input::record(context, id)?, context.checkout()?);
     let mut view = last_view(checkout, Scope::Only(std::slice::from_ref(&record)))?;
     let (wording, age) = (Wording::for_copy(checkout)?, Age::of(checkout)?);
     let (tip, file) = (view.reservations.remove(&record), view.ledger.get(&record));

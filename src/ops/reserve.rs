@@ -57,7 +57,7 @@ impl Acts {
 }
 
 pub fn reserve(context: &Context<'_>, asked: &Reserve) -> Result<Acts> {
-    let (request, typed) = asked.hold.request(context, input::records(&asked.ids)?)?;
+    let (request, typed) = asked.hold.request(context, input::records(context, &asked.ids)?)?;
     let or_renew =
         |error: Error| Error { hint: format!("{}; --renew extends a reservation that you hold", error.hint), ..error };
     asked.hold.require_footprint(&request).map_err(or_renew)?;
@@ -72,17 +72,18 @@ pub fn reserve(context: &Context<'_>, asked: &Reserve) -> Result<Acts> {
 }
 
 pub fn renew(context: &Context<'_>, asked: &Renew) -> Result<Acts> {
-    let (records, lease) = (input::records(&asked.ids)?, input::lease(asked.lease.as_deref())?);
+    let (records, lease) = (input::records(context, &asked.ids)?, input::lease(context, asked.lease.as_deref())?);
     perform(context, &Request { records, verb: Verb::Renew, lease, allow_own_overlap: asked.allow_own_overlap })
 }
 
 pub fn release(context: &Context<'_>, asked: &Release) -> Result<Acts> {
-    let (records, verb) = (input::records(&asked.ids)?, Verb::Release { take_over: asked.take_over, hand_back: None });
+    let (records, verb) =
+        (input::records(context, &asked.ids)?, Verb::Release { take_over: asked.take_over, hand_back: None });
     perform(context, &Request { records, verb, lease: Lease::default(), allow_own_overlap: false })
 }
 
 pub fn fence(context: &Context<'_>, id: &str) -> Result<Acts> {
-    perform(context, &Request::new(&input::record(id)?, Verb::Fence))
+    perform(context, &Request::new(&input::record(context, id)?, Verb::Fence))
 }
 
 fn perform(context: &Context<'_>, request: &Request) -> Result<Acts> {
@@ -93,12 +94,14 @@ fn perform(context: &Context<'_>, request: &Request) -> Result<Acts> {
 #[derive(Serialize)]
 pub struct Named {
     pub holder: Holder,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder_name: Option<String>,
     pub source: &'static str,
 }
 
 /// The name that this person reserves under.
 pub fn holder(context: &Context<'_>) -> Result<Named> {
     let place = context.place()?;
-    let Identity { holder, source, .. } = Identity::find(place.repo().config()?, place.settings()?)?;
-    Ok(Named { holder, source: source.name() })
+    let Identity { holder, source, .. } = Identity::find(place.repo().config()?, &*place.settings()?)?;
+    Ok(Named { holder_name: holder.name().map(str::to_owned), holder, source })
 }

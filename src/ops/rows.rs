@@ -43,6 +43,8 @@ pub struct Row {
 struct RowFields<'a> {
     record: &'a RecordId,
     holder: Option<&'a Holder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder_name: Option<&'a str>,
     copy: Option<WhichCopy>,
     footprint: &'a [RepoPath],
     claimed_at: Option<String>,
@@ -69,6 +71,7 @@ impl Serialize for Row {
         let fields = RowFields {
             record: &tip.record,
             holder: tip.claim().map(|claim| &claim.holder),
+            holder_name: tip.claim().and_then(|claim| claim.holder.name()),
             copy: WhichCopy::of(tip, wording),
             footprint: tip.footprint(),
             claimed_at: tip.claim().map(|claim| rfc3339(claim.term.claimed_at)),
@@ -87,6 +90,8 @@ pub struct ActRow {
     act: Act,
     record: RecordId,
     holder: Holder,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder_name: Option<String>,
     copy: WhichCopy,
     footprint: Vec<RepoPath>,
     claimed_at: String,
@@ -107,6 +112,7 @@ impl ActRow {
             act: outcome.act,
             record: claim.record.clone(),
             holder: claim.holder.clone(),
+            holder_name: claim.holder.name().map(str::to_owned),
             // Only a tombstone that was there already can be another copy's.
             copy: if claim.copy == session.me.copy { WhichCopy::This } else { WhichCopy::Another },
             footprint: claim.footprint.clone(),

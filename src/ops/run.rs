@@ -33,7 +33,7 @@ pub struct Ran {
 }
 
 pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
-    let record = input::record(&asked.id)?;
+    let record = input::record(context, &asked.id)?;
     let (request, typed) = asked.hold.request(context, vec![record.clone()])?;
     asked.hold.require_footprint(&request)?;
     let worker = Worker::new(&asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
@@ -71,7 +71,7 @@ pub struct Claimed {
 }
 
 pub fn claim(context: &Context<'_>, asked: &ClaimLocally) -> Result<Claimed> {
-    let (record, lease) = (input::record(&asked.id)?, input::lease(asked.lease.as_deref())?);
+    let (record, lease) = (input::record(context, &asked.id)?, input::lease(context, asked.lease.as_deref())?);
     let file = ClaimFile::of(&context.checkout()?.state, &record)?;
     let (act, effective_expiry) = if !asked.release {
         let (claim, renewed) = file.take(&asked.agent, lease, false)?;

@@ -9,7 +9,6 @@ use crate::claim::record::RecordId;
 use crate::claim::view::Reservation;
 use crate::error::Result;
 use crate::report::Wording;
-use crate::view::Fetcher;
 
 #[derive(Serialize)]
 pub struct Sweep {
@@ -21,7 +20,10 @@ pub struct Sweep {
 
 pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
     let checkout = context.checkout()?;
-    let fetcher = Fetcher::new(checkout)?;
+    let fetcher = context.fetcher()?;
+    if apply {
+        checkout.repo.require_one_repository()?;
+    }
     let view = fetcher.fetch(&[], false)?;
     let spent = sweep::spent(&view);
     let Swept { deleted, moved } = if apply { sweep::delete(&fetcher, &spent)? } else { Swept::default() };

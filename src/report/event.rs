@@ -14,7 +14,6 @@ use crate::git::Remote;
 use crate::local::typed_paths::Doubt;
 use crate::object::ObjectId;
 use crate::text::{count, quoted, span};
-use crate::view::DefaultBranch;
 
 /// Hears an operation's events as they happen.
 pub type Sink<'a> = &'a dyn Fn(Event);
@@ -28,9 +27,13 @@ pub enum Tone {
     Warning,
     /// What the person should do once the command has ended.
     Next,
+    /// Another program's words, which may end in a question and so get no label or newline.
+    Relayed,
 }
 
 pub enum Event {
+    /// What git or a credential helper has said on a terminal, while it waits.
+    GitSays(String),
     Acted(Box<Outcome>),
     Waiting {
         left: TimeDelta,
@@ -50,6 +53,7 @@ pub enum Event {
     DefaultBranchUnread {
         record: RecordId,
         remote: Remote,
+        hint: String,
     },
     /// Something failed, and the command goes on.
     Trouble(Error),
@@ -153,15 +157,16 @@ impl Event {
 
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::DefaultBranchUnread { remote, .. } => Some(DefaultBranch::how_to_find(remote)),
+            Self::DefaultBranchUnread { hint, .. } => Some(hint.clone()),
             Self::Trouble(cause) => Some(cause.hint.clone()),
             _ => None,
         }
     }
 
     pub fn words(&self) -> (Tone, String) {
-        use Tone::{Done, Next, Progress, Warning};
+        use Tone::{Done, Next, Progress, Relayed, Warning};
         match self {
+            Self::GitSays(text) => (Relayed, text.clone()),
             Self::Acted(outcome) => (Done, headline(outcome)),
             Self::Waiting { left, obstacle } => {
                 (Progress, format!("waiting up to {} more: {obstacle}", span((*left).max(TimeDelta::seconds(1)))))
@@ -175,7 +180,7 @@ impl Event {
                     closing.commit.short()
                 ),
             ),
-            Self::DefaultBranchUnread { record, remote } => (
+            Self::DefaultBranchUnread { record, remote, .. } => (
                 Warning,
                 format!(
                     "did not check whether {record} is finished: {remote}'s default branch could not be found or fetched"

@@ -60,7 +60,8 @@ impl Wording {
 
     /// For a reader who is known by name too, where the disk can tell it.
     pub fn for_person(checkout: &Checkout) -> Result<Self> {
-        let holder = Identity::offline(checkout.repo.config()?, checkout.settings()?)?.map(|identity| identity.holder);
+        let holder =
+            Identity::offline(checkout.repo.config()?, &*checkout.settings()?)?.map(|identity| identity.holder);
         Self::new(checkout, Viewer { holder, aliases: aliases()?, copy: checkout.state.copy_key()? })
     }
 

@@ -5,13 +5,16 @@ use serde::Serialize;
 
 use super::git_config::{self, GUARD, HELPER, RemoteConfig};
 use super::hooks::Hooks;
+use crate::claim::holder::Holder;
+use crate::claim::message::writer_sees_every_id;
+use crate::claim::record::{RecordId, RecordKind};
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::local::Checkout;
 use crate::local::identity::Identity;
 use crate::sys::process;
-use crate::text::{count, span};
+use crate::text::{count, join, quoted_list, span};
 use crate::view::{DefaultBranch, Fetcher, Scope};
 
 /// GitHub advises at most 5,000 branches in a repository, and these are not the only ones.
@@ -21,6 +24,8 @@ const MANY_BRANCHES: usize = 4000;
 pub struct Check {
     pub check: &'static str,
     pub ok: bool,
+    /// Whether it passes, but with something to know. `fix` then says what would help.
+    pub warning: bool,
     pub detail: String,
     pub fix: Option<String>,
 }
@@ -29,40 +34,100 @@ fn problem(what: impl Into<String>, fix: impl Into<String>) -> Result<String> {
     Err(Error::new(Code::Setup, what, fix))
 }
 
-pub fn examine(checkout: &Checkout) -> Vec<Check> {
-    let reached = Fetcher::new(checkout).and_then(|fetcher| fetcher.fetch(&[], false));
-    let origin = reached.as_ref().map(|_| "it answers".to_owned()).map_err(Clone::clone);
+pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check> {
+    let fetcher = || fetcher.as_ref().map_err(Clone::clone);
+    let reached = fetcher().and_then(|fetcher| fetcher.fetch(&[], false));
+    let (origin, online) = (
+        reached.as_ref().map_err(Clone::clone).and_then(|_| remote(checkout)),
+        fetcher().ok().filter(|_| reached.is_ok()),
+    );
     let view = reached.or_else(|_| checkout.view(Scope::All(&[]), Utc::now()));
     let view = || view.as_ref().map_err(Clone::clone);
     let results = [
+        // Scripts know it by this name, whatever the remote's is.
         ("origin", origin),
         ("holder", holder(checkout)),
         ("settings", settings(checkout)),
         ("refspec", refspec(checkout)),
         ("hook", hook(checkout)),
         ("helper", helper(checkout)),
-        ("default branch", view().and_then(|view| default_branch(checkout, view))),
+        ("default branch", view().and_then(|view| default_branch(checkout, view, online))),
         ("clock", view().and_then(clock)),
         ("branches", view().and_then(branches)),
     ];
     let check = |(check, result): (&'static str, Result<String>)| match result {
-        Ok(detail) => Check { check, ok: true, detail, fix: None },
-        Err(error) => Check { check, ok: false, detail: error.message, fix: Some(error.hint) },
+        Ok(detail) => Check { check, ok: true, warning: false, detail, fix: None },
+        Err(error) => Check { check, ok: false, warning: false, detail: error.message, fix: Some(error.hint) },
     };
-    results.into_iter().map(check).collect()
+    let warnings =
+        [("team file", ignored_keys(checkout)), ("clients", view().and_then(|view| old_clients(checkout, view)))];
+    let warning = |(check, found): (&'static str, Result<Option<Advice>>)| {
+        found.ok()?.map(|Advice { detail, fix }| Check { check, ok: true, warning: true, detail, fix: Some(fix) })
+    };
+    results.into_iter().map(check).chain(warnings.into_iter().filter_map(warning)).collect()
+}
+
+/// What is worth knowing, and fails nothing.
+struct Advice {
+    detail: String,
+    fix: String,
+}
+
+fn remote(checkout: &Checkout) -> Result<String> {
+    checkout.repo.require_one_repository()?;
+    let remote = checkout.remote()?;
+    checkout.repo.doubt_of_fork()?.map_or_else(|| Ok(format!("{remote} answers")), Err)
+}
+
+fn ignored_keys(checkout: &Checkout) -> Result<Option<Advice>> {
+    let settings = checkout.settings()?;
+    Ok(settings.team_file.as_ref().filter(|_| !settings.ignored.is_empty()).map(|file| Advice {
+        detail: format!("{} has keys that are ignored: {}", file.name, quoted_list(&settings.ignored)),
+        fix: "a command, a remote, a name and autoMerge go in each person's git config; check the spelling of any other key".to_owned(),
+    }))
+}
+
+fn old_clients(checkout: &Checkout, view: &View) -> Result<Option<Advice>> {
+    let is_new = |record: &RecordId| matches!(record.kind(), RecordKind::Ticket | RecordKind::Wip);
+    if checkout.settings()?.keys().is_empty() && !view.reservations.keys().any(is_new) {
+        return Ok(None);
+    }
+    let mut old = Vec::new();
+    for tip in view
+        .reservations
+        .values()
+        .filter(|tip| tip.is_live(Utc::now()) && !is_new(&tip.record) && !tip.record.is_foreign())
+    {
+        let Some((claim, commit)) = tip.claim().zip(checkout.repo.commit(tip.commit)?) else { continue };
+        // Only the Go tool writes a release hold, or an opaque holder with no name.
+        let is_go = tip.record.is_release() || Holder::opaque(claim.holder.login()).is_some();
+        if is_go || !writer_sees_every_id(&commit.message) {
+            old.push(format!("{} by {}", tip.record, claim.holder));
+        }
+    }
+    Ok((!old.is_empty()).then(|| Advice {
+        detail: format!(
+            "git-abcd 0.1.0 or the Go tool wrote {}, and neither sees holds on tickets or wip- ids",
+            join(&old)
+        ),
+        fix: "ask them to upgrade to git-abcd 0.2.0; until then they may take paths that are held under those ids"
+            .to_owned(),
+    }))
 }
 
 fn holder(checkout: &Checkout) -> Result<String> {
     checkout.settings()?.max_live.get()?;
     checkout.state.copy_key()?;
-    let identity = Identity::find(checkout.repo.config()?, checkout.settings()?)?;
-    Ok(format!("{} (from {})", identity.holder, identity.source.name()))
+    let identity = Identity::find(checkout.repo.config()?, &*checkout.settings()?)?;
+    Ok(format!("{} (from {})", identity.holder, identity.source))
 }
 
 /// Most of these are otherwise first read by the push or the landing that they stop.
 fn settings(checkout: &Checkout) -> Result<String> {
-    checkout.settings()?.check()?;
-    Ok("git config has no malformed abcd.* value".to_owned())
+    let settings = checkout.settings()?;
+    let mut problems = settings.listed.iter().filter_map(|listed| listed.problem.as_ref()).chain(&settings.flaws);
+    let team = settings.team_file.as_ref().map(|file| format!(", nor has {}", file.name)).unwrap_or_default();
+    problems.next().cloned().map_or_else(|| Ok(format!("git config has no malformed abcd.* value{team}")), Err)
 }
 
 fn refspec(checkout: &Checkout) -> Result<String> {
@@ -134,16 +199,16 @@ fn helper(checkout: &Checkout) -> Result<String> {
     Ok(format!("pushes go through {}", config.get(git_config::PUSH_URL).unwrap_or(GUARD)))
 }
 
-fn default_branch(checkout: &Checkout, view: &View) -> Result<String> {
-    let default_branch = DefaultBranch::require(&checkout.repo)?;
-    default_branch.flaws(&checkout.repo).into_iter().next().map_or(Ok(()), Err)?;
-    if view.default_branch_read {
-        Ok(default_branch.to_string())
-    } else {
-        problem(
+fn default_branch(checkout: &Checkout, view: &View, online: Option<&Fetcher<'_>>) -> Result<String> {
+    let default_branch = DefaultBranch::require(checkout)?;
+    let moved = online.map(|fetcher| fetcher.doubt_of_default_branch(true)).transpose()?.flatten();
+    match moved.or_else(|| default_branch.flaws(&checkout.repo).next()) {
+        Some(problem) => Err(problem),
+        None if view.default_branch_read => Ok(default_branch.to_string()),
+        None => problem(
             format!("{} has no branch {}", default_branch.remote, default_branch.name),
-            DefaultBranch::how_to_find(&default_branch.remote),
-        )
+            DefaultBranch::how_to_find(checkout)?,
+        ),
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Changes;
 use super::hooks::Hooks;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Config, ConfigEdit, Relay, Remote, Repo, digest};
+use crate::git::{Config, ConfigEdit, REMOTE_KEY, Relay, Remote, Repo, digest};
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::sys::{files, process};
@@ -54,7 +54,10 @@ pub fn is_stale(repo: &Repo) -> Result<bool> {
     let config = RemoteConfig::of(repo)?;
     let copy = config.get(PUSH_URL).and_then(|url| url.strip_prefix(GUARD));
     let current = config.get(URL).map(Relay::without_credentials);
-    Ok(Journal::load(repo)?.added_push_url && copy.is_some_and(|copy| Some(copy) != current.as_deref()))
+    let journal = Journal::load(repo)?;
+    Ok(journal.added_push_url
+        && journal.remote()? == *config.remote
+        && copy.is_some_and(|copy| Some(copy) != current.as_deref()))
 }
 
 /// Git LFS derives its server from the push URL, and cannot read past `abcd::`.
@@ -125,6 +128,11 @@ impl Undo {
 #[serde(default)]
 pub struct Journal {
     pub made_hooks_dir: bool,
+    /// The remote that the rest is about, if it is not origin.
+    remote: Option<String>,
+    /// Whether `--remote` set `abcd.remote`, and what this clone's config had for it before.
+    chose_remote: bool,
+    remote_before: Option<String>,
     added_refspec: bool,
     /// Whether `--guard` added a push URL, and whether it changed one.
     added_push_url: bool,
@@ -145,14 +153,38 @@ impl Journal {
         )
     }
 
+    pub fn remote(&self) -> Result<Remote> {
+        self.remote.as_deref().map_or_else(|| Ok(Remote::default()), Remote::named)
+    }
+
+    pub fn has_guard(&self) -> bool {
+        self.added_push_url || self.changed_push_url
+    }
+
     fn config_now(repo: &Repo) -> Result<Vec<u8>> {
         Ok(files::read(&repo.common_dir.join("config"))?.unwrap_or_default())
     }
 
-    pub fn install(mut self, repo: &Repo, guard_url: Option<String>, changes: &mut Changes) -> Result<()> {
+    pub fn install(
+        mut self,
+        repo: &Repo,
+        choose_remote: bool,
+        guard_url: Option<String>,
+        changes: &mut Changes,
+    ) -> Result<()> {
         let (config, remote, before) = (RemoteConfig::of(repo)?, repo.remote()?, Self::config_now(repo)?);
         let (refspec, prefix) = (remote.view_refspec(), Remote::head(Remote::PREFIX));
-        let untouched = !(self.added_refspec || self.added_push_url || self.changed_push_url);
+        let untouched = !(self.added_refspec || self.has_guard() || self.chose_remote);
+        self.remote = (*remote != Remote::default()).then(|| remote.name().to_owned());
+        let chosen = repo.config()?.get(REMOTE_KEY);
+        if choose_remote && chosen != Some(remote.name()) {
+            if !std::mem::replace(&mut self.chose_remote, true) {
+                self.remote_before = chosen.filter(|_| config.config.is_local(REMOTE_KEY)).map(str::to_owned);
+            }
+            changes.make(format!("set abcd.remote to {remote}"), || {
+                repo.edit_config(REMOTE_KEY, ConfigEdit::Set(remote.name()))
+            })?;
+        }
         let mut excluding = config.all(FETCH).filter_map(|known| known.strip_prefix('^'));
         if let Some(glob) = excluding.find(|glob| {
             glob.starts_with(&prefix) || glob.strip_suffix('*').is_some_and(|start| prefix.starts_with(start))
@@ -184,8 +216,19 @@ impl Journal {
         files::replace(&Self::path(repo), serde_json::json!(self).to_string().as_bytes(), files::PRIVATE)
     }
 
-    pub fn uninstall(self, repo: &Repo, changes: &mut Changes) -> Result<()> {
-        let (config, remote, now) = (RemoteConfig::of(repo)?, repo.remote()?, Self::config_now(repo)?);
+    /// Returns what is left to undo, which is nothing in git config.
+    pub fn uninstall(self, repo: &Repo, changes: &mut Changes) -> Result<Self> {
+        let (remote, now) = (&self.remote()?, Self::config_now(repo)?);
+        let config = RemoteConfig { config: repo.config()?, remote };
+        if self.chose_remote
+            && config.config.is_local(REMOTE_KEY)
+            && config.config.get(REMOTE_KEY) == Some(remote.name())
+        {
+            let edit = self.remote_before.as_deref().map_or(ConfigEdit::Remove(remote.name()), ConfigEdit::Set);
+            changes.make(format!("take back the choice of {remote} as abcd.remote"), || {
+                repo.edit_config(REMOTE_KEY, edit)
+            })?;
+        }
         let refspec = remote.view_refspec();
         let unset = |key: &str, value: &str| repo.edit_config(&remote.key(key), ConfigEdit::Remove(value));
         if self.added_refspec && config.all(FETCH).any(|known| known == refspec) {
@@ -202,6 +245,10 @@ impl Journal {
                 changes.to_do.push(format!("{remote}'s push URL was not set by install, and still needs {HELPER}; take abcd:: off it with `git config --edit`"));
             }
         }
+        let left = Self { made_hooks_dir: self.made_hooks_dir, ..Self::default() };
+        if changes.dry_run {
+            return Ok(left);
+        }
         // Git rewrites the lines that it edits, so the user's own spacing comes back from the journal.
         if let Some(first) = self.undo.and_then(|undo| undo.apply(&now)) {
             let path = repo.common_dir.join("config");
@@ -211,6 +258,7 @@ impl Journal {
         files::remove(&Self::path(repo))?;
         // It stays if it holds anything else.
         let _ = std::fs::remove_dir(repo.shared_state());
-        Ok(())
+
+        Ok(left)
     }
 }

@@ -3,19 +3,17 @@
 pub mod doctor;
 mod git_config;
 pub mod hooks;
+mod name;
 mod shim;
+mod starter;
 
-use crate::claim::holder::Holder;
-use crate::error::{Code, Error, Result};
-use crate::git::{Network, require_supported};
+use self::git_config::Journal;
+use self::hooks::Hooks;
+use self::name::Naming;
+use crate::error::Result;
+use crate::git::{Remote, require_supported};
 use crate::lane::Lane;
 use crate::local::Checkout;
-use crate::local::identity::Identity;
-use crate::local::json_settings::{JsonSettings, USER_FILE};
-use crate::text::quoted;
-
-const FORCE: &str =
-    "force pushes will be refused; to allow them on some branches: `git config --add abcd.allowRewrite 'feature/*'`";
 
 /// What was changed, or would be, and what is left to the user.
 #[derive(Default, serde::Serialize)]
@@ -41,60 +39,61 @@ impl Changes {
 pub struct Install {
     pub guard: bool,
     pub username: Option<String>,
+    pub remote: Option<String>,
+    /// Whether to write a starter team file.
+    pub team: bool,
     pub dry_run: bool,
 }
 
-pub fn install(checkout: &Checkout, asked: &Install) -> Result<Changes> {
-    let (guard, username, dry_run) = (asked.guard, asked.username.as_deref(), asked.dry_run);
+pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
     // Whatever can refuse does so before anything changes.
     require_supported()?;
-    Network::new(&checkout.repo, checkout.settings()?.timeout.get()?)?;
-    let not_a_name = |name| {
-        Error::new(
-            Code::Usage,
-            format!("{} is not a GitHub username", quoted(name)),
-            "give the name in your profile's address: 1 to 39 letters, digits and inner hyphens",
-        )
-    };
-    let username = username.map(|name| Holder::username(name).ok_or_else(|| not_a_name(name))).transpose()?;
-    let settings = JsonSettings::of_user()?;
-    let known = if username.is_some() {
-        Identity::from_email(checkout.repo.config()?)
-    } else {
-        Identity::offline(checkout.repo.config()?, checkout.settings()?)?.map(|identity| identity.holder)
-    };
-    let hooks = hooks::Hooks::find(checkout)?;
-    let guard_url = guard.then(|| git_config::guard_url(checkout, &hooks)).transpose()?.flatten();
+    let remote = asked.remote.as_deref().map_or_else(|| here.remote().cloned(), Remote::named)?;
+    remote.require_in(here.repo.config()?)?;
+    let reopened = || Checkout::of(here.repo.reopened()?.with_remote(remote.clone()));
+    let checkout = reopened()?;
+    checkout.settings()?.timeout.get()?;
+    let naming = Naming::plan(&checkout, asked.username.as_deref())?;
+    let hooks = Hooks::find(&checkout)?;
+    let mut journal = Journal::load(&checkout.repo)?;
+    let is_switch = journal.remote()? != remote;
+    let guard = asked.guard || (is_switch && journal.has_guard());
+    let guard_url = guard.then(|| git_config::guard_url(&checkout, &hooks)).transpose()?.flatten();
 
-    let mut changes = Changes { dry_run, ..Changes::default() };
-    let mut journal = git_config::Journal::load(&checkout.repo)?;
+    let mut changes = Changes { dry_run: asked.dry_run, ..Changes::default() };
     let guarded = guard || git_config::is_guarded(&checkout.repo)?;
     if !(guarded && hooks.are_off()) {
         hooks.install(&mut changes, &mut journal)?;
     }
-    journal.install(&checkout.repo, guard_url, &mut changes)?;
+    if is_switch {
+        journal = journal.uninstall(&checkout.repo, &mut changes)?;
+    }
+    naming.save(&checkout, &mut changes)?;
+    journal.install(&reopened()?.repo, asked.remote.is_some(), guard_url, &mut changes)?;
+    if asked.team {
+        starter::write(&checkout, &mut changes)?;
+    }
+
     if hooks.is_relative && !guarded {
         changes.notes.push("core.hooksPath is relative, so new worktrees often lack the hook; `git abcd install --guard` covers them too".to_owned());
     }
-    if !changes.changes.is_empty() || !changes.to_do.is_empty() {
-        changes.notes.insert(0, FORCE.to_owned());
+    if (!changes.changes.is_empty() || !changes.to_do.is_empty())
+        && !asked.team
+        && !checkout.settings()?.allows_any_rewrite()
+    {
+        changes.notes.insert(0, "force pushes will be refused; to allow them on some branches: `git abcd install --team` for everybody, or `git config --add abcd.allowRewrite 'feature/*'`".to_owned());
     }
-    match (username, known) {
-        (Some(name), known) => {
-            changes.notes.extend(
-                known
-                    .filter(|known| *known != name)
-                    .map(|known| format!("in this clone you reserve as {known}, because git's user.email comes first")),
-            );
-            if settings.username().ok().flatten().is_none_or(|saved| saved.as_str() != name.as_str()) {
-                changes.make(format!("save the username {name} in {USER_FILE}"), || settings.save_username(&name))?;
-            }
-        }
-        (None, None) => changes
-            .notes
-            .push("unless gh is logged in, give your GitHub username: `git abcd install --username <name>`".to_owned()),
-        (None, Some(_)) => {}
+    let has_reserved = |old: &Remote| here.repo.refs(&old.view_prefix()).is_ok_and(|tips| !tips.is_empty());
+    if let Some(old) = here.remote().ok().filter(|old| **old != remote && has_reserved(old)) {
+        changes.notes.push(format!(
+            "reservations that you made on {old} stay there until they lapse, and protect nothing on {remote}"
+        ));
     }
+    let doubts = [
+        checkout.repo.doubt_of_fork()?.filter(|_| asked.remote.is_none()),
+        checkout.repo.require_one_repository().err(),
+    ];
+    changes.to_do.extend(doubts.into_iter().flatten().map(|doubt| format!("{doubt}; {}", doubt.hint)));
     Ok(changes)
 }
 

@@ -20,6 +20,8 @@ const STDOUT_LIMIT: usize = 64 << 20;
 const STDERR_LIMIT: usize = 2 << 20;
 /// How long a child that was asked to end has to tidy up.
 const NOTICE: Duration = Duration::from_secs(1);
+/// A child that has written nothing for this long may be waiting for an answer.
+const SILENCE: Duration = Duration::from_millis(150);
 /// How long to wait for output after the exit. A daemon that the child left may hold the pipe open.
 const LINGER: Duration = Duration::from_millis(500);
 
@@ -68,13 +70,37 @@ impl Finished {
 
 /// Runs a command and keeps its output. At the deadline it is ended with its descendants.
 pub fn capture(command: &Expression, deadline: Option<Duration>) -> io::Result<Finished> {
+    capture_attended(command, deadline, None)
+}
+
+/// The same, with `listener` told whatever the command has written to stderr when it falls silent: it may be a
+/// question that it waits on.
+pub fn capture_attended(
+    command: &Expression,
+    deadline: Option<Duration>,
+    listener: Option<&dyn Fn(&str)>,
+) -> io::Result<Finished> {
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer) = io::pipe()?;
     let child = command.stdout_file(stdout_writer).stderr_file(stderr_writer).unchecked().start()?;
     let (stdout, stderr) = (Tail::of(stdout, STDOUT_LIMIT), Tail::of(stderr, STDERR_LIMIT));
-    let status = match deadline {
-        Some(deadline) => child.wait_timeout(deadline)?.map(|output| output.status),
-        None => Some(child.wait()?.status),
+    let (started, mut told, mut seen) = (Instant::now(), 0, 0);
+    let status = loop {
+        let left = deadline.map(|deadline| deadline.saturating_sub(started.elapsed()));
+        let ended = match left.into_iter().chain(listener.map(|_| SILENCE)).min() {
+            Some(wait) => child.wait_timeout(wait)?,
+            None => Some(child.wait()?),
+        };
+        if ended.is_some() || deadline.is_some_and(|deadline| started.elapsed() >= deadline) {
+            break ended.map(|output| output.status);
+        }
+        let unseen = stderr.after(told);
+        if let Some(listener) = listener.filter(|_| !unseen.is_empty() && told + unseen.len() == seen) {
+            listener(&String::from_utf8_lossy(&unseen));
+            told = seen;
+        } else {
+            seen = told + unseen.len();
+        }
     };
     if status.is_none() {
         end(&child.pids());
@@ -130,6 +156,10 @@ impl Tail {
             }
         });
         tail
+    }
+
+    fn after(&self, start: usize) -> Vec<u8> {
+        self.kept.lock().map(|kept| kept.iter().skip(start).copied().collect()).unwrap_or_default()
     }
 
     /// What was kept, and whether that is all.

@@ -12,13 +12,11 @@ use crate::claim::view::LedgerFile;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::json_settings::{JsonSettings, REPOSITORY_FILE};
+use crate::local::{Checkout, FILE_LIMIT, TEAM_FILE};
 use crate::object::{Commit, Kind, ObjectId};
-use crate::text::Time;
+use crate::text::{Time, quoted};
 
-const USUAL_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
 const ATTRIBUTES: &str = ".gitattributes";
-/// The largest ledger, settings or attributes file that is read.
-pub const FILE_LIMIT: usize = 1 << 20;
 /// The most commits that are searched for closing words.
 const SEARCH_LIMIT: usize = 10_000;
 
@@ -34,40 +32,48 @@ pub struct DefaultBranch {
 }
 
 impl DefaultBranch {
-    pub fn find(repo: &Repo) -> Result<Option<Self>> {
-        let remote = repo.remote()?;
-        let (head, tracking) = (repo.symbolic_target(&remote.tracking("HEAD"))?, remote.tracking(""));
-        for name in head.as_deref().and_then(|target| target.strip_prefix(&tracking)).into_iter().chain(USUAL_NAMES) {
-            if let Some(commit) = repo.resolve(&remote.tracking(name))? {
-                let found =
-                    |read: Commit| Self { remote: remote.clone(), name: name.to_owned(), commit, tree: read.tree };
-                return Ok(repo.commit(commit)?.map(found));
-            }
-        }
-        Ok(None)
+    /// The branch that the team merges into. It may be yet to be fetched.
+    pub fn name_in(checkout: &Checkout) -> Result<Option<String>> {
+        checkout.settings()?.default_branch.get()?.map_or_else(|| checkout.repo.remote_default(), |name| Ok(Some(name)))
     }
 
-    pub fn require(repo: &Repo) -> Result<Self> {
-        let remote = repo.remote()?;
-        Self::find(repo)?.ok_or_else(|| {
-            let message = format!("{remote}'s default branch is not known in this clone");
-            Error::new(Code::Ledger, message, Self::how_to_find(remote))
-        })
+    pub fn find(checkout: &Checkout) -> Result<Option<Self>> {
+        let (repo, remote) = (&checkout.repo, checkout.remote()?);
+        let Some(name) = Self::name_in(checkout)? else { return Ok(None) };
+        let Some(commit) = repo.resolve(&remote.tracking(&name))? else { return Ok(None) };
+        Ok(repo.commit(commit)?.map(|read| Self { remote: remote.clone(), name, commit, tree: read.tree }))
     }
 
-    pub fn how_to_find(remote: &Remote) -> String {
-        format!(
-            "once {remote} has a default branch, run `git fetch {remote} && git remote set-head {remote} --auto` \
-             (in a single-branch clone, `git remote set-branches --add {remote} <its name>` first)"
+    pub fn require(checkout: &Checkout) -> Result<Self> {
+        Self::find(checkout)?.map_or_else(
+            || {
+                let message = format!("{}'s default branch is not known in this clone", checkout.remote()?);
+                Err(Error::new(Code::Ledger, message, Self::how_to_find(checkout)?))
+            },
+            Ok,
         )
+    }
+
+    pub fn how_to_find(checkout: &Checkout) -> Result<String> {
+        let remote = checkout.remote()?;
+        Ok(match checkout.settings()?.default_branch.get()? {
+            Some(name) => format!(
+                "abcd.defaultBranch is {}: check that {remote} has it, then run `git abcd peers`",
+                quoted(&name)
+            ),
+            None => format!(
+                "once {remote} has a default branch, run `git fetch {remote} && git remote set-head {remote} --auto` \
+                 (in a single-branch clone, `git remote set-branches --add {remote} <its name>` first)"
+            ),
+        })
     }
 
     /// The issues and intents, or just one. A record that is filed as both open and terminal is terminal.
     pub fn ledger(&self, repo: &Repo, only: Option<&RecordId>) -> Result<BTreeMap<RecordId, LedgerFile>> {
         let mut ledger = BTreeMap::new();
-        for ledger_dir in only.map_or_else(|| vec![&ISSUES, &INTENTS], |record| vec![LedgerDir::of(record)]) {
+        for ledger_dir in only.map_or_else(|| vec![&ISSUES, &INTENTS], |record| Vec::from_iter(LedgerDir::of(record))) {
             let files = ledger_dir.files(repo, self.tree, only.map(RecordId::number))?;
-            ledger.extend(files.into_iter().filter_map(|(id, file)| Some((RecordId::parse(&id)?, file))));
+            ledger.extend(files.into_iter().filter_map(|(id, file)| Some((RecordId::parse_in_ledger(&id)?, file))));
         }
         Ok(ledger)
     }
@@ -87,10 +93,8 @@ impl DefaultBranch {
         Ok(Generated::parse(&self.file(repo, ATTRIBUTES)?.unwrap_or_default()))
     }
 
-    /// What is wrong with the files that it carries for everybody. Each is passed over, or nobody could reserve
-    /// even to mend it.
-    pub fn flaws(&self, repo: &Repo) -> Vec<Error> {
-        [self.max_live(repo).err(), self.file(repo, ATTRIBUTES).err()].into_iter().flatten().collect()
+    pub fn flaws(&self, repo: &Repo) -> impl Iterator<Item = Error> + use<> {
+        [self.max_live(repo).err(), self.file(repo, ATTRIBUTES).err()].into_iter().flatten()
     }
 
     pub fn max_live(&self, repo: &Repo) -> Result<Option<usize>> {
@@ -126,10 +130,16 @@ impl DefaultBranch {
     }
 
     /// The latest commit that closes each record, of those made from `since` until `now`.
-    pub fn closings(&self, repo: &Repo, since: Time, now: Time) -> Result<BTreeMap<RecordId, Closing>> {
+    pub fn closings(
+        &self,
+        repo: &Repo,
+        keys: &[String],
+        since: Time,
+        now: Time,
+    ) -> Result<BTreeMap<RecordId, Closing>> {
         let mut closings: BTreeMap<RecordId, Closing> = BTreeMap::new();
         self.each_since(repo, since, |id, commit, at| {
-            for record in closed_by(&String::from_utf8_lossy(&commit.message)) {
+            for record in closed_by(&String::from_utf8_lossy(&commit.message), keys) {
                 if at <= now + GRACE && closings.get(&record).is_none_or(|later| later.at < at) {
                     closings.insert(record, Closing { commit: id, at });
                 }
@@ -178,7 +188,7 @@ impl DefaultBranch {
     /// What a partial clone lacks of the files that are read here: the root tree, or else the blobs.
     pub fn missing(&self, repo: &Repo) -> Result<Vec<ObjectId>> {
         let mut wanted = self.ledger_trees(repo)?;
-        for path in [ATTRIBUTES, REPOSITORY_FILE] {
+        for path in [ATTRIBUTES, REPOSITORY_FILE, TEAM_FILE] {
             wanted.extend(repo.find(self.tree, path)?);
         }
         for ledger_dir in [ISSUES, INTENTS, SPECS] {
@@ -192,5 +202,14 @@ impl DefaultBranch {
 impl fmt::Display for DefaultBranch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.remote, self.name)
+    }
+}
+
+impl Checkout {
+    /// What is wrong with the files that the default branch carries for everybody. Each is passed over, or nobody
+    /// could reserve even to mend it.
+    pub fn flaws(&self) -> Result<Vec<Error>> {
+        let others = DefaultBranch::find(self)?.into_iter().flat_map(|default_branch| default_branch.flaws(&self.repo));
+        Ok(self.settings()?.flaws.iter().cloned().chain(others).collect())
     }
 }

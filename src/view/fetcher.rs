@@ -11,12 +11,13 @@ use super::read::{Scope, canonical};
 use super::{freshness, history};
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, View};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::git::{Network, NetworkError, Remote, require_supported};
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::sys::files::{Access, Lock};
 use crate::sys::process;
+use crate::text::quoted;
 
 /// How many network deadlines a process waits for another's lock. An act makes several calls.
 const LOCK_PATIENCE: u32 = 5;
@@ -27,24 +28,27 @@ const OBJECT_ROUNDS: usize = 2;
 pub struct Fetcher<'a> {
     pub checkout: &'a Checkout,
     pub network: Network<'a>,
-    /// Set once origin has turned out to lack the branch that this clone takes for its default.
-    default_branch_is_gone: Cell<bool>,
+    /// The branches that were asked for by name, and that the remote has turned out to lack.
+    missing: RefCell<Vec<String>>,
+    /// Whether the remote's HEAD is elsewhere than on the branch that this clone takes for its default. The first
+    /// fetch looks.
+    head_is_elsewhere: Cell<Option<bool>>,
     /// Commits do not change, and an act reads nearly the same tips two or three times.
     read_before: RefCell<HashMap<(ObjectId, RecordId), Reservation>>,
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(checkout: &'a Checkout) -> Result<Self> {
+    /// `listener` hears what git asks on a terminal.
+    pub fn new(checkout: &'a Checkout, listener: impl Fn(&str) + 'a) -> Result<Self> {
         // Each starts a git, and on a renewal that is much of the time.
-        let (network, supported) = process::side_by_side(
-            || Network::new(&checkout.repo, checkout.settings()?.timeout.get()?),
-            require_supported,
-        );
+        let (settings, supported) = process::side_by_side(|| checkout.settings(), require_supported);
         supported?;
+        let network = Network::new(&checkout.repo, settings?.timeout.get()?, Box::new(listener))?;
         Ok(Self {
             checkout,
-            network: network?,
-            default_branch_is_gone: Cell::new(false),
+            network,
+            missing: RefCell::default(),
+            head_is_elsewhere: Cell::new(None),
             read_before: RefCell::default(),
         })
     }
@@ -61,22 +65,15 @@ impl<'a> Fetcher<'a> {
 
     /// Fetches the reservations and the default branch in one connection, and reads them.
     pub fn fetch(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
-        let (repo, remote) = (&self.checkout.repo, self.checkout.remote()?);
         let _lock = self.view_lock(Access::Exclusive)?;
-        let began = Utc::now();
-        let mut refspecs = vec![remote.view_refspec()];
-        refspecs.extend(with_lanes.then(|| remote.refspec(&format!("{}*", Remote::LANE_PREFIX))));
-        let default_branch = DefaultBranch::find(repo)?
-            .filter(|_| !self.default_branch_is_gone.get())
-            .map(|branch| remote.refspec(&branch.name));
-        let listing = match self.network.fetch(&[refspecs.as_slice(), default_branch.as_slice()].concat()) {
-            Err(NetworkError::MissingRef) => {
-                self.default_branch_is_gone.set(true);
-                self.network.fetch(&refspecs)?
-            }
-            other => other?,
-        };
-        self.fetch_ledger()?;
+        let (remote, mut began) = (self.checkout.remote()?, Utc::now());
+        let branches = self.branches()?;
+        let mut listing = self.fetch_refs(&branches, with_lanes)?;
+        // The team file that has just arrived may name another default branch.
+        if let Some(more) = Some(self.branches()?).filter(|now| now.iter().any(|name| !branches.contains(name))) {
+            began = Utc::now();
+            listing = self.fetch_refs(&more, with_lanes)?;
+        }
         freshness::record(self.checkout, began)?;
         let prefix = remote.view_prefix();
         let tips = match listing {
@@ -84,11 +81,76 @@ impl<'a> Fetcher<'a> {
             None => self.checkout.tips(Scope::All(named))?,
         };
         let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(named), Utc::now())?;
-        view.default_branch_read &= !self.default_branch_is_gone.get();
+        view.default_branch_read &=
+            DefaultBranch::name_in(self.checkout)?.is_some_and(|name| !self.missing.borrow().contains(&name));
         if with_lanes {
             view.published = self.checkout.published_lanes()?;
         }
         Ok(view)
+    }
+
+    /// The default branch, and the one whose team file led to it.
+    fn branches(&self) -> Result<Vec<String>> {
+        let led_from = self.checkout.settings()?.team_file.as_ref().and_then(|file| file.led_from.clone());
+        Ok(DefaultBranch::name_in(self.checkout)?.into_iter().chain(led_from).collect())
+    }
+
+    fn fetch_refs(&self, branches: &[String], with_lanes: bool) -> Result<Option<Vec<(String, ObjectId)>>> {
+        let (repo, remote) = (&self.checkout.repo, self.checkout.remote()?);
+        let tips = || branches.iter().map(|name| repo.resolve(&remote.tracking(name))).collect::<Result<Vec<_>>>();
+        let before = tips()?;
+        // Where no default branch is known, as in a shallow clone of another, HEAD could bring the whole history.
+        let watches_head = self.head_is_elsewhere.get().is_none()
+            && !branches.is_empty()
+            && self.checkout.settings()?.default_branch.get()?.is_none();
+        let listing = loop {
+            let mut refspecs = vec![remote.view_refspec()];
+            refspecs.extend(with_lanes.then(|| remote.refspec(&format!("{}*", Remote::LANE_PREFIX))));
+            refspecs.extend(watches_head.then(|| remote.head_refspec()));
+            let wanted = Vec::from_iter(branches.iter().filter(|name| !self.missing.borrow().contains(name)));
+            refspecs.extend(wanted.iter().map(|name| remote.refspec(name)));
+            match self.network.fetch(&refspecs) {
+                Err(NetworkError::MissingRef(lacking)) if wanted.iter().any(|name| Remote::head(name) == lacking) => {
+                    self.missing.borrow_mut().extend(lacking.strip_prefix("refs/heads/").map(str::to_owned));
+                }
+                other => break other?,
+            }
+        };
+        let after = tips()?;
+        if watches_head {
+            let head = repo.take_fetched_head()?;
+            self.head_is_elsewhere.set(Some(head.is_some() && after.first() != Some(&head)));
+        }
+        if self.fetch_ledger()? || after != before {
+            self.checkout.forget_settings();
+        }
+        Ok(listing)
+    }
+
+    /// Says so if the remote now has another default branch than this clone thinks. That takes a connection, which
+    /// is made only if the last fetch cast doubt on it, or to be `thorough`.
+    pub fn doubt_of_default_branch(&self, thorough: bool) -> Result<Option<Error>> {
+        let (remote, is_chosen) = (self.checkout.remote()?, self.checkout.settings()?.default_branch.get()?.is_some());
+        let assumed = DefaultBranch::name_in(self.checkout)?;
+        let Some(assumed) = assumed.filter(|_| !is_chosen && (thorough || self.head_is_elsewhere.get() == Some(true)))
+        else {
+            return Ok(None);
+        };
+        Ok(self.network.default_branch()?.filter(|actual| *actual != assumed).map(|actual| {
+            let [refspec, branch] =
+                [&remote.refspec(&actual), &actual].map(|word| shell_words::quote(word).into_owned());
+            Error::new(
+                Code::Setup,
+                format!(
+                    "{remote}'s default branch is now {}, and this clone still looks for finished work on {assumed}",
+                    quoted(&actual)
+                ),
+                format!(
+                    "run `git fetch {remote} {refspec} && git remote set-head {remote} {branch}`; \
+                     if the team still merges into {assumed}, set abcd.defaultBranch"
+                ),
+            )
+        }))
     }
 
     fn load(&self, tips: Vec<(RecordId, ObjectId)>) -> Result<Vec<Reservation>> {
@@ -108,19 +170,20 @@ impl<'a> Fetcher<'a> {
         Ok(known)
     }
 
-    /// Renders may not use the network, so a partial clone gets here what they will read.
-    fn fetch_ledger(&self) -> Result<()> {
-        let repo = &self.checkout.repo;
+    /// Renders may not use the network, so a partial clone gets here what they will read. Says whether it lacked any.
+    fn fetch_ledger(&self) -> Result<bool> {
+        let (repo, mut lacked) = (&self.checkout.repo, false);
         if repo.config()?.is_partial_clone(repo.remote()?)
-            && let Some(default_branch) = DefaultBranch::find(repo)?
+            && let Some(default_branch) = DefaultBranch::find(self.checkout)?
         {
             for _ in 0..OBJECT_ROUNDS {
                 match default_branch.missing(repo)?.as_slice() {
                     [] => break,
                     missing => self.network.fetch_objects(missing)?,
                 }
+                lacked = true;
             }
         }
-        Ok(())
+        Ok(lacked)
     }
 }

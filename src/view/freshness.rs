@@ -2,7 +2,7 @@
 //!
 //! The answer may be older than the truth, and never newer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chrono::Utc;
 use serde::Serialize;
@@ -22,13 +22,22 @@ const SHARED_STAMP: &str = "fetched-at";
 
 /// Notes a good fetch that began at `began`.
 pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
-    // This one is for the Go tool. Where a commit has planted it, the fetch is still good.
-    let _ = checkout.state.write_time(OWN_STAMP, began);
+    // This one is for the Go tool, which knows only origin. Where a commit has planted it, the fetch is still good.
+    if *checkout.remote()? == Remote::default() {
+        let _ = checkout.state.write_time(OWN_STAMP, began);
+    }
     share(checkout, began)
 }
 
+/// Each remote has its own view.
+fn shared_stamp(checkout: &Checkout) -> Result<PathBuf> {
+    let other = Some(checkout.remote()?).filter(|remote| **remote != Remote::default());
+    let suffix = other.map(|remote| format!(".{}", hex::encode(remote.name()))).unwrap_or_default();
+    Ok(checkout.repo.shared_state().join(format!("{SHARED_STAMP}{suffix}")))
+}
+
 fn share(checkout: &Checkout, time: Time) -> Result<()> {
-    files::replace(&checkout.repo.shared_state().join(SHARED_STAMP), format!("{}\n", rfc3339(time)).as_bytes(), 0o644)
+    files::replace(&shared_stamp(checkout)?, format!("{}\n", rfc3339(time)).as_bytes(), 0o644)
 }
 
 fn modified(path: &Path) -> Option<Time> {
@@ -55,10 +64,14 @@ impl Age {
 }
 
 fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
-    let shared = files::read(&checkout.repo.shared_state().join(SHARED_STAMP))?
-        .and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim()));
-    let mut latest =
-        [shared, checkout.state.read_time(OWN_STAMP)?].into_iter().flatten().filter(|&time| time <= now).max();
+    let shared =
+        files::read(&shared_stamp(checkout)?)?.and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim()));
+    let is_origin = *checkout.remote()? == Remote::default();
+    let mut latest = [shared, checkout.state.read_time(OWN_STAMP)?.filter(|_| is_origin)]
+        .into_iter()
+        .flatten()
+        .filter(|&time| time <= now)
+        .max();
     for path in checkout.repo.git_dirs().iter().map(|dir| dir.join("FETCH_HEAD")) {
         let Some(written) = modified(&path).filter(|&time| time <= now) else { continue };
         let second = chrono::SubsecRound::trunc_subsecs(written, 0);

@@ -1,6 +1,6 @@
 //! Where the ledger keeps each kind of record.
 
-use crate::claim::record::RecordId;
+use crate::claim::record::{RecordId, RecordKind};
 use crate::claim::view::LedgerFile;
 use crate::error::Result;
 use crate::git::Repo;
@@ -27,8 +27,12 @@ pub const SPECS: LedgerDir =
     LedgerDir { kind: "spc", dir: ".abcd/development/specs", open: &["open"], terminal: &["closed"] };
 
 impl LedgerDir {
-    pub fn of(record: &RecordId) -> &'static Self {
-        if record.is_issue() { &ISSUES } else { &INTENTS }
+    pub fn of(record: &RecordId) -> Option<&'static Self> {
+        match record.kind() {
+            RecordKind::Issue => Some(&ISSUES),
+            RecordKind::Intent => Some(&INTENTS),
+            _ => None,
+        }
     }
 
     /// The files named `<id>[-<slug>].md` under the root tree `tree`, by canonical id, the terminal
@@ -57,7 +61,8 @@ impl LedgerDir {
 
     /// One record's file under `tree`. LedgerFile as both open and terminal, it is terminal.
     pub fn file_of(repo: &Repo, tree: ObjectId, record: &RecordId) -> Result<Option<LedgerFile>> {
-        let files = Self::of(record).files(repo, tree, Some(record.number()))?;
+        let Some(ledger_dir) = Self::of(record) else { return Ok(None) };
+        let files = ledger_dir.files(repo, tree, Some(record.number()))?;
         Ok(files.into_iter().rfind(|(id, _)| id == record.as_str()).map(|(_, file)| file))
     }
 

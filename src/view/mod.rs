@@ -8,7 +8,7 @@ mod ledger_dirs;
 mod path_kinds;
 mod read;
 
-pub use self::default_branch::{DefaultBranch, FILE_LIMIT};
+pub use self::default_branch::DefaultBranch;
 pub use self::fetcher::Fetcher;
 pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::read::Scope;

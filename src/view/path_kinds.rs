@@ -28,7 +28,7 @@ impl Checkout {
                 absent.entry(dir.to_owned()).or_default().insert(name.into(), path.to_owned());
             }
         }
-        let Some(root) = (!absent.is_empty()).then(|| DefaultBranch::find(&self.repo)).transpose()?.flatten() else {
+        let Some(root) = (!absent.is_empty()).then(|| DefaultBranch::find(self)).transpose()?.flatten() else {
             return Ok(());
         };
         for (dir, names) in absent {

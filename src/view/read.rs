@@ -51,7 +51,7 @@ impl Checkout {
         }
         let mut view =
             View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
-        if let Some(default_branch) = DefaultBranch::find(&self.repo)? {
+        if let Some(default_branch) = DefaultBranch::find(self)? {
             view.default_branch_read = default_branch.has_ledger_trees(&self.repo)?;
             view.ledger = default_branch
                 .ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
@@ -107,7 +107,7 @@ impl Checkout {
         let Some(since) = starts.iter().map(|&(_, start)| start).min().filter(|_| view.default_branch_read) else {
             return Ok(());
         };
-        let closings = default_branch.closings(&self.repo, since, now)?;
+        let closings = default_branch.closings(&self.repo, &self.settings()?.keys(), since, now)?;
         for (record, start) in starts {
             if let Some(&closing) = closings.get(&record).filter(|closing| closing.at >= start) {
                 view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = true);
@@ -119,12 +119,11 @@ impl Checkout {
 
     /// The records that have a lane on origin, as last fetched. A lane's name starts with its record's id.
     pub fn published_lanes(&self) -> Result<std::collections::BTreeSet<RecordId>> {
-        let record = |name: &str| RecordId::parse(&name[..name.match_indices('-').nth(1)?.0]);
         Ok(self
             .repo
             .refs(&self.remote()?.tracking(Remote::LANE_PREFIX))?
             .iter()
-            .filter_map(|(name, _)| record(name))
+            .filter_map(|(name, _)| RecordId::of_lane(name))
             .collect())
     }
 }

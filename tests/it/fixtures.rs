@@ -169,3 +169,13 @@ pub fn user_settings(person: &Person, json: &str) {
 pub fn expiry(world: &World, record: &str) -> String {
     world.trailers(record, "Abcd-Expires-At").remove(0)
 }
+
+/// Asserts that exactly these checks fail, and returns what the first of them says.
+#[track_caller]
+pub fn finds(person: &Person, expected: &[&str]) -> String {
+    let report = person.abcd("doctor --json").exits(i32::from(!expected.is_empty())).json();
+    let failed: Vec<_> = report["checks"].as_array().unwrap().iter().filter(|check| check["ok"] == false).collect();
+    assert_eq!(failed.iter().map(|check| check["check"].as_str().unwrap()).collect::<Vec<_>>(), expected, "{report}");
+    assert!(failed.iter().all(|check| check["fix"].is_string()));
+    failed.first().map(ToString::to_string).unwrap_or_default()
+}

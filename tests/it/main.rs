@@ -18,4 +18,5 @@ mod reserving;
 mod running;
 mod setup;
 mod sweeping;
+mod teams;
 mod world;

@@ -130,3 +130,17 @@ fn a_fault_before_the_deletion_deletes_nothing_and_one_after_it_does_not_hide_it
     ann.on_connection("[ $N -lt 3 ] || exit 1");
     ann.abcd("sweep --apply").ok().says("deleted 2");
 }
+
+#[test]
+fn it_gets_through_a_server_that_takes_five_refs_a_push() {
+    let world = World::new();
+    for number in 1..=12 {
+        let record = format!("iss-{number}");
+        world.forge(&record, &tombstone(&record, "bob", OTHER_COPY, -8 * DAY, ""), -8 * DAY);
+    }
+    world
+        .origin
+        .script("hooks/pre-receive", "echo >>pushes; [ $(wc -l) -le 5 ] || { echo 'too many refs' >&2; exit 1; }");
+    world.person("ann").abcd("sweep --apply").ok().says("deleted 12 spent reservations");
+    assert_eq!((world.refs().lines().count(), world.origin.read("pushes").len()), (1, 4));
+}

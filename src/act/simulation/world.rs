@@ -26,8 +26,9 @@ use crate::text::Time;
 
 pub const RECORDS: usize = 4;
 
+/// Each of another kind, since racing acts settle who yields by the order of their ids.
 pub fn record(number: usize) -> RecordId {
-    RecordId::parse(&format!("iss-{number}")).unwrap()
+    RecordId::parse(["PROJ-9", "iss-2", "itd-1", "wip-four"][number - 1]).unwrap()
 }
 
 /// Where an act stands still. It is about to do what is named.

@@ -1,10 +1,12 @@
 //! Setting up, `doctor` and the demo.
 
-use crate::cli::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint};
+use crate::cli::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint, table};
+use crate::local::{Listed, TEAM_FILE};
 use crate::ops::demo::{Demo, DemoStep};
-use crate::ops::setup::Diagnosis;
+use crate::ops::setup::{Diagnosis, EffectiveSettings};
 use crate::setup::Changes;
 use crate::setup::doctor::Check;
+use crate::text::quoted_list;
 
 /// `idle` is said when nothing was changed.
 pub fn changes(changes: &Changes, idle: &str) -> String {
@@ -21,9 +23,21 @@ pub fn changes(changes: &Changes, idle: &str) -> String {
 pub fn doctor(diagnosis: &Diagnosis) -> String {
     let line = |check: &Check| match &check.fix {
         None => format!("{}       {:<15} {}", paint(GOOD, "ok"), check.check, check.detail),
+        Some(fix) if check.warning => {
+            format!("{}  {:<15} {}\n  {fix}", paint(CAUTION, "warning"), check.check, check.detail)
+        }
         Some(fix) => format!("{}  {:<15} {}\n  fix: {fix}", paint(BAD, "problem"), check.check, check.detail),
     };
     Vec::from_iter(diagnosis.checks.iter().map(line)).join("\n")
+}
+
+pub fn settings(EffectiveSettings { settings, ignored }: &EffectiveSettings) -> String {
+    let line = |Listed { key, values, source, .. }: &Listed| {
+        let value = if values.is_empty() { paint(DIM, "unset") } else { quoted_list(values) };
+        format!("{key}\t{value}\t{source}")
+    };
+    let listing = table([paint(DIM, "SETTING\tVALUE\tFROM")].into_iter().chain(settings.iter().map(line)));
+    if ignored.is_empty() { listing } else { format!("{listing}\nignored in {TEAM_FILE}: {}", quoted_list(ignored)) }
 }
 
 pub fn demo(demo: &Demo) -> String {

@@ -184,3 +184,32 @@ fn a_push_that_is_left_at_the_deadline_may_still_land_so_its_outcome_is_unknown(
     wait_for("the push lands", || world.tip("iss-1").is_some());
     ann.abcd(RESERVE).ok();
 }
+
+#[test]
+fn without_a_terminal_no_askpass_program_is_run() {
+    let (world, http, _ann) = served();
+    http.answers(guarded);
+    let bob = person_at(&world, "bob", &http.url(""));
+    bob.script("../bin/ask", "touch ~/asked");
+    bob.git("config core.askPass ask");
+    for variable in ["GIT_ASKPASS", "SSH_ASKPASS"] {
+        bob.with(variable, "ask").abcd(RESERVE).exits(2).says("give git a credential helper");
+    }
+    assert!(!bob.home.join("asked").exists());
+}
+
+#[test]
+#[ignore = "needs script"]
+fn on_a_terminal_a_credential_helpers_question_is_shown_while_it_waits() {
+    let (world, http, _ann) = served();
+    http.answers(guarded);
+    let bob = person_at(&world, "bob", &http.url(""));
+    // It answers only once its question has reached the screen.
+    let helper = format!(
+        "[ $1 = get ] || exit 0; printf 'Enter the code: ' >&2; until grep -qs 'Enter the code' ~/screen; do sleep 0.05; done
+         printf 'username=ann\\npassword={PASSWORD}\\n'"
+    );
+    bob.script("../bin/git-credential-device", &helper);
+    bob.sh("git config credential.helper device && git config abcd.timeout 30").ok();
+    bob.sh(&format!("script -qefc 'git abcd {RESERVE}' ~/screen")).ok().says("reserved iss-1").never_says("POST");
+}

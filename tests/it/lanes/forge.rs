@@ -234,3 +234,23 @@ fn without_gh_the_lane_is_published_with_a_warning() {
     bare.abcd("implement step").ok().says("released iss-1");
     lane.assert_gone(&pat);
 }
+
+#[test]
+#[ignore = "needs ssh"]
+fn gh_is_always_told_the_host_and_repository_of_the_chosen_remote() {
+    for (url, repository) in [
+        ("git@work:team/app.git", "github.com/team/app"),
+        ("https://git.corp.example/team/app", "git.corp.example/team/app"),
+        ("ssh://git@corp/team/app.git", "git.corp.example/team/app"),
+    ] {
+        let (world, pat) = one_issue();
+        pat.write("../ssh_config", "Host work\nHostName github.com\nHost corp\nHostName git.corp.example\n");
+        pat.sh("git config core.sshCommand 'ssh -F ~/ssh_config' && git remote rename origin shared").ok();
+        pat.sh(&format!("git remote set-url shared {url} && git config url.{}.insteadOf {url}", world.url())).ok();
+        pat.git("config abcd.remote shared");
+        let gh = r#"case "$*" in "config get user -h git.corp.example") echo pat;; "pr list"*) echo [];; pr*) echo "$*" >>~/asked; echo url;; *) exit 1;; esac"#;
+        pat.script("../bin/gh", gh);
+        Lane::worked(&pat, "iss-1").land();
+        assert!(pat.read("../asked").ends_with(&format!("--repo {repository}\n")), "{url}");
+    }
+}

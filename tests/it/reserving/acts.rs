@@ -198,7 +198,7 @@ fn a_remote_by_another_name_is_refused_and_named() {
     let world = World::new();
     let pat = world.person_with("pat", "--origin upstream");
     for line in ["reserve iss-1 --footprint a", "peers"] {
-        refused(&world, &pat, line, 2).says("only upstream").says("git remote rename upstream origin");
+        refused(&world, &pat, line, 2).says("only upstream").says("git abcd install --remote upstream");
     }
 }
 

@@ -139,11 +139,15 @@ fn a_sibling_worktree_is_another_copy_and_is_named_as_such() {
 }
 
 #[test]
-fn an_empty_origin_works_and_the_act_says_what_it_could_not_check() {
+fn a_reservation_is_never_the_first_branch_of_an_empty_remote() {
     let world = World::empty("");
     let pat = world.person("pat");
     pat.abcd("peers").ok().says("no reservations");
-    pat.write("src/a.rs", "a\n");
+    refused(&world, &pat, "reserve iss-1 --footprint src", 2).says("no branch yet").says("git push -u origin HEAD");
+
+    // Any branch will do, and the act says what it could not check.
+    pat.commit("src/a.rs", "a\n");
+    pat.git("push origin HEAD:refs/heads/first");
     let run = pat.abcd("reserve iss-1 --footprint src").ok().says("did not check whether iss-1 is finished");
     run.says("\"src\" is a directory");
     world.person("quinn").abcd("reserve iss-1 --footprint b").exits(3).says("reserved by pat");

@@ -1,17 +1,8 @@
 //! `doctor` finds each problem, and its fix mends it.
 
 use super::{hooked, without_programs};
-use crate::world::{OTHER_COPY, Person, World};
-
-/// Asserts that exactly these checks fail, and returns what the first of them says.
-#[track_caller]
-fn finds(person: &Person, expected: &[&str]) -> String {
-    let report = person.abcd("doctor --json").exits(i32::from(!expected.is_empty())).json();
-    let failed: Vec<_> = report["checks"].as_array().unwrap().iter().filter(|check| check["ok"] == false).collect();
-    assert_eq!(failed.iter().map(|check| check["check"].as_str().unwrap()).collect::<Vec<_>>(), expected, "{report}");
-    assert!(failed.iter().all(|check| check["fix"].is_string()));
-    failed.first().map(ToString::to_string).unwrap_or_default()
-}
+use crate::fixtures::finds;
+use crate::world::{OTHER_COPY, World};
 
 #[test]
 fn a_new_hosted_clone_is_mended_by_install() {
@@ -48,7 +39,7 @@ fn a_missing_origin_stops_no_other_check() {
     pat.git("remote set-url origin ../nowhere");
     assert!(finds(&pat, &["origin"]).contains("does not appear to be a git repository"));
     pat.git("remote rename origin upstream");
-    assert!(finds(&pat, &["origin", "refspec", "default branch"]).contains("git remote rename upstream origin"));
+    assert!(finds(&pat, &["origin", "refspec", "default branch"]).contains("git abcd install --remote upstream"));
 }
 
 #[test]

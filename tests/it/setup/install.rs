@@ -112,7 +112,7 @@ fn the_username_is_saved_beside_other_settings() {
     let pat = world.person("pat");
     let (file, before) = ("../.abcd.noindex/config.json", hooks_and_config(&pat));
     pat.write(file, r#"{"theme": "dark", "reservation": {"max_live": 3}}"#);
-    pat.abcd("install --username 'not a name'").exits(2).says("not a GitHub username");
+    pat.abcd("install --username 'not a name'").exits(2).says("not a login or an e-mail address");
     assert_eq!(hooks_and_config(&pat), before);
     pat.abcd("install --username octo").ok().says("you reserve as pat");
     pat.git("config user.email pat@example.com");

@@ -91,7 +91,7 @@ fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
 fn the_setup_page_gives_the_lines_that_install_prints() {
     let world = World::new();
     let pat = world.person("pat");
-    let page = include_str!("../../../docs/setup.md");
+    let page = include_str!("../../../docs/hooks.md");
     pat.script(HOOK, "call_lefthook run pre-push");
     assert!(page.contains(&lines_to_add(&pat)));
     pat.git("config core.hooksPath .husky/_");

@@ -1,0 +1,54 @@
+//! The team file that `install --team` writes, for the person to commit.
+
+use super::Changes;
+use crate::error::Result;
+use crate::local::{Checkout, TEAM_FILE};
+use crate::sys::files;
+use crate::view::DefaultBranch;
+
+pub fn write(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
+    let (repo, path) = (&checkout.repo, checkout.top.join(TEAM_FILE));
+    if path.symlink_metadata().is_ok() {
+        changes.notes.push(format!("{TEAM_FILE} is there already, and is left as it is"));
+        return Ok(());
+    }
+    if let Some(file) = &checkout.settings()?.team_file {
+        changes.notes.push(format!("the team has a file already: {}", file.name));
+        return Ok(());
+    }
+    let mut protected = Vec::from_iter(repo.remote_default()?.into_iter().chain(DefaultBranch::name_in(checkout)?));
+    protected.dedup();
+    if protected.is_empty() {
+        protected.push(repo.current_branch()?.unwrap_or_else(|| "main".to_owned()));
+    }
+    changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, text(&protected).as_bytes(), 0o644))?;
+    changes.to_do.push(format!("look through {TEAM_FILE} and commit it; it counts once it is on the default branch"));
+    Ok(())
+}
+
+fn text(protected: &[String]) -> String {
+    // In quotes, since a branch's name may hold a # or a ;.
+    let exceptions = String::from_iter(
+        protected.iter().map(|branch| format!("\tallowRewrite = \"!{}\"\n", branch.replace('"', "\\\""))),
+    );
+    format!(
+        r#"# The settings that this team shares for git-abcd. They are read from the default branch,
+# and a person's own git config wins over them. `git abcd settings` shows what is in force.
+[abcd]
+	# Branches that may be force-pushed. The last pattern that matches decides.
+	allowRewrite = *
+{exceptions}
+	# Your tracker's keys, one a line, so that PROJ-12 is found in a branch named proj-12-retry.
+	# keys = PROJ
+
+	# The branch that you merge into, if it is not the remote's default.
+	# defaultBranch = develop
+
+	# How long a reservation lasts unless it is renewed, from 1m to 24h.
+	# lease = 2h
+
+	# A push that changes a path which somebody else holds: warn, refuse or off.
+	# footprints = warn
+"#
+    )
+}

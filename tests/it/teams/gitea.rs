@@ -1,0 +1,128 @@
+//! A real Gitea on loopback, with two accounts, a fork and a protected default branch.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::fixtures::finds;
+use crate::world::{Person, Run, World, wait_for};
+
+const ALICE: &str = "alice.jones";
+const BOB: &str = "bob.smith";
+const PASSWORD: &str = "dummy-Passw0rd";
+const REPOSITORY: &str = "repos/alice.jones/app";
+/// Gitea refuses to run as root.
+const NOBODY: u32 = 65534;
+
+struct Gitea {
+    world: World,
+    /// The server's own files, which `nobody` must be able to reach.
+    dir: tempfile::TempDir,
+    port: u16,
+    server: Option<Child>,
+}
+
+impl Gitea {
+    fn start() -> Self {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut gitea = Self { world: World::new(), dir: tempfile::tempdir().unwrap(), port, server: None };
+        let here = gitea.world.origin.at(gitea.dir.path());
+        here.write(
+            "app.ini",
+            &format!(
+                "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\nOFFLINE_MODE = true\n\
+                 DISABLE_SSH = true\n[database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n\
+                 [cron.update_checker]\nENABLED = false\n[actions]\nENABLED = false\n"
+            ),
+        );
+        here.sh(&format!("cp \"$(command -v gitea)\" . && {{ [ $(id -u) != 0 ] || chown -R {NOBODY}:{NOBODY} .; }}"))
+            .ok();
+        Run::of(gitea.command("migrate").spawn().unwrap()).ok();
+        for name in [ALICE, BOB] {
+            let account = format!(
+                "--username {name} --password {PASSWORD} --email {name}@example.com --must-change-password=false"
+            );
+            Run::of(gitea.command(&format!("admin user create {account}")).spawn().unwrap()).ok();
+        }
+        gitea.server = Some(gitea.command("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        wait_for("Gitea listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+
+        gitea.api(ALICE, "POST user/repos", json!({"name": "app", "default_branch": "main"})).ok();
+        gitea.world.origin.git(&format!("push -q {} main", gitea.url(ALICE, ALICE)));
+        gitea.api(ALICE, &format!("PUT {REPOSITORY}/collaborators/{BOB}"), json!({"permission": "write"})).ok();
+        gitea.api(ALICE, &format!("POST {REPOSITORY}/branch_protections"), json!({"rule_name": "main"})).ok();
+        gitea.api(BOB, &format!("POST {REPOSITORY}/forks"), json!({})).ok();
+        gitea
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let dir = self.dir.path().to_str().unwrap();
+        let here = self.world.origin.at(dir).with("HOME", dir).with("GITEA_WORK_DIR", dir).with("USER", "nobody");
+        let mut command = here.command(&format!("{dir}/gitea"), &["--config", &format!("{dir}/app.ini")]);
+        command.args(line.split(' '));
+        if rustix::process::geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
+    fn url(&self, who: &str, owner: &str) -> String {
+        format!("http://{who}:{PASSWORD}@127.0.0.1:{}/{owner}/app.git", self.port)
+    }
+
+    fn api(&self, who: &str, request: &str, body: Value) -> Run {
+        let (method, path) = request.split_once(' ').unwrap();
+        let (user, url) = (format!("{who}:{PASSWORD}"), format!("http://127.0.0.1:{}/api/v1/{path}", self.port));
+        let json = ["-H", "Content-Type: application/json", "-d", &body.to_string()];
+        self.world
+            .origin
+            .run("curl", &[&["-sS", "--fail-with-body", "-u", &user, "-X", method, &url], &json[..]].concat())
+    }
+
+    /// A clone of `owner`'s repository, by somebody with an ordinary address.
+    fn clone_of(&self, who: &str, owner: &str) -> Person {
+        let person = self.world.person(who);
+        person.script(person.home.join("bin/gh"), "exit 1");
+        person.git(&format!("config --global user.email {who}@example.com"));
+        person.git(&format!("clone -q {} ../app", self.url(who, owner)));
+        person.at("../app")
+    }
+
+    /// Alice in the team's repository, and Bob in his fork of it, both set up.
+    fn team(&self) -> (Person, Person) {
+        let (alice, bob) = (self.clone_of(ALICE, ALICE), self.clone_of(BOB, BOB));
+        alice.abcd("install").ok().says("alice.jones@example.com");
+        bob.git(&format!("remote add -f upstream {}", self.url(BOB, ALICE)));
+        bob.abcd("install --username bob.smith").ok();
+        finds(&bob, &["origin"]);
+        bob.abcd("install --remote upstream").ok();
+        (alice, bob)
+    }
+}
+
+impl Drop for Gitea {
+    fn drop(&mut self) {
+        if let Some(server) = &mut self.server {
+            server.kill().and_then(|()| server.wait()).unwrap();
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs gitea and curl"]
+fn a_team_with_dotted_names_and_a_fork_has_one_winner() {
+    let gitea = Gitea::start();
+    let (alice, bob) = gitea.team();
+    finds(&alice, &[]);
+    finds(&bob, &[]);
+    alice.commit("README.md", "direct\n");
+    alice.try_git("push origin HEAD:main").exits(1).says("protected");
+
+    bob.abcd("reserve APP-7 --footprint src/a.rs").ok().says("for \"bob.smith\"").never_says(PASSWORD);
+    alice.abcd("reserve APP-7 --footprint b").exits(3).says("reserved by \"bob.smith\"");
+    alice.abcd("reserve APP-8 --footprint src").exits(3).says("APP-7");
+    bob.abcd("reserve APP-7 --release").ok();
+    alice.abcd("reserve APP-7 --footprint src").ok().says("alice.jones@example.com");
+    assert!(!bob.git("ls-remote origin").contains("abcd-reserved"));
+}

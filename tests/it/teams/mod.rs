@@ -1,0 +1,7 @@
+//! Fitting any team: their remote, their logins, their tracker and their settings.
+
+mod gitea;
+mod ids;
+mod people;
+mod remotes;
+mod team_file;
