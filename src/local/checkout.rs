@@ -81,13 +81,17 @@ fn no_work_tree() -> Error {
 /// Where a program was started: in a checkout, or in a repository that has no files.
 pub enum Place {
     Checkout(Box<Checkout>),
-    Bare(Repo),
+    Bare(Box<Repo>),
 }
 
 impl Place {
     pub fn discover(dir: &Path) -> Result<Self> {
         let repo = Repo::discover(dir)?;
-        Ok(if repo.work_tree.is_some() { Self::Checkout(Box::new(Checkout::of(repo)?)) } else { Self::Bare(repo) })
+        Ok(if repo.work_tree.is_some() {
+            Self::Checkout(Box::new(Checkout::of(repo)?))
+        } else {
+            Self::Bare(Box::new(repo))
+        })
     }
 
     pub fn repo(&self) -> &Repo {
