@@ -18,6 +18,7 @@ const LATENCIES_MS: [u32; 2] = [0, 50];
 /// For ten times the input.
 const MOST_GROWTH: f64 = 12.0;
 const MOST_MEGABYTES_AT_5000: f64 = 50.0;
+const MOST_BOARD_MS: f64 = 100.0;
 const VIEW: &str = "refs/remotes/origin/abcd-reserved/";
 
 fn milliseconds(run: impl FnOnce()) -> f64 {
@@ -173,12 +174,66 @@ fn with_ledger(records: usize) -> [f64; 2] {
     race(11, [&|_| drop(ann.abcd("build next").ok()), &|_| drop(ann.abcd("drain --dry-run").ok())])
 }
 
+/// Bare `reserve` for new work in a tree of so many files, and `git status` with a reservation by plain git.
+fn in_large_tree(files: usize) -> [f64; 2] {
+    let world = with_branches(150);
+    let mut stream = "commit refs/heads/main\ncommitter a <a@example.com> now\ndata 0\nfrom main^0\n".to_owned();
+    for n in 0..files {
+        writeln!(stream, "M 644 inline tree/{}/{n}.rs\ndata 3\n//\n", n / 100).unwrap();
+    }
+    world.origin.feed("git", &["fast-import", "--quiet", "--date-format=now"], stream).ok();
+    let ann = world.person("ann");
+    let tree = ann.git("mktree");
+    // Git reads a file again for as long as it is no older than the index.
+    ann.sh("sleep 1; git update-index --refresh --force-write-index && git switch -q -c PROJ-1").ok();
+    ann.write("tree/0/0.rs", "changed\n");
+    let plain = |round| {
+        ann.git("status --porcelain");
+        reserve_with_git(&ann, &tree, &format!("iss-{round}"));
+    };
+    let [ours, git, _] =
+        race(21, [&|_| drop(ann.abcd("reserve").ok()), &plain, &|_| drop(ann.abcd("reserve --release").ok())]);
+    [ours, git]
+}
+
+/// The board, with live holds whose branches are pushed and unmerged. A tenth of the commits since touch held files.
+fn board(holds: usize, commits: usize) -> f64 {
+    let world = World::new();
+    let (base, mut stream) = (world.origin.git("rev-parse main"), String::new());
+    let mut commit = |branch: &str, who: &str, message: &str, rest: &str| {
+        let head = format!("commit refs/heads/{branch}\ncommitter {who} <{who}@example.com> now");
+        writeln!(stream, "{head}\ndata {}\n{message}\n{rest}", message.len()).unwrap();
+    };
+    let change = |path: &str, text: usize| format!("M 644 inline {path}\ndata 6\n{text:05}\n");
+    for n in 1..=holds {
+        let (record, holder, path) = (format!("PROJ-{n}"), format!("user{n}"), format!("lib/part{n}/mod.rs"));
+        let message = claim_message(&record, &holder, OTHER_COPY, &[&path], -5, 600)
+            .replace("Assisted-by", &format!("Abcd-Branch: {record}\nAbcd-Base: {base}\nAssisted-by"));
+        commit(&format!("abcd-reserved/{record}"), &holder, &message, "");
+        commit(&record, &holder, "Work", &format!("from {base}\n{}", change(&path, 0)));
+    }
+    for n in 1..=commits {
+        let path = if n % 10 == 0 { format!("lib/part{}/mod.rs", n / 10) } else { format!("other/{}/{n}.rs", n % 30) };
+        let from = if n == 1 { format!("from {base}\n") } else { String::new() };
+        commit("main", "merger", &format!("Change {n} (#{n})"), &(from + &change(&path, n)));
+    }
+    world.origin.feed("git", &["fast-import", "--quiet", "--date-format=now"], stream).ok();
+    let ann = world.person("ann");
+    assert_eq!(ann.abcd("peers --json").ok().json()["live_by_holder"].as_object().unwrap().len(), holds);
+    race(21, [&|_| drop(ann.abcd("").ok())])[0]
+}
+
 fn main() -> ExitCode {
     let asked: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     let sizes = if asked.is_empty() { BRANCHES.to_vec() } else { asked };
     let mut verdict = Verdict::default();
     println!("| operation | branches | ours, ms | git, ms | ratio | limit |\n|---|--:|--:|--:|--:|--:|");
     let costs: Vec<_> = sizes.iter().map(|&branches| measure(branches, &mut verdict)).collect();
+    let [ours, git] = in_large_tree(50_000);
+    verdict.row("bare `reserve` among 50,000 files", 150, ours, git, Some(1.25));
+    let shown = board(100, 1_000);
+    verdict.over += usize::from(shown > MOST_BOARD_MS);
+    println!("| the board, 1,000 commits after 100 holds began | 100 | {shown:.1} | | | {MOST_BOARD_MS} ms |");
 
     println!("\n| cost, ms or MB | size | at that size | at 10 times | growth | limit |\n|---|--:|--:|--:|--:|--:|");
     let at = |branches| sizes.iter().position(|&size| size == branches).map_or(&[][..], |at| &costs[at]);

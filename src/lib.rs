@@ -21,6 +21,7 @@ mod setup;
 mod sys;
 mod text;
 mod view;
+mod work;
 mod worker;
 
 pub use cli::main;

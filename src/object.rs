@@ -109,10 +109,18 @@ impl Object {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Signature {
     pub name: String,
     pub email: String,
+}
+
+impl Signature {
+    /// A forge may squash under the address or the name that it knows, but seldom changes both.
+    pub fn resembles(&self, other: &Self) -> bool {
+        let same = |a: &str, b: &str| !a.is_empty() && a.eq_ignore_ascii_case(b);
+        same(&self.name, &other.name) || same(&self.email, &other.email)
+    }
 }
 
 /// Who a commit is by.
@@ -146,6 +154,17 @@ impl Commit {
         Some(Self { tree, parents, committed_at, message: data.get(header_end + 2..).unwrap_or_default().to_vec() })
     }
 
+    /// The author of the commit whose bytes are `data`.
+    pub fn author(data: &[u8]) -> Option<Signature> {
+        let line = data
+            .lines()
+            .take_while(|line| !line.is_empty())
+            .find_map(|line| line.strip_prefix(b"author "))?
+            .to_str_lossy();
+        let (name, rest) = line.split_once('<')?;
+        Some(Signature { name: name.trim().to_owned(), email: rest.split_once('>')?.0.to_owned() })
+    }
+
     /// The bytes of an unsigned commit in zone +0000. No setting of git's has a say in them.
     pub fn encode(tree: ObjectId, parent: Option<ObjectId>, by: &Authorship, at: Time, message: &str) -> Vec<u8> {
         let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
@@ -159,7 +178,7 @@ impl Commit {
 pub struct Entry<'a> {
     pub name: &'a [u8],
     pub id: ObjectId,
-    mode: &'a [u8],
+    pub mode: &'a [u8],
 }
 
 impl<'a> Entry<'a> {

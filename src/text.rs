@@ -51,6 +51,16 @@ pub fn quoted_list<T: AsRef<str>>(items: &[T]) -> String {
     join(items.iter().map(|item| quoted(item.as_ref())))
 }
 
+/// The first few paths, and how many more there are.
+pub fn some_of<T: AsRef<str>>(paths: &[T], shown: usize) -> String {
+    match paths.split_at_checked(shown) {
+        Some((shown, rest)) if rest.len() > 1 => {
+            format!("{} and {}", quoted_list(shown), count(rest.len(), "more path"))
+        }
+        _ => quoted_list(paths),
+    }
+}
+
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

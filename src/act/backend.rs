@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use crate::claim::decide::{Refusal, Request};
+use crate::claim::decide::{Progress, Refusal};
 use crate::claim::message::Claim;
 use crate::claim::record::RecordId;
+use crate::claim::request::Request;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Error, Result};
 use crate::git::{Pushed, RefUpdate};
@@ -20,9 +21,15 @@ pub trait Backend {
     fn pause(&self, at_most: Duration);
     /// Keeps this copy's other acts off these records.
     fn lock(&self, records: &[RecordId]) -> Result<Self::Lock>;
-    /// These records as last fetched, without a connection.
-    fn recall(&self, records: &[RecordId]) -> Result<View>;
+    /// As much of the last view as the request needs, without a connection.
+    fn recall(&self, request: &Request) -> Result<View>;
+    /// Neither this view nor that infers any merge.
     fn fetch(&self, request: &Request) -> Result<View>;
+    /// Those of `tips` whose work has been merged. Clones may hold different evidence, so nothing may rest on this
+    /// until their tombstones have landed.
+    fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>>;
+    /// How far the work of this copy's own `commit` has got.
+    fn progress(&self, record: &RecordId, commit: ObjectId, view: &View) -> Result<Progress>;
     /// The commit that this copy last confirmed, or renewed in time.
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>>;
     fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()>;

@@ -23,7 +23,12 @@ pub enum Confirmation {
 
 impl<B: Backend> Transaction<'_, B> {
     /// Rule 1: each read here starts after the push is known to have landed.
-    pub(super) fn confirming_read(&self, moves: &[Move], addition: &Addition<'_>, before: &View) -> Step<Confirmation> {
+    pub(super) fn confirming_read(
+        &self,
+        moves: &[Move],
+        addition: &Addition<'_>,
+        before: Option<&View>,
+    ) -> Step<Confirmation> {
         let mut waits = 0;
         loop {
             let began = self.backend.now();
@@ -53,7 +58,12 @@ impl<B: Backend> Transaction<'_, B> {
             // Rule 3: a rival that lapsed during the read may have been renewed after its branch was read.
             match addition.conflict(&view, self.me, began) {
                 None => return Ok(Confirmation::Clear(view)),
-                Some(conflict) if waits < PATIENCE && addition.goes_first(&conflict, before, began) => waits += 1,
+                Some(conflict)
+                    if waits < PATIENCE
+                        && before.is_some_and(|before| addition.goes_first(&conflict, before, began)) =>
+                {
+                    waits += 1
+                }
                 Some(_) => return Ok(Confirmation::Contested(view)),
             }
             debug!("this act goes first, and waits for its rival to withdraw");

@@ -12,7 +12,7 @@ use crate::git::{Pushed, RefUpdate};
 pub enum Delivery {
     Landed(Landing),
     /// Somebody else moved a branch first. With the view that shows it.
-    Overtaken(View),
+    Overtaken(Box<View>),
 }
 
 impl<B: Backend> Transaction<'_, B> {
@@ -50,7 +50,7 @@ impl<B: Backend> Transaction<'_, B> {
                 return Ok(Delivery::Landed(Landing::Discovered));
             }
             if !moves.iter().all(|made| made.is_unmoved(&view)) {
-                return Ok(Delivery::Overtaken(view));
+                return Ok(Delivery::Overtaken(Box::new(view)));
             }
             if cause.code == Code::UnknownOutcome {
                 return Err(Failure::Unknown("the remote does not show the push, but may yet apply it", cause));

@@ -1,10 +1,13 @@
 //! The acts: reserving, renewing and releasing, and the sweep that follows them.
 
 mod backend;
+mod clear;
 mod confirm;
 mod deliver;
+pub mod merged;
 mod moves;
 mod prepare;
+mod publish;
 mod session;
 #[cfg(test)]
 mod simulation;

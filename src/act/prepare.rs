@@ -3,10 +3,11 @@
 use super::backend::{Backend, Step};
 use super::moves::{Landing, Move};
 use super::transaction::Transaction;
-use crate::claim::conflict::Addition;
-use crate::claim::decide::{Act, Plan, Refusal, Situation, Verb};
+use crate::claim::conflict::{Addition, overlaps};
+use crate::claim::decide::{Act, Plan, Refusal, Situation};
 use crate::claim::outcome::Outcome;
 use crate::claim::path::distinct;
+use crate::claim::request::Verb;
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
 use crate::text::Time;
@@ -34,45 +35,56 @@ impl<B: Backend> Transaction<'_, B> {
     /// The view on disk, where the push alone can stand for a fetch: it fails if the tip has moved.
     /// A bare fence always fetches, because it must also see whether the record is finished.
     pub(super) fn trusted_view(&self) -> Result<Option<View>> {
-        if !matches!(self.request.verb, Verb::Renew | Verb::Release { .. }) && self.lane.is_none() {
+        if !matches!(self.request.verb, Verb::Renew | Verb::Grow(_) | Verb::Release { .. }) && self.lane.is_none() {
             return Ok(None);
         }
-        let (view, notes) = (self.backend.recall(&self.request.records)?, self.notes()?);
+        let (view, notes) = (self.backend.recall(self.request)?, self.notes()?);
         let trusted = self.situations(&view, &notes).all(|situation| situation.trusted_until().is_some());
         Ok(trusted.then_some(view))
     }
 
-    pub(super) fn prepare(&self, view: &View, first_attempt: bool) -> Step<Vec<Move>> {
-        let notes = self.notes()?;
-        let plans = self
-            .situations(view, &notes)
-            .map(|situation| situation.decide(self.request))
-            .collect::<std::result::Result<Vec<_>, _>>()?;
-        let (now, holds) = (self.backend.now(), !matches!(self.request.verb, Verb::Release { .. }));
-        if holds
-            && let Some(conflict) = self
-                .addition(plans.iter().map(|plan| (plan, plan.trusted_until.is_some())))
-                .conflict(view, self.me, now)
-        {
-            // What a killed act left in a rival's way is taken through the confirm step, which withdraws it.
-            if !(first_attempt && plans.iter().any(|plan| self.is_stranded(plan, view, now))) {
-                return Err(Refusal::Conflict(conflict).into());
+    pub(super) fn decide(&self, view: &View, first_attempt: bool) -> Result<std::result::Result<Vec<Plan>, Refusal>> {
+        let (notes, now) = (self.notes()?, self.backend.now());
+        let plans = self.situations(view, &notes).map(|situation| situation.decide(self.request));
+        Ok(plans.collect::<std::result::Result<Vec<_>, _>>().and_then(|plans| {
+            let addition = self.addition(plans.iter().map(|plan| (plan, plan.trusted_until.is_some())));
+            match addition.conflict(view, self.me, now).filter(|_| !self.request.verb.releases()) {
+                // What a killed act left in a rival's way is taken through the confirm step, which withdraws it.
+                Some(conflict) if !(first_attempt && plans.iter().any(|plan| self.is_stranded(plan, view, now))) => {
+                    Err(Refusal::Conflict(conflict))
+                }
+                _ => Ok(plans),
+            }
+        }))
+    }
+
+    pub(super) fn write(&self, mut plan: Plan, view: &View) -> Step<Move> {
+        let (record, over) = (plan.claim.record.clone(), plan.over.as_ref().map(|tip| tip.commit));
+        if let Some(commit) = over.filter(|_| plan.act == Act::AlreadyReleased) {
+            return Ok(Move { plan, commit });
+        }
+        if self.request.verb.releases() {
+            return Ok(Move { commit: self.backend.write(&plan.claim, over)?, plan });
+        }
+        if plan.fallback.as_ref().is_none_or(|old| old.copy != self.me.copy) {
+            self.backend.note(&record, None)?;
+        }
+        let parent = plan.divider.as_ref().map(|divider| self.backend.write(divider, over)).transpose()?.or(over);
+        let draft = self.backend.write(&plan.claim, parent)?;
+        // A renewal asks what has become of the hold. Anything else asks whether it would be released at birth.
+        let asked =
+            over.filter(|_| plan.is_renewal() && plan.dropped.is_empty() && self.achieved.is_none()).unwrap_or(draft);
+        let progress = self.backend.progress(&record, asked, view)?;
+        if progress.merged.is_some() && asked != draft && !self.request.goes_on {
+            match &self.request.verb {
+                Verb::Renew | Verb::Fence if !progress.has_more => return Err(Refusal::Merged(record).into()),
+                Verb::Grow(growth) if growth.continues => return Err(Refusal::Ended(record).into()),
+                _ => {}
             }
         }
-        let write = |plan: Plan| -> Result<Move> {
-            let mut commit = plan.over.as_ref().map(|tip| tip.commit);
-            if let Some(commit) = commit.filter(|_| plan.act == Act::AlreadyReleased) {
-                return Ok(Move { plan, commit });
-            }
-            if plan.fallback.as_ref().is_none_or(|old| old.copy != self.me.copy) && holds {
-                self.backend.note(&plan.claim.record, None)?;
-            }
-            if let Some(divider) = &plan.divider {
-                commit = Some(self.backend.write(divider, commit)?);
-            }
-            Ok(Move { commit: self.backend.write(&plan.claim, commit)?, plan })
-        };
-        Ok(plans.into_iter().map(write).collect::<Result<_>>()?)
+        let before = plan.claim.clone();
+        plan.outlast(&progress, view);
+        Ok(Move { commit: if plan.claim == before { draft } else { self.backend.write(&plan.claim, parent)? }, plan })
     }
 
     fn is_stranded(&self, plan: &Plan, view: &View, now: Time) -> bool {
@@ -90,14 +102,9 @@ impl<B: Backend> Transaction<'_, B> {
         for (plan, proven) in plans {
             paths.extend(if proven { &plan.added } else { &plan.claim.footprint }.iter().cloned());
             // Rule 4.
-            counts_to_cap |= !proven;
+            counts_to_cap |= !proven || plan.act == Act::HandedOver;
         }
-        Addition {
-            records: &self.request.records,
-            paths: distinct(paths),
-            counts_to_cap,
-            allow_own_overlap: self.request.allow_own_overlap,
-        }
+        Addition { request: self.request, paths: distinct(paths), counts_to_cap }
     }
 
     /// What a push that has just landed leaves to be confirmed, if anything.
@@ -108,7 +115,18 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     pub(super) fn outcome(&self, made: &Move, view: &View) -> Outcome {
-        let Plan { act, over, claim, dropped, .. } = &made.plan;
+        let Plan { act, over, claim, added, dropped, growth, .. } = &made.plan;
+        let now = self.backend.now();
+        let lapsed = view.reservations.values().filter(|tip| {
+            tip.open_claim().is_some()
+                && !tip.is_held(now)
+                && !self.me.is_this_copy(tip)
+                && !made.plan.is_renewal()
+                && claim.released_at.is_none()
+        });
+        let (same, others): (Vec<_>, Vec<_>) = lapsed.partition(|tip| tip.record == claim.record);
+        let mut met = overlaps(&view.generated, others.into_iter(), added);
+        met.dedup_by(|a, b| a.by.record == b.by.record);
         let displaces =
             |tip: &Reservation| *act == Act::TakenOver || (*act == Act::Released && !self.me.is_this_copy(tip));
         Outcome {
@@ -116,7 +134,10 @@ impl<B: Backend> Transaction<'_, B> {
             claim: claim.clone(),
             commit: made.commit,
             replaced: over.clone().filter(displaces),
+            added: added.clone(),
             dropped: dropped.clone(),
+            growth: growth.clone(),
+            lapsed: same.into_iter().chain(met.iter().map(|overlap| &*overlap.by)).cloned().collect(),
             reopens: view.closings.get(made.record()).copied().filter(|_| *act == Act::Reserved),
             default_branch_unread: self.has_fetched && !view.default_branch_read && claim.released_at.is_none(),
         }

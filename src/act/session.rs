@@ -7,13 +7,15 @@ use chrono::Utc;
 use tracing::debug;
 
 use super::backend::{Backend, Failure};
+use super::publish::{push_reservations, write_claim};
 use super::transaction;
 use crate::claim::conflict::overlaps;
-use crate::claim::decide::{Request, Verb};
-use crate::claim::message::{Claim, OBJECT_LIMIT};
+use crate::claim::decide::Progress;
+use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
 use crate::claim::record::RecordId;
+use crate::claim::request::{Request, Verb};
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
@@ -21,9 +23,9 @@ use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
 use crate::object::{Authorship, ObjectId};
 use crate::report::{Event, Sink, Wording};
-use crate::sys::files::{Access, Lock};
+use crate::sys::files::Lock;
 use crate::text::{Time, join};
-use crate::view::{DefaultBranch, Fetcher, Scope, history};
+use crate::view::{DefaultBranch, Fetcher, Merges, Scope, history};
 
 /// The remote, as one person in one copy acts on it.
 pub struct Session<'a> {
@@ -79,14 +81,34 @@ impl<'a> Session<'a> {
         self.attempt(request, None).map_err(|failure| self.explain(failure, request))
     }
 
-    /// The same for a request of one record.
+    /// The same, by a view that was fetched to work the request out.
+    pub fn perform_by(&self, request: &Request, fetched: Option<View>) -> Result<Vec<Outcome>> {
+        let fetched = fetched.map(|view| self.completed(view, request)).transpose()?;
+        self.transact(request, None, fetched).map_err(|failure| self.explain(failure, request))
+    }
+
+    /// The view that an act on `request` would begin with.
+    pub fn fetch_for(&self, request: &Request) -> Result<View> {
+        self.fetch(request).map_err(|cause| self.explain(cause.into(), request))
+    }
+
+    /// `perform`, for a request of one record.
     pub fn perform_one(&self, request: &Request) -> Result<Outcome> {
         Ok(self.perform(request)?.swap_remove(0))
     }
 
     /// For callers that tell one refusal from another.
     pub fn attempt(&self, request: &Request, lane: Option<&RefUpdate>) -> std::result::Result<Vec<Outcome>, Failure> {
-        let result = transaction::perform(self, &self.me, request, lane);
+        self.transact(request, lane, None)
+    }
+
+    fn transact(
+        &self,
+        request: &Request,
+        lane: Option<&RefUpdate>,
+        fetched: Option<View>,
+    ) -> std::result::Result<Vec<Outcome>, Failure> {
+        let result = transaction::perform(self, &self.me, request, lane, fetched);
         if !self.has_warned.replace(true) {
             // What cannot be checked must not change what the act reports.
             let _ = self.warn_of_set_up();
@@ -97,9 +119,7 @@ impl<'a> Session<'a> {
     pub fn explain(&self, failure: Failure, request: &Request) -> Error {
         let error = match failure {
             Failure::Refused(refusal) => self.wording().refusal(&refusal, &request.verb),
-            Failure::Failed(cause) if matches!(request.verb, Verb::Reserve { .. }) => {
-                cause.meaning("no reservation was made")
-            }
+            Failure::Failed(cause) if request.verb.reserves() => cause.meaning("no reservation was made"),
             Failure::Failed(cause) => cause.meaning("no reservation was made or changed"),
             Failure::Unknown(known, cause) => Error::new(
                 Code::UnknownOutcome,
@@ -125,7 +145,7 @@ impl<'a> Session<'a> {
 
     /// Forges take the first branch that they are given for the default branch.
     fn refuse_empty_remote(&self, view: &View) -> Result<()> {
-        if view.default_branch_read || !view.reservations.is_empty() || self.fetcher.network.has_a_branch()? {
+        if view.default_branch_read || !view.reservations.is_empty() || !self.fetcher.network.branches()?.is_empty() {
             return Ok(());
         }
         let remote = &self.wording.remote;
@@ -143,6 +163,12 @@ impl<'a> Session<'a> {
             if let Some(closing) = outcome.reopens {
                 self.tell(Event::Reopened { record: record(), closing, remote: remote() });
             }
+            // The hold is won, and what cannot be checked must not hide that.
+            if !outcome.lapsed.is_empty() {
+                for tip in self.fetcher.left_unmerged(&outcome.lapsed, Utc::now()).unwrap_or_default() {
+                    self.tell(Event::LeftUnmerged(Box::new(tip), self.wording()));
+                }
+            }
             if outcome.default_branch_unread {
                 let hint = DefaultBranch::how_to_find(self.checkout()).unwrap_or_else(|cause| cause.hint);
                 self.tell(Event::DefaultBranchUnread { record: record(), remote: remote(), hint });
@@ -154,12 +180,34 @@ impl<'a> Session<'a> {
         self.wording.at(Utc::now())
     }
 
-    /// The cap in force: the lower of the user's and the repository's.
-    pub fn max_live(&self) -> Result<Option<usize>> {
-        let repo = &self.checkout().repo;
+    /// These records as last fetched.
+    pub fn last_view(&self, records: &[RecordId]) -> Result<View> {
+        self.checkout().view(Scope::Only(records), Utc::now())
+    }
+
+    /// Adds what only an act needs: the cap in force, and the kinds of the paths that it asks for.
+    fn completed(&self, mut view: View, request: &Request) -> Result<View> {
+        let checkout = self.checkout();
         let shared =
-            DefaultBranch::find(self.checkout())?.and_then(|default_branch| default_branch.max_live(repo).ok()?);
-        Ok(shared.into_iter().chain(self.own_cap).min())
+            DefaultBranch::find(checkout)?.and_then(|default_branch| default_branch.max_live(&checkout.repo).ok()?);
+        view.max_live =
+            shared.into_iter().chain(self.own_cap.filter(|_| !matches!(request.verb, Verb::HandTo(..)))).min();
+        checkout.learn_kinds(&mut view.generated, request.paths())?;
+        Ok(view)
+    }
+
+    /// Where the Go tool must be able to sweep, a tombstone does not say that a merge was its reason. One that
+    /// somebody else wrote over this copy's hold is judged again.
+    fn explain_tombstone(&self, record: &RecordId, view: &mut View) -> Result<()> {
+        if let Some(tip) =
+            view.reservations.get_mut(record).filter(|tip| tip.is_tombstone() && self.me.of_copy(tip).is_some())
+            && let Some(held) =
+                self.checkout().confirmed(&self.me.copy, record)?.filter(|held| tip.parent == Some(held.commit))
+            && let Some(merges) = Merges::of(self.checkout())?
+        {
+            tip.work = merges.work_of(&held, &view.dialect, Utc::now());
+        }
+        Ok(())
     }
 
     /// While a record was finished its paths were free, so a hold that a reopening has brought back must be
@@ -201,24 +249,34 @@ impl Backend for Session<'_> {
         in_order.into_iter().map(lock).collect()
     }
 
-    fn recall(&self, records: &[RecordId]) -> Result<View> {
-        self.checkout().view(Scope::Only(records), self.now())
+    fn recall(&self, request: &Request) -> Result<View> {
+        let scope = if request.verb.reserves() { Scope::All(&request.records) } else { Scope::Only(&request.records) };
+        self.completed(self.checkout().view(scope, self.now())?, request)
+    }
+
+    fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>> {
+        self.fetcher.merged(tips, &view.dialect, self.now())
+    }
+
+    fn progress(&self, record: &RecordId, commit: ObjectId, view: &View) -> Result<Progress> {
+        let checkout = self.checkout();
+        crate::work::progress(checkout, &history::read_one(&checkout.repo, record, commit)?, view, self.now())
     }
 
     fn fetch(&self, request: &Request) -> Result<View> {
         let mut view =
             self.fetcher.fetch(&request.records, matches!(request.verb, Verb::Reserve { queued: true, .. }))?;
-        if !matches!(request.verb, Verb::Release { .. }) {
-            if matches!(request.verb, Verb::Reserve { .. }) {
-                self.refuse_empty_remote(&view)?;
-            }
-            view.max_live = self.max_live()?;
-            if let Verb::Reserve { footprint: Some(paths), .. } = &request.verb {
-                self.checkout().learn_kinds(&mut view.generated, paths)?;
-            }
-            request.records.iter().try_for_each(|record| self.distrust_if_reopened(record, &view))?;
+        if request.verb.releases() {
+            return Ok(view);
         }
-        Ok(view)
+        if request.verb.reserves() {
+            self.refuse_empty_remote(&view)?;
+        }
+        for record in &request.records {
+            self.distrust_if_reopened(record, &view)?;
+            self.explain_tombstone(record, &mut view)?;
+        }
+        self.completed(view, request)
     }
 
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
@@ -230,40 +288,10 @@ impl Backend for Session<'_> {
     }
 
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
-        let (repo, by, at) = (&self.checkout().repo, &self.authorship, claim.term.claimed_at);
-        if !self.checkout().settings()?.sign.get()? {
-            return repo.write_empty_commit(parent, by, at, &claim.message());
-        }
-        let commit =
-            repo.write_signed_empty_commit(parent, by, at, &claim.message(), self.fetcher.network.timeout())?;
-        if history::read_one(repo, &claim.record, commit)?.content.is_err() {
-            let message = format!("with its signature the reservation passes the limit of {OBJECT_LIMIT} bytes");
-            return Err(Error::new(Code::TooLarge, message, "name fewer paths, or sign with an ssh key"));
-        }
-        Ok(commit)
+        write_claim(&self.fetcher, &self.authorship, claim, parent)
     }
 
     fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed> {
-        let (repo, network) = (&self.checkout().repo, &self.fetcher.network);
-        // A lane's hook may run for minutes, and must not keep every fetch waiting.
-        let _lock = lane.is_none().then(|| self.fetcher.view_lock(Access::Shared)).transpose()?;
-        let remote = repo.remote()?;
-        let tracking = Vec::from_iter(
-            reservations.iter().map(|update| remote.tracking(update.name.trim_start_matches("refs/heads/"))),
-        );
-        let before = tracking.iter().map(|name| repo.resolve(name)).collect::<Result<Vec<_>>>()?;
-        let pushed = match lane {
-            Some(lane) => network.push_code(&[reservations, std::slice::from_ref(lane)].concat())?,
-            None => network.push(reservations)?,
-        };
-        if matches!(pushed, Pushed::Landed { .. }) {
-            // In a single-branch clone git moves no tracking ref. If this fails too, the next fetch does.
-            for ((name, old), update) in tracking.iter().zip(before).zip(reservations) {
-                if repo.resolve(name).is_ok_and(|tip| tip == old) {
-                    let _ = repo.update_ref(name, update.to, old);
-                }
-            }
-        }
-        Ok(pushed)
+        push_reservations(&self.fetcher, reservations, lane)
     }
 }

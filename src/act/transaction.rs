@@ -4,33 +4,54 @@
 //! origin again after the push: of two acts that both do so, the later reader sees the earlier push.
 //! The numbered rules are those of `docs/guarantees.md`.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tracing::debug;
 
 use super::backend::{Backend, Failure, Step};
+use super::clear::obstacles;
 use super::confirm::Confirmation;
 use super::deliver::Delivery;
 use super::moves::{Landing, Move};
 use crate::claim::conflict::Conflict;
-use crate::claim::decide::{Act, Refusal, Request, Verb};
+use crate::claim::decide::{Act, Refusal};
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
+use crate::claim::record::RecordId;
+use crate::claim::request::Request;
 use crate::claim::view::{Reservation, View};
 use crate::git::RefUpdate;
+use crate::object::ObjectId;
 
 /// Pushes that one act may make before it gives up a race.
 const ATTEMPTS: u32 = 12;
 /// Pauses are random, up to a multiple of this that grows with each try.
 pub const JITTER: Duration = Duration::from_millis(80);
 
-/// Carries out `request`. With a `lane`, that branch is pushed too, and only with a hold that stands.
-pub fn perform<B: Backend>(backend: &B, me: &Me, request: &Request, lane: Option<&RefUpdate>) -> Step<Vec<Outcome>> {
+/// Carries out `request`. With a `lane`, that branch is pushed too, and only with a hold that stands. A view that has
+/// just been `fetched` spares the first read.
+pub fn perform<B: Backend>(
+    backend: &B,
+    me: &Me,
+    request: &Request,
+    lane: Option<&RefUpdate>,
+    fetched: Option<View>,
+) -> Step<Vec<Outcome>> {
     // Rule 7.
     let _lock = backend.lock(&request.records)?;
-    let mut transaction =
-        Transaction { backend, me, request, lane, atomic: true, achieved: None, attempts: 0, has_fetched: false };
-    match (transaction.run(), transaction.achieved) {
+    let mut transaction = Transaction {
+        backend,
+        me,
+        request,
+        lane,
+        atomic: true,
+        achieved: None,
+        attempts: 0,
+        has_fetched: false,
+        judged: HashSet::new(),
+    };
+    match (transaction.run(fetched), transaction.achieved) {
         (Err(Failure::Failed(cause)), Some(_)) if lane.is_none() => {
             Err(Failure::Unknown("it is reserved, but still with its old paths or lease too", cause))
         }
@@ -47,15 +68,19 @@ pub struct Transaction<'a, B> {
     /// False once origin has turned out to lack atomic pushes.
     pub atomic: bool,
     /// What the first confirmed push did, when another must follow it.
-    achieved: Option<Vec<Outcome>>,
+    pub achieved: Option<Vec<Outcome>>,
     attempts: u32,
     /// False while the act goes by the view on disk.
     pub has_fetched: bool,
+    /// The tips in its way that have been asked about.
+    pub judged: HashSet<ObjectId>,
 }
 
 /// One push: what it was planned on, its commits, and what is reported if it stands.
 struct Attempt {
     view: View,
+    /// Whether that view was only the one on disk.
+    is_blind: bool,
     moves: Vec<Move>,
     outcomes: Vec<Outcome>,
 }
@@ -64,6 +89,8 @@ struct Attempt {
 enum State {
     /// Decide by this view, and write the commits.
     Plan(View),
+    /// These holds are in the way, and their work has been merged.
+    Clear(View, Vec<RecordId>),
     Push(Attempt),
     /// The push has landed. If it added to the holds, a read must show that it won.
     Confirm(Attempt, Landing),
@@ -75,11 +102,12 @@ enum State {
 }
 
 impl<B: Backend> Transaction<'_, B> {
-    fn run(&mut self) -> Step<Vec<Outcome>> {
-        let mut state = self.start()?;
+    fn run(&mut self, fetched: Option<View>) -> Step<Vec<Outcome>> {
+        let mut state = self.start(fetched)?;
         loop {
             state = match state {
                 State::Plan(view) => self.plan(view)?,
+                State::Clear(view, merged) => State::Plan(self.release_merged(view, &merged)?),
                 State::Push(attempt) => self.push(attempt)?,
                 State::Confirm(attempt, landing) => self.confirm(attempt, landing)?,
                 State::Withdraw(moves, landing, view, conflict) => self.withdraw(moves, &landing, &view, conflict)?,
@@ -89,28 +117,45 @@ impl<B: Backend> Transaction<'_, B> {
         }
     }
 
-    fn start(&mut self) -> Step<State> {
-        if let Some(view) = self.trusted_view()? {
+    fn start(&mut self, fetched: Option<View>) -> Step<State> {
+        if fetched.is_none()
+            && let Some(view) = self.trusted_view()?
+        {
             debug!("the tip on disk is the one that this copy confirmed, so nothing is fetched");
             return Ok(State::Plan(view));
         }
         self.has_fetched = true;
-        Ok(State::Plan(self.backend.fetch(self.request)?))
+        Ok(State::Plan(fetched.map_or_else(|| self.backend.fetch(self.request), Ok)?))
     }
 
     fn plan(&mut self, view: View) -> Step<State> {
         if self.attempts == ATTEMPTS {
             return Err(Refusal::RaceLost(self.request.records[0].clone()).into());
         }
+        let planned = self.decide(&view, self.attempts == 0)?;
+        let obstacles = obstacles(&planned, self.request);
+        if !obstacles.is_empty() && !self.has_fetched {
+            debug!("the view on disk has holds in the way, and they may be gone");
+            self.has_fetched = true;
+            return Ok(State::Plan(self.backend.fetch(self.request)?));
+        }
+        let merged = self.merged_among(&obstacles, &view);
+        if !merged.is_empty() {
+            return Ok(State::Clear(view, merged));
+        }
         self.attempts += 1;
-        let mut moves = self.prepare(&view, self.attempts == 1)?;
+        let mut moves = planned?.into_iter().map(|plan| self.write(plan, &view)).collect::<Step<Vec<_>>>()?;
         for Move { plan, commit } in &moves {
             let (record, added, dropped) = (&plan.claim.record, plan.added.len(), plan.dropped.len());
             debug!(attempt = self.attempts, %commit, added, dropped, "decided: {record} is to be {:?}", plan.act);
         }
         let outcomes = moves.iter().map(|made| self.outcome(made, &view)).collect();
         moves.retain(|made| made.plan.act != Act::AlreadyReleased);
-        Ok(if moves.is_empty() { State::Done(outcomes) } else { State::Push(Attempt { view, moves, outcomes }) })
+        Ok(if moves.is_empty() {
+            State::Done(outcomes)
+        } else {
+            State::Push(Attempt { view, is_blind: !self.has_fetched, moves, outcomes })
+        })
     }
 
     fn push(&mut self, attempt: Attempt) -> Step<State> {
@@ -121,13 +166,13 @@ impl<B: Backend> Transaction<'_, B> {
             Delivery::Landed(landing) => landing,
             Delivery::Overtaken(newer) => {
                 debug!("somebody else moved the branch first");
-                return Ok(State::Plan(newer));
+                return Ok(State::Plan(*newer));
             }
         };
         if lane.is_some() && self.atomic {
             self.lane = None;
         }
-        if matches!(self.request.verb, Verb::Release { .. }) {
+        if self.request.verb.releases() {
             // A note that outlives its hold matches no tip, and the next hold clears it.
             moves.iter().for_each(|made| drop(self.backend.note(made.record(), None)));
             return Ok(State::Done(attempt.outcomes));
@@ -135,14 +180,28 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Confirm(attempt, landing))
     }
 
-    fn confirm(&self, attempt: Attempt, landing: Landing) -> Step<State> {
+    fn confirm(&self, mut attempt: Attempt, landing: Landing) -> Step<State> {
         let Some(addition) = self.unproven(&attempt.moves, &landing) else {
             debug!("the push continued a confirmed hold and added nothing, so it needs no confirming read");
             return Ok(State::Settle(attempt));
         };
-        Ok(match self.confirming_read(&attempt.moves, &addition, &attempt.view)? {
+        // What a view on disk lacks is more likely settled than racing, and not worth waiting for.
+        let before = Some(&attempt.view).filter(|_| !attempt.is_blind);
+        Ok(match self.confirming_read(&attempt.moves, &addition, before)? {
             Confirmation::Clear(view) => {
                 debug!("confirmed");
+                // A merge that the plan had not heard of must not release what came after it.
+                for made in attempt
+                    .moves
+                    .iter_mut()
+                    .filter(|made| !made.plan.is_renewal() && view.default_tip != attempt.view.default_tip)
+                {
+                    made.plan.interim |= self.request.verb.reserves()
+                        && self
+                            .backend
+                            .progress(made.record(), made.commit, &view)
+                            .is_ok_and(|progress| progress.merged.is_some());
+                }
                 State::Settle(Attempt { view, ..attempt })
             }
             Confirmation::Contested(view) => {
@@ -167,7 +226,7 @@ impl<B: Backend> Transaction<'_, B> {
         // A renewal cannot try again over the tombstone that withdrew it.
         let ended = |record| view.reservations.get(record).is_some_and(Reservation::is_tombstone);
         if let Some(conflict) = conflict
-            && !matches!(self.request.verb, Verb::Reserve { .. })
+            && !self.request.verb.reserves()
             && self.request.records.iter().any(ended)
         {
             return Err(Refusal::Conflict(conflict).into());
@@ -175,9 +234,10 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Plan(view))
     }
 
-    fn settle(&mut self, Attempt { view, moves, mut outcomes }: Attempt) -> Step<State> {
+    fn settle(&mut self, Attempt { view, moves, mut outcomes, .. }: Attempt) -> Step<State> {
         // A later withdrawal keeps only what is noted, so nothing else may be reported.
-        let noted = moves.iter().try_for_each(|made| self.backend.note(made.record(), Some(made.commit)));
+        let own = |made: &Move| Some(made.commit).filter(|_| made.plan.act != Act::HandedOver);
+        let noted = moves.iter().try_for_each(|made| self.backend.note(made.record(), own(made)));
         noted.map_err(|cause| Failure::Unknown("the reservation stands, but this copy could not note it", cause))?;
         if let Some(first) = self.achieved.take() {
             let latest =

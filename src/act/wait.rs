@@ -6,46 +6,87 @@ use std::time::Duration;
 use chrono::{TimeDelta, Utc};
 
 use super::Session;
-use super::backend::Backend;
 use crate::claim::closing::Closing;
-use crate::claim::decide::{Act, Refusal, Request, Verb};
+use crate::claim::decide::{Act, Refusal};
 use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
+use crate::claim::request::{Request, Verb};
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
-use crate::text::span;
+use crate::text::{Time, span};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 type Closings = BTreeMap<RecordId, Closing>;
 
-/// Repeats `request` while others are in its way. Once origin has answered, it outlasts network faults too.
+/// Waits between tries, a little longer each time, until the patience is spent.
+struct Waiter<'a> {
+    session: &'a Session<'a>,
+    patience: TimeDelta,
+    deadline: Time,
+    pause: Duration,
+    has_waited: bool,
+}
+
+impl<'a> Waiter<'a> {
+    fn new(session: &'a Session<'a>, patience: TimeDelta) -> Self {
+        Self { session, patience, deadline: Utc::now() + patience, pause: FIRST_PAUSE, has_waited: false }
+    }
+
+    /// Once the remote has answered, it outlasts network faults too.
+    fn may_pass(&self, cause: &Error) -> bool {
+        match cause.code {
+            Code::Held | Code::HeldByOtherCopy | Code::Overlap | Code::RaceLost => true,
+            Code::Network | Code::UnknownOutcome => self.has_waited,
+            _ => false,
+        }
+    }
+
+    fn wait(&mut self, obstacle: Error) -> Result<()> {
+        let left = self.deadline - Utc::now();
+        let Ok(longest) = left.to_std() else {
+            return Err(obstacle.meaning(&format!("waited {}", span(self.patience))));
+        };
+        self.session.tell(Event::Waiting { left, obstacle });
+        std::thread::sleep(self.pause.mul_f64(0.75 + fastrand::f64() / 2.0).min(longest));
+        (self.pause, self.has_waited) = ((self.pause * 3 / 2).min(LONGEST_PAUSE), true);
+        Ok(())
+    }
+}
+
+/// Repeats `request` while others are in its way.
 pub fn until_free(session: &Session<'_>, request: &Request, patience: TimeDelta) -> Result<Vec<Outcome>> {
-    let deadline = Utc::now() + patience;
-    let mut pause = FIRST_PAUSE;
-    // The closings that origin showed when it first answered.
+    let mut waiter = Waiter::new(session, patience);
+    // The closings that the remote showed when it first answered.
     let mut known: Option<Closings> = None;
     loop {
-        let passes = |code| match code {
-            Code::Held | Code::HeldByOtherCopy | Code::Overlap | Code::RaceLost => true,
-            Code::Network | Code::UnknownOutcome => known.is_some(),
-            _ => false,
-        };
         let obstacle = match session.perform(request) {
-            Err(obstacle) if passes(obstacle.code) => obstacle,
+            Err(obstacle) if waiter.may_pass(&obstacle) => obstacle,
             Ok(outcomes) => return unless_closed(session, request, known.as_ref(), outcomes),
             Err(cause) => return Err(cause),
         };
-        let closings = session.recall(&request.records)?.closings;
+        let closings = session.last_view(&request.records)?.closings;
         if let Some(closed) = newly_closed(session, request, known.get_or_insert_with(|| closings.clone()), closings) {
             return Err(closed);
         }
-        let left = deadline - Utc::now();
-        let Ok(longest) = left.to_std() else { return Err(obstacle.meaning(&format!("waited {}", span(patience)))) };
-        session.tell(Event::Waiting { left, obstacle });
-        std::thread::sleep(pause.mul_f64(0.75 + fastrand::f64() / 2.0).min(longest));
-        pause = (pause * 3 / 2).min(LONGEST_PAUSE);
+        waiter.wait(obstacle)?;
+    }
+}
+
+/// Repeats a growth until it has every changed path. When the patience is spent, it keeps what it has.
+pub fn until_whole(session: &Session<'_>, patience: TimeDelta, grow: impl Fn() -> Result<Outcome>) -> Result<Outcome> {
+    let mut waiter = Waiter::new(session, patience);
+    loop {
+        match grow() {
+            Ok(partial) if !partial.growth.blocked.is_empty() => {
+                if waiter.wait(session.wording().blocked(&partial.growth.blocked)).is_err() {
+                    return Ok(partial);
+                }
+            }
+            Err(obstacle) if waiter.may_pass(&obstacle) => waiter.wait(obstacle)?,
+            done => return done,
+        }
     }
 }
 
@@ -72,6 +113,6 @@ fn unless_closed(
     let new = outcomes.into_iter().filter(|outcome| outcome.act != Act::Renewed);
     let (records, verb) =
         (new.map(|outcome| outcome.claim.record).collect(), Verb::Release { take_over: false, hand_back: None });
-    let withdrawn = session.perform(&Request { records, verb, ..request.clone() });
+    let withdrawn = session.perform(&Request::of(records, verb));
     withdrawn.map_err(|cause| cause.meaning(&format!("{closed}, but it is still reserved for you"))).and(Err(closed))
 }

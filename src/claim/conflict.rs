@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::generated::Generated;
 use super::ownership::Me;
-use super::path::{PathIndex, RepoPath};
-use super::record::RecordId;
+use super::path::{PathIndex, RepoPath, uncovered};
+use super::request::{Request, Verb};
 use super::view::{Reservation, View};
 use crate::text::Time;
 
@@ -52,35 +52,36 @@ pub fn overlaps<'a, P: AsRef<str>>(
 
 #[derive(Clone, Debug)]
 pub enum Conflict {
-    Overlap(Box<Overlap>),
+    /// Never empty.
+    Overlap(Vec<Overlap>),
     /// With the person's other holds.
-    Cap {
-        cap: usize,
-        holds: Vec<Reservation>,
-    },
+    Cap { cap: usize, holds: Vec<Reservation> },
 }
 
 /// What an act adds to the holds on origin.
 pub struct Addition<'a> {
-    /// Named in one command, so they do not overlap each other.
-    pub records: &'a [RecordId],
+    /// Its records do not overlap each other.
+    pub request: &'a Request,
     pub paths: Vec<RepoPath>,
     /// False when the copy is known to hold every record already.
     pub counts_to_cap: bool,
-    pub allow_own_overlap: bool,
 }
 
 impl Addition<'_> {
-    /// The first thing in `view` that stands in its way at `now`.
+    /// What stands in its way in `view` at `now`.
     pub fn conflict(&self, view: &View, me: &Me, now: Time) -> Option<Conflict> {
-        let others = || view.held(now).filter(|tip| !self.records.contains(&tip.record));
-        let rivals = others().filter(|tip| !(self.allow_own_overlap && me.of_person(tip).is_some()));
-        if let Some(overlap) = overlaps(&view.generated, rivals, &self.paths).into_iter().next() {
-            return Some(Conflict::Overlap(Box::new(overlap)));
+        let records = &self.request.records;
+        let found = overlaps(&view.generated, self.request.rivals(view, me, now), &self.paths);
+        if !found.is_empty() {
+            return Some(Conflict::Overlap(found));
         }
-        let holds: Vec<Reservation> =
-            others().filter(|tip| me.of_person(tip).is_some() && !tip.record.is_release()).cloned().collect();
-        (self.counts_to_cap && holds.len() + self.records.len() > view.cap())
+        let is_theirs = |tip: &Reservation| match &self.request.verb {
+            Verb::HandTo(holder, _) => tip.claim().is_some_and(|claim| claim.holder == *holder),
+            _ => me.of_person(tip).is_some(),
+        };
+        let others = view.held(now).filter(|tip| !records.contains(&tip.record) && !tip.record.is_release());
+        let holds = Vec::from_iter(others.filter(|tip| is_theirs(tip)).cloned());
+        (self.counts_to_cap && holds.len() + records.len() > view.cap())
             .then(|| Conflict::Cap { cap: view.cap(), holds })
     }
 
@@ -88,15 +89,29 @@ impl Addition<'_> {
     ///
     /// `before` is the view that the act was planned on. What was held there is no racer.
     pub fn goes_first(&self, conflict: &Conflict, before: &View, now: Time) -> bool {
-        let ahead_of = |tip: &Reservation| self.records.iter().any(|record| *record < tip.record);
+        let ahead_of = |tip: &Reservation| self.request.records.iter().any(|record| *record < tip.record);
         match conflict {
-            Conflict::Overlap(overlap) => ahead_of(&overlap.by),
+            Conflict::Overlap(found) => found.iter().all(|overlap| ahead_of(&overlap.by)),
             Conflict::Cap { cap, holds } => {
                 let settled = |tip: &Reservation| {
                     before.reservations.get(&tip.record).is_some_and(|old| old.commit == tip.commit && old.is_held(now))
                 };
-                holds.iter().filter(|tip| settled(tip) || !ahead_of(tip)).count() + self.records.len() <= *cap
+                holds.iter().filter(|tip| settled(tip) || !ahead_of(tip)).count() + self.request.records.len() <= *cap
             }
         }
     }
+}
+
+/// Those of `changed` that could be reserved, and that none of `holds` covers.
+pub fn not_reserved<'a>(
+    view: &View,
+    holds: impl Iterator<Item = &'a Reservation>,
+    changed: &[String],
+) -> Vec<RepoPath> {
+    let held = Vec::from_iter(holds.flat_map(Reservation::footprint).cloned());
+    let paths = changed
+        .iter()
+        .filter(|path| !view.generated.contains(path))
+        .filter_map(|path| RepoPath::parse(path.trim_end_matches('/')).ok());
+    uncovered(&Vec::from_iter(paths), &held)
 }

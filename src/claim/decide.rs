@@ -1,56 +1,22 @@
 //! The decision table: given a record's tip and a request, what to push, or why not.
 
+use chrono::TimeDelta;
 use serde::Serialize;
 
 use super::closing::Closing;
-use super::conflict::Conflict;
+use super::conflict::{Conflict, Overlap};
+use super::details::{Details, Fingerprint};
+use super::grow::Grown;
 use super::holder::{CopyKey, Holder};
-use super::lease::{self, Lease, Term};
+use super::lease::{self, Term};
 use super::message::{Claim, MESSAGE_LIMIT, Unreadable};
-use super::ownership::{Me, Ownership};
+use super::ownership::Me;
 use super::path::{RepoPath, common, uncovered};
 use super::record::RecordId;
-use super::view::{Reservation, View};
+use super::request::{Request, Verb};
+use super::view::{Merge, Reservation, View};
 use crate::object::ObjectId;
 use crate::text::Time;
-
-#[derive(Clone, Debug)]
-pub enum Verb {
-    Reserve {
-        /// `None` keeps the footprint of the person's own reservation.
-        footprint: Option<Vec<RepoPath>>,
-        take_over: bool,
-        /// A drain's pick, which also yields to a hand-back and to a published lane.
-        queued: bool,
-    },
-    Renew,
-    /// A renewal that never revives: the hold must not have lapsed.
-    Fence,
-    Release {
-        take_over: bool,
-        hand_back: Option<ObjectId>,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub struct Request {
-    /// Pushed together, all or none.
-    pub records: Vec<RecordId>,
-    pub verb: Verb,
-    pub lease: Lease,
-    pub allow_own_overlap: bool,
-}
-
-impl Request {
-    pub fn new(record: &RecordId, verb: Verb) -> Self {
-        let lease = if matches!(verb, Verb::Fence) { Lease::Exactly(lease::LONGEST) } else { Lease::default() };
-        Self { records: vec![record.clone()], verb, lease, allow_own_overlap: false }
-    }
-
-    pub fn release(record: &RecordId) -> Self {
-        Self::new(record, Verb::Release { take_over: false, hand_back: None })
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -60,6 +26,7 @@ pub enum Act {
     TakenOver,
     Released,
     AlreadyReleased,
+    HandedOver,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +47,12 @@ pub enum Refusal {
     TooLarge(usize, bool),
     Conflict(Conflict),
     RaceLost(RecordId),
+    /// The hold's work is on the default branch, and this copy has no more.
+    Merged(RecordId),
+    /// The hold that a growth was worked out for is over.
+    Ended(RecordId),
+    /// The merge that a fence stands before would change paths that others hold.
+    Trespass(Vec<Overlap>),
 }
 
 impl Refusal {
@@ -104,7 +77,7 @@ pub fn check_size(record: &RecordId, footprint: &[RepoPath]) -> Result<(), usize
         term: Term::starting(Time::UNIX_EPOCH, lease::DEFAULT),
         released_at: None,
         handed_back: None,
-        unknown: Vec::new(),
+        details: Details::default(),
     });
     smallest.map(|claim| claim.room_needed()).filter(|&room| room > MESSAGE_LIMIT).map_or(Ok(()), Err)
 }
@@ -127,6 +100,57 @@ pub struct Plan {
     pub dropped: Vec<RepoPath>,
     /// What a withdrawal puts back. With none it writes a tombstone.
     pub fallback: Option<Claim>,
+    pub growth: Grown,
+}
+
+/// How far the work of a planned hold has got, as this copy's disk shows.
+#[derive(Default)]
+pub struct Progress {
+    /// The merge by which others would take the hold for released at once.
+    pub merged: Option<Merge>,
+    /// Whether the copy has unsaved or unpushed work.
+    pub has_more: bool,
+    /// What the branch has published, where the copy has more than that.
+    pub ahead_of: Option<Fingerprint>,
+}
+
+impl Plan {
+    /// A tombstone over `tip`.
+    pub fn release(act: Act, tip: &Reservation, claim: Claim, trusted_until: Option<Time>) -> Self {
+        let (added, dropped, growth) = (Vec::new(), Vec::new(), Grown::default());
+        Self {
+            act,
+            over: Some(tip.clone()),
+            divider: None,
+            claim,
+            interim: false,
+            trusted_until,
+            added,
+            dropped,
+            fallback: None,
+            growth,
+        }
+    }
+
+    /// Whether it only extends what is held.
+    pub fn is_renewal(&self) -> bool {
+        self.act == Act::Renewed && self.added.is_empty()
+    }
+
+    /// Keeps a merge that came before this act from releasing what it writes.
+    pub fn outlast(&mut self, progress: &Progress, view: &View) {
+        let (details, term) = (&mut self.claim.details, &mut self.claim.term);
+        if details.base.is_some() {
+            details.ahead_of = progress.ahead_of;
+            details.base = progress.merged.and(view.default_tip).or(details.base);
+            return;
+        }
+        // With no base, only a merge from the time of the claim on counts.
+        let unseen = progress.ahead_of.map(|_| term.claimed_at);
+        if let Some(latest) = progress.merged.map(|merge| merge.at).max(unseen).filter(|&at| at >= term.claimed_at) {
+            *term = Term::starting(latest + TimeDelta::seconds(1), term.length());
+        }
+    }
 }
 
 /// All that is known of one record when an act is planned.
@@ -147,22 +171,35 @@ impl Situation<'_> {
         if let Some(status) = self.view.finished_as(self.record) {
             return Err(Refusal::Finished(self.record.clone(), status));
         }
-        let (act, footprint) = match &request.verb {
+        match &request.verb {
             Verb::Reserve { footprint, take_over, queued } => {
                 let act = self.reserve(*take_over, *queued)?;
-                let kept = self
-                    .tip()
-                    .and_then(|tip| self.me.may_take(tip))
-                    .map(|claim| &claim.footprint)
-                    .filter(|paths| !paths.is_empty());
-                (act, footprint.as_ref().or(kept).ok_or_else(|| Refusal::NoFootprint(self.record.clone()))?)
+                let own = self.tip().and_then(|tip| self.me.may_take(tip));
+                // Only a hold that was made to grow is kept empty.
+                let kept = own
+                    .filter(|claim| !claim.footprint.is_empty() || claim.details.base.is_some())
+                    .map(|claim| &claim.footprint);
+                let footprint = footprint.as_ref().or(kept).ok_or_else(|| Refusal::NoFootprint(self.record.clone()))?;
+                self.hold(act, self.draft(act, footprint, request))
             }
-            verb => (Act::Renewed, &self.renewable(matches!(verb, Verb::Fence))?.footprint),
-        };
-        self.hold(act, footprint, request.lease)
+            Verb::Grow(growth) => self.grow(growth, request),
+            Verb::HandTo(holder, copy) => {
+                let draft = self.draft(Act::HandedOver, &self.renewable(true)?.footprint, request);
+                let details = Details { handed_from: Some(self.me.holder.clone()), ..draft.details.clone() };
+                self.hold(Act::HandedOver, Claim { holder: holder.clone(), copy: copy.clone(), details, ..draft })
+            }
+            verb => {
+                let claim = self.renewable(matches!(verb, Verb::Fence))?;
+                let trespasses = self.me.held_by_others(self.view, &request.merging, self.now);
+                if !trespasses.is_empty() {
+                    return Err(Refusal::Trespass(trespasses));
+                }
+                self.hold(Act::Renewed, self.draft(Act::Renewed, &claim.footprint, request))
+            }
+        }
     }
 
-    fn tip(&self) -> Option<&Reservation> {
+    pub(super) fn tip(&self) -> Option<&Reservation> {
         self.view.reservations.get(self.record)
     }
 
@@ -170,7 +207,7 @@ impl Situation<'_> {
         Refusal::NotHeld(self.record.clone(), self.tip().cloned().map(Box::new))
     }
 
-    fn reserve(&self, take_over: bool, queued: bool) -> Result<Act, Refusal> {
+    pub(super) fn reserve(&self, take_over: bool, queued: bool) -> Result<Act, Refusal> {
         let passed_over = || Refusal::of_queue(self.view, self.record).filter(|_| queued).map_or(Ok(()), Err);
         let Some(tip) = self.tip() else { return passed_over().map(|()| Act::Reserved) };
         let (held, own) = (tip.is_held(self.now), self.me.of_copy(tip).is_some());
@@ -193,6 +230,7 @@ impl Situation<'_> {
             return Err(Refusal::Closed(self.record.clone(), *closing));
         }
         match self.me.of_copy(tip) {
+            Some(_) if tip.is_merged() => Err(Refusal::Merged(self.record.clone())),
             Some(claim) if !tip.is_tombstone() && (!must_be_live || tip.is_live(self.now)) => Ok(claim),
             None if tip.is_held(self.now) => Err(Refusal::Held(Box::new(tip.clone()))),
             _ => Err(self.not_held()),
@@ -204,23 +242,12 @@ impl Situation<'_> {
         let claim = self.me.may_take(tip).ok_or_else(|| self.not_held())?;
         let (act, claim) = if tip.is_tombstone() {
             (Act::AlreadyReleased, claim.clone())
-        } else if take_over || self.me.ownership(tip) != Ownership::OtherCopy {
+        } else if take_over || self.me.is_this_copy(tip) {
             (Act::Released, Claim { copy: self.me.copy.clone(), ..claim.tombstone(self.now, hand_back) })
         } else {
             return Err(self.not_held());
         };
-        let trusted_until = self.trusted_until();
-        Ok(Plan {
-            act,
-            over: Some(tip.clone()),
-            divider: None,
-            claim,
-            interim: false,
-            trusted_until,
-            added: Vec::new(),
-            dropped: Vec::new(),
-            fallback: None,
-        })
+        Ok(Plan::release(act, tip, claim, self.trusted_until()))
     }
 
     /// The expiry of the tip, if it is live and is the very commit that this copy confirmed.
@@ -229,14 +256,30 @@ impl Situation<'_> {
         (self.confirmed?.commit == tip.commit).then(|| tip.liveness(self.now).expiry)
     }
 
-    fn hold(&self, act: Act, footprint: &[RepoPath], lease: Lease) -> Result<Plan, Refusal> {
-        let tip = self.tip();
-        let held = tip.filter(|tip| tip.is_held(self.now)).and_then(Reservation::claim);
-        let continued = tip.and_then(|tip| self.me.may_take(tip)).filter(|_| act != Act::Reserved);
+    fn held(&self) -> Option<&Claim> {
+        self.tip().filter(|tip| tip.is_held(self.now)).and_then(Reservation::claim)
+    }
+
+    /// The person's own claim that the act goes on from.
+    pub(super) fn continued(&self, act: Act) -> Option<&Claim> {
+        self.tip().and_then(|tip| self.me.may_take(tip)).filter(|_| act != Act::Reserved)
+    }
+
+    /// The claim that is wanted in the end.
+    pub(super) fn draft(&self, act: Act, footprint: &[RepoPath], request: &Request) -> Claim {
+        let (held, continued) = (self.held(), self.continued(act));
         // A new hold starts after the commit that closed the last one, or that commit would close it too.
         let reopened = self.view.closings.get(self.record).filter(|_| held.is_none());
-        let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + chrono::TimeDelta::seconds(1)));
-        let mut claim = Claim {
+        let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + TimeDelta::seconds(1)));
+        let mut details = Details { handed_from: None, ..continued.map(|old| old.details.clone()).unwrap_or_default() };
+        details.folded.retain(|dir| footprint.contains(dir));
+        details.note = request.note.clone().or(details.note).filter(|note| !note.is_empty());
+        if self.view.takes_trailers(self.record) && (request.branch.is_some() || matches!(request.verb, Verb::Grow(_)))
+        {
+            details.branch = request.branch.clone().or(details.branch);
+            details.base = details.base.or(self.view.default_tip);
+        }
+        Claim {
             record: self.record.clone(),
             holder: continued
                 .map(|claim| &claim.holder)
@@ -245,22 +288,29 @@ impl Situation<'_> {
                 .clone(),
             copy: self.me.copy.clone(),
             footprint: footprint.to_vec(),
-            term: Term::starting(start, lease.length(held.map(|old| old.term.length()))),
+            term: Term::starting(start, request.lease.length(held.map(|old| old.term.length()))),
             released_at: None,
             handed_back: None,
-            unknown: continued.map(|old| old.unknown.clone()).unwrap_or_default(),
-        };
-        let wanted = claim.clone();
+            details,
+        }
+    }
+
+    pub(super) fn hold(&self, act: Act, wanted: Claim) -> Result<Plan, Refusal> {
+        let (tip, held, continued) = (self.tip(), self.held(), self.continued(act));
+        let (mut claim, footprint) = (wanted.clone(), &wanted.footprint);
         let added = uncovered(footprint, held.map_or(&[], |old| &old.footprint));
         let dropped = continued.map(|old| uncovered(&old.footprint, footprint)).unwrap_or_default();
         let trusted_until = self.trusted_until();
-        if let Some(tip) = tip.filter(|_| held.is_some() && (trusted_until.is_none() || !added.is_empty())) {
+        if let Some(tip) =
+            tip.filter(|_| held.is_some() && (trusted_until.is_none() || !added.is_empty() || act == Act::HandedOver))
+        {
             // This push may have to be withdrawn, so it gives up nothing that the old tip holds.
             claim.footprint.extend(dropped.iter().cloned());
             claim.term.expires_at = claim.term.expires_at.max(tip.liveness(self.now).expiry);
         }
         // Another writer's footprint may leave less room than we would, and must still be renewable.
-        let room = if added.is_empty() { claim.message().len() } else { claim.room_needed() };
+        let room =
+            if added.is_empty() && claim.details.base.is_none() { claim.message().len() } else { claim.room_needed() };
         if room > MESSAGE_LIMIT {
             return Err(Refusal::TooLarge(room, claim.footprint != wanted.footprint));
         }
@@ -269,7 +319,8 @@ impl Situation<'_> {
             act,
             over: tip.cloned(),
             divider: closed.map(|old| old.tombstone(self.now, None)),
-            interim: claim != wanted,
+            interim: claim != wanted && act != Act::HandedOver,
+            growth: Grown::default(),
             fallback: held.and_then(|held| self.fallback(held, &claim)),
             claim,
             trusted_until,

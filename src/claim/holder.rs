@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
+use crate::object::Signature;
 use crate::text::{grammar, is_printable, quoted};
 
 const NO_REPLY_DOMAIN: &str = "@users.noreply.github.com";
@@ -51,6 +52,19 @@ impl Holder {
     /// The same holder, shown by `name` if that is the one that it was made from.
     pub fn known_as(self, name: &str) -> Self {
         Self::named(name).filter(|named| named.name.is_some() && *named == self).unwrap_or(self)
+    }
+
+    /// Whether an author goes by this login: as their name, their address, or in a forge's no-reply address.
+    pub fn is_login_of(&self, author: &Signature) -> bool {
+        let no_reply =
+            author.email.split_once('@').filter(|(_, host)| host.contains("noreply.")).map(|(mailbox, _)| mailbox);
+        let numbered = no_reply
+            .and_then(|mailbox| mailbox.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(['+', '-']));
+        [&*author.name, &author.email]
+            .into_iter()
+            .chain(no_reply)
+            .chain(numbered)
+            .any(|name| name.eq_ignore_ascii_case(self.login()))
     }
 
     pub fn name(&self) -> Option<&str> {

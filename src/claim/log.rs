@@ -12,6 +12,7 @@ pub enum LogEvent {
     TakenOver,
     /// One of those three, but the commit before it is not on this disk.
     Held,
+    HandedOver,
     Released,
     HandedBack,
     Unreadable,
@@ -23,6 +24,7 @@ impl LogEvent {
         match parent.filter(|parent| !parent.is_tombstone()) {
             _ if commit.is_tombstone() && claim.handed_back.is_some() => Self::HandedBack,
             _ if commit.is_tombstone() => Self::Released,
+            _ if claim.details.handed_from.is_some() => Self::HandedOver,
             None if parent.is_none() && commit.parent.is_some() => Self::Held,
             None => Self::Reserved,
             Some(parent) if commit.has_writer_of(parent) => Self::Renewed,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 
+use super::details::{Details, Fingerprint};
 use super::holder::{CopyKey, Holder};
 use super::lease::Term;
 use super::path::RepoPath;
@@ -26,8 +27,7 @@ pub struct Claim {
     pub released_at: Option<Time>,
     /// On a hand-back: the record's file as it was when the work failed.
     pub handed_back: Option<ObjectId>,
-    /// The trailers of a later version, which go on for as long as the hold does.
-    pub unknown: Vec<(String, String)>,
+    pub details: Details,
 }
 
 /// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
@@ -67,8 +67,8 @@ const RELEASED_AT: &str = "Abcd-Released-At";
 const HANDED_BACK: &str = "Abcd-Handed-Back";
 const RECORD_BLOB: &str = "Abcd-Record";
 const ASSISTED_BY: &str = "Assisted-by";
-/// The trailers that are not carried forward: our own, the Go tool's, and one that its attribution rule bars.
-const KNOWN: &[&str] = &[
+/// These, the Go tool's, and one that its attribution rule bars. None of them is carried forward as unknown.
+pub(super) const KNOWN: &[&str] = &[
     RESERVATION,
     HOLDER,
     HOLDER_NAME,
@@ -89,7 +89,7 @@ impl Claim {
     /// The tombstone that ends this claim at `now`.
     pub fn tombstone(&self, now: Time, handed_back: Option<ObjectId>) -> Self {
         let term = Term::starting(now, chrono::TimeDelta::zero());
-        Self { term, released_at: Some(term.expires_at), handed_back, unknown: Vec::new(), ..self.clone() }
+        Self { term, released_at: Some(term.expires_at), handed_back, details: Details::default(), ..self.clone() }
     }
 
     /// The Go tool's sweep leaves a branch for ever if its tip has a trailer that it does not know.
@@ -117,16 +117,24 @@ impl Claim {
             trailer(HANDED_BACK, "stuck");
             trailer(RECORD_BLOB, &blob.to_string());
         }
-        for (key, value) in &self.unknown {
-            trailer(key, value);
-        }
+        self.details.write(&mut trailer);
         trailer(ASSISTED_BY, concat!("abcd:v", env!("CARGO_PKG_VERSION")));
         text
     }
 
-    /// The size of the longest message that may follow from this claim: itself, or its hand-back under SHA-256.
+    /// The bytes that a path of the footprint takes.
+    pub fn cost_of(path: &str) -> usize {
+        FOOTPRINT.len() + path.len() + 3
+    }
+
+    /// The size of the longest message that may follow from this claim: a renewal, or its hand-back under SHA-256.
     pub fn room_needed(&self) -> usize {
-        self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32])).message().len().max(self.message().len())
+        let ahead_of = self.details.base.map(|_| Fingerprint::default());
+        let renewal = Self { details: Details { ahead_of, ..self.details.clone() }, ..self.clone() };
+        self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32]))
+            .message()
+            .len()
+            .max(renewal.message().len())
     }
 
     /// Reads the message of a commit on `record`'s branch.
@@ -152,25 +160,21 @@ impl Claim {
         };
         let hand_back = trailers.optional(HANDED_BACK, |kind| (!kind.is_empty()).then_some(()))?;
         let blob = trailers.optional(RECORD_BLOB, |id| id.parse().ok())?;
+        let (holder, copy) = (trailers.required(HOLDER, Holder::parse)?, trailers.required(COPY, CopyKey::parse)?);
+        let footprint: Vec<RepoPath> =
+            trailers.values(FOOTPRINT).map(path).collect::<Option<_>>().ok_or(Unreadable::Malformed(FOOTPRINT))?;
         Ok(Self {
             record: record.clone(),
-            holder: trailers
-                .values(HOLDER_NAME)
-                .take(1)
-                .fold(trailers.required(HOLDER, Holder::parse)?, Holder::known_as),
-            copy: trailers.required(COPY, CopyKey::parse)?,
-            footprint: trailers
-                .values(FOOTPRINT)
-                .map(path)
-                .collect::<Option<_>>()
-                .ok_or(Unreadable::Malformed(FOOTPRINT))?,
+            holder: trailers.values(HOLDER_NAME).take(1).fold(holder, Holder::known_as),
+            copy,
+            details: Details::read(&trailers, &footprint),
+            footprint,
             term: Term {
                 claimed_at: trailers.required(CLAIMED_AT, parse_time)?,
                 expires_at: trailers.required(EXPIRES_AT, parse_time)?,
             },
             released_at: trailers.optional(RELEASED_AT, parse_time)?,
             handed_back: hand_back.and(blob),
-            unknown: trailers.unknown(),
         })
     }
 }
@@ -185,7 +189,7 @@ pub fn writer_sees_every_id(message: &[u8]) -> bool {
 const USUAL_TRAILERS: usize = 16;
 
 /// The `key: value` lines of the last paragraph.
-struct Trailers<'a>(Vec<(&'a str, &'a str)>);
+pub(super) struct Trailers<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Trailers<'a> {
     fn of(message: &'a str) -> Self {
@@ -197,18 +201,12 @@ impl<'a> Trailers<'a> {
         Self(trailers)
     }
 
-    fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
+    pub(super) fn all(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.0.iter().rev().copied()
     }
 
-    /// Those that can be written again as they stand.
-    fn unknown(&self) -> Vec<(String, String)> {
-        let is_new = |key: &str| !KNOWN.iter().any(|known| known.eq_ignore_ascii_case(key));
-        let is_key =
-            |key: &str| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let is_value = |value: &str| !value.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
-        let kept = self.0.iter().rev().filter(|(key, value)| is_new(key) && is_key(key) && is_value(value));
-        kept.map(|&(key, value)| (key.to_owned(), value.to_owned())).collect()
+    pub(super) fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
     }
 
     fn optional<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Unreadable> {
@@ -305,7 +303,7 @@ mod tests {
                 term: Term { claimed_at: at(start), expires_at: at(start + length) },
                 released_at: None,
                 handed_back: None,
-                unknown: Vec::new(),
+                details: Details::default(),
             };
             if let Some(blob) = ending {
                 claim = claim.tombstone(at(start), blob.and_then(|blob| ObjectId::from_bytes(&blob)));

@@ -1,17 +1,23 @@
 //! The rules, as pure functions. Nothing here does I/O or reads a clock.
 
+pub mod branch;
 pub mod closing;
 pub mod conflict;
 pub mod decide;
+pub mod details;
+pub mod fold;
 pub mod generated;
+pub mod grow;
 pub mod holder;
 pub mod lease;
 pub mod log;
+pub mod merge_message;
 pub mod message;
 pub mod outcome;
 pub mod ownership;
 pub mod path;
 pub mod record;
+pub mod request;
 pub mod view;
 
 #[cfg(test)]

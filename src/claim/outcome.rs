@@ -2,6 +2,7 @@
 
 use super::closing::Closing;
 use super::decide::Act;
+use super::grow::Grown;
 use super::message::Claim;
 use super::path::RepoPath;
 use super::view::Reservation;
@@ -15,7 +16,12 @@ pub struct Outcome {
     pub commit: ObjectId,
     /// The tip that was taken over, or that was another copy's and is released.
     pub replaced: Option<Reservation>,
+    /// The paths that were not held before.
+    pub added: Vec<RepoPath>,
     pub dropped: Vec<RepoPath>,
+    pub growth: Grown,
+    /// The lapsed holds whose record or paths it took.
+    pub lapsed: Vec<Reservation>,
     /// The commit that closed this record's last hold.
     pub reopens: Option<Closing>,
     /// Whether origin was read, but not its default branch.

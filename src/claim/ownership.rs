@@ -4,6 +4,7 @@ use super::conflict::{Overlap, overlaps};
 use super::holder::{CopyKey, Holder};
 use super::message::Claim;
 use super::path::{PathKey, common};
+use super::record::RecordId;
 use super::view::{Reservation, View};
 use crate::text::Time;
 
@@ -15,6 +16,8 @@ pub enum Ownership {
     FormerName,
     /// The same person's, in another clone or worktree.
     OtherCopy,
+    /// This person passed it on, and may recall it until its holder takes it over.
+    HandedOn,
     /// Somebody else's, or unreadable.
     Others,
 }
@@ -44,6 +47,7 @@ impl Viewer {
                 Ownership::FormerName
             }
             false if is_named => Ownership::OtherCopy,
+            _ if claim.details.handed_from.as_ref().is_some_and(|giver| self.goes_by(giver)) => Ownership::HandedOn,
             _ => Ownership::Others,
         }
     }
@@ -70,7 +74,19 @@ impl Viewer {
 
     /// Each of `paths` that another copy holds, and this one does not.
     pub fn held_by_others<P: AsRef<str>>(&self, view: &View, paths: &[P], now: Time) -> Vec<Overlap> {
-        let (own, others): (Vec<_>, Vec<_>) = view.held(now).partition(|tip| self.is_this_copy(tip));
+        self.held_elsewhere(view, paths, now, |_| true)
+    }
+
+    /// The same, where only some of this copy's holds are for the worktree that is asking.
+    pub fn held_elsewhere<P: AsRef<str>>(
+        &self,
+        view: &View,
+        paths: &[P],
+        now: Time,
+        is_here: impl Fn(&RecordId) -> bool,
+    ) -> Vec<Overlap> {
+        let (own, others): (Vec<_>, Vec<_>) =
+            view.held(now).partition(|tip| self.is_this_copy(tip) && is_here(&tip.record));
         // A push that was never confirmed may stand in a rival's way, and gives no right against them.
         let confirmed =
             |tip: &&Reservation| common(tip.footprint(), tip.confirmed.as_ref().map_or(&[], |claim| &claim.footprint));

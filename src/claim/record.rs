@@ -82,6 +82,10 @@ impl RecordId {
         }
     }
 
+    pub(super) fn wip(slug: &str) -> Self {
+        Self(format!("wip-{slug}"))
+    }
+
     /// Also a release hold.
     pub fn parse_stored(text: &str) -> Option<Self> {
         let release = |version: &str| version.split('.').count() == 3 && version.split('.').all(is_number);

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::branch::Dialect;
 use super::closing::Closing;
+use super::details::Details;
 use super::generated::Generated;
 use super::lease::{self, Liveness, Phase, Term};
 use super::message::{Claim, OBJECT_LIMIT, Unreadable};
 use super::path::RepoPath;
-use super::record::RecordId;
+use super::record::{RecordId, RecordKind};
 use crate::object::{Commit, Kind, Object, ObjectId};
 use crate::text::Time;
 
@@ -24,6 +26,21 @@ pub enum State {
     Released,
 }
 
+/// The commit of the default branch that completed a hold's work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Merge {
+    pub commit: ObjectId,
+    pub at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Work {
+    Unknown,
+    /// This branch on the remote has commits that the default branch lacks.
+    Unmerged(Box<str>),
+    Merged(Merge),
+}
+
 /// One commit of a reservation branch, usually its tip.
 #[derive(Clone, Debug)]
 pub struct Reservation {
@@ -36,6 +53,8 @@ pub struct Reservation {
     pub first_seen: Option<Time>,
     /// Whether the default branch has ended it, by the ledger or by closing words.
     pub finished: bool,
+    /// What the default branch shows of its work. Only a render fills this in: an act must not rely on it.
+    pub work: Work,
     /// What this copy last confirmed for the record, if the tip carries its key. Anybody can copy a key into a tip.
     pub confirmed: Option<Box<Claim>>,
 }
@@ -59,6 +78,7 @@ impl Reservation {
             committed_at: commit.and_then(|commit| commit.committed_at),
             first_seen: None,
             finished: false,
+            work: Work::Unknown,
             confirmed: None,
         }
     }
@@ -88,9 +108,31 @@ impl Reservation {
         self.claim().is_some_and(|claim| claim.released_at.is_some())
     }
 
+    /// Whether a merge has ended it, as inferred here or as its tombstone says.
+    pub fn is_merged(&self) -> bool {
+        matches!(self.work, Work::Merged(_))
+            || (self.is_tombstone() && self.claim().is_some_and(|claim| claim.details.is_merged))
+    }
+
+    /// The branch on which a lapsed hold has left work.
+    pub fn left_unmerged(&self, now: Time) -> Option<&str> {
+        if let Work::Unmerged(branch) = &self.work {
+            Some(&**branch).filter(|_| self.state(now) == State::Expired)
+        } else {
+            None
+        }
+    }
+
+    /// Its claim, if that is of a hold that nothing but time has ended, and that this version may end.
+    pub fn open_claim(&self) -> Option<&Claim> {
+        self.claim().filter(|_| {
+            !self.finished && !self.is_tombstone() && !self.record.is_release() && !self.record.is_foreign()
+        })
+    }
+
     pub fn state(&self, now: Time) -> State {
         match self.content {
-            _ if self.finished || self.is_tombstone() => State::Released,
+            _ if self.finished || self.is_tombstone() || self.is_merged() => State::Released,
             Err(_) => State::Unreadable,
             Ok(_) if self.liveness(now).phase == Phase::Live => State::Live,
             Ok(_) => State::Expired,
@@ -142,11 +184,25 @@ pub struct View {
     pub max_live: Option<usize>,
     /// False when the default branch could not be read, so that finished records are not known.
     pub default_branch_read: bool,
+    pub default_tip: Option<ObjectId>,
+    pub dialect: Dialect,
 }
 
 impl View {
     pub fn cap(&self) -> usize {
         self.max_live.unwrap_or(DEFAULT_CAP)
+    }
+
+    /// Whether a hold may say more than the person asked for. The Go tool, which keeps the ledger, never sweeps a
+    /// branch whose tip has a trailer that it does not know.
+    pub fn takes_trailers(&self, record: &RecordId) -> bool {
+        !(self.dialect.has_ledger && matches!(record.kind(), RecordKind::Issue | RecordKind::Intent))
+    }
+
+    /// The tombstone that says a hold's work was merged. It keeps the hold's own holder and copy, whoever writes it.
+    pub fn merge_tombstone(&self, claim: &Claim, now: Time) -> Claim {
+        let details = Details { is_merged: self.takes_trailers(&claim.record), ..Details::default() };
+        Claim { details, ..claim.tombstone(now, None) }
     }
 
     /// The terminal folder that the record is in.

@@ -11,7 +11,7 @@ use crate::ledger::pick::NO_SEVERITY;
 /// With no arguments this shows the board, and with a record id that one record. Neither uses the network.
 #[derive(Parser)]
 #[command(name = "git-abcd", bin_name = "git abcd", version, disable_help_subcommand = true, max_term_width = 100)]
-#[command(after_help = "Example:\n  git abcd reserve iss-42 --footprint src/queue.rs")]
+#[command(after_help = "Example: git switch -c PROJ-12-retry && git abcd reserve")]
 pub struct Cli {
     /// Show this record, such as iss-42; with none, show the board
     pub id: Option<String>,
@@ -24,13 +24,13 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Reserve a record and its files, or renew or release it
+    /// Reserve this branch's work or a record; renew or release it
     ///
-    /// A reservation is one empty commit on the branch abcd-reserved/<id> of the remote. It ends when it is released,
-    /// when its lease lapses, or when the work reaches the default branch. Exit 3 means that somebody else has the
-    /// record or one of the paths: take other work.
+    /// With nothing after it, this takes the record from the branch, and every path that the work has changed. Run it
+    /// again as the work grows. A reservation ends when its work is merged, when its lease lapses, or when it is
+    /// released. Exit 3 means that somebody else has the record or one of the paths.
     #[command(
-        after_help = "Examples:\n  git abcd reserve iss-42 --footprint src/queue.rs docs\n  git abcd reserve iss-42 --renew --lease 8h\n  git abcd reserve iss-42 --release"
+        after_help = "Examples:\n  git abcd reserve\n  git abcd reserve --add src/queue.rs --note 'retry on a full disk'\n  git abcd reserve iss-42 --footprint src/queue.rs docs\n  git abcd reserve --release"
     )]
     Reserve(Reserve),
     /// Fetch the reservations, and list who holds what
@@ -39,7 +39,9 @@ pub enum Command {
     /// Say who else holds these paths; exit 3 if anybody does
     ///
     /// It reads the last view and no network, so it is quick enough for a pre-commit hook or an editor.
-    #[command(after_help = "Examples:\n  git abcd check src/queue.rs\n  git abcd check --staged")]
+    #[command(
+        after_help = "Examples:\n  git abcd check src/queue.rs\n  git abcd check --staged\n  git abcd check --range origin/main...HEAD --branch \"$BRANCH\""
+    )]
     Check(Check),
     /// Show who has held a record, newest first
     #[command(after_help = "Example:\n  git abcd log iss-42")]
@@ -53,6 +55,11 @@ pub enum Command {
     /// Before a merge: check that you hold a record, and renew for 24h
     #[command(after_help = "Example:\n  git abcd fence iss-42 && git push origin HEAD:main")]
     Fence(One),
+    /// Release the holds of a merged branch, as from a CI job
+    ///
+    /// It needs no username. A merge releases a hold by itself where git can tell; this is for where it cannot.
+    #[command(after_help = "Example:\n  git abcd merged \"$BRANCH\" --holder \"$AUTHOR\"")]
+    Merged(Merged),
     /// Reserve a record and open its lane: a branch and a worktree
     ///
     /// The footprint comes from the ledger unless it is given. Run again, it resumes the lane and renews.
@@ -117,26 +124,45 @@ pub struct Hold {
     /// Allow paths that another of your own reservations holds
     #[arg(long)]
     pub allow_own_overlap: bool,
+    /// A few words that everybody sees beside the hold; "" takes them away
+    #[arg(long, value_name = "TEXT")]
+    pub note: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Reserve {
-    /// Such as PROJ-12, iss-42, itd-7 or wip-retry; several are reserved all or none
-    #[arg(value_name = "ID", required_unless_present_any = ["holder", "footprint"])]
+    /// Such as PROJ-12, iss-42, itd-7 or wip-retry; several are reserved all or none [default: this branch's]
+    #[arg(value_name = "ID")]
     pub ids: Vec<String>,
     #[command(flatten)]
     pub hold: Hold,
+    /// Take every path that the work has changed, as with no ID
+    #[arg(long, conflicts_with_all = ["footprint", "renew", "release"])]
+    pub changed: bool,
+    /// Widen the hold by these files and directories
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["footprint", "renew", "release"])]
+    pub add: Vec<OsString>,
+    /// Narrow the hold, and keep these out of it until they are added again
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["footprint", "renew", "release"])]
+    pub drop: Vec<OsString>,
+    /// Pass the hold to a colleague, who continues it with --take-over
+    #[arg(long, value_name = "NAME")]
+    #[arg(conflicts_with_all = ["footprint", "changed", "add", "drop", "take_over", "renew", "release", "wait"])]
+    pub hand_to: Option<String>,
+    /// With --renew or --release: all of this copy's holds, in one push
+    #[arg(long, conflicts_with_all = ["ids", "take_over"])]
+    pub all: bool,
     /// Extend your reservation, keeping its footprint
     #[arg(long, conflicts_with_all = ["footprint", "take_over", "release"])]
     pub renew: bool,
     /// Give your reservation up
-    #[arg(long, conflicts_with_all = ["footprint", "lease", "allow_own_overlap"])]
+    #[arg(long, conflicts_with_all = ["footprint", "lease", "allow_own_overlap", "note"])]
     pub release: bool,
     /// Keep trying this long, up to 24h, while somebody else has the record or a path
     #[arg(long, value_name = "DURATION", conflicts_with_all = ["renew", "release", "holder"])]
     pub wait: Option<String>,
     /// Print the name that you reserve under, and where it comes from
-    #[arg(long, conflicts_with_all = ["ids", "Hold", "renew", "release"])]
+    #[arg(long, conflicts_with_all = ["ids", "Hold", "renew", "release", "changed", "add", "drop", "hand_to", "all"])]
     pub holder: bool,
 }
 
@@ -152,12 +178,21 @@ pub struct Peers {
 
 #[derive(Args)]
 pub struct One {
-    /// Such as PROJ-12, iss-42, itd-7 or wip-retry
-    pub id: String,
+    /// Such as PROJ-12, iss-42, itd-7 or wip-retry [default: this branch's]
+    pub id: Option<String>,
 }
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
+pub struct Merged {
+    /// The branch's name, as it was pushed
+    pub branch: String,
+    /// Only this person's holds; needed for a branch in a fork
+    #[arg(long, value_name = "NAME")]
+    pub holder: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("what").required(true).args(["paths", "staged", "changed", "range"]))]
 pub struct Check {
     /// Files and directories
     #[arg(value_name = "PATH")]
@@ -168,12 +203,21 @@ pub struct Check {
     /// Every path that your work changes: unsaved, untracked, or in commits that the default branch lacks
     #[arg(long)]
     pub changed: bool,
+    /// The paths that B changes since it left A
+    #[arg(long, value_name = "A...B")]
+    pub range: Option<String>,
+    /// The pull request's branch, whose own hold does not count against it
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// Match only this person's holds to that branch; needed for one in a fork
+    #[arg(long, value_name = "NAME", requires = "branch")]
+    pub holder: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Run {
-    /// Such as PROJ-12, iss-42, itd-7 or wip-retry
-    pub id: String,
+    /// Such as PROJ-12 or iss-42 [default: this branch's, which then gains what the command changes]
+    pub id: Option<String>,
     #[command(flatten)]
     pub hold: Hold,
     /// Release on success too

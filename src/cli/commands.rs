@@ -7,7 +7,7 @@ use crate::claim::decide::Act;
 use crate::error::{Code, Error, Result};
 use crate::lane::drain::LaneResult;
 use crate::ledger::pick::Filter;
-use crate::ops::check::Paths;
+use crate::ops::check::{CheckPaths, Paths};
 use crate::ops::lanes::{GivenUp, Stepped};
 use crate::ops::{self, Context};
 use crate::report::headline;
@@ -31,9 +31,12 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Reserve(args) => reserve(args, context, out),
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
-        Command::Log(args) => out.show(&ops::log::log(context, &args.id)?, text::log::log),
+        Command::Log(args) => out.show(&ops::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
-        Command::Fence(args) => out.show(&ops::reserve::fence(context, &args.id)?, text::acts::acts),
+        Command::Fence(args) => out.show(&ops::reserve::fence(context, args.id.as_deref())?, text::acts::acts),
+        Command::Merged(args) => {
+            out.show(&ops::reserve::merged(context, &args.branch, args.holder.as_deref())?, text::acts::merged)
+        }
         Command::Build(args) => build(args, context, out),
         Command::Implement(Implement::Step(args)) => {
             stepped(&ops::lanes::step(context, args.id.as_deref(), args.land)?, out)
@@ -62,24 +65,47 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
 }
 
 impl From<args::Hold> for ops::Hold {
-    fn from(args::Hold { footprint, lease, take_over, allow_own_overlap }: args::Hold) -> Self {
-        Self { footprint, lease, take_over, allow_own_overlap }
+    fn from(args::Hold { footprint, lease, take_over, allow_own_overlap, note }: args::Hold) -> Self {
+        Self { footprint, lease, take_over, allow_own_overlap, note }
     }
 }
 
 fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u8> {
-    use ops::reserve::{Release, Renew, Reserve};
-    let args::Reserve { ids, hold, wait, .. } = args;
+    use ops::reserve::{HandTo, Release, Renew, Reserve, Which};
+    let args::Reserve { ids, hold, wait, changed, add, drop, .. } = args;
+    let which = |ids: Vec<String>| match ids.as_slice() {
+        _ if args.all => Which::All,
+        [] => Which::ThisBranch,
+        _ => Which::Named(ids),
+    };
     let acts = if args.holder {
         return out.show(&ops::reserve::holder(context)?, |named| format!("{} (from {})", named.holder, named.source));
     } else if args.release {
-        ops::reserve::release(context, &Release { ids, take_over: hold.take_over })
+        ops::reserve::release(context, &Release { which: which(ids), take_over: hold.take_over })
     } else if args.renew {
-        ops::reserve::renew(context, &Renew { ids, lease: hold.lease, allow_own_overlap: hold.allow_own_overlap })
+        ops::reserve::renew(
+            context,
+            &Renew { which: which(ids), lease: hold.lease, allow_own_overlap: hold.allow_own_overlap, note: hold.note },
+        )
+    } else if args.all {
+        Err(Error::usage("--all goes with --renew or --release", "add the one that you mean"))
+    } else if let Some(holder) = args.hand_to {
+        if ids.len() > 1 {
+            return Err(Error::usage("--hand-to takes one record", "give the records one command each"));
+        }
+        ops::reserve::hand_to(
+            context,
+            &HandTo { id: ids.into_iter().next(), holder, lease: hold.lease, note: hold.note },
+        )
     } else {
-        ops::reserve::reserve(context, &Reserve { ids, hold: hold.into(), wait })
-    };
-    out.show(&acts?, text::acts::acts)
+        ops::reserve::reserve(context, &Reserve { ids, hold: hold.into(), changed, add, drop, wait })
+    }?;
+    out.show(&acts, text::acts::acts)?;
+    let shortfall = acts.rows().iter().find_map(|row| row.growth.as_ref()?.shortfall.as_ref());
+    Ok(shortfall.map_or(0, |shortfall| {
+        output::complain(shortfall);
+        shortfall.code.exit()
+    }))
 }
 
 fn peers(args: &args::Peers, context: &Context<'_>, out: &Output) -> Result<u8> {
@@ -94,12 +120,13 @@ fn peers(args: &args::Peers, context: &Context<'_>, out: &Output) -> Result<u8> 
 }
 
 fn check(args: args::Check, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let paths = match args {
-        args::Check { staged: true, .. } => Paths::Staged,
-        args::Check { changed: true, .. } => Paths::Changed,
-        args::Check { paths, .. } => Paths::Typed(paths),
+    let paths = match args.range {
+        Some(range) => Paths::Range(range),
+        None if args.staged => Paths::Staged,
+        None if args.changed => Paths::Changed,
+        None => Paths::Typed(args.paths),
     };
-    let checked = ops::check::check(context, &paths)?;
+    let checked = ops::check::check(context, &CheckPaths { paths, branch: args.branch, holder: args.holder })?;
     out.show(&checked, text::look::check)?;
     Ok(text::look::check_hint(&checked).map_or(0, |hint| {
         out.hint(&hint);

@@ -1,33 +1,55 @@
-//! Pushing into somebody else's footprint.
+//! Pushing a change to a path that somebody else holds, or that this copy does not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Refused, Update, Verdict};
-use crate::claim::conflict::Overlap;
+use crate::claim::conflict::{Overlap, not_reserved};
+use crate::claim::view::View;
 use crate::error::Result;
 use crate::local::{Checkout, Enforcement};
 use crate::report::Wording;
-use crate::text::count;
-use crate::view::Scope;
+use crate::text::{count, some_of};
+use crate::view::{Judged, Scope};
+
+/// What a landing moves, and nobody reserves.
+const LEDGER: &str = ".abcd/";
+
+/// One of the two rules, and how it is put.
+struct Rule {
+    enforcement: Enforcement,
+    reason: &'static str,
+    warning: &'static str,
+    hint: &'static str,
+    /// One sentence for each way in which the changed paths break it.
+    breaches: fn(&View, &Wording, &[String]) -> Vec<String>,
+}
 
 pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verdict) -> Result<()> {
-    let policy = checkout.settings()?.footprints.get()?;
-    for update in updates.iter().filter(|_| policy != Enforcement::Off) {
-        match (trespasses(checkout, update), policy) {
-            (Ok(found), Enforcement::Refuse) => verdict.refused.extend(found.iter().map(|why| {
-                Refused::new(
-                    update,
-                    "reserved path",
-                    why,
-                    "agree it with the holder or wait; `git config abcd.footprints warn` makes this a warning",
-                )
-            })),
-            (Ok(found), _) => {
-                verdict.warnings.extend(found.iter().map(|why| format!("this push changes a reserved path: {why}")))
-            }
-            (Err(cause), Enforcement::Refuse) => return Err(cause),
-            (Err(cause), _) => verdict.warnings.push(format!("did not check this push for reserved paths: {cause}")),
-        }
+    let settings = checkout.settings()?;
+    let mut rules = vec![
+        Rule {
+            enforcement: settings.footprints.get()?,
+            reason: "reserved path",
+            warning: "a reserved path",
+            hint: "agree it with the holder or wait; `git config abcd.footprints warn` makes this a warning",
+            breaches: trespasses,
+        },
+        Rule {
+            enforcement: settings.unreserved.get()?,
+            reason: "unreserved path",
+            warning: "what this copy has not reserved",
+            hint: "run `git abcd reserve` on that branch, then push again",
+            breaches: unreserved,
+        },
+    ];
+    rules.retain(|rule| rule.enforcement != Enforcement::Off);
+    if rules.is_empty() {
+        return Ok(());
+    }
+    match apply(checkout, &rules, updates, verdict) {
+        Err(cause) if rules.iter().any(|rule| rule.enforcement == Enforcement::Refuse) => return Err(cause),
+        Err(cause) => verdict.warnings.push(format!("did not check this push for reserved paths: {cause}")),
+        Ok(()) => {}
     }
     // Several branches may hold the same commits.
     let mut said = BTreeSet::new();
@@ -35,20 +57,39 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verd
     Ok(())
 }
 
-/// One sentence for each other copy's reservation that the new commits touch.
-fn trespasses(checkout: &Checkout, update: &Update) -> Result<Vec<String>> {
+fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut Verdict) -> Result<()> {
     let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
-    let mut view = checkout.view(Scope::All(&[]), wording.now)?;
-    let Some(new) = update.new.filter(|_| view.held(wording.now).next().is_some()) else { return Ok(Vec::new()) };
-    let mut by_record: BTreeMap<_, Vec<Overlap>> = BTreeMap::new();
-    let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
-    checkout.learn_kinds(&mut view.generated, &changed)?;
-    for overlap in wording.viewer.held_by_others(&view, &changed, wording.now) {
-        by_record.entry(overlap.by.record.clone()).or_default().push(overlap);
+    let mut view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
+    if view.held(wording.now).next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
+        return Ok(());
     }
-    let sentence = |overlaps: Vec<Overlap>| match overlaps.len() - 1 {
+    for (update, new) in updates.iter().filter_map(|update| Some((update, update.new?))) {
+        let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
+        checkout.learn_kinds(&mut view.generated, &changed)?;
+        for rule in rules {
+            for why in (rule.breaches)(&view, &wording, &changed) {
+                match rule.enforcement {
+                    Enforcement::Refuse => verdict.refused.push(Refused::new(update, rule.reason, &why, rule.hint)),
+                    _ => verdict.warnings.push(format!("this push changes {}: {why}", rule.warning)),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn trespasses(view: &View, wording: &Wording, changed: &[String]) -> Vec<String> {
+    let sentence = |overlaps: &[Overlap]| match overlaps.len() - 1 {
         0 => wording.overlap(&overlaps[0]),
         more => format!("{}, as with {}", wording.overlap(&overlaps[0]), count(more, "more changed path")),
     };
-    Ok(by_record.into_values().map(sentence).collect())
+    let found = wording.viewer.held_by_others(view, changed, wording.now);
+    found.chunk_by(|a, b| a.by.record == b.by.record).map(sentence).collect()
+}
+
+fn unreserved(view: &View, wording: &Wording, changed: &[String]) -> Vec<String> {
+    let own = view.held(wording.now).filter(|tip| wording.is_this_copy(tip));
+    let mut paths = not_reserved(view, own, changed);
+    paths.retain(|path| !(view.dialect.has_ledger && path.as_str().starts_with(LEDGER)));
+    Vec::from_iter((!paths.is_empty()).then(|| some_of(&paths, 10)))
 }

@@ -32,7 +32,7 @@ impl Repo {
         Ok(status.fields()?.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
     }
 
-    /// Drops what a merge in progress takes unchanged from the other side, as `changed_by` does for a merge commit.
+    /// Drops what a merge in progress takes unchanged from the other side, as is done for a merge commit.
     pub fn unless_merged_in(&self, mut paths: Vec<String>, with_unstaged: bool) -> Result<Vec<String>> {
         if self.git_dir.join("MERGE_HEAD").exists() {
             let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames"]);
@@ -46,13 +46,8 @@ impl Repo {
         Ok(paths)
     }
 
-    /// The paths that the commits of `tip` change, but for those that `known` have. A rename counts as a deletion
-    /// and an addition, and a merge for what it changes from all its parents.
-    pub fn changed_by(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<String>> {
-        self.changed_in(&self.commits(tip, known))
-    }
-
-    /// The same, also leaving out the commits that are published.
+    /// The paths that the commits of `tip` change, but for those that are published or that `known` have. A rename
+    /// counts as a deletion and an addition, and a merge for what it changes from all its parents.
     pub fn changed_by_unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<String>> {
         self.changed_in(&self.unpublished(tip, known)?)
     }
@@ -60,6 +55,14 @@ impl Repo {
     /// Whether `commit` is on an ordinary branch of the reservation remote. What a fork has was never judged.
     pub fn is_published(&self, commit: ObjectId) -> Result<bool> {
         Ok(self.unpublished(commit, &[])?.arg("--max-count=1").text()?.is_empty())
+    }
+
+    pub fn commits_of(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<ObjectId>> {
+        Ok(self.commits(tip, known).arg("--").text()?.lines().filter_map(|id| id.parse().ok()).collect())
+    }
+
+    pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
+        Ok(self.query(["merge-base", &a.to_string(), &b.to_string()]).answer()?.and_then(|id| id.parse().ok()))
     }
 
     fn commits(&self, tip: ObjectId, known: &[ObjectId]) -> Git {
@@ -75,7 +78,18 @@ impl Repo {
     }
 
     fn changed_in(&self, commits: &Git) -> Result<Vec<String>> {
-        let commits = commits.clone().arg("--").bytes()?;
+        self.changed_by_listed(commits.clone().arg("--").bytes()?)
+    }
+
+    /// The paths that these commits change.
+    pub fn changed_by_each(&self, commits: &[ObjectId]) -> Result<Vec<String>> {
+        self.changed_by_listed(String::from_iter(commits.iter().map(|id| format!("{id}\n"))).into_bytes())
+    }
+
+    fn changed_by_listed(&self, commits: Vec<u8>) -> Result<Vec<String>> {
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
         let diff = self.query(["diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "--no-commit-id"]);
         let mut paths = diff.args(["--name-only", "-z"]).stdin(commits).fields()?;
         paths.sort_unstable();
@@ -86,17 +100,5 @@ impl Repo {
     /// The messages of the commits that `tip` has and `base` lacks, one after another.
     pub fn messages(&self, tip: ObjectId, base: ObjectId) -> Result<String> {
         self.commits(tip, &[base]).args(["--format=%B", "--"]).text()
-    }
-
-    /// Whether `tip` changes a file since it left `base`.
-    pub fn changes_a_file(&self, tip: ObjectId, base: ObjectId) -> bool {
-        let diff = self.query(["diff-tree", "--merge-base", &base.to_string(), &tip.to_string()]);
-        diff.bytes().is_ok_and(|listed| !listed.is_empty())
-    }
-
-    /// The tree that a merge of the two gives. `None` on a conflict, and where git cannot tell, as in a partial
-    /// clone that lacks a file.
-    pub fn merged_tree(&self, ours: ObjectId, theirs: ObjectId) -> Option<ObjectId> {
-        self.query(["merge-tree", "--write-tree", &ours.to_string(), &theirs.to_string()]).object_id().ok()
     }
 }

@@ -52,6 +52,12 @@ impl Git {
         self
     }
 
+    /// The same for a key that may hold any character.
+    pub fn setting_from_env(mut self, key: &str, variable: &str) -> Self {
+        self.settings.push(format!("--config-env={key}={variable}").into());
+        self
+    }
+
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
         self.env.push((name, value.into()));
         self

@@ -232,8 +232,27 @@ impl<'a> Network<'a> {
             .map(str::to_owned))
     }
 
-    pub fn has_a_branch(&self) -> Result<bool> {
-        Ok(!self.list(&["--heads", self.remote.name()])?.is_empty())
+    /// The name of each of the remote's branches.
+    pub fn branches(&self) -> Result<Vec<String>> {
+        let listing = self.list(&["--heads", self.remote.name()])?;
+        Ok(listing.lines().filter_map(|line| Some(line.split_once("\trefs/heads/")?.1.to_owned())).collect())
+    }
+
+    /// Brings the commits of these branches in one connection, and says where each is. No tracking ref moves, since
+    /// `push --force-with-lease` relies on those.
+    pub fn fetch_branches(&self, names: &[String]) -> Result<Vec<Option<ObjectId>>> {
+        let scratch = format!("refs/abcd/{}/branches/", self.remote);
+        // A branch that is asked for by its exact name must exist. A pattern need not match, and this one matches little else.
+        let refspec = |(at, name): (usize, &String)| {
+            let (start, last) = name.split_at(name.char_indices().next_back().map_or(0, |(last, _)| last));
+            format!("+{}*{last}:{scratch}{at}/is*", Remote::head(start))
+        };
+        self.fetch(&Vec::from_iter(names.iter().enumerate().map(refspec)))?;
+        let fetched = (0..names.len()).map(|at| self.repo.resolve(&format!("{scratch}{at}/is"))).collect();
+        for (name, _) in self.repo.refs(&scratch)? {
+            self.repo.take_fetched(&format!("{scratch}{name}"))?;
+        }
+        fetched
     }
 
     fn list(&self, args: &[&str]) -> Result<String> {

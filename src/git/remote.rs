@@ -59,7 +59,7 @@ impl Remote {
         format!("+HEAD*:{}*", self.head_ref())
     }
 
-    fn head_ref(&self) -> String {
+    pub fn head_ref(&self) -> String {
         format!("refs/abcd/{self}/HEAD")
     }
 
@@ -113,14 +113,6 @@ impl fmt::Display for Remote {
     }
 }
 
-/// Whether git would take this for a branch, and never for an option or a revision.
-pub fn is_branch_name(name: &str) -> bool {
-    !name.starts_with('-')
-        && !["HEAD", "@"].contains(&name)
-        && !name.contains('\0')
-        && git2::Reference::is_valid_name(&Remote::head(name))
-}
-
 const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 impl Repo {
@@ -159,16 +151,15 @@ impl Repo {
         }))
     }
 
-    /// The commit that `Remote::head_refspec` has just brought. Its ref is ours, and is not left behind.
-    pub fn take_fetched_head(&self) -> Result<Option<ObjectId>> {
-        let name = self.remote()?.head_ref();
-        let head = self.resolve(&name)?;
+    /// The commit that a fetch has just put in one of our own refs, which is not left behind.
+    pub fn take_fetched(&self, name: &str) -> Result<Option<ObjectId>> {
+        let commit = self.resolve(name)?;
         // It was written a moment ago, so it is a loose file unless the refs are in a reftable.
-        files::remove(&self.common_dir.join(&name))?;
-        if self.resolve(&name)?.is_some() {
-            self.git(["update-ref", "-d", &name]).run()?;
+        files::remove(&self.common_dir.join(name))?;
+        if self.resolve(name)?.is_some() {
+            self.git(["update-ref", "-d", name]).run()?;
         }
-        Ok(head)
+        Ok(commit)
     }
 
     /// Moves a ref if it is still at `old`, or with none creates it.

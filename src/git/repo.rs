@@ -13,7 +13,7 @@ use super::plumbing::Plumbing;
 use super::remote::{REMOTE_KEY, Remote};
 use super::store::Store;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::object::{Commit, Entry, Kind, Object, ObjectId};
+use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
 use crate::sys::os_string;
 
 /// The largest commit and tree that are loaded.
@@ -159,10 +159,19 @@ impl Repo {
         Ok(self.object(id, COMMIT_LIMIT)?.and_then(|object| Commit::parse(&object.data_if(Kind::Commit)?)))
     }
 
+    pub fn authored_commit(&self, id: ObjectId) -> Result<Option<(Commit, Signature)>> {
+        let data = self.object(id, COMMIT_LIMIT)?.and_then(|object| object.data_if(Kind::Commit));
+        Ok(data.and_then(|data| Some((Commit::parse(&data)?, Commit::author(&data).unwrap_or_default()))))
+    }
+
+    /// The bytes of a tree, if it is on this disk.
+    pub fn tree(&self, id: ObjectId) -> Result<Option<Vec<u8>>> {
+        Ok(self.object(id, TREE_LIMIT)?.and_then(|object| object.data_if(Kind::Tree)))
+    }
+
     /// Passes each entry of a tree to `visit`. False when the tree is not on this disk.
     pub fn each_entry(&self, tree: ObjectId, visit: impl FnMut(Entry<'_>)) -> Result<bool> {
-        let data = self.object(tree, TREE_LIMIT)?.and_then(|object| object.data_if(Kind::Tree));
-        Ok(data.map(|data| Entry::all(tree, &data).for_each(visit)).is_some())
+        Ok(self.tree(tree)?.map(|data| Entry::all(tree, &data).for_each(visit)).is_some())
     }
 
     /// What stands at `path` below `tree`.

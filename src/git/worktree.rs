@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
+use crate::claim::branch::is_branch_name;
 use crate::error::Result;
 use crate::sys::files;
 
@@ -30,6 +31,32 @@ impl Repo {
     /// The branch that HEAD is on.
     pub fn current_branch(&self) -> Result<Option<String>> {
         Ok(self.symbolic_target("HEAD")?.and_then(|head| Some(head.strip_prefix("refs/heads/")?.to_owned())))
+    }
+
+    /// The branch that is being worked on, also while a rebase or a bisect has detached HEAD from it.
+    pub fn working_branch(&self) -> Result<Option<String>> {
+        if let Some(branch) = self.current_branch()? {
+            return Ok(Some(branch));
+        }
+        for file in ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"] {
+            let text = files::read(&self.git_dir.join(file))?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            if let Some(branch) = text.as_deref().map(|text| text.trim().trim_start_matches("refs/heads/"))
+                && is_branch_name(branch)
+                && self.resolve(&Remote::head(branch))?.is_some()
+            {
+                return Ok(Some(branch.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The names that a branch has had, by its reflog.
+    pub fn former_names(&self, branch: &str) -> Vec<String> {
+        let log = self
+            .query(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", &Remote::head(branch), "--"])
+            .text();
+        let old = |line: &str| Some(line.strip_prefix("Branch: renamed refs/heads/")?.split(' ').next()?.to_owned());
+        log.unwrap_or_default().lines().filter_map(old).collect()
     }
 
     /// Each worktree that git remembers, with the full name of its branch.

@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::Lanes;
 use super::stored::{Lane, Opener, Stage};
-use crate::act::Backend;
-use crate::claim::decide::{Request, Verb};
+use crate::claim::decide::Refusal;
 use crate::claim::lease::Lease;
 use crate::claim::outcome::Outcome;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
+use crate::claim::request::{Request, Verb};
 use crate::claim::view::{LedgerFile, View};
 use crate::error::{Code, Error, Result};
 use crate::ledger::pick::{self, Exclusion, Filter, Picks};
@@ -20,7 +20,7 @@ use crate::ledger::{self};
 use crate::local::Checkout;
 use crate::report::Event;
 use crate::text::count;
-use crate::view::Scope;
+use crate::view::{Judged, Scope};
 use crate::worker::local_claim::Running;
 use crate::worker::renewal::Renewer;
 use crate::worker::{Ending, Worker};
@@ -145,8 +145,9 @@ impl Drain<'_> {
     /// Reads origin and tries one record. Says whether there was one to try.
     fn advance(&self, progress: &mut Progress) -> Result<bool> {
         let (lanes, checkout) = (self.lanes, self.lanes.checkout());
-        let view = lanes.session.fetcher.fetch(&[], true)?;
+        let mut view = lanes.session.fetcher.fetch(&[], true)?;
         self.step_waiting(&view, progress)?;
+        checkout.judge(&mut view, Judged::Held, Utc::now())?;
         progress.left = plan(checkout, &view, self.filter)?;
         let planned = progress.left.ready.iter().map(|ready| Task {
             record: ready.record.clone(),
@@ -238,7 +239,7 @@ impl Drain<'_> {
     /// The task by the ledger that reserving has just fetched. Its file may have changed since it was planned.
     fn recheck(&self, task: &Task, resumed: bool) -> Result<Task> {
         let (checkout, record) = (self.lanes.checkout(), &task.record);
-        let file = self.lanes.session.recall(std::slice::from_ref(record))?.ledger.remove(record);
+        let file = self.lanes.session.last_view(std::slice::from_ref(record))?.ledger.remove(record);
         if resumed || file.as_ref().map(|file| file.blob) != task.file.as_ref().map(|file| file.blob) {
             let view = checkout.view(Scope::All(&[]), Utc::now())?;
             let item = self.lanes.item(&view, record)?;
@@ -261,10 +262,11 @@ impl Drain<'_> {
         let (lanes, record) = (self.lanes, &task.record);
         let file = task.file.as_ref().map(|file| file.path.as_str());
         let command = worker.command(&held.claim, file, Some(&lane.worktree()?));
-        let ending = worker.supervise(command, claim, Renewer::new(&lanes.session, held, false));
+        let ending =
+            worker.supervise(command, claim, Renewer::new(&lanes.session, held, lane.request(Verb::Renew), None));
         // The command may have closed the lane itself.
         if Lane::load(&lanes.checkout().state, record)?.is_none() {
-            let finished = lanes.session.recall(std::slice::from_ref(record))?.is_finished(record);
+            let finished = lanes.session.last_view(std::slice::from_ref(record))?.is_finished(record);
             return Ok((lane.clone(), if finished { LaneResult::Finished } else { LaneResult::Released }));
         }
         match ending {
@@ -285,6 +287,10 @@ impl Drain<'_> {
             Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => Ok((lane, LaneResult::Finished)),
             Ok(lane) => Ok((lane, LaneResult::Landed)),
             Err(cause) if self.interruption().is_some() => Err(cause),
+            Err(cause) if matches!(cause.refusal.as_deref(), Some(Refusal::Trespass(_))) => {
+                lanes.tell(Event::NotLanded { record: task.record.clone(), cause });
+                Ok((lanes.lane(&task.record)?, LaneResult::NotLanded))
+            }
             Err(cause) if cause.backs_off() => self.give_up(task, LaneResult::Lost, &cause.message),
             Err(cause) if matches!(cause.code, Code::Lane | Code::Preflight) => {
                 self.give_up(task, LaneResult::HandedBack, &cause.message)

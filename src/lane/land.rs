@@ -4,14 +4,17 @@
 
 use std::path::Path;
 
+use chrono::Utc;
+
 use super::Lanes;
 use super::resolve::closing_words;
 use super::stored::{Lane, Stage};
 use crate::act::{Failure, Session};
-use crate::claim::closing::closed_by;
-use crate::claim::decide::{Request, Verb};
+use crate::claim::closing::Tracker;
+use crate::claim::decide::Refusal;
 use crate::claim::outcome::Outcome;
 use crate::claim::record::{RecordId, RecordKind};
+use crate::claim::request::{Request, Verb};
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
 use crate::forge::{GitHub, PullRequest, PullState};
@@ -21,7 +24,8 @@ use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::report::{Awaits, Event};
 use crate::text::{escaped, quoted};
-use crate::view::DefaultBranch;
+use crate::view::{DefaultBranch, Scope};
+use crate::work::Here;
 
 impl Lanes<'_> {
     pub fn land(&self, record: &RecordId) -> Result<Lane> {
@@ -92,11 +96,18 @@ impl Lanes<'_> {
     }
 
     /// Renews for 24 hours. With `update`, in one atomic push with the lane.
-    fn fence(&self, session: &Session<'_>, lane: &mut Lane, update: Option<&RefUpdate>) -> Result<Outcome> {
-        let request = Request { allow_own_overlap: lane.allow_own_overlap, ..Request::new(&lane.record, Verb::Fence) };
+    fn fence(
+        &self,
+        session: &Session<'_>,
+        lane: &mut Lane,
+        merging: Vec<String>,
+        update: Option<&RefUpdate>,
+    ) -> Result<Outcome> {
+        let request = Request { merging, ..lane.request(Verb::Fence) };
         match session.attempt(&request, update) {
             Ok(mut outcomes) => Ok(outcomes.swap_remove(0)),
             Err(Failure::Failed(cause)) if update.is_some() => Err(cause.meaning("the lane was not published")),
+            Err(refused @ Failure::Refused(Refusal::Trespass(_))) => Err(session.explain(refused, &request)),
             Err(refused @ Failure::Refused(_)) => Err(self.lost(lane, session.explain(refused, &request))),
             Err(failure) => Err(session.explain(failure, &request)),
         }
@@ -104,12 +115,13 @@ impl Lanes<'_> {
 
     fn publish(&self, lane: &mut Lane, inside: &Checkout, head: ObjectId) -> Result<()> {
         // First alone, so that the lease cannot lapse while a pre-push hook runs the tests.
-        self.fence(&self.session, lane, None)?;
+        let merging = Here::of(inside)?.committed(&inside.view(Scope::All(&[]), Utc::now())?, &self.session.me)?;
+        self.fence(&self.session, lane, merging, None)?;
         (lane.stage, lane.head) = (Stage::Landing, Some(head));
         lane.save(&self.checkout().state)?;
         // From inside the lane, so that such a hook tests the lane's files.
         let update = RefUpdate { name: lane.branch_ref(), to: head };
-        let fenced = self.fence(&self.session.moved_to(inside)?, lane, Some(&update))?;
+        let fenced = self.fence(&self.session.moved_to(inside)?, lane, Vec::new(), Some(&update))?;
         self.log(lane, Event::Published { branch: lane.branch(), fenced: Box::new(fenced) });
         lane.save(&self.checkout().state)
     }
@@ -138,7 +150,7 @@ impl Lanes<'_> {
         lane.pull_request = Some(url.clone());
         lane.save(&self.checkout().state)?;
         let Some(method) = github.auto_merge else { return Ok(Awaits::Merge(url)) };
-        self.fence(&self.session, lane, None)?;
+        self.fence(&self.session, lane, Vec::new(), None)?;
         // Noted first: after a crash, turning off what was never on does no harm.
         lane.armed = true;
         lane.save(&self.checkout().state)?;
@@ -154,7 +166,7 @@ fn pull_request_title(record: &RecordId, title: Option<String>) -> String {
     let titled = title.map(|title| format!("{record}: {}", escaped(&title, &[])));
     let fits = |title: &String| {
         title.chars().count() <= GITHUBS_LIMIT
-            && closed_by(title, &[]).iter().all(|closed| closed.kind() == RecordKind::Ticket)
+            && Tracker::default().closed_by(title).iter().all(|closed| closed.kind() == RecordKind::Ticket)
     };
     titled.filter(fits).unwrap_or_else(|| format!("Finish {record}"))
 }

@@ -2,7 +2,6 @@
 
 use super::stored::Lane;
 use super::{Lanes, worktree};
-use crate::claim::closing::closed_by;
 use crate::claim::record::{RecordId, RecordKind};
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
@@ -49,7 +48,10 @@ impl Lanes<'_> {
                     format!("run `git merge {default_branch}` in the lane, or restore the file, then land again"),
                 ));
             }
-            None if closed_by(&repo.messages(head, default_branch.commit)?, &self.checkout().settings()?.keys())
+            None if self
+                .checkout()
+                .tracker()?
+                .closed_by(&repo.messages(head, default_branch.commit)?)
                 .contains(&record) => {}
             None => {
                 worktree::settled_head(lane, repo)?;

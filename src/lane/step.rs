@@ -4,10 +4,12 @@ use chrono::Utc;
 
 use super::Lanes;
 use super::stored::{Lane, Opener, Stage};
-use crate::claim::decide::{Act, Request, Verb};
+use crate::claim::branch::WorkBranch;
+use crate::claim::decide::Act;
 use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
-use crate::claim::view::View;
+use crate::claim::request::{Request, Verb};
+use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
 use crate::forge::{GitHub, PullRequest, PullState};
 use crate::object::ObjectId;
@@ -32,7 +34,8 @@ impl Lanes<'_> {
             lane.footprint = footprint.clone().unwrap_or_default();
             lane.save(state)?;
         }
-        let outcome = match self.session.perform_one(request) {
+        let named = Request { branch: WorkBranch::new(&lane.branch(), false), goes_on: true, ..request.clone() };
+        let outcome = match self.session.perform_one(&named) {
             Err(error) if error.code != Code::UnknownOutcome => {
                 earlier.map_or_else(|| lane.forget(state), |earlier| earlier.save(state))?;
                 return Err(error);
@@ -80,7 +83,10 @@ impl Lanes<'_> {
             None
         });
         let merged = request.as_ref().filter(|request| request.state == PullState::Merged).map(|request| request.head);
-        let is_merged = merged.is_some() || self.is_merged(lane)?;
+        let was_released =
+            |tip: &Reservation| tip.is_merged() && lane.head.is_some() && self.session.me.is_this_copy(tip);
+        let is_merged =
+            merged.is_some() || view.reservations.get(&record).is_some_and(was_released) || self.is_merged(lane)?;
         lane.armed &= request.as_ref().map_or(!is_merged, |request| request.state == PullState::Open);
         if view.is_finished(&record) || is_merged {
             return self.finish(lane, view, merged).map(|()| None);
@@ -111,7 +117,7 @@ impl Lanes<'_> {
     }
 
     pub(super) fn keep_reserved(&self, lane: &mut Lane, view: &View) -> Result<()> {
-        let due = renewal::due(&self.session, view, &lane.record, lane.allow_own_overlap)?;
+        let due = renewal::due(&self.session, view, &lane.request(Verb::Renew))?;
         match due.map(|request| self.session.perform_one(&request)).transpose() {
             Ok(Some(renewed)) => self.log(lane, Event::acted(&renewed)),
             Ok(None) => {}

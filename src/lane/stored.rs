@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
+use crate::claim::request::{Request, Verb};
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::json_settings::user_dir;
@@ -148,6 +149,11 @@ impl Lane {
     pub fn remember(&mut self, event: &Event, now: Time) {
         self.log.push(format!("{} {}", rfc3339(now), event.words().1));
         self.log.drain(..self.log.len().saturating_sub(LOG_LIMIT));
+    }
+
+    /// A request for its hold.
+    pub fn request(&self, verb: Verb) -> Request {
+        Request { allow_own_overlap: self.allow_own_overlap, goes_on: true, ..Request::new(&self.record, verb) }
     }
 
     pub fn branch(&self) -> String {

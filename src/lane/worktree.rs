@@ -10,7 +10,7 @@ use crate::object::ObjectId;
 use crate::report::Event;
 use crate::sys::files::Access;
 use crate::text::quoted;
-use crate::view::DefaultBranch;
+use crate::view::{DefaultBranch, Merges};
 
 impl Lanes<'_> {
     /// A fetch fails on a worktree that is half made or half removed, so the two take turns.
@@ -118,24 +118,14 @@ impl Lanes<'_> {
                 return Ok(true);
             }
         }
-        Ok(lane.head == Some(tip) && adds_nothing(repo, &default_branch, tip))
+        Ok(lane.head == Some(tip) && self.is_merged(lane)?)
     }
 
     /// Whether the default branch has what the lane published, or all its changes, as after a squash.
     pub(super) fn is_merged(&self, lane: &Lane) -> Result<bool> {
-        let repo = &self.checkout().repo;
-        let (Some(head), Some(default_branch)) = (lane.head, DefaultBranch::find(self.checkout())?) else {
-            return Ok(false);
-        };
-        // A lane that changes no file adds nothing from the start.
-        Ok(repo.is_ancestor(head, default_branch.commit)?
-            || (adds_nothing(repo, &default_branch, head) && repo.changes_a_file(head, default_branch.commit)))
+        let Some(head) = lane.head else { return Ok(false) };
+        Ok(Merges::of(self.checkout())?.is_some_and(|merges| merges.has(head)))
     }
-}
-
-/// False too where git cannot tell, as in a partial clone that lacks a file.
-fn adds_nothing(repo: &Repo, default_branch: &DefaultBranch, commit: ObjectId) -> bool {
-    repo.merged_tree(default_branch.commit, commit) == Some(default_branch.tree)
 }
 
 /// Whether somebody may have worked in `dir`. Git writes the index after the last file, so one that has

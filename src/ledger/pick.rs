@@ -79,7 +79,7 @@ pub fn sort(items: Vec<Item>, view: &View, generated: &Generated, queue: Option<
         .collect();
     picks.exclude(|ready| {
         let overlap = ready.footprint.iter().find_map(|path| held.get(path.as_str()))?;
-        Some(Exclusion::Refused(Refusal::Conflict(Conflict::Overlap(Box::new(overlap.clone())))))
+        Some(Exclusion::Refused(Refusal::Conflict(Conflict::Overlap(vec![overlap.clone()]))))
     });
     picks
 }

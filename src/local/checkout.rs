@@ -6,8 +6,9 @@ use std::rc::Rc;
 
 use super::settings::Settings;
 use super::state::LocalState;
+use crate::claim::closing::Tracker;
 use crate::error::{Code, Error, Result};
-use crate::git::{Remote, Repo};
+use crate::git::{Location, Remote, Repo};
 use crate::sys::{files, os_string};
 
 /// In a lane's git directory, where no commit can put it: the top of the checkout that opened the lane.
@@ -67,6 +68,12 @@ impl Checkout {
     /// Has the settings read again, since a fetch may have changed the team file.
     pub fn forget_settings(&self) {
         self.settings.take();
+    }
+
+    pub fn tracker(&self) -> Result<Tracker> {
+        let url = self.repo.config()?.all(&self.remote()?.key("url")).next().map(Location::parse);
+        let repository = url.and_then(|url| if let Location::Hosted { path, .. } = url { Some(path) } else { None });
+        Ok(Tracker { keys: self.settings()?.keys(), repository })
     }
 
     pub fn remote(&self) -> Result<&Remote> {

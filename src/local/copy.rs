@@ -92,7 +92,7 @@ impl LocalState {
         Ok(())
     }
 
-    fn draw_key(&self) -> Result<CopyKey> {
+    pub fn draw_key(&self) -> Result<CopyKey> {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|cause| io::Error::other(cause.to_string()))

@@ -1,18 +1,19 @@
 //! Every setting, read once and typed.
 
-use super::sources::SetBy::{Person, Team};
 use std::time::Duration;
 
 use chrono::TimeDelta;
 
 use super::json_settings::JsonSettings;
+use super::sources::SetBy::{Person, Team};
 use super::sources::{Key, Listed, Setting, Sources};
 use super::team_file::TeamFile;
+use crate::claim::branch::is_branch_name;
 use crate::claim::holder::Holder;
 use crate::claim::lease::Lease;
 use crate::claim::record::is_tracker_key;
 use crate::error::{Code, Error, Result};
-use crate::git::{Remote, Repo, is_branch_name};
+use crate::git::{Remote, Repo};
 
 const LONGEST_TIMEOUT: u64 = 86_400;
 
@@ -51,6 +52,7 @@ pub struct Settings {
     pub default_branch: Setting<Option<String>>,
     pub lease: Setting<TimeDelta>,
     pub footprints: Setting<Enforcement>,
+    pub unreserved: Setting<Enforcement>,
     allow_rewrite: Setting<Vec<String>>,
     pub preflight: Option<String>,
     pub sign: Setting<bool>,
@@ -100,6 +102,11 @@ impl Settings {
                 "abcd.footprints",
                 Team,
                 &[("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse), ("off", Enforcement::Off)],
+            ),
+            unreserved: from.choice(
+                "abcd.unreserved",
+                Team,
+                &[("off", Enforcement::Off), ("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse)],
             ),
             allow_rewrite: from.list(&key("abcd.allowRewrite", Team, None, "a pattern"), &[' ', '\t', '\n'], text),
             preflight: from.one(&key("abcd.preflight", Person, None, "a command"), text).get()?,

@@ -1,7 +1,8 @@
 //! `.abcdconfig` on the default branch: the settings that a team shares.
 
+use crate::claim::branch::is_branch_name;
 use crate::error::{Code, Error, Result};
-use crate::git::{Config, Repo, is_branch_name};
+use crate::git::{Config, Repo};
 use crate::object::Kind;
 use crate::text::decode;
 

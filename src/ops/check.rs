@@ -5,16 +5,18 @@ use std::ffi::OsString;
 use serde::Serialize;
 
 use super::context::Context;
-use super::rows::Row;
-use crate::claim::conflict::Overlap;
-use crate::claim::path::RepoPath;
+use super::input;
+use super::rows::OverlapRow;
+use crate::claim::path::{PathKey, RepoPath};
 use crate::claim::view::Reservation;
-use crate::error::Result;
-use crate::local::Checkout;
+use crate::error::{Error, Result};
+use crate::git::Repo;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::Wording;
+use crate::text::quoted;
 use crate::view::freshness::Age;
-use crate::view::{DefaultBranch, Scope};
+use crate::view::{Judged, Scope, Trees};
+use crate::work::Here;
 
 /// The paths to ask about.
 pub enum Paths {
@@ -22,6 +24,16 @@ pub enum Paths {
     Staged,
     /// Unsaved, untracked, or in commits that the default branch lacks.
     Changed,
+    /// What `B` changes since it left `A`, given as `A...B`.
+    Range(String),
+}
+
+pub struct CheckPaths {
+    pub paths: Paths,
+    /// The branch of a pull request, whose own hold does not count against it.
+    pub branch: Option<String>,
+    /// Whose pull request it is, where it comes from a fork.
+    pub holder: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -34,21 +46,16 @@ pub struct Checked {
     pub is_everything: bool,
 }
 
-#[derive(Serialize)]
-pub struct OverlapRow {
-    pub path: String,
-    pub held: RepoPath,
-    pub reservation: Row,
-}
-
-pub fn check(context: &Context<'_>, asked: &Paths) -> Result<Checked> {
+pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
     let checkout = context.checkout()?;
     let (repo, wording) = (&checkout.repo, Wording::for_person(checkout)?);
-    let mut view = checkout.view(Scope::All(&[]), wording.now)?;
+    let mut view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
     let mut is_everything = false;
-    let mut paths = match asked {
+    let here = Here::of(checkout)?;
+    let mut paths = match &asked.paths {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
-        Paths::Changed => [repo.unless_merged_in(repo.unsaved()?, true)?, committed(checkout)?].concat(),
+        Paths::Changed => here.changed(&view, &wording.viewer)?,
+        Paths::Range(range) => changed_in(repo, range)?,
         Paths::Typed(arguments) => {
             // The root is no footprint, but it is a fair question.
             let is_root = |path: &OsString| {
@@ -67,17 +74,37 @@ pub fn check(context: &Context<'_>, asked: &Paths) -> Result<Checked> {
     paths.sort_unstable();
     paths.dedup();
     checkout.learn_kinds(&mut view.generated, &paths)?;
-    let row =
-        |found: Overlap| OverlapRow { path: found.wanted, held: found.held, reservation: Row::new(found.by, &wording) };
-    let overlaps = wording.viewer.held_by_others(&view, &paths, wording.now).into_iter().map(row).collect();
+    let mut found = wording.viewer.held_elsewhere(&view, &paths, wording.now, |record| here.has(record));
+    if let Some(branch) = &asked.branch {
+        let (holder, branch) =
+            (asked.holder.as_deref().map(input::holder).transpose()?, branch.trim_start_matches("refs/heads/"));
+        let is_its = |tip: &&Reservation| {
+            tip.claim().is_some_and(|claim| view.dialect.is_for_pull_request(claim, branch, holder.as_ref()))
+        };
+        let own = Vec::from_iter(view.held(wording.now).filter(is_its));
+        let covered = Vec::from_iter(own.iter().flat_map(|tip| tip.footprint()).map(RepoPath::key));
+        let is_covered = |key: PathKey| covered.iter().any(|held| held.covers(&key));
+        found.retain(|overlap| {
+            own.iter().all(|tip| tip.record != overlap.by.record) && !is_covered(PathKey::new(&overlap.wanted))
+        });
+    }
+    let overlaps = OverlapRow::all(found, &wording);
     Ok(Checked { checked: paths.len(), overlaps, view: Age::of(checkout)?, is_everything })
 }
 
-fn committed(checkout: &Checkout) -> Result<Vec<String>> {
-    let repo = &checkout.repo;
-    match (repo.resolve("HEAD")?, DefaultBranch::find(checkout)?) {
-        (Some(head), Some(default_branch)) => repo.changed_by(head, &[default_branch.commit]),
-        (Some(head), None) => repo.changed_by_unpublished(head, &[]),
-        (None, _) => Ok(Vec::new()),
-    }
+fn changed_in(repo: &Repo, range: &str) -> Result<Vec<String>> {
+    let usage = |why: String| Error::usage(why, "give it as BASE...HEAD, in a clone that has both with their history");
+    let (base, head) = range
+        .split_once("...")
+        .or_else(|| range.split_once(".."))
+        .ok_or_else(|| usage(format!("{} is not a range", quoted(range))))?;
+    let commit = |name: &str| {
+        let revision = format!("{}^{{commit}}", if name.is_empty() { "HEAD" } else { name });
+        repo.rev_parse(revision.as_ref())?.ok_or_else(|| usage(format!("{} is not a commit here", quoted(name))))
+    };
+    let (base, head, trees) = (commit(base)?, commit(head)?, Trees::new(repo));
+    let fork = repo
+        .merge_base(base, head)?
+        .ok_or_else(|| usage(format!("the ends of {} share no commit that this clone has", quoted(range))))?;
+    Ok(trees.changed(trees.of(fork)?, trees.of(head)?)?.into_iter().collect())
 }

@@ -22,30 +22,34 @@ const fn scene(narration: &'static str, who: &'static str, command: &'static str
 
 const STORY: &[Scene] = &[
     scene(
-        "Alice reserves an issue, with the file that she will change.",
+        "Alice makes a branch, starts on a file, and reserves her work.",
         "alice",
-        "git abcd reserve iss-42 --footprint src/queue.rs",
+        "git switch -qc PROJ-12-retry && echo '// Retry.' >>src/queue.rs && git abcd reserve",
         0,
     ),
     scene(
-        "Bob, in his own clone, goes for the same issue.",
+        "Bob, in his own clone, goes for the same ticket.",
         "bob",
-        "git abcd reserve iss-42 --footprint src/queue.rs",
+        "git switch -qc fix/PROJ-12 && git abcd reserve",
         3,
     ),
-    scene("Another issue is no better if it needs her file.", "bob", "git abcd reserve iss-43 --footprint src", 3),
-    scene("Other files are free.", "bob", "git abcd reserve iss-43 --footprint src/retry.rs --lease 30m", 0),
-    scene("Everybody sees who holds what.", "alice", "git abcd peers", 0),
-    scene("Bob puts the hook in place.", "bob", "git abcd install", 0),
-    scene("It keeps code off the reservation branches.", "bob", "git push origin main:abcd-reserved/iss-44", 1),
     scene(
-        "Alice lets go. Merging the work, or the end of the lease, would do the same.",
+        "He takes other work, which turns out to need her file too. He gets the rest.",
+        "bob",
+        "git switch -qc logging && echo '// Log.' | tee -a src/queue.rs >src/log.rs && git abcd reserve",
+        3,
+    ),
+    scene("Everybody sees who holds what.", "alice", "git abcd peers", 0),
+    scene(
+        "Alice's work is merged, with no closing word.",
         "alice",
-        "git abcd reserve iss-42 --release",
+        "git commit -qam 'Retry on a full disk' && git push origin HEAD:main --quiet",
         0,
     ),
-    scene("A plain fetch is enough to see that.", "bob", "git fetch --quiet && git abcd iss-42", 0),
-    scene("Now Bob can have it.", "bob", "git abcd reserve iss-42 --footprint src/queue.rs", 0),
+    scene("A plain fetch is enough to see that it holds nobody up.", "bob", "git fetch --quiet && git abcd PROJ-12", 0),
+    scene("Now Bob can have the file.", "bob", "git abcd reserve", 0),
+    scene("He puts the hook in place.", "bob", "git abcd install", 0),
+    scene("It keeps code off the reservation branches.", "bob", "git push origin main:abcd-reserved/iss-44", 1),
 ];
 
 /// A temporary directory, and an environment in which nothing of the user's is read or written.

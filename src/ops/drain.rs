@@ -16,8 +16,8 @@ use crate::lane::drain::{End, LaneResult};
 use crate::lane::{self, Lane};
 use crate::ledger::pick::{Filter, NEVER_DRAINED, Ready};
 use crate::report::Wording;
-use crate::view::Scope;
 use crate::view::freshness::Age;
+use crate::view::{Judged, Scope};
 use crate::worker::Worker;
 
 pub struct Drain {
@@ -56,7 +56,10 @@ pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
     asked.checked_lease(context)?;
     let checkout = context.opener()?;
     let wording = Wording::for_person(checkout)?;
-    let view = View { published: checkout.published_lanes()?, ..checkout.view(Scope::All(&[]), wording.now)? };
+    let view = View {
+        published: checkout.published_lanes()?,
+        ..checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?
+    };
     let mut picks = lane::drain::plan(checkout, &view, &asked.filter)?;
     picks.ready.truncate(asked.max.unwrap_or(usize::MAX));
     Ok(DrainPlan { excluded: Excluded::all(&picks, &wording), ready: picks.ready, view: Age::of(checkout)?, wording })

@@ -2,18 +2,24 @@
 
 use std::ffi::OsString;
 
-use chrono::TimeDelta;
+use chrono::{TimeDelta, Utc};
 use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::context::Context;
-use crate::claim::decide::{Request, Verb, check_size};
+use super::follow::Follow;
+use crate::claim::decide::check_size;
+use crate::claim::details::check_note;
+use crate::claim::holder::Holder;
 use crate::claim::lease::{LONGEST, Lease, parse_duration};
 use crate::claim::record::{MOST_DIGITS, RecordId, RecordKind, canonical};
+use crate::claim::request::{Request, Verb};
 use crate::error::{Code, Error, Result};
 use crate::local::typed_paths::TypedPaths;
-use crate::report::{no_footprint, too_large};
-use crate::text::{grammar, join, quoted};
+use crate::report::{Wording, no_footprint, too_large};
+use crate::text::{excerpt, grammar, join, quoted};
+use crate::view::Scope;
+use crate::work::Here;
 
 /// What every command that takes a new hold accepts.
 #[derive(Default)]
@@ -22,6 +28,7 @@ pub struct Hold {
     pub lease: Option<String>,
     pub take_over: bool,
     pub allow_own_overlap: bool,
+    pub note: Option<String>,
 }
 
 impl Hold {
@@ -33,7 +40,27 @@ impl Hold {
         typed.count_directories(checkout)?;
         let footprint = (!typed.paths.is_empty()).then(|| typed.paths.clone());
         let verb = Verb::Reserve { footprint, take_over: self.take_over, queued: false };
-        Ok((Request { records, verb, lease, allow_own_overlap: self.allow_own_overlap }, typed))
+        Ok((
+            Request {
+                lease,
+                allow_own_overlap: self.allow_own_overlap,
+                note: note(self.note.as_deref())?,
+                ..Request::of(records, verb)
+            },
+            typed,
+        ))
+    }
+
+    /// The same flags, for a hold that follows its branch.
+    pub(super) fn following(&self, context: &Context<'_>) -> Result<Follow> {
+        let (lease, note) = (lease(context, self.lease.as_deref())?, note(self.note.as_deref())?);
+        Ok(Follow {
+            lease,
+            note,
+            take_over: self.take_over,
+            allow_own_overlap: self.allow_own_overlap,
+            ..Follow::default()
+        })
     }
 
     pub(super) fn require_footprint(&self, request: &Request) -> Result<()> {
@@ -47,6 +74,29 @@ pub fn lease(context: &Context<'_>, text: Option<&str>) -> Result<Lease> {
         let hint = "give a lease from 1m to 24h, such as 90m, 2h or 1h30m";
         Error::new(Code::BadLease, format!("the lease {} {why}", quoted(text)), hint)
     })
+}
+
+pub fn note(text: Option<&str>) -> Result<Option<String>> {
+    let Some(text) = text.map(str::trim) else { return Ok(None) };
+    let hint = "say in a few words what the work is; everybody who can fetch will see it";
+    check_note(text).map(|()| Some(text.to_owned())).map_err(|why| Error::usage(format!("the note {why}"), hint))
+}
+
+pub fn holder(name: &str) -> Result<Holder> {
+    Holder::named(name).ok_or_else(|| {
+        let hint = "give the name that they reserve under, which `git abcd reserve --holder` shows them";
+        Error::usage(format!("{} is not a login or an e-mail address", excerpt(name)), hint)
+    })
+}
+
+/// The record that was named, or with none this branch's.
+pub fn record_or_this(context: &Context<'_>, id: Option<&str>) -> Result<RecordId> {
+    let Some(id) = id else {
+        let checkout = context.checkout()?;
+        return Here::of(checkout)?
+            .record(&checkout.view(Scope::All(&[]), Utc::now())?, &Wording::for_person(checkout)?.viewer);
+    };
+    record(context, id)
 }
 
 pub fn wait(text: &str) -> Result<TimeDelta> {

@@ -9,9 +9,10 @@ use super::context::Context;
 use super::input::{self, Hold};
 use super::reserve::Acts;
 use super::rows::{ActRow, Excluded, LaneRow, Row};
-use crate::claim::decide::{Act, Refusal, Request};
+use crate::claim::decide::{Act, Refusal};
 use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
+use crate::claim::request::Request;
 use crate::claim::view::Reservation;
 use crate::error::{Code, Error, Result};
 use crate::git::Remote;
@@ -21,8 +22,8 @@ use crate::ledger::pick::{Picks, Ready};
 use crate::local::Checkout;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::{Event, Wording, age};
-use crate::view::Scope;
 use crate::view::freshness::Age;
+use crate::view::{Judged, Scope};
 
 /// Reserves a record, and opens or resumes its lane.
 pub fn build(context: &Context<'_>, id: &str, hold: &Hold) -> Result<LaneRow<ActRow>> {
@@ -39,7 +40,7 @@ pub fn build(context: &Context<'_>, id: &str, hold: &Hold) -> Result<LaneRow<Act
 /// What the last view already refuses costs no connection.
 fn check_view(checkout: &Checkout, request: &Request, take_over: bool) -> Result<()> {
     let (wording, record) = (Wording::for_person(checkout)?, &request.records[0]);
-    let view = checkout.view(Scope::Only(&request.records), wording.now)?;
+    let view = checkout.judged_view(Scope::Only(&request.records), Judged::Held, wording.now)?;
     // Where only gh knows the person's name, the act must tell whether the tip is theirs.
     let may_be_mine =
         |tip: &Reservation| wording.is_mine(tip) || (wording.viewer.holder.is_none() && tip.content.is_ok());
@@ -146,7 +147,7 @@ pub struct Next {
 }
 
 fn planned(checkout: &Checkout) -> Result<Picks> {
-    ledger::intents(checkout, &checkout.view(Scope::All(&[]), Utc::now())?)
+    ledger::intents(checkout, &checkout.judged_view(Scope::All(&[]), Judged::Held, Utc::now())?)
 }
 
 /// The readiest planned intent, by the last view.

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::input;
-use super::rows::WhichCopy;
+use super::rows::{DetailFields, WhichCopy};
 use crate::claim::holder::Holder;
 use crate::claim::log::LogEvent;
 use crate::claim::message::Unreadable;
@@ -47,14 +47,16 @@ pub struct LogEntry {
     pub footprint: Vec<RepoPath>,
     pub effective_expiry: String,
     commit: ObjectId,
+    #[serde(flatten)]
+    details: DetailFields,
     #[serde(skip)]
     pub written: Reservation,
     #[serde(skip)]
     pub parent: Option<Reservation>,
 }
 
-pub fn log(context: &Context<'_>, id: &str) -> Result<Log> {
-    let (record, checkout) = (input::record(context, id)?, context.checkout()?);
+pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
+    let (record, checkout) = (input::record_or_this(context, id)?, context.checkout()?);
     let wording = Wording::for_person(checkout)?;
     let view = checkout.view(Scope::Only(std::slice::from_ref(&record)), wording.now)?;
     let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
@@ -75,6 +77,7 @@ pub fn log(context: &Context<'_>, id: &str) -> Result<Log> {
             footprint: written.footprint().to_vec(),
             effective_expiry: rfc3339(written.liveness(wording.now).expiry),
             commit: written.commit,
+            details: DetailFields::of(written.claim()),
             written: written.clone(),
             parent: parent.cloned(),
         }

@@ -7,8 +7,10 @@ use serde::{Serialize, Serializer};
 
 use super::context::Context;
 use super::input;
-use super::rows::{LaneRow, Row};
+use super::rows::{LaneRow, OverlapRow, Row};
+use crate::claim::conflict::not_reserved;
 use crate::claim::holder::Holder;
+use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::{State, View};
 use crate::error::{Error, Result};
@@ -20,8 +22,9 @@ use crate::local::{Checkout, FILE_LIMIT};
 use crate::object::{Kind, ObjectId};
 use crate::report::Wording;
 use crate::sys::process::side_by_side;
-use crate::view::Scope;
 use crate::view::freshness::Age;
+use crate::view::{Fetcher, Judged, Scope};
+use crate::work::Here;
 
 #[derive(Serialize)]
 pub struct Listing {
@@ -63,7 +66,7 @@ pub struct Peers {
 
 pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     let checkout = context.checkout()?;
-    let fetched = if offline { None } else { Some(context.fetcher()?.fetch(&[], false)) };
+    let fetched = if offline { None } else { Some(fetch_judged(&context.fetcher()?)) };
     let (view, failure) = match fetched {
         Some(Ok(view)) => (view, None),
         other => (last_view(checkout, Scope::All(&[]))?, other.and_then(Result::err)),
@@ -73,14 +76,21 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     Ok(Peers { listing: Listing::new(view, &wording, Age::of(checkout)?), failure })
 }
 
+fn fetch_judged(fetcher: &Fetcher<'_>) -> Result<View> {
+    let mut view = fetcher.fetch(&[], false)?;
+    fetcher.judge(&mut view, Utc::now()).map(|()| view)
+}
+
 fn last_view(checkout: &Checkout, scope: Scope<'_>) -> Result<View> {
     // The first read of the local state starts a git, which can run while the config and the tips are loaded.
     let state = &checkout.state;
-    side_by_side(|| checkout.view(scope, Utc::now()), || state.copy_key()).0
+    side_by_side(|| checkout.judged_view(scope, Judged::Recent, Utc::now()), || state.copy_key()).0
 }
 
 #[derive(Serialize)]
 pub struct Board {
+    /// `None` on the default branch, while there is nothing to say.
+    pub this_branch: Option<ThisBranch>,
     #[serde(flatten)]
     pub listing: Listing,
     pub lanes: Vec<LaneRow>,
@@ -90,10 +100,48 @@ pub struct Board {
     pub finished: Vec<RecordId>,
 }
 
+#[derive(Serialize)]
+pub struct ThisBranch {
+    /// `None` for the default branch, or a detached HEAD.
+    pub name: Option<String>,
+    pub reservation: Option<Row>,
+    /// The changed paths that it does not cover, and the changed paths that others hold.
+    pub unreserved: Vec<RepoPath>,
+    pub overlaps: Vec<OverlapRow>,
+}
+
+impl ThisBranch {
+    fn of(checkout: &Checkout, view: &mut View, wording: &Wording) -> Result<Option<Self>> {
+        let (here, viewer) = (Here::of(checkout)?, &wording.viewer);
+        // A partial clone may lack what it takes to tell.
+        let changed = here.changed(view, viewer).unwrap_or_default();
+        checkout.learn_kinds(&mut view.generated, &changed)?;
+        // On the default branch, a hold is the work's only if there is some.
+        if here.branch.is_none() && changed.is_empty() {
+            return Ok(None);
+        }
+        let (tip, own) = (
+            here.hold(view, viewer)?,
+            view.held(wording.now).filter(|tip| viewer.is_this_copy(tip) && here.has(&tip.record)),
+        );
+        let own = own.filter(|other| here.branch.is_none() || tip.is_some_and(|tip| tip.record == other.record));
+        Ok(Some(Self {
+            reservation: tip.map(|tip| Row::new(tip.clone(), wording)),
+            unreserved: not_reserved(view, own, &changed),
+            overlaps: OverlapRow::all(
+                viewer.held_elsewhere(view, &changed, wording.now, |record| here.has(record)),
+                wording,
+            ),
+            name: here.branch.clone(),
+        }))
+    }
+}
+
 pub fn board(context: &Context<'_>) -> Result<Board> {
     let checkout = context.checkout()?;
-    let view = last_view(checkout, Scope::All(&[]))?;
+    let mut view = last_view(checkout, Scope::All(&[]))?;
     let (wording, age) = (Wording::for_person(checkout)?, Age::of(checkout)?);
+    let this_branch = ThisBranch::of(checkout, &mut view, &wording)?;
     let mut free = Vec::new();
     if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
         free = [ledger::intents(checkout, &view)?.ready, ledger::issues(checkout, &view)?.ready].concat();
@@ -105,7 +153,7 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
         LaneRow::new(lane, reservation)
     };
     let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
-    Ok(Board { listing: Listing::new(view, &wording, age), lanes, free, finished })
+    Ok(Board { this_branch, listing: Listing::new(view, &wording, age), lanes, free, finished })
 }
 
 #[derive(Serialize)]

@@ -6,6 +6,7 @@ pub mod check;
 mod context;
 pub mod demo;
 pub mod drain;
+mod follow;
 mod input;
 pub mod lanes;
 pub mod log;

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 
 use crate::act::Session;
-use crate::claim::decide::{Act, Verb};
+use crate::claim::conflict::Overlap;
+use crate::claim::decide::Act;
+use crate::claim::grow::Grown;
 use crate::claim::holder::Holder;
+use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
+use crate::claim::request::Verb;
 use crate::claim::view::{Reservation, State};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lane::{Lane, Stage};
 use crate::ledger::pick::{Exclusion, Picks};
 use crate::object::ObjectId;
@@ -53,6 +57,54 @@ struct RowFields<'a> {
     released_by: Option<&'static str>,
     unreadable: Option<String>,
     commit: ObjectId,
+    #[serde(flatten)]
+    details: DetailFields,
+    /// The branch on which a lapsed hold has left work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unmerged_branch: Option<&'a str>,
+}
+
+/// What only some holds say.
+#[derive(Default, Serialize)]
+pub struct DetailFields {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on_fork: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    folded: Vec<RepoPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handed_from: Option<String>,
+}
+
+impl DetailFields {
+    pub fn of(claim: Option<&Claim>) -> Self {
+        claim.map_or_else(Self::default, |Claim { details, .. }| Self {
+            branch: details.branch.as_ref().map(|branch| branch.name.clone()),
+            on_fork: details.branch.as_ref().map(|branch| branch.is_on_fork),
+            note: details.note.clone(),
+            folded: details.folded.clone(),
+            handed_from: details.handed_from.as_ref().map(|giver| giver.login().to_owned()),
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct OverlapRow {
+    pub path: String,
+    pub held: RepoPath,
+    pub reservation: Row,
+}
+
+impl OverlapRow {
+    pub fn all(found: Vec<Overlap>, wording: &Wording) -> Vec<Self> {
+        found
+            .into_iter()
+            .map(|Overlap { wanted, held, by }| Self { path: wanted, held, reservation: Row::new(by, wording) })
+            .collect()
+    }
 }
 
 impl Row {
@@ -77,9 +129,17 @@ impl Serialize for Row {
             claimed_at: tip.claim().map(|claim| rfc3339(claim.term.claimed_at)),
             effective_expiry: rfc3339(tip.liveness(wording.now).expiry),
             state: self.state(),
-            released_by: if tip.is_tombstone() { Some("tombstone") } else { tip.finished.then_some("default-branch") },
+            released_by: [
+                (tip.is_merged(), "merge"),
+                (tip.is_tombstone(), "tombstone"),
+                (tip.finished, "default-branch"),
+            ]
+            .into_iter()
+            .find_map(|(is_so, by)| is_so.then_some(by)),
             unreadable: tip.content.as_ref().err().map(ToString::to_string),
             commit: tip.commit,
+            details: DetailFields::of(tip.claim()),
+            unmerged_branch: tip.left_unmerged(wording.now),
         };
         fields.serialize(serializer)
     }
@@ -101,8 +161,25 @@ pub struct ActRow {
     pub replaced: Option<Row>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<RepoPath>,
+    #[serde(flatten)]
+    details: DetailFields,
+    /// For a hold that follows its branch.
+    #[serde(flatten)]
+    pub growth: Option<GrowthFields>,
     #[serde(skip)]
     pub outcome: Box<Outcome>,
+}
+
+#[derive(Serialize)]
+pub struct GrowthFields {
+    /// The paths that this act published.
+    pub added: Vec<RepoPath>,
+    /// The changed paths that others hold, and those that there was no room for.
+    blocked: Vec<OverlapRow>,
+    unprotected: Vec<RepoPath>,
+    /// What to say of the blocked paths.
+    #[serde(skip)]
+    pub shortfall: Option<Error>,
 }
 
 impl ActRow {
@@ -121,8 +198,21 @@ impl ActRow {
             commit: outcome.commit,
             replaced: outcome.replaced.clone().map(|tip| Row::new(tip, &session.wording())),
             dropped: outcome.dropped.clone(),
+            details: DetailFields::of(Some(claim)),
+            growth: None,
             outcome: Box::new(outcome.clone()),
         }
+    }
+
+    pub fn grown(outcome: &Outcome, session: &Session<'_>) -> Self {
+        let (Grown { blocked, unprotected, .. }, wording) = (&outcome.growth, session.wording());
+        let growth = GrowthFields {
+            added: outcome.added.clone(),
+            blocked: OverlapRow::all(blocked.clone(), &wording),
+            unprotected: unprotected.clone(),
+            shortfall: (!blocked.is_empty()).then(|| wording.blocked(blocked)),
+        };
+        Self { growth: Some(growth), ..Self::new(outcome, session) }
     }
 }
 

@@ -2,20 +2,30 @@
 
 use std::ffi::OsString;
 
+use chrono::Utc;
 use serde::Serialize;
 
 use super::context::Context;
+use super::follow::Follow;
 use super::input::{self, Hold};
+use super::reserve::on_this_branch;
 use super::rows::ActRow;
+use crate::act::Session;
+use crate::claim::conflict::not_reserved;
+use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
+use crate::claim::request::{Request, Verb};
 use crate::error::Result;
 use crate::report::Event;
 use crate::text::Time;
-use crate::worker::Worker;
+use crate::view::{Judged, Scope};
+use crate::work::Here;
 use crate::worker::local_claim::ClaimFile;
+use crate::worker::{Supervised, Worker};
 
 pub struct Run {
-    pub id: String,
+    /// With none, the record is this branch's, and its hold follows what the command changes.
+    pub id: Option<String>,
     pub hold: Hold,
     /// Whether to release on success too.
     pub release: bool,
@@ -33,17 +43,70 @@ pub struct Ran {
 }
 
 pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
-    let record = input::record(context, &asked.id)?;
-    let (request, typed) = asked.hold.request(context, vec![record.clone()])?;
-    asked.hold.require_footprint(&request)?;
-    let worker = Worker::new(&asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
+    let named = match &asked.id {
+        None if asked.hold.footprint.is_empty() => None,
+        id => Some(asked.hold.request(context, input::records(context, id.as_slice())?)?),
+    };
+    named.iter().try_for_each(|(request, _)| asked.hold.require_footprint(request))?;
+    let worker = &Worker::new(&asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
     let session = context.session()?;
-    let (exit_code, last) = crate::worker::run(&session, &request, &worker, asked.release, |held| {
-        context.tell_doubts(typed);
-        session.warn_about(std::slice::from_ref(held));
-        context.tell(Event::acted(held));
-    })?;
+    let announce = |held: Outcome| {
+        session.warn_about(std::slice::from_ref(&held));
+        context.tell(Event::acted(&held));
+        held
+    };
+    let renewal = |request: &Request| Request {
+        allow_own_overlap: request.allow_own_overlap,
+        stacked: request.stacked.clone(),
+        ..Request::of(request.records.clone(), Verb::Renew)
+    };
+    let (record, (exit_code, last)) = if let Some((mut request, typed)) = named {
+        let supervised = Supervised { renewal: renewal(&request), worker, release: asked.release, follow: None };
+        let reserve = || {
+            let held = on_this_branch(&session, &mut request, |request| session.perform(request))?.swap_remove(0);
+            context.tell_doubts(typed);
+            Ok(announce(held))
+        };
+        (supervised.renewal.records[0].clone(), crate::worker::run(&session, &supervised, reserve)?)
+    } else {
+        let first = Follow { changed: true, ..asked.hold.following(context)? };
+        let planned = first.plan(&session)?;
+        let record = planned.request.records[0].clone();
+        let first = Follow { record: Some(record.clone()), ..first };
+        let grow = || grow_under(&session, &Follow { note: None, take_over: false, ..first.clone() });
+        let supervised =
+            Supervised { renewal: renewal(&planned.request), worker, release: asked.release, follow: Some(&grow) };
+        let reserve = || match announce(first.carry_out(&session, planned)?) {
+            held if held.growth.blocked.is_empty() => Ok(held),
+            held => Err(session.wording().blocked(&held.growth.blocked).meaning("the command was not started")),
+        };
+        (record, crate::worker::run(&session, &supervised, reserve)?)
+    };
     Ok(Ran { record, exit_code, reservation: last.map(|last| ActRow::new(&last, &session)) })
+}
+
+/// Adds what a command has changed to a hold that still stands. Nothing here stops the command.
+fn grow_under(session: &Session<'_>, follow: &Follow) {
+    let grow = || -> Result<()> {
+        let (checkout, now) = (session.checkout(), Utc::now());
+        let view = checkout.judged_view(Scope::All(&[]), Judged::Held, now)?;
+        let own =
+            view.held(now).filter(|tip| Some(&tip.record) == follow.record.as_ref() && session.me.is_this_copy(tip));
+        let own = Vec::from_iter(own);
+        if !own.is_empty()
+            && !not_reserved(&view, own.into_iter(), &Here::of(checkout)?.changed(&view, &session.me)?).is_empty()
+        {
+            let grown = follow.perform(session)?;
+            if !grown.added.is_empty() {
+                session.tell(Event::Added(grown.added));
+            }
+            if !grown.growth.blocked.is_empty() {
+                return Err(session.wording().blocked(&grown.growth.blocked));
+            }
+        }
+        Ok(())
+    };
+    grow().unwrap_or_else(|cause| session.tell(Event::Trouble(cause)));
 }
 
 pub struct ClaimLocally {

@@ -4,16 +4,17 @@ use std::path::PathBuf;
 
 use chrono::TimeDelta;
 
-use super::wording::headline;
+use super::wording::{MOST_LISTED, Wording, headline};
 use crate::claim::closing::Closing;
 use crate::claim::outcome::Outcome;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
+use crate::claim::view::Reservation;
 use crate::error::Error;
 use crate::git::Remote;
 use crate::local::typed_paths::Doubt;
 use crate::object::ObjectId;
-use crate::text::{count, quoted, span};
+use crate::text::{count, quoted, some_of, span};
 
 /// Hears an operation's events as they happen.
 pub type Sink<'a> = &'a dyn Fn(Event);
@@ -55,10 +56,23 @@ pub enum Event {
         remote: Remote,
         hint: String,
     },
+    /// A changed path that no footprint can hold, with the reason.
+    Skipped(String, &'static str),
+    /// Changed paths that a new footprint leaves out.
+    DroppedChanges(Vec<RepoPath>),
+    /// Changed paths that there was no room for.
+    Unprotected(Vec<RepoPath>),
+    /// Reserved paths that the default branch has changed since the work left it.
+    Behind(Vec<RepoPath>),
+    /// A lapsed hold, some of whose record or paths have been taken.
+    LeftUnmerged(Box<Reservation>, Wording),
+    /// The branch's last hold is over, and a new one follows.
+    StartingAfresh(RecordId),
     /// Something failed, and the command goes on.
     Trouble(Error),
 
     // Under `run` and `drain`.
+    Added(Vec<RepoPath>),
     FinishedMeanwhile(Error),
     NoLongerRenewed(Error),
     RenewalFailed {
@@ -158,6 +172,12 @@ impl Event {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::DefaultBranchUnread { hint, .. } => Some(hint.clone()),
+            Self::DroppedChanges(_) => Some("`git abcd reserve --add <path>...` takes it back".to_owned()),
+            Self::Unprotected(_) => {
+                Some("name directories with --add, or split the work over several branches".to_owned())
+            }
+            Self::Behind(_) => Some("pull the default branch first, by a merge or a rebase".to_owned()),
+            Self::LeftUnmerged(..) => Some("look at that branch, or ask them, before you do the work again".to_owned()),
             Self::Trouble(cause) => Some(cause.hint.clone()),
             _ => None,
         }
@@ -186,8 +206,34 @@ impl Event {
                     "did not check whether {record} is finished: {remote}'s default branch could not be found or fetched"
                 ),
             ),
+            Self::Skipped(path, why) => (Warning, format!("{} is not reserved: the path {why}", quoted(path))),
+            Self::DroppedChanges(paths) => {
+                (Warning, format!("the work has changed {}, which is no longer reserved", some_of(paths, MOST_LISTED)))
+            }
+            Self::Unprotected(paths) => {
+                (Warning, format!("there was no room in the reservation for {}", some_of(paths, MOST_LISTED)))
+            }
+            Self::Behind(paths) => (
+                Warning,
+                format!("the default branch has changed {} since this work left it", some_of(paths, MOST_LISTED)),
+            ),
+            Self::LeftUnmerged(tip, wording) => {
+                let branch = quoted(tip.left_unmerged(wording.now).unwrap_or_default());
+                (
+                    Warning,
+                    format!(
+                        "the hold of {} on {} has lapsed, but its branch {branch} is still unmerged",
+                        wording.holder(tip),
+                        tip.record
+                    ),
+                )
+            }
+            Self::StartingAfresh(record) => {
+                (Progress, format!("the work of {record} has been merged, so a new hold begins"))
+            }
             Self::Trouble(cause) => (Warning, cause.to_string()),
 
+            Self::Added(paths) => (Done, format!("added {}", some_of(paths, MOST_LISTED))),
             Self::FinishedMeanwhile(cause) => (Done, cause.to_string()),
             Self::NoLongerRenewed(cause) => {
                 (Warning, format!("{cause}; it is no longer renewed, and the command goes on"))

@@ -1,11 +1,12 @@
 //! Refusals in words, each with its code and the next step.
 
-use super::wording::Wording;
-use crate::claim::conflict::Conflict;
-use crate::claim::decide::{Refusal, Verb};
+use super::wording::{Wording, about};
+use crate::claim::conflict::{Conflict, Overlap};
+use crate::claim::decide::Refusal;
 use crate::claim::message::MESSAGE_LIMIT;
 use crate::claim::ownership::Ownership;
 use crate::claim::record::RecordId;
+use crate::claim::request::Verb;
 use crate::claim::view::{Reservation, State};
 use crate::error::{Code, Error};
 use crate::git::Remote;
@@ -56,14 +57,31 @@ impl Wording {
             ),
             Refusal::NoFootprint(record) => no_footprint(record),
             Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),
-            Refusal::Conflict(Conflict::Overlap(overlap)) => {
-                let hint = if self.is_mine(&overlap.by) {
-                    "to hold both reservations, add --allow-own-overlap"
-                } else {
-                    "leave that path out of the footprint, or take other work"
+            Refusal::Conflict(Conflict::Overlap(found)) => {
+                let hint = match found.as_slice() {
+                    _ if found.iter().all(|overlap| self.is_mine(&overlap.by)) => {
+                        "to hold both reservations, add --allow-own-overlap"
+                    }
+                    [_] => "leave that path out of the footprint, or take other work",
+                    _ => "leave those paths out of the footprint, or take other work",
                 };
-                Error::new(Code::Overlap, self.overlap(overlap), hint)
+                Error::new(Code::Overlap, self.overlaps(found), hint)
             }
+            Refusal::Trespass(found) => Error::new(
+                Code::Overlap,
+                format!("the branch changes what somebody else holds: {}", self.overlaps(found)),
+                "take those changes out, or wait until the holder has merged or released, and then try again",
+            ),
+            Refusal::Merged(record) | Refusal::Ended(record) => Error::new(
+                Code::Finished,
+                format!("{record} is released: its work has been merged into {remote}'s default branch"),
+                "if there is more to do, `git abcd reserve` starts a new hold from what is unmerged",
+            ),
+            Refusal::Conflict(Conflict::Cap { cap, holds }) if matches!(verb, Verb::HandTo(..)) => Error::new(
+                Code::Cap,
+                format!("the cap is {} a person, and they hold {}", count(*cap, "live reservation"), holds.len()),
+                "the hold stays yours; they can release one of theirs first",
+            ),
             Refusal::Conflict(Conflict::Cap { cap, holds }) => Error::new(
                 Code::Cap,
                 format!(
@@ -91,6 +109,19 @@ impl Wording {
         Error { refusal: Some(Box::new(refusal.clone())), ..error }
     }
 
+    /// The changed paths that a hold had to leave out.
+    pub fn blocked(&self, found: &[Overlap]) -> Error {
+        let hint = match found.first().filter(|_| found.iter().all(|overlap| self.is_mine(&overlap.by))) {
+            Some(own) if self.is_this_copy(&own.by) => {
+                format!("if this is the same work, `git abcd reserve {} --changed` goes on with that hold; --allow-own-overlap holds both", own.by.record)
+            }
+            Some(_) => "to hold both reservations, add --allow-own-overlap".to_owned(),
+            None => "the rest is reserved; undo those changes or agree them with the holder, and reserve again once they are free".to_owned(),
+        };
+        let refusal = Refusal::Conflict(Conflict::Overlap(found.to_vec()));
+        Error { hint, ..self.refusal(&refusal, &Verb::Renew).meaning("not every changed path was reserved") }
+    }
+
     fn held(&self, tip: &Reservation) -> Error {
         let record = &tip.record;
         match self.viewer.ownership(tip) {
@@ -104,6 +135,16 @@ impl Wording {
                 format!("{record} is reserved under your former name: by {} {}", self.holder(tip), self.until(tip)),
                 format!("to continue under your present name, run `git abcd reserve {record} --take-over`"),
             ),
+            Ownership::HandedOn => Error::new(
+                Code::Held,
+                format!("you handed {record} to {}, who holds it {}", self.holder(tip), self.until(tip)),
+                format!("to recall it, run `git abcd reserve {record} --take-over`"),
+            ),
+            Ownership::OtherCopy if tip.claim().is_some_and(|claim| claim.details.handed_from.is_some()) => Error::new(
+                Code::HeldByOtherCopy,
+                format!("{record} is yours, {}, {}", self.place(tip), self.until(tip)),
+                format!("to continue it here, run `git abcd reserve {record} --take-over`"),
+            ),
             Ownership::OtherCopy => Error::new(
                 Code::HeldByOtherCopy,
                 format!("you are already building {record} {}, {}", self.place(tip), self.until(tip)),
@@ -111,7 +152,7 @@ impl Wording {
             ),
             Ownership::Others => Error::new(
                 Code::Held,
-                format!("{record} is reserved by {} {}", self.holder(tip), self.until(tip)),
+                format!("{record} is reserved by {} {}{}", self.holder(tip), self.until(tip), about(tip)),
                 OTHER_WORK,
             ),
         }
@@ -146,7 +187,7 @@ impl Wording {
             Some(Ownership::ThisCopy) => {
                 Error::new(Code::NotHeld, message, format!("revive it with `git abcd reserve {record} --renew`"))
             }
-            Some(Ownership::OtherCopy) if releasing => Error::new(
+            Some(Ownership::OtherCopy | Ownership::HandedOn) if releasing => Error::new(
                 Code::NotYours,
                 message,
                 format!("to release it from here, run `git abcd reserve {record} --release --take-over`"),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 
+use crate::claim::branch::WorkBranch;
 use crate::claim::conflict::Overlap;
 use crate::claim::decide::Act;
 use crate::claim::holder::CopyKey;
@@ -17,7 +18,7 @@ use crate::error::Result;
 use crate::git::{Remote, Repo};
 use crate::local::identity::{Identity, aliases};
 use crate::local::{Checkout, LocalState};
-use crate::text::{Time, moment, quoted, rfc3339, span};
+use crate::text::{Time, moment, quoted, rfc3339, some_of, span};
 use crate::view::freshness::Age;
 
 /// Who is being spoken to, and when.
@@ -74,13 +75,16 @@ impl Wording {
     }
 
     pub fn is_mine(&self, tip: &Reservation) -> bool {
-        self.viewer.ownership(tip) != Ownership::Others
+        !matches!(self.viewer.ownership(tip), Ownership::Others | Ownership::HandedOn)
     }
 
     /// A copy is named by where it is, and never by its key.
     pub fn place(&self, tip: &Reservation) -> String {
         if self.is_this_copy(tip) {
             return "in this copy".to_owned();
+        }
+        if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
+            return format!("handed over by {giver}");
         }
         match tip.claim().and_then(|claim| self.worktrees.of(&claim.copy)) {
             Some(top) => format!("in the worktree {}", top.display()),
@@ -124,7 +128,33 @@ impl Wording {
 
     pub fn path_held(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
         let relation = if wanted == held.as_str() { "is".to_owned() } else { format!("overlaps {held}, which is") };
-        format!("{} {relation} reserved for {} by {} {}", quoted(wanted), by.record, self.holder(by), self.until(by))
+        format!(
+            "{} {relation} reserved for {} by {} {}{}",
+            quoted(wanted),
+            by.record,
+            self.holder(by),
+            self.until(by),
+            about(by)
+        )
+    }
+
+    /// Every clashing path, by holder.
+    pub fn overlaps(&self, found: &[Overlap]) -> String {
+        let of_one_hold = |same: &[Overlap]| match same {
+            [only] => self.overlap(only),
+            _ => {
+                let (by, paths) = (&same[0].by, Vec::from_iter(same.iter().map(|overlap| &overlap.wanted)));
+                format!(
+                    "{} overlap what is reserved for {} by {} {}{}",
+                    some_of(&paths, MOST_LISTED),
+                    by.record,
+                    self.holder(by),
+                    self.until(by),
+                    about(by)
+                )
+            }
+        };
+        Vec::from_iter(found.chunk_by(|a, b| a.by.record == b.by.record).map(of_one_hold)).join("\n  ")
     }
 }
 
@@ -135,6 +165,9 @@ pub fn headline(outcome: &Outcome) -> String {
         Act::Reserved => "reserved",
         Act::Renewed => "renewed",
         Act::TakenOver => "took over",
+        Act::HandedOver => {
+            return format!("handed {record} to {holder}, until {}", moment(outcome.claim.term.expires_at, Utc::now()));
+        }
         Act::Released if outcome.claim.handed_back.is_some() => return format!("handed back {record}"),
         Act::Released => return format!("released {record}"),
         Act::AlreadyReleased => return format!("{record} was already released"),
@@ -148,4 +181,18 @@ pub fn age(age: Age) -> String {
         None => "nothing has been fetched that dates this view, so it may be incomplete; `git abcd peers` fetches"
             .to_owned(),
     }
+}
+
+/// The most paths that one sentence lists. A document has them all.
+pub const MOST_LISTED: usize = 100;
+
+/// The branch and the note of a hold, to follow a sentence about it.
+pub fn about(tip: &Reservation) -> String {
+    let Some(details) = tip.claim().map(|claim| &claim.details) else { return String::new() };
+    let branch = details.branch.iter().map(|branch| format!(", on {}", branch_words(branch)));
+    branch.chain(details.note.iter().map(|note| format!(", with the note {}", quoted(note)))).collect()
+}
+
+pub fn branch_words(branch: &WorkBranch) -> String {
+    format!("{}{}", quoted(&branch.name), if branch.is_on_fork { " in a fork" } else { "" })
 }

@@ -49,6 +49,9 @@ fn text(protected: &[String]) -> String {
 
 	# A push that changes a path which somebody else holds: warn, refuse or off.
 	# footprints = warn
+
+	# A push that changes a path which the pusher has not reserved: off, warn or refuse.
+	# unreserved = off
 "#
     )
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use super::ledger_dirs::{INTENTS, ISSUES, LedgerDir, SPECS};
-use crate::claim::closing::{Closing, closed_by};
+use crate::claim::closing::{Closing, Tracker};
 use crate::claim::generated::Generated;
 use crate::claim::lease::GRACE;
 use crate::claim::record::RecordId;
@@ -17,11 +17,11 @@ use crate::object::{Commit, Kind, ObjectId};
 use crate::text::{Time, quoted};
 
 const ATTRIBUTES: &str = ".gitattributes";
-/// The most commits that are searched for closing words.
-const SEARCH_LIMIT: usize = 10_000;
+/// The most commits that are searched for closing words and merges.
+pub(super) const SEARCH_LIMIT: usize = 10_000;
 
 /// How many older commits in a row that search goes past. A rebase can date a commit before its parent.
-const OLD_COMMITS_PASSED: usize = 32;
+pub(super) const OLD_COMMITS_PASSED: usize = 32;
 const LEDGER_TOP: &str = ".abcd";
 
 pub struct DefaultBranch {
@@ -66,6 +66,10 @@ impl DefaultBranch {
                  (in a single-branch clone, `git remote set-branches --add {remote} <its name>` first)"
             ),
         })
+    }
+
+    pub fn has_ledger(&self, repo: &Repo) -> Result<bool> {
+        Ok(repo.find(self.tree, ISSUES.dir)?.is_some() || repo.find(self.tree, INTENTS.dir)?.is_some())
     }
 
     /// The issues and intents, or just one. A record that is filed as both open and terminal is terminal.
@@ -133,13 +137,13 @@ impl DefaultBranch {
     pub fn closings(
         &self,
         repo: &Repo,
-        keys: &[String],
+        tracker: &Tracker,
         since: Time,
         now: Time,
     ) -> Result<BTreeMap<RecordId, Closing>> {
         let mut closings: BTreeMap<RecordId, Closing> = BTreeMap::new();
         self.each_since(repo, since, |id, commit, at| {
-            for record in closed_by(&String::from_utf8_lossy(&commit.message), keys) {
+            for record in tracker.closed_by(&String::from_utf8_lossy(&commit.message)) {
                 if at <= now + GRACE && closings.get(&record).is_none_or(|later| later.at < at) {
                     closings.insert(record, Closing { commit: id, at });
                 }

@@ -118,7 +118,7 @@ impl<'a> Fetcher<'a> {
         };
         let after = tips()?;
         if watches_head {
-            let head = repo.take_fetched_head()?;
+            let head = repo.take_fetched(&remote.head_ref())?;
             self.head_is_elsewhere.set(Some(head.is_some() && after.first() != Some(&head)));
         }
         if self.fetch_ledger()? || after != before {

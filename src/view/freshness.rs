@@ -2,6 +2,7 @@
 //!
 //! The answer may be older than the truth, and never newer.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
@@ -124,6 +125,26 @@ fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Re
         }
     }
     Ok(true)
+}
+
+/// When the latest plain fetch of all the remote's branches ended, and which it listed.
+pub(super) fn branches_at_last_fetch(checkout: &Checkout) -> Result<Option<(Time, HashSet<String>)>> {
+    let (repo, remote) = (&checkout.repo, checkout.remote()?);
+    let files = repo.git_dirs().into_iter().map(|dir| dir.join("FETCH_HEAD"));
+    let Some((written, path)) = files.filter_map(|path| Some((modified(&path)?, path))).max() else { return Ok(None) };
+    let refspecs = Vec::from_iter(repo.config()?.all(&remote.key("fetch")));
+    if !refspecs.contains(&remote.refspec("*").as_str()) || refspecs.iter().any(|refspec| refspec.starts_with('^')) {
+        return Ok(None);
+    }
+    let (bytes, own_url) = (files::read(&path)?.unwrap_or_default(), as_in_fetch_head(&repo.remote_url()?));
+    let text = String::from_utf8_lossy(&bytes);
+    let is_own = |url: &str| as_in_fetch_head(url) == own_url;
+    let listed = text
+        .lines()
+        .filter_map(|line| line.split_once("\tbranch '")?.1.split_once("' of "))
+        .filter(|(_, url)| is_own(url));
+    let was_whole = text.lines().filter_map(configured_branch).any(|(.., url)| is_own(url));
+    Ok(was_whole.then(|| (written, listed.map(|(name, _)| name.to_owned()).collect())))
 }
 
 fn configured_branch(line: &str) -> Option<(ObjectId, &str, &str)> {

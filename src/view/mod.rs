@@ -1,14 +1,23 @@
 //! The reservations and the default branch, as last fetched. Only `fetcher` uses the network.
 
+mod branches;
 mod default_branch;
+mod evidence;
 mod fetcher;
 pub mod freshness;
 pub mod history;
 mod ledger_dirs;
+mod merges;
 mod path_kinds;
 mod read;
+mod timeline;
+mod trees;
 
+pub use self::branches::Published;
 pub use self::default_branch::DefaultBranch;
+pub use self::evidence::Judged;
 pub use self::fetcher::Fetcher;
 pub use self::ledger_dirs::{LedgerDir, SPECS};
+pub use self::merges::Merges;
 pub use self::read::Scope;
+pub use self::trees::Trees;

@@ -51,7 +51,14 @@ impl Checkout {
         }
         let mut view =
             View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
+        view.dialect.keys = self.settings()?.keys();
         if let Some(default_branch) = DefaultBranch::find(self)? {
+            view.default_tip = Some(default_branch.commit);
+            view.dialect.has_ledger = default_branch.has_ledger(&self.repo)?;
+            // Every merge would seem to be that of a hold which names the default branch.
+            for claim in view.reservations.values_mut().flat_map(|tip| &mut tip.content) {
+                claim.details.branch.take_if(|branch| branch.name == default_branch.name);
+            }
             view.default_branch_read = default_branch.has_ledger_trees(&self.repo)?;
             view.ledger = default_branch
                 .ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
@@ -107,7 +114,7 @@ impl Checkout {
         let Some(since) = starts.iter().map(|&(_, start)| start).min().filter(|_| view.default_branch_read) else {
             return Ok(());
         };
-        let closings = default_branch.closings(&self.repo, &self.settings()?.keys(), since, now)?;
+        let closings = default_branch.closings(&self.repo, &self.tracker()?, since, now)?;
         for (record, start) in starts {
             if let Some(&closing) = closings.get(&record).filter(|closing| closing.at >= start) {
                 view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = true);

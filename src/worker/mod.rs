@@ -6,4 +6,4 @@ pub mod renewal;
 mod run;
 
 pub use self::command::{Ending, Worker};
-pub use self::run::run;
+pub use self::run::{Supervised, run};

@@ -4,24 +4,23 @@ use chrono::{TimeDelta, Utc};
 
 use crate::act::{Backend, Session};
 use crate::claim::conflict::Addition;
-use crate::claim::decide::{Request, Verb};
 use crate::claim::lease::{self, Lease};
 use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
+use crate::claim::request::Request;
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
 use crate::text::Time;
 
-/// The renewal to make now, if any. Where `view` shows that the hold is lost, the act will say how.
-pub fn due(session: &Session<'_>, view: &View, record: &RecordId, allow_own_overlap: bool) -> Result<Option<Request>> {
-    let (me, now) = (&session.me, Utc::now());
-    let mut request = Request { allow_own_overlap, ..Request::new(record, Verb::Renew) };
+/// `renewal`, if it is to be made now. Where `view` shows that the hold is lost, the act will say how.
+pub fn due(session: &Session<'_>, view: &View, renewal: &Request) -> Result<Option<Request>> {
+    let (me, now, record, mut request) = (&session.me, Utc::now(), &renewal.records[0], renewal.clone());
     let own = view.reservations.get(record).filter(|tip| me.of_copy(tip).is_some() && !tip.is_tombstone());
     let Some(tip) = own else { return Ok(Some(request)) };
     // An act that was killed before it confirmed may have left the tip in a rival's way.
     let paths = tip.footprint().to_vec();
-    let addition = Addition { records: &request.records, paths, counts_to_cap: false, allow_own_overlap };
+    let addition = Addition { request: renewal, paths, counts_to_cap: false };
     let contested = addition.conflict(view, me, now).is_some()
         && session.confirmed(record)?.is_none_or(|confirmed| confirmed.commit != tip.commit);
     request.lease = Lease::AtLeast(tip.term().length().max(lease::SHORTEST));
@@ -43,7 +42,9 @@ pub fn loss(record: &RecordId, cause: Error) -> Error {
 pub struct Renewer<'a> {
     session: &'a Session<'a>,
     record: &'a RecordId,
-    allow_own_overlap: bool,
+    renewal: Request,
+    /// Adds to the hold what the command has changed.
+    follow: Option<&'a dyn Fn()>,
     expiry: Time,
     /// By the wall clock, which goes on while a laptop sleeps.
     next_look: Time,
@@ -54,9 +55,9 @@ impl<'a> Renewer<'a> {
     const LOOK_EVERY: TimeDelta = TimeDelta::seconds(1);
     const LONGEST_RETRY: TimeDelta = TimeDelta::seconds(60);
 
-    pub fn new(session: &'a Session<'a>, held: &'a Outcome, allow_own_overlap: bool) -> Self {
+    pub fn new(session: &'a Session<'a>, held: &'a Outcome, renewal: Request, follow: Option<&'a dyn Fn()>) -> Self {
         let (record, expiry) = (&held.claim.record, held.claim.term.expires_at);
-        Self { session, record, allow_own_overlap, expiry, next_look: Utc::now(), retry: Self::LOOK_EVERY }
+        Self { session, record, renewal, follow, expiry, next_look: Utc::now(), retry: Self::LOOK_EVERY }
     }
 
     /// Says whether it renewed. An error means that the hold is lost.
@@ -89,16 +90,16 @@ impl<'a> Renewer<'a> {
 
     fn is_last_holder(&self) -> bool {
         let session = self.session;
-        let view = session.recall(std::slice::from_ref(self.record));
+        let view = session.last_view(std::slice::from_ref(self.record));
         view.is_ok_and(|view| view.reservations.get(self.record).is_some_and(|tip| session.me.of_copy(tip).is_some()))
     }
 
     fn renew(&mut self) -> Result<bool> {
         let session = self.session;
-        let view = session.recall(std::slice::from_ref(self.record))?;
+        let view = session.last_view(std::slice::from_ref(self.record))?;
         // The command may have changed the lease itself.
         let stated = view.reservations.get(self.record).map_or(self.expiry, |tip| tip.liveness(Utc::now()).expiry);
-        let Some(request) = due(session, &view, self.record, self.allow_own_overlap)? else {
+        let Some(request) = due(session, &view, &self.renewal)? else {
             self.expiry = stated;
             return Ok(false);
         };
@@ -106,6 +107,7 @@ impl<'a> Renewer<'a> {
         let renewed = session.perform_one(&request)?;
         self.expiry = renewed.claim.term.expires_at;
         session.tell(Event::acted(&renewed));
+        self.follow.iter().for_each(|follow| follow());
         Ok(true)
     }
 }

@@ -1,8 +1,8 @@
 //! What each copy has been told that it holds, and the check that those promises never collide.
 //!
 //! It shares no rule with the product. A promise ends when it expires, when its copy asks to give it
-//! up, when its person's other copy takes it over on purpose, when its record is finished, or when
-//! somebody deletes its branch.
+//! up, when its person's other copy takes it over on purpose, when its record is finished, when
+//! a tombstone for its merge lands, or when somebody deletes its branch.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -10,11 +10,12 @@ use chrono::TimeDelta;
 
 use super::world::Report;
 use crate::act::Failure;
-use crate::claim::decide::{Act, Request, Verb};
+use crate::claim::decide::Act;
 use crate::claim::holder::Holder;
 use crate::claim::lease::Lease;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
+use crate::claim::request::{Request, Verb};
 use crate::claim::view::Reservation;
 use crate::object::ObjectId;
 use crate::text::Time;
@@ -90,7 +91,9 @@ impl Promises {
         self.log(format!("act {act}: copy {copy} of {person} asks {request:?}"));
         for record in &request.records {
             let together = request.records.iter().map(|other| Some(other.clone()));
-            let partners = together.chain(request.allow_own_overlap.then_some(None));
+            let partners = together
+                .chain(request.allow_own_overlap.then_some(None))
+                .chain(request.stacked.iter().cloned().map(Some));
             self.exempt.extend(partners.map(|other| (person.clone(), record.clone(), other)));
         }
         self.acts.push(Asked {
@@ -115,11 +118,15 @@ impl Promises {
 
     /// A copy that asks for less than it has can no longer count on the rest, nor can one that it takes over.
     pub fn pushing(&mut self, act: usize, commit: &Reservation, over: Option<&Reservation>, skew: TimeDelta) {
+        if commit.is_merged() {
+            return;
+        }
         let (asked, record) = (&mut self.acts[act], &commit.record);
         let (wanted, take_over) = match &asked.request.verb {
             Verb::Reserve { footprint, take_over, .. } => (footprint.as_deref(), *take_over),
             Verb::Release { take_over, .. } => (None, *take_over),
-            Verb::Renew | Verb::Fence => (None, false),
+            Verb::Grow(growth) => (None, growth.take_over),
+            Verb::Renew | Verb::Fence | Verb::HandTo(..) => (None, false),
         };
         if take_over {
             self.ends.push(End { record: record.clone(), at: self.history.len() + 1, by: Some(act) });
@@ -128,11 +135,15 @@ impl Promises {
         let adds =
             wanted.zip(over).is_some_and(|(new, over)| new.iter().any(|path| !within(over.footprint(), path.as_str())));
         for promise in self.standing.iter_mut().filter(|old| old.copy == asked.copy && old.record == *record) {
+            let adds = adds || matches!(asked.request.verb, Verb::HandTo(..));
             if adds && !asked.has_won && !asked.before.iter().any(|old| old.record == *record) {
                 asked.before.push(promise.clone());
             }
             promise.paths.retain(|path| wanted.is_none_or(|new| within(new, path)));
-            if let Verb::Release { .. } = asked.request.verb {
+            if let Verb::Grow(growth) = &asked.request.verb {
+                promise.paths.retain(|path| !within(&growth.dropped, path));
+            }
+            if let Verb::Release { .. } | Verb::HandTo(..) = asked.request.verb {
                 promise.until = Time::MIN_UTC;
             } else if matches!(asked.request.lease, Lease::Exactly(length) if length == commit.term().length()) {
                 promise.until = promise.until.min(commit.term().expires_at - skew);
@@ -148,6 +159,9 @@ impl Promises {
             self.log(format!("{now}: {record} moves to {what} of {key}: {:?} {:?}", claim.footprint, claim.term));
         self.landings.insert(commit.commit, moment);
         self.moves.push((record.clone(), moment, copy));
+        if commit.is_merged() {
+            self.ends.push(End { record: record.clone(), at: moment, by: None });
+        }
         if with_lane && self.in_force(now).any(|promise| promise.record == *record && promise.copy != copy) {
             self.broken("a lane was published while another copy holds its record");
         }
@@ -183,7 +197,11 @@ impl Promises {
             made = std::mem::take(&mut self.acts[act].before);
             self.ends.retain(|end| end.by != Some(act));
         }
-        for outcome in report.iter().flatten().filter(|outcome| outcome.claim.released_at.is_none()) {
+        for outcome in report
+            .iter()
+            .flatten()
+            .filter(|outcome| outcome.claim.released_at.is_none() && outcome.act != Act::HandedOver)
+        {
             let (record, landed) = (outcome.claim.record.clone(), self.landings[&outcome.commit]);
             let until = outcome.claim.term.expires_at - skew;
             if until <= now {

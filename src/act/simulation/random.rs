@@ -4,9 +4,10 @@ use chrono::TimeDelta;
 use fastrand::Rng;
 
 use super::world::{Fault, Point, Process, RECORDS, Report, World, record};
-use crate::claim::decide::{Request, Verb};
+use crate::claim::holder::{CopyKey, Holder};
 use crate::claim::lease::Lease;
 use crate::claim::path::RepoPath;
+use crate::claim::request::{Growth, Request, Verb};
 use crate::text::Time;
 
 const PEOPLE: [&str; 5] = ["ann", "ann", "bob", "bob", "cy"];
@@ -106,10 +107,19 @@ impl Scheduler {
         let owner = owner.filter(|_| self.rng.bool());
         copy = owner.unwrap_or(copy);
         let take_over = self.chance(250);
-        let verb = match self.rng.u32(..if owner.is_some() { 10 } else { 40 }) {
+        let verb = match self.rng.u32(..if owner.is_some() { 14 } else { 40 }) {
             0..=2 => Verb::Renew,
             3 => Verb::Fence,
             4 | 5 => Verb::Release { take_over, hand_back: None },
+            6..=8 => {
+                let [add, dropped, changed] =
+                    [300, 200, 800].map(|chance| if self.chance(chance) { self.paths() } else { Vec::new() });
+                Verb::Grow(Box::new(Growth { add, dropped, changed, take_over, ..Growth::default() }))
+            }
+            9 => Verb::HandTo(
+                Holder::username(self.rng.choice(PEOPLE).unwrap()).unwrap(),
+                CopyKey::from_random([self.rng.u8(100..); 16]),
+            ),
             _ => Verb::Reserve { footprint: (!self.chance(50)).then(|| self.paths()), take_over, queued: false },
         };
         let mut request = Request::new(&target, verb);
@@ -118,6 +128,7 @@ impl Scheduler {
             request.lease = if self.rng.bool() { Lease::Exactly(length) } else { Lease::AtLeast(length) };
         }
         request.allow_own_overlap = self.chance(20);
+        request.stacked.extend(self.chance(30).then(|| record(self.rng.usize(1..=RECORDS))));
         let second = record(self.rng.usize(1..=RECORDS));
         request.records.extend((self.chance(60) && second != target).then_some(second));
         self.spawn(copy, request);
@@ -130,6 +141,9 @@ impl Scheduler {
             match self.rng.u32(..100) {
                 0 => self.world.0.borrow_mut().finish(target),
                 1 => self.world.0.borrow_mut().delete(&target),
+                4..=11 => {
+                    self.world.0.borrow_mut().copies[self.rng.usize(..PEOPLE.len())].evidence.insert(target);
+                }
                 2 | 3 => {
                     let (copy, name) = (self.rng.usize(..PEOPLE.len()), self.rng.choice(["ann", "cy", "dee"]).unwrap());
                     self.world.0.borrow_mut().rename(copy, name);
@@ -150,6 +164,7 @@ impl Scheduler {
         let open: Vec<_> = {
             let state = &mut *self.world.0.borrow_mut();
             state.lingering.clear();
+            state.copies.iter_mut().for_each(|copy| copy.evidence.clear());
             state.now += TimeDelta::hours(25);
             (1..=RECORDS).map(record).filter(|record| !state.finished.contains(record)).collect()
         };

@@ -5,9 +5,10 @@ use chrono::TimeDelta;
 use super::world::{Fault, Point, Process, Report, World, record};
 use crate::act::Failure;
 use crate::claim::conflict::Conflict;
-use crate::claim::decide::{Act, Refusal, Request, Verb};
+use crate::claim::decide::{Act, Refusal};
 use crate::claim::lease::Lease;
 use crate::claim::path::RepoPath;
+use crate::claim::request::{Request, Verb};
 
 const ANN: usize = 0;
 const ANN_2: usize = 1;
@@ -231,4 +232,40 @@ fn rule_8_what_came_of_a_failed_push_is_read_from_origin_or_is_unknown() {
     assert!(matches!(cut_at(1, Point::Commit).end(), Err(Failure::Failed(_))));
     assert_eq!(cut_at(2, Point::Reply).end().unwrap()[0].act, Act::Reserved);
     assert!(matches!(cut_at(3, Point::Reply).step(Fault::Cut), Some(Err(Failure::Unknown(..)))));
+}
+
+#[test]
+fn rule_9_whoever_relies_on_a_merge_writes_its_tombstone_and_the_holders_renewal_loses() {
+    let world = world(10);
+    world.act(ANN, reserve(1, "a")).unwrap();
+    world.0.borrow_mut().copies[BOB].evidence.insert(record(1));
+    world.act(BOB, reserve(2, "a")).unwrap();
+    assert!(matches!(world.act(ANN, renew(1)), Err(Failure::Refused(Refusal::Merged(_)))));
+}
+
+#[test]
+fn rule_9_a_renewal_that_lands_first_is_judged_afresh() {
+    let world = world(10);
+    world.act(ANN, reserve(1, "a")).unwrap();
+    world.0.borrow_mut().copies[BOB].evidence.insert(record(1));
+    let bob = world.until(BOB, reserve(2, "a"), Point::Push);
+    world.pass(1);
+    world.act(ANN, renew(1)).unwrap();
+    world.0.borrow_mut().copies[BOB].evidence.clear();
+    assert!(overlaps(&bob.end()));
+    assert_eq!(world.paths(1), "a");
+}
+
+#[test]
+fn rule_4_a_hand_over_that_races_its_holder_past_the_cap_is_taken_back() {
+    let world = world(1);
+    let held = world.act(ANN, reserve(2, "a")).unwrap().remove(0).claim;
+    let to_bob = Verb::HandTo(
+        crate::claim::holder::Holder::username("bob").unwrap(),
+        crate::claim::holder::CopyKey::from_random([9; 16]),
+    );
+    let ann = world.until(ANN, Request::new(&record(2), to_bob), Point::Push);
+    world.act(BOB, reserve(1, "b")).unwrap();
+    assert!(matches!(ann.end(), Err(Failure::Refused(Refusal::Conflict(Conflict::Cap { .. })))));
+    assert_eq!(*world.0.borrow().tip(2), held);
 }

@@ -11,14 +11,15 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::promises::Promises;
 use crate::act::{Backend, Failure, transaction};
-use crate::claim::decide::Request;
+use crate::claim::decide::Progress;
 use crate::claim::holder::{CopyKey, Holder};
 use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
 use crate::claim::record::RecordId;
+use crate::claim::request::Request;
 use crate::claim::testing::at;
-use crate::claim::view::{LedgerFile, Reservation, View};
+use crate::claim::view::{LedgerFile, Reservation, View, Work};
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
 use crate::object::ObjectId;
@@ -40,6 +41,7 @@ pub enum Point {
     Read(usize),
     ReadDefaultBranch,
     Receive,
+    Judge,
     Push,
     Commit,
     Reply,
@@ -61,6 +63,8 @@ pub type Refs = BTreeMap<RecordId, ObjectId>;
 pub struct Copy {
     pub me: Me,
     pub skew: TimeDelta,
+    /// The records whose holds it takes for merged. Each copy has its own evidence, and any of it may be wrong.
+    pub evidence: BTreeSet<RecordId>,
     view: Refs,
     notes: Refs,
     locked: BTreeSet<RecordId>,
@@ -161,7 +165,14 @@ impl World {
         let copy = |(name, key): (&&str, u8)| {
             let holder = Holder::username(name).unwrap();
             let me = Me::new(holder, Vec::new(), CopyKey::from_random([key; 16]));
-            Copy { me, skew: TimeDelta::zero(), view: Refs::new(), notes: Refs::new(), locked: BTreeSet::new() }
+            Copy {
+                me,
+                skew: TimeDelta::zero(),
+                evidence: BTreeSet::new(),
+                view: Refs::new(),
+                notes: Refs::new(),
+                locked: BTreeSet::new(),
+            }
         };
         Self(Rc::new(RefCell::new(State {
             now: at(0),
@@ -181,8 +192,13 @@ impl World {
             let me = world.0.borrow().copies[copy].me.clone();
             let act = world.0.borrow_mut().promises.asked(copy, &me.holder, &request);
             let lane = with_lane.then(|| RefUpdate { name: "refs/heads/build/lane".to_owned(), to: object_id("lane") });
-            let report =
-                transaction::perform(&Simulated { world: &world, copy, act, yielder }, &me, &request, lane.as_ref());
+            let report = transaction::perform(
+                &Simulated { world: &world, copy, act, yielder },
+                &me,
+                &request,
+                lane.as_ref(),
+                None,
+            );
             let state = &mut *world.0.borrow_mut();
             state.promises.reported(act, &report, state.now, state.copies[copy].skew);
             report
@@ -251,7 +267,7 @@ impl Backend for Simulated<'_> {
         Ok(Held(self.world.clone(), self.copy, records.to_vec()))
     }
 
-    fn recall(&self, _: &[RecordId]) -> Result<View> {
+    fn recall(&self, _: &Request) -> Result<View> {
         let state = self.state();
         Ok(state.view(self.copy, &state.copies[self.copy].view, &BTreeSet::new()))
     }
@@ -270,6 +286,16 @@ impl Backend for Simulated<'_> {
         let view = self.state().view(self.copy, &refs, &finished);
         self.state().copies[self.copy].view = refs;
         Ok(view)
+    }
+
+    fn merged(&self, tips: &[&Reservation], _: &View) -> Result<Vec<RecordId>> {
+        self.reach(Point::Judge)?;
+        let evidence = &self.state().copies[self.copy].evidence;
+        Ok(tips.iter().map(|tip| tip.record.clone()).filter(|record| evidence.contains(record)).collect())
+    }
+
+    fn progress(&self, _: &RecordId, _: ObjectId, _: &View) -> Result<Progress> {
+        Ok(Progress::default())
     }
 
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
@@ -300,6 +326,7 @@ impl Backend for Simulated<'_> {
             first_seen: None,
             finished: false,
             confirmed: None,
+            work: Work::Unknown,
         };
         self.state().commits.insert(commit, written);
         Ok(commit)

@@ -3,22 +3,49 @@
 use chrono::Utc;
 
 use super::reservation_table;
+use crate::claim::decide::Act;
+use crate::claim::outcome::Outcome;
 use crate::cli::output::{GOOD, paint};
 use crate::ops::reserve::Acts;
-use crate::ops::rows::ActRow;
+use crate::ops::reserve::Merged;
+use crate::ops::rows::{ActRow, GrowthFields, Row};
 use crate::ops::run::{ClaimAct, Claimed};
 use crate::ops::sweep::Sweep;
-use crate::report::{headline, safe};
+use crate::report::{branch_words, headline, safe};
 use crate::text::{count, join, moment, quoted, quoted_list};
 
 pub fn acts(acts: &Acts) -> String {
+    if acts.rows().is_empty() {
+        return "this copy holds nothing".to_owned();
+    }
     Vec::from_iter(acts.rows().iter().map(act)).join("\n")
 }
 
 pub fn act(row: &ActRow) -> String {
     let mut lines = vec![paint(GOOD, headline(&row.outcome))];
-    if row.outcome.claim.released_at.is_none() {
-        lines.push(format!("footprint: {}", quoted_list(&row.outcome.claim.footprint)));
+    let Outcome { claim, act, growth, .. } = &*row.outcome;
+    lines.extend(claim.details.branch.iter().map(|branch| format!("branch: {}", branch_words(branch))));
+    lines.extend(claim.details.note.iter().map(|note| format!("note: {}", quoted(note))));
+    match &row.growth {
+        _ if claim.released_at.is_some() => {}
+        _ if claim.footprint.is_empty() => {
+            lines.push("footprint: empty; `git abcd reserve` adds what you change".to_owned())
+        }
+        Some(GrowthFields { added, .. }) if *act != Act::Reserved => {
+            lines.extend((!added.is_empty()).then(|| format!("added: {}", quoted_list(added))));
+            lines.push(format!("footprint: {}", count(claim.footprint.len(), "path")));
+        }
+        _ => lines.push(format!("footprint: {}", quoted_list(&claim.footprint))),
+    }
+    lines.extend(
+        (!growth.folded.is_empty())
+            .then(|| format!("folded, for the many changes in them: {}", quoted_list(&growth.folded))),
+    );
+    if *act == Act::HandedOver {
+        lines.push(format!(
+            "they continue with `git abcd reserve {} --take-over`; until then, the same recalls it",
+            claim.record
+        ));
     }
     if !row.dropped.is_empty() {
         lines.push(format!("dropped: {}", quoted_list(&row.dropped)));
@@ -49,4 +76,14 @@ pub fn sweep(Sweep { spent, deleted, moved }: &Sweep, applied: bool) -> String {
     });
     lines.extend((!moved.is_empty()).then(|| format!("kept {}: reserved again meanwhile", join(moved))));
     lines.join("\n")
+}
+
+pub fn merged(Merged { branch, released }: &Merged) -> String {
+    if released.is_empty() {
+        return format!("no hold is for the branch {}; one in a fork needs --holder", quoted(branch));
+    }
+    let line = |Row { tip, wording }: &Row| {
+        paint(GOOD, format!("released {}, which {} held", tip.record, wording.holder(tip)))
+    };
+    Vec::from_iter(released.iter().map(line)).join("\n")
 }

@@ -2,10 +2,12 @@
 
 use super::{age_line, brief};
 use crate::claim::log::LogEvent;
+use crate::claim::view::Reservation;
 use crate::cli::output::{DIM, paint, table};
 use crate::git::Remote;
 use crate::ops::log::{Log, LogEntry};
 use crate::report::Wording;
+use crate::text::quoted;
 
 pub fn log(log: &Log) -> String {
     let record = &log.record;
@@ -33,6 +35,10 @@ fn line(entry: &LogEntry, wording: &Wording) -> String {
     if entry.event != LogEvent::Renewed || parent.is_some_and(|parent| parent.footprint() != entry.footprint) {
         detail = format!("{detail}, {}", brief(&entry.footprint));
     }
+    let note = |commit: &Reservation| commit.claim()?.details.note.clone();
+    if let Some(new) = note(&entry.written).filter(|new| parent.and_then(note).as_ref() != Some(new)) {
+        detail = format!("{detail}, note: {}", quoted(&new));
+    }
     let (verb, detail) = match entry.event {
         LogEvent::Reserved => ("reserved", detail),
         LogEvent::Renewed => ("renewed", detail),
@@ -40,6 +46,10 @@ fn line(entry: &LogEntry, wording: &Wording) -> String {
         LogEvent::TakenOver => {
             ("took over", format!("from {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()))
         }
+        LogEvent::HandedOver => {
+            ("was handed it", format!("by {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()))
+        }
+        LogEvent::Released if entry.written.is_merged() => ("released", "by its merge".to_owned()),
         LogEvent::Released => ("released", String::new()),
         LogEvent::HandedBack => ("handed back", String::new()),
         LogEvent::Unreadable => ("", String::new()),

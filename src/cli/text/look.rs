@@ -3,21 +3,23 @@
 use chrono::TimeDelta;
 
 use super::{age_line, ready_table, reservation_table, state_word};
-use crate::claim::view::State;
+use crate::claim::message::Claim;
+use crate::claim::view::{State, Work};
 use crate::cli::output::{CAUTION, DIM, paint, section, table};
-use crate::ops::check::{Checked, OverlapRow};
-use crate::ops::look::{Board, Listing, Record, Standing};
-use crate::ops::rows::{LaneRow, Row};
-use crate::report::safe;
-use crate::text::{count, join, quoted, quoted_list, rfc3339};
+use crate::ops::check::Checked;
+use crate::ops::look::{Board, Listing, Record, Standing, ThisBranch};
+use crate::ops::rows::{LaneRow, OverlapRow, Row};
+use crate::report::{branch_words, safe};
+use crate::text::{count, join, quoted, quoted_list, rfc3339, some_of};
 
 const LAPSING_SOON: TimeDelta = TimeDelta::minutes(15);
 /// Free records that the board lists. JSON has them all.
 const FREE_SHOWN: usize = 10;
+const PATHS_SHOWN: usize = 10;
 /// Released reservations older than this are folded into a count.
 const RECENT: TimeDelta = TimeDelta::days(1);
 
-pub fn board(Board { listing, lanes, free, finished }: &Board) -> String {
+pub fn board(Board { this_branch, listing, lanes, free, finished }: &Board) -> String {
     let held = || listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now));
     let (mine, others): (Vec<&Row>, Vec<&Row>) = held().partition(|row| row.wording.is_mine(&row.tip));
     let mut sections = Vec::new();
@@ -25,13 +27,27 @@ pub fn board(Board { listing, lanes, free, finished }: &Board) -> String {
         sections.extend((!rows.is_empty()).then(|| section(title, &reservation_table(rows))));
     }
     if sections.is_empty() && listing.view.is_known() {
-        sections.push("nothing is reserved; `git abcd reserve <id> --footprint <path>...` reserves".to_owned());
+        sections.push("nothing is reserved; on your branch, `git abcd reserve` reserves its work".to_owned());
     }
+    sections.splice(..0, this_branch.iter().map(branch_section));
+    let left = listing.reservations.iter().filter_map(|Row { tip, wording }| {
+        Some(format!(
+            "{}\t{}\t{}\t{}",
+            tip.record,
+            wording.holder(tip),
+            quoted(tip.left_unmerged(wording.now)?),
+            wording.expiry(tip)
+        ))
+    });
     let lapsing = held()
         .filter(|Row { tip, wording }| tip.liveness(wording.now).expiry - wording.now <= LAPSING_SOON)
         .map(|Row { tip, wording }| format!("{}\t{}\t{}", tip.record, wording.holder(tip), wording.expiry(tip)));
     let lanes = lanes.iter().map(|lane| lane_line(lane, finished.contains(&lane.record)));
-    for (title, lines) in [("Lapsing soon", Vec::from_iter(lapsing)), ("Lanes", Vec::from_iter(lanes))] {
+    for (title, lines) in [
+        ("Lapsing soon", Vec::from_iter(lapsing)),
+        ("Lapsed, with a branch that is still unmerged", Vec::from_iter(left)),
+        ("Lanes", Vec::from_iter(lanes)),
+    ] {
         sections.extend((!lines.is_empty()).then(|| section(title, &table(lines))));
     }
     let (shown, rest) = free.split_at(free.len().min(FREE_SHOWN));
@@ -39,6 +55,30 @@ pub fn board(Board { listing, lanes, free, finished }: &Board) -> String {
     sections.extend((!shown.is_empty()).then(|| section("Free to take", &(ready_table(shown) + &more))));
     sections.push(age_line(listing.view));
     sections.join("\n\n")
+}
+
+fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisBranch) -> String {
+    let mut lines = vec![match reservation {
+        Some(row) if row.state() == State::Live => {
+            format!("{} is reserved until {}", row.tip.record, row.wording.expiry(&row.tip))
+        }
+        Some(row) => format!("{} is {}", row.tip.record, state_word(row)),
+        None => "it has no reservation; `git abcd reserve` makes one".to_owned(),
+    }];
+    if !unreserved.is_empty() {
+        let advice = if reservation.is_some() { "; `git abcd reserve` adds what is free" } else { "" };
+        lines.push(paint(CAUTION, format!("changed, and not reserved: {}{advice}", some_of(unreserved, PATHS_SHOWN))));
+    }
+    lines.extend(overlaps.iter().take(PATHS_SHOWN).map(overlap_line));
+    lines.extend((overlaps.len() > PATHS_SHOWN).then(|| "`git abcd check --changed` lists the rest".to_owned()));
+    section(
+        &name.as_deref().map_or_else(|| "This checkout".to_owned(), |name| format!("This branch, {}", quoted(name))),
+        &lines.join("\n"),
+    )
+}
+
+fn overlap_line(OverlapRow { path, held, reservation: Row { tip, wording } }: &OverlapRow) -> String {
+    paint(CAUTION, safe(&wording.path_held(path, held, tip)))
 }
 
 fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
@@ -89,6 +129,15 @@ pub fn record(shown: &Record) -> String {
                 wording.expiry(tip)
             ));
             facts.extend(tip.claim().map(|claim| format!("footprint:\t{}", quoted_list(&claim.footprint))));
+            if let Some(Claim { details, .. }) = tip.claim() {
+                facts
+                    .extend((!details.folded.is_empty()).then(|| format!("folded:\t{}", quoted_list(&details.folded))));
+                facts.extend(details.branch.iter().map(|branch| format!("branch:\t{}", branch_words(branch))));
+                facts.extend(details.note.iter().map(|note| format!("note:\t{}", quoted(note))));
+            }
+            if let Work::Merged(merge) = tip.work {
+                facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
+            }
         }
     }
     facts.extend(shown.is_handed_back.then(|| "handed back:\tdrains pass over it until its file changes".to_owned()));
@@ -98,10 +147,7 @@ pub fn record(shown: &Record) -> String {
 }
 
 pub fn check(checked: &Checked) -> String {
-    let line = |OverlapRow { path, held, reservation: Row { tip, wording } }: &OverlapRow| {
-        paint(CAUTION, safe(&wording.path_held(path, held, tip)))
-    };
-    let mut lines = Vec::from_iter(checked.overlaps.iter().map(line));
+    let mut lines = Vec::from_iter(checked.overlaps.iter().map(overlap_line));
     if lines.is_empty() && checked.view.is_known() {
         lines.push(if checked.is_everything {
             "nobody else holds any path".to_owned()
@@ -116,7 +162,9 @@ pub fn check(checked: &Checked) -> String {
 /// What to do about the overlaps, if there are any.
 pub fn check_hint(checked: &Checked) -> Option<String> {
     let first = &checked.overlaps.first()?.reservation;
-    let step = if !first.tip.record.is_foreign()
+    let step = if first.wording.is_this_copy(&first.tip) {
+        "that hold is for another worktree of this copy; leave those paths to it".to_owned()
+    } else if !first.tip.record.is_foreign()
         && checked.overlaps.iter().all(|found| first.wording.is_mine(&found.reservation.tip))
     {
         format!("to continue here instead, run `git abcd reserve {} --take-over`", first.tip.record)

@@ -12,7 +12,7 @@ use crate::claim::view::State;
 use crate::ledger::pick::Ready;
 use crate::ops::rows::Row;
 use crate::report::age;
-use crate::text::{count, quoted, quoted_list};
+use crate::text::{quoted, some_of};
 use crate::view::freshness::Age;
 
 fn age_line(view: Age) -> String {
@@ -22,8 +22,10 @@ fn age_line(view: Age) -> String {
 fn state_word(row: &Row) -> String {
     match row.state() {
         State::Live => paint(GOOD, "live"),
+        State::Expired if row.tip.left_unmerged(row.wording.now).is_some() => paint(CAUTION, "expired (unmerged)"),
         State::Expired => paint(CAUTION, "expired"),
         State::Unreadable => paint(BAD, "unreadable"),
+        State::Released if row.tip.is_merged() => paint(DIM, "released (merged)"),
         State::Released if row.tip.is_tombstone() => paint(DIM, "released"),
         State::Released => paint(DIM, "released (finished)"),
     }
@@ -31,13 +33,7 @@ fn state_word(row: &Row) -> String {
 
 /// A footprint, cut short to keep a table readable. `git abcd <id>` shows it whole.
 fn brief(paths: &[RepoPath]) -> String {
-    const SHOWN: usize = 4;
-    match paths.split_at_checked(SHOWN) {
-        Some((shown, rest)) if rest.len() > 1 => {
-            format!("{} and {}", quoted_list(shown), count(rest.len(), "more path"))
-        }
-        _ => quoted_list(paths),
-    }
+    some_of(paths, 4)
 }
 
 fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
@@ -48,7 +44,15 @@ fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
             Ok(claim) => (wording.holder(tip), brief(&claim.footprint)),
             Err(reason) => ("?".to_owned(), format!("(commit {}: {reason})", tip.commit.short())),
         };
-        format!("{}\t{holder}\t{}\t{}\t{detail}", tip.record, state_word(row), wording.expiry(tip))
+        let note =
+            tip.claim().and_then(|claim| claim.details.note.as_deref()).map(|note| format!("  note: {}", quoted(note)));
+        format!(
+            "{}\t{holder}\t{}\t{}\t{detail}{}",
+            tip.record,
+            state_word(row),
+            wording.expiry(tip),
+            note.unwrap_or_default()
+        )
     };
     table([paint(DIM, "RECORD\tHOLDER\tSTATE\tEXPIRES\tFOOTPRINT")].into_iter().chain(rows.into_iter().map(line)))
 }

@@ -67,7 +67,7 @@ fn a_lease_outside_a_minute_to_a_day_is_refused() {
 #[test]
 fn a_reservation_needs_a_footprint() {
     let (world, pat) = alone();
-    all_refused(&pat, "no-footprint", [("reserve iss-1", "--footprint <path>...; --renew extends")]);
+    all_refused(&pat, "no-footprint", [("reserve iss-1", "--footprint <path>..., or take what the work has changed")]);
     super::refused(&world, &pat, "reserve iss-1 --take-over", 2).says("needs a footprint");
 }
 
@@ -120,7 +120,6 @@ fn a_footprint_too_long_for_the_message_is_refused() {
 fn flags_that_make_no_sense_together_are_refused() {
     let (_world, pat) = alone();
     let lines = [
-        ("reserve", "<ID>"),
         ("reserve --footprint a iss-1", "put the id first"),
         ("reserve iss-1 --renew --release", "cannot be used with"),
         ("reserve iss-1 --renew --footprint a", "cannot be used with"),

@@ -164,8 +164,8 @@ fn the_demo_needs_no_set_up_and_touches_nothing() {
     let files = || pat.sh("find ~ -type f -exec cksum {} + | sort").stdout;
     let before = files();
     let in_a_hook = pat.with("TMPDIR", scratch.to_str().unwrap()).with("GIT_DIR", ".git");
-    let run = in_a_hook.abcd("demo").ok().says("reserved iss-42 for alice").says("iss-42 is reserved by alice");
-    run.says("overlaps").says("released iss-42").never_says("scratch");
+    let run = in_a_hook.abcd("demo").ok().says("reserved PROJ-12 for alice").says("PROJ-12 is reserved by alice");
+    run.says("not every changed path was reserved").says("released (merged)").never_says("scratch");
     let story = in_a_hook.at("..").abcd("demo --json").ok().json();
     assert_eq!(story["steps"][1]["exit_code"], 3);
     assert_eq!((files(), fs::read_dir(scratch).unwrap().count()), (before, 0));

@@ -126,3 +126,38 @@ fn a_team_with_dotted_names_and_a_fork_has_one_winner() {
     alice.abcd("reserve APP-7 --footprint src").ok().says("alice.jones@example.com");
     assert!(!bob.git("ls-remote origin").contains("abcd-reserved"));
 }
+
+#[test]
+#[ignore = "needs gitea and curl"]
+fn a_pull_request_releases_its_hold_however_it_is_merged() {
+    let gitea = Gitea::start();
+    let (alice, bob) = gitea.team();
+    let styles = ["merge", "squash", "rebase"];
+    for ((style, to), number) in styles.iter().flat_map(|style| [(style, "upstream"), (style, "origin")]).zip(1..) {
+        let (branch, record) = (format!("APP-{number}-work"), format!("APP-{number}"));
+        bob.sh(&format!("git fetch -q upstream && git switch -q --no-track -c {branch} upstream/main")).ok();
+        bob.commit("src/a.rs", &branch);
+        bob.commit(&format!("src/{number}.rs"), "new\n");
+        bob.git(&format!("push -q -u {to} HEAD"));
+        bob.abcd("reserve").ok().says(&format!("reserved {record}"));
+        alice.abcd("reserve wip-next --footprint src/a.rs").exits(3);
+
+        let head = if to == "origin" { format!("{BOB}:{branch}") } else { branch };
+        gitea
+            .api(BOB, &format!("POST {REPOSITORY}/pulls"), json!({"head": head, "base": "main", "title": "Retry"}))
+            .ok();
+        let merge = json!({"Do": style, "delete_branch_after_merge": to == "upstream"});
+        wait_for("Gitea merges it", || {
+            gitea.api(ALICE, &format!("POST {REPOSITORY}/pulls/{number}/merge"), merge.clone()).code == 0
+        });
+
+        alice.git("fetch -q");
+        assert_eq!(
+            alice.abcd(&format!("{record} --json")).ok().json()["reservation"]["released_by"],
+            "merge",
+            "{style} {to}"
+        );
+        alice.sh("git abcd reserve wip-next --footprint src/a.rs && git abcd reserve wip-next --release").ok();
+        bob.abcd("reserve --renew").exits(3).says("has been merged");
+    }
+}

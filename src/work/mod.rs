@@ -1,0 +1,9 @@
+//! The work in one worktree: its branch, the record that it is held under, and what it has changed.
+
+mod branch;
+mod changes;
+mod stored;
+
+pub use self::branch::Here;
+pub use self::changes::{Changed, progress};
+pub use self::stored::WorkFile;
