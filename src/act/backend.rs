@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use crate::claim::conflict::Overlap;
 use crate::claim::decide::{Progress, Refusal};
 use crate::claim::message::Claim;
 use crate::claim::record::RecordId;
 use crate::claim::request::Request;
+use crate::claim::trial::Trials;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Error, Result};
 use crate::git::{Pushed, RefUpdate};
@@ -28,6 +30,8 @@ pub trait Backend {
     /// Those of `tips` whose work has been merged. Clones may hold different evidence, so nothing may rest on this
     /// until their tombstones have landed.
     fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>>;
+    /// How the work of `record` merges with that of the rivals in `refused`. A rival that is not worth asking is left out.
+    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &View) -> Result<Trials>;
     /// How far the work of this copy's own `commit` has got.
     fn progress(&self, record: &RecordId, commit: ObjectId, view: &View) -> Result<Progress>;
     /// The commit that this copy last confirmed, or renewed in time.

@@ -1,4 +1,4 @@
-//! Releasing the holds that are in an act's way and whose work has been merged.
+//! The holds that are in an act's way: releasing those that are merged, and trying the others' work against ours.
 
 use std::collections::BTreeSet;
 
@@ -13,17 +13,21 @@ use crate::claim::conflict::{Conflict, Overlap};
 use crate::claim::decide::{Act, Plan, Refusal};
 use crate::claim::record::RecordId;
 use crate::claim::request::Request;
+use crate::claim::trial::Trial;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error};
 
 /// The most holds that one act asks about.
 const MOST_JUDGED: usize = 200;
 
-/// The records whose holds keep the act from having all that it asks for.
+/// The records whose holds have some of what the act asks for.
 pub fn obstacles(planned: &Result<Vec<Plan>, Refusal>, request: &Request) -> BTreeSet<RecordId> {
     let holders = |overlaps: &[Overlap]| Vec::from_iter(overlaps.iter().map(|overlap| overlap.by.record.clone()));
     match planned {
-        Ok(plans) => plans.iter().flat_map(|plan| holders(&plan.growth.blocked)).collect(),
+        Ok(plans) => plans
+            .iter()
+            .flat_map(|plan| [holders(&plan.growth.blocked), holders(&plan.ruling.allowed)].concat())
+            .collect(),
         Err(Refusal::Held(tip)) if request.verb.reserves() => BTreeSet::from([tip.record.clone()]),
         Err(Refusal::Conflict(Conflict::Overlap(overlaps)) | Refusal::Trespass(overlaps)) => {
             holders(overlaps).into_iter().collect()
@@ -42,6 +46,25 @@ impl<B: Backend> Transaction<'_, B> {
             .filter(|tip| tip.open_claim().is_some());
         let new = Vec::from_iter(tips.filter(|tip| self.judged.len() < MOST_JUDGED && self.judged.insert(tip.commit)));
         if new.is_empty() { Vec::new() } else { self.backend.merged(&new, view).unwrap_or_default() }
+    }
+
+    /// Makes the trial merges that a plan lacked, and says whether there were any.
+    pub(super) fn try_against(&mut self, planned: &Result<Vec<Plan>, Refusal>, view: &View) -> bool {
+        let mut refused = match planned {
+            Ok(plans) => Vec::from_iter(plans.iter().flat_map(|plan| &plan.growth.blocked)),
+            Err(Refusal::Conflict(Conflict::Overlap(found))) => found.iter().collect(),
+            Err(_) => Vec::new(),
+        };
+        refused.retain(|overlap| self.tried.len() < MOST_JUDGED && !self.tried.contains(&overlap.by.commit));
+        self.tried.extend(refused.iter().map(|overlap| overlap.by.commit));
+        if refused.is_empty() {
+            return false;
+        }
+        let impossible = |_| refused.iter().map(|overlap| (overlap.by.commit, Trial::Impossible)).collect();
+        let trials = self.backend.trials(&self.request.records[0], &refused, view).unwrap_or_else(impossible);
+        let were_any = !trials.is_empty();
+        self.trials.extend(trials);
+        were_any
     }
 
     /// Rule 9: an inference counts only once its tombstone has landed, which it cannot if the holder has renewed.

@@ -13,6 +13,7 @@ mod session;
 mod simulation;
 pub mod sweep;
 mod transaction;
+mod trials;
 pub mod wait;
 
 pub use self::backend::{Backend, Failure};

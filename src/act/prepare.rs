@@ -3,10 +3,9 @@
 use super::backend::{Backend, Step};
 use super::moves::{Landing, Move};
 use super::transaction::Transaction;
-use crate::claim::conflict::{Addition, overlaps};
+use crate::claim::conflict::{Addition, Conflict, overlaps};
 use crate::claim::decide::{Act, Plan, Refusal, Situation};
 use crate::claim::outcome::Outcome;
-use crate::claim::path::distinct;
 use crate::claim::request::Verb;
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
@@ -28,6 +27,7 @@ impl<B: Backend> Transaction<'_, B> {
             view,
             confirmed: note.as_ref(),
             me: self.me,
+            trials: &self.trials,
             now,
         })
     }
@@ -48,7 +48,10 @@ impl<B: Backend> Transaction<'_, B> {
         let plans = self.situations(view, &notes).map(|situation| situation.decide(self.request));
         Ok(plans.collect::<std::result::Result<Vec<_>, _>>().and_then(|plans| {
             let addition = self.addition(plans.iter().map(|plan| (plan, plan.trusted_until.is_some())));
-            match addition.conflict(view, self.me, now).filter(|_| !self.request.verb.releases()) {
+            let refused = Vec::from_iter(plans.iter().flat_map(|plan| plan.ruling.refused.iter().cloned()));
+            let conflict =
+                if refused.is_empty() { addition.conflict(view, self.me, now) } else { Some(Conflict::of(refused)) };
+            match conflict.filter(|_| !self.request.verb.releases()) {
                 // What a killed act left in a rival's way is taken through the confirm step, which withdraws it.
                 Some(conflict) if !(first_attempt && plans.iter().any(|plan| self.is_stranded(plan, view, now))) => {
                     Err(Refusal::Conflict(conflict))
@@ -90,7 +93,10 @@ impl<B: Backend> Transaction<'_, B> {
     fn is_stranded(&self, plan: &Plan, view: &View, now: Time) -> bool {
         let unconfirmed = plan.over.as_ref().filter(|tip| plan.trusted_until.is_none() && tip.is_live(now));
         unconfirmed.and_then(|tip| self.me.of_copy(tip)).is_some_and(|own| {
-            let addition = Addition { paths: own.footprint.clone(), ..self.addition([(plan, false)]) };
+            let addition = Addition {
+                parts: vec![(own.footprint.clone(), plan.claim.details.excuses.clone())],
+                ..self.addition([(plan, false)])
+            };
             plan.fallback.as_ref().is_none_or(|old| old.footprint != own.footprint)
                 && addition.conflict(view, self.me, now).is_some()
         })
@@ -98,24 +104,25 @@ impl<B: Backend> Transaction<'_, B> {
 
     /// What the plans add to the holds on origin. One that continues a proven hold adds only its new paths.
     fn addition<'p>(&self, plans: impl IntoIterator<Item = (&'p Plan, bool)>) -> Addition<'_> {
-        let (mut paths, mut counts_to_cap) = (Vec::new(), false);
+        let (mut parts, mut counts_to_cap) = (Vec::new(), false);
         for (plan, proven) in plans {
-            paths.extend(if proven { &plan.added } else { &plan.claim.footprint }.iter().cloned());
+            let paths = if proven { &plan.added } else { &plan.claim.footprint };
+            parts.extend((!paths.is_empty()).then(|| (paths.clone(), plan.claim.details.excuses.clone())));
             // Rule 4.
             counts_to_cap |= !proven || plan.act == Act::HandedOver;
         }
-        Addition { request: self.request, paths: distinct(paths), counts_to_cap }
+        Addition { request: self.request, parts, counts_to_cap }
     }
 
     /// What a push that has just landed leaves to be confirmed, if anything.
     pub(super) fn unproven(&self, moves: &[Move], landing: &Landing) -> Option<Addition<'_>> {
         let now = self.backend.now();
         let addition = self.addition(moves.iter().map(|made| (&made.plan, landing.is_unbroken(made, now))));
-        (addition.counts_to_cap || !addition.paths.is_empty()).then_some(addition)
+        (addition.counts_to_cap || !addition.parts.is_empty()).then_some(addition)
     }
 
     pub(super) fn outcome(&self, made: &Move, view: &View) -> Outcome {
-        let Plan { act, over, claim, added, dropped, growth, .. } = &made.plan;
+        let Plan { act, over, claim, added, dropped, growth, ruling, .. } = &made.plan;
         let now = self.backend.now();
         let lapsed = view.reservations.values().filter(|tip| {
             tip.open_claim().is_some()
@@ -125,7 +132,7 @@ impl<B: Backend> Transaction<'_, B> {
                 && claim.released_at.is_none()
         });
         let (same, others): (Vec<_>, Vec<_>) = lapsed.partition(|tip| tip.record == claim.record);
-        let mut met = overlaps(&view.generated, others.into_iter(), added);
+        let mut met = overlaps(&view.shared, others.into_iter(), added);
         met.dedup_by(|a, b| a.by.record == b.by.record);
         let displaces =
             |tip: &Reservation| *act == Act::TakenOver || (*act == Act::Released && !self.me.is_this_copy(tip));
@@ -137,6 +144,7 @@ impl<B: Backend> Transaction<'_, B> {
             added: added.clone(),
             dropped: dropped.clone(),
             growth: growth.clone(),
+            allowed: ruling.allowed.clone(),
             lapsed: same.into_iter().chain(met.iter().map(|overlap| &*overlap.by)).cloned().collect(),
             reopens: view.closings.get(made.record()).copied().filter(|_| *act == Act::Reserved),
             default_branch_unread: self.has_fetched && !view.default_branch_read && claim.released_at.is_none(),

@@ -1,6 +1,7 @@
 //! The real [`Backend`]: this checkout's disk, the system clock, and the remote through git.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use chrono::Utc;
@@ -9,13 +10,16 @@ use tracing::debug;
 use super::backend::{Backend, Failure};
 use super::publish::{push_reservations, write_claim};
 use super::transaction;
-use crate::claim::conflict::overlaps;
+use crate::claim::conflict::{Overlap, overlaps};
 use crate::claim::decide::Progress;
 use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
+use crate::claim::policy::Policy;
 use crate::claim::record::RecordId;
 use crate::claim::request::{Request, Verb};
+use crate::claim::shared::PathKind;
+use crate::claim::trial::{Trials, touches};
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
@@ -26,6 +30,7 @@ use crate::report::{Event, Sink, Wording};
 use crate::sys::files::Lock;
 use crate::text::{Time, join};
 use crate::view::{DefaultBranch, Fetcher, Merges, Scope, history};
+use crate::work::Here;
 
 /// The remote, as one person in one copy acts on it.
 pub struct Session<'a> {
@@ -163,6 +168,9 @@ impl<'a> Session<'a> {
             if let Some(closing) = outcome.reopens {
                 self.tell(Event::Reopened { record: record(), closing, remote: remote() });
             }
+            if !outcome.allowed.is_empty() {
+                self.tell(Event::Overlapping(outcome.allowed.clone(), self.wording()));
+            }
             // The hold is won, and what cannot be checked must not hide that.
             if !outcome.lapsed.is_empty() {
                 for tip in self.fetcher.left_unmerged(&outcome.lapsed, Utc::now()).unwrap_or_default() {
@@ -185,14 +193,18 @@ impl<'a> Session<'a> {
         self.checkout().view(Scope::Only(records), Utc::now())
     }
 
-    /// Adds what only an act needs: the cap in force, and the kinds of the paths that it asks for.
+    /// Adds what only an act needs: the cap and the policy in force, and the attributes of the paths that it asks for.
     fn completed(&self, mut view: View, request: &Request) -> Result<View> {
         let checkout = self.checkout();
         let shared =
             DefaultBranch::find(checkout)?.and_then(|default_branch| default_branch.max_live(&checkout.repo).ok()?);
         view.max_live =
             shared.into_iter().chain(self.own_cap.filter(|_| !matches!(request.verb, Verb::HandTo(..)))).min();
-        checkout.learn_kinds(&mut view.generated, request.paths())?;
+        if !request.verb.releases() {
+            view.policy = checkout.settings()?.overlap.get()?;
+        }
+        view.shared.kinds.extend(request.directories.iter().map(|dir| (dir.as_str().to_owned(), PathKind::Directory)));
+        checkout.learn_attributes(&mut view.shared, request.paths())?;
         Ok(view)
     }
 
@@ -216,12 +228,8 @@ impl<'a> Session<'a> {
         let (repo, now) = (&self.checkout().repo, Utc::now());
         let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
         if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
-            && !overlaps(
-                &view.generated,
-                view.held(now).filter(|other| self.me.of_copy(other).is_none()),
-                tip.footprint(),
-            )
-            .is_empty()
+            && !overlaps(&view.shared, view.held(now).filter(|other| self.me.of_copy(other).is_none()), tip.footprint())
+                .is_empty()
             && let Some(default_branch) = DefaultBranch::find(self.checkout())?
             && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
         {
@@ -244,7 +252,7 @@ impl Backend for Session<'_> {
 
     fn lock(&self, records: &[RecordId]) -> Result<Self::Lock> {
         // In one order, so that two acts on the same records cannot wait for each other.
-        let in_order: std::collections::BTreeSet<&RecordId> = records.iter().collect();
+        let in_order: BTreeSet<&RecordId> = records.iter().collect();
         let lock = |record: &RecordId| self.checkout().state.lock(record.as_str(), self.fetcher.patience());
         in_order.into_iter().map(lock).collect()
     }
@@ -256,6 +264,15 @@ impl Backend for Session<'_> {
 
     fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>> {
         self.fetcher.merged(tips, &view.dialect, self.now())
+    }
+
+    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &View) -> Result<Trials> {
+        let here = Here::of(self.checkout())?.for_record(record)?;
+        let (changed, mut rivals) = (BTreeSet::from_iter(here.changed(view, &self.me)?), refused.to_vec());
+        // Under `refuse` a trial only words the hint, and is not worth a connection before the work has begun.
+        rivals.retain(|overlap| view.policy == Policy::Conflict || touches(&changed, overlap.shared()));
+        rivals.dedup_by_key(|overlap| overlap.by.commit);
+        self.try_merging(&here, changed, &Vec::from_iter(rivals.iter().map(|overlap| &*overlap.by)), view)
     }
 
     fn progress(&self, record: &RecordId, commit: ObjectId, view: &View) -> Result<Progress> {

@@ -20,6 +20,7 @@ use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
 use crate::claim::record::RecordId;
 use crate::claim::request::Request;
+use crate::claim::trial::Trials;
 use crate::claim::view::{Reservation, View};
 use crate::git::RefUpdate;
 use crate::object::ObjectId;
@@ -50,6 +51,8 @@ pub fn perform<B: Backend>(
         attempts: 0,
         has_fetched: false,
         judged: HashSet::new(),
+        tried: HashSet::new(),
+        trials: Trials::new(),
     };
     match (transaction.run(fetched), transaction.achieved) {
         (Err(Failure::Failed(cause)), Some(_)) if lane.is_none() => {
@@ -74,6 +77,9 @@ pub struct Transaction<'a, B> {
     pub has_fetched: bool,
     /// The tips in its way that have been asked about.
     pub judged: HashSet<ObjectId>,
+    /// The same for trial merges, and what they showed.
+    pub tried: HashSet<ObjectId>,
+    pub trials: Trials,
 }
 
 /// One push: what it was planned on, its commits, and what is reported if it stands.
@@ -142,6 +148,9 @@ impl<B: Backend> Transaction<'_, B> {
         let merged = self.merged_among(&obstacles, &view);
         if !merged.is_empty() {
             return Ok(State::Clear(view, merged));
+        }
+        if self.try_against(&planned, &view) {
+            return Ok(State::Plan(view));
         }
         self.attempts += 1;
         let mut moves = planned?.into_iter().map(|plan| self.write(plan, &view)).collect::<Step<Vec<_>>>()?;

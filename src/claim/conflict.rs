@@ -1,12 +1,14 @@
 //! What a push cannot settle: two records that share a path, and the cap.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::generated::Generated;
 use super::ownership::Me;
 use super::path::{PathIndex, RepoPath, uncovered};
+use super::policy::Excuse;
 use super::request::{Request, Verb};
+use super::shared::SharedFiles;
+use super::trial::Verdict;
 use super::view::{Reservation, View};
 use crate::text::Time;
 
@@ -16,34 +18,42 @@ pub struct Overlap {
     pub wanted: String,
     pub held: RepoPath,
     pub by: Arc<Reservation>,
+    /// Where a trial merge was made.
+    pub verdict: Option<Verdict>,
+}
+
+impl Overlap {
+    /// What the two paths have in common, which is the deeper of them.
+    pub fn shared(&self) -> &str {
+        let depth = |path: &str| path.matches('/').count();
+        if depth(self.held.as_str()) > depth(&self.wanted) { self.held.as_str() } else { &self.wanted }
+    }
 }
 
 /// Each of `paths` that a reservation among `holds` covers or lies beneath, by record.
 pub fn overlaps<'a, P: AsRef<str>>(
-    generated: &Generated,
+    shared: &SharedFiles,
     holds: impl Iterator<Item = &'a Reservation>,
     paths: &[P],
 ) -> Vec<Overlap> {
     let wanted = PathIndex::new(paths);
     let mut found = Vec::new();
     for tip in holds {
-        let mut clashes = BTreeMap::new();
+        let mut clashes = Vec::new();
         for held in tip.footprint() {
             let key = held.key();
-            // What two paths share is the deeper of them.
-            let within = wanted.within(&key).map(|at| (at, paths[at].as_ref()));
-            for (at, shared) in within.chain(wanted.above(&key).map(|at| (at, held.as_str()))) {
-                if !generated.contains(shared) {
-                    clashes.entry(at).or_insert(held);
-                }
-            }
+            let within = wanted.within(&key).filter(|&at| !shared.contains(paths[at].as_ref()));
+            let above = wanted.above(&key).filter(|_| !shared.contains(held.as_str()));
+            clashes.extend(within.chain(above).map(|at| (at, held)));
         }
         if !clashes.is_empty() {
+            clashes.sort_by_key(|&(at, _)| at);
             let by = Arc::new(tip.clone());
             found.extend(clashes.into_iter().map(|(at, held)| Overlap {
                 wanted: paths[at].as_ref().to_owned(),
                 held: held.clone(),
                 by: Arc::clone(&by),
+                verdict: None,
             }));
         }
     }
@@ -58,11 +68,24 @@ pub enum Conflict {
     Cap { cap: usize, holds: Vec<Reservation> },
 }
 
+impl Conflict {
+    /// The overlaps of several records, each once and by rival.
+    pub fn of(mut found: Vec<Overlap>) -> Self {
+        let mut seen = HashSet::new();
+        found.retain(|overlap| {
+            seen.insert((overlap.by.commit, overlap.wanted.clone(), overlap.held.as_str().to_owned()))
+        });
+        found.sort_by(|a, b| a.by.record.cmp(&b.by.record));
+        Self::Overlap(found)
+    }
+}
+
 /// What an act adds to the holds on origin.
 pub struct Addition<'a> {
     /// Its records do not overlap each other.
     pub request: &'a Request,
-    pub paths: Vec<RepoPath>,
+    /// For each record, its paths and the overlaps that its hold records.
+    pub parts: Vec<(Vec<RepoPath>, Vec<Excuse>)>,
     /// False when the copy is known to hold every record already.
     pub counts_to_cap: bool,
 }
@@ -71,9 +94,13 @@ impl Addition<'_> {
     /// What stands in its way in `view` at `now`.
     pub fn conflict(&self, view: &View, me: &Me, now: Time) -> Option<Conflict> {
         let records = &self.request.records;
-        let found = overlaps(&view.generated, self.request.rivals(view, me, now), &self.paths);
+        let mut found = Vec::new();
+        for (paths, excuses) in &self.parts {
+            let met = overlaps(&view.shared, self.request.rivals(view, me, now), paths);
+            found.extend(met.into_iter().filter(|overlap| !excuses.iter().any(|excuse| excuse.covers(overlap))));
+        }
         if !found.is_empty() {
-            return Some(Conflict::Overlap(found));
+            return Some(Conflict::of(found));
         }
         let is_theirs = |tip: &Reservation| match &self.request.verb {
             Verb::HandTo(holder, _) => tip.claim().is_some_and(|claim| claim.holder == *holder),
@@ -111,7 +138,7 @@ pub fn not_reserved<'a>(
     let held = Vec::from_iter(holds.flat_map(Reservation::footprint).cloned());
     let paths = changed
         .iter()
-        .filter(|path| !view.generated.contains(path))
+        .filter(|path| !view.shared.contains(path))
         .filter_map(|path| RepoPath::parse(path.trim_end_matches('/')).ok());
     uncovered(&Vec::from_iter(paths), &held)
 }

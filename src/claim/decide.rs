@@ -12,8 +12,10 @@ use super::lease::{self, Term};
 use super::message::{Claim, MESSAGE_LIMIT, Unreadable};
 use super::ownership::Me;
 use super::path::{RepoPath, common, uncovered};
+use super::policy::Ruling;
 use super::record::RecordId;
 use super::request::{Request, Verb};
+use super::trial::Trials;
 use super::view::{Merge, Reservation, View};
 use crate::object::ObjectId;
 use crate::text::Time;
@@ -101,6 +103,7 @@ pub struct Plan {
     /// What a withdrawal puts back. With none it writes a tombstone.
     pub fallback: Option<Claim>,
     pub growth: Grown,
+    pub ruling: Ruling,
 }
 
 /// How far the work of a planned hold has got, as this copy's disk shows.
@@ -129,6 +132,7 @@ impl Plan {
             dropped,
             fallback: None,
             growth,
+            ruling: Ruling::default(),
         }
     }
 
@@ -159,6 +163,7 @@ pub struct Situation<'a> {
     pub view: &'a View,
     /// The commit that this copy last confirmed, or renewed in time.
     pub confirmed: Option<&'a Reservation>,
+    pub trials: &'a Trials,
     pub me: &'a Me,
     pub now: Time,
 }
@@ -180,13 +185,17 @@ impl Situation<'_> {
                     .filter(|claim| !claim.footprint.is_empty() || claim.details.base.is_some())
                     .map(|claim| &claim.footprint);
                 let footprint = footprint.as_ref().or(kept).ok_or_else(|| Refusal::NoFootprint(self.record.clone()))?;
-                self.hold(act, self.draft(act, footprint, request))
+                self.hold(act, self.draft(act, footprint, request), request)
             }
             Verb::Grow(growth) => self.grow(growth, request),
             Verb::HandTo(holder, copy) => {
                 let draft = self.draft(Act::HandedOver, &self.renewable(true)?.footprint, request);
                 let details = Details { handed_from: Some(self.me.holder.clone()), ..draft.details.clone() };
-                self.hold(Act::HandedOver, Claim { holder: holder.clone(), copy: copy.clone(), details, ..draft })
+                self.hold(
+                    Act::HandedOver,
+                    Claim { holder: holder.clone(), copy: copy.clone(), details, ..draft },
+                    request,
+                )
             }
             verb => {
                 let claim = self.renewable(matches!(verb, Verb::Fence))?;
@@ -194,7 +203,7 @@ impl Situation<'_> {
                 if !trespasses.is_empty() {
                     return Err(Refusal::Trespass(trespasses));
                 }
-                self.hold(Act::Renewed, self.draft(Act::Renewed, &claim.footprint, request))
+                self.hold(Act::Renewed, self.draft(Act::Renewed, &claim.footprint, request), request)
             }
         }
     }
@@ -273,6 +282,9 @@ impl Situation<'_> {
         let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + TimeDelta::seconds(1)));
         let mut details = Details { handed_from: None, ..continued.map(|old| old.details.clone()).unwrap_or_default() };
         details.folded.retain(|dir| footprint.contains(dir));
+        let is_marked =
+            |dir: &&RepoPath| details.directories.contains(dir) || self.view.shared.could_be_mistaken(dir.as_str());
+        details.directories = footprint.iter().filter(is_marked).cloned().collect();
         details.note = request.note.clone().or(details.note).filter(|note| !note.is_empty());
         if self.view.takes_trailers(self.record) && (request.branch.is_some() || matches!(request.verb, Verb::Grow(_)))
         {
@@ -295,7 +307,7 @@ impl Situation<'_> {
         }
     }
 
-    pub(super) fn hold(&self, act: Act, wanted: Claim) -> Result<Plan, Refusal> {
+    pub(super) fn hold(&self, act: Act, wanted: Claim, request: &Request) -> Result<Plan, Refusal> {
         let (tip, held, continued) = (self.tip(), self.held(), self.continued(act));
         let (mut claim, footprint) = (wanted.clone(), &wanted.footprint);
         let added = uncovered(footprint, held.map_or(&[], |old| &old.footprint));
@@ -308,6 +320,8 @@ impl Situation<'_> {
             claim.footprint.extend(dropped.iter().cloned());
             claim.term.expires_at = claim.term.expires_at.max(tip.liveness(self.now).expiry);
         }
+        let interim = claim != wanted && act != Act::HandedOver;
+        let ruling = self.excuse(&mut claim, act, request, trusted_until.map(|_| added.as_slice()));
         // Another writer's footprint may leave less room than we would, and must still be renewable.
         let room =
             if added.is_empty() && claim.details.base.is_none() { claim.message().len() } else { claim.room_needed() };
@@ -319,7 +333,8 @@ impl Situation<'_> {
             act,
             over: tip.cloned(),
             divider: closed.map(|old| old.tombstone(self.now, None)),
-            interim: claim != wanted && act != Act::HandedOver,
+            interim,
+            ruling,
             growth: Grown::default(),
             fallback: held.and_then(|held| self.fallback(held, &claim)),
             claim,

@@ -4,6 +4,7 @@ use super::branch::WorkBranch;
 use super::holder::Holder;
 use super::message::{KNOWN, Trailers};
 use super::path::RepoPath;
+use super::policy::Excuse;
 use crate::object::ObjectId;
 use crate::text::is_printable;
 
@@ -17,7 +18,9 @@ const FOLDED: &str = "Abcd-Folded";
 const NOTE: &str = "Abcd-Note";
 const HANDED_FROM: &str = "Abcd-Handed-From";
 const RELEASED_BY: &str = "Abcd-Released-By";
-const OURS: &[&str] = &[BRANCH, PUSHED_TO, BASE, AHEAD_OF, FOLDED, NOTE, HANDED_FROM, RELEASED_BY];
+const DIRECTORY: &str = "Abcd-Directory";
+const OVERLAP: &str = "Abcd-Overlap";
+const OURS: &[&str] = &[BRANCH, PUSHED_TO, BASE, AHEAD_OF, FOLDED, DIRECTORY, OVERLAP, NOTE, HANDED_FROM, RELEASED_BY];
 
 /// Stands for what a commit has at each path of a footprint.
 pub type Fingerprint = [u8; 6];
@@ -31,6 +34,10 @@ pub struct Details {
     pub ahead_of: Option<Fingerprint>,
     /// The directories of the footprint that stand for many changed files.
     pub folded: Vec<RepoPath>,
+    /// The directories of the footprint that others could take for shared files.
+    pub directories: Vec<RepoPath>,
+    /// The overlaps that it was allowed.
+    pub excuses: Vec<Excuse>,
     pub note: Option<String>,
     /// Who passed the hold on, until its holder takes it over.
     pub handed_from: Option<Holder>,
@@ -63,12 +70,16 @@ pub fn check_note(text: &str) -> Result<(), &'static str> {
 impl Details {
     pub(super) fn read(trailers: &Trailers<'_>, footprint: &[RepoPath]) -> Self {
         let one = |key| trailers.values(key).next();
-        let is_folded = |path: &&RepoPath| trailers.values(FOLDED).any(|folded| folded == path.as_str());
+        let marked = |key| {
+            footprint.iter().filter(|path| trailers.values(key).any(|said| said == path.as_str())).cloned().collect()
+        };
         Self {
             branch: one(BRANCH).and_then(|name| WorkBranch::new(name, one(PUSHED_TO) == Some("fork"))),
             base: one(BASE).and_then(|id| id.parse().ok()),
             ahead_of: one(AHEAD_OF).and_then(|digits| hex::FromHex::from_hex(digits).ok()),
-            folded: footprint.iter().filter(is_folded).cloned().collect(),
+            folded: marked(FOLDED),
+            directories: marked(DIRECTORY),
+            excuses: trailers.values(OVERLAP).filter_map(Excuse::parse).collect(),
             note: one(NOTE).filter(|note| !note.is_empty() && check_note(note).is_ok()).map(str::to_owned),
             handed_from: one(HANDED_FROM).and_then(Holder::named),
             is_merged: one(RELEASED_BY) == Some("merge"),
@@ -88,12 +99,18 @@ impl Details {
         self.base.iter().for_each(|base| trailer(BASE, &base.to_string()));
         self.ahead_of.iter().for_each(|published| trailer(AHEAD_OF, &hex::encode(published)));
         self.folded.iter().for_each(|dir| trailer(FOLDED, dir.as_str()));
+        self.directories.iter().for_each(|dir| trailer(DIRECTORY, dir.as_str()));
+        self.excuses.iter().for_each(|excuse| trailer(OVERLAP, &excuse.stored_form()));
         self.note.iter().for_each(|note| trailer(NOTE, note));
         self.handed_from.iter().for_each(|giver| trailer(HANDED_FROM, giver.login()));
         if self.is_merged {
             trailer(RELEASED_BY, "merge");
         }
         self.unknown.iter().for_each(|(key, value)| trailer(key, value));
+    }
+
+    pub fn cost_of_excuse(excuse: &Excuse) -> usize {
+        OVERLAP.len() + excuse.stored_form().len() + 3
     }
 
     /// The bytes that it takes to mark a directory as folded.

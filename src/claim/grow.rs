@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::conflict::{Overlap, overlaps};
+use super::conflict::Overlap;
 use super::decide::{Act, Plan, Refusal, Situation};
+use super::details::Details;
 use super::fold::fit;
 use super::message::MESSAGE_LIMIT;
 use super::path::{PathIndex, RepoPath, distinct, uncovered};
+use super::policy::{Excuse, Ruling};
 use super::request::{Growth, Request};
 use super::view::Reservation;
 
@@ -51,7 +53,9 @@ impl Situation<'_> {
         // What is confirmed is this copy's whoever else has it. Of a hold that lapsed, others may have taken some.
         let confirmed = if self.trusted_until().is_some() { old } else { &[] };
         let loose = distinct(found.into_iter().chain(uncovered(&growth.changed, &growth.dropped)));
-        let blocked = overlaps(&self.view.generated, rivals(), &uncovered(&[&typed[..], &loose].concat(), confirmed));
+        let ruling = self.rule_on(&uncovered(&[&typed[..], &loose, &growth.add].concat(), confirmed), act, request);
+        let excuses: usize = Excuse::for_all(&ruling.allowed).iter().map(Details::cost_of_excuse).sum();
+        let blocked = ruling.refused;
         let taken: HashSet<&str> = blocked.iter().map(|overlap| overlap.wanted.as_str()).collect();
         typed.retain(|path| !taken.contains(path.as_str()));
         let typed = distinct(typed.into_iter().chain(growth.add.iter().cloned()));
@@ -60,17 +64,28 @@ impl Situation<'_> {
         let mut claim = self.draft(act, &typed, request);
         let theirs = Vec::from_iter(rivals().flat_map(Reservation::footprint).chain(&growth.dropped));
         let off_limits = PathIndex::new(&theirs);
+        // A directory stays folded over what others were allowed to share in it.
+        let stays = |dir: &RepoPath| {
+            let ruling = || self.rule_on(std::slice::from_ref(dir), act, request);
+            old.contains(dir)
+                && !growth.dropped.iter().any(|path| dir.key().covers(&path.key()))
+                && matches!(ruling(), Ruling { allowed, refused, .. } if allowed.is_empty() && refused.is_empty())
+        };
         let may_fold = |dir: &RepoPath| {
             let key = dir.key();
-            off_limits.within(&key).chain(off_limits.above(&key)).next().is_none()
+            off_limits.within(&key).chain(off_limits.above(&key)).next().is_none() || stays(dir)
         };
-        let fitted = fit(&loose, MESSAGE_LIMIT.saturating_sub(claim.room_needed() + SPARE), may_fold);
+        let fitted = fit(
+            &loose,
+            MESSAGE_LIMIT.saturating_sub(claim.room_needed() + excuses.min(MESSAGE_LIMIT / 2) + SPARE),
+            may_fold,
+        );
         claim.footprint.extend(fitted.paths.iter().cloned());
         if self.view.takes_trailers(self.record) {
             claim.details.folded.extend(fitted.folded.iter().cloned());
         }
         let growth = Grown { found: fitted.paths, folded: fitted.folded, blocked, unprotected: fitted.left_out };
-        self.hold(act, claim).map(|plan| Plan { growth, ..plan })
+        self.hold(act, claim, request).map(|plan| Plan { growth, ..plan })
     }
 }
 

@@ -6,7 +6,6 @@ pub mod conflict;
 pub mod decide;
 pub mod details;
 pub mod fold;
-pub mod generated;
 pub mod grow;
 pub mod holder;
 pub mod lease;
@@ -16,8 +15,11 @@ pub mod message;
 pub mod outcome;
 pub mod ownership;
 pub mod path;
+pub mod policy;
 pub mod record;
 pub mod request;
+pub mod shared;
+pub mod trial;
 pub mod view;
 
 #[cfg(test)]

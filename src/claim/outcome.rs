@@ -1,6 +1,7 @@
 //! What an act did.
 
 use super::closing::Closing;
+use super::conflict::Overlap;
 use super::decide::Act;
 use super::grow::Grown;
 use super::message::Claim;
@@ -20,6 +21,8 @@ pub struct Outcome {
     pub added: Vec<RepoPath>,
     pub dropped: Vec<RepoPath>,
     pub growth: Grown,
+    /// The overlaps that this act was allowed.
+    pub allowed: Vec<Overlap>,
     /// The lapsed holds whose record or paths it took.
     pub lapsed: Vec<Reservation>,
     /// The commit that closed this record's last hold.

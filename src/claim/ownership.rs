@@ -92,8 +92,9 @@ impl Viewer {
             |tip: &&Reservation| common(tip.footprint(), tip.confirmed.as_ref().map_or(&[], |claim| &claim.footprint));
         let own = Vec::from_iter(own.iter().flat_map(confirmed).map(|path| path.key()));
         let is_own = |key: PathKey| own.iter().any(|held| held.covers(&key));
-        let mut found = overlaps(&view.generated, others.into_iter(), paths);
+        let mut found = overlaps(&view.shared, others.into_iter(), paths);
         found.retain(|overlap| !is_own(PathKey::new(&overlap.wanted)));
+        found.dedup_by(|a, b| a.by.record == b.by.record && a.wanted == b.wanted);
         found
     }
 }

@@ -67,6 +67,10 @@ pub struct Request {
     pub verb: Verb,
     pub lease: Lease,
     pub allow_own_overlap: bool,
+    /// Whether to go past any rival's paths on purpose.
+    pub allow_overlap: bool,
+    /// The paths that were typed as directories.
+    pub directories: Vec<RepoPath>,
     /// This worktree's holds on branches that are stacked with this one, and so may share its paths.
     pub stacked: Vec<RecordId>,
     /// `None` keeps the one that the hold names.
@@ -91,6 +95,8 @@ impl Request {
             verb,
             lease,
             allow_own_overlap: false,
+            allow_overlap: false,
+            directories: Vec::new(),
             stacked: Vec::new(),
             branch: None,
             note: None,

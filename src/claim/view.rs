@@ -7,11 +7,12 @@ use serde::Serialize;
 use super::branch::Dialect;
 use super::closing::Closing;
 use super::details::Details;
-use super::generated::Generated;
 use super::lease::{self, Liveness, Phase, Term};
 use super::message::{Claim, OBJECT_LIMIT, Unreadable};
 use super::path::RepoPath;
+use super::policy::Policy;
 use super::record::{RecordId, RecordKind};
+use super::shared::SharedFiles;
 use crate::object::{Commit, Kind, Object, ObjectId};
 use crate::text::Time;
 
@@ -179,7 +180,8 @@ pub struct View {
     pub closings: BTreeMap<RecordId, Closing>,
     /// Records with a lane branch on origin.
     pub published: BTreeSet<RecordId>,
-    pub generated: Generated,
+    pub shared: SharedFiles,
+    pub policy: Policy,
     /// The lower of the user's and the repository's `max_live`.
     pub max_live: Option<usize>,
     /// False when the default branch could not be read, so that finished records are not known.

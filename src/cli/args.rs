@@ -43,6 +43,16 @@ pub enum Command {
         after_help = "Examples:\n  git abcd check src/queue.rs\n  git abcd check --staged\n  git abcd check --range origin/main...HEAD --branch \"$BRANCH\""
     )]
     Check(Check),
+    /// Try this work against everybody else's; exit 3 on a conflict
+    ///
+    /// It merges this worktree's work, unsaved files included, with the branch of each hold, with this clone's other
+    /// worktrees and with the default branch. No file, index or ref of yours changes.
+    #[command(after_help = "Example:\n  git abcd conflicts")]
+    Conflicts {
+        /// Do not fetch: use the branches as last seen
+        #[arg(long)]
+        offline: bool,
+    },
     /// Show who has held a record, newest first
     #[command(after_help = "Example:\n  git abcd log iss-42")]
     Log(One),
@@ -124,6 +134,9 @@ pub struct Hold {
     /// Allow paths that another of your own reservations holds
     #[arg(long)]
     pub allow_own_overlap: bool,
+    /// Take paths that somebody else holds, as for a hotfix; it needs a --note
+    #[arg(long)]
+    pub allow_overlap: bool,
     /// A few words that everybody sees beside the hold; "" takes them away
     #[arg(long, value_name = "TEXT")]
     pub note: Option<String>,
@@ -156,7 +169,7 @@ pub struct Reserve {
     #[arg(long, conflicts_with_all = ["footprint", "take_over", "release"])]
     pub renew: bool,
     /// Give your reservation up
-    #[arg(long, conflicts_with_all = ["footprint", "lease", "allow_own_overlap", "note"])]
+    #[arg(long, conflicts_with_all = ["footprint", "lease", "allow_own_overlap", "allow_overlap", "note"])]
     pub release: bool,
     /// Keep trying this long, up to 24h, while somebody else has the record or a path
     #[arg(long, value_name = "DURATION", conflicts_with_all = ["renew", "release", "holder"])]

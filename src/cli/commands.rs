@@ -31,6 +31,14 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Reserve(args) => reserve(args, context, out),
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
+        Command::Conflicts { offline } => {
+            let found = ops::conflicts::conflicts(context, offline)?;
+            out.show(&found, text::conflicts::conflicts)?;
+            Ok(text::conflicts::hint(&found).map_or(0, |hint| {
+                out.hint(hint);
+                Code::Overlap.exit()
+            }))
+        }
         Command::Log(args) => out.show(&ops::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
         Command::Fence(args) => out.show(&ops::reserve::fence(context, args.id.as_deref())?, text::acts::acts),
@@ -65,8 +73,8 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
 }
 
 impl From<args::Hold> for ops::Hold {
-    fn from(args::Hold { footprint, lease, take_over, allow_own_overlap, note }: args::Hold) -> Self {
-        Self { footprint, lease, take_over, allow_own_overlap, note }
+    fn from(args::Hold { footprint, lease, take_over, allow_own_overlap, allow_overlap, note }: args::Hold) -> Self {
+        Self { footprint, lease, take_over, allow_own_overlap, allow_overlap, note }
     }
 }
 
@@ -83,10 +91,7 @@ fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u
     } else if args.release {
         ops::reserve::release(context, &Release { which: which(ids), take_over: hold.take_over })
     } else if args.renew {
-        ops::reserve::renew(
-            context,
-            &Renew { which: which(ids), lease: hold.lease, allow_own_overlap: hold.allow_own_overlap, note: hold.note },
-        )
+        ops::reserve::renew(context, &Renew { which: which(ids), hold: hold.into() })
     } else if args.all {
         Err(Error::usage("--all goes with --renew or --release", "add the one that you mean"))
     } else if let Some(holder) = args.hand_to {

@@ -65,7 +65,7 @@ fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut
     }
     for (update, new) in updates.iter().filter_map(|update| Some((update, update.new?))) {
         let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
-        checkout.learn_kinds(&mut view.generated, &changed)?;
+        checkout.learn_attributes(&mut view.shared, &changed)?;
         for rule in rules {
             for why in (rule.breaches)(&view, &wording, &changed) {
                 match rule.enforcement {

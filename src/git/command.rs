@@ -173,6 +173,15 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.bytes()?).split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// The same, for a command that exits 1 when it has found something.
+    pub fn findings(&self) -> Result<Vec<String>> {
+        let output = self.output()?;
+        if !matches!(output.status.code(), Some(0 | 1)) || output.stdout.is_empty() {
+            return Err(self.failure(&output));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(str::to_owned).collect())
+    }
+
     /// For commands that say no by exit 1.
     pub fn answer(&self) -> Result<Option<String>> {
         let output = self.output()?;

@@ -17,6 +17,7 @@ mod worktree;
 
 pub use self::command::{quote, require_supported};
 pub use self::config::{Config, ConfigEdit, set_global};
+pub use self::merge::Scratch;
 pub use self::native::digest;
 pub use self::network::{Network, NetworkError, Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};

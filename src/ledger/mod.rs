@@ -21,12 +21,12 @@ fn picks(checkout: &Checkout, view: &View, folder: &str, queue: Option<&Filter>)
         return Err(Error::new(Code::Ledger, why, "`git abcd peers` fetches it, if the remote still has that branch"));
     }
     let items = Ledger::new(&checkout.repo, default_branch).folder(view, folder)?;
-    let mut generated = view.generated.clone();
-    checkout.learn_kinds(
-        &mut generated,
+    let mut shared = view.shared.clone();
+    checkout.learn_attributes(
+        &mut shared,
         items.iter().flat_map(|item| &item.facts).flat_map(|facts| &facts.footprint).flatten(),
     )?;
-    Ok(pick::sort(items, view, &generated, queue, Utc::now()))
+    Ok(pick::sort(items, view, &shared, queue, Utc::now()))
 }
 
 /// The planned intents, the readiest first.

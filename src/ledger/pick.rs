@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::items::{Facts, Item};
 use crate::claim::conflict::{Conflict, Overlap, overlaps};
 use crate::claim::decide::{Refusal, check_size};
-use crate::claim::generated::Generated;
 use crate::claim::holder::CopyKey;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
+use crate::claim::shared::SharedFiles;
 use crate::claim::view::{LedgerFile, View};
 use crate::text::{Time, excerpt};
 
@@ -61,7 +61,7 @@ pub struct Picks {
 }
 
 /// Sorts `items` into the ready and the excluded, keeping their order. A `queue` is a drain's.
-pub fn sort(items: Vec<Item>, view: &View, generated: &Generated, queue: Option<&Filter>, now: Time) -> Picks {
+pub fn sort(items: Vec<Item>, view: &View, shared: &SharedFiles, queue: Option<&Filter>, now: Time) -> Picks {
     let mut picks = Picks::default();
     for item in items {
         let record = item.record.clone();
@@ -73,7 +73,7 @@ pub fn sort(items: Vec<Item>, view: &View, generated: &Generated, queue: Option<
     let mut wanted: Vec<&str> = picks.ready.iter().flat_map(|ready| &ready.footprint).map(RepoPath::as_str).collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let held: HashMap<String, Overlap> = overlaps(generated, view.held(now), &wanted)
+    let held: HashMap<String, Overlap> = overlaps(shared, view.held(now), &wanted)
         .into_iter()
         .map(|overlap| (overlap.wanted.clone(), overlap))
         .collect();

@@ -11,6 +11,7 @@ use super::team_file::TeamFile;
 use crate::claim::branch::is_branch_name;
 use crate::claim::holder::Holder;
 use crate::claim::lease::Lease;
+use crate::claim::policy::Policy;
 use crate::claim::record::is_tracker_key;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
@@ -51,6 +52,7 @@ pub struct Settings {
     /// Set where the team does not merge into the remote's own default branch.
     pub default_branch: Setting<Option<String>>,
     pub lease: Setting<TimeDelta>,
+    pub overlap: Setting<Policy>,
     pub footprints: Setting<Enforcement>,
     pub unreserved: Setting<Enforcement>,
     allow_rewrite: Setting<Vec<String>>,
@@ -98,6 +100,10 @@ impl Settings {
             lease: from.value(&key("abcd.lease", Team, Some("2h"), "a time from 1m to 24h"), |text| {
                 Some(Lease::parse(text).ok()?.length(None))
             }),
+            overlap: from.strictest(
+                "abcd.overlap",
+                &[("refuse", Policy::Refuse), ("conflict", Policy::Conflict), ("warn", Policy::Warn)],
+            ),
             footprints: from.choice(
                 "abcd.footprints",
                 Team,

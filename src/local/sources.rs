@@ -79,6 +79,22 @@ impl<'a> Sources<'a> {
         self.value(&Key { name, by, default: choices.first().map(|choice| choice.0), expected: &expected }, meaning)
     }
 
+    /// A team's choice that a person can only make stricter, which is greater.
+    pub fn strictest<T: Copy + Default + Ord>(&mut self, name: &'static str, choices: &[(&str, T)]) -> Setting<T> {
+        let own = self.choice(name, SetBy::Team, choices);
+        let team = self.team.and_then(|(team, file)| {
+            let value = team.get(&name.to_lowercase())?;
+            Some((choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value))?.1, value, file))
+        });
+        match (team, self.listed.last_mut()) {
+            (Some((choice, value, file)), Some(listed)) if own.0.as_ref().is_ok_and(|own| *own < choice) => {
+                (listed.values, listed.source) = (vec![value.to_owned()], file.to_owned());
+                Setting(Ok(choice))
+            }
+            _ => own,
+        }
+    }
+
     pub fn flag(&mut self, name: &'static str) -> Setting<bool> {
         self.value(
             &Key { name, by: SetBy::Person, default: Some("false"), expected: "true or false" },

@@ -15,6 +15,8 @@ use crate::text::quoted;
 #[derive(Default)]
 pub struct TypedPaths {
     pub paths: Vec<RepoPath>,
+    /// Those that were typed with a slash at the end.
+    pub directories: Vec<RepoPath>,
     pub doubts: Vec<(RepoPath, Doubt)>,
 }
 
@@ -167,6 +169,7 @@ impl TypedPaths {
             let text = argument.to_str().ok_or_else(|| refusal(&argument.to_string_lossy(), "is not valid UTF-8"))?;
             let (path, guess) = vantage.locate(text)?;
             typed.doubts.extend(guess.map(|guess| (path.clone(), guess)));
+            typed.directories.extend(text.ends_with('/').then(|| path.clone()));
             typed.paths.push(path);
         }
         typed.paths = distinct(typed.paths);

@@ -73,7 +73,7 @@ pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
     };
     paths.sort_unstable();
     paths.dedup();
-    checkout.learn_kinds(&mut view.generated, &paths)?;
+    checkout.learn_attributes(&mut view.shared, &paths)?;
     let mut found = wording.viewer.held_elsewhere(&view, &paths, wording.now, |record| here.has(record));
     if let Some(branch) = &asked.branch {
         let (holder, branch) =

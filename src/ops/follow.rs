@@ -24,10 +24,13 @@ pub struct Follow {
     /// Whether to take every path that the work has changed.
     pub changed: bool,
     pub add: Vec<RepoPath>,
+    /// Those of them that were typed as directories.
+    pub directories: Vec<RepoPath>,
     pub drop: Vec<RepoPath>,
     pub lease: Lease,
     pub take_over: bool,
     pub allow_own_overlap: bool,
+    pub allow_overlap: bool,
     pub note: Option<String>,
 }
 
@@ -106,6 +109,8 @@ impl Follow {
         let request = Request {
             lease: self.lease,
             allow_own_overlap: self.allow_own_overlap,
+            allow_overlap: self.allow_overlap,
+            directories: self.directories.clone(),
             stacked: here.stacked(&view, me, &record, now)?,
             branch: here.work_branch(&view)?.filter(|_| moves_here),
             note: self.note.clone(),

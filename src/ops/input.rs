@@ -28,6 +28,7 @@ pub struct Hold {
     pub lease: Option<String>,
     pub take_over: bool,
     pub allow_own_overlap: bool,
+    pub allow_overlap: bool,
     pub note: Option<String>,
 }
 
@@ -44,6 +45,8 @@ impl Hold {
             Request {
                 lease,
                 allow_own_overlap: self.allow_own_overlap,
+                allow_overlap: self.allows_overlap()?,
+                directories: typed.directories.clone(),
                 note: note(self.note.as_deref())?,
                 ..Request::of(records, verb)
             },
@@ -59,8 +62,19 @@ impl Hold {
             note,
             take_over: self.take_over,
             allow_own_overlap: self.allow_own_overlap,
+            allow_overlap: self.allows_overlap()?,
             ..Follow::default()
         })
+    }
+
+    pub(super) fn allows_overlap(&self) -> Result<bool> {
+        if self.allow_overlap && self.note.as_ref().is_none_or(|note| note.trim().is_empty()) {
+            return Err(Error::usage(
+                "--allow-overlap needs a note",
+                "tell the other holder why, as in --note 'hotfix for the outage'",
+            ));
+        }
+        Ok(self.allow_overlap)
     }
 
     pub(super) fn require_footprint(&self, request: &Request) -> Result<()> {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::input;
-use super::rows::{DetailFields, WhichCopy};
+use super::rows::{DetailFields, SharingRow, WhichCopy};
 use crate::claim::holder::Holder;
 use crate::claim::log::LogEvent;
 use crate::claim::message::Unreadable;
@@ -26,6 +26,8 @@ pub struct Log {
     /// The newest first.
     pub events: Vec<LogEntry>,
     pub truncated: bool,
+    /// Those that its hold is in now, on either side.
+    pub allowed_overlaps: Vec<SharingRow>,
     pub view: Age,
     #[serde(skip)]
     pub finished_as: Option<&'static str>,
@@ -58,7 +60,7 @@ pub struct LogEntry {
 pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
     let (record, checkout) = (input::record_or_this(context, id)?, context.checkout()?);
     let wording = Wording::for_person(checkout)?;
-    let view = checkout.view(Scope::Only(std::slice::from_ref(&record)), wording.now)?;
+    let view = checkout.view(Scope::All(std::slice::from_ref(&record)), wording.now)?;
     let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
     if let Some(tip) = view.reservations.get(&record) {
         chain.extend(history::ancestors(&checkout.repo, tip).collect::<Result<Vec<_>>>()?);
@@ -88,6 +90,7 @@ pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         truncated: events.last().is_some_and(|oldest| oldest.written.parent.is_some()),
         events,
+        allowed_overlaps: SharingRow::all(&view, &wording, |tip| tip.record == record),
         view: Age::of(checkout)?,
         finished_as: view.finished_as(&record),
         is_shallow,

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::context::Context;
 use super::input;
-use super::rows::{LaneRow, OverlapRow, Row};
+use super::rows::{LaneRow, OverlapRow, Row, SharingRow};
 use crate::claim::conflict::not_reserved;
 use crate::claim::holder::Holder;
 use crate::claim::path::RepoPath;
@@ -93,6 +93,8 @@ pub struct Board {
     pub this_branch: Option<ThisBranch>,
     #[serde(flatten)]
     pub listing: Listing,
+    /// Those that one of this person's holds is in.
+    pub allowed_overlaps: Vec<SharingRow>,
     pub lanes: Vec<LaneRow>,
     pub free: Vec<Ready>,
     /// The records of those lanes that the default branch has finished.
@@ -115,7 +117,7 @@ impl ThisBranch {
         let (here, viewer) = (Here::of(checkout)?, &wording.viewer);
         // A partial clone may lack what it takes to tell.
         let changed = here.changed(view, viewer).unwrap_or_default();
-        checkout.learn_kinds(&mut view.generated, &changed)?;
+        checkout.learn_attributes(&mut view.shared, &changed)?;
         // On the default branch, a hold is the work's only if there is some.
         if here.branch.is_none() && changed.is_empty() {
             return Ok(None);
@@ -153,7 +155,8 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
         LaneRow::new(lane, reservation)
     };
     let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
-    Ok(Board { this_branch, listing: Listing::new(view, &wording, age), lanes, free, finished })
+    let allowed_overlaps = SharingRow::all(&view, &wording, |tip| wording.is_mine(tip));
+    Ok(Board { this_branch, allowed_overlaps, listing: Listing::new(view, &wording, age), lanes, free, finished })
 }
 
 #[derive(Serialize)]

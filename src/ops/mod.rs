@@ -3,6 +3,7 @@
 //! A result serializes as the command's JSON document. Its skipped fields are for a front end that shows more.
 
 pub mod check;
+pub mod conflicts;
 mod context;
 pub mod demo;
 pub mod drain;

@@ -50,9 +50,8 @@ pub enum Which {
 
 pub struct Renew {
     pub which: Which,
-    pub lease: Option<String>,
-    pub allow_own_overlap: bool,
-    pub note: Option<String>,
+    /// Its footprint is not used.
+    pub hold: Hold,
 }
 
 pub struct Release {
@@ -116,6 +115,7 @@ pub fn reserve(context: &Context<'_>, asked: &Reserve) -> Result<Acts> {
         None => session.perform(request),
     })?;
     context.tell_doubts(typed);
+    outcomes.iter().for_each(|outcome| session.repeat_trials(outcome));
     Ok(Acts::new(&outcomes, &session))
 }
 
@@ -182,7 +182,14 @@ fn follow(context: &Context<'_>, asked: &Reserve) -> Result<Acts> {
     );
     add.count_directories(checkout)?;
     let changed = asked.changed || (record.is_none() && add.paths.is_empty() && drop.paths.is_empty());
-    let follow = Follow { record, changed, add: add.paths.clone(), drop: drop.paths, ..asked.hold.following(context)? };
+    let follow = Follow {
+        record,
+        changed,
+        add: add.paths.clone(),
+        directories: add.directories.clone(),
+        drop: drop.paths,
+        ..asked.hold.following(context)?
+    };
     let patience = asked.wait.as_deref().map(input::wait).transpose()?;
     let session = context.session()?;
     let outcome = match patience {
@@ -190,6 +197,7 @@ fn follow(context: &Context<'_>, asked: &Reserve) -> Result<Acts> {
         None => follow.perform(&session)?,
     };
     context.tell_doubts(add);
+    session.repeat_trials(&outcome);
     session.warn_about(std::slice::from_ref(&outcome));
     Ok(Acts::One(Box::new(ActRow::grown(&outcome, &session))))
 }
@@ -230,11 +238,12 @@ fn perform(session: &Session<'_>, mut request: Request, fetched: Option<View>) -
 }
 
 pub fn renew(context: &Context<'_>, asked: &Renew) -> Result<Acts> {
-    let records = asked.which.records(context, Reservation::is_held)?;
-    let (lease, note) = (input::lease(context, asked.lease.as_deref())?, input::note(asked.note.as_deref())?);
+    let (records, hold) = (asked.which.records(context, Reservation::is_held)?, &asked.hold);
+    let (lease, note) = (input::lease(context, hold.lease.as_deref())?, input::note(hold.note.as_deref())?);
+    let (allow_own_overlap, allow_overlap) = (hold.allow_own_overlap, hold.allows_overlap()?);
     asked.which.perform(
         context,
-        Request { lease, note, allow_own_overlap: asked.allow_own_overlap, ..Request::of(records, Verb::Renew) },
+        Request { lease, note, allow_own_overlap, allow_overlap, ..Request::of(records, Verb::Renew) },
     )
 }
 
@@ -261,7 +270,9 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let mut request = Request::new(&record, Verb::Fence);
     let view = session.fetch_for(&request)?;
     request.merging = Here::of(session.checkout())?.for_record(&record)?.committed(&view, &session.me)?;
-    Ok(Acts::new(&perform(&session, request, Some(view))?, &session))
+    let outcomes = perform(&session, request, Some(view))?;
+    outcomes.iter().for_each(|outcome| session.repeat_trials(outcome));
+    Ok(Acts::new(&outcomes, &session))
 }
 
 #[derive(Serialize)]

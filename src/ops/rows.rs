@@ -12,9 +12,10 @@ use crate::claim::holder::Holder;
 use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::path::RepoPath;
+use crate::claim::policy::{Excuse, Sharing};
 use crate::claim::record::RecordId;
 use crate::claim::request::Verb;
-use crate::claim::view::{Reservation, State};
+use crate::claim::view::{Reservation, State, View};
 use crate::error::{Error, Result};
 use crate::lane::{Lane, Stage};
 use crate::ledger::pick::{Exclusion, Picks};
@@ -77,6 +78,8 @@ pub struct DetailFields {
     folded: Vec<RepoPath>,
     #[serde(skip_serializing_if = "Option::is_none")]
     handed_from: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    overlaps: Vec<Excuse>,
 }
 
 impl DetailFields {
@@ -86,6 +89,7 @@ impl DetailFields {
             on_fork: details.branch.as_ref().map(|branch| branch.is_on_fork),
             note: details.note.clone(),
             folded: details.folded.clone(),
+            overlaps: details.excuses.clone(),
             handed_from: details.handed_from.as_ref().map(|giver| giver.login().to_owned()),
         })
     }
@@ -102,7 +106,27 @@ impl OverlapRow {
     pub fn all(found: Vec<Overlap>, wording: &Wording) -> Vec<Self> {
         found
             .into_iter()
-            .map(|Overlap { wanted, held, by }| Self { path: wanted, held, reservation: Row::new(by, wording) })
+            .map(|Overlap { wanted, held, by, .. }| Self { path: wanted, held, reservation: Row::new(by, wording) })
+            .collect()
+    }
+}
+
+/// An overlap that was allowed to one hold, and that both holders see.
+#[derive(Serialize)]
+pub struct SharingRow {
+    pub allowed: Row,
+    pub rival: Row,
+    pub paths: Vec<RepoPath>,
+}
+
+impl SharingRow {
+    /// Those in which one of the two holds `matters`.
+    pub fn all(view: &View, wording: &Wording, matters: impl Fn(&Reservation) -> bool) -> Vec<Self> {
+        let row = |tip: &Reservation| Row::new(tip.clone(), wording);
+        let sharings =
+            view.sharings(wording.now).into_iter().filter(|sharing| matters(sharing.allowed) || matters(sharing.rival));
+        sharings
+            .map(|Sharing { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
             .collect()
     }
 }

@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 
 use super::wording::{MOST_LISTED, Wording, headline};
 use crate::claim::closing::Closing;
+use crate::claim::conflict::Overlap;
 use crate::claim::outcome::Outcome;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
@@ -66,6 +67,10 @@ pub enum Event {
     Behind(Vec<RepoPath>),
     /// A lapsed hold, some of whose record or paths have been taken.
     LeftUnmerged(Box<Reservation>, Wording),
+    /// The overlaps that an act was allowed.
+    Overlapping(Vec<Overlap>, Wording),
+    /// A hold that shares paths with this one, and the files in which the two now conflict.
+    NoLongerClean(Box<Reservation>, Vec<String>, Wording),
     /// The branch's last hold is over, and a new one follows.
     StartingAfresh(RecordId),
     /// Something failed, and the command goes on.
@@ -178,6 +183,12 @@ impl Event {
             }
             Self::Behind(_) => Some("pull the default branch first, by a merge or a rebase".to_owned()),
             Self::LeftUnmerged(..) => Some("look at that branch, or ask them, before you do the work again".to_owned()),
+            Self::Overlapping(..) => {
+                Some("their board shows it too; `git abcd conflicts` tries the merge at any time".to_owned())
+            }
+            Self::NoLongerClean(..) => {
+                Some("agree with them who merges first; the second resolves the conflict".to_owned())
+            }
             Self::Trouble(cause) => Some(cause.hint.clone()),
             _ => None,
         }
@@ -228,6 +239,18 @@ impl Event {
                     ),
                 )
             }
+            Self::Overlapping(found, wording) => {
+                (Warning, format!("an overlap was allowed: {}", wording.overlaps(found)))
+            }
+            Self::NoLongerClean(tip, files, wording) => (
+                Warning,
+                format!(
+                    "this work no longer merges cleanly with {} by {}: they conflict in {}",
+                    tip.record,
+                    wording.holder(tip),
+                    some_of(files, MOST_LISTED)
+                ),
+            ),
             Self::StartingAfresh(record) => {
                 (Progress, format!("the work of {record} has been merged, so a new hold begins"))
             }

@@ -7,6 +7,7 @@ use crate::claim::message::MESSAGE_LIMIT;
 use crate::claim::ownership::Ownership;
 use crate::claim::record::RecordId;
 use crate::claim::request::Verb;
+use crate::claim::trial::Verdict;
 use crate::claim::view::{Reservation, State};
 use crate::error::{Code, Error};
 use crate::git::Remote;
@@ -14,6 +15,12 @@ use crate::local::json_settings::{REPOSITORY_FILE, USER_FILE};
 use crate::text::count;
 
 const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what";
+
+const WOULD_MERGE: &str = "the two would merge cleanly: --allow-overlap --note TEXT goes ahead, and a team that sets abcd.overlap to conflict is not asked";
+
+fn would_merge(found: &[Overlap]) -> bool {
+    found.iter().all(|overlap| matches!(overlap.verdict, Some(Verdict::Clean | Verdict::OnlyFolded)))
+}
 
 impl Wording {
     pub fn refusal(&self, refusal: &Refusal, verb: &Verb) -> Error {
@@ -62,6 +69,7 @@ impl Wording {
                     _ if found.iter().all(|overlap| self.is_mine(&overlap.by)) => {
                         "to hold both reservations, add --allow-own-overlap"
                     }
+                    _ if would_merge(found) => WOULD_MERGE,
                     [_] => "leave that path out of the footprint, or take other work",
                     _ => "leave those paths out of the footprint, or take other work",
                 };
@@ -116,6 +124,7 @@ impl Wording {
                 format!("if this is the same work, `git abcd reserve {} --changed` goes on with that hold; --allow-own-overlap holds both", own.by.record)
             }
             Some(_) => "to hold both reservations, add --allow-own-overlap".to_owned(),
+None if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
             None => "the rest is reserved; undo those changes or agree them with the holder, and reserve again once they are free".to_owned(),
         };
         let refusal = Refusal::Conflict(Conflict::Overlap(found.to_vec()));

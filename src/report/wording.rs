@@ -13,6 +13,7 @@ use crate::claim::lease::GRACE;
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::{Ownership, Viewer};
 use crate::claim::path::RepoPath;
+use crate::claim::trial::Verdict;
 use crate::claim::view::Reservation;
 use crate::error::Result;
 use crate::git::{Remote, Repo};
@@ -128,34 +129,59 @@ impl Wording {
 
     pub fn path_held(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
         let relation = if wanted == held.as_str() { "is".to_owned() } else { format!("overlaps {held}, which is") };
-        format!(
-            "{} {relation} reserved for {} by {} {}{}",
-            quoted(wanted),
-            by.record,
-            self.holder(by),
-            self.until(by),
-            about(by)
-        )
+        format!("{} {relation} {}", quoted(wanted), self.reserved_by(by))
+    }
+
+    fn reserved_by(&self, by: &Reservation) -> String {
+        format!("reserved for {} by {} {}{}", by.record, self.holder(by), self.until(by), about(by))
     }
 
     /// Every clashing path, by holder.
     pub fn overlaps(&self, found: &[Overlap]) -> String {
-        let of_one_hold = |same: &[Overlap]| match same {
-            [only] => self.overlap(only),
-            _ => {
-                let (by, paths) = (&same[0].by, Vec::from_iter(same.iter().map(|overlap| &overlap.wanted)));
-                format!(
-                    "{} overlap what is reserved for {} by {} {}{}",
-                    some_of(&paths, MOST_LISTED),
-                    by.record,
-                    self.holder(by),
-                    self.until(by),
-                    about(by)
-                )
-            }
+        let of_one_hold = |same: &[Overlap]| {
+            let (by, mut paths) = (&same[0].by, Vec::from_iter(same.iter().map(|overlap| &overlap.wanted)));
+            paths.dedup();
+            let sentence = match same {
+                [only] => self.overlap(only),
+                _ if paths.len() == 1 => {
+                    let held = Vec::from_iter(same.iter().map(|overlap| &overlap.held));
+                    format!(
+                        "{} overlaps {}, which are {}",
+                        quoted(paths[0]),
+                        some_of(&held, MOST_LISTED),
+                        self.reserved_by(by)
+                    )
+                }
+                _ => format!("{} overlap what is {}", some_of(&paths, MOST_LISTED), self.reserved_by(by)),
+            };
+            sentence + &verdicts(same)
         };
         Vec::from_iter(found.chunk_by(|a, b| a.by.record == b.by.record).map(of_one_hold)).join("\n  ")
     }
+}
+
+/// What the trial merge with one rival showed, to follow a sentence about these overlaps.
+fn verdicts(same: &[Overlap]) -> String {
+    let (mut words, mut said) = (String::new(), Vec::new());
+    for verdict in same.iter().filter_map(|overlap| overlap.verdict.as_ref()) {
+        if said.contains(&verdict) {
+            continue;
+        }
+        said.push(verdict);
+        let alike = same.iter().filter(|overlap| overlap.verdict.as_ref() == Some(verdict));
+        let paths = some_of(&Vec::from_iter(alike.map(|overlap| overlap.shared().to_owned())), MOST_LISTED);
+        words += "; ";
+        words += &match verdict {
+            Verdict::Clean => "the two merge cleanly".to_owned(),
+            Verdict::OnlyFolded => format!("they hold {paths} only as part of a folded directory"),
+            Verdict::NotChangedHere => format!("this work has not changed {paths} yet"),
+            Verdict::NotChangedThere => format!("they have published no change to {paths}"),
+            Verdict::Unpublished => "their work is not published".to_owned(),
+            Verdict::Impossible => "this clone could not try the merge".to_owned(),
+            Verdict::Conflicts(files) => format!("the two conflict in {}", some_of(files, MOST_LISTED)),
+        };
+    }
+    words
 }
 
 /// What an act did, in one line.

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::git_config::{self, GUARD, HELPER, RemoteConfig};
 use super::hooks::Hooks;
+use super::hot_files::{HotFiles, attribute_line};
 use crate::claim::holder::Holder;
 use crate::claim::message::writer_sees_every_id;
 use crate::claim::record::{RecordId, RecordKind};
@@ -59,8 +60,11 @@ pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check>
         Ok(detail) => Check { check, ok: true, warning: false, detail, fix: None },
         Err(error) => Check { check, ok: false, warning: false, detail: error.message, fix: Some(error.hint) },
     };
-    let warnings =
-        [("team file", ignored_keys(checkout)), ("clients", view().and_then(|view| old_clients(checkout, view)))];
+    let warnings = [
+        ("team file", ignored_keys(checkout)),
+        ("clients", view().and_then(|view| old_clients(checkout, view))),
+        ("hot files", hot_files(checkout)),
+    ];
     let warning = |(check, found): (&'static str, Result<Option<Advice>>)| {
         found.ok()?.map(|Advice { detail, fix }| Check { check, ok: true, warning: true, detail, fix: Some(fix) })
     };
@@ -84,6 +88,18 @@ fn ignored_keys(checkout: &Checkout) -> Result<Option<Advice>> {
     Ok(settings.team_file.as_ref().filter(|_| !settings.ignored.is_empty()).map(|file| Advice {
         detail: format!("{} has keys that are ignored: {}", file.name, quoted_list(&settings.ignored)),
         fix: "a command, a remote, a name and autoMerge go in each person's git config; check the spelling of any other key".to_owned(),
+    }))
+}
+
+fn hot_files(checkout: &Checkout) -> Result<Option<Advice>> {
+    let HotFiles { changes, files } = HotFiles::find(checkout)?;
+    let lines = String::from_iter(files.iter().map(|(path, _)| format!("\n    {}", attribute_line(path))));
+    Ok((!files.is_empty()).then(|| Advice {
+        detail: format!(
+            "many of the last {changes} changes touch {}",
+            join(files.iter().map(|(path, count)| format!("{path} ({count})")))
+        ),
+        fix: format!("if people may change those side by side, add to .gitattributes on the default branch:{lines}"),
     }))
 }
 

@@ -3,6 +3,7 @@
 pub mod doctor;
 mod git_config;
 pub mod hooks;
+mod hot_files;
 mod name;
 mod shim;
 mod starter;

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
+use super::attributes::{ATTRIBUTES, attribute_files};
 use super::ledger_dirs::{INTENTS, ISSUES, LedgerDir, SPECS};
 use crate::claim::closing::{Closing, Tracker};
-use crate::claim::generated::Generated;
 use crate::claim::lease::GRACE;
 use crate::claim::record::RecordId;
 use crate::claim::view::LedgerFile;
@@ -16,7 +16,6 @@ use crate::local::{Checkout, FILE_LIMIT, TEAM_FILE};
 use crate::object::{Commit, Kind, ObjectId};
 use crate::text::{Time, quoted};
 
-const ATTRIBUTES: &str = ".gitattributes";
 /// The most commits that are searched for closing words and merges.
 pub(super) const SEARCH_LIMIT: usize = 10_000;
 
@@ -91,10 +90,6 @@ impl DefaultBranch {
             }
             object => Ok(object.and_then(|object| object.data)),
         }
-    }
-
-    pub fn generated(&self, repo: &Repo) -> Result<Generated> {
-        Ok(Generated::parse(&self.file(repo, ATTRIBUTES)?.unwrap_or_default()))
     }
 
     pub fn flaws(&self, repo: &Repo) -> impl Iterator<Item = Error> + use<> {
@@ -192,7 +187,8 @@ impl DefaultBranch {
     /// What a partial clone lacks of the files that are read here: the root tree, or else the blobs.
     pub fn missing(&self, repo: &Repo) -> Result<Vec<ObjectId>> {
         let mut wanted = self.ledger_trees(repo)?;
-        for path in [ATTRIBUTES, REPOSITORY_FILE, TEAM_FILE] {
+        wanted.extend(attribute_files(repo, "", self.tree)?.into_iter().map(|(_, file)| file));
+        for path in [REPOSITORY_FILE, TEAM_FILE] {
             wanted.extend(repo.find(self.tree, path)?);
         }
         for ledger_dir in [ISSUES, INTENTS, SPECS] {

@@ -279,7 +279,7 @@ impl Case<'_, '_> {
         Ok(None)
     }
 
-    /// The paths of the hold that nothing else accounts for: not generated or shared, nor in another of the holder's holds.
+    /// The paths of the hold that nothing else accounts for: not shared, nor in another of the holder's holds.
     fn telling_paths(&self) -> Result<Vec<RepoPath>> {
         let (checkout, now) = (self.merges.checkout, Utc::now());
         let view = self.merges.whole_view.get_or_try_init(|| checkout.view(Scope::All(&[]), now))?;
@@ -290,7 +290,7 @@ impl Case<'_, '_> {
         let theirs = others.filter_map(Reservation::claim).filter(|other| other.holder == self.claim.holder);
         let paths =
             uncovered(&self.claim.footprint, &Vec::from_iter(theirs.flat_map(|other| other.footprint.iter().cloned())));
-        Ok(paths.into_iter().filter(|path| !view.generated.contains(path.as_str())).collect())
+        Ok(paths.into_iter().filter(|path| !view.shared.contains(path.as_str())).collect())
     }
 
     /// The latest of the holder's own commits, if between them they changed every file that the hold lists.

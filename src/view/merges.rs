@@ -95,6 +95,11 @@ impl<'a> Merges<'a> {
         Ok((own, shared.into_iter().min_by_key(|step| timeline.place(step.id)).ok_or_else(|| missing(tip))?))
     }
 
+    /// The tree of the newest commit that `tip` shares with the default branch.
+    pub fn fork_tree(&self, tip: ObjectId) -> Result<ObjectId> {
+        self.own_commits(tip).map(|(_, fork)| fork.tree)
+    }
+
     /// An error means that this clone cannot tell.
     pub fn fate(&self, tip: ObjectId) -> Result<Fate> {
         let (own, fork) = self.own_commits(tip)?;

@@ -1,5 +1,6 @@
 //! The reservations and the default branch, as last fetched. Only `fetcher` uses the network.
 
+mod attributes;
 mod branches;
 mod default_branch;
 mod evidence;
@@ -8,7 +9,6 @@ pub mod freshness;
 pub mod history;
 mod ledger_dirs;
 mod merges;
-mod path_kinds;
 mod read;
 mod timeline;
 mod trees;

@@ -5,6 +5,7 @@ use super::history;
 use crate::claim::holder::CopyKey;
 use crate::claim::lease::{GRACE, KEPT};
 use crate::claim::record::RecordId;
+use crate::claim::shared::PathKind;
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
 use crate::git::Remote;
@@ -64,9 +65,11 @@ impl Checkout {
                 .ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
             self.mark_finished(&mut view, &default_branch, named, now)?;
             if let Scope::All(_) = scope {
-                let in_play = view.reservations.values().filter(|tip| tip.is_held(now) || named.contains(&tip.record));
-                view.generated = default_branch.generated(&self.repo).unwrap_or_default();
-                self.learn_kinds(&mut view.generated, in_play.flat_map(Reservation::footprint))?;
+                let in_play =
+                    || view.reservations.values().filter(|tip| tip.is_held(now) || named.contains(&tip.record));
+                let directories = in_play().filter_map(Reservation::claim).flat_map(|claim| &claim.details.directories);
+                view.shared.kinds.extend(directories.map(|dir| (dir.as_str().to_owned(), PathKind::Directory)));
+                self.learn_attributes(&mut view.shared, in_play().flat_map(Reservation::footprint))?;
             }
         }
         Ok(view)

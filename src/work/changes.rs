@@ -50,9 +50,14 @@ impl Here<'_> {
         Ok(paths)
     }
 
+    /// Whether the work tree's files are this branch's.
+    pub(super) fn is_checked_out(&self) -> Result<bool> {
+        Ok(self.branch.is_none() || self.checkout.repo.working_branch()? == self.branch)
+    }
+
     fn unsaved(&self) -> Result<Vec<String>> {
         let repo = &self.checkout.repo;
-        if self.branch.is_some() && repo.working_branch()? != self.branch {
+        if !self.is_checked_out()? {
             return Ok(Vec::new());
         }
         repo.unless_merged_in(repo.unsaved()?, true)

@@ -3,7 +3,9 @@
 mod branch;
 mod changes;
 mod stored;
+mod trial;
 
 pub use self::branch::Here;
 pub use self::changes::{Changed, progress};
 pub use self::stored::WorkFile;
+pub use self::trial::TrialMerger;

@@ -19,8 +19,8 @@ pub fn due(session: &Session<'_>, view: &View, renewal: &Request) -> Result<Opti
     let own = view.reservations.get(record).filter(|tip| me.of_copy(tip).is_some() && !tip.is_tombstone());
     let Some(tip) = own else { return Ok(Some(request)) };
     // An act that was killed before it confirmed may have left the tip in a rival's way.
-    let paths = tip.footprint().to_vec();
-    let addition = Addition { request: renewal, paths, counts_to_cap: false };
+    let parts = Vec::from_iter(tip.claim().map(|claim| (claim.footprint.clone(), claim.details.excuses.clone())));
+    let addition = Addition { request: renewal, parts, counts_to_cap: false };
     let contested = addition.conflict(view, me, now).is_some()
         && session.confirmed(record)?.is_none_or(|confirmed| confirmed.commit != tip.commit);
     request.lease = Lease::AtLeast(tip.term().length().max(lease::SHORTEST));

@@ -13,6 +13,7 @@ mod layout;
 mod logging;
 mod looking;
 mod manual;
+mod overlapping;
 mod parsers;
 mod pushing;
 mod reserving;

@@ -4,6 +4,7 @@
 //! up, when its person's other copy takes it over on purpose, when its record is finished, when
 //! a tombstone for its merge lands, or when somebody deletes its branch.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use chrono::TimeDelta;
@@ -41,6 +42,7 @@ struct Asked {
     /// The promises that it has cut down in asking. They stand again if it is refused.
     before: Vec<Promise>,
     has_won: bool,
+    merges_with: BTreeSet<RecordId>,
     last_call: Moment,
     last_push: Moment,
 }
@@ -65,7 +67,11 @@ pub struct Promises {
     finished: BTreeMap<RecordId, Moment>,
     /// A person's pairs of records that may share paths.
     exempt: BTreeSet<(String, RecordId, Option<RecordId>)>,
+    /// What an act that had the right recorded: its record, the rival's and the path.
+    allowed: BTreeSet<(RecordId, RecordId, String)>,
     pub wins: usize,
+    /// How often two promises shared a path in that way.
+    pub shares: Cell<usize>,
 }
 
 fn covers(above: &str, path: &str) -> bool {
@@ -102,10 +108,15 @@ impl Promises {
             request: request.clone(),
             before: Vec::new(),
             has_won: false,
+            merges_with: BTreeSet::new(),
             last_call: 0,
             last_push: 0,
         });
         act
+    }
+
+    pub fn merges_cleanly(&mut self, act: usize, rival: &RecordId) {
+        self.acts[act].merges_with.insert(rival.clone());
     }
 
     pub fn connected(&mut self, act: usize, to_push: bool) {
@@ -122,6 +133,11 @@ impl Promises {
             return;
         }
         let (asked, record) = (&mut self.acts[act], &commit.record);
+        let excuses = commit.claim().into_iter().flat_map(|claim| &claim.details.excuses);
+        let rightful =
+            excuses.filter(|excuse| asked.request.allow_overlap || asked.merges_with.contains(&excuse.record));
+        self.allowed
+            .extend(rightful.map(|excuse| (record.clone(), excuse.record.clone(), excuse.path.as_str().to_owned())));
         let (wanted, take_over) = match &asked.request.verb {
             Verb::Reserve { footprint, take_over, .. } => (footprint.as_deref(), *take_over),
             Verb::Release { take_over, .. } => (None, *take_over),
@@ -249,8 +265,17 @@ impl Promises {
                         other.map(|other| other.record.clone()),
                     ))
                 };
-                let exempt = a.person == b.person && (allowed(a, Some(b)) || allowed(a, None) || allowed(b, None));
-                let overlap = a.paths.iter().any(|x| b.paths.iter().any(|y| covers(x, y) || covers(y, x)));
+                let exempt = a.person == b.person
+                    && (allowed(a, Some(b)) || allowed(b, Some(a)) || allowed(a, None) || allowed(b, None));
+                let is_allowed = |path: &str| {
+                    let pairs = [(&a.record, &b.record), (&b.record, &a.record)];
+                    let found =
+                        self.allowed.iter().any(|(one, other, dir)| pairs.contains(&(one, other)) && covers(dir, path));
+                    self.shares.set(self.shares.get() + usize::from(found));
+                    found
+                };
+                let clash = |x: &str, y: &str| covers(x, y) && !is_allowed(y);
+                let overlap = a.paths.iter().any(|x| b.paths.iter().any(|y| clash(x, y) || clash(y, x)));
                 if a.record == b.record || (overlap && !exempt) {
                     self.broken(&format!("two winners:\n{a:?}\n{b:?}"));
                 }

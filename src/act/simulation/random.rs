@@ -128,6 +128,7 @@ impl Scheduler {
             request.lease = if self.rng.bool() { Lease::Exactly(length) } else { Lease::AtLeast(length) };
         }
         request.allow_own_overlap = self.chance(20);
+        request.allow_overlap = self.chance(60);
         request.stacked.extend(self.chance(30).then(|| record(self.rng.usize(1..=RECORDS))));
         let second = record(self.rng.usize(1..=RECORDS));
         request.records.extend((self.chance(60) && second != target).then_some(second));
@@ -143,6 +144,9 @@ impl Scheduler {
                 1 => self.world.0.borrow_mut().delete(&target),
                 4..=11 => {
                     self.world.0.borrow_mut().copies[self.rng.usize(..PEOPLE.len())].evidence.insert(target);
+                }
+                12..=17 => {
+                    self.world.0.borrow_mut().copies[self.rng.usize(..PEOPLE.len())].merges_with.insert(target);
                 }
                 2 | 3 => {
                     let (copy, name) = (self.rng.usize(..PEOPLE.len()), self.rng.choice(["ann", "cy", "dee"]).unwrap());
@@ -164,7 +168,10 @@ impl Scheduler {
         let open: Vec<_> = {
             let state = &mut *self.world.0.borrow_mut();
             state.lingering.clear();
-            state.copies.iter_mut().for_each(|copy| copy.evidence.clear());
+            for copy in &mut state.copies {
+                copy.evidence.clear();
+                copy.merges_with.clear();
+            }
             state.now += TimeDelta::hours(25);
             (1..=RECORDS).map(record).filter(|record| !state.finished.contains(record)).collect()
         };
@@ -179,8 +186,8 @@ impl Scheduler {
     }
 }
 
-/// Returns how many holds were won in the storm.
-fn history(seed: u64) -> usize {
+/// Returns how many holds were won in the storm, and how often two shared a path.
+fn history(seed: u64) -> (usize, usize) {
     let mut rng = Rng::with_seed(seed);
     let world = World::new(&PEOPLE, rng.choice([1, 2, 2, 10]).unwrap());
     for copy in &mut world.0.borrow_mut().copies {
@@ -191,8 +198,9 @@ fn history(seed: u64) -> usize {
     let mut scheduler = Scheduler { world, rng, weather, waiting: Vec::new(), reports: Vec::new() };
     scheduler.storm();
     let wins = scheduler.world.0.borrow().promises.wins;
+    let shares = scheduler.world.0.borrow().promises.shares.get();
     scheduler.calm();
-    wins
+    (wins, shares)
 }
 
 #[test]
@@ -203,6 +211,7 @@ fn no_history_has_two_winners_and_each_ends_with_one() {
         std::panic::catch_unwind(|| history(seed))
             .unwrap_or_else(|_| panic!("seed {seed} fails; replay it with SIMULATION_SEEDS={seed}..{}", seed + 1))
     };
-    let wins: usize = (first..end).map(survive).sum();
+    let (wins, shares) = (first..end).map(survive).fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+    assert!(shares as u64 >= (end - first) / 20, "only {shares} overlaps were allowed, so the histories test little");
     assert!(wins as u64 >= end - first, "only {wins} holds were won, so the histories test little");
 }

@@ -11,14 +11,17 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::promises::Promises;
 use crate::act::{Backend, Failure, transaction};
+use crate::claim::conflict::Overlap;
 use crate::claim::decide::Progress;
 use crate::claim::holder::{CopyKey, Holder};
 use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::Me;
+use crate::claim::policy::Policy;
 use crate::claim::record::RecordId;
 use crate::claim::request::Request;
 use crate::claim::testing::at;
+use crate::claim::trial::{Merging, Trial, Trials};
 use crate::claim::view::{LedgerFile, Reservation, View, Work};
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
@@ -65,6 +68,8 @@ pub struct Copy {
     pub skew: TimeDelta,
     /// The records whose holds it takes for merged. Each copy has its own evidence, and any of it may be wrong.
     pub evidence: BTreeSet<RecordId>,
+    /// The records whose work its own merges cleanly with.
+    pub merges_with: BTreeSet<RecordId>,
     view: Refs,
     notes: Refs,
     locked: BTreeSet<RecordId>,
@@ -136,6 +141,7 @@ impl State {
             ledger: finished.iter().map(|record| (record.clone(), file.clone())).collect(),
             max_live: Some(self.cap),
             default_branch_read: true,
+            policy: Policy::Conflict,
             ..View::default()
         }
     }
@@ -169,6 +175,7 @@ impl World {
                 me,
                 skew: TimeDelta::zero(),
                 evidence: BTreeSet::new(),
+                merges_with: BTreeSet::new(),
                 view: Refs::new(),
                 notes: Refs::new(),
                 locked: BTreeSet::new(),
@@ -292,6 +299,19 @@ impl Backend for Simulated<'_> {
         self.reach(Point::Judge)?;
         let evidence = &self.state().copies[self.copy].evidence;
         Ok(tips.iter().map(|tip| tip.record.clone()).filter(|record| evidence.contains(record)).collect())
+    }
+
+    fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &View) -> Result<Trials> {
+        let state = &mut *self.state();
+        let clean = refused.iter().filter(|overlap| state.copies[self.copy].merges_with.contains(&overlap.by.record));
+        let both = BTreeSet::from_iter(refused.iter().map(|overlap| overlap.shared().to_owned()));
+        let trial = Trial::Made(Merging { ours: both.clone(), theirs: both, conflicts: BTreeSet::new() });
+        Ok(clean
+            .map(|overlap| {
+                state.promises.merges_cleanly(self.act, &overlap.by.record);
+                (overlap.by.commit, trial.clone())
+            })
+            .collect())
     }
 
     fn progress(&self, _: &RecordId, _: ObjectId, _: &View) -> Result<Progress> {

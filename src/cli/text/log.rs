@@ -1,6 +1,6 @@
 //! One record's history.
 
-use super::{age_line, brief};
+use super::{age_line, brief, sharing_line};
 use crate::claim::log::LogEvent;
 use crate::claim::view::Reservation;
 use crate::cli::output::{DIM, paint, table};
@@ -13,6 +13,7 @@ pub fn log(log: &Log) -> String {
     let record = &log.record;
     let mut lines = Vec::from_iter(log.finished_as.map(|status| format!("{record} is in {status}/")));
     lines.extend(log.closed_by.map(|commit| format!("{record} was closed by commit {}", commit.short())));
+    lines.extend(log.allowed_overlaps.iter().map(sharing_line));
     if !log.events.is_empty() {
         lines.push(table(log.events.iter().map(|entry| line(entry, &log.wording))));
     } else if log.view.is_known() {
@@ -38,6 +39,13 @@ fn line(entry: &LogEntry, wording: &Wording) -> String {
     let note = |commit: &Reservation| commit.claim()?.details.note.clone();
     if let Some(new) = note(&entry.written).filter(|new| parent.and_then(note).as_ref() != Some(new)) {
         detail = format!("{detail}, note: {}", quoted(&new));
+    }
+    let excuses = |commit: &Reservation| commit.claim().map(|claim| claim.details.excuses.clone()).unwrap_or_default();
+    let (now, before) = (excuses(&entry.written), parent.map(excuses).unwrap_or_default());
+    let new = Vec::from_iter(now.into_iter().filter(|excuse| !before.contains(excuse)));
+    for same in new.chunk_by(|a, b| a.record == b.record) {
+        let paths = Vec::from_iter(same.iter().map(|excuse| excuse.path.clone()));
+        detail = format!("{detail}, overlapping {} in {}", same[0].record, brief(&paths));
     }
     let (verb, detail) = match entry.event {
         LogEvent::Reserved => ("reserved", detail),

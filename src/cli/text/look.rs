@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{age_line, ready_table, reservation_table, state_word};
+use super::{age_line, ready_table, reservation_table, sharing_line, state_word};
 use crate::claim::message::Claim;
 use crate::claim::view::{State, Work};
 use crate::cli::output::{CAUTION, DIM, paint, section, table};
@@ -19,7 +19,7 @@ const PATHS_SHOWN: usize = 10;
 /// Released reservations older than this are folded into a count.
 const RECENT: TimeDelta = TimeDelta::days(1);
 
-pub fn board(Board { this_branch, listing, lanes, free, finished }: &Board) -> String {
+pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finished }: &Board) -> String {
     let held = || listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now));
     let (mine, others): (Vec<&Row>, Vec<&Row>) = held().partition(|row| row.wording.is_mine(&row.tip));
     let mut sections = Vec::new();
@@ -44,6 +44,7 @@ pub fn board(Board { this_branch, listing, lanes, free, finished }: &Board) -> S
         .map(|Row { tip, wording }| format!("{}\t{}\t{}", tip.record, wording.holder(tip), wording.expiry(tip)));
     let lanes = lanes.iter().map(|lane| lane_line(lane, finished.contains(&lane.record)));
     for (title, lines) in [
+        ("Allowed overlaps", allowed_overlaps.iter().map(sharing_line).collect()),
         ("Lapsing soon", Vec::from_iter(lapsing)),
         ("Lapsed, with a branch that is still unmerged", Vec::from_iter(left)),
         ("Lanes", Vec::from_iter(lanes)),

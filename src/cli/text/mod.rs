@@ -1,6 +1,7 @@
 //! Each command's result as text.
 
 pub mod acts;
+pub mod conflicts;
 pub mod lanes;
 pub mod log;
 pub mod look;
@@ -10,8 +11,8 @@ use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
 use crate::claim::path::RepoPath;
 use crate::claim::view::State;
 use crate::ledger::pick::Ready;
-use crate::ops::rows::Row;
-use crate::report::age;
+use crate::ops::rows::{Row, SharingRow};
+use crate::report::{MOST_LISTED, about, age, safe};
 use crate::text::{quoted, some_of};
 use crate::view::freshness::Age;
 
@@ -55,6 +56,17 @@ fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
         )
     };
     table([paint(DIM, "RECORD\tHOLDER\tSTATE\tEXPIRES\tFOOTPRINT")].into_iter().chain(rows.into_iter().map(line)))
+}
+
+fn sharing_line(SharingRow { allowed: Row { tip, wording }, rival, paths }: &SharingRow) -> String {
+    let (holder, rival_holder) = (wording.holder(tip), wording.holder(&rival.tip));
+    safe(&format!(
+        "{} by {holder} overlaps {} by {rival_holder} in {}{}",
+        tip.record,
+        rival.tip.record,
+        some_of(paths, MOST_LISTED),
+        about(tip)
+    ))
 }
 
 fn ready_table(ready: &[Ready]) -> String {

@@ -1,0 +1,253 @@
+//! Shared files, which everybody may change at once: those marked `abcd-shared`, `merge=union` or `linguist-generated`.
+
+use std::collections::{BTreeMap, HashMap};
+
+use gix_attributes::StateRef;
+use gix_attributes::parse::{Iter, Kind};
+use gix_glob::Pattern;
+use gix_glob::pattern::{Case, Mode as Flags};
+use gix_glob::wildmatch::Mode;
+
+pub const ATTRIBUTE: &str = "abcd-shared";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Mark {
+    Shared,
+    Generated,
+    Union,
+    /// `-abcd-shared`, which overrides the others.
+    Exclusive,
+}
+
+const SHARING: [Mark; 3] = [Mark::Shared, Mark::Generated, Mark::Union];
+
+/// The marks that one line sets or takes away.
+type Marks = HashMap<Mark, bool>;
+
+#[derive(Clone, Debug, Default)]
+pub struct SharedFiles {
+    /// The lines of each directory's `.gitattributes` that name a mark. The deepest file decides, by its last match.
+    rules: BTreeMap<String, Vec<(Pattern, Marks)>>,
+    macros: HashMap<String, Marks>,
+    /// What is known of the paths in play. A pattern that matches a directory says nothing of what is in it.
+    pub kinds: HashMap<String, PathKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PathKind {
+    File,
+    Directory,
+}
+
+/// The root, which is `""`, and then each directory on the way to `path`.
+pub fn directories_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
+    [""].into_iter().chain(path.match_indices('/').map(|(slash, _)| &path[..slash]))
+}
+
+fn relative<'p>(path: &'p str, dir: &str) -> &'p str {
+    path[dir.len()..].trim_start_matches('/')
+}
+
+impl SharedFiles {
+    fn marks(&self, assignments: Iter<'_>) -> Marks {
+        let mut marks = Marks::new();
+        for assignment in assignments.flatten() {
+            let (state, is) = (
+                assignment.state,
+                |word| matches!(assignment.state, StateRef::Value(value) if value.as_bstr() == word),
+            );
+            let is_off = state == StateRef::Unset || is("false");
+            let is_on = !is_off && state != StateRef::Unspecified;
+            match assignment.name.as_str() {
+                ATTRIBUTE => marks.extend([(Mark::Shared, is_on), (Mark::Exclusive, is_off)]),
+                "linguist-generated" => marks.extend([(Mark::Generated, is_on)]),
+                "merge" => marks.extend([(Mark::Union, is("union"))]),
+                name if state == StateRef::Set => match self.macros.get(name) {
+                    Some(expanded) => marks.extend(expanded),
+                    // Git's own macro, which has `-merge`.
+                    None => marks.extend((name == "binary").then_some((Mark::Union, false))),
+                },
+                _ => {}
+            }
+        }
+        marks
+    }
+
+    /// Takes in one directory's `.gitattributes`, the root's first. Like git, it passes over a line that it cannot parse.
+    pub fn read(&mut self, dir: &str, attributes: &[u8]) {
+        let lines = || gix_attributes::parse(attributes).flatten();
+        // Only the root defines macros, and one may be used above its definition.
+        for (kind, assignments, _) in lines().filter(|_| dir.is_empty()) {
+            if let Kind::Macro(name) = kind {
+                self.macros.insert(name.as_str().to_owned(), self.marks(assignments));
+            }
+        }
+        let rules = lines().filter_map(|(kind, assignments, _)| match kind {
+            Kind::Pattern(pattern) => Some((pattern, self.marks(assignments))).filter(|(_, marks)| !marks.is_empty()),
+            Kind::Macro(_) => None,
+        });
+        self.rules.insert(dir.to_owned(), rules.collect());
+    }
+
+    /// For a file that cannot be read, and so may say anything.
+    pub fn share_nothing_in(&mut self, dir: &str) {
+        self.read(dir, format!("* -{ATTRIBUTE}").as_bytes());
+    }
+
+    pub fn has_read(&self, dir: &str) -> bool {
+        self.rules.contains_key(dir)
+    }
+
+    /// Whether all that `path` may stand for is shared.
+    pub fn contains(&self, path: &str) -> bool {
+        match self.kinds.get(path) {
+            Some(PathKind::File) => self.sharing(path).is_some(),
+            Some(PathKind::Directory) => self.shares_all_in(path),
+            // It is yet to be made. An extension, or a pattern that spells its name out, tells a file.
+            None => self.sharing(path).is_some_and(|pattern| {
+                let name = path.rsplit('/').next().unwrap_or(path);
+                name.contains('.') || pattern.text.ends_with(name.as_bytes()) || self.shares_all_in(path)
+            }),
+        }
+    }
+
+    /// Whether it matters to know what kind of path this is.
+    pub fn concerns(&self, path: &str) -> bool {
+        self.sharing(path).is_some() || self.shares_all_in(path)
+    }
+
+    /// Whether it is a directory that those who lack it could take for a shared file.
+    pub fn could_be_mistaken(&self, path: &str) -> bool {
+        self.kinds.get(path) == Some(&PathKind::Directory) && self.sharing(path).is_some() && !self.shares_all_in(path)
+    }
+
+    /// Whether the team has said that this file is not to be shared.
+    pub fn is_exclusive(&self, path: &str) -> bool {
+        self.marking(path, Mark::Exclusive).is_some()
+    }
+
+    fn sharing(&self, path: &str) -> Option<&Pattern> {
+        SHARING.into_iter().find_map(|mark| self.marking(path, mark)).filter(|_| !self.is_exclusive(path))
+    }
+
+    /// The lines of these directories that name `mark`, the most decisive first.
+    fn lines<'a, 'd>(
+        &'a self,
+        dirs: impl DoubleEndedIterator<Item = &'d str>,
+        mark: Mark,
+    ) -> impl Iterator<Item = (&'d str, &'a Pattern, bool)> {
+        let lines = dirs.flat_map(|dir| self.rules.get(dir).into_iter().flatten().map(move |line| (dir, line)));
+        lines.rev().filter_map(move |(dir, (pattern, marks))| Some((dir, pattern, *marks.get(&mark)?)))
+    }
+
+    /// The pattern that gives a file at `path` the mark.
+    fn marking(&self, path: &str, mark: Mark) -> Option<&Pattern> {
+        let matches = |pattern: &Pattern, path: &str| {
+            let name_start = path.rfind('/').map(|slash| slash + 1);
+            pattern.matches_repo_relative_path(
+                path.into(),
+                name_start,
+                Some(false),
+                Case::Sensitive,
+                Mode::NO_MATCH_SLASH_LITERAL,
+            )
+        };
+        let (_, pattern, is_set) = self
+            .lines(directories_above(path), mark)
+            .find(|(dir, pattern, _)| matches(pattern, relative(path, dir)))?;
+        is_set.then_some(pattern)
+    }
+
+    pub fn shares_all_in(&self, dir: &str) -> bool {
+        SHARING.into_iter().any(|mark| self.for_all_in(dir, mark, true) == Some(true))
+            && self.for_all_in(dir, Mark::Exclusive, false) != Some(false)
+    }
+
+    /// True if one line gives all below `dir` that state of the mark, and false if one may give any of it the other.
+    fn for_all_in(&self, dir: &str, mark: Mark, state: bool) -> Option<bool> {
+        let below = format!("{dir}/");
+        let deeper = self.rules.range(below.clone()..).take_while(|(deeper, _)| deeper.starts_with(&below));
+        if deeper.flat_map(|(_, lines)| lines).any(|(_, marks)| marks.get(&mark) == Some(&!state)) {
+            return Some(false);
+        }
+        self.lines(directories_above(&below), mark).find_map(|(top, pattern, is_set)| {
+            let decides = if is_set == state { matches_all_in } else { may_match_in };
+            decides(pattern, relative(dir, top)).then_some(is_set == state)
+        })
+    }
+}
+
+fn glob(pattern: &[u8], text: &str) -> bool {
+    gix_glob::wildmatch(pattern.into(), text.into(), Mode::NO_MATCH_SLASH_LITERAL)
+}
+
+/// Whether the pattern is for a file's name, in any directory.
+fn is_for_names(pattern: &Pattern) -> bool {
+    pattern.mode.contains(Flags::NO_SUB_DIR) && !pattern.mode.contains(Flags::ABSOLUTE)
+}
+
+fn matches_all_in(pattern: &Pattern, dir: &str) -> bool {
+    let text = pattern.text.as_slice();
+    let mut above = dir.match_indices('/').map(|(slash, _)| &dir[..slash]).chain([dir]).filter(|dir| !dir.is_empty());
+    let top = text.strip_suffix(b"/**").or_else(|| text.strip_suffix(b"/**/*"));
+    !pattern.mode.contains(Flags::MUST_BE_DIR)
+        && (matches!(text, b"**" | b"**/*")
+            || (is_for_names(pattern) && text == b"*")
+            || top.is_some_and(|top| above.any(|dir| glob(top, dir))))
+}
+
+fn may_match_in(pattern: &Pattern, dir: &str) -> bool {
+    let mut globs = pattern.text.split(|&byte| byte == b'/');
+    for name in dir.split_terminator('/').filter(|_| !is_for_names(pattern)) {
+        match globs.next() {
+            Some(b"**") => return true,
+            Some(next) if glob(next, name) => {}
+            _ => return false,
+        }
+    }
+    globs.next().is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(attributes: &[u8]) -> SharedFiles {
+        let mut shared = SharedFiles::default();
+        shared.read("", attributes);
+        shared
+    }
+
+    #[test]
+    fn a_directory_is_shared_only_if_all_that_could_be_in_it_is() {
+        for (rules, is_shared) in [
+            ("vendor/* +", false),
+            ("vendor/new +", false),
+            ("vendor/new/ +", false),
+            ("vendor/new/* +", false),
+            ("vendor/**/*.js +", false),
+            ("vendor/** +", true),
+            ("**/new/**/* +", true),
+            ("* +", true),
+            ("vendor/** +|*.md -", false),
+            ("vendor/** +|vendor/*/own/x -", false),
+            ("vendor/** +|vendor/old/** -|/README -", true),
+            ("*.md -|vendor/** +", true),
+        ] {
+            let lines =
+                rules.replace('+', "linguist-generated").replace(" -", " -linguist-generated").replace('|', "\n");
+            let mut shared = parse(lines.as_bytes());
+            shared.kinds.insert("vendor/new".to_owned(), PathKind::Directory);
+            assert_eq!(shared.contains("vendor/new"), is_shared, "{rules}");
+        }
+    }
+
+    #[test]
+    fn patterns_match_as_in_git() {
+        let shared = parse(
+            b"\xef\xbb\xbf*.lock linguist-generated\r\n/gen/** -diff linguist-generated=true\ngen/own.rs -linguist-generated\n\"a b\" linguist-generated\nx linguist-generated=false\n",
+        );
+        assert!(["Cargo.lock", "web/yarn.lock", "gen/a/b.rs", "a b"].iter().all(|path| shared.contains(path)));
+        assert!(!["gen", "gen/own.rs", "src/gen/a.rs", "x"].iter().any(|path| shared.contains(path)));
+    }
+}

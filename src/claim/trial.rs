@@ -1,0 +1,65 @@
+//! What a trial merge showed, and what that means for an overlap.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::conflict::Overlap;
+use super::path::PathKey;
+use crate::object::ObjectId;
+
+/// By the commit of the rival's reservation.
+pub type Trials = HashMap<ObjectId, Trial>;
+
+/// This copy's work beside one rival's.
+#[derive(Clone, Debug)]
+pub enum Trial {
+    /// The remote has no commit of theirs.
+    Unpublished,
+    /// This clone cannot merge the two, as where it has no commit that they share.
+    Impossible,
+    Made(Merging),
+}
+
+/// The files that each side changes, and those that conflict.
+#[derive(Clone, Debug, Default)]
+pub struct Merging {
+    pub ours: BTreeSet<String>,
+    pub theirs: BTreeSet<String>,
+    pub conflicts: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Clean,
+    /// The rival has it only as part of a folded directory, and has not changed it.
+    OnlyFolded,
+    NotChangedHere,
+    NotChangedThere,
+    Unpublished,
+    Impossible,
+    Conflicts(Vec<String>),
+}
+
+/// Whether any of `files` is `path` or lies beneath it.
+pub fn touches(files: &BTreeSet<String>, path: &str) -> bool {
+    let key = PathKey::new(path);
+    files.contains(path) || files.iter().any(|file| key.covers(&PathKey::new(file)))
+}
+
+impl Trial {
+    pub fn verdict(&self, overlap: &Overlap) -> Verdict {
+        let Merging { ours, theirs, conflicts } = match self {
+            Self::Unpublished => return Verdict::Unpublished,
+            Self::Impossible => return Verdict::Impossible,
+            Self::Made(merging) => merging,
+        };
+        let path = overlap.shared();
+        let is_folded = overlap.by.claim().is_some_and(|rival| rival.details.folded.contains(&overlap.held));
+        match touches(theirs, path) {
+            false if is_folded => Verdict::OnlyFolded,
+            _ if !touches(ours, path) => Verdict::NotChangedHere,
+            false => Verdict::NotChangedThere,
+            true if conflicts.is_empty() => Verdict::Clean,
+            true => Verdict::Conflicts(conflicts.iter().cloned().collect()),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Reading what decides whether a path is shared: the `.gitattributes` on its way, and whether it is a directory.
+
+use super::default_branch::DefaultBranch;
+use super::trees::Trees;
+use crate::claim::shared::{PathKind, SharedFiles, directories_above};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::local::{Checkout, FILE_LIMIT};
+use crate::object::{Kind, ObjectId};
+
+pub(super) const ATTRIBUTES: &str = ".gitattributes";
+
+impl Checkout {
+    /// The attributes are the default branch's. What kind a path is, the work tree tells first.
+    pub fn learn_attributes<P: AsRef<str>>(
+        &self,
+        shared: &mut SharedFiles,
+        paths: impl IntoIterator<Item = P>,
+    ) -> Result<()> {
+        let mut paths = paths.into_iter().peekable();
+        let Some(root) = paths.peek().map(|_| DefaultBranch::find(self)).transpose()?.flatten() else { return Ok(()) };
+        let (repo, trees) = (&self.repo, Trees::new(&self.repo));
+        // A treeless clone may lack any tree.
+        let at = |path: &str| trees.at(root.tree, path).ok().flatten();
+        for path in paths {
+            let path = path.as_ref();
+            for dir in directories_above(path).chain([path]) {
+                if !shared.has_read(dir) {
+                    let file = at(format!("{dir}/{ATTRIBUTES}").trim_start_matches('/'));
+                    read(repo, shared, dir, file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id))?;
+                }
+            }
+            if !shared.concerns(path) || shared.kinds.get(path) == Some(&PathKind::Directory) {
+                continue;
+            }
+            let (on_disk, stored) = (self.top.join(path).symlink_metadata().ok(), at(path));
+            let is_directory = on_disk.map(|found| found.is_dir()).or(stored.map(|(_, is_directory)| is_directory));
+            let kind = |is_directory| if is_directory { PathKind::Directory } else { PathKind::File };
+            shared.kinds.extend(is_directory.map(|is_directory| (path.to_owned(), kind(is_directory))));
+            if let Some((tree, true)) = stored.filter(|_| shared.shares_all_in(path)) {
+                for (dir, file) in attribute_files(repo, path, tree)? {
+                    read(repo, shared, &dir, Some(file))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read(repo: &Repo, shared: &mut SharedFiles, dir: &str, file: Option<ObjectId>) -> Result<()> {
+    match file.map(|id| repo.object(id, FILE_LIMIT)).transpose()?.map(|object| object?.data_if(Kind::Blob)) {
+        Some(None) => shared.share_nothing_in(dir),
+        bytes => shared.read(dir, &bytes.flatten().unwrap_or_default()),
+    }
+    Ok(())
+}
+
+/// Each `.gitattributes` in or below the directory `top`, with the directory that it is in.
+pub(super) fn attribute_files(repo: &Repo, top: &str, tree: ObjectId) -> Result<Vec<(String, ObjectId)>> {
+    let (mut found, mut pending) = (Vec::new(), vec![(top.to_owned(), tree)]);
+    while let Some((dir, tree)) = pending.pop() {
+        repo.each_entry(tree, |entry| {
+            if entry.is_tree() {
+                pending.push((format!("{dir}/{}", String::from_utf8_lossy(entry.name)), entry.id));
+            } else if entry.name == ATTRIBUTES.as_bytes() {
+                found.push((dir.clone(), entry.id));
+            }
+        })?;
+    }
+    Ok(found)
+}

@@ -1,0 +1,146 @@
+//! Trial merges of this worktree's work, unsaved files included, with other work. They read only the disk.
+
+use std::collections::BTreeSet;
+
+use once_cell::unsync::OnceCell;
+
+use super::branch::Here;
+use crate::claim::branch::Dialect;
+use crate::claim::path::{PathIndex, PathKey};
+use crate::claim::shared::directories_above;
+use crate::claim::trial::{Merging, Trial};
+use crate::claim::view::Reservation;
+use crate::error::Result;
+use crate::git::Scratch;
+use crate::object::ObjectId;
+use crate::view::{DefaultBranch, Merges, Published, Trees};
+
+/// What some work changes of its own, where the default branch tells.
+struct Changes {
+    /// The tree that it started from.
+    fork: ObjectId,
+    files: BTreeSet<String>,
+    /// The directories that it takes away. Git follows one that is renamed.
+    emptied: Vec<String>,
+}
+
+impl Changes {
+    fn new(fork: ObjectId, files: BTreeSet<String>, exists: impl Fn(&str) -> bool) -> Self {
+        let dirs = BTreeSet::from_iter(files.iter().flat_map(|file| directories_above(file).skip(1)));
+        let emptied = dirs.into_iter().filter(|dir| !exists(dir)).map(str::to_owned).collect();
+        Self { fork, files, emptied }
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        let index = PathIndex::new(&Vec::from_iter(self.files.iter().chain(&self.emptied)));
+        let mut keys = other.files.iter().chain(&other.emptied).map(|path| PathKey::new(path));
+        keys.any(|key| index.within(&key).chain(index.above(&key)).next().is_some())
+    }
+}
+
+pub struct TrialMerger<'a> {
+    here: &'a Here<'a>,
+    scratch: Scratch<'a>,
+    trees: Trees<'a>,
+    merges: Option<Merges<'a>>,
+    published: Published<'a>,
+    changes: Option<Changes>,
+    /// Made only once something meets it.
+    snapshot: OnceCell<Option<ObjectId>>,
+}
+
+impl<'a> TrialMerger<'a> {
+    pub fn new(here: &'a Here<'a>, changed: BTreeSet<String>) -> Result<Self> {
+        let checkout = here.checkout;
+        let mut merger = Self {
+            here,
+            scratch: Scratch::over(&checkout.repo)?,
+            trees: Trees::new(&checkout.repo),
+            merges: Merges::of(checkout)?,
+            published: Published::of(checkout)?,
+            changes: None,
+            snapshot: OnceCell::new(),
+        };
+        merger.changes = merger.changes_in(here, changed)?;
+        Ok(merger)
+    }
+
+    fn fork_of(&self, tip: ObjectId) -> Option<ObjectId> {
+        self.merges.as_ref()?.fork_tree(tip).ok()
+    }
+
+    fn changes_in(&self, worktree: &Here<'_>, changed: BTreeSet<String>) -> Result<Option<Changes>> {
+        let exists = |dir: &str| worktree.checkout.top.join(dir).exists();
+        Ok(worktree.tip()?.and_then(|tip| self.fork_of(tip)).map(|fork| Changes::new(fork, changed, exists)))
+    }
+
+    fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<Changes> {
+        let (fork, tree) = (fork?, self.trees.of(tip).ok()?);
+        let exists = |dir: &str| self.trees.at(tree, dir).is_ok_and(|found| found.is_some());
+        Some(Changes::new(fork, self.trees.changed(fork, tree).ok()?, exists))
+    }
+
+    fn snapshot_of(&self, worktree: &Here<'_>) -> Result<Option<ObjectId>> {
+        let repo = &worktree.checkout.repo;
+        let unsaved = if worktree.is_checked_out()? { repo.unsaved()? } else { Vec::new() };
+        worktree.tip()?.map(|tip| self.scratch.snapshot(repo, tip, &unsaved)).transpose()
+    }
+
+    fn against(&self, theirs: Option<Changes>, commit: impl FnOnce() -> Result<Option<ObjectId>>) -> Result<Trial> {
+        let known = self.changes.as_ref().zip(theirs.as_ref());
+        if let Some((ours, theirs)) = known.filter(|(ours, theirs)| !ours.meets(theirs)) {
+            return Ok(Trial::Made(Merging {
+                ours: ours.files.clone(),
+                theirs: theirs.files.clone(),
+                ..Merging::default()
+            }));
+        }
+        let sides = self.snapshot.get_or_try_init(|| self.snapshot_of(self.here))?.zip(commit()?);
+        // A partial clone may lack the files.
+        let Some(mut merging) = sides.and_then(|(ours, theirs)| self.scratch.merge(ours, theirs).ok()?) else {
+            return Ok(Trial::Impossible);
+        };
+        if let Some((ours, theirs)) = known {
+            // The two may have left the default branch at different commits, and what came between is the work of neither.
+            let is_between = |path: &String| {
+                !(ours.files.contains(path) && theirs.files.contains(path))
+                    && self.trees.differ_at(ours.fork, theirs.fork, path).unwrap_or(false)
+            };
+            merging.conflicts.retain(|path| !is_between(path));
+            (merging.ours, merging.theirs) = (ours.files.clone(), theirs.files.clone());
+        }
+        Ok(Trial::Made(merging))
+    }
+
+    /// Against what a hold has published, as last seen.
+    pub fn against_hold(&self, tip: &Reservation, dialect: &Dialect) -> Result<Trial> {
+        let mut all: Option<Merging> = None;
+        for branch in tip.claim().map_or(Ok(Vec::new()), |claim| self.published.tips_for(claim, dialect))? {
+            let changes = self.changes_of(branch.commit, self.fork_of(branch.commit));
+            if self.published.is_gone(&branch.name)? || changes.as_ref().is_some_and(|changes| changes.files.is_empty())
+            {
+                continue;
+            }
+            let Trial::Made(merging) = self.against(changes, || Ok(Some(branch.commit)))? else {
+                return Ok(Trial::Impossible);
+            };
+            // A hold that names no branch may have several.
+            let all = all.get_or_insert_default();
+            all.ours.extend(merging.ours);
+            all.theirs.extend(merging.theirs);
+            all.conflicts.extend(merging.conflicts);
+        }
+        Ok(all.map_or(Trial::Unpublished, Trial::Made))
+    }
+
+    pub fn against_worktree(&self, worktree: &Here<'_>, changed: BTreeSet<String>) -> Result<Trial> {
+        self.against(self.changes_in(worktree, changed)?, || self.snapshot_of(worktree))
+    }
+
+    pub fn against_default_branch(&self) -> Result<Trial> {
+        let Some(DefaultBranch { commit, .. }) = DefaultBranch::find(self.here.checkout)? else {
+            return Ok(Trial::Impossible);
+        };
+        self.against(self.changes_of(commit, self.changes.as_ref().map(|ours| ours.fork)), || Ok(Some(commit)))
+    }
+}
