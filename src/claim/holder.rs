@@ -12,6 +12,15 @@ use crate::text::{grammar, is_printable, quoted};
 
 const NO_REPLY_DOMAIN: &str = "@users.noreply.github.com";
 
+fn no_reply_login(email: &str) -> Option<&str> {
+    let (mailbox, domain) = email.split_at(email.find('@')?);
+    let login = match mailbox.split_once('+') {
+        Some((id, login)) if !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit()) => login,
+        _ => mailbox,
+    };
+    domain.eq_ignore_ascii_case(NO_REPLY_DOMAIN).then_some(login)
+}
+
 fn is_key(text: &str) -> bool {
     text.len() == 32 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
@@ -43,7 +52,9 @@ impl Holder {
     pub fn named(text: &str) -> Option<Self> {
         let name = text.trim().trim_start_matches('@');
         let is_login = (1..=LONGEST_LOGIN).contains(&name.len()) && name.chars().all(|c| is_printable(c) && c != ' ');
-        Self::parse(name).or_else(|| Self::from_no_reply(name)).or_else(|| {
+        // A managed user's login has an underscore.
+        let name = no_reply_login(name).filter(|login| !login.is_empty()).unwrap_or(name);
+        Self::parse(name).or_else(|| {
             let hash = Sha256::digest(name.to_lowercase());
             is_login.then(|| Self { id: format!("h_{}", hex::encode(&hash[..16])), name: Some(name.to_owned()) })
         })
@@ -82,12 +93,7 @@ impl Holder {
 
     /// The user of `[<digits>+]<username>@users.noreply.github.com`.
     pub fn from_no_reply(email: &str) -> Option<Self> {
-        let (mailbox, domain) = email.split_at(email.find('@')?);
-        let name = match mailbox.split_once('+') {
-            Some((id, name)) if !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_digit()) => name,
-            _ => mailbox,
-        };
-        Self::username(name).filter(|_| domain.eq_ignore_ascii_case(NO_REPLY_DOMAIN))
+        Self::username(no_reply_login(email)?)
     }
 
     /// The address that authors its commits where git's own identity is a machine's.

@@ -12,6 +12,7 @@ use crate::ledger::pick::NO_SEVERITY;
 #[derive(Parser)]
 #[command(name = "git-abcd", bin_name = "git abcd", version, disable_help_subcommand = true, max_term_width = 100)]
 #[command(after_help = "Example: git switch -c PROJ-12-retry && git abcd reserve")]
+#[command(help_template = "{about}\n{usage-heading} {usage}\n\n{all-args}{after-help}")]
 pub struct Cli {
     /// Show this record, such as iss-42; with none, show the board
     pub id: Option<String>,

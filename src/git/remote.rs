@@ -131,6 +131,18 @@ impl Repo {
         Ok(None)
     }
 
+    /// Whether no branch of the remote has been fetched. A shallow clone never counts: it would get the whole history.
+    pub fn is_new_to_remote(&self) -> Result<bool> {
+        let fetched = self.refs(&self.remote()?.tracking(""))?;
+        Ok(fetched.iter().all(|(name, _)| name.starts_with(Remote::PREFIX))
+            && !self.common_dir.join("shallow").exists())
+    }
+
+    pub fn set_remote_default(&self, name: &str) -> Result<()> {
+        let remote = self.remote()?;
+        self.git(["symbolic-ref", &remote.tracking("HEAD"), &remote.tracking(name)]).run()
+    }
+
     fn bare_head(&self) -> Result<Option<String>> {
         // With per-worktree config only the bare repository itself says that it is one, but it never has an index.
         if self.git_dir == self.common_dir || self.common_dir.join("index").exists() {

@@ -58,7 +58,9 @@ impl LocalState {
             .into_iter()
             .filter(|state| state.stored_key().is_ok_and(|found| found.as_ref() == Some(key)));
         let first = having.min_by_key(|state| {
-            let born = state.key_file().ok().and_then(|name| files::born(&state.locate(name)));
+            // Hard links are of one age, and their directories are not.
+            let file = state.key_file().ok().map(|name| state.locate(name));
+            let born = file.map(|file| (files::born(&file), file.parent().and_then(files::born)));
             (state.bound_key().ok().flatten().as_ref() != Some(key), born)
         });
         Ok(first.is_some_and(|first| first.git_dir != self.git_dir))

@@ -27,7 +27,9 @@ impl Identity {
     pub fn from_email(config: &Config) -> Option<Holder> {
         let part = |key: &str, variable| config.get(key).map(tidied).or_else(|| from_env(variable)).unwrap_or_default();
         let (name, email) = (part("user.name", "GIT_AUTHOR_NAME"), part("user.email", "GIT_AUTHOR_EMAIL"));
-        Holder::from_no_reply(&email).filter(|_| !is_machine(&name, &email))
+        let own = Holder::from_no_reply(&email).filter(|_| !is_machine(&name, &email))?;
+        // Another that hides it is the one that the commits show.
+        author(config).and_then(|author| Holder::from_no_reply(&author.email)).or(Some(own))
     }
 
     /// From the sources that need no network.

@@ -114,7 +114,11 @@ impl Settings {
                 Team,
                 &[("off", Enforcement::Off), ("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse)],
             ),
-            allow_rewrite: from.list(&key("abcd.allowRewrite", Team, None, "a pattern"), &[' ', '\t', '\n'], text),
+            allow_rewrite: from.list(
+                &key("abcd.allowRewrite", Team, None, "a pattern"),
+                &[' ', '\t', '\n'],
+                |pattern| text(pattern).filter(|pattern| pattern != "!"),
+            ),
             preflight: from.one(&key("abcd.preflight", Person, None, "a command"), text).get()?,
             sign: from.flag("abcd.sign"),
             timeout: from

@@ -160,7 +160,7 @@ pub fn record(context: &Context<'_>, text: &str) -> Result<RecordId> {
         Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
         None if RecordId::parse(text).is_some() => refuse(
             format!("{text} has none of this team's tracker keys: {}", join(&keys)),
-            "check the id, or add its key to abcd.keys; `git abcd settings` shows where that is set".to_owned(),
+            "check the id, or add its key to abcd.keys; `git abcd settings` shows where that is set, and `git abcd peers` fetches the team file".to_owned(),
         ),
         None => refuse(format!("{} is not a record id", quoted(text)), hint_for(text, &keys)),
     }

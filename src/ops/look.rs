@@ -184,7 +184,10 @@ pub enum Standing {
 }
 
 pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
-    let (record, checkout) = (input::record(context, id)?, context.checkout()?);
+    // Reading the id needs the config, and the local state's git can run meanwhile.
+    let state = context.checkout().map(|checkout| &checkout.state).ok();
+    let record = side_by_side(|| input::record(context, id), || state.map(|state| state.copy_key())).0?;
+    let checkout = context.checkout()?;
     let mut view = last_view(checkout, Scope::Only(std::slice::from_ref(&record)))?;
     let (wording, age) = (Wording::for_copy(checkout)?, Age::of(checkout)?);
     let (tip, file) = (view.reservations.remove(&record), view.ledger.get(&record));

@@ -147,10 +147,20 @@ impl Journal {
 
     pub fn load(repo: &Repo) -> Result<Self> {
         let path = Self::path(repo);
-        files::read(&path)?.map_or_else(
-            || Ok(Self::default()),
-            |bytes| serde_json::from_slice(&bytes).map_err(std::io::Error::from).on_file("read", &path),
-        )
+        let Some(bytes) = files::read(&path)? else { return Ok(Self::default()) };
+        let mut journal: Self = serde_json::from_slice(&bytes).map_err(std::io::Error::from).on_file("read", &path)?;
+        let config = repo.config()?;
+        // `git remote rename` takes the refspec and the guard along.
+        if !config.remotes().contains(&journal.remote()?.name()) {
+            let has_them = |remote: &Remote| {
+                let own = RemoteConfig { config, remote };
+                (journal.added_refspec && own.all(FETCH).any(|known| known == remote.view_refspec()))
+                    || (journal.has_guard() && own.get(PUSH_URL).is_some_and(|url| url.starts_with(GUARD)))
+            };
+            let renamed = config.remotes().into_iter().filter_map(|name| Remote::named(name).ok()).find(has_them);
+            journal.remote = renamed.map(|remote| remote.name().to_owned()).or(journal.remote);
+        }
+        Ok(journal)
     }
 
     pub fn remote(&self) -> Result<Remote> {

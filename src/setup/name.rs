@@ -14,6 +14,7 @@ use crate::sys::process::{self, Finished};
 use crate::text::excerpt;
 
 const USER_KEY: &str = "abcd.user";
+const MACHINE_WORDS: [&str; 7] = ["root", "ci", "bot", "jenkins", "runner", "actions", "openhands"];
 
 pub enum Naming {
     Known,
@@ -122,7 +123,7 @@ fn gitlab_login(email: &str) -> Option<&str> {
 fn is_a_persons(email: &str) -> bool {
     let email = email.to_lowercase();
     email.split_once('@').is_some_and(|(account, host)| {
-        !["root", "ci", "bot", "jenkins", "runner", "gitlab-ci", "gitlab-runner"].contains(&account)
+        !account.split(['-', '_', '.', '+']).any(|word| MACHINE_WORDS.contains(&word))
             && host.contains('.')
             && ![".local", ".localdomain", ".internal", ".lan", ".(none)"].iter().any(|end| host.ends_with(end))
     })

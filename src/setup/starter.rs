@@ -38,11 +38,16 @@ fn text(protected: &[String]) -> String {
 	# Branches that may be force-pushed. The last pattern that matches decides.
 	allowRewrite = *
 {exceptions}
+	# A path that somebody else holds: refuse, warn, or conflict, which allows it
+	# where both have changed it and the two merge cleanly. A person can only be stricter.
+	overlap = conflict
+
 	# Your tracker's keys, one a line, so that PROJ-12 is found in a branch named proj-12-retry.
 	# keys = PROJ
 
 	# The branch that you merge into, if it is not the remote's default.
 	# defaultBranch = develop
+	# allowRewrite = !develop
 
 	# How long a reservation lasts unless it is renewed, from 1m to 24h.
 	# lease = 2h

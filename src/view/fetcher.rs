@@ -9,6 +9,7 @@ use chrono::Utc;
 use super::default_branch::DefaultBranch;
 use super::read::{Scope, canonical};
 use super::{freshness, history};
+use crate::claim::branch::is_branch_name;
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
@@ -67,6 +68,7 @@ impl<'a> Fetcher<'a> {
     pub fn fetch(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
         let _lock = self.view_lock(Access::Exclusive)?;
         let (remote, mut began) = (self.checkout.remote()?, Utc::now());
+        self.meet_remote()?;
         let branches = self.branches()?;
         let mut listing = self.fetch_refs(&branches, with_lanes)?;
         // The team file that has just arrived may name another default branch.
@@ -87,6 +89,20 @@ impl<'a> Fetcher<'a> {
             view.published = self.checkout.published_lanes()?;
         }
         Ok(view)
+    }
+
+    /// A remote that was added and never fetched has told this clone nothing of its default branch.
+    fn meet_remote(&self) -> Result<()> {
+        let (repo, remote) = (&self.checkout.repo, self.checkout.remote()?);
+        if DefaultBranch::name_in(self.checkout)?.is_some() || !repo.is_new_to_remote()? {
+            return Ok(());
+        }
+        if let Some(name) = self.network.default_branch()?.filter(|name| is_branch_name(name)) {
+            self.network.fetch(&[remote.refspec(&name)])?;
+            repo.set_remote_default(&name)?;
+            self.checkout.forget_settings();
+        }
+        Ok(())
     }
 
     /// The default branch, and the one whose team file led to it.

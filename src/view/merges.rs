@@ -1,7 +1,7 @@
 //! Whether the default branch has a commit's work, however it was merged. It reads only the disk.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use once_cell::unsync::OnceCell;
@@ -12,8 +12,8 @@ use super::timeline::{Step, Timeline};
 use super::trees::{Trees, missing};
 use crate::claim::view::View;
 use crate::error::Result;
-use crate::local::Checkout;
-use crate::object::ObjectId;
+use crate::local::{Checkout, FILE_LIMIT};
+use crate::object::{Kind, ObjectId};
 
 /// The most commits of its own that a branch is followed through.
 const BRANCH_LIMIT: usize = 1000;
@@ -36,7 +36,6 @@ pub struct Merges<'a> {
     pub(super) trees: Trees<'a>,
     pub(super) timeline: RefCell<Timeline<'a>>,
     pub(super) published: Published<'a>,
-    pub(super) changes: RefCell<HashMap<ObjectId, Rc<BTreeSet<String>>>>,
     pub(super) other_trials: Cell<usize>,
     /// Every reservation, read only if a judgement needs the others.
     pub(super) whole_view: OnceCell<View>,
@@ -52,23 +51,29 @@ impl<'a> Merges<'a> {
             timeline: RefCell::new(Timeline::new(&checkout.repo, default_branch.commit)?),
             default_branch,
             published: Published::of(checkout)?,
-            changes: RefCell::default(),
+
             other_trials: Cell::new(OTHER_TRIALS),
             whole_view: OnceCell::new(),
         }))
     }
 
-    /// The files that a commit changes from its first parent.
-    pub(super) fn changes(&self, step: &Step) -> Result<Rc<BTreeSet<String>>> {
-        if let Some(known) = self.changes.borrow().get(&step.id) {
-            return Ok(Rc::clone(known));
-        }
-        let changed = Rc::new(match step.parents.first() {
-            Some(&parent) => self.trees.changed(self.tree_of(parent)?, step.tree)?,
-            None => BTreeSet::new(),
-        });
-        self.changes.borrow_mut().insert(step.id, Rc::clone(&changed));
-        Ok(changed)
+    pub(super) fn changes<'s>(&self, step: &'s Step) -> Result<&'s BTreeSet<String>> {
+        step.changes.get_or_try_init(|| match step.parents.first() {
+            Some(&parent) => self.trees.changed(self.tree_of(parent)?, step.tree),
+            None => Ok(BTreeSet::new()),
+        })
+    }
+
+    /// Whether `tree` has each line that `branch` adds to a file. It takes no process, and spares most trial merges.
+    fn has_lines(&self, tree: ObjectId, fork: &Step, branch: &Step, path: &str) -> bool {
+        let text = |tree| match self.trees.at(tree, path).ok()? {
+            Some((id, _)) => self.checkout.repo.object(id, FILE_LIMIT).ok()??.data_if(Kind::Blob),
+            None => Some(Vec::new()),
+        };
+        let (Some(there), Some(old), Some(new)) = (text(tree), text(fork.tree), text(branch.tree)) else { return true };
+        let known =
+            HashSet::<&[u8]>::from_iter([&there, &old].into_iter().flat_map(|text| text.split(|&byte| byte == b'\n')));
+        new.split(|&byte| byte == b'\n').all(|line| known.contains(line))
     }
 
     pub(super) fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
@@ -119,7 +124,8 @@ impl<'a> Merges<'a> {
                 .all(|path| self.trees.differ_at(tree, branch.tree, path).is_ok_and(|differs| !differs))
                 && self.trees.changed(tree, branch.tree)?.is_disjoint(&changed);
             // The default branch may have changed other lines of the same files.
-            Ok(is_same || (may_try() && self.checkout.repo.merged_tree(commit, tip) == Some(tree)))
+            let is_likely = || changed.iter().take(3).all(|path| self.has_lines(tree, &fork, branch, path));
+            Ok(is_same || (is_likely() && may_try() && self.checkout.repo.merged_tree(commit, tip) == Some(tree)))
         };
         // Comparing with the newest commit alone would fail once somebody has edited those lines again.
         let since = Vec::from_iter(self.timeline.borrow().first_parents().take_while(|step| step.id != fork.id));

@@ -1,8 +1,10 @@
 //! The recent commits of the default branch, newest first, read only as far back as they are needed.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 use std::rc::Rc;
+
+use once_cell::unsync::OnceCell;
 
 use super::default_branch::{OLD_COMMITS_PASSED, SEARCH_LIMIT};
 use crate::claim::merge_message::{merged_branch, reverted_commits, reverted_subject};
@@ -20,6 +22,8 @@ pub struct Step {
     pub author: Signature,
     pub subject: String,
     pub reverts: Vec<ObjectId>,
+    /// The files that it changes from its first parent, once somebody has asked.
+    pub changes: OnceCell<BTreeSet<String>>,
 }
 
 impl Step {
@@ -29,7 +33,16 @@ impl Step {
         let message = String::from_utf8_lossy(&commit.message);
         let subject = message.lines().next().unwrap_or_default().chars().take(LONGEST_SUBJECT).collect();
         let (at, reverts) = (commit.committed_at.unwrap_or_default(), reverted_commits(&message));
-        Ok(Some(Rc::new(Self { id, tree: commit.tree, parents: commit.parents, at, author, subject, reverts })))
+        Ok(Some(Rc::new(Self {
+            id,
+            tree: commit.tree,
+            parents: commit.parents,
+            at,
+            author,
+            subject,
+            reverts,
+            changes: OnceCell::new(),
+        })))
     }
 
     pub fn is_revert(&self) -> bool {
@@ -134,6 +147,12 @@ impl<'a> Timeline<'a> {
 
     /// What the default branch itself has been, newest first.
     pub fn first_parents(&self) -> impl Iterator<Item = Rc<Step>> {
-        std::iter::successors(self.steps.first().cloned(), |step| self.get(*step.parents.first()?))
+        let next = |&at: &usize| {
+            self.parents[at]
+                .first()
+                .copied()
+                .filter(|&parent| self.steps[at].parents.first() == Some(&self.steps[parent].id))
+        };
+        std::iter::successors((!self.steps.is_empty()).then_some(0), next).map(|at| Rc::clone(&self.steps[at]))
     }
 }

@@ -68,6 +68,11 @@ fn the_everyday_page_shows_real_transcripts() {
 }
 
 #[test]
+fn the_overlap_page_shows_real_transcripts() {
+    plays("docs/overlap.md");
+}
+
+#[test]
 fn the_agents_page_shows_real_transcripts_on_its_sample_ledger() {
     plays("docs/agents.md");
 }

@@ -21,12 +21,14 @@ pub fn changes(changes: &Changes, idle: &str) -> String {
 }
 
 pub fn doctor(diagnosis: &Diagnosis) -> String {
+    // Scripts know the first check by the name that most remotes have.
+    let name = |check: &Check| if check.check == "origin" { "remote" } else { check.check };
     let line = |check: &Check| match &check.fix {
-        None => format!("{}       {:<15} {}", paint(GOOD, "ok"), check.check, check.detail),
+        None => format!("{}       {:<15} {}", paint(GOOD, "ok"), name(check), check.detail),
         Some(fix) if check.warning => {
-            format!("{}  {:<15} {}\n  {fix}", paint(CAUTION, "warning"), check.check, check.detail)
+            format!("{}  {:<15} {}\n  {fix}", paint(CAUTION, "warning"), name(check), check.detail)
         }
-        Some(fix) => format!("{}  {:<15} {}\n  fix: {fix}", paint(BAD, "problem"), check.check, check.detail),
+        Some(fix) => format!("{}  {:<15} {}\n  fix: {fix}", paint(BAD, "problem"), name(check), check.detail),
     };
     Vec::from_iter(diagnosis.checks.iter().map(line)).join("\n")
 }

@@ -42,14 +42,16 @@ fn a_worktree_with_anothers_ignored_files_is_a_copy_of_its_own() {
 
 #[test]
 fn an_unbound_key_stays_with_the_linked_worktree_that_made_it() {
-    let (world, pat) = alone();
-    pat.git("worktree add -q ../side");
-    let side = pat.at("../side");
-    side.abcd(RESERVE).ok();
-    unbind(&side);
-    side.sh("cp -a .abcd ../repo/").ok();
-    refused(&world, &pat, RESERVE, 3).says("in the worktree ~/side");
-    side.abcd("reserve iss-1 --renew").ok();
+    for flags in ["-a", "-al"] {
+        let (world, pat) = alone();
+        pat.git("worktree add -q ../side");
+        let side = pat.at("../side");
+        side.abcd(RESERVE).ok();
+        unbind(&side);
+        side.sh(&format!("cp {flags} .abcd ../repo/")).ok();
+        refused(&world, &pat, RESERVE, 3).says("in the worktree ~/side");
+        side.abcd("reserve iss-1 --renew").ok();
+    }
 }
 
 #[test]

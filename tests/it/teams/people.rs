@@ -142,3 +142,25 @@ fn reservations_are_signed_on_request() {
     }
     assert_eq!(row(&world.person("quinn"), "iss-1")["released_by"], "tombstone");
 }
+
+#[test]
+fn a_managed_users_address_gives_their_login_and_a_machines_gives_no_name() {
+    let world = World::new();
+    for (name, email, saved) in [
+        ("a", "123+octo_acme@users.noreply.github.com", "octo_acme"),
+        ("b", "github-actions@github.com", ""),
+        ("c", "ci-bot@example.com", ""),
+        ("d", "openhands@all-hands.dev", ""),
+    ] {
+        let person = with_address(&world, name, email);
+        person.abcd("install").ok();
+        assert_eq!(person.try_git("config --local abcd.user").stdout.trim(), saved);
+    }
+}
+
+#[test]
+fn the_no_reply_address_that_commits_show_names_the_holder() {
+    let (_world, pat) = alone();
+    pat.git("config author.email 7+shown@users.noreply.github.com");
+    pat.abcd("reserve --holder").ok().says("shown");
+}

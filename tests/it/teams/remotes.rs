@@ -155,3 +155,25 @@ fn the_setting_names_the_branch_that_the_team_merges_into() {
         pat.abcd("doctor").says("origin/develop");
     }
 }
+
+#[test]
+fn a_remote_that_was_never_fetched_gives_its_default_branch_and_team_file() {
+    let world = World::new();
+    let ann = world.person("ann");
+    world.land("Team", &[(".abcdconfig", "[abcd]\nlease = 5h\n")]);
+    world.origin.git("branch -m main stable");
+    ann.git(&format!("remote add upstream {}", world.url()));
+    ann.abcd("install --remote upstream").ok();
+    ann.abcd(RESERVE).ok().never_says("could not be found");
+    ann.abcd("settings").ok().says("5h");
+}
+
+#[test]
+fn uninstall_follows_a_remote_that_was_renamed() {
+    let world = World::new();
+    let ann = world.person_with("ann", "--single-branch");
+    ann.abcd("install --guard").ok();
+    ann.git("remote rename origin upstream");
+    ann.abcd("uninstall").ok();
+    assert!(!ann.git("config --local --list").contains("abcd"));
+}
