@@ -268,7 +268,9 @@ impl Backend for Session<'_> {
 
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &View) -> Result<Trials> {
         let here = Here::of(self.checkout())?.for_record(record)?;
-        let (changed, mut rivals) = (BTreeSet::from_iter(here.changed(view, &self.me)?), refused.to_vec());
+        // A lane's work is not that of the worktree that opens it.
+        let changed = if here.has(record) { here.changed(view, &self.me)? } else { Vec::new() };
+        let (changed, mut rivals) = (BTreeSet::from_iter(changed), refused.to_vec());
         // Under `refuse` a trial only words the hint, and is not worth a connection before the work has begun.
         rivals.retain(|overlap| view.policy == Policy::Conflict || touches(&changed, overlap.shared()));
         rivals.dedup_by_key(|overlap| overlap.by.commit);

@@ -3,7 +3,6 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::conflict::Overlap;
-use super::path::PathKey;
 use crate::object::ObjectId;
 
 /// By the commit of the rival's reservation.
@@ -41,8 +40,8 @@ pub enum Verdict {
 
 /// Whether any of `files` is `path` or lies beneath it.
 pub fn touches(files: &BTreeSet<String>, path: &str) -> bool {
-    let key = PathKey::new(path);
-    files.contains(path) || files.iter().any(|file| key.covers(&PathKey::new(file)))
+    let below = format!("{path}/");
+    files.contains(path) || files.range(below.clone()..).next().is_some_and(|file| file.starts_with(&below))
 }
 
 impl Trial {

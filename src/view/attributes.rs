@@ -1,7 +1,8 @@
 //! Reading what decides whether a path is shared: the `.gitattributes` on its way, and whether it is a directory.
 
+use std::collections::HashMap;
+
 use super::default_branch::DefaultBranch;
-use super::trees::Trees;
 use crate::claim::shared::{PathKind, SharedFiles, directories_above};
 use crate::error::Result;
 use crate::git::Repo;
@@ -19,21 +20,20 @@ impl Checkout {
     ) -> Result<()> {
         let mut paths = paths.into_iter().peekable();
         let Some(root) = paths.peek().map(|_| DefaultBranch::find(self)).transpose()?.flatten() else { return Ok(()) };
-        let (repo, trees) = (&self.repo, Trees::new(&self.repo));
-        // A treeless clone may lack any tree.
-        let at = |path: &str| trees.at(root.tree, path).ok().flatten();
+        let (repo, mut listings) = (&self.repo, Listings { repo: &self.repo, root: root.tree, read: HashMap::new() });
         for path in paths {
             let path = path.as_ref();
-            for dir in directories_above(path).chain([path]) {
+            let stored = listings.at(path)?;
+            for dir in directories_above(path).chain(stored.filter(|&(_, is_directory)| is_directory).map(|_| path)) {
                 if !shared.has_read(dir) {
-                    let file = at(format!("{dir}/{ATTRIBUTES}").trim_start_matches('/'));
+                    let file = listings.of(dir)?.get(ATTRIBUTES.as_bytes()).copied();
                     read(repo, shared, dir, file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id))?;
                 }
             }
             if !shared.concerns(path) || shared.kinds.get(path) == Some(&PathKind::Directory) {
                 continue;
             }
-            let (on_disk, stored) = (self.top.join(path).symlink_metadata().ok(), at(path));
+            let on_disk = self.top.join(path).symlink_metadata().ok();
             let is_directory = on_disk.map(|found| found.is_dir()).or(stored.map(|(_, is_directory)| is_directory));
             let kind = |is_directory| if is_directory { PathKind::Directory } else { PathKind::File };
             shared.kinds.extend(is_directory.map(|is_directory| (path.to_owned(), kind(is_directory))));
@@ -44,6 +44,45 @@ impl Checkout {
             }
         }
         Ok(())
+    }
+}
+
+/// An entry's object, and whether that is a directory.
+type Found = (ObjectId, bool);
+
+/// The default branch's directories, each listed once however many paths lie in it.
+struct Listings<'a> {
+    repo: &'a Repo,
+    root: ObjectId,
+    read: HashMap<String, HashMap<Vec<u8>, Found>>,
+}
+
+impl Listings<'_> {
+    /// Empty for a directory that is not there, or that a treeless clone lacks.
+    fn of(&mut self, dir: &str) -> Result<&HashMap<Vec<u8>, Found>> {
+        for above in directories_above(dir).chain([dir]) {
+            if self.read.contains_key(above) {
+                continue;
+            }
+            let (parent, name) = above.rsplit_once('/').unwrap_or(("", above));
+            let found = if above.is_empty() {
+                Some((self.root, true))
+            } else {
+                self.read[parent].get(name.as_bytes()).copied()
+            };
+            let mut entries = HashMap::new();
+            if let Some((tree, true)) = found {
+                self.repo
+                    .each_entry(tree, |entry| entries.extend([(entry.name.to_vec(), (entry.id, entry.is_tree()))]))?;
+            }
+            self.read.insert(above.to_owned(), entries);
+        }
+        Ok(&self.read[dir])
+    }
+
+    fn at(&mut self, path: &str) -> Result<Option<Found>> {
+        let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
+        Ok(self.of(dir)?.get(name.as_bytes()).copied())
     }
 }
 

@@ -19,6 +19,7 @@ use crate::claim::merge_message::{MergedBranch, merged_branch, reverted_subject}
 use crate::claim::message::Claim;
 use crate::claim::path::{PathIndex, PathKey, RepoPath, uncovered};
 use crate::claim::record::RecordId;
+use crate::claim::shared::SharedFiles;
 use crate::claim::view::{Merge, Reservation, View, Work};
 use crate::error::Result;
 use crate::local::Checkout;
@@ -290,7 +291,9 @@ impl Case<'_, '_> {
         let theirs = others.filter_map(Reservation::claim).filter(|other| other.holder == self.claim.holder);
         let paths =
             uncovered(&self.claim.footprint, &Vec::from_iter(theirs.flat_map(|other| other.footprint.iter().cloned())));
-        Ok(paths.into_iter().filter(|path| !view.shared.contains(path.as_str())).collect())
+        let mut shared = SharedFiles::default();
+        checkout.learn_attributes(&mut shared, &paths)?;
+        Ok(paths.into_iter().filter(|path| !shared.contains(path.as_str())).collect())
     }
 
     /// The latest of the holder's own commits, if between them they changed every file that the hold lists.

@@ -118,3 +118,10 @@ fn an_overlap_first_seen_in_the_confirming_read_is_withdrawn_and_then_recorded()
     assert_eq!(world.trailers("iss-2", "Abcd-Overlap"), ["iss-1 quinn src/a.rs"]);
     assert_eq!(world.origin.git("rev-list --count abcd-reserved/iss-2"), "3");
 }
+
+#[test]
+fn a_new_lane_is_not_let_in_on_its_openers_changes() {
+    let world = with_policy("conflict");
+    publish(&editing(&world, "pat", "PROJ-1", '1'));
+    editing(&world, "quinn", "PROJ-2", '9').abcd("build iss-3 --footprint src/a.rs").exits(3).says("has not changed");
+}
