@@ -31,6 +31,8 @@ pub enum Verdict {
     Clean,
     /// The rival has it only as part of a folded directory, and has not changed it.
     OnlyFolded,
+    /// Two changes can be tried, and a claim on a whole directory cannot.
+    Directory,
     NotChangedHere,
     NotChangedThere,
     Unpublished,
@@ -57,6 +59,7 @@ impl Trial {
             false if is_folded => Verdict::OnlyFolded,
             _ if !touches(ours, path) => Verdict::NotChangedHere,
             false => Verdict::NotChangedThere,
+            true if !ours.contains(path) && !theirs.contains(path) => Verdict::Directory,
             true if conflicts.is_empty() => Verdict::Clean,
             true => Verdict::Conflicts(conflicts.iter().cloned().collect()),
         }

@@ -80,7 +80,10 @@ impl<'a> Scratch<'a> {
             .stdin(String::from_iter(paths))
             .run()?;
         let tree = git(&["write-tree", "--missing-ok"]).text()?;
-        let parents = [parent].into_iter().chain(worktree.rev_parse("MERGE_HEAD".as_ref())?);
+        // A merge in progress counts as made once its conflicts are resolved.
+        let is_resolved =
+            |_: &ObjectId| worktree.query(["ls-files", "--unmerged"]).bytes().is_ok_and(|files| files.is_empty());
+        let parents = [parent].into_iter().chain(worktree.rev_parse("MERGE_HEAD".as_ref())?.filter(is_resolved));
         git(&["commit-tree", "--no-gpg-sign", "-m", "Unsaved work", &tree])
             .args(parents.flat_map(|id| ["-p".to_owned(), id.to_string()]))
             .object_id()
@@ -95,7 +98,12 @@ impl<'a> Scratch<'a> {
             self.within(diff).fields().map(BTreeSet::from_iter)
         };
         // The first field is the tree.
-        let conflicts = self.within(self.repo.merge_command(ours, theirs)?).findings()?.into_iter().skip(1).collect();
+        let conflicts = self.within(self.repo.merge_command(ours, theirs)?).findings()?.into_iter().skip(1);
+        // Git moves a file that is in a directory's way to a name that ends in its side's.
+        let unmoved = |path: String| {
+            sides.iter().find_map(|side| Some(path.strip_suffix(side)?.strip_suffix('~')?.to_owned())).unwrap_or(path)
+        };
+        let conflicts = conflicts.map(unmoved).collect();
         Ok(Some(Merging { ours: changed(&sides[0])?, theirs: changed(&sides[1])?, conflicts }))
     }
 }

@@ -183,9 +183,10 @@ impl Event {
             }
             Self::Behind(_) => Some("pull the default branch first, by a merge or a rebase".to_owned()),
             Self::LeftUnmerged(..) => Some("look at that branch, or ask them, before you do the work again".to_owned()),
-            Self::Overlapping(..) => {
-                Some("their board shows it too; `git abcd conflicts` tries the merge at any time".to_owned())
-            }
+            Self::Overlapping(..) => Some(
+                "their board shows it after their next fetch; `git abcd conflicts` tries the merge at any time"
+                    .to_owned(),
+            ),
             Self::NoLongerClean(..) => {
                 Some("agree with them who merges first; the second resolves the conflict".to_owned())
             }

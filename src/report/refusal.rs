@@ -16,7 +16,7 @@ use crate::text::count;
 
 const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what";
 
-const WOULD_MERGE: &str = "the two would merge cleanly: --allow-overlap --note TEXT goes ahead, and a team that sets abcd.overlap to conflict is not asked";
+const WOULD_MERGE: &str = "they would merge cleanly: --allow-overlap --note TEXT goes ahead, and abcd.overlap = conflict allows all such overlaps";
 
 fn would_merge(found: &[Overlap]) -> bool {
     found.iter().all(|overlap| matches!(overlap.verdict, Some(Verdict::Clean | Verdict::OnlyFolded)))

@@ -160,6 +160,8 @@ impl Wording {
     }
 }
 
+pub const LACKS_OBJECTS: &str = "this clone lacks history or files; `git fetch --unshallow` brings the one, and `git fetch --refetch --no-filter` the other";
+
 /// What the trial merge with one rival showed, to follow a sentence about these overlaps.
 fn verdicts(same: &[Overlap]) -> String {
     let (mut words, mut said) = (String::new(), Vec::new());
@@ -177,7 +179,10 @@ fn verdicts(same: &[Overlap]) -> String {
             Verdict::NotChangedHere => format!("this work has not changed {paths} yet"),
             Verdict::NotChangedThere => format!("they have published no change to {paths}"),
             Verdict::Unpublished => "their work is not published".to_owned(),
-            Verdict::Impossible => "this clone could not try the merge".to_owned(),
+            Verdict::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),
+            Verdict::Directory => {
+                format!("{paths} is a directory, and only files that both have changed can be shared")
+            }
             Verdict::Conflicts(files) => format!("the two conflict in {}", some_of(files, MOST_LISTED)),
         };
     }

@@ -17,9 +17,10 @@ use crate::claim::holder::Holder;
 use crate::claim::lease::{GRACE, KEPT};
 use crate::claim::merge_message::{MergedBranch, merged_branch, reverted_subject};
 use crate::claim::message::Claim;
-use crate::claim::path::{PathIndex, PathKey, RepoPath, uncovered};
+use crate::claim::path::{PathIndex, RepoPath, uncovered};
 use crate::claim::record::RecordId;
 use crate::claim::shared::SharedFiles;
+use crate::claim::trial::touches;
 use crate::claim::view::{Merge, Reservation, View, Work};
 use crate::error::Result;
 use crate::local::Checkout;
@@ -113,14 +114,14 @@ impl<'m> Merges<'m> {
         self.timeline.borrow_mut().extend_to(base.map_or(claim.term.claimed_at, |base| base.at))
     }
 
-    /// The tree of the default branch's last commit before `time`, or else of the oldest that this clone has.
+    /// The tree of the default branch's last commit before `time`, or of its very first. A shallow clone may have neither.
     fn tree_at(&self, time: Time) -> Result<Option<ObjectId>> {
         self.timeline.borrow_mut().extend_to(time)?;
         let timeline = self.timeline.borrow();
         // Dates need not rise from one commit to the next.
         let steps = Vec::from_iter(timeline.first_parents());
         let first_older = steps.iter().rposition(|step| step.at >= time).map_or(0, |newer| newer + 1);
-        Ok(steps.get(first_older).or(steps.last()).map(|step| step.tree))
+        Ok(steps.get(first_older).or(steps.last().filter(|step| step.parents.is_empty())).map(|step| step.tree))
     }
 
     fn case<'a>(&'a self, tip: &Reservation, claim: &'a Claim, dialect: &'a Dialect) -> Result<Case<'a, 'm>> {
@@ -238,18 +239,14 @@ impl Case<'_, '_> {
         if let Some(merge) = self.since.iter().find(is_its_merge) {
             return Ok(Some(Rc::clone(merge)));
         }
-        let (held, timeline) = (self.telling_paths()?, self.merges.timeline.borrow());
+        // So a fast-forward counts only if they changed all that the hold lists.
+        let (mut waiting, timeline) = (self.telling_paths()?, self.merges.timeline.borrow());
+        let has_any = !waiting.is_empty();
         for step in self.own_commits().iter().filter(|step| timeline.place(step.id) >= timeline.place(tip.id)) {
-            if self
-                .merges
-                .changes(step)?
-                .iter()
-                .any(|file| held.iter().any(|path| path.key().covers(&PathKey::new(file))))
-            {
-                return Ok(Some(Rc::clone(tip)));
-            }
+            let changes = self.merges.changes(step)?;
+            waiting.retain(|path| !touches(changes, path.as_str()));
         }
-        Ok(None)
+        Ok((has_any && waiting.is_empty()).then(|| Rc::clone(tip)))
     }
 
     /// The latest commit whose subject says that it merged the hold's branch. Anybody's fork may have one of that
@@ -336,7 +333,8 @@ impl Fetcher<'_> {
         let Some(merges) = Merges::of(self.checkout)? else { return Ok(Vec::new()) };
         let likely = Vec::from_iter(tips.iter().filter(|tip| merges.may_have_merged(tip)));
         self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), dialect, true)?;
-        let merges = Merges { published: Published::of(self.checkout)?, ..merges };
+        // In a shallow clone a branch brings history that the default branch lacked.
+        let Some(merges) = Merges::of(self.checkout)? else { return Ok(Vec::new()) };
         let merged = likely.into_iter().filter(|tip| matches!(merges.work_of(tip, dialect, now), Work::Merged(_)));
         Ok(merged.map(|tip| tip.record.clone()).collect())
     }

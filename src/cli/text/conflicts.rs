@@ -4,7 +4,7 @@ use super::age_line;
 use crate::cli::output::{BAD, CAUTION, GOOD, paint};
 use crate::ops::conflicts::{Conflicts, Finding, Other, OtherKind, Unknown};
 use crate::ops::rows::Row;
-use crate::report::{MOST_LISTED, safe};
+use crate::report::{LACKS_OBJECTS, MOST_LISTED, safe};
 use crate::text::{quoted, some_of};
 
 pub fn conflicts(found: &Conflicts) -> String {
@@ -33,9 +33,7 @@ fn other(other: &Other) -> String {
         match why {
             Unknown::Unpublished => "none of its work has been seen on the remote",
             Unknown::PartlyPublished => "it holds files that you change, and has published no change to them",
-            Unknown::CannotMerge => {
-                "this clone lacks the history or the files to merge with it; try `git fetch --unshallow`"
-            }
+            Unknown::CannotMerge => LACKS_OBJECTS,
         }
         .to_owned()
     }));

@@ -33,7 +33,8 @@ pub fn log(log: &Log) -> String {
 fn line(entry: &LogEntry, wording: &Wording) -> String {
     let parent = entry.parent.as_ref();
     let mut detail = format!("until {}", entry.effective_expiry);
-    if entry.event != LogEvent::Renewed || parent.is_some_and(|parent| parent.footprint() != entry.footprint) {
+    let is_new = entry.event != LogEvent::Renewed || parent.is_some_and(|parent| parent.footprint() != entry.footprint);
+    if is_new && !entry.footprint.is_empty() {
         detail = format!("{detail}, {}", brief(&entry.footprint));
     }
     let note = |commit: &Reservation| commit.claim()?.details.note.clone();

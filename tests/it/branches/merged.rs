@@ -164,3 +164,13 @@ fn a_ci_job_with_no_name_releases_a_branchs_holds_and_a_forks_only_by_holder() {
     assert_eq!(["PROJ-1", "wip-q"].map(|id| world.is_released(id)), [true, false]);
     job.abcd("merged PROJ-1 --holder Quinn").ok().says("released wip-q");
 }
+
+#[test]
+fn a_shallow_clone_that_is_made_after_the_merge() {
+    let world = World::new();
+    pushed(&world);
+    let later = crate::world::time(1);
+    at_the_forge(&world, &format!("GIT_COMMITTER_DATE={later} git merge -q --no-ff -m Land origin/PROJ-1"));
+    reserve(&world.person_with("quinn", "--depth 1"), "PROJ-2 --footprint src/a.rs");
+    assert!(world.is_released("PROJ-1"));
+}

@@ -178,3 +178,14 @@ fn an_unmerged_lane_under_merge_ours() {
     assert_eq!(pat.abcd("implement step --json").ok().json()["stage"], "waiting");
     stands(&world);
 }
+
+#[test]
+fn an_empty_branch_that_is_pulled_up_to_its_holders_other_work() {
+    let world = World::new();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    reserve(&pat, "--add src/a.rs src/b.rs");
+    pat.git("switch -q main");
+    pat.commit("src/a.rs", "a typo\n");
+    pat.git("push -q origin main main:PROJ-1");
+    assert_eq!(shown(&world.person("quinn"), "PROJ-1"), "live");
+}

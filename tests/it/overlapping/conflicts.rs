@@ -106,3 +106,26 @@ fn only_the_branches_that_meet_ours_are_merged() {
     let log = editing(&world, "pat", "PROJ-1", '1').with("ABCD_LOG", "debug").abcd("conflicts").ok().stderr;
     assert_eq!(log.matches("git merge-tree").count(), 1, "{log}");
 }
+
+#[test]
+fn an_unresolved_merge_still_conflicts_and_a_file_in_a_directorys_way_keeps_its_name() {
+    let world = with_policy("warn");
+    let (quinn, pat) = (editing(&world, "quinn", "PROJ-2", '1'), editing(&world, "pat", "PROJ-1", '1'));
+    quinn.write("thing", "x\n");
+    publish(&quinn);
+    pat.write("thing/x", "x\n");
+    assert_eq!(found(&pat, "", 3)[0], "PROJ-2 conflict [src/a.rs,thing] []");
+    pat.sh("rm -r thing && git commit -qam Mine && git fetch -q && ! git merge -q origin/PROJ-2").ok();
+    assert!(found(&pat, "", 3)[0].starts_with("PROJ-2 conflict [src/a.rs]"));
+}
+
+#[test]
+fn a_partial_clone_is_told_how_to_get_what_it_lacks() {
+    let world = with_policy("warn");
+    publish(&editing(&world, "quinn", "PROJ-2", '1'));
+    let pat = world.person_with("pat", "--filter=blob:none");
+    pat.write("src/a.rs", &LINES.replace('9', "pat"));
+    pat.abcd("conflicts").ok().says("unknown").says("git fetch --refetch --no-filter");
+    pat.git("fetch -q --refetch --no-filter");
+    assert_eq!(found(&pat, "", 0)[0], "PROJ-2 clean [] [src/a.rs]");
+}

@@ -125,3 +125,13 @@ fn a_new_lane_is_not_let_in_on_its_openers_changes() {
     publish(&editing(&world, "pat", "PROJ-1", '1'));
     editing(&world, "quinn", "PROJ-2", '9').abcd("build iss-3 --footprint src/a.rs").exits(3).says("has not changed");
 }
+
+#[test]
+fn one_clean_file_does_not_excuse_a_typed_directory() {
+    let world = with_policy("conflict");
+    let (pat, quinn) = (editing(&world, "pat", "PROJ-1", '1'), editing(&world, "quinn", "PROJ-2", '9'));
+    pat.abcd("reserve --add src").ok();
+    publish(&pat);
+    quinn.abcd("reserve").ok();
+    refused(&world, &quinn, "reserve --add src", 3).says("is a directory");
+}
