@@ -79,7 +79,7 @@ pub fn check_size(record: &RecordId, footprint: &[RepoPath]) -> Result<(), usize
         term: Term::starting(Time::UNIX_EPOCH, lease::DEFAULT),
         released_at: None,
         handed_back: None,
-        details: Details::default(),
+        details: Box::default(),
     });
     smallest.map(|claim| claim.room_needed()).filter(|&room| room > MESSAGE_LIMIT).map_or(Ok(()), Err)
 }
@@ -190,7 +190,8 @@ impl Situation<'_> {
             Verb::Grow(growth) => self.grow(growth, request),
             Verb::HandTo(holder, copy) => {
                 let draft = self.draft(Act::HandedOver, &self.renewable(true)?.footprint, request);
-                let details = Details { handed_from: Some(self.me.holder.clone()), ..draft.details.clone() };
+                let details =
+                    Details { handed_from: Some(self.me.holder.clone()), ..Details::clone(&draft.details) }.into();
                 self.hold(
                     Act::HandedOver,
                     Claim { holder: holder.clone(), copy: copy.clone(), details, ..draft },
@@ -280,7 +281,8 @@ impl Situation<'_> {
         // A new hold starts after the commit that closed the last one, or that commit would close it too.
         let reopened = self.view.closings.get(self.record).filter(|_| held.is_none());
         let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + TimeDelta::seconds(1)));
-        let mut details = Details { handed_from: None, ..continued.map(|old| old.details.clone()).unwrap_or_default() };
+        let mut details = continued.map(|old| old.details.clone()).unwrap_or_default();
+        details.handed_from = None;
         details.folded.retain(|dir| footprint.contains(dir));
         let is_marked =
             |dir: &&RepoPath| details.directories.contains(dir) || self.view.shared.could_be_mistaken(dir.as_str());

@@ -69,6 +69,10 @@ pub fn check_note(text: &str) -> Result<(), &'static str> {
 
 impl Details {
     pub(super) fn read(trailers: &Trailers<'_>, footprint: &[RepoPath]) -> Self {
+        // Most tips are tombstones, and a view reads thousands.
+        if trailers.all().all(|(key, _)| KNOWN.contains(&key)) {
+            return Self::default();
+        }
         let one = |key| trailers.values(key).next();
         let marked = |key| {
             footprint.iter().filter(|path| trailers.values(key).any(|said| said == path.as_str())).cloned().collect()

@@ -27,7 +27,8 @@ pub struct Claim {
     pub released_at: Option<Time>,
     /// On a hand-back: the record's file as it was when the work failed.
     pub handed_back: Option<ObjectId>,
-    pub details: Details,
+    /// Boxed, because a view moves thousands of claims about.
+    pub details: Box<Details>,
 }
 
 /// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
@@ -89,7 +90,7 @@ impl Claim {
     /// The tombstone that ends this claim at `now`.
     pub fn tombstone(&self, now: Time, handed_back: Option<ObjectId>) -> Self {
         let term = Term::starting(now, chrono::TimeDelta::zero());
-        Self { term, released_at: Some(term.expires_at), handed_back, details: Details::default(), ..self.clone() }
+        Self { term, released_at: Some(term.expires_at), handed_back, details: Box::default(), ..self.clone() }
     }
 
     /// The Go tool's sweep leaves a branch for ever if its tip has a trailer that it does not know.
@@ -130,7 +131,7 @@ impl Claim {
     /// The size of the longest message that may follow from this claim: a renewal, or its hand-back under SHA-256.
     pub fn room_needed(&self) -> usize {
         let ahead_of = self.details.base.map(|_| Fingerprint::default());
-        let renewal = Self { details: Details { ahead_of, ..self.details.clone() }, ..self.clone() };
+        let renewal = Self { details: Details { ahead_of, ..Details::clone(&self.details) }.into(), ..self.clone() };
         self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32]))
             .message()
             .len()
@@ -167,7 +168,7 @@ impl Claim {
             record: record.clone(),
             holder: trailers.values(HOLDER_NAME).take(1).fold(holder, Holder::known_as),
             copy,
-            details: Details::read(&trailers, &footprint),
+            details: Details::read(&trailers, &footprint).into(),
             footprint,
             term: Term {
                 claimed_at: trailers.required(CLAIMED_AT, parse_time)?,
@@ -303,7 +304,7 @@ mod tests {
                 term: Term { claimed_at: at(start), expires_at: at(start + length) },
                 released_at: None,
                 handed_back: None,
-                details: Details::default(),
+                details: Box::default(),
             };
             if let Some(blob) = ending {
                 claim = claim.tombstone(at(start), blob.and_then(|blob| ObjectId::from_bytes(&blob)));

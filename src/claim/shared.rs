@@ -28,6 +28,7 @@ type Marks = HashMap<Mark, bool>;
 pub struct SharedFiles {
     /// The lines of each directory's `.gitattributes` that name a mark. The deepest file decides, by its last match.
     rules: BTreeMap<String, Vec<(Pattern, Marks)>>,
+    has_rules: bool,
     macros: HashMap<String, Marks>,
     /// What is known of the paths in play. A pattern that matches a directory says nothing of what is in it.
     pub kinds: HashMap<String, PathKind>,
@@ -86,7 +87,9 @@ impl SharedFiles {
             Kind::Pattern(pattern) => Some((pattern, self.marks(assignments))).filter(|(_, marks)| !marks.is_empty()),
             Kind::Macro(_) => None,
         });
-        self.rules.insert(dir.to_owned(), rules.collect());
+        let rules = Vec::from_iter(rules);
+        self.has_rules |= !rules.is_empty();
+        self.rules.insert(dir.to_owned(), rules);
     }
 
     /// For a file that cannot be read, and so may say anything.
@@ -113,7 +116,7 @@ impl SharedFiles {
 
     /// Whether it matters to know what kind of path this is.
     pub fn concerns(&self, path: &str) -> bool {
-        self.sharing(path).is_some() || self.shares_all_in(path)
+        self.has_rules && (self.sharing(path).is_some() || self.shares_all_in(path))
     }
 
     /// Whether it is a directory that those who lack it could take for a shared file.

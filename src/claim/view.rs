@@ -203,7 +203,7 @@ impl View {
 
     /// The tombstone that says a hold's work was merged. It keeps the hold's own holder and copy, whoever writes it.
     pub fn merge_tombstone(&self, claim: &Claim, now: Time) -> Claim {
-        let details = Details { is_merged: self.takes_trailers(&claim.record), ..Details::default() };
+        let details = Details { is_merged: self.takes_trailers(&claim.record), ..Details::default() }.into();
         Claim { details, ..claim.tombstone(now, None) }
     }
 

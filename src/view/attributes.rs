@@ -23,8 +23,13 @@ impl Checkout {
         let (repo, mut listings) = (&self.repo, Listings { repo: &self.repo, root: root.tree, read: HashMap::new() });
         for path in paths {
             let path = path.as_ref();
-            let stored = listings.at(path)?;
-            for dir in directories_above(path).chain(stored.filter(|&(_, is_directory)| is_directory).map(|_| path)) {
+            let mut stored = None;
+            for dir in directories_above(path).chain([path]) {
+                let found = if dir.is_empty() { Some((root.tree, true)) } else { listings.at(dir)? };
+                stored = found.filter(|_| dir == path);
+                if found.is_none_or(|(_, is_directory)| !is_directory) {
+                    break;
+                }
                 if !shared.has_read(dir) {
                     let file = listings.of(dir)?.get(ATTRIBUTES.as_bytes()).copied();
                     read(repo, shared, dir, file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id))?;
