@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fmt, io};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::claim::decide::Refusal;
@@ -11,7 +12,7 @@ use crate::claim::decide::Refusal;
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The stable name of a kind of error. Scripts match on its JSON spelling.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Code {
     Held,

@@ -5,6 +5,7 @@
 //! they call. `docs/architecture.md` maps the modules.
 
 mod act;
+mod agent;
 mod claim;
 mod cli;
 mod error;
@@ -29,6 +30,7 @@ pub use cli::main;
 /// What the hook, the remote helper and the fuzzers call. It is no public interface, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::agent::Call;
     pub use crate::claim::{message::Claim, record::RecordId};
     pub use crate::cli::log::start_log;
     pub use crate::cli::output::{complain, warn};

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use bstr::ByteSlice;
 use chrono::DateTime;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::text::Time;
@@ -15,7 +16,8 @@ const EMPTY_TREE_SHA1: &[u8] = b"\x4b\x82\x5d\xc6\x42\xcb\x6e\xb9\xa0\x60\xe5\x4
 const EMPTY_TREE_SHA256: &[u8] = b"\x6e\xf1\x9b\x41\x22\x5c\x53\x69\xf1\xc1\x04\xd4\x5d\x8d\x85\xef\
                                    \xa9\xb0\x57\xb5\x3b\x14\xb4\xb9\xb9\x39\xdd\x74\xde\xcc\x53\x21";
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "String", inline)]
 pub struct ObjectId {
     bytes: [u8; SHA256_BYTES],
     sha256: bool,

@@ -47,6 +47,11 @@ pub fn excerpt(text: &str) -> String {
     text.char_indices().nth(LONGEST).map_or_else(|| quoted(text), |(end, _)| quoted(&text[..end]) + "...")
 }
 
+/// Our own sentence, cut short.
+pub fn shortened(text: &str, longest: usize) -> String {
+    text.char_indices().nth(longest).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
 pub fn quoted_list<T: AsRef<str>>(items: &[T]) -> String {
     join(items.iter().map(|item| quoted(item.as_ref())))
 }

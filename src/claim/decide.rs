@@ -1,6 +1,7 @@
 //! The decision table: given a record's tip and a request, what to push, or why not.
 
 use chrono::TimeDelta;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::closing::Closing;
@@ -20,7 +21,7 @@ use super::view::{Merge, Reservation, View};
 use crate::object::ObjectId;
 use crate::text::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Act {
     Reserved,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::conflict::Overlap;
+use super::conflict::{Conflict, Overlap};
 use super::decide::{Act, Plan, Refusal, Situation};
 use super::details::Details;
 use super::fold::fit;
@@ -57,6 +57,9 @@ impl Situation<'_> {
         let excuses: usize = Excuse::for_all(&ruling.allowed).iter().map(Details::cost_of_excuse).sum();
         let blocked = ruling.refused;
         let taken: HashSet<&str> = blocked.iter().map(|overlap| overlap.wanted.as_str()).collect();
+        if growth.needed.iter().any(|path| taken.contains(path.as_str())) {
+            return Err(Refusal::Conflict(Conflict::of(blocked)));
+        }
         typed.retain(|path| !taken.contains(path.as_str()));
         let typed = distinct(typed.into_iter().chain(growth.add.iter().cloned()));
         let loose = Vec::from_iter(uncovered(&loose, &typed).into_iter().filter(|path| !taken.contains(path.as_str())));

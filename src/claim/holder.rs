@@ -4,6 +4,7 @@ use std::fmt;
 
 use once_cell::sync::Lazy;
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
@@ -29,7 +30,8 @@ fn is_key(text: &str) -> bool {
 pub const LONGEST_LOGIN: usize = 254;
 
 /// A GitHub-shaped username, or an opaque id: the Go tool's, or the hash of any other name. Case does not matter.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "String", inline)]
 pub struct Holder {
     id: String,
     /// The name whose hash `id` is.

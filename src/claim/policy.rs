@@ -1,5 +1,6 @@
 //! Which overlaps are allowed, and how a hold records them.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::conflict::{Overlap, overlaps};
@@ -26,7 +27,7 @@ pub enum Policy {
 }
 
 /// One path that a hold may share with one rival.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Excuse {
     pub record: RecordId,
     pub holder: Holder,

@@ -51,6 +51,8 @@ pub struct Growth {
     pub dropped: Vec<RepoPath>,
     /// Files that the work has changed. The free ones are taken, and may be folded.
     pub changed: Vec<RepoPath>,
+    /// Those of them without which nothing is taken: the files of an edit that is yet to be made.
+    pub needed: Vec<RepoPath>,
     /// The paths of the hold that were found in that way, and so may be folded now.
     pub found: Vec<RepoPath>,
     /// The folded directories of the hold that `changed` accounts for, and that are folded afresh.

@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
+use crate::agent::Client;
 use crate::ledger::pick::NO_SEVERITY;
 
 /// Reserve work on the shared remote, so that nobody does it twice
@@ -12,7 +14,7 @@ use crate::ledger::pick::NO_SEVERITY;
 #[derive(Parser)]
 #[command(name = "git-abcd", bin_name = "git abcd", version, disable_help_subcommand = true, max_term_width = 100)]
 #[command(after_help = "Example: git switch -c PROJ-12-retry && git abcd reserve")]
-#[command(help_template = "{about}\n{usage-heading} {usage}\n\n{all-args}{after-help}")]
+#[command(help_template = "{about}\n{usage-heading} {usage}\n{all-args}{after-help}")]
 pub struct Cli {
     /// Show this record, such as iss-42; with none, show the board
     pub id: Option<String>,
@@ -97,12 +99,12 @@ pub enum Command {
     /// An existing pre-push hook is kept and still runs, except on pushes of reservations alone. Where the hooks
     /// belong to a hook manager or are shared, nothing there is edited, and the lines to add are printed.
     #[command(
-        after_help = "Examples:\n  git abcd install --team\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
+        after_help = "Examples:\n  git abcd install --team\n  git abcd install --agent claude --agent codex\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
     )]
     Install(Install),
     /// Undo install, restoring hooks and git config
-    #[command(after_help = "Example:\n  git abcd uninstall")]
-    Uninstall,
+    #[command(after_help = "Examples:\n  git abcd uninstall\n  git abcd uninstall --agent codex")]
+    Uninstall(Uninstall),
     /// Check the set-up, and say how to mend each problem
     #[command(after_help = "Example:\n  git abcd doctor")]
     Doctor,
@@ -112,6 +114,18 @@ pub enum Command {
     /// Run the command in abcd.preflight, so that HEAD may be pushed
     #[command(after_help = "Example:\n  git config abcd.preflight 'cargo test' && git abcd preflight")]
     Preflight,
+    /// Serve these commands to a coding agent, as MCP tools
+    ///
+    /// An agent's client runs this, and speaks to it on standard input and output. `git abcd install --agent NAME`
+    /// sets that up. It acts only in the worktrees of the clone that it is started in.
+    #[command(after_help = "Example:\n  git abcd install --agent claude")]
+    Mcp,
+    /// Answer an agent's client, before an edit or as a session starts
+    #[command(hide = true)]
+    Hook {
+        #[arg(value_parser = client())]
+        client: Client,
+    },
     /// Write the man pages and shell completions under DIR/share
     #[command(hide = true)]
     Generate { dir: std::path::PathBuf },
@@ -338,7 +352,25 @@ pub struct Install {
     /// Also write a starter .abcdconfig, the team's settings, for you to commit
     #[arg(long)]
     pub team: bool,
+    /// Also wire this agent's client, in project files for you to commit; may be repeated
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client())]
+    pub agent: Vec<Client>,
     /// Say what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Uninstall {
+    /// Only take the wiring of this agent's client out of its project files; may be repeated
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client())]
+    pub agent: Vec<Client>,
+    /// With --agent: say what would change, and change nothing
+    #[arg(long, requires = "agent")]
+    pub dry_run: bool,
+}
+
+fn client() -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Client::ALL.map(Client::name))
+        .try_map(|name| Client::named(&name).ok_or("no such client"))
 }

@@ -2,7 +2,7 @@
 
 use super::args::{self, Cli, Command, Implement};
 use super::output::{self, GOOD, Output, paint};
-use super::{manual, text, usage};
+use super::{hook, manual, mcp, text, usage};
 use crate::claim::decide::Act;
 use crate::error::{Code, Error, Result};
 use crate::lane::drain::LaneResult;
@@ -56,7 +56,11 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
             out.show(&ops::sweep::sweep(context, args.apply)?, |swept| text::acts::sweep(swept, args.apply))
         }
         Command::Install(args) => install(args, context, out),
-        Command::Uninstall => out.show(&ops::setup::uninstall(context)?, |changes| {
+        Command::Uninstall(args) if !args.agent.is_empty() => out
+            .show(&ops::setup::unwire(context, &args.agent, args.dry_run)?, |changes| {
+                text::setup::changes(changes, "nothing to take out")
+            }),
+        Command::Uninstall(_) => out.show(&ops::setup::uninstall(context)?, |changes| {
             text::setup::changes(changes, "nothing to undo in this clone")
         }),
         Command::Doctor => {
@@ -67,6 +71,9 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Preflight => out.show(&ops::setup::preflight(context)?, |passed| {
             paint(GOOD, format!("the preflight passed: commit {} may be pushed", passed.commit.short()))
         }),
+        // Standard output is the protocol's, whatever --json says.
+        Command::Mcp => mcp::serve(context.dir()).or_else(|cause| Ok(Output { json: false }.error(&cause))),
+        Command::Hook { client } => hook::run(client, context.dir()),
         Command::Generate { dir } => manual::generate(&dir).map(|()| 0),
         Command::Demo => out.show(&ops::demo::demo(!out.json && output::has_colour())?, text::setup::demo),
     }
@@ -106,8 +113,7 @@ fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u
         ops::reserve::reserve(context, &Reserve { ids, hold: hold.into(), changed, add, drop, wait })
     }?;
     out.show(&acts, text::acts::acts)?;
-    let shortfall = acts.rows().iter().find_map(|row| row.growth.as_ref()?.shortfall.as_ref());
-    Ok(shortfall.map_or(0, |shortfall| {
+    Ok(acts.shortfall().map_or(0, |shortfall| {
         output::complain(shortfall);
         shortfall.code.exit()
     }))
@@ -212,11 +218,12 @@ fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
 }
 
 fn install(
-    args::Install { guard, username, remote, team, dry_run }: args::Install,
+    args::Install { guard, username, remote, team, agent: agents, dry_run }: args::Install,
     context: &Context<'_>,
     out: &Output,
 ) -> Result<u8> {
-    let changes = ops::setup::install(context, &ops::setup::Install { guard, username, remote, team, dry_run })?;
+    let changes =
+        ops::setup::install(context, &ops::setup::Install { guard, username, remote, team, agents, dry_run })?;
     let idle = if changes.to_do.is_empty() { "nothing to change: this clone is set up" } else { "nothing was changed" };
     out.show(&changes, |changes| text::setup::changes(changes, idle))
 }

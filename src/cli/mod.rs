@@ -2,8 +2,10 @@
 
 mod args;
 mod commands;
+mod hook;
 pub mod log;
 mod manual;
+mod mcp;
 pub mod output;
 mod text;
 mod usage;

@@ -71,6 +71,10 @@ impl Gate {
         Place::discover(dir).map(Self)
     }
 
+    pub(crate) fn at(top: &Path) -> Result<Self> {
+        Place::at(top).map(Self)
+    }
+
     fn repo(&self) -> &Repo {
         self.0.repo()
     }

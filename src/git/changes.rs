@@ -1,8 +1,10 @@
 //! What the index, the work tree and ranges of commits change. Nothing here writes a ref or uses the network.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use super::command::Git;
+use super::confined;
 use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::Result;
@@ -27,15 +29,30 @@ impl Repo {
             "-z",
             "--no-renames",
             "--untracked-files=all",
-            "--ignore-submodules=none",
+            confined::submodules_flag(),
         ]);
         Ok(status.fields()?.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
+    }
+
+    /// The files that a merge, a rebase or a cherry-pick has left in conflict.
+    pub fn unmerged(&self) -> Result<Vec<String>> {
+        let entries = self.query(["ls-files", "--unmerged", "--full-name", "-z", "--", ":/"]).fields()?;
+        Ok(entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect())
+    }
+
+    /// Those of `paths`, which start at the top, that git ignores. A tracked file is never one.
+    pub fn ignored(&self, top: &Path, paths: &[&str]) -> Result<Vec<String>> {
+        // A name that starts with a colon would be read as magic.
+        let asked = String::from_iter(paths.iter().map(|path| format!("./{path}\0")));
+        let found =
+            self.query(["check-ignore", "--stdin", "-z"]).inside(top).stdin(asked).answer()?.unwrap_or_default();
+        Ok(found.split('\0').filter_map(|path| Some(path.strip_prefix("./")?.to_owned())).collect())
     }
 
     /// Drops what a merge in progress takes unchanged from the other side, as is done for a merge commit.
     pub fn unless_merged_in(&self, mut paths: Vec<String>, with_unstaged: bool) -> Result<Vec<String>> {
         if self.git_dir.join("MERGE_HEAD").exists() {
-            let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames"]);
+            let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames", confined::submodules_flag()]);
             let differing = diff.args((!with_unstaged).then_some("--cached")).args(["MERGE_HEAD", "--"]).fields()?;
             let mut merged_in: HashSet<String> = self.staged()?.into_iter().collect();
             for path in &differing {

@@ -10,6 +10,7 @@ use duct::Expression;
 use once_cell::sync::OnceCell;
 use tracing::debug;
 
+use super::confined;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
@@ -93,8 +94,12 @@ impl Git {
 
     /// The command, with this process's standard streams.
     pub(super) fn expression(&self) -> Expression {
+        let words = confined::settings()
+            .iter()
+            .map(OsStr::new)
+            .chain(self.settings.iter().chain(&self.args).map(OsString::as_os_str));
         // English messages, with the rest of the locale left alone for the user's hooks.
-        let mut command = duct::cmd("git", self.settings.iter().chain(&self.args)).env("LANGUAGE", "en").unchecked();
+        let mut command = duct::cmd("git", words).env("LANGUAGE", "en").unchecked();
         for (name, value) in &self.env {
             command = command.env(name, value);
         }

@@ -4,6 +4,7 @@ mod changes;
 mod command;
 mod commit;
 mod config;
+mod confined;
 mod merge;
 mod native;
 mod network;
@@ -17,6 +18,7 @@ mod worktree;
 
 pub use self::command::{quote, require_supported};
 pub use self::config::{Config, ConfigEdit, set_global};
+pub use self::confined::{confine, git_dir_of, is_confined, is_registered};
 pub use self::merge::Scratch;
 pub use self::native::digest;
 pub use self::network::{Network, NetworkError, Pushed, RefUpdate};

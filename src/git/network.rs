@@ -8,8 +8,8 @@ use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
-use crate::sys::files;
 use crate::sys::process::Finished;
+use crate::sys::{cutoff, files};
 
 /// Editors fetch too, and whoever meets their ref locks fails.
 const LOCK_RETRIES: u64 = 5;
@@ -96,7 +96,7 @@ impl<'a> Network<'a> {
         let is_chatter = |line: &&str| {
             ["POST git-", "From ", "To "].iter().any(|start| line.starts_with(start)) || line.contains(" -> ")
         };
-        git.attended(deadline, &|said| {
+        self.repo.sparing_hooks(git)?.attended(deadline, &|said| {
             let question = String::from_iter(said.split_inclusive('\n').filter(|line| !is_chatter(line)));
             if !question.is_empty() {
                 (self.listener)(&question);
@@ -106,6 +106,10 @@ impl<'a> Network<'a> {
 
     fn failure(&self, what: &str, finished: &Finished) -> Error {
         let said = quote(&finished.stderr);
+        if finished.status.is_none() && cutoff::has_passed() {
+            let hint = format!("`git ls-remote {}` tests the connection", self.remote);
+            return Error::new(Code::Network, format!("the {what} was cut short{said}"), hint);
+        }
         if finished.status.is_none() {
             return Error::new(
                 Code::Network,
@@ -212,7 +216,7 @@ impl<'a> Network<'a> {
         // The file system's clock may be ahead of ours.
         let first_seen = Instant::now();
         for (since, lock) in locks {
-            while made(&lock) == Some(since) {
+            while made(&lock) == Some(since) && !cutoff::has_passed() {
                 if since.elapsed().unwrap_or_default().max(first_seen.elapsed()) >= LOCK_LIFE {
                     // If it stays, the next fetch names it.
                     let _ = files::remove(&lock);

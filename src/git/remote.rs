@@ -140,7 +140,7 @@ impl Repo {
 
     pub fn set_remote_default(&self, name: &str) -> Result<()> {
         let remote = self.remote()?;
-        self.git(["symbolic-ref", &remote.tracking("HEAD"), &remote.tracking(name)]).run()
+        self.sparing_hooks(self.git(["symbolic-ref", &remote.tracking("HEAD"), &remote.tracking(name)]))?.run()
     }
 
     fn bare_head(&self) -> Result<Option<String>> {
@@ -169,13 +169,14 @@ impl Repo {
         // It was written a moment ago, so it is a loose file unless the refs are in a reftable.
         files::remove(&self.common_dir.join(name))?;
         if self.resolve(name)?.is_some() {
-            self.git(["update-ref", "-d", name]).run()?;
+            self.sparing_hooks(self.git(["update-ref", "-d", name]))?.run()?;
         }
         Ok(commit)
     }
 
     /// Moves a ref if it is still at `old`, or with none creates it.
     pub fn update_ref(&self, name: &str, new: ObjectId, old: Option<ObjectId>) -> Result<()> {
-        self.git(["update-ref", name, &new.to_string(), &old.map(|id| id.to_string()).unwrap_or_default()]).run()
+        let git = self.git(["update-ref", name, &new.to_string(), &old.map(|id| id.to_string()).unwrap_or_default()]);
+        self.sparing_hooks(git)?.run()
     }
 }

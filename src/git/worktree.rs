@@ -75,7 +75,7 @@ impl Repo {
             return Ok(self.work_tree.iter().cloned().collect());
         }
         let tops = self.listed_worktrees()?.into_iter().filter_map(|(top, _)| top.canonicalize().ok());
-        Ok(tops.filter(|top| top.join(".git").exists()).collect())
+        Ok(tops.filter(|top| self.is_used_in(top)).collect())
     }
 
     /// A worktree that exists and is on the branch.

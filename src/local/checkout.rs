@@ -41,7 +41,7 @@ impl Checkout {
         else {
             return Ok(None);
         };
-        if let Some(state) = top.join(".git").exists().then(|| LocalState::at(&top)).flatten() {
+        if let Some(state) = lane.is_used_in(&top).then(|| LocalState::at(&top)).flatten() {
             return Ok(Some(state));
         }
         // It has been moved. A lane's directory is named as its file names it.
@@ -99,6 +99,11 @@ impl Place {
         } else {
             Self::Bare(Box::new(repo))
         })
+    }
+
+    /// The worktree at `top`, whatever the environment says.
+    pub fn at(top: &Path) -> Result<Self> {
+        Ok(Self::Checkout(Box::new(Checkout::open(top)?)))
     }
 
     pub fn repo(&self) -> &Repo {

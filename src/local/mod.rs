@@ -12,7 +12,7 @@ pub mod typed_paths;
 
 pub use self::checkout::{Checkout, LANES, Place};
 pub use self::copy::CLAIMS;
-pub use self::settings::{Enforcement, Forge, MergeMethod};
+pub use self::settings::{Edits, Enforcement, Forge, MergeMethod};
 pub use self::sources::Listed;
 pub use self::state::LocalState;
 pub use self::team_file::{FILE_LIMIT, TEAM_FILE};

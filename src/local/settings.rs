@@ -27,6 +27,16 @@ pub enum Enforcement {
     Refuse,
 }
 
+/// What the edit hook does before an agent's edit.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Edits {
+    #[default]
+    Check,
+    Ask,
+    Reserve,
+    Off,
+}
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Forge {
     /// Whatever the remote's URL says.
@@ -55,6 +65,7 @@ pub struct Settings {
     pub overlap: Setting<Policy>,
     pub footprints: Setting<Enforcement>,
     pub unreserved: Setting<Enforcement>,
+    pub edits: Setting<Edits>,
     allow_rewrite: Setting<Vec<String>>,
     pub preflight: Option<String>,
     pub sign: Setting<bool>,
@@ -113,6 +124,11 @@ impl Settings {
                 "abcd.unreserved",
                 Team,
                 &[("off", Enforcement::Off), ("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse)],
+            ),
+            edits: from.choice(
+                "abcd.edits",
+                Team,
+                &[("check", Edits::Check), ("ask", Edits::Ask), ("reserve", Edits::Reserve), ("off", Edits::Off)],
             ),
             allow_rewrite: from.list(
                 &key("abcd.allowRewrite", Team, None, "a pattern"),

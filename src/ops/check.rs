@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
@@ -36,7 +37,7 @@ pub struct CheckPaths {
     pub holder: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Checked {
     pub checked: usize,
     pub overlaps: Vec<OverlapRow>,

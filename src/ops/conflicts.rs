@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::Utc;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
@@ -19,14 +20,14 @@ use crate::view::freshness::Age;
 use crate::view::{DefaultBranch, Fetcher, Judged, Published, Scope};
 use crate::work::{Here, TrialMerger};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
     /// Those with a conflict first.
     pub against: Vec<Other>,
     pub view: Age,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OtherKind {
     Hold,
@@ -34,7 +35,7 @@ pub enum OtherKind {
     DefaultBranch,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
     Conflict,
@@ -42,7 +43,7 @@ pub enum Finding {
     Clean,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unknown {
     Unpublished,
@@ -52,7 +53,7 @@ pub enum Unknown {
 }
 
 /// Other work, and how this merges with it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Other {
     pub kind: OtherKind,
     pub reservation: Option<Row>,

@@ -26,7 +26,12 @@ impl<'a> Context<'a> {
         Self { dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
     }
 
-    pub(super) fn dir(&self) -> &Path {
+    /// For a command in `dir`, which is known to be in the worktree at `top`. No other repository is looked for.
+    pub fn within(dir: PathBuf, top: &Path, sink: Sink<'a>) -> Result<Self> {
+        Ok(Self { place: OnceCell::with_value(Place::at(top)?), ..Self::new(dir, sink) })
+    }
+
+    pub fn dir(&self) -> &Path {
         &self.dir
     }
 

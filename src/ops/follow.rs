@@ -27,6 +27,10 @@ pub struct Follow {
     /// Those of them that were typed as directories.
     pub directories: Vec<RepoPath>,
     pub drop: Vec<RepoPath>,
+    /// Files that an agent edits. They are taken as changed ones are, but for those that are `needed`.
+    pub edited: Vec<RepoPath>,
+    /// Those of them without which nothing is taken.
+    pub needed: Vec<RepoPath>,
     pub lease: Lease,
     pub take_over: bool,
     pub allow_own_overlap: bool,
@@ -80,7 +84,7 @@ impl Follow {
                 self.record.clone().map_or_else(|| here.new_record(&view, me), Ok)?
             }
         };
-        if !continues && !self.changed && !self.take_over && self.add.is_empty() {
+        if !continues && !self.changed && !self.take_over && self.add.is_empty() && self.edited.is_empty() {
             let tip = view.reservations.get(&record).cloned().map(Box::new);
             return Err(session.wording().refusal(&Refusal::NotHeld(record, tip), &Verb::Renew));
         }
@@ -91,6 +95,7 @@ impl Follow {
         if moves_here {
             (file.branch, file.lane) = (here.branch.clone(), here.lane.clone());
         }
+        file.dropped.retain(|dropped| !self.edited.iter().any(|path| dropped.key().covers(&path.key())));
         file.dropped = distinct(uncovered(&file.dropped, &self.add).into_iter().chain(self.drop.iter().cloned()));
         let own =
             view.reservations.get(&record).and_then(|tip| me.may_take(tip)).filter(|_| continues || self.take_over);
@@ -104,8 +109,18 @@ impl Follow {
         if !self.changed {
             changed.retain(|path| refold.iter().any(|dir| dir.key().covers(&path.key())));
         }
+        changed.extend(self.edited.iter().cloned());
         let (add, dropped, found) = (self.add.clone(), file.dropped.clone(), uncovered(&file.found, &file.folded));
-        let growth = Growth { add, dropped, changed, found, refold, take_over: self.take_over, continues };
+        let growth = Growth {
+            add,
+            dropped,
+            changed,
+            needed: self.needed.clone(),
+            found,
+            refold,
+            take_over: self.take_over,
+            continues,
+        };
         let request = Request {
             lease: self.lease,
             allow_own_overlap: self.allow_own_overlap,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::Utc;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::context::Context;
@@ -102,7 +103,7 @@ pub struct Board {
     pub finished: Vec<RecordId>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ThisBranch {
     /// `None` for the default branch, or a detached HEAD.
     pub name: Option<String>,

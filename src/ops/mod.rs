@@ -2,11 +2,13 @@
 //!
 //! A result serializes as the command's JSON document. Its skipped fields are for a front end that shows more.
 
+pub mod briefing;
 pub mod check;
 pub mod conflicts;
 mod context;
 pub mod demo;
 pub mod drain;
+pub mod edit;
 mod follow;
 mod input;
 pub mod lanes;

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use chrono::Utc;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
@@ -66,7 +67,7 @@ pub struct HandTo {
     pub note: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Acts {
     One(Box<ActRow>),
@@ -83,6 +84,11 @@ impl Acts {
     fn listed(outcomes: &[Outcome], session: &Session<'_>) -> Self {
         session.warn_about(outcomes);
         Self::Several { reservations: outcomes.iter().map(|outcome| ActRow::new(outcome, session)).collect() }
+    }
+
+    /// What to say of the changed paths that others hold.
+    pub fn shortfall(&self) -> Option<&Error> {
+        self.rows().iter().find_map(|row| row.growth.as_ref()?.shortfall.as_ref())
     }
 
     pub fn rows(&self) -> &[ActRow] {

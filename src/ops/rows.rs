@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::act::Session;
@@ -24,7 +25,7 @@ use crate::report::{Wording, redact, safe};
 use crate::text::rfc3339;
 
 /// Which copy wrote something, as far as a document tells.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WhichCopy {
     This,
@@ -38,13 +39,14 @@ impl WhichCopy {
 }
 
 /// A reservation as one reader sees it. Many rows may share one tip, so its fields are made as it is written out.
-#[derive(Clone)]
+#[derive(Clone, JsonSchema)]
+#[schemars(with = "RowFields<'static>", inline)]
 pub struct Row {
     pub tip: Arc<Reservation>,
     pub wording: Wording,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct RowFields<'a> {
     record: &'a RecordId,
     holder: Option<&'a Holder>,
@@ -66,7 +68,7 @@ struct RowFields<'a> {
 }
 
 /// What only some holds say.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct DetailFields {
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: Option<String>,
@@ -95,7 +97,7 @@ impl DetailFields {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct OverlapRow {
     pub path: String,
     pub held: RepoPath,
@@ -169,7 +171,7 @@ impl Serialize for Row {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ActRow {
     act: Act,
     record: RecordId,
@@ -194,7 +196,7 @@ pub struct ActRow {
     pub outcome: Box<Outcome>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct GrowthFields {
     /// The paths that this act published.
     pub added: Vec<RepoPath>,

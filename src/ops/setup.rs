@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::context::Context;
+use crate::agent::Client;
 use crate::claim::view::DEFAULT_CAP;
 use crate::error::Result;
 use crate::gate::receipt;
@@ -22,6 +23,13 @@ pub fn install(context: &Context<'_>, asked: &Install) -> Result<Changes> {
 
 pub fn uninstall(context: &Context<'_>) -> Result<Changes> {
     crate::setup::uninstall(context.checkout()?).map(made_safe)
+}
+
+/// Takes these clients' wiring out of the project's files, and nothing else.
+pub fn unwire(context: &Context<'_>, clients: &[Client], dry_run: bool) -> Result<Changes> {
+    let mut changes = Changes { dry_run, ..Changes::default() };
+    crate::setup::agents::unwire(context.checkout()?, clients, &mut changes)?;
+    Ok(made_safe(changes))
 }
 
 fn made_safe(mut changes: Changes) -> Changes {

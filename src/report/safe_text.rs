@@ -1,5 +1,6 @@
 //! Text that is safe to show, on a terminal or in a document.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::{Code, Error};
@@ -21,7 +22,7 @@ pub fn safe(text: &str) -> String {
 }
 
 /// An error as a document, for a front end that answers in JSON.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ErrorDocument {
     abcd: &'static str,
     error: String,

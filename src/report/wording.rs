@@ -8,7 +8,7 @@ use chrono::{TimeDelta, Utc};
 use crate::claim::branch::WorkBranch;
 use crate::claim::conflict::Overlap;
 use crate::claim::decide::Act;
-use crate::claim::holder::CopyKey;
+use crate::claim::holder::{CopyKey, Holder};
 use crate::claim::lease::GRACE;
 use crate::claim::outcome::Outcome;
 use crate::claim::ownership::{Ownership, Viewer};
@@ -16,7 +16,7 @@ use crate::claim::path::RepoPath;
 use crate::claim::trial::Verdict;
 use crate::claim::view::Reservation;
 use crate::error::Result;
-use crate::git::{Remote, Repo};
+use crate::git::{Remote, Repo, is_confined};
 use crate::local::identity::{Identity, aliases};
 use crate::local::{Checkout, LocalState};
 use crate::text::{Time, moment, quoted, rfc3339, some_of, span};
@@ -85,9 +85,10 @@ impl Wording {
             return "in this copy".to_owned();
         }
         if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
-            return format!("handed over by {giver}");
+            return format!("handed over by {}", name(giver));
         }
         match tip.claim().and_then(|claim| self.worktrees.of(&claim.copy)) {
+            Some(top) if is_confined() => format!("in the worktree {}", quoted(&top.to_string_lossy())),
             Some(top) => format!("in the worktree {}", top.display()),
             None => "on another computer".to_owned(),
         }
@@ -96,8 +97,8 @@ impl Wording {
     /// The holder, with their copy where the holder is the reader.
     pub fn holder(&self, tip: &Reservation) -> String {
         match &tip.content {
-            Ok(claim) if self.is_mine(tip) => format!("{} (you, {})", claim.holder, self.place(tip)),
-            Ok(claim) => claim.holder.to_string(),
+            Ok(claim) if self.is_mine(tip) => format!("{} (you, {})", name(&claim.holder), self.place(tip)),
+            Ok(claim) => name(&claim.holder),
             Err(reason) => format!("the unreadable commit {} ({reason})", tip.commit.short()),
         }
     }
@@ -132,7 +133,7 @@ impl Wording {
         format!("{} {relation} {}", quoted(wanted), self.reserved_by(by))
     }
 
-    fn reserved_by(&self, by: &Reservation) -> String {
+    pub fn reserved_by(&self, by: &Reservation) -> String {
         format!("reserved for {} by {} {}{}", by.record, self.holder(by), self.until(by), about(by))
     }
 
@@ -158,6 +159,11 @@ impl Wording {
         };
         Vec::from_iter(found.chunk_by(|a, b| a.by.record == b.by.record).map(of_one_hold)).join("\n  ")
     }
+}
+
+/// A terminal needs quotes only around an odd name. To a model even a plain login could read as an instruction.
+fn name(holder: &Holder) -> String {
+    if is_confined() { quoted(holder.login()) } else { holder.to_string() }
 }
 
 pub const LACKS_OBJECTS: &str = "this clone lacks history or files; `git fetch --unshallow` brings the one, and `git fetch --refetch --no-filter` the other";

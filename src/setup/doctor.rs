@@ -3,6 +3,7 @@
 use chrono::Utc;
 use serde::Serialize;
 
+use super::agents;
 use super::git_config::{self, GUARD, HELPER, RemoteConfig};
 use super::hooks::Hooks;
 use super::hot_files::{HotFiles, attribute_line};
@@ -68,7 +69,8 @@ pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check>
     let warning = |(check, found): (&'static str, Result<Option<Advice>>)| {
         found.ok()?.map(|Advice { detail, fix }| Check { check, ok: true, warning: true, detail, fix: Some(fix) })
     };
-    results.into_iter().map(check).chain(warnings.into_iter().filter_map(warning)).collect()
+    let agents = agents::examine(checkout).transpose().map(|found| ("agents", found));
+    results.into_iter().chain(agents).map(check).chain(warnings.into_iter().filter_map(warning)).collect()
 }
 
 /// What is worth knowing, and fails nothing.

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Changes;
 use super::hooks::Hooks;
+use super::undo::Undo;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Config, ConfigEdit, REMOTE_KEY, Relay, Remote, Repo, digest};
+use crate::git::{Config, ConfigEdit, REMOTE_KEY, Relay, Remote, Repo};
 use crate::local::Checkout;
-use crate::object::ObjectId;
 use crate::sys::{files, process};
 
 pub const GUARD: &str = "abcd::";
@@ -95,31 +95,6 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
             &format!("{remote} has several push URLs"),
             "put abcd:: in front of each yourself, with `git config --edit`",
         ),
-    }
-}
-
-/// Turns the config file back into what it was, while nobody else edits it. It keeps only the part that
-/// was replaced, because the rest may hold credentials.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Undo {
-    digest: Option<ObjectId>,
-    /// How many bytes at each end are unchanged.
-    head: usize,
-    tail: usize,
-    replaced: Vec<u8>,
-}
-
-impl Undo {
-    fn new(before: &[u8], after: &[u8]) -> Self {
-        let head = before.iter().zip(after).take_while(|(old, new)| old == new).count();
-        let tail =
-            before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(old, new)| old == new).count();
-        Self { digest: digest(after), head, tail, replaced: before[head..before.len() - tail].to_vec() }
-    }
-
-    fn apply(&self, now: &[u8]) -> Option<Vec<u8>> {
-        let (head, tail) = (now.get(..self.head)?, &now[now.len().checked_sub(self.tail)?..]);
-        (digest(now) == self.digest).then(|| [head, &self.replaced, tail].concat())
     }
 }
 

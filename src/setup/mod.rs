@@ -1,5 +1,6 @@
 //! Setting a clone up, checking it, and undoing it.
 
+pub mod agents;
 pub mod doctor;
 mod git_config;
 pub mod hooks;
@@ -7,14 +8,17 @@ mod hot_files;
 mod name;
 mod shim;
 mod starter;
+mod undo;
 
 use self::git_config::Journal;
 use self::hooks::Hooks;
 use self::name::Naming;
+use crate::agent::Client;
 use crate::error::Result;
 use crate::git::{Remote, require_supported};
 use crate::lane::Lane;
 use crate::local::Checkout;
+use crate::sys::files;
 
 /// What was changed, or would be, and what is left to the user.
 #[derive(Default, serde::Serialize)]
@@ -43,7 +47,18 @@ pub struct Install {
     pub remote: Option<String>,
     /// Whether to write a starter team file.
     pub team: bool,
+    pub agents: Vec<Client>,
     pub dry_run: bool,
+}
+
+/// An empty file in the shared state, since `install` may have nothing else to change.
+const INSTALLED: &str = "installed";
+
+/// Whether the person has run `install` in this clone. Before there was a mark, it left only its shim.
+pub fn is_installed(Checkout { repo, .. }: &Checkout) -> bool {
+    let has_shim =
+        || std::fs::read_to_string(repo.common_dir.join("hooks/pre-push")).is_ok_and(|hook| shim::is_shim(&hook));
+    repo.shared_state().join(INSTALLED).exists() || has_shim()
 }
 
 pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
@@ -75,6 +90,10 @@ pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
         starter::write(&checkout, &mut changes)?;
     }
 
+    if !asked.dry_run {
+        files::replace(&checkout.repo.shared_state().join(INSTALLED), b"", 0o644)?;
+    }
+
     if hooks.is_relative && !guarded {
         changes.notes.push("core.hooksPath is relative, so new worktrees often lack the hook; `git abcd install --guard` covers them too".to_owned());
     }
@@ -84,6 +103,7 @@ pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
     {
         changes.notes.insert(0, "force pushes will be refused; to allow them on some branches: `git abcd install --team` for everybody, or `git config --add abcd.allowRewrite 'feature/*'`".to_owned());
     }
+    agents::wire(&checkout, &asked.agents, &mut changes)?;
     let has_reserved = |old: &Remote| here.repo.refs(&old.view_prefix()).is_ok_and(|tips| !tips.is_empty());
     if let Some(old) = here.remote().ok().filter(|old| **old != remote && has_reserved(old)) {
         changes.notes.push(format!(
@@ -102,10 +122,19 @@ pub fn uninstall(checkout: &Checkout) -> Result<Changes> {
     let mut changes = Changes::default();
     let journal = git_config::Journal::load(&checkout.repo)?;
     hooks::Hooks::find(checkout)?.uninstall(&mut changes, &journal)?;
+    files::remove(&checkout.repo.shared_state().join(INSTALLED))?;
     journal.uninstall(&checkout.repo, &mut changes)?;
     if !changes.changes.is_empty() {
         changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());
     }
+    changes
+        .notes
+        .extend(Client::ALL.into_iter().filter(|&client| agents::has_hooks(&checkout.top, client)).map(|client| {
+        format!(
+            "{client} stays wired, since those files are the team's; `git abcd uninstall --agent {}` takes that out",
+            client.name()
+        )
+    }));
     // A lane's file that cannot be read must not make a finished uninstall fail.
     let lanes = Lane::all(&checkout.state).unwrap_or_default();
     changes.notes.extend(lanes.iter().map(|Lane { record, .. }| {

@@ -94,7 +94,7 @@ impl Lock {
             match attempt {
                 Ok(()) => return Ok(Self { _file: file }),
                 Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", path),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => {
+                Err(TryLockError::WouldBlock) if started.elapsed() >= patience || super::cutoff::has_passed() => {
                     return Err(Error::new(
                         Code::Busy,
                         format!("another git abcd process holds {}", path.display()),

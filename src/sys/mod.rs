@@ -1,5 +1,6 @@
 //! Processes, signals and file modes: the only code that makes a Unix call.
 
+pub mod cutoff;
 pub mod files;
 pub mod process;
 pub mod process_tree;

@@ -12,7 +12,7 @@ use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-use super::files;
+use super::{cutoff, files};
 
 /// How much is kept of the end of each stream. Git lists refs on the first, and passes on whatever
 /// a remote says on the second.
@@ -80,22 +80,23 @@ pub fn capture_attended(
     deadline: Option<Duration>,
     listener: Option<&dyn Fn(&str)>,
 ) -> io::Result<Finished> {
+    if cutoff::has_passed() {
+        return Ok(Finished { status: None, stdout: String::new(), stdout_is_whole: false, stderr: String::new() });
+    }
     let (stdout, stdout_writer) = io::pipe()?;
     let (stderr, stderr_writer) = io::pipe()?;
     let child = command.stdout_file(stdout_writer).stderr_file(stderr_writer).unchecked().start()?;
     let (stdout, stderr) = (Tail::of(stdout, STDOUT_LIMIT), Tail::of(stderr, STDERR_LIMIT));
     let (started, mut told, mut seen) = (Instant::now(), 0, 0);
     let status = loop {
-        let left = deadline.map(|deadline| deadline.saturating_sub(started.elapsed()));
-        let ended = match left.into_iter().chain(listener.map(|_| SILENCE)).min() {
-            Some(wait) => child.wait_timeout(wait)?,
-            None => Some(child.wait()?),
-        };
-        if ended.is_some() || deadline.is_some_and(|deadline| started.elapsed() >= deadline) {
+        let left = deadline.map_or(SILENCE, |deadline| deadline.saturating_sub(started.elapsed()));
+        let ended = child.wait_timeout(left.min(SILENCE))?;
+        if ended.is_some() || cutoff::has_passed() || deadline.is_some_and(|deadline| started.elapsed() >= deadline) {
             break ended.map(|output| output.status);
         }
+        let Some(listener) = listener else { continue };
         let unseen = stderr.after(told);
-        if let Some(listener) = listener.filter(|_| !unseen.is_empty() && told + unseen.len() == seen) {
+        if !unseen.is_empty() && told + unseen.len() == seen {
             listener(&String::from_utf8_lossy(&unseen));
             told = seen;
         } else {

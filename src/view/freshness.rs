@@ -5,7 +5,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::history;
@@ -20,6 +21,9 @@ use crate::text::{Time, parse_time, redacted, rfc3339};
 const OWN_STAMP: &str = "reservation/fetched-at";
 /// All worktrees share one view, so they share this stamp too.
 const SHARED_STAMP: &str = "fetched-at";
+const FAILURE_STAMP: &str = "failed-at";
+/// A view that is older than this is worth a word to an agent.
+const STALE: TimeDelta = TimeDelta::minutes(10);
 
 /// Notes a good fetch that began at `began`.
 pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
@@ -27,7 +31,24 @@ pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
     if *checkout.remote()? == Remote::default() {
         let _ = checkout.state.write_time(OWN_STAMP, began);
     }
+    files::remove(&checkout.repo.shared_state().join(FAILURE_STAMP))?;
     share(checkout, began)
+}
+
+/// Notes that the remote did not answer in time.
+pub fn record_failure(checkout: &Checkout) -> Result<()> {
+    files::replace(&checkout.repo.shared_state().join(FAILURE_STAMP), rfc3339(Utc::now()).as_bytes(), 0o644)
+}
+
+/// When that last happened, unless a fetch has succeeded since.
+pub fn last_failure(checkout: &Checkout) -> Result<Option<Time>> {
+    let Some(failed) = read_stamp(&checkout.repo.shared_state().join(FAILURE_STAMP))? else { return Ok(None) };
+    let now = Utc::now();
+    Ok((failed <= now && fetched_at(checkout, now)? <= Some(failed)).then_some(failed))
+}
+
+fn read_stamp(path: &Path) -> Result<Option<Time>> {
+    Ok(files::read(path)?.and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim())))
 }
 
 /// Each remote has its own view.
@@ -46,7 +67,7 @@ fn modified(path: &Path) -> Option<Time> {
 }
 
 /// How old the view is.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct Age {
     pub fetched_at: Option<Time>,
     pub age_seconds: Option<i64>,
@@ -59,14 +80,17 @@ impl Age {
         Ok(Self { fetched_at, age_seconds: fetched_at.map(|time| (now - time).num_seconds()) })
     }
 
+    pub fn is_stale(self) -> bool {
+        self.age_seconds.is_none_or(|seconds| seconds > STALE.num_seconds())
+    }
+
     pub fn is_known(self) -> bool {
         self.fetched_at.is_some()
     }
 }
 
 fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
-    let shared =
-        files::read(&shared_stamp(checkout)?)?.and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim()));
+    let shared = read_stamp(&shared_stamp(checkout)?)?;
     let is_origin = *checkout.remote()? == Remote::default();
     let mut latest = [shared, checkout.state.read_time(OWN_STAMP)?.filter(|_| is_origin)]
         .into_iter()

@@ -19,11 +19,24 @@ const DATED_LIMIT: usize = 4 << 20;
 const BATCH: usize = 512;
 
 pub fn read_all(repo: &Repo, tips: Vec<(RecordId, ObjectId)>) -> Result<Vec<Reservation>> {
+    read_those(repo, tips, |_| true)
+}
+
+/// The same, keeping only those that are wanted.
+pub fn read_those(
+    repo: &Repo,
+    tips: Vec<(RecordId, ObjectId)>,
+    is_wanted: impl Fn(&Reservation) -> bool + Sync,
+) -> Result<Vec<Reservation>> {
     let ids: Vec<ObjectId> = tips.iter().map(|&(_, id)| id).collect();
     let (mut read, mut tips) = (Vec::with_capacity(ids.len()), tips.into_iter());
     let mut parse = |objects: Vec<Option<Object>>| {
         read.extend(
-            objects.into_iter().zip(tips.by_ref()).map(|(object, (record, id))| Reservation::read(record, id, object)),
+            objects
+                .into_iter()
+                .zip(tips.by_ref())
+                .map(|(object, (record, id))| Reservation::read(record, id, object))
+                .filter(&is_wanted),
         );
     };
     let mut batches = ids.chunks(BATCH).map(|batch| repo.objects(batch, OBJECT_LIMIT));

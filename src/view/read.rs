@@ -4,6 +4,7 @@ use super::default_branch::DefaultBranch;
 use super::history;
 use crate::claim::holder::CopyKey;
 use crate::claim::lease::{GRACE, KEPT};
+use crate::claim::path::{PathIndex, RepoPath};
 use crate::claim::record::RecordId;
 use crate::claim::shared::PathKind;
 use crate::claim::view::{Reservation, View};
@@ -24,6 +25,19 @@ pub enum Scope<'a> {
 impl Checkout {
     pub fn view(&self, scope: Scope<'_>, now: Time) -> Result<View> {
         self.view_of(history::read_all(&self.repo, self.tips(scope)?)?, scope, now)
+    }
+
+    /// Only the holds that have some of `paths`. Where there is none, nothing more is read.
+    pub fn view_around(&self, paths: &[RepoPath], now: Time) -> Result<Option<View>> {
+        let wanted = PathIndex::new(paths);
+        let meets = |path: &RepoPath| {
+            let key = path.key();
+            wanted.within(&key).chain(wanted.above(&key)).next().is_some()
+        };
+        let tips = history::read_those(&self.repo, self.tips(Scope::All(&[]))?, |tip| {
+            tip.is_held(now) && tip.footprint().iter().any(meets)
+        })?;
+        (!tips.is_empty()).then(|| self.view_of(tips, Scope::All(&[]), now)).transpose()
     }
 
     pub(super) fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {

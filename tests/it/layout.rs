@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// From the top down. Each may import only from those after it.
 const LAYERS: &str =
-    "cli ops setup lane worker forge ledger gate act report work view local git sys error claim object text";
+    "cli ops setup agent lane worker forge ledger act gate report work view local git sys error claim object text";
 
 fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     if path.is_dir() {

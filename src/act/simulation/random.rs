@@ -114,7 +114,8 @@ impl Scheduler {
             6..=8 => {
                 let [add, dropped, changed] =
                     [300, 200, 800].map(|chance| if self.chance(chance) { self.paths() } else { Vec::new() });
-                Verb::Grow(Box::new(Growth { add, dropped, changed, take_over, ..Growth::default() }))
+                let needed = changed.iter().take(changed.len() % 2).cloned().collect();
+                Verb::Grow(Box::new(Growth { add, dropped, changed, needed, take_over, ..Growth::default() }))
             }
             9 => Verb::HandTo(
                 Holder::username(self.rng.choice(PEOPLE).unwrap()).unwrap(),

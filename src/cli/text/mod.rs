@@ -1,6 +1,7 @@
 //! Each command's result as text.
 
 pub mod acts;
+pub mod agent;
 pub mod conflicts;
 pub mod lanes;
 pub mod log;

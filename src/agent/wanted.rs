@@ -1,0 +1,62 @@
+//! The files that edit hooks are waiting to reserve. Hooks take turns, and each reserves for all that wait, so
+//! that parallel edits cost one or two acts between them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chrono::Utc;
+use serde::{Deserialize, Serialize};
+
+use crate::claim::lease;
+use crate::claim::path::RepoPath;
+use crate::error::Result;
+use crate::local::Checkout;
+use crate::sys::files::{self, Access, Lock};
+use crate::text::Time;
+
+/// In the worktree's own git directory.
+const DIR: &str = "abcd-edits";
+
+/// One hook's files. They stay after a failure, so that the next hook that gets through takes them too.
+#[derive(Serialize, Deserialize)]
+pub struct Wanted {
+    branch: Option<String>,
+    at: Time,
+    pub files: Vec<RepoPath>,
+    #[serde(skip)]
+    path: PathBuf,
+}
+
+impl Wanted {
+    pub fn post(checkout: &Checkout, files: &[RepoPath]) -> Result<Self> {
+        let (repo, at) = (&checkout.repo, Utc::now());
+        let path = repo.git_dir.join(DIR).join(format!("{:016x}.json", fastrand::u64(..)));
+        let wanted = Self { branch: repo.working_branch()?, at, files: files.to_vec(), path };
+        files::replace(&wanted.path, serde_json::json!(wanted).to_string().as_bytes(), 0o644).map(|()| wanted)
+    }
+
+    pub fn take_turn(checkout: &Checkout, patience: Duration) -> Result<Lock> {
+        Lock::take(&checkout.repo.git_dir.join(DIR).join("turn"), Access::Exclusive, patience)
+    }
+
+    /// All that is wanted on the same branch, this included. What is another branch's, or old, is thrown away.
+    pub fn with_others(&self, checkout: &Checkout) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for path in files::entries(&checkout.repo.git_dir.join(DIR))
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|end| end == "json"))
+        {
+            match files::read(&path)?.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok()) {
+                Some(other) if other.branch == self.branch && other.at > self.at - lease::DEFAULT => {
+                    all.push(Self { path, ..other })
+                }
+                _ => files::remove(&path)?,
+            }
+        }
+        Ok(all)
+    }
+
+    pub fn settle(&self) -> Result<()> {
+        files::remove(&self.path)
+    }
+}

@@ -1,0 +1,83 @@
+//! `git abcd mcp`: the operations as tools, over standard input and output.
+
+mod tools;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+
+use self::tools::Offered;
+use super::text::agent::DATA;
+use crate::agent::Reach;
+use crate::error::{Code, Error, OnFile, Result};
+use crate::text::excerpt;
+
+struct Server {
+    /// Outside a repository the server still starts, and each tool says why it can do nothing.
+    reach: Arc<Result<Reach>>,
+    tools: Vec<Offered>,
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("git-abcd", env!("CARGO_PKG_VERSION")))
+            .with_instructions(format!(
+                "This team reserves files on its git remote, so that no work is done twice. Call `reserve` with the paths \
+                 that you are about to change, and again as the work grows. If somebody else holds one, leave it alone and \
+                 tell the person. A merge releases the hold; call `release` if you give the work up. {DATA}"
+            ))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|offered| offered.tool.clone()).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> std::result::Result<CallToolResponse, ErrorData> {
+        let offered = self.tools.iter().find(|offered| offered.tool.name == request.name);
+        let call = offered
+            .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {}", excerpt(&request.name)), None))?
+            .call;
+        let (reach, arguments) = (Arc::clone(&self.reach), request.arguments.unwrap_or_default());
+        let called = tokio::task::spawn_blocking(move || call(&reach, arguments)).await;
+        called.map(Into::into).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
+    }
+}
+
+/// Serves until the client closes its end. An act that is under way then is finished first.
+pub fn serve(dir: &Path) -> Result<u8> {
+    let reach = Reach::of(dir).and_then(|reach| {
+        let hint = "start the client inside a clone";
+        reach.ok_or_else(|| Error::new(Code::NoRepository, "this server was not started in a git repository", hint))
+    });
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().build().on_file("start a server in", dir)?;
+    runtime.block_on(async {
+        match (Server { reach: Arc::new(reach), tools: tools::all() }).serve(rmcp::transport::stdio()).await {
+            Ok(running) => running.waiting().await.map(|_| 0).map_err(|cause| stopped(&cause)),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
+            Err(cause) => Err(stopped(&cause)),
+        }
+    })
+}
+
+fn stopped(cause: &dyn std::fmt::Display) -> Error {
+    Error::usage(
+        format!("the MCP server stopped: {cause}"),
+        "an agent's client runs this command; `git abcd install --agent <name>` sets that up",
+    )
+}

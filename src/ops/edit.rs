@@ -1,0 +1,178 @@
+//! An agent is about to edit some files: may it, and are they reserved?
+
+use std::time::Duration;
+
+use chrono::{TimeDelta, Utc};
+
+use super::context::Context;
+use super::follow::Follow;
+use super::input;
+use crate::agent::{Edit, Wanted};
+use crate::claim::conflict::Overlap;
+use crate::claim::lease::is_half_spent;
+use crate::claim::path::{RepoPath, common, distinct, uncovered};
+use crate::claim::policy::Policy;
+use crate::claim::shared::SharedFiles;
+use crate::claim::view::{Reservation, View};
+use crate::error::{Code, Error, Result};
+use crate::local::{Checkout, Edits};
+use crate::report::Wording;
+use crate::setup::is_installed;
+use crate::sys::process::side_by_side;
+use crate::text::span;
+use crate::view::freshness::{self, Age};
+use crate::view::{Judged, Merges, Published};
+use crate::work::Here;
+
+/// How long all the waiting of one hook may take, for the remote and for locks.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+/// How long edits do without the remote after it has failed, unless a fetch succeeds sooner.
+const PAUSE: TimeDelta = TimeDelta::minutes(5);
+
+#[derive(Default)]
+pub struct Judgement {
+    pub rivals: Option<Rivals>,
+    /// Files that were to be reserved, and are not.
+    pub unreserved: Vec<RepoPath>,
+    /// Why not, where an attempt was due.
+    pub trouble: Option<Error>,
+}
+
+/// What other copies hold of the files.
+pub struct Rivals {
+    pub refused: Vec<Overlap>,
+    /// Those that `abcd.overlap` lets go.
+    pub allowed: Vec<Overlap>,
+    pub policy: Policy,
+    /// Whether the person is to decide.
+    pub asks: bool,
+    pub view: Age,
+    pub wording: Wording,
+}
+
+/// It uses the network only under `abcd.edits = reserve`, and not for an edit that `is_made` already.
+pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgement> {
+    let checkout = context.checkout()?;
+    // The first read of the local state starts a git, which can run while the config is read.
+    let state = &checkout.state;
+    let mode = side_by_side(|| checkout.settings()?.edits.get(), || state.copy_key()).0?;
+    if mode == Edits::Off {
+        return Ok(Judgement::default());
+    }
+    let mut judgement = look(checkout, edit, mode)?;
+    if judgement.unreserved.is_empty() || is_made {
+        return Ok(judgement);
+    }
+    if let Err(cause) = reserve(context, edit, &judgement.unreserved) {
+        judgement.trouble = Some(cause);
+    }
+    // Whatever came of the act, the view that it left says who has the files.
+    Ok(Judgement { trouble: judgement.trouble, ..look(checkout, edit, mode)? })
+}
+
+/// By the disk alone. A file that is free, or plainly this worktree's, starts no further git.
+fn look(checkout: &Checkout, edit: &Edit, mode: Edits) -> Result<Judgement> {
+    let (paths, now) = ([&edit.files[..], &edit.links].concat(), Utc::now());
+    let mut wanted = if mode == Edits::Reserve { edit.files.clone() } else { Vec::new() };
+    let (mut found, mut seen) = (Vec::new(), None);
+    if let Some(mut view) = checkout.view_around(&paths, now)? {
+        let (here, wording) =
+            (Here::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
+        checkout.judge(&mut view, Judged::Held, now)?;
+        checkout.learn_attributes(&mut view.shared, &paths)?;
+        found = wording.viewer.held_elsewhere(&view, &paths, now, |record| here.has(record));
+        let is_fresh =
+            |tip: &&Reservation| wording.is_this_copy(tip) && here.has(&tip.record) && !is_half_spent(tip.term(), now);
+        for tip in view.held(now).filter(is_fresh) {
+            wanted = uncovered(
+                &wanted,
+                &common(tip.footprint(), tip.confirmed.as_ref().map_or(&[], |claim| &claim.footprint)),
+            );
+        }
+        seen = Some((view, wording));
+    }
+    if found.is_empty() && wanted.is_empty() {
+        return Ok(Judgement::default());
+    }
+    let (exempt, mut shared) = (exempt(checkout, &paths)?, SharedFiles::default());
+    checkout.learn_attributes(&mut shared, &wanted)?;
+    found.retain(|overlap| !exempt.contains(&overlap.wanted));
+    wanted.retain(|path| !exempt.iter().any(|exempt| exempt == path.as_str()) && !shared.contains(path.as_str()));
+    let rivals =
+        seen.filter(|_| !found.is_empty()).map(|(view, wording)| rule_on(checkout, found, &view, wording, mode));
+    Ok(Judgement { rivals: rivals.transpose()?, unreserved: wanted, trouble: None })
+}
+
+/// Files that are nobody's, and files that whoever is merging has to edit.
+fn exempt(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
+    let ignored = checkout.repo.ignored(&checkout.top, &Vec::from_iter(paths.iter().map(RepoPath::as_str)))?;
+    Ok([ignored, checkout.repo.unmerged()?].concat())
+}
+
+fn rule_on(checkout: &Checkout, found: Vec<Overlap>, view: &View, wording: Wording, mode: Edits) -> Result<Rivals> {
+    let policy = checkout.settings()?.overlap.get()?;
+    let (published, merges) = (Published::of(checkout)?, Merges::of(checkout)?);
+    let is_published = |overlap: &Overlap| {
+        let tips = overlap.by.claim().and_then(|claim| published.tips_for(claim, &view.dialect).ok());
+        tips.iter().flatten().any(|tip| {
+            published.is_gone(&tip.name).is_ok_and(|is_gone| !is_gone)
+                && merges.as_ref().is_none_or(|merges| !merges.has(tip.commit))
+        })
+    };
+    let (allowed, refused) = found
+        .into_iter()
+        .partition(|overlap| policy == Policy::Warn || (policy == Policy::Conflict && is_published(overlap)));
+    Ok(Rivals { refused, allowed, policy, asks: mode == Edits::Ask, view: Age::of(checkout)?, wording })
+}
+
+/// Adds the files to this branch's hold, with those that other hooks of this worktree are waiting for.
+fn reserve(context: &Context<'_>, edit: &Edit, files: &[RepoPath]) -> Result<()> {
+    let checkout = context.checkout()?;
+    if !is_installed(checkout) {
+        let why =
+            "abcd.edits is reserve, and that uses the network only in a clone where `git abcd install` has been run";
+        return Err(Error::new(Code::Setup, why, "ask the person to run it"));
+    }
+    let own = Wanted::post(checkout, files)?;
+    require_reachable(checkout)?;
+    let _turn = Wanted::take_turn(checkout, PATIENCE)?;
+    let needed = look(checkout, edit, Edits::Reserve)?.unreserved;
+    if needed.is_empty() {
+        return own.settle();
+    }
+    require_reachable(checkout)?;
+    let all = own.with_others(checkout)?;
+    let follow = Follow {
+        edited: distinct(needed.iter().chain(all.iter().flat_map(|wanted| &wanted.files)).cloned()),
+        // Under any other policy the edit may go ahead without some of its files.
+        needed: if checkout.settings()?.overlap.get()? == Policy::Refuse { needed } else { Vec::new() },
+        lease: input::lease(context, None)?,
+        ..Follow::default()
+    };
+    let session = context.session()?;
+    match follow.perform(&session) {
+        Ok(outcome) => {
+            session.warn_about(std::slice::from_ref(&outcome));
+            all.iter().try_for_each(Wanted::settle)?;
+            let blocked = &outcome.growth.blocked;
+            if blocked.is_empty() { Ok(()) } else { Err(session.wording().blocked(blocked)) }
+        }
+        Err(cause) if matches!(cause.code, Code::Network | Code::UnknownOutcome | Code::Busy) => {
+            freshness::record_failure(checkout).and(Err(cause))
+        }
+        Err(cause) if cause.code == Code::Overlap => own.settle().and(Err(cause)),
+        Err(cause) => Err(cause),
+    }
+}
+
+fn require_reachable(checkout: &Checkout) -> Result<()> {
+    let Some(ago) = freshness::last_failure(checkout)?.map(|failed| Utc::now() - failed).filter(|ago| *ago < PAUSE)
+    else {
+        return Ok(());
+    };
+    Err(Error::new(
+        Code::Network,
+        format!("reserving failed {} ago, and edits do not wait for it again for {}", span(ago), span(PAUSE - ago)),
+        "the `reserve` tool, or `git abcd reserve`, tries at once",
+    ))
+}
