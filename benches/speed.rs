@@ -146,6 +146,24 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
     );
     verdict.row("one record", branches, one, git, Some(4.0));
     verdict.row("the hook", branches, hook, git, limit(2.5));
+    // With a team file, which takes a git of its own to read.
+    world.land("Share settings", &[(".abcdconfig", "[abcd]\noverlap = conflict\n")]);
+    ours.sh("git pull -q && git abcd install").ok();
+    for (mode, path, what) in [
+        ("check", "free.rs", "the edit hook, a free file"),
+        ("reserve", "src/a.rs", "the edit hook, a file already held"),
+    ] {
+        ours.git(&format!("config abcd.edits {mode}"));
+        let payload = format!(r#"{{"tool_name": "Write", "tool_input": {{"file_path": "{path}"}}}}"#);
+        let edit = |_| assert_eq!(ours.feed(ABCD, &["hook", "claude"], &payload).ok().stdout, "");
+        if branches < 5_000 {
+            let [hook, git] = race(201, [&edit, &|_| drop(ours.git("rev-parse --git-dir"))]);
+            verdict.row(what, branches, hook, git, Some(5.0));
+        } else {
+            let [hook, git] = race(41, [&edit, &|_| list_with_git(&ours)]);
+            verdict.row(what, branches, hook, git, limit(1.25));
+        }
+    }
     costs.extend([
         ("peers", peers),
         ("reserve, peak MB", megabytes(&ours, "reserve iss-2 --footprint src/b.rs")),

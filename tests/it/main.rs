@@ -3,6 +3,7 @@
 // A fixture that cannot be built should stop its test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod agents;
 mod branches;
 mod compatibility;
 mod draining;

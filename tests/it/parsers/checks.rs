@@ -1,11 +1,12 @@
 //! What must hold of each parser for any bytes. The fuzzer shares this file.
 
-use git_abcd::internal::{Claim, Document, RecordId, found_at, packages, parse_helper_command, parse_hook_input};
+use git_abcd::internal::{Call, Claim, Document, RecordId, found_at, packages, parse_helper_command, parse_hook_input};
 
 /// Returns whether the bytes were accepted.
 pub type Check = fn(&[u8]) -> bool;
 
-pub const PARSERS: [(&str, Check); 4] = [("message", message), ("ledger", ledger), ("hook", hook), ("helper", helper)];
+pub const PARSERS: [(&str, Check); 5] =
+    [("message", message), ("ledger", ledger), ("hook", hook), ("helper", helper), ("payload", payload)];
 
 /// What can be read can be written, and then says the same to the second.
 fn message(bytes: &[u8]) -> bool {
@@ -42,4 +43,14 @@ fn helper(bytes: &[u8]) -> bool {
     let whole =
         |line: &[u8]| parse_helper_command(line).inspect(|_| assert!(line.is_empty() || line.ends_with(b"\n"))).is_ok();
     bytes.split_inclusive(|&byte| byte == b'\n').all(whole)
+}
+
+/// An edit always names a file, and each path is one that the system can be asked about.
+fn payload(bytes: &[u8]) -> bool {
+    let call = Call::parse(bytes);
+    if let Ok(Call::Edit { touches, .. }) = &call {
+        assert!(!touches.is_empty());
+        assert!(touches.iter().all(|touch| (1..=4096).contains(&touch.path.len()) && !touch.path.contains('\0')));
+    }
+    call.is_ok()
 }

@@ -1,0 +1,151 @@
+//! The edit hook under `abcd.edits = reserve`.
+
+use super::{edit, footprint, patch, reserving};
+use crate::fixtures::user_settings;
+use crate::world::{OTHER_COPY, time};
+
+#[test]
+fn each_edit_joins_the_branchs_hold_and_a_held_file_costs_no_connection() {
+    let (world, pat) = reserving();
+    pat.write(".git/info/exclude", "*.log\n");
+    edit(&pat, "src/b.rs").passes();
+    patch(&pat, "*** Update File: README.md\n*** Move to: docs/new.md").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "README.md docs/new.md src/b.rs");
+    pat.on_connection("");
+    for path in ["src/b.rs", "docs/new.md", "out.log", "/etc/hosts"] {
+        edit(&pat, path).passes();
+    }
+    assert_eq!(pat.connections(), [""; 0]);
+    assert_eq!(pat.git("status --porcelain"), "");
+}
+
+#[test]
+fn the_remote_decides_whatever_the_disk_says() {
+    let (world, pat) = reserving();
+    world.hold("iss-3", "quinn", OTHER_COPY, &["src/b.rs"], -1, 60);
+    let before = world.refs();
+    patch(&pat, "*** Delete File: README.md\n*** Delete File: src/b.rs").denies("iss-3");
+    assert_eq!(world.refs(), before);
+    world.origin.git("branch -D abcd-reserved/iss-1");
+    edit(&pat, "src/a.rs").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "src/a.rs");
+}
+
+#[test]
+fn a_hold_is_renewed_once_half_of_it_is_spent_and_revived_once_it_has_lapsed() {
+    let (world, pat) = reserving();
+    edit(&pat, "src/b.rs").passes();
+    for (claimed, expires) in [(-70, 50), (-200, -80)] {
+        let old = world.hold("PROJ-2", "pat", &pat.copy_key(), &["src/b.rs"], claimed, expires);
+        pat.sh(&format!("git fetch -q && for f in .abcd/.work.local/git-abcd/confirmed/*; do echo {old} >$f; done"))
+            .ok();
+        edit(&pat, "src/b.rs").passes();
+        assert!(crate::fixtures::expiry(&world, "PROJ-2") > time(110));
+    }
+}
+
+#[test]
+fn parallel_edits_all_end_up_in_the_hold() {
+    let (world, pat) = reserving();
+    pat.on_connection("sleep 0.2");
+    let paths = Vec::from_iter(('c'..='j').map(|name| format!("{name}.rs")));
+    std::thread::scope(|scope| {
+        for path in &paths {
+            scope.spawn(|| edit(&pat, path).passes());
+        }
+    });
+    assert_eq!(footprint(&world, "PROJ-2"), paths.join(" "));
+    assert!(pat.connections().iter().filter(|kind| *kind == "receive").count() < paths.len());
+}
+
+#[test]
+fn a_file_that_was_dropped_comes_back_when_it_is_edited() {
+    let (world, pat) = reserving();
+    pat.sh("git abcd reserve --add src/b.rs README.md && git abcd reserve --drop src/b.rs").ok();
+    edit(&pat, "src/b.rs").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "README.md src/b.rs");
+}
+
+#[test]
+fn two_worktrees_of_one_person_cannot_both_have_a_file() {
+    let (_world, pat) = reserving();
+    pat.git("worktree add -q -b PROJ-3 ../second");
+    edit(&pat, "../second/src/b.rs").passes();
+    edit(&pat, "src/b.rs").denies("PROJ-3");
+}
+
+#[test]
+fn without_install_it_only_checks() {
+    let (world, pat) = reserving();
+    pat.abcd("uninstall").ok();
+    pat.on_connection("");
+    edit(&pat, "src/b.rs").warns("`git abcd install` has been run");
+    edit(&pat, "src/a.rs").denies("iss-1");
+    assert_eq!((pat.connections().len(), world.tip("PROJ-2")), (0, None));
+    // Where a manager has the hooks, `install` changes nothing and still counts.
+    pat.git("config core.hooksPath .husky/_");
+    pat.abcd("install").ok();
+    edit(&pat, "src/b.rs").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "src/b.rs");
+}
+
+#[test]
+fn a_silent_remote_is_waited_for_once_and_its_edits_are_reserved_later() {
+    let (world, pat) = reserving();
+    pat.on_connection("[ -e ~/mended ] || exec sleep 600");
+    edit(&pat, "src/b.rs").warns("was cut short");
+    assert_eq!(pat.connections().len(), 1);
+    edit(&pat, "README.md").warns("edits do not wait for it again");
+    edit(&pat, "src/a.rs").denies("iss-1");
+    assert_eq!(pat.connections().len(), 0);
+    pat.sh("touch ~/mended && git abcd peers").ok();
+    edit(&pat, "c.rs").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "README.md c.rs src/b.rs");
+}
+
+#[test]
+fn the_pause_after_a_failure_ends_by_itself() {
+    let (world, pat) = reserving();
+    super::age_view(&pat, 20);
+    pat.write(".git/abcd/failed-at", &time(-6));
+    edit(&pat, "src/b.rs").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "src/b.rs");
+}
+
+#[test]
+fn a_held_lock_only_warns() {
+    let (_world, pat) = reserving();
+    let lock = std::fs::File::open(pat.dir.join(".git/abcd/view.lock")).unwrap();
+    lock.lock().unwrap();
+    edit(&pat, "src/b.rs").warns("view.lock");
+}
+
+#[test]
+fn only_another_copys_hold_on_the_file_denies() {
+    let (world, pat) = reserving();
+    world.origin.script("hooks/pre-receive", "echo no leave >&2; exit 1");
+    edit(&pat, "src/b.rs").warns("no leave");
+    world.origin.sh("rm hooks/pre-receive").ok();
+
+    world.hold("iss-9", "pat", OTHER_COPY, &["other"], -1, 60);
+    user_settings(&pat, r#"{"reservation": {"max_live": 1}}"#);
+    edit(&pat, "src/b.rs").warns("the cap is 1");
+    user_settings(&pat, "{}");
+
+    world.hold("PROJ-2", "quinn", OTHER_COPY, &["elsewhere"], -1, 60);
+    edit(&pat, "src/b.rs").warns(r#"PROJ-2 is reserved by "quinn""#);
+
+    pat.git("config user.email pat@example.com");
+    pat.script(pat.home.join("bin/gh"), "exit 1");
+    edit(&pat, "src/b.rs").warns("your name is not known");
+    edit(&pat, "src/a.rs").denies("iss-1");
+}
+
+#[test]
+fn an_overlap_that_the_policy_allows_is_reserved_with_one_warning() {
+    let (world, pat) = reserving();
+    pat.git("config abcd.overlap warn");
+    assert_eq!(edit(&pat, "src/a.rs").warns("an overlap was allowed").matches("iss-1").count(), 1);
+    assert_eq!(footprint(&world, "PROJ-2"), "src/a.rs");
+    edit(&pat, "src/a.rs").passes();
+}

@@ -1,0 +1,142 @@
+//! `git abcd mcp`, spoken to line by line, and by the official Python client.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use super::{contested, footprint};
+use crate::fixtures::column;
+use crate::world::{ABCD, OTHER_COPY, Person};
+
+pub struct Server {
+    child: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Server {
+    pub fn start(person: &Person) -> Self {
+        let mut child = person.command(ABCD, &["mcp"]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut server = Self { replies: BufReader::new(child.stdout.take().unwrap()), child };
+        let client = json!({"name": "test", "version": "1"});
+        server.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+        server.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        server
+    }
+
+    fn send(&mut self, message: &Value) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    /// The very next line must be the answer.
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    #[track_caller]
+    fn result(&mut self, tool: &str, arguments: Value, is_error: bool) -> Value {
+        let reply = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
+        let result = &reply["result"];
+        assert_eq!(result["isError"], is_error, "{reply}");
+        // Some clients show the model the one, and some the other.
+        assert_eq!(result["content"][0]["text"], result["structuredContent"].to_string());
+        result["structuredContent"].clone()
+    }
+
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.result(tool, arguments, false)
+    }
+
+    #[track_caller]
+    pub fn refused(&mut self, tool: &str, arguments: Value) -> Value {
+        self.result(tool, arguments, true)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop(self.child.stdin.take());
+        assert!(self.child.wait().unwrap().success() || std::thread::panicking());
+    }
+}
+
+#[test]
+fn it_offers_seven_tools_and_none_of_a_persons_decisions() {
+    let (world, pat) = contested();
+    let mut server = Server::start(&pat);
+    let tools = server.ask("tools/list", json!({}))["result"]["tools"].take();
+    assert_eq!(column(&tools, "name"), ["reserve", "release", "renew", "peers", "check", "conflicts", "status"]);
+    for (at, tool) in tools.as_array().unwrap().iter().enumerate() {
+        assert_eq!(tool["annotations"]["readOnlyHint"], at >= 3);
+        assert!(tool["inputSchema"]["properties"]["worktree"].is_object() && tool["inputSchema"]["required"].is_null());
+        assert_eq!(tool["outputSchema"]["type"], "object");
+        assert!(!tool.to_string().contains("uint"));
+    }
+    for flag in ["take_over", "allow_overlap", "allow_own_overlap"] {
+        assert_eq!(server.refused("reserve", json!({"paths": ["src/a.rs"], flag: true}))["code"], "usage");
+    }
+    assert_eq!(server.ask("tools/call", json!({"name": "sweep"}))["error"]["code"], -32602);
+    assert_eq!(world.tip("PROJ-2"), None);
+}
+
+#[test]
+fn it_reserves_renews_and_releases_with_nothing_but_protocol_on_stdout() {
+    let (world, pat) = contested();
+    world.origin.script("hooks/post-receive", "echo noise");
+    let mut server = Server::start(&pat.with("ABCD_LOG", "debug"));
+    let reserved =
+        server.call("reserve", json!({"paths": ["docs"], "note": "why", "id": null, "wait_for_previous": true}));
+    assert_eq!((&reserved["record"], &reserved["note"]), (&json!("PROJ-2"), &json!("why")));
+    assert!(reserved["warnings"][0].as_str().unwrap().contains("is a directory"));
+    pat.write("src/b.rs", "changed\n");
+    assert_eq!(server.call("status", json!({}))["this_branch"]["unreserved"], json!(["src/b.rs"]));
+    server.call("reserve", json!({}));
+    assert_eq!(footprint(&world, "PROJ-2"), "docs src/b.rs");
+    server.call("renew", json!({"lease": "5h"}));
+    assert_eq!(world.lease("PROJ-2"), 300);
+    server.call("release", json!({}));
+    assert!(world.is_released("PROJ-2"));
+    assert_eq!(column(&server.call("peers", json!({}))["reservations"], "record"), ["iss-1"]);
+}
+
+#[test]
+fn a_refusal_is_a_result_with_its_code_and_a_hint_for_a_model() {
+    let (world, pat) = contested();
+    let mut server = Server::start(&pat);
+    let refusal = server.refused("reserve", json!({"paths": ["src/a.rs"]}));
+    assert_eq!((&refusal["code"], &refusal["exit_code"]), (&json!("overlap"), &json!(3)));
+    assert!(refusal["error"].as_str().unwrap().contains(r#"by "quinn""#));
+    world.hold("iss-7", "pat", OTHER_COPY, &["x"], -1, 60);
+    assert!(server.refused("reserve", json!({"id": "iss-7"}))["hint"].as_str().unwrap().contains("ask the person"));
+    pat.sh("echo x >src/a.rs; echo x >src/b.rs").ok();
+    let partly = server.refused("reserve", json!({}));
+    assert_eq!((&partly["code"], &partly["added"]), (&json!("overlap"), &json!(["src/b.rs"])));
+    assert_eq!(server.refused("check", json!({"paths": "src"}))["code"], "usage");
+    assert_eq!(Server::start(&pat.at("..")).refused("status", json!({}))["code"], "no-repository");
+}
+
+#[test]
+fn a_call_may_name_another_worktree_of_the_clone() {
+    let (world, pat) = contested();
+    let mut server = Server::start(&pat);
+    pat.git("worktree add -q -b PROJ-3 ../second");
+    server.call("reserve", json!({"worktree": "~/second/src", "paths": ["b.rs"]}));
+    assert_eq!(footprint(&world, "PROJ-3"), "src/b.rs");
+    assert_eq!(
+        column(&server.call("check", json!({"paths": ["src/b.rs"]}))["overlaps"], "reservation/record"),
+        ["PROJ-3"]
+    );
+}
+
+#[test]
+#[ignore = "needs Python's mcp package, which .ci/agent-clients installs"]
+fn the_official_python_client_finds_every_result_true_to_its_schema() {
+    let (world, pat) = contested();
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/agents/mcp_client.py");
+    pat.run("python-with-mcp", &[script]).ok().says("7 tools");
+    assert!(world.is_released("PROJ-2"));
+}
