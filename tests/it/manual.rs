@@ -73,8 +73,13 @@ fn the_overlap_page_shows_real_transcripts() {
 }
 
 #[test]
-fn the_agents_page_shows_real_transcripts_on_its_sample_ledger() {
+fn the_agents_page_shows_a_real_transcript() {
     plays("docs/agents.md");
+}
+
+#[test]
+fn the_lanes_page_shows_real_transcripts_on_its_sample_ledger() {
+    plays("docs/lanes.md");
 }
 
 #[test]
