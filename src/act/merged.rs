@@ -30,7 +30,7 @@ pub fn release(fetcher: &Fetcher<'_>, branch: &str, holder: Option<&Holder>) -> 
                 continue;
             };
             let to = write_claim(fetcher, &by, &view.merge_tombstone(claim, now), Some(tip.commit))?;
-            let update = RefUpdate { name: Remote::head(&Remote::branch(&tip.record)), to };
+            let update = RefUpdate { name: Remote::head(&Remote::branch(&tip.record)), to, replaces: None };
             match push_reservations(fetcher, &[update], None)? {
                 Pushed::Rejected(cause) | Pushed::Failed(cause) => refused = Some(cause),
                 Pushed::Landed { .. } | Pushed::NotAtomic => {

@@ -8,6 +8,7 @@ pub mod merged;
 mod moves;
 mod prepare;
 mod publish;
+mod retry;
 mod session;
 #[cfg(test)]
 mod simulation;

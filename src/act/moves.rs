@@ -19,7 +19,7 @@ impl Move {
     }
 
     pub fn update(&self) -> RefUpdate {
-        RefUpdate { name: Remote::head(&Remote::branch(self.record())), to: self.commit }
+        RefUpdate { name: Remote::head(&Remote::branch(self.record())), to: self.commit, replaces: None }
     }
 
     pub fn tip<'a>(&self, view: &'a View) -> Option<&'a Reservation> {

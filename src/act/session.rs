@@ -27,9 +27,8 @@ use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
 use crate::object::{Authorship, ObjectId};
 use crate::report::{Event, Sink, Wording};
-use crate::sys::files::Lock;
 use crate::text::{Time, join};
-use crate::view::{DefaultBranch, Fetcher, Merges, Scope, history};
+use crate::view::{DefaultBranch, Fetcher, Merges, Scope, Turn, history};
 use crate::work::Here;
 
 /// The remote, as one person in one copy acts on it.
@@ -46,8 +45,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Checks all that can be checked without a connection.
     pub fn new(checkout: &'a Checkout, sink: Sink<'a>) -> Result<Self> {
-        let (fetcher, settings) =
-            (Fetcher::new(checkout, |said| sink(Event::GitSays(said.to_owned())))?, checkout.settings()?);
+        let (fetcher, settings) = (Fetcher::new(checkout, |notice| sink(Event::Notice(notice)))?, checkout.settings()?);
         checkout.repo.require_one_repository()?;
         let own_cap = settings.max_live.get()?;
         let identity = Identity::find(checkout.repo.config()?, &settings)?;
@@ -60,7 +58,7 @@ impl<'a> Session<'a> {
     pub fn moved_to<'b>(&'b self, lane: &'b Checkout) -> Result<Session<'b>> {
         let (me, authorship, wording) = (self.me.clone(), self.authorship.clone(), self.wording.clone());
         Ok(Session {
-            fetcher: Fetcher::new(lane, |said| self.tell(Event::GitSays(said.to_owned())))?,
+            fetcher: Fetcher::new(lane, |notice| self.tell(Event::Notice(notice)))?,
             me,
             authorship,
             own_cap: self.own_cap,
@@ -240,7 +238,7 @@ impl<'a> Session<'a> {
 }
 
 impl Backend for Session<'_> {
-    type Lock = Vec<Lock>;
+    type Lock = Vec<Turn>;
 
     fn now(&self) -> Time {
         Utc::now()
@@ -253,7 +251,7 @@ impl Backend for Session<'_> {
     fn lock(&self, records: &[RecordId]) -> Result<Self::Lock> {
         // In one order, so that two acts on the same records cannot wait for each other.
         let in_order: BTreeSet<&RecordId> = records.iter().collect();
-        let lock = |record: &RecordId| self.checkout().state.lock(record.as_str(), self.fetcher.patience());
+        let lock = |record: &RecordId| self.fetcher.lock(record.as_str());
         in_order.into_iter().map(lock).collect()
     }
 

@@ -4,13 +4,15 @@ use chrono::Utc;
 
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
-use crate::git::{Pushed, RefUpdate, Remote};
-use crate::sys::files::Access;
+use crate::git::{Pushed, Remote, may_pass};
+use crate::report::{Event, Sink};
 use crate::text::count;
 use crate::view::Fetcher;
 
-/// Branches in one push. Each takes two arguments, and a push has a deadline.
+/// Branches in one push, which has a deadline.
 const BATCH: usize = 500;
+/// With more than this, an atomic push is worth a try.
+const MANY: usize = 50;
 /// Forges can limit a push to a few refs, and this is the usual figure.
 const FEW: usize = 5;
 /// Pushes in a row that may delete nothing before the rest of a batch is given up.
@@ -29,10 +31,13 @@ pub struct Swept<'a> {
 }
 
 /// Deletes each branch whose tip is still the one judged. What came of that is read from origin.
-pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation]) -> Result<Swept<'a>> {
+pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation], sink: Sink<'_>) -> Result<Swept<'a>> {
     let (mut swept, mut failure) = (Swept::default(), None);
     for batch in spent.chunks(BATCH) {
         failure = delete_batch(fetcher, batch, &mut swept).err().or(failure);
+        if spent.len() > BATCH {
+            sink(Event::Swept { deleted: swept.deleted.len(), spent: spent.len() });
+        }
         // A branch that origin protects must not keep the later batches from ever being swept.
         if failure.as_ref().is_some_and(|cause| cause.code != Code::Rejected) {
             break;
@@ -74,9 +79,16 @@ fn delete_batch<'a>(fetcher: &Fetcher<'_>, batch: &[&'a Reservation], swept: &mu
             refused = Some(cause);
         }
     }
-    let hint =
-        format!("sweep from a clone that may delete branches under {}; a hosted clone often may not", Remote::PREFIX);
-    refused.map_or(Ok(()), |cause| Err(Error { hint, ..cause }))
+    refused.map_or(Ok(()), |cause| {
+        let hint = match cause.code {
+            Code::Rejected => format!(
+                "sweep from a clone that may delete branches under {}; a hosted clone often may not",
+                Remote::PREFIX
+            ),
+            _ => format!("{}; what is deleted stays so, and the next sweep goes on from there", cause.hint),
+        };
+        Err(Error { hint, ..cause })
+    })
 }
 
 /// Returns the branches that are left as they were, if any, and why.
@@ -85,10 +97,14 @@ fn push_deletions<'a>(
     tips: &[&'a Reservation],
     swept: &mut Swept<'a>,
 ) -> Result<Option<(Vec<&'a Reservation>, Error)>> {
-    let branches = Vec::from_iter(
-        tips.iter().map(|tip| RefUpdate { name: Remote::head(&Remote::branch(&tip.record)), to: tip.commit }),
-    );
-    let pushed = fetcher.view_lock(Access::Shared).and_then(|_lock| fetcher.network.delete(&branches))?;
+    let branches = Vec::from_iter(tips.iter().map(|tip| (Remote::branch(&tip.record), tip.commit)));
+    let push = |atomic| fetcher.network.delete(&branches, atomic);
+    let pushed = match push(tips.len() > MANY)? {
+        Pushed::Rejected(_) | Pushed::NotAtomic if tips.len() > MANY => push(false)?,
+        // The hook has refused one that moved, or a lease has.
+        Pushed::Failed(cause) if tips.len() > MANY && !may_pass(&cause) => push(false)?,
+        pushed => pushed,
+    };
     let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
         swept.deleted.extend(tips);
         return Ok(None);

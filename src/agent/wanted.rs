@@ -9,13 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::claim::lease;
 use crate::claim::path::RepoPath;
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::local::Checkout;
+use crate::report::safe;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::Time;
 
 /// In the worktree's own git directory.
 const DIR: &str = "abcd-edits";
+const FAILURE: &str = "last-failure";
 
 /// One hook's files. They stay after a failure, so that the next hook that gets through takes them too.
 #[derive(Serialize, Deserialize)]
@@ -54,6 +56,19 @@ impl Wanted {
             }
         }
         Ok(all)
+    }
+
+    /// For a client whose model can be told only after the edit.
+    pub fn note_failure(checkout: &Checkout, cause: &Error) -> Result<()> {
+        let words = serde_json::json!([safe(&cause.message), safe(&cause.hint)]).to_string();
+        files::replace(&checkout.repo.git_dir.join(DIR).join(FAILURE), words.as_bytes(), 0o644)
+    }
+
+    pub fn last_failure(checkout: &Checkout) -> Option<Error> {
+        let bytes = files::read(&checkout.repo.git_dir.join(DIR).join(FAILURE)).ok()??;
+        serde_json::from_slice::<[String; 2]>(&bytes)
+            .ok()
+            .map(|[message, hint]| Error::new(Code::NotHeld, message, hint))
     }
 
     pub fn settle(&self) -> Result<()> {

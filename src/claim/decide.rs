@@ -56,9 +56,21 @@ pub enum Refusal {
     Ended(RecordId),
     /// The merge that a fence stands before would change paths that others hold.
     Trespass(Vec<Overlap>),
+    /// Merges wait while the Go tool has this hold.
+    Releasing(Box<Reservation>),
 }
 
 impl Refusal {
+    pub fn of_merge(view: &View, now: Time) -> Option<Self> {
+        let release = view.reservations.values().find(|tip| tip.record.is_release() && tip.is_live(now));
+        release.map(|tip| Self::Releasing(Box::new(tip.clone())))
+    }
+
+    /// Whether it is the merge that must wait, and the hold is as it was.
+    pub fn only_delays(&self) -> bool {
+        matches!(self, Self::Trespass(_) | Self::Releasing(_))
+    }
+
     /// Why a drain leaves a record that nobody holds: it has been worked on once already.
     pub fn of_queue(view: &View, record: &RecordId) -> Option<Self> {
         match view.reservations.get(record) {
@@ -201,7 +213,11 @@ impl Situation<'_> {
             }
             verb => {
                 let claim = self.renewable(matches!(verb, Verb::Fence))?;
-                let trespasses = self.me.held_by_others(self.view, &request.merging, self.now);
+                if let Some(refusal) = request.merging.as_ref().and_then(|_| Refusal::of_merge(self.view, self.now)) {
+                    return Err(refusal);
+                }
+                let trespasses =
+                    self.me.held_by_others(self.view, request.merging.as_deref().unwrap_or_default(), self.now);
                 if !trespasses.is_empty() {
                     return Err(Refusal::Trespass(trespasses));
                 }

@@ -8,6 +8,7 @@ pub mod details;
 pub mod fold;
 pub mod grow;
 pub mod holder;
+pub mod land_message;
 pub mod lease;
 pub mod log;
 pub mod merge_message;

@@ -55,6 +55,34 @@ impl RepoPath {
         &self.0
     }
 
+    /// The host, if this reads as a link to an agent's transcript that has lost its scheme. Only a folder of that name
+    /// in the repository makes it a path.
+    pub fn transcript_host(&self) -> Option<&str> {
+        const SITES: [&str; 17] = [
+            "claude.ai",
+            "claude.com",
+            "chatgpt.com",
+            "chat.openai.com",
+            "gemini.google.com",
+            "aistudio.google.com",
+            "jules.google.com",
+            "g.co/gemini",
+            "github.com/copilot",
+            "copilot.microsoft.com",
+            "cursor.com",
+            "app.devin.ai",
+            "opencode.ai",
+            "opncd.ai",
+            "ampcode.com",
+            "app.all-hands.dev",
+            "grok.com",
+        ];
+        let (host, lower) = (self.0.split_once('/')?.0, self.0.to_ascii_lowercase());
+        let is_at =
+            |site: &&str| lower.trim_start_matches("www.").strip_prefix(site).is_some_and(|rest| rest.starts_with('/'));
+        SITES.iter().any(is_at).then_some(host)
+    }
+
     pub fn key(&self) -> PathKey {
         PathKey::new(&self.0)
     }

@@ -79,8 +79,8 @@ pub struct Request {
     pub branch: Option<WorkBranch>,
     /// `None` keeps the hold's, and an empty one takes it away.
     pub note: Option<String>,
-    /// For a fence: the paths that the merge would change, which nobody else may hold.
-    pub merging: Vec<String>,
+    /// For a fence that a merge is to follow: the paths that it would change, which nobody else may hold.
+    pub merging: Option<Vec<String>>,
     /// Whether the work is known to go on, whatever has been merged. A lane judges that for itself.
     pub goes_on: bool,
 }
@@ -102,7 +102,7 @@ impl Request {
             stacked: Vec::new(),
             branch: None,
             note: None,
-            merging: Vec::new(),
+            merging: None,
             goes_on: false,
         }
     }
@@ -118,7 +118,7 @@ impl Request {
             Verb::Grow(growth) => (&growth.add, &growth.changed),
             _ => (&[], &[]),
         };
-        typed.iter().chain(changed).map(RepoPath::as_str).chain(self.merging.iter().map(String::as_str))
+        typed.iter().chain(changed).map(RepoPath::as_str).chain(self.merging.iter().flatten().map(String::as_str))
     }
 
     /// The holds whose paths it may not have.

@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use crate::agent::Client;
+use crate::ledger::finishing::IMPACTS;
 use crate::ledger::pick::NO_SEVERITY;
 
 /// Reserve work on the shared remote, so that nobody does it twice
@@ -61,7 +62,8 @@ pub enum Command {
     Log(One),
     /// Run a command under a reservation that is kept renewed
     ///
-    /// On success the record stays held for 24 hours, for the merge. On failure, Ctrl-C or SIGTERM it is released.
+    /// On success the record stays held for 24 hours, for the merge. On failure, Ctrl-C or SIGTERM it is released,
+    /// unless this copy held it before.
     /// The exit code is the command's, or 3 if the reservation is refused or lost; then the command is stopped.
     #[command(after_help = "Example:\n  git abcd run iss-42 --footprint src/queue.rs -- make fix")]
     Run(Run),
@@ -88,8 +90,10 @@ pub enum Command {
     ///
     /// With a command, it runs in each lane with ABCD_RECORD, ABCD_RECORD_FILE and ABCD_FOOTPRINT set, and must
     /// commit its work. Success lands the lane. Failure hands the issue back, and drains pass over it until its
-    /// file changes. With no command, lanes are opened and left to you.
-    #[command(after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --max 5 -- ./fix-issue.sh")]
+    /// file changes or --retry undoes that. With no command, lanes are opened and left to you.
+    #[command(
+        after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --require-commit -- ./fix-issue.sh\n  git abcd drain --retry iss-42"
+    )]
     Drain(Drain),
     /// List or delete the reservation branches that ended 7 days ago
     #[command(after_help = "Example:\n  git abcd sweep --apply")]
@@ -125,6 +129,14 @@ pub enum Command {
     Hook {
         #[arg(value_parser = client())]
         client: Client,
+    },
+    /// Watch over the command of a `run` or a `drain`
+    #[command(hide = true)]
+    Warden {
+        orders: std::path::PathBuf,
+        report: std::path::PathBuf,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
     },
     /// Write the man pages and shell completions under DIR/share
     #[command(hide = true)]
@@ -291,6 +303,12 @@ pub struct Step {
     /// The work is done: publish the lane behind the fence, and open its pull request
     #[arg(long)]
     pub land: bool,
+    /// For an issue's ledger file that has none: what was done [default: the lane's first commit subject]
+    #[arg(long, value_name = "TEXT", requires = "land")]
+    pub resolution: Option<String>,
+    /// For a ledger file that has none [default: fix for an issue, additive for an intent]
+    #[arg(long, value_name = "IMPACT", requires = "land", value_parser = IMPACTS)]
+    pub impact: Option<String>,
 }
 
 #[derive(Args)]
@@ -326,6 +344,15 @@ pub struct Drain {
     /// How long to hold each between renewals, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
+    /// Count it as a failure if the command succeeds and commits nothing
+    #[arg(long, requires = "command")]
+    pub require_commit: bool,
+    /// Go on after three failures in a row that changed nothing, or a preflight that fails on the default branch too
+    #[arg(long, requires = "command")]
+    pub keep_going: bool,
+    /// Undo the hand-backs of these issues, or of all; with a command, then drain them
+    #[arg(long, value_name = "ID", num_args = 0.., conflicts_with = "dry_run")]
+    pub retry: Option<Vec<String>>,
     /// The program to run in each lane, and its arguments; no shell reads them
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,

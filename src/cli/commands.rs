@@ -5,6 +5,7 @@ use super::output::{self, GOOD, Output, paint};
 use super::{hook, manual, mcp, text, usage};
 use crate::claim::decide::Act;
 use crate::error::{Code, Error, Result};
+use crate::lane::Finish;
 use crate::lane::drain::LaneResult;
 use crate::ledger::pick::Filter;
 use crate::ops::check::{CheckPaths, Paths};
@@ -47,7 +48,8 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         }
         Command::Build(args) => build(args, context, out),
         Command::Implement(Implement::Step(args)) => {
-            stepped(&ops::lanes::step(context, args.id.as_deref(), args.land)?, out)
+            let finish = Finish { resolution: args.resolution, impact: args.impact };
+            stepped(&ops::lanes::step(context, args.id.as_deref(), args.land.then_some(&finish))?, out)
         }
         Command::Implement(Implement::Claim(args::Claim { id, agent, lease, release })) => out
             .show(&ops::run::claim(context, &ops::run::ClaimLocally { id, agent, lease, release })?, text::acts::claim),
@@ -74,6 +76,11 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         // Standard output is the protocol's, whatever --json says.
         Command::Mcp => mcp::serve(context.dir()).or_else(|cause| Ok(Output { json: false }.error(&cause))),
         Command::Hook { client } => hook::run(client, context.dir()),
+        Command::Warden { orders, report, command } => {
+            let (program, args) =
+                command.split_first().map_or(("".as_ref(), &[][..]), |(program, args)| (program.as_ref(), args));
+            ops::run::warden(&orders, &report, program, args)
+        }
         Command::Generate { dir } => manual::generate(&dir).map(|()| 0),
         Command::Demo => out.show(&ops::demo::demo(!out.json && output::has_colour())?, text::setup::demo),
     }
@@ -195,13 +202,23 @@ fn stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
 }
 
 fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let filter = Filter { severities: args.severity, categories: args.category };
+    let retried = args.retry.map(|ids| ops::drain::retry(context, &ids)).transpose()?;
+    match &retried {
+        Some(retried) if args.command.is_empty() => return out.show(retried, text::lanes::retried),
+        Some(retried) => output::progress(&text::lanes::retried(retried)),
+        None => {}
+    }
+    let only = retried.map(|retried| retried.named).unwrap_or_default();
+    let filter = Filter { severities: args.severity, categories: args.category, only };
     let asked = ops::drain::Drain {
         filter,
         max: args.max.map(Into::into),
         lease: args.lease,
         command: args.command,
         quiet: out.json,
+        relay: output::relay,
+        keep_going: args.keep_going,
+        require_commit: args.require_commit,
     };
     if args.dry_run {
         return out.show(&ops::drain::dry_run(context, &asked)?, text::lanes::drain_plan);
@@ -214,6 +231,7 @@ fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
              or give it up with `git abcd build <id> --release`",
         );
     }
+    drained.fault.iter().filter(|_| !out.json).for_each(output::complain);
     Ok(drained.exit_code)
 }
 

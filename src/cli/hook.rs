@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::io::Read;
 use std::path::Path;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::output::Output;
 use super::text::agent::{answer, briefing, no_briefing};
@@ -20,7 +20,7 @@ use crate::sys::cutoff;
 const DEADLINE: Duration = Duration::from_secs(agents::TIMEOUT_SECONDS / 2);
 
 pub fn run(client: Client, dir: &Path) -> Result<u8> {
-    cutoff::set(Some(Instant::now() + ops::edit::PATIENCE));
+    cutoff::set(ops::edit::PATIENCE);
     let (start, (sender, receiver)) = (client.start_dir().unwrap_or_else(|| dir.to_owned()), mpsc::channel());
     std::thread::spawn(move || sender.send(respond(client, &start)));
     let replied = receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
@@ -47,7 +47,7 @@ fn respond(client: Client, start: &Path) -> Result<Option<serde_json::Value>> {
     let notices = RefCell::new(Vec::new());
     let sink = |event: Event| {
         if let (Tone::Warning, text) = event.words()
-            && !matches!(event, Event::Trouble(_))
+            && !matches!(event, Event::Trouble(_) | Event::Unprotected(_))
         {
             notices.borrow_mut().push(text);
         }

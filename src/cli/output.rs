@@ -8,6 +8,8 @@ use tabwriter::TabWriter;
 
 use crate::error::{Error, OnFile, Result};
 use crate::report::{ErrorDocument, Event, Tone, redact, safe};
+use crate::sys::files;
+use crate::sys::tap::Stream;
 use crate::text::is_printable;
 
 pub const BOLD: Style = Style::new().bold();
@@ -49,6 +51,14 @@ pub fn hint(text: &str) {
 
 pub fn progress(text: &str) {
     labelled(DIM, "abcd", text);
+}
+
+/// What a lane's command has printed, as it printed it. Nobody may be there to see it.
+pub fn relay(stream: Stream, bytes: &[u8]) {
+    let _ = match stream {
+        Stream::Out => std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()),
+        Stream::Err => std::io::stderr().write_all(bytes),
+    };
 }
 
 pub fn complain(error: &Error) {
@@ -143,9 +153,14 @@ pub fn has_colour() -> bool {
     anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
 }
 
+/// Whether the reader of a pipe has gone, or the terminal has.
+fn is_hung_up(cause: &std::io::Error) -> bool {
+    cause.kind() == std::io::ErrorKind::BrokenPipe || files::is_dead_terminal(std::io::stdout(), cause)
+}
+
 fn quiet_if_closed(written: std::io::Result<()>) -> Result<()> {
     match written {
-        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        Err(cause) if is_hung_up(&cause) => Ok(()),
         other => other.on_file("write to", "standard output".as_ref()),
     }
 }

@@ -10,6 +10,7 @@ use crate::git::{Location, quote};
 use crate::local::{Checkout, Forge, MergeMethod};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
+use crate::text::quoted;
 
 const GITHUB: [&str; 3] = ["github.com", "www.github.com", "ssh.github.com"];
 
@@ -25,6 +26,8 @@ pub enum PullState {
 pub struct PullRequest {
     pub url: String,
     pub state: PullState,
+    #[serde(default)]
+    pub body: String,
     #[serde(rename = "headRefOid")]
     pub head: ObjectId,
     /// Anybody can give a fork's branch the lane's name.
@@ -132,7 +135,7 @@ impl<'a> GitHub<'a> {
 
     /// The branch's pull request. An open one counts before any that has ended.
     pub fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
-        let fields = "url,state,headRefOid,isCrossRepository";
+        let fields = "url,state,body,headRefOid,isCrossRepository";
         let listing = self.pr(&["list", "--head", branch, "--state", "all", "--json", fields], LOG_IN)?.stdout;
         let found: Vec<PullRequest> = serde_json::from_str(&listing).map_err(|cause| {
             Error::new(Code::Forge, format!("the answer of `gh pr list` cannot be read: {cause}"), "upgrade gh")
@@ -144,6 +147,20 @@ impl<'a> GitHub<'a> {
     pub fn create(&self, branch: &str, base: &str, title: &str, body: &str) -> Result<String> {
         let said = self.pr(&["create", "--head", branch, "--base", base, "--title", title, "--body", body], LOG_IN)?;
         Ok(said.stdout.lines().last().unwrap_or_default().to_owned())
+    }
+
+    /// Replaces a pull request's description. `gh pr edit` would need leave to read the organisation's projects.
+    pub fn describe(&self, url: &str, body: &str) -> Result<()> {
+        let parts = Vec::from_iter(url.split('/').skip(2));
+        let [host, owner, name, "pull", number] = parts.as_slice() else {
+            return Err(Error::new(
+                Code::Forge,
+                format!("{} is not the URL of a pull request", quoted(url)),
+                "upgrade gh",
+            ));
+        };
+        let (path, body) = (format!("repos/{owner}/{name}/pulls/{number}"), format!("body={body}"));
+        self.gh(&["api", &path, "--hostname", host, "--method", "PATCH", "-f", &body], LOG_IN).map(drop)
     }
 
     /// Lets GitHub merge `head`, and no later commit, once its checks pass. That may be at once.

@@ -1,5 +1,6 @@
 //! Preflight receipts: the record that the repository's check passed on exactly one commit.
 
+use std::process::ExitStatus;
 use std::time::SystemTime;
 
 use chrono::Utc;
@@ -9,6 +10,7 @@ use crate::git::Repo;
 use crate::local::{Checkout, LocalState};
 use crate::object::ObjectId;
 use crate::sys::process;
+use crate::sys::tap::Tap;
 use crate::text::{quoted, rfc3339};
 
 fn file(commit: ObjectId) -> String {
@@ -26,8 +28,17 @@ pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     Ok(false)
 }
 
+/// Runs `abcd.preflight` on the work tree as it is, and says how it failed, if it did.
+pub fn failure(checkout: &Checkout, tap: Option<&Tap>) -> Result<Option<ExitStatus>> {
+    let (line, top) = (checkout.settings()?.preflight.clone().unwrap_or_default(), &checkout.top);
+    let ended = process::run_line(&line, top, &[], tap).on_file("run the preflight in", top)?;
+    let status =
+        ended.ok_or_else(|| Error::new(Code::Preflight, "the preflight was interrupted", "run the command again"))?;
+    Ok((!status.success()).then_some(status))
+}
+
 /// Runs `abcd.preflight` at the top of the checkout, and writes a receipt for the commit that it passed on.
-pub fn earn(checkout: &Checkout) -> Result<ObjectId> {
+pub fn earn(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     let (repo, top) = (&checkout.repo, &checkout.top);
     let refuse = |why: String, hint: &str| Error::new(Code::Preflight, format!("no receipt was written: {why}"), hint);
     let line = &checkout.settings()?.preflight.clone().ok_or_else(|| {
@@ -50,10 +61,7 @@ pub fn earn(checkout: &Checkout) -> Result<ObjectId> {
     };
     let before = times();
 
-    // Its output is no part of our result, which may be JSON.
-    let check = process::elsewhere(&duct::cmd!("sh", "-c", line), top).stdin_null().stdout_to_stderr().unchecked();
-    let status = check.run().on_file("run the preflight in", top)?.status;
-    if !status.success() {
+    if let Some(status) = failure(checkout, tap)? {
         return Err(refuse(
             format!("the preflight {} failed ({status})", quoted(line)),
             "mend what it reports, commit, then run the command again",

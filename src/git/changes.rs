@@ -114,6 +114,15 @@ impl Repo {
         Ok(paths)
     }
 
+    /// The subject of the first commit that `tip` has and `base` lacks.
+    pub fn first_subject(&self, tip: ObjectId, base: ObjectId) -> Result<Option<String>> {
+        let subjects = self
+            .commits(tip, &[base])
+            .args(["--no-merges", "--topo-order", "--no-commit-header", "--format=%s", "--"])
+            .text()?;
+        Ok(subjects.lines().last().map(str::to_owned))
+    }
+
     /// The messages of the commits that `tip` has and `base` lacks, one after another.
     pub fn messages(&self, tip: ObjectId, base: ObjectId) -> Result<String> {
         self.commits(tip, &[base]).args(["--format=%B", "--"]).text()

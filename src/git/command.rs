@@ -154,6 +154,16 @@ impl Git {
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
+    /// For a command whose hooks or transfers may take long, and that the cutoff must be able to end.
+    pub fn run_until_cutoff(&self) -> Result<()> {
+        let finished = self.clone().attended(None, &|_| ())?;
+        if finished.succeeded() {
+            return Ok(());
+        }
+        let (stdout, stderr) = (finished.stdout.into_bytes(), finished.stderr.into_bytes());
+        Err(self.failure(&Output { status: finished.status.unwrap_or_default(), stdout, stderr }))
+    }
+
     pub fn run(&self) -> Result<()> {
         self.bytes().map(drop)
     }

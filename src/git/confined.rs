@@ -45,11 +45,15 @@ pub fn git_dir_of(top: &Path) -> Option<PathBuf> {
     if entry.is_dir() { entry } else { path_in(&entry, "gitdir: ")? }.canonicalize().ok()
 }
 
+/// Where a linked worktree's git directory says that its files are.
+pub fn top_of(git_dir: &Path) -> Option<PathBuf> {
+    path_in(&git_dir.join("gitdir"), "")?.parent()?.canonicalize().ok()
+}
+
 /// Whether `top` and the clone at `common_dir` each name the other, as the main worktree or a linked one.
 pub fn is_registered(top: &Path, common_dir: &Path) -> bool {
     let leads_back = |git_dir: PathBuf| {
-        let named = path_in(&git_dir.join("gitdir"), "").and_then(|entry| entry.parent()?.canonicalize().ok());
-        git_dir.parent() == Some(&common_dir.join("worktrees")) && named.as_deref() == Some(top)
+        git_dir.parent() == Some(&common_dir.join("worktrees")) && top_of(&git_dir).as_deref() == Some(top)
     };
     top.join(".git") == common_dir || git_dir_of(top).is_some_and(leads_back)
 }

@@ -55,6 +55,8 @@ impl From<NetworkError> for Error {
 pub struct RefUpdate {
     pub name: String,
     pub to: ObjectId,
+    /// For a lane that was rewritten: it is forced, but only over this commit.
+    pub replaces: Option<ObjectId>,
 }
 
 /// What git reported of a push. Only a read of origin tells what came of one that did not land.
@@ -72,14 +74,23 @@ pub enum Pushed {
 
 /// Calls to origin, each with a deadline.
 pub struct Network<'a> {
-    repo: &'a Repo,
-    remote: &'a Remote,
+    pub(super) repo: &'a Repo,
+    pub(super) remote: &'a Remote,
     timeout: Duration,
-    /// Hears what git, or a credential helper, has said while it waits.
     listener: Listener<'a>,
 }
 
-pub type Listener<'a> = Box<dyn Fn(&str) + 'a>;
+pub type Listener<'a> = Box<dyn Fn(Notice) + 'a>;
+
+/// What there is to say while something is waited for.
+pub enum Notice {
+    /// What git or a credential helper has said on a terminal.
+    GitSays(String),
+    /// These processes have a lock.
+    Blocked(String),
+    /// They are stopped, and the lock is one that can be done without.
+    Bypassed(String),
+}
 
 impl<'a> Network<'a> {
     pub fn new(repo: &'a Repo, timeout: Duration, listener: Listener<'a>) -> Result<Self> {
@@ -92,14 +103,18 @@ impl<'a> Network<'a> {
         self.timeout
     }
 
-    fn call(&self, git: Git, deadline: Option<Duration>) -> Result<Finished> {
+    pub fn tell(&self, notice: Notice) {
+        (self.listener)(notice);
+    }
+
+    pub(super) fn call(&self, git: Git, deadline: Option<Duration>) -> Result<Finished> {
         let is_chatter = |line: &&str| {
             ["POST git-", "From ", "To "].iter().any(|start| line.starts_with(start)) || line.contains(" -> ")
         };
         self.repo.sparing_hooks(git)?.attended(deadline, &|said| {
             let question = String::from_iter(said.split_inclusive('\n').filter(|line| !is_chatter(line)));
             if !question.is_empty() {
-                (self.listener)(&question);
+                self.tell(Notice::GitSays(question));
             }
         })
     }
@@ -280,7 +295,7 @@ impl<'a> Network<'a> {
         if finished.succeeded() { Ok(()) } else { Err(self.failure("fetch of the ledger's files", &finished)) }
     }
 
-    fn push_command(&self, refs: usize) -> Git {
+    pub(super) fn push_command(&self, refs: usize) -> Git {
         self.repo
             .git(["push", "--porcelain", "--no-progress", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"])
             .args((refs > 1).then_some("--atomic"))
@@ -302,21 +317,16 @@ impl<'a> Network<'a> {
     }
 
     fn push_within(&self, updates: &[RefUpdate], deadline: Option<Duration>) -> Result<Pushed> {
+        let leases = updates
+            .iter()
+            .filter_map(|update| Some(format!("--force-with-lease={}:{}", update.name, update.replaces?)));
         let refspecs = updates.iter().map(|update| format!("{}:{}", update.to, update.name));
-        let finished = self.call(self.push_command(updates.len()).arg(self.remote.name()).args(refspecs), deadline)?;
-        Ok(self.outcome(finished))
-    }
-
-    /// Deletes each branch that is still at the commit given, whatever becomes of the others.
-    pub fn delete(&self, branches: &[RefUpdate]) -> Result<Pushed> {
-        let leases = branches.iter().map(|branch| format!("--force-with-lease={}:{}", branch.name, branch.to));
-        let git = self.push_command(1).args(leases).arg(self.remote.name());
         let finished =
-            self.call(git.args(branches.iter().map(|branch| format!(":{}", branch.name))), Some(self.timeout))?;
+            self.call(self.push_command(updates.len()).args(leases).arg(self.remote.name()).args(refspecs), deadline)?;
         Ok(self.outcome(finished))
     }
 
-    fn outcome(&self, mut finished: Finished) -> Pushed {
+    pub(super) fn outcome(&self, mut finished: Finished) -> Pushed {
         let reports: Vec<RefReport<'_>> = finished.stdout.lines().filter_map(RefReport::parse).collect();
         if finished.succeeded() {
             return Pushed::Landed {
@@ -356,6 +366,13 @@ impl<'a> Network<'a> {
         };
         Pushed::Rejected(Error::new(Code::Rejected, format!("{remote} rejected the push{}", quote(&said)), hint))
     }
+}
+
+/// Whether a failure may well be gone in a moment. Git gives no code for a push that a local hook has refused, but
+/// only then, or when the remote has answered, does it speak of refs.
+pub fn may_pass(cause: &Error) -> bool {
+    matches!(cause.code, Code::Network | Code::UnknownOutcome | Code::Busy)
+        && !cause.message.contains("failed to push some refs")
 }
 
 /// One line of `git fetch --porcelain`: a flag, the old id, the new id and the ref. A pruned ref has no new id.

@@ -98,7 +98,8 @@ impl Plumbing {
 
 impl Store for Plumbing {
     fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
-        let listing = self.git.clone().args(["for-each-ref", "--format=%(objectname) %(refname)", prefix]).text()?;
+        let dir = prefix.rsplit_once('/').map_or(prefix, |(dir, _)| dir);
+        let listing = self.git.clone().args(["for-each-ref", "--format=%(objectname) %(refname)", dir]).text()?;
         let parse = |line: &str| {
             let (id, name) = line.split_once(' ')?;
             Some((name.strip_prefix(prefix)?.to_owned(), id.parse().ok()?))

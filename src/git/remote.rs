@@ -27,7 +27,7 @@ impl Default for Remote {
 impl Remote {
     /// What the names of reservation branches start with.
     pub const PREFIX: &str = "abcd-reserved/";
-    /// What the names of lanes' branches start with.
+    /// What the names of lanes' branches start with, unless `abcd.lanePrefix` says otherwise.
     pub const LANE_PREFIX: &str = "build/";
 
     /// The one that `abcd.remote` names. The name goes into refs and command lines, so git must take it for a remote's.

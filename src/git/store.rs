@@ -5,7 +5,7 @@ use crate::object::{Kind, Object, ObjectId};
 
 /// Refs and objects as they are stored: no replacements, and nothing fetched on demand.
 pub trait Store {
-    /// The refs below `prefix`, which ends in a slash, named without it and in no set order.
+    /// The refs that start with `prefix`, named without it and in no set order.
     fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>>;
 
     fn resolve(&self, name: &str) -> Result<Option<ObjectId>>;

@@ -7,6 +7,7 @@ use super::remote::Remote;
 use super::repo::Repo;
 use crate::claim::branch::is_branch_name;
 use crate::error::Result;
+use crate::object::ObjectId;
 use crate::sys::files;
 
 /// The tracked files at or below `path`, in any case, in the worktree at `top`.
@@ -91,12 +92,7 @@ impl Repo {
 
     /// Writes the files of a worktree that was just added.
     pub fn fill_worktree(dir: &Path) -> Result<()> {
-        Git::new(["checkout", "-q", "-f", "--no-recurse-submodules"]).inside(dir).run()
-    }
-
-    /// Git refuses one with unsaved work.
-    pub fn remove_worktree(&self, dir: &Path) -> Result<()> {
-        self.git(["worktree", "remove"]).arg(dir).run()
+        Git::new(["checkout", "-q", "-f", "--no-recurse-submodules"]).inside(dir).run_until_cutoff()
     }
 
     /// Removes one whatever it holds, even if it is locked.
@@ -107,6 +103,39 @@ impl Repo {
     /// Unlike `update-ref`, this spares a branch that somebody has checked out.
     pub fn delete_branch(&self, branch: &str) -> Result<()> {
         self.git(["branch", "-q", "-D", branch]).run()
+    }
+
+    /// Ties a worktree to this clone again, after either has been moved by hand.
+    pub fn repair_worktree(&self, dir: &Path) -> Result<()> {
+        self.git(["worktree", "repair"]).arg(dir).run()
+    }
+
+    /// Whether a merge, a rebase or the like has been begun and not ended.
+    pub fn is_amid_operation(&self) -> bool {
+        let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START", "rebase-merge", "rebase-apply"];
+        marks.iter().any(|mark| self.git_dir.join(mark).exists())
+    }
+
+    /// Puts the worktree at `commit`, on this branch, which is moved there, or else on none.
+    pub fn switch(&self, branch: Option<&str>, commit: ObjectId) -> Result<()> {
+        let how = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-C", branch]);
+        let switched = self.git(["switch", "-q", "--no-recurse-submodules"]).args(how).arg(commit.to_string()).run();
+        // A post-checkout hook fails the command after it has done its work.
+        if self.resolve("HEAD")? == Some(commit) && self.current_branch()?.as_deref() == branch {
+            Ok(())
+        } else {
+            switched
+        }
+    }
+
+    pub fn rename_branch(&self, old: &str, new: &str) -> Result<()> {
+        self.git(["branch", "-m", old, new]).run()
+    }
+
+    /// Whether the local branch has ever been at `commit`, by its reflog.
+    pub fn has_been_at(&self, branch: &str, commit: ObjectId) -> bool {
+        let log = self.query(["rev-list", "--walk-reflogs", &Remote::head(branch), "--"]).text();
+        log.is_ok_and(|log| log.lines().any(|id| id == commit.to_string()))
     }
 
     /// Every tracked file, from the top of the work tree.

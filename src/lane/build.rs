@@ -23,7 +23,7 @@ impl Lanes<'_> {
         }
         DefaultBranch::require(checkout)?;
         let Verb::Reserve { footprint: None, take_over, queued } = request.verb else {
-            return self.open(&request, Opener::Build);
+            return self.open(&request, Opener::Build).inspect(|_| self.warn_if_unready(record));
         };
         let before = view()?;
         let open = |footprint| {
@@ -34,7 +34,7 @@ impl Lanes<'_> {
         };
         let tip = before.reservations.get(record).filter(|tip| !tip.is_tombstone());
         if tip.and_then(|tip| self.session.me.may_take(tip)).is_some_and(|own| !own.footprint.is_empty()) {
-            return open(None);
+            return open(None).inspect(|_| self.warn_if_unready(record));
         }
         let stated = match self.footprint(self.item(&before, record)?, record)? {
             Ok(paths) => paths,
@@ -48,8 +48,17 @@ impl Lanes<'_> {
         // The act has fetched, so only now is the ledger known to be current.
         let after = view()?;
         let item = self.item(&after, record)?;
-        if let Some(why) = item.as_ref().and_then(|item| pick::obstacle(item.facts.as_ref().ok()?, &after)) {
-            self.tell(Event::NotReady { record: record.clone(), why });
+        self.warn_if_unready(record);
+        let default_branch = DefaultBranch::require(checkout)?;
+        // An intent may name what it is to create. An issue was found somewhere.
+        let is_gone = |path: &&RepoPath| {
+            matches!(checkout.repo.find(default_branch.tree, path.as_str()), Ok(None))
+                && !path.as_str().contains('*')
+                && (record.is_issue() || checkout.repo.has_had(default_branch.commit, path.as_str()))
+        };
+        let gone = Vec::from_iter(stated.iter().filter(is_gone).cloned());
+        if !gone.is_empty() {
+            self.tell(Event::StaleFootprint(gone));
         }
         if let Some(glob) = stated.iter().find(|path| path.as_str().contains('*')) {
             self.tell(Event::LiteralPattern(glob.clone()));
@@ -63,6 +72,20 @@ impl Lanes<'_> {
             }
             _ => Ok((lane, first)),
         }
+    }
+
+    /// The hold is won, and what cannot be checked must not hide that.
+    fn warn_if_unready(&self, record: &RecordId) {
+        let why = || {
+            let view = self.checkout().view(Scope::All(&[]), Utc::now()).ok()?;
+            let item = self.item(&view, record).ok()??;
+            match item.file.status {
+                "drafts" => Some("it is a draft, and has not been planned".to_owned()),
+                "disciplines" => Some("it is a discipline, which is kept to and never shipped".to_owned()),
+                _ => pick::obstacle(&item.facts.ok()?, &view),
+            }
+        };
+        why().into_iter().for_each(|why| self.tell(Event::NotReady { record: record.clone(), why }));
     }
 
     fn footprint(&self, item: Option<Item>, record: &RecordId) -> Result<Read<Vec<RepoPath>>> {

@@ -1,15 +1,15 @@
 //! A work queue across machines, with nothing but origin between them.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use chrono::Utc;
 use serde::Serialize;
 
 use super::Lanes;
-use super::stored::{Lane, Opener, Stage};
-use crate::claim::decide::Refusal;
-use crate::claim::lease::Lease;
-use crate::claim::outcome::Outcome;
+use super::stored::{Lane, Opener, Stage, logs_dir};
+use super::verdict::{Doubt, Verdict};
+use crate::claim::lease::{KEPT, Lease};
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::request::{Request, Verb};
@@ -17,16 +17,18 @@ use crate::claim::view::{LedgerFile, View};
 use crate::error::{Code, Error, Result};
 use crate::ledger::pick::{self, Exclusion, Filter, Picks};
 use crate::ledger::{self};
-use crate::local::Checkout;
+use crate::local::{CLAIMS, Checkout};
 use crate::report::Event;
-use crate::text::count;
+use crate::sys::files;
+use crate::text::{Time, count};
 use crate::view::{Judged, Scope};
-use crate::worker::local_claim::Running;
-use crate::worker::renewal::Renewer;
-use crate::worker::{Ending, Worker};
+use crate::worker::local_claim::{ClaimFile, Running};
+use crate::worker::{Outage, Worker};
 
 /// How often one drain asks for a record that looks free and is refused.
 const TRIES: u32 = 3;
+/// So many failures in a row that changed nothing are the command's fault, and not the issues'.
+const MOST_BARREN: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,6 +52,8 @@ pub enum End {
     Cap,
     Max,
     Interrupted,
+    /// Something is wrong with the command or this machine, and would be for every issue.
+    Faulty,
 }
 
 pub struct Summary {
@@ -58,6 +62,8 @@ pub struct Summary {
     pub left: Picks,
     pub end: End,
     pub exit_code: u8,
+    /// Why it ended as `Faulty`.
+    pub fault: Option<Error>,
 }
 
 pub struct Drain<'a> {
@@ -66,14 +72,17 @@ pub struct Drain<'a> {
     pub worker: Option<&'a Worker>,
     pub lease: Lease,
     pub max: usize,
+    pub keep_going: bool,
+    pub require_commit: bool,
+    pub outage: Outage<'a>,
 }
 
 /// A record to work on, from the plan or from a lane that an earlier drain left.
-struct Task {
-    record: RecordId,
+pub(super) struct Task {
+    pub record: RecordId,
     /// `None` for one that is only left to land.
     footprint: Option<Vec<RepoPath>>,
-    file: Option<LedgerFile>,
+    pub file: Option<LedgerFile>,
 }
 
 /// What one drain has done so far.
@@ -85,6 +94,9 @@ struct Progress {
     refused: BTreeMap<RecordId, (u32, String)>,
     /// Waiting lanes that could not be stepped.
     troubled: Vec<RecordId>,
+    /// The failures in a row that changed nothing.
+    barren: Vec<RecordId>,
+    fault: Option<Error>,
 }
 
 impl Progress {
@@ -108,23 +120,43 @@ pub fn plan(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> 
         };
         Some(Exclusion::Unready(format!("it has a lane here, which {by} resumes")))
     });
+    let (claims, mut claimed) = (checkout.state.list(CLAIMS), BTreeMap::new());
+    for ready in picks.ready.iter().filter(|ready| claims.iter().any(|name| name == ready.record.as_str())) {
+        claimed.extend(ClaimFile::obstacle(&checkout.state, &ready.record)?.map(|why| (ready.record.clone(), why)));
+    }
+    picks.exclude(|ready| claimed.get(&ready.record).cloned().map(Exclusion::Unready));
     Ok(picks)
+}
+
+/// Logs are kept for as long as spent reservations are.
+fn prune_logs() {
+    let is_old = |log: &PathBuf| {
+        log.metadata().and_then(|meta| meta.modified()).is_ok_and(|written| Time::from(written) < Utc::now() - KEPT)
+    };
+    logs_dir().iter().flat_map(|dir| files::entries(dir)).filter(is_old).for_each(|log| drop(files::remove(&log)));
 }
 
 impl Drain<'_> {
     pub fn run(&self) -> Result<Summary> {
-        let mut progress = Progress::default();
+        prune_logs();
+        let (mut progress, mut is_first) = (Progress::default(), true);
         let end = loop {
             if self.interruption().is_some() {
                 break End::Interrupted;
             }
+            if progress.fault.is_some() {
+                break End::Faulty;
+            }
             if progress.worked.len() >= self.max {
                 break End::Max;
             }
-            match self.advance(&mut progress) {
+            // Until the remote has once answered, a failure is more likely a mistake than an outage.
+            let first = std::mem::take(&mut is_first).then(|| self.fetch()).transpose();
+            let mut advance = |view: Option<View>| self.advance(view.map_or_else(|| self.fetch(), Ok)?, &mut progress);
+            match first.and_then(|mut view| self.outage.outlast(|| advance(view.take()))) {
                 Ok(true) => {}
                 Ok(false) => break End::NothingLeft,
-                Err(cause) if self.interruption().is_some() => self.lanes.tell(Event::Trouble(cause)),
+                Err(_) if self.interruption().is_some() => {}
                 Err(full) if full.code == Code::Cap => break End::Cap,
                 Err(cause) => {
                     let done = count(progress.worked.len(), "issue");
@@ -134,18 +166,21 @@ impl Drain<'_> {
                 }
             }
         };
-        let Progress { worked, mut left, refused, .. } = progress;
+        let Progress { worked, mut left, refused, fault, .. } = progress;
         left.ready.retain(|ready| !worked.iter().any(|(lane, _)| lane.record == ready.record));
         left.exclude(|ready| refused.get(&ready.record).map(|(_, why)| Exclusion::Unready(why.clone())));
         let unlanded = worked.iter().any(|&(_, result)| result == LaneResult::NotLanded);
-        let exit_code = self.interruption().unwrap_or(if unlanded { Code::Lane.exit() } else { 0 });
-        Ok(Summary { worked, left, end, exit_code })
+        let exit_code = self.interruption().unwrap_or(if unlanded || fault.is_some() { Code::Lane.exit() } else { 0 });
+        Ok(Summary { worked, left, end, exit_code, fault })
     }
 
-    /// Reads origin and tries one record. Says whether there was one to try.
-    fn advance(&self, progress: &mut Progress) -> Result<bool> {
+    fn fetch(&self) -> Result<View> {
+        self.lanes.session.fetcher.fetch(&[], true)
+    }
+
+    /// Tries one record, by a view that was just fetched. Says whether there was one to try.
+    fn advance(&self, mut view: View, progress: &mut Progress) -> Result<bool> {
         let (lanes, checkout) = (self.lanes, self.lanes.checkout());
-        let mut view = lanes.session.fetcher.fetch(&[], true)?;
         self.step_waiting(&view, progress)?;
         checkout.judge(&mut view, Judged::Held, Utc::now())?;
         progress.left = plan(checkout, &view, self.filter)?;
@@ -155,12 +190,16 @@ impl Drain<'_> {
             file: Some(ready.file.clone()),
         });
         let open = Lane::all(&checkout.state)?;
-        let resumed = open.iter().filter_map(|lane| self.resumable(lane, &view));
+        let is_wanted = |task: &Task| {
+            let facts = lanes.item(&view, &task.record).ok().flatten().and_then(|item| item.facts.ok());
+            facts.is_none_or(|facts| self.filter.objection(&task.record, &facts).is_none())
+        };
+        let resumed = open.iter().filter_map(|lane| self.resumable(lane, &view)).filter(is_wanted);
         let Some(task) = resumed.chain(planned).find(|task| progress.is_untried(&task.record)) else {
             return Ok(false);
         };
         match self.take(&task, progress.worked.len() + 1, progress.left.ready.len()) {
-            Ok(done) => progress.worked.push(done),
+            Ok(done) => self.count(done, progress)?,
             Err(refused) if refused.backs_off() || refused.code == Code::TooLarge => {
                 lanes.tell(Event::PassedOver { record: task.record.clone(), cause: refused.clone() });
                 let (times, why) = progress.refused.entry(task.record).or_default();
@@ -172,7 +211,51 @@ impl Drain<'_> {
         Ok(true)
     }
 
-    fn interruption(&self) -> Option<u8> {
+    /// Notes how a lane ended, and whether that shows the fault to be no issue's.
+    fn count(&self, Verdict { lane, result, doubt }: Verdict, progress: &mut Progress) -> Result<()> {
+        let (record, log) = (lane.record.clone(), lane.log_file()?);
+        progress.worked.push((lane, result));
+        let hint = format!("see {}, mend the cause and drain again; --keep-going goes on regardless", log.display());
+        let stop = |why: String| Some(Error::new(Code::Lane, format!("the drain stopped: {why}"), &hint));
+        match doubt {
+            Some(_) if self.keep_going => {}
+            Some(Doubt::Certain(why)) => progress.fault = stop(why),
+            Some(Doubt::ChangedNothing(why)) => {
+                progress.barren.push(record);
+                if progress.barren.len() == MOST_BARREN {
+                    progress.fault = stop(format!(
+                        "the command failed on {} in a row and changed nothing; the last time, {why}",
+                        count(MOST_BARREN, "issue")
+                    ));
+                    self.take_verdicts_back(progress)?;
+                }
+            }
+            None => progress.barren.clear(),
+        }
+        Ok(())
+    }
+
+    fn take_verdicts_back(&self, progress: &mut Progress) -> Result<()> {
+        let session = &self.lanes.session;
+        let undone = self.outage.outlast(|| {
+            let view = session.last_view(&progress.barren)?;
+            let own = view
+                .reservations
+                .values()
+                .filter(|tip| view.hand_back_stands(tip) && session.me.of_copy(tip).is_some());
+            session.undo_hand_backs(&Vec::from_iter(own))
+        })?;
+        for (_, result) in progress.worked.iter_mut().filter(|(lane, _)| progress.barren.contains(&lane.record)) {
+            *result = LaneResult::Released;
+        }
+        progress.left.excluded.retain(|(record, _)| !undone.contains(record));
+        if !undone.is_empty() {
+            session.tell(Event::HandBacksUndone(undone));
+        }
+        Ok(())
+    }
+
+    pub(super) fn interruption(&self) -> Option<u8> {
         self.worker?.interruption()
     }
 
@@ -205,7 +288,7 @@ impl Drain<'_> {
         Some(Task { record: lane.record.clone(), footprint, file: view.ledger.get(&lane.record).cloned() })
     }
 
-    fn take(&self, task: &Task, number: usize, ready: usize) -> Result<(Lane, LaneResult)> {
+    fn take(&self, task: &Task, number: usize, ready: usize) -> Result<Verdict> {
         let (lanes, record) = (self.lanes, &task.record);
         let state = &lanes.checkout().state;
         let claim = Running::take(state, record, "drain")?;
@@ -226,14 +309,23 @@ impl Drain<'_> {
                 Err(refused) if refused.backs_off() && earlier.is_some() => {
                     return lanes.release(record, None).and(Err(refused));
                 }
+                // No worker will come to it, so it must not stay reserved.
+                Err(cause) if self.interruption().is_some() || cause.code == Code::Setup => {
+                    self.worker.iter().for_each(|worker| worker.wind_down());
+                    if Lane::load(state, record)?.is_some() {
+                        lanes.release(record, None)?;
+                    }
+                    return Err(cause);
+                }
                 opened => opened?,
             };
         let task = &self.recheck(task, earlier.is_some())?;
         let (resumed, worktree) = (earlier.is_some(), lane.worktree()?);
         lanes.tell(Event::Drained { number, ready, record: record.clone(), resumed, worktree });
         lanes.warn_of_missing_hook(&lane)?;
-        self.worker
-            .map_or(Ok((lane.clone(), LaneResult::Opened)), |worker| self.work(worker, task, &lane, &held, &claim))
+        self.worker.map_or(Ok(Verdict::new(lane.clone(), LaneResult::Opened)), |worker| {
+            self.work(worker, task, &lane, &held, &claim)
+        })
     }
 
     /// The task by the ledger that reserving has just fetched. Its file may have changed since it was planned.
@@ -249,74 +341,5 @@ impl Drain<'_> {
             }
         }
         Ok(Task { record: record.clone(), footprint: task.footprint.clone(), file })
-    }
-
-    fn work(
-        &self,
-        worker: &Worker,
-        task: &Task,
-        lane: &Lane,
-        held: &Outcome,
-        claim: &Running<'_>,
-    ) -> Result<(Lane, LaneResult)> {
-        let (lanes, record) = (self.lanes, &task.record);
-        let file = task.file.as_ref().map(|file| file.path.as_str());
-        let command = worker.command(&held.claim, file, Some(&lane.worktree()?));
-        let ending =
-            worker.supervise(command, claim, Renewer::new(&lanes.session, held, lane.request(Verb::Renew), None));
-        // The command may have closed the lane itself.
-        if Lane::load(&lanes.checkout().state, record)?.is_none() {
-            let finished = lanes.session.last_view(std::slice::from_ref(record))?.is_finished(record);
-            return Ok((lane.clone(), if finished { LaneResult::Finished } else { LaneResult::Released }));
-        }
-        match ending {
-            Ok(Ending::Exited(0)) => self.land(task),
-            Ok(Ending::Exited(code)) => {
-                self.give_up(task, LaneResult::HandedBack, &format!("the command exited with {code}"))
-            }
-            Ok(Ending::Interrupted(_)) => self.give_up(task, LaneResult::Released, "interrupted"),
-            Ok(Ending::Lost(cause)) => self.give_up(task, LaneResult::Lost, &cause.message),
-            // A command that cannot start says nothing of the issue, and would fail on every other.
-            Err(cause) => lanes.release(record, None).and(Err(cause)),
-        }
-    }
-
-    fn land(&self, task: &Task) -> Result<(Lane, LaneResult)> {
-        let lanes = self.lanes;
-        match lanes.land(&task.record) {
-            Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => Ok((lane, LaneResult::Finished)),
-            Ok(lane) => Ok((lane, LaneResult::Landed)),
-            Err(cause) if self.interruption().is_some() => Err(cause),
-            Err(cause) if matches!(cause.refusal.as_deref(), Some(Refusal::Trespass(_))) => {
-                lanes.tell(Event::NotLanded { record: task.record.clone(), cause });
-                Ok((lanes.lane(&task.record)?, LaneResult::NotLanded))
-            }
-            Err(cause) if cause.backs_off() => self.give_up(task, LaneResult::Lost, &cause.message),
-            Err(cause) if matches!(cause.code, Code::Lane | Code::Preflight) => {
-                self.give_up(task, LaneResult::HandedBack, &cause.message)
-            }
-            // The lane is published, and the next drain proposes it.
-            Err(cause) if cause.code == Code::Forge => {
-                lanes.tell(Event::Trouble(cause));
-                Ok((lanes.lane(&task.record)?, LaneResult::Landed))
-            }
-            // Git's exit does not tell a hook that dislikes this one lane from a passing fault, so there is no
-            // verdict on the issue. If origin is out of reach, the next read stops the drain.
-            Err(cause) if matches!(cause.code, Code::Git | Code::Network | Code::Rejected) => {
-                lanes.tell(Event::NotLanded { record: task.record.clone(), cause });
-                Ok((lanes.lane(&task.record)?, LaneResult::NotLanded))
-            }
-            Err(cause) => Err(cause),
-        }
-    }
-
-    fn give_up(&self, task: &Task, result: LaneResult, why: &str) -> Result<(Lane, LaneResult)> {
-        let hand_back = task.file.as_ref().filter(|_| result == LaneResult::HandedBack).map(|file| file.blob);
-        self.lanes.tell(Event::GivingUp {
-            record: task.record.clone(),
-            hands_back: hand_back.is_some(),
-            why: why.to_owned(),
-        });
-        Ok((self.lanes.release(&task.record, hand_back)?, result))
     }
 }

@@ -7,10 +7,10 @@ use std::path::Path;
 use chrono::Utc;
 
 use super::Lanes;
-use super::resolve::closing_words;
+use super::resolve::{Finish, closing_words, harmless};
 use super::stored::{Lane, Stage};
 use crate::act::{Failure, Session};
-use crate::claim::closing::Tracker;
+use crate::claim::branch::WorkBranch;
 use crate::claim::decide::Refusal;
 use crate::claim::outcome::Outcome;
 use crate::claim::record::{RecordId, RecordKind};
@@ -23,12 +23,12 @@ use crate::git::RefUpdate;
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::report::{Awaits, Event};
-use crate::text::{escaped, quoted};
+use crate::text::quoted;
 use crate::view::{DefaultBranch, Scope};
 use crate::work::Here;
 
 impl Lanes<'_> {
-    pub fn land(&self, record: &RecordId) -> Result<Lane> {
+    pub fn land(&self, record: &RecordId, finish: &Finish) -> Result<Lane> {
         let _lock = self.lock(record)?;
         let (mut lane, state) = (self.lane(record)?, &self.checkout().state);
         let github = GitHub::of(self.checkout())?;
@@ -45,9 +45,18 @@ impl Lanes<'_> {
         if lane.stage.has_ended() {
             return Ok(lane);
         }
+        if let Some(refusal) = Refusal::of_merge(&view, Utc::now()) {
+            return Err(self.session.wording().refusal(&refusal, &Verb::Fence));
+        }
         let inside = Checkout::of(self.check_out(&mut lane)?)?;
-        let head = self.prepare(&mut lane, &inside).map_err(|cause| cause.meaning("nothing was published"))?;
-        self.publish(&mut lane, &inside, head)?;
+        let (head, replaces) =
+            self.prepare(&mut lane, &inside, finish).map_err(|cause| cause.meaning("nothing was published"))?;
+        match self.publish(&mut lane, &inside, head, replaces) {
+            Err(cause) if cause.code == Code::Rejected && self.step_aside(&mut lane, &inside.repo).unwrap_or(false) => {
+                self.publish(&mut lane, &inside, head, None)?;
+            }
+            published => published?,
+        }
         let awaits = match github {
             Some(github) if GitHub::is_installed() => {
                 self.propose(&mut lane, &github, &view, found, head).map_err(|cause| {
@@ -62,11 +71,12 @@ impl Lanes<'_> {
         };
         lane.stage = Stage::Waiting;
         lane.save(state)?;
-        self.tell(Event::Landed { record: record.clone(), awaits });
+        self.tell(Event::Landed { record: record.clone(), awaits, words: words_for(record, &view) });
         Ok(lane)
     }
 
-    fn prepare(&self, lane: &mut Lane, inside: &Checkout) -> Result<ObjectId> {
+    /// Returns the commit to publish, and any that it is to be forced over.
+    fn prepare(&self, lane: &mut Lane, inside: &Checkout, finish: &Finish) -> Result<(ObjectId, Option<ObjectId>)> {
         let (repo, remote) = (&inside.repo, inside.remote()?);
         let is_relative = |url: &&str| Path::new(url).is_relative() && self.checkout().top.join(url).is_dir();
         if let Some(url) = repo.config()?.get(&remote.key("url")).filter(is_relative) {
@@ -76,23 +86,17 @@ impl Lanes<'_> {
                 format!("give it in full with `git remote set-url {remote} <absolute path>`, then land again"),
             ));
         }
-        let head = self.resolve_record(lane, repo)?;
-        if let Some(published) = lane.published(repo)?
-            && !repo.is_ancestor(published, head)?
-        {
-            return Err(Error::new(
-                Code::Lane,
-                format!("{remote}'s {} has commits that the lane lacks, and landing never forces", lane.branch()),
-                format!("run `git merge {remote}/{}` in the lane, then land again", lane.branch()),
-            ));
-        }
+        self.return_to_branch(lane, repo)?;
+        self.catch_up(lane, repo)?;
+        let head = self.resolve_record(lane, repo, finish)?;
+        let replaces = self.rewritten(lane, inside, head)?;
         if inside.settings()?.preflight.is_some() && !receipt::exists(repo, head)? {
-            receipt::earn(inside)?;
+            receipt::earn(inside, self.tap(lane)?.as_ref())?;
             self.log(lane, Event::PreflightPassed);
             // It may have outlasted the lease.
             self.keep_reserved(lane, &self.fetch(&lane.record)?)?;
         }
-        Ok(head)
+        Ok((head, replaces))
     }
 
     /// Renews for 24 hours. With `update`, in one atomic push with the lane.
@@ -100,28 +104,28 @@ impl Lanes<'_> {
         &self,
         session: &Session<'_>,
         lane: &mut Lane,
-        merging: Vec<String>,
+        merging: Option<Vec<String>>,
         update: Option<&RefUpdate>,
     ) -> Result<Outcome> {
-        let request = Request { merging, ..lane.request(Verb::Fence) };
+        let request = Request { merging, branch: WorkBranch::new(&lane.branch(), false), ..lane.request(Verb::Fence) };
         match session.attempt(&request, update) {
             Ok(mut outcomes) => Ok(outcomes.swap_remove(0)),
             Err(Failure::Failed(cause)) if update.is_some() => Err(cause.meaning("the lane was not published")),
-            Err(refused @ Failure::Refused(Refusal::Trespass(_))) => Err(session.explain(refused, &request)),
+            Err(Failure::Refused(refusal)) if refusal.only_delays() => Err(session.explain(refusal.into(), &request)),
             Err(refused @ Failure::Refused(_)) => Err(self.lost(lane, session.explain(refused, &request))),
             Err(failure) => Err(session.explain(failure, &request)),
         }
     }
 
-    fn publish(&self, lane: &mut Lane, inside: &Checkout, head: ObjectId) -> Result<()> {
+    fn publish(&self, lane: &mut Lane, inside: &Checkout, head: ObjectId, replaces: Option<ObjectId>) -> Result<()> {
         // First alone, so that the lease cannot lapse while a pre-push hook runs the tests.
         let merging = Here::of(inside)?.committed(&inside.view(Scope::All(&[]), Utc::now())?, &self.session.me)?;
-        self.fence(&self.session, lane, merging, None)?;
+        self.fence(&self.session, lane, Some(merging), None)?;
         (lane.stage, lane.head) = (Stage::Landing, Some(head));
         lane.save(&self.checkout().state)?;
         // From inside the lane, so that such a hook tests the lane's files.
-        let update = RefUpdate { name: lane.branch_ref(), to: head };
-        let fenced = self.fence(&self.session.moved_to(inside)?, lane, Vec::new(), Some(&update))?;
+        let update = RefUpdate { name: lane.branch_ref(), to: head, replaces };
+        let fenced = self.fence(&self.session.moved_to(inside)?, lane, None, Some(&update))?;
         self.log(lane, Event::Published { branch: lane.branch(), fenced: Box::new(fenced) });
         lane.save(&self.checkout().state)
     }
@@ -138,6 +142,13 @@ impl Lanes<'_> {
         let record = &lane.record.clone();
         let found = found.map_or_else(|| github.find(&lane.branch()), |found| Ok(Some(found)))?;
         let url = if let Some(open) = found.filter(|request| request.state == PullState::Open) {
+            if let Some(words) = words_for(record, view).filter(|words| {
+                open.body.lines().all(|line| line != words)
+                    && !self.checkout().tracker().is_ok_and(|tracker| tracker.closed_by(&open.body).contains(record))
+            }) {
+                github.describe(&open.url, format!("{}\n\n{words}", open.body.trim_end()).trim_start())?;
+                self.log(lane, Event::Mended(format!("added \"{words}\" to {}", open.url)));
+            }
             open.url
         } else {
             let (base, item) = (DefaultBranch::require(self.checkout())?.name, self.item(view, record)?);
@@ -150,7 +161,7 @@ impl Lanes<'_> {
         lane.pull_request = Some(url.clone());
         lane.save(&self.checkout().state)?;
         let Some(method) = github.auto_merge else { return Ok(Awaits::Merge(url)) };
-        self.fence(&self.session, lane, Vec::new(), None)?;
+        self.fence(&self.session, lane, Some(Vec::new()), None)?;
         // Noted first: after a crash, turning off what was never on does no harm.
         lane.armed = true;
         lane.save(&self.checkout().state)?;
@@ -160,13 +171,14 @@ impl Lanes<'_> {
     }
 }
 
+/// The closing words that a pull request must carry. A rebase merge drops the empty commit that has them.
+fn words_for(record: &RecordId, view: &View) -> Option<String> {
+    (!view.ledger.contains_key(record) && record.kind() != RecordKind::Wip).then(|| closing_words(record))
+}
+
 /// A pull request's title. It goes into the merge's message, where closing words would close another issue.
 fn pull_request_title(record: &RecordId, title: Option<String>) -> String {
     const GITHUBS_LIMIT: usize = 256;
-    let titled = title.map(|title| format!("{record}: {}", escaped(&title, &[])));
-    let fits = |title: &String| {
-        title.chars().count() <= GITHUBS_LIMIT
-            && Tracker::default().closed_by(title).iter().all(|closed| closed.kind() == RecordKind::Ticket)
-    };
-    titled.filter(fits).unwrap_or_else(|| format!("Finish {record}"))
+    let titled = title.and_then(|title| harmless(&format!("{record}: {title}")));
+    titled.filter(|title| title.chars().count() <= GITHUBS_LIMIT).unwrap_or_else(|| format!("Finish {record}"))
 }

@@ -3,30 +3,37 @@
 mod build;
 pub mod drain;
 mod land;
+mod mend;
 mod resolve;
+mod setup;
 mod step;
 mod stored;
+mod verdict;
 mod worktree;
 
 use std::path::Path;
 
 use chrono::Utc;
 
+pub use self::resolve::Finish;
 pub use self::stored::{Lane, Stage};
 use crate::act::Session;
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
-use crate::error::Result;
+use crate::error::{OnFile, Result};
 use crate::ledger::{Item, Ledger};
 use crate::local::Checkout;
 use crate::report::Event;
-use crate::sys::files::Lock;
-use crate::view::DefaultBranch;
+use crate::sys::files;
+use crate::sys::tap::{Relay, Tap};
+use crate::view::{DefaultBranch, Turn};
 
 /// One copy's lanes. Their moves are in `build`, `step`, `land` and `drain`.
 pub struct Lanes<'a> {
     pub session: Session<'a>,
     hook_check: HookCheck,
+    /// For a drain, whose commands write to a log, and to the person through this.
+    pub relay: Option<Relay>,
 }
 
 /// Says why git would not run our hook in the checkout's worktree at that path, if it would not.
@@ -34,7 +41,7 @@ pub type HookCheck = fn(&Checkout, &Path) -> Result<Option<String>>;
 
 impl<'a> Lanes<'a> {
     pub fn new(session: Session<'a>, hook_check: HookCheck) -> Self {
-        Self { session, hook_check }
+        Self { session, hook_check, relay: None }
     }
 
     pub fn checkout(&self) -> &'a Checkout {
@@ -69,7 +76,14 @@ impl<'a> Lanes<'a> {
     }
 
     /// One move at a time on one lane.
-    fn lock(&self, record: &RecordId) -> Result<Lock> {
-        self.checkout().state.lock(&format!("lane-{record}"), self.session.fetcher.patience())
+    fn lock(&self, record: &RecordId) -> Result<Turn> {
+        self.session.fetcher.lock(&format!("lane-{record}"))
+    }
+
+    /// Where the commands that run in the lane write, if not to our own streams.
+    fn tap(&self, lane: &Lane) -> Result<Option<Tap>> {
+        let (Some(relay), log) = (self.relay, lane.log_file()?) else { return Ok(None) };
+        files::create_private_dir(&stored::logs_dir()?)?;
+        Tap::open(&log, relay).map(Some).on_file("write", &log)
     }
 }

@@ -29,7 +29,8 @@ impl Lanes<'_> {
         // A person goes back to what they left. A drain starts afresh.
         let resumable =
             |lane: &Lane| !lane.stage.has_ended() || (lane.stage, opener) == (Stage::Released, Opener::Build);
-        let mut lane = earlier.clone().filter(resumable).unwrap_or_else(|| Lane::new(record, opener));
+        let prefix = self.checkout().lane_prefix()?;
+        let mut lane = earlier.clone().filter(resumable).unwrap_or_else(|| Lane::new(record, opener, prefix.clone()));
         if let (Stage::Opening, Verb::Reserve { footprint, .. }) = (lane.stage, &request.verb) {
             lane.footprint = footprint.clone().unwrap_or_default();
             lane.save(state)?;
@@ -44,7 +45,7 @@ impl Lanes<'_> {
         };
         // The record is open again. A lane that was merged would be ended by its next step.
         if self.is_merged(&lane)? {
-            lane = Lane::new(record, opener);
+            lane = Lane::new(record, opener, prefix);
         }
         if let Some(mut spent) = earlier.filter(|earlier| earlier.run != lane.run) {
             self.clear_away(&mut spent, None, "git worktree remove")?;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::claim::branch::is_branch_name;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::request::{Request, Verb};
 use crate::error::{Code, Error, Result};
-use crate::git::{Remote, Repo};
+use crate::git::{Remote, Repo, top_of};
 use crate::local::json_settings::user_dir;
 use crate::local::{Checkout, LANES, LocalState};
 use crate::object::ObjectId;
@@ -66,6 +67,26 @@ pub struct Lane {
     pub pull_request: Option<String>,
     pub armed: bool,
     pub log: Vec<String>,
+    /// What its branch has before `run`.
+    #[serde(default = "usual_prefix")]
+    pub prefix: String,
+    /// From when its worktree is made until its submodules and `abcd.laneSetup` have been seen to.
+    #[serde(default)]
+    pub needs_setup: bool,
+    /// The tree that a landing has put in the index, until that is committed.
+    #[serde(default)]
+    pub staged: Option<ObjectId>,
+    /// Where `git worktree move` has put it.
+    #[serde(skip)]
+    moved_to: Option<PathBuf>,
+}
+
+fn usual_prefix() -> String {
+    Remote::LANE_PREFIX.to_owned()
+}
+
+pub(super) fn logs_dir() -> Result<PathBuf> {
+    Ok(user_dir()?.join("logs"))
 }
 
 fn file(record: &RecordId) -> String {
@@ -73,8 +94,12 @@ fn file(record: &RecordId) -> String {
 }
 
 impl Lane {
-    pub fn new(record: &RecordId, opened_by: Opener) -> Self {
+    pub fn new(record: &RecordId, opened_by: Opener, prefix: String) -> Self {
         Self {
+            prefix,
+            needs_setup: false,
+            staged: None,
+            moved_to: None,
             record: record.clone(),
             run: format!("{record}-{:08x}", fastrand::u32(..)),
             stage: Stage::Opening,
@@ -94,7 +119,9 @@ impl Lane {
         // The name becomes a ref and a directory that is later removed.
         let is_plain = |lane: &Self| {
             let suffix = lane.run.strip_prefix(&format!("{record}-"));
-            lane.record == *record && suffix.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+            lane.record == *record
+                && is_branch_name(&lane.branch())
+                && suffix.is_some_and(|rest| rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
         };
         // Its file may have been copied here with another checkout's ignored files.
         let is_ours = |lane: &Self| {
@@ -102,7 +129,11 @@ impl Lane {
             let opener = worktree.and_then(|dir| Checkout::opener(&Repo::open(&dir).ok()?).ok()?);
             opener.is_none_or(|opener| opener.top() == state.top())
         };
-        Ok(lane.filter(is_plain).filter(is_ours))
+        let followed = |lane: Self| {
+            let is_missing = lane.checked_out && lane.worktree().is_ok_and(|dir| !dir.exists());
+            Self { moved_to: is_missing.then(|| top_of(&state.linked_git_dir(&lane.run))).flatten(), ..lane }
+        };
+        Ok(lane.filter(is_plain).map(followed).filter(is_ours))
     }
 
     pub fn require(state: &LocalState, record: &RecordId) -> Result<Self> {
@@ -121,7 +152,8 @@ impl Lane {
     /// The record that a command without an id means: of the lane it runs in, or of the only one.
     pub fn implied(checkout: &Checkout) -> Result<RecordId> {
         let lanes = Self::all(&checkout.state)?;
-        let here = lanes.iter().find(|lane| checkout.top.ends_with(&lane.run));
+        let here =
+            lanes.iter().find(|lane| checkout.top.ends_with(&lane.run) || checkout.repo.git_dir.ends_with(&lane.run));
         match (here, lanes.as_slice()) {
             (Some(lane), _) => Ok(lane.record.clone()),
             (None, _) if checkout.top != checkout.state.top() => Err(Error::new(
@@ -157,7 +189,7 @@ impl Lane {
     }
 
     pub fn branch(&self) -> String {
-        format!("{}{}", Remote::LANE_PREFIX, self.run)
+        format!("{}{}", self.prefix, self.run)
     }
 
     pub fn branch_ref(&self) -> String {
@@ -170,6 +202,11 @@ impl Lane {
     }
 
     pub fn worktree(&self) -> Result<PathBuf> {
-        Ok(user_dir()?.join("lanes").join(&self.run))
+        self.moved_to.clone().map_or_else(|| Ok(user_dir()?.join("lanes").join(&self.run)), Ok)
+    }
+
+    /// Where a drain keeps what was printed in it. It outlasts the lane.
+    pub fn log_file(&self) -> Result<PathBuf> {
+        Ok(logs_dir()?.join(format!("{}.log", self.run)))
     }
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use super::Lanes;
 use super::stored::Lane;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::Repo;
+use crate::git::{Repo, submodules_are_spare};
 use crate::object::ObjectId;
 use crate::report::Event;
+use crate::sys::cutoff;
 use crate::sys::files::Access;
 use crate::text::quoted;
 use crate::view::{DefaultBranch, Merges};
@@ -23,16 +24,26 @@ impl Lanes<'_> {
     pub(super) fn check_out(&self, lane: &mut Lane) -> Result<Repo> {
         let (checkout, dir) = (self.checkout(), lane.worktree()?);
         if !is_made(lane, &dir) {
-            lane.checked_out = false;
+            (lane.checked_out, lane.needs_setup) = (false, true);
             lane.save(&checkout.state)?;
             self.make(lane, &dir)
                 .map_err(|cause| cause.meaning(&format!("{} is reserved, but has no lane yet", lane.record)))?;
         }
-        let repo = open(&dir)?;
+        let repo = self.open_worktree(&dir)?;
         checkout.adopt(&repo)?;
         lane.checked_out = true;
         lane.save(&checkout.state)?;
+        if lane.needs_setup {
+            self.set_up(lane, &repo)?;
+            lane.needs_setup = false;
+            lane.save(&checkout.state)?;
+        }
         Ok(repo)
+    }
+
+    /// If the clone has been moved, git can tie the two together again.
+    fn open_worktree(&self, dir: &Path) -> Result<Repo> {
+        open(dir).or_else(|cause| self.checkout().repo.repair_worktree(dir).map_err(|_| cause).and_then(|()| open(dir)))
     }
 
     fn make(&self, lane: &Lane, dir: &Path) -> Result<()> {
@@ -55,7 +66,17 @@ impl Lanes<'_> {
             repo.update_ref(&lane.branch_ref(), start, None)?;
         }
         self.between_fetches(|| repo.add_worktree(dir, &lane.branch()))?;
-        Repo::fill_worktree(dir)
+        match Repo::fill_worktree(dir) {
+            Err(cause) if is_made(lane, dir) && !cutoff::has_passed() => {
+                let hint = "the lane is whole; abcd.laneSetup can do there what the hook could not".to_owned();
+                self.tell(Event::Trouble(Error {
+                    hint,
+                    ..cause.meaning("the repository's post-checkout hook failed in the new lane")
+                }));
+                Ok(())
+            }
+            filled => filled,
+        }
     }
 
     /// Removes what is safe to remove of a lane that has ended. `merged` is a commit that the forge merged.
@@ -86,10 +107,16 @@ impl Lanes<'_> {
         Ok(true)
     }
 
-    fn remove_worktree(&self, lane: &Lane, dir: &Path) -> Result<()> {
-        let opener = &self.checkout().repo;
+    fn remove_worktree(&self, lane: &mut Lane, dir: &Path) -> Result<()> {
+        // Moved aside first: that is quick and whole, so no lock is held over the rest and a crash leaves no half.
+        let aside = dir.with_file_name(format!(".{}.removed", lane.run));
         if is_made(lane, dir) {
-            let repo = open(dir)?;
+            let repo = self.open_worktree(dir)?;
+            if repo.git_dir.join("locked").exists() {
+                let unlock = format!("git worktree unlock {}", dir.display());
+                return Err(Error::new(Code::Lane, format!("it is locked (`{unlock}` undoes that)"), unlock));
+            }
+            self.return_to_branch(lane, &repo)?;
             settled_head(lane, &repo)?;
             if let Some(path) = repo.unwatched()?.iter().find(|path| dir.join(path).exists()) {
                 let force = format!("git worktree remove {}", dir.display());
@@ -97,16 +124,20 @@ impl Lanes<'_> {
                     format!("git was told not to watch {}, so it may hold edits (if not, run `{force}`)", quoted(path));
                 return Err(Error::new(Code::Lane, why, force));
             }
-            if repo.git_dir.join("modules").exists() {
+            if (repo.git_dir.join("modules").exists() || dir.join(".gitmodules").exists())
+                && !submodules_are_spare(dir, &repo.git_dir)?
+            {
                 let force = format!("git worktree remove --force {}", dir.display());
                 let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");
                 return Err(Error::new(Code::Lane, why, force));
             }
-            return self.between_fetches(|| opener.remove_worktree(dir));
         }
-        // It was deleted by hand or never finished, and git may never have heard of it.
-        let _ = self.between_fetches(|| opener.discard_worktree(dir));
-        Ok(())
+        if dir.exists() {
+            std::fs::rename(dir, &aside).on_file("move", dir)?;
+        }
+        // If it was deleted by hand or never finished, git may never have heard of it.
+        let _ = self.between_fetches(|| self.checkout().repo.discard_worktree(dir));
+        if aside.exists() { std::fs::remove_dir_all(&aside).on_file("remove", &aside) } else { Ok(()) }
     }
 
     /// Whether origin has the commit, or the default branch all its changes, as after a squash.
@@ -139,7 +170,7 @@ fn open(dir: &Path) -> Result<Repo> {
         Error::new(
             Code::Lane,
             format!("{} is no longer a worktree of this repository", dir.display()),
-            "if the repository has moved, run `git worktree repair`; else save what you need from that directory and delete it",
+            "save what you need from that directory, and delete it",
         )
     })
 }

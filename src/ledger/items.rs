@@ -36,6 +36,8 @@ pub struct Facts {
     pub blocked_by: Vec<RecordId>,
     /// The key that keeps it from being started: `held` or `decision_needed`.
     pub parked_by: Option<&'static str>,
+    /// Why an issue is for a person to start, and never for a drain.
+    pub not_for_drains: Option<&'static str>,
     pub footprint: Read<Vec<RepoPath>>,
 }
 
@@ -131,7 +133,17 @@ impl<'a> Ledger<'a> {
             let paths = key.and_then(|key| specs?.get(&key).cloned()).unwrap_or_else(missing);
             (document.has_value("held")?.then_some("held"), paths)
         };
+        let not_for_drains = if record.is_issue() && document.has_value("related_intents")? {
+            Some("it has related_intents, and goes with those")
+        } else {
+            word("remedy")
+                .ok()
+                .flatten()
+                .filter(|remedy| remedy.starts_with("waits on"))
+                .map(|_| "its remedy waits on something else")
+        };
         Ok(Facts {
+            not_for_drains,
             title: document.title(record.is_issue()),
             severity: word("severity")?,
             category: word("category")?,

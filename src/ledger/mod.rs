@@ -1,6 +1,7 @@
 //! The ledger on the default branch: reading its records, and picking the ones to work on.
 
 pub mod document;
+pub mod finishing;
 mod items;
 pub mod pick;
 pub mod stated_paths;

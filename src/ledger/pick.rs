@@ -22,10 +22,15 @@ pub const NEVER_DRAINED: &str = "security";
 pub struct Filter {
     pub severities: Vec<String>,
     pub categories: Vec<String>,
+    /// Issues that were asked for by name, whatever their severity and category. With none, any.
+    pub only: Vec<RecordId>,
 }
 
 impl Filter {
-    fn objection(&self, facts: &Facts) -> Option<String> {
+    pub fn objection(&self, record: &RecordId, facts: &Facts) -> Option<String> {
+        if !self.only.is_empty() {
+            return (!self.only.contains(record)).then(|| "it was not named".to_owned());
+        }
         let severity = facts.severity.as_deref().unwrap_or(NO_SEVERITY);
         let category = facts.category.as_deref().unwrap_or("none");
         let lists = |words: &[String], word: &str| words.iter().any(|listed| listed.to_lowercase() == word);
@@ -90,9 +95,10 @@ fn judge(item: Item, view: &View, queue: Option<&Filter>, now: Time) -> Result<R
         return Err(Exclusion::Refused(Refusal::Held(Box::new(tip.clone()))));
     }
     let facts = facts.map_err(Exclusion::Unready)?;
-    if let Some(why) =
-        queue.map_or_else(|| obstacle(&facts, view), |filter| veto(&facts, view).or_else(|| filter.objection(&facts)))
-    {
+    if let Some(why) = queue.map_or_else(
+        || obstacle(&facts, view),
+        |filter| veto(&facts, view).or_else(|| filter.objection(&record, &facts)),
+    ) {
         return Err(Exclusion::Unready(why));
     }
     let footprint = facts.footprint.map_err(|why| Exclusion::Unready(format!("it has no footprint: {why}")))?;
@@ -112,7 +118,9 @@ pub fn obstacle(facts: &Facts, view: &View) -> Option<String> {
 /// Why no drain may work on it, whatever its filter.
 pub fn veto(facts: &Facts, view: &View) -> Option<String> {
     let sensitive = facts.category.as_deref() == Some(NEVER_DRAINED);
-    obstacle(facts, view).or_else(|| sensitive.then(|| "its category is security, which is never drained".to_owned()))
+    obstacle(facts, view)
+        .or(facts.not_for_drains.map(str::to_owned))
+        .or_else(|| sensitive.then(|| "its category is security, which is never drained".to_owned()))
 }
 
 impl Picks {

@@ -33,7 +33,7 @@ fn located(piece: &str, exists: Exists<'_>) -> Option<RepoPath> {
     let has_extension = name.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
     let is_word = name.contains(char::is_alphabetic) && !name.contains(' ') && !is_placeholder(name);
     let looks_like_one = is_word && (name.contains('/') || has_extension);
-    let is_prose = text.contains("://") || locator.contains(char::is_whitespace);
+    let is_prose = text.contains("://") || is_transcript(&path, exists) || locator.contains(char::is_whitespace);
     (!is_prose && !name.starts_with(['/', '~']) && (looks_like_one || exists(path.as_str()))).then_some(path)
 }
 
@@ -49,6 +49,9 @@ pub fn packages(body: &str, exists: Exists<'_>) -> Result<Vec<RepoPath>, String>
         let is_code = marked.starts_with('`') && marked.ends_with('`');
         let refuse = |why: &str| format!("has {} in its `packages:` bullet, which {why}", excerpt(item));
         let path = RepoPath::clean(meant(name, exists)).map_err(refuse)?;
+        if is_transcript(&path, exists) {
+            return Err(refuse("is a link"));
+        }
         if name.contains('`') || (name.contains(' ') && !is_code && !exists(path.as_str())) {
             return Err(refuse("is prose and no path"));
         }
@@ -121,6 +124,10 @@ fn without_full_stop(text: &str) -> &str {
 fn meant<'a>(name: &'a str, exists: Exists<'_>) -> &'a str {
     let directory = ["/**/*", "/**", "/*", "/..."].iter().find_map(|all| name.strip_suffix(all));
     Some(directory.unwrap_or(without_full_stop(name))).filter(|short| *short == name || !exists(name)).unwrap_or(name)
+}
+
+fn is_transcript(path: &RepoPath, exists: Exists<'_>) -> bool {
+    path.transcript_host().is_some_and(|host| !exists(host))
 }
 
 fn is_placeholder(text: &str) -> bool {

@@ -44,8 +44,8 @@ impl Checkout {
         if let Some(state) = lane.is_used_in(&top).then(|| LocalState::at(&top)).flatten() {
             return Ok(Some(state));
         }
-        // It has been moved. A lane's directory is named as its file names it.
-        let run = lane.work_tree.as_ref().and_then(|top| top.file_name()).unwrap_or_default().to_string_lossy();
+        // It has been moved. A lane's git directory is named as its file names it.
+        let run = lane.git_dir.file_name().unwrap_or_default().to_string_lossy();
         let file = format!("{LANES}/{}", run.rsplit_once('-').unwrap_or_default().0);
         let opened = |state: &LocalState| {
             state.read(&file).is_ok_and(|lane| lane.is_some_and(|lane| lane.contains(&*run)))

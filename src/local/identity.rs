@@ -128,7 +128,13 @@ fn ask_gh(timeout: Duration) -> Option<Holder> {
 
 /// The opaque ids under which the Go tool reserves for this user.
 pub fn aliases() -> Result<Vec<Holder>> {
-    let stored = user_dir().ok().map(|dir| files::read(&dir.join("holder-id"))).transpose()?.flatten();
-    let ids = [std::env::var("ABCD_HOLDER_ID").ok(), stored.map(|bytes| decode(&bytes).into_owned())];
-    Ok(ids.iter().flatten().filter_map(|id| Holder::opaque(id.trim())).collect())
+    let mut text = std::env::var("ABCD_HOLDER_ID").unwrap_or_default();
+    for file in user_dir().iter().flat_map(|dir| [dir.join("holder-id"), dir.join("holder-ids")]) {
+        text = format!("{text}\n{}", decode(&files::read(&file)?.unwrap_or_default()));
+    }
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    Ok(lines
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .filter_map(Holder::opaque)
+        .collect())
 }

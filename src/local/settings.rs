@@ -10,7 +10,8 @@ use super::sources::{Key, Listed, Setting, Sources};
 use super::team_file::TeamFile;
 use crate::claim::branch::is_branch_name;
 use crate::claim::holder::Holder;
-use crate::claim::lease::Lease;
+use crate::claim::land_message::LandMessage;
+use crate::claim::lease::{LONGEST, Lease, parse_duration};
 use crate::claim::policy::Policy;
 use crate::claim::record::is_tracker_key;
 use crate::error::{Code, Error, Result};
@@ -68,6 +69,11 @@ pub struct Settings {
     pub edits: Setting<Edits>,
     allow_rewrite: Setting<Vec<String>>,
     pub preflight: Option<String>,
+    pub lane_prefix: Setting<String>,
+    pub lane_setup: Option<String>,
+    pub land_message: Setting<Option<LandMessage>>,
+    /// How long `run` and `drain` keep trying a remote that has stopped answering.
+    pub outage: Setting<Duration>,
     pub sign: Setting<bool>,
     /// The deadline of one network call.
     pub timeout: Setting<Duration>,
@@ -136,6 +142,35 @@ impl Settings {
                 |pattern| text(pattern).filter(|pattern| pattern != "!"),
             ),
             preflight: from.one(&key("abcd.preflight", Person, None, "a command"), text).get()?,
+            lane_prefix: from.value(
+                &key(
+                    "abcd.lanePrefix",
+                    Team,
+                    Some(Remote::LANE_PREFIX),
+                    "the start of a branch's name, such as feature/",
+                ),
+                |prefix| {
+                    text(prefix).filter(|prefix| {
+                        is_branch_name(&format!("{prefix}iss-1"))
+                            && !prefix.starts_with(Remote::PREFIX)
+                            && !prefix.starts_with("refs/")
+                    })
+                },
+            ),
+            lane_setup: from.one(&key("abcd.laneSetup", Person, None, "a command"), text).get()?,
+            land_message: from.one(
+                &key(
+                    "abcd.landMessage",
+                    Team,
+                    None,
+                    "a message, with nothing in braces but {record}, {title} and {subject}",
+                ),
+                LandMessage::parse,
+            ),
+            outage: from
+                .value(&key("abcd.outage", Person, Some("5m"), "a time up to 24h, such as 30s or 1h"), |text| {
+                    parse_duration(text).filter(|&length| length <= LONGEST)?.to_std().ok()
+                }),
             sign: from.flag("abcd.sign"),
             timeout: from
                 .value(&key("abcd.timeout", Person, Some("60"), "a number of seconds from 1 to 86400"), |text| {

@@ -45,6 +45,12 @@ impl LocalState {
         Ok(repo.work_trees()?.iter().filter_map(|top| Self::at(top)).collect())
     }
 
+    /// The git directory of the linked worktree that was made under this name.
+    pub fn linked_git_dir(&self, name: &str) -> PathBuf {
+        let is_linked = self.git_dir.join("commondir").exists();
+        if is_linked { self.git_dir.with_file_name(name) } else { self.git_dir.join("worktrees").join(name) }
+    }
+
     pub fn top(&self) -> &Path {
         &self.top
     }
@@ -145,7 +151,11 @@ impl LocalState {
 
     /// Keeps this copy's other processes off whatever `name` stands for.
     pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
-        Lock::take(&self.writable(&format!("{LOCKS}{name}"))?, Access::Exclusive, patience)
+        Lock::take(&self.lock_file(name)?, Access::Exclusive, patience)
+    }
+
+    pub fn lock_file(&self, name: &str) -> Result<PathBuf> {
+        self.writable(&format!("{LOCKS}{name}"))
     }
 
     pub fn write_time(&self, name: &str, time: Time) -> Result<()> {

@@ -168,6 +168,22 @@ impl TypedPaths {
         for argument in arguments {
             let text = argument.to_str().ok_or_else(|| refusal(&argument.to_string_lossy(), "is not valid UTF-8"))?;
             let (path, guess) = vantage.locate(text)?;
+            if let Some(host) = RepoPath::clean(text)
+                .ok()
+                .as_ref()
+                .and_then(RepoPath::transcript_host)
+                .filter(|host| !vantage.exists(host) && !vantage.exists(vantage.here.join(host)))
+            {
+                let why = format!(
+                    "a path below {} reads as a link to an agent's transcript, and everybody sees a footprint",
+                    quoted(host)
+                );
+                return Err(Error::new(
+                    Code::BadPath,
+                    why,
+                    "name files or directories inside the checkout; if that is a folder, create it first",
+                ));
+            }
             typed.doubts.extend(guess.map(|guess| (path.clone(), guess)));
             typed.directories.extend(text.ends_with('/').then(|| path.clone()));
             typed.paths.push(path);

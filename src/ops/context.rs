@@ -53,7 +53,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn fetcher(&self) -> Result<Fetcher<'_>> {
-        Fetcher::new(self.checkout()?, |said| self.tell(Event::GitSays(said.to_owned())))
+        Fetcher::new(self.checkout()?, |notice| self.tell(Event::Notice(notice)))
     }
 
     pub(super) fn session(&self) -> Result<Session<'_>> {

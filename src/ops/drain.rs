@@ -10,15 +10,16 @@ use super::rows::{Excluded, shown_worktree};
 use crate::claim::lease::Lease;
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::lane::drain::{End, LaneResult};
 use crate::lane::{self, Lane};
 use crate::ledger::pick::{Filter, NEVER_DRAINED, Ready};
-use crate::report::Wording;
+use crate::report::{ErrorDocument, Wording, redact};
+use crate::sys::tap::Relay;
 use crate::view::freshness::Age;
 use crate::view::{Judged, Scope};
-use crate::worker::Worker;
+use crate::worker::{Outage, Worker};
 
 pub struct Drain {
     pub filter: Filter,
@@ -28,6 +29,10 @@ pub struct Drain {
     pub command: Vec<OsString>,
     /// Sends the command's stdout to stderr, so that ours is free for a document.
     pub quiet: bool,
+    /// Shows what the lanes' commands print.
+    pub relay: Relay,
+    pub keep_going: bool,
+    pub require_commit: bool,
 }
 
 impl Drain {
@@ -77,6 +82,11 @@ pub struct Drained {
     pub exit_code: u8,
     #[serde(skip)]
     pub remote: Remote,
+    #[serde(skip)]
+    pub fault: Option<Error>,
+    /// The same, for a script.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<ErrorDocument>,
 }
 
 #[derive(Serialize)]
@@ -86,6 +96,8 @@ pub struct Worked {
     run: String,
     branch: String,
     pub worktree: Option<String>,
+    /// The file that has what was printed in it.
+    pub log: Option<String>,
 }
 
 pub fn drain(context: &Context<'_>, asked: &Drain) -> Result<Drained> {
@@ -94,12 +106,25 @@ pub fn drain(context: &Context<'_>, asked: &Drain) -> Result<Drained> {
         .then(|| Worker::new(&asked.command, context.dir(), top, asked.quiet))
         .transpose()?;
     let max = asked.max.unwrap_or(if worker.is_some() { usize::MAX } else { 1 });
-    let lanes = &context.lanes()?;
-    let summary = lane::drain::Drain { lanes, filter: &asked.filter, worker: worker.as_ref(), lease, max }.run()?;
+    let mut lanes = context.lanes()?;
+    lanes.relay = Some(asked.relay);
+    let (lanes, outage) = (&lanes, Outage::of(&lanes.session)?);
+    let summary = lane::drain::Drain {
+        lanes,
+        filter: &asked.filter,
+        worker: worker.as_ref(),
+        lease,
+        max,
+        keep_going: asked.keep_going,
+        require_commit: asked.require_commit,
+        outage,
+    }
+    .run()?;
     let row = |(lane, result): (Lane, LaneResult)| {
         Ok(Worked {
             branch: lane.branch(),
             worktree: shown_worktree(&lane)?,
+            log: Some(lane.log_file()?).filter(|log| log.exists()).map(|log| redact(&log.to_string_lossy())),
             record: lane.record,
             result,
             run: lane.run,
@@ -111,6 +136,35 @@ pub fn drain(context: &Context<'_>, asked: &Drain) -> Result<Drained> {
         excluded: Excluded::all(&summary.left, &lanes.session.wording()),
         untried: summary.left.ready.len(),
         exit_code: summary.exit_code,
+        error: summary.fault.as_ref().map(Into::into),
+        fault: summary.fault,
         remote: lanes.checkout().remote()?.clone(),
     })
+}
+
+#[derive(Serialize)]
+pub struct Retried {
+    pub retried: Vec<RecordId>,
+    /// Those that were named, handed back or not.
+    #[serde(skip)]
+    pub named: Vec<RecordId>,
+}
+
+/// Undoes these hand-backs, or with no id all that stand.
+pub fn retry(context: &Context<'_>, ids: &[String]) -> Result<Retried> {
+    let named = if ids.is_empty() { Vec::new() } else { input::records(context, ids)? };
+    let session = context.session()?;
+    let view = session.fetcher.fetch(&[], false)?;
+    if let Some(unknown) = named.iter().find(|record| !view.ledger.contains_key(record)) {
+        return Err(Error::new(
+            Code::Ledger,
+            format!("{unknown} has no file in the ledger"),
+            "check the id; `git abcd drain --dry-run` lists what is handed back",
+        ));
+    }
+    let tips = view
+        .reservations
+        .values()
+        .filter(|tip| view.hand_back_stands(tip) && (named.is_empty() || named.contains(&tip.record)));
+    Ok(Retried { retried: session.undo_hand_backs(&Vec::from_iter(tips))?, named })
 }

@@ -9,6 +9,7 @@ use super::follow::Follow;
 use super::input;
 use crate::agent::{Edit, Wanted};
 use crate::claim::conflict::Overlap;
+use crate::claim::grow::Grown;
 use crate::claim::lease::is_half_spent;
 use crate::claim::path::{RepoPath, common, distinct, uncovered};
 use crate::claim::policy::Policy;
@@ -59,15 +60,27 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     if mode == Edits::Off {
         return Ok(Judgement::default());
     }
-    let mut judgement = look(checkout, edit, mode)?;
-    if judgement.unreserved.is_empty() || is_made {
+    let judgement = look(checkout, edit, mode)?;
+    if judgement.unreserved.is_empty() {
         return Ok(judgement);
     }
-    if let Err(cause) = reserve(context, edit, &judgement.unreserved) {
-        judgement.trouble = Some(cause);
+    if is_made {
+        return Ok(Judgement { trouble: Wanted::last_failure(checkout), ..judgement });
     }
+    if !is_installed(checkout) {
+        let why =
+            "abcd.edits is reserve, and that uses the network only in a clone where `git abcd install` has been run";
+        return Ok(Judgement { trouble: Some(Error::new(Code::Setup, why, "ask the person to run it")), ..judgement });
+    }
+    let own = Wanted::post(checkout, &judgement.unreserved);
+    let trouble = own.as_ref().map_err(Clone::clone).and_then(|own| reserve(context, edit, own)).err();
+    trouble.iter().for_each(|cause| drop(Wanted::note_failure(checkout, cause)));
     // Whatever came of the act, the view that it left says who has the files.
-    Ok(Judgement { trouble: judgement.trouble, ..look(checkout, edit, mode)? })
+    let judgement = Judgement { trouble, ..look(checkout, edit, mode)? };
+    if judgement.rivals.is_some() {
+        own.iter().for_each(|own| drop(own.settle()));
+    }
+    Ok(judgement)
 }
 
 /// By the disk alone. A file that is free, or plainly this worktree's, starts no further git.
@@ -126,14 +139,8 @@ fn rule_on(checkout: &Checkout, found: Vec<Overlap>, view: &View, wording: Wordi
 }
 
 /// Adds the files to this branch's hold, with those that other hooks of this worktree are waiting for.
-fn reserve(context: &Context<'_>, edit: &Edit, files: &[RepoPath]) -> Result<()> {
+fn reserve(context: &Context<'_>, edit: &Edit, own: &Wanted) -> Result<()> {
     let checkout = context.checkout()?;
-    if !is_installed(checkout) {
-        let why =
-            "abcd.edits is reserve, and that uses the network only in a clone where `git abcd install` has been run";
-        return Err(Error::new(Code::Setup, why, "ask the person to run it"));
-    }
-    let own = Wanted::post(checkout, files)?;
     require_reachable(checkout)?;
     let _turn = Wanted::take_turn(checkout, PATIENCE)?;
     let needed = look(checkout, edit, Edits::Reserve)?.unreserved;
@@ -154,13 +161,19 @@ fn reserve(context: &Context<'_>, edit: &Edit, files: &[RepoPath]) -> Result<()>
         Ok(outcome) => {
             session.warn_about(std::slice::from_ref(&outcome));
             all.iter().try_for_each(Wanted::settle)?;
-            let blocked = &outcome.growth.blocked;
-            if blocked.is_empty() { Ok(()) } else { Err(session.wording().blocked(blocked)) }
+            match &outcome.growth {
+                Grown { blocked, .. } if !blocked.is_empty() => Err(session.wording().blocked(blocked)),
+                Grown { unprotected, .. } if !unprotected.is_empty() => Err(Error::new(
+                    Code::TooLarge,
+                    "the reservation is full",
+                    "give the `reserve` tool directories in place of files, or split the work over several branches",
+                )),
+                _ => Ok(()),
+            }
         }
         Err(cause) if matches!(cause.code, Code::Network | Code::UnknownOutcome | Code::Busy) => {
             freshness::record_failure(checkout).and(Err(cause))
         }
-        Err(cause) if cause.code == Code::Overlap => own.settle().and(Err(cause)),
         Err(cause) => Err(cause),
     }
 }

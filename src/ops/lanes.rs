@@ -14,14 +14,15 @@ use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
 use crate::claim::request::Request;
 use crate::claim::view::Reservation;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, OnFile, Result};
 use crate::git::Remote;
-use crate::lane::{Lane, Lanes};
+use crate::lane::{Finish, Lane, Lanes};
 use crate::ledger;
 use crate::ledger::pick::{Picks, Ready};
 use crate::local::Checkout;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::{Event, Wording, age};
+use crate::sys::signals::Signals;
 use crate::view::freshness::Age;
 use crate::view::{Judged, Scope};
 
@@ -111,11 +112,19 @@ impl Stepped {
 }
 
 /// With no id, the lane is the one that the context is in, or the only one.
-pub fn step(context: &Context<'_>, id: Option<&str>, land: bool) -> Result<Stepped> {
+pub fn step(context: &Context<'_>, id: Option<&str>, land: Option<&Finish>) -> Result<Stepped> {
     let record = id.map_or_else(|| Lane::implied(context.checkout()?), |id| input::record(context, id))?;
     Lane::require(&context.opener()?.state, &record)?;
     let lanes = context.lanes()?;
-    Stepped::new(context, if land { lanes.land(&record)? } else { lanes.step(&record, &lanes.fetch(&record)?)? })
+    let Some(finish) = land else { return Stepped::new(context, lanes.step(&record, &lanes.fetch(&record)?)?) };
+    if finish.resolution.as_ref().is_some_and(|text| text.trim().is_empty()) {
+        return Err(Error::usage("--resolution is empty", "say in a sentence what was done, or leave it out"));
+    }
+    // A signal to this process alone must not leave its git to publish the lane.
+    let signals = Signals::catch().on_file("catch signals in", context.dir())?;
+    let landed = lanes.land(&record, finish);
+    signals.obey();
+    Stepped::new(context, landed?)
 }
 
 #[derive(Serialize)]

@@ -275,7 +275,7 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let (record, session) = (input::record_or_this(context, id)?, context.session()?);
     let mut request = Request::new(&record, Verb::Fence);
     let view = session.fetch_for(&request)?;
-    request.merging = Here::of(session.checkout())?.for_record(&record)?.committed(&view, &session.me)?;
+    request.merging = Some(Here::of(session.checkout())?.for_record(&record)?.committed(&view, &session.me)?);
     let outcomes = perform(&session, request, Some(view))?;
     outcomes.iter().for_each(|outcome| session.repeat_trials(outcome));
     Ok(Acts::new(&outcomes, &session))

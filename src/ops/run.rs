@@ -1,6 +1,7 @@
 //! For people who keep their own workflow: `run`, and the local claim.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use chrono::Utc;
 use serde::Serialize;
@@ -15,7 +16,7 @@ use crate::claim::conflict::not_reserved;
 use crate::claim::outcome::Outcome;
 use crate::claim::record::RecordId;
 use crate::claim::request::{Request, Verb};
-use crate::error::Result;
+use crate::error::{OnFile, Result};
 use crate::report::Event;
 use crate::text::Time;
 use crate::view::{Judged, Scope};
@@ -145,4 +146,9 @@ pub fn claim(context: &Context<'_>, asked: &ClaimLocally) -> Result<Claimed> {
         (ClaimAct::AlreadyReleased, None)
     };
     Ok(Claimed { act, record, agent: asked.agent.clone(), effective_expiry })
+}
+
+/// What `run` and `drain` start their command through. Returns its exit code.
+pub fn warden(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> Result<u8> {
+    crate::worker::watch_over(orders, report, program, args).on_file("take orders from", orders)
 }

@@ -57,7 +57,7 @@ pub struct Passed {
 }
 
 pub fn preflight(context: &Context<'_>) -> Result<Passed> {
-    Ok(Passed { commit: receipt::earn(context.checkout()?)? })
+    Ok(Passed { commit: receipt::earn(context.checkout()?, None)? })
 }
 
 #[derive(Serialize)]

@@ -26,7 +26,8 @@ pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
     }
     let view = fetcher.fetch(&[], false)?;
     let spent = sweep::spent(&view);
-    let Swept { deleted, moved } = if apply { sweep::delete(&fetcher, &spent)? } else { Swept::default() };
+    let Swept { deleted, moved } =
+        if apply { sweep::delete(&fetcher, &spent, &|event| context.tell(event))? } else { Swept::default() };
     let wording = Wording::for_copy(checkout)?;
     let ids = |tips: Vec<&Reservation>| tips.into_iter().map(|tip| tip.record.clone()).collect();
     let spent = spent.into_iter().map(|tip| Row::new(tip.clone(), &wording)).collect();

@@ -12,10 +12,10 @@ use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::Reservation;
 use crate::error::Error;
-use crate::git::Remote;
+use crate::git::{Notice, Remote};
 use crate::local::typed_paths::Doubt;
 use crate::object::ObjectId;
-use crate::text::{count, quoted, some_of, span};
+use crate::text::{count, join, quoted, some_of, span};
 
 /// Hears an operation's events as they happen.
 pub type Sink<'a> = &'a dyn Fn(Event);
@@ -34,8 +34,11 @@ pub enum Tone {
 }
 
 pub enum Event {
-    /// What git or a credential helper has said on a terminal, while it waits.
-    GitSays(String),
+    Notice(Notice),
+    Swept {
+        deleted: usize,
+        spent: usize,
+    },
     Acted(Box<Outcome>),
     Waiting {
         left: TimeDelta,
@@ -78,6 +81,11 @@ pub enum Event {
 
     // Under `run` and `drain`.
     Added(Vec<RepoPath>),
+    Paused(RecordId),
+    Unpaused(RecordId),
+    LeftHeld(RecordId),
+    NothingCommitted(RecordId),
+    HandBacksUndone(Vec<RecordId>),
     FinishedMeanwhile(Error),
     NoLongerRenewed(Error),
     RenewalFailed {
@@ -112,6 +120,11 @@ pub enum Event {
         why: String,
     },
     LiteralPattern(RepoPath),
+    StaleFootprint(Vec<RepoPath>),
+    /// What was done to the lane, so that it could go on.
+    Mended(String),
+    /// A field of the record that a flag was given for.
+    FieldStands(&'static str),
     HookMissing(String),
     CommittedMove {
         record: RecordId,
@@ -138,6 +151,8 @@ pub enum Event {
     Landed {
         record: RecordId,
         awaits: Awaits,
+        /// Closing words that the lane has only on an empty commit, which a rebase drops.
+        words: Option<String>,
     },
     Finished(RecordId),
     Merged(RecordId),
@@ -198,7 +213,12 @@ impl Event {
     pub fn words(&self) -> (Tone, String) {
         use Tone::{Done, Next, Progress, Relayed, Warning};
         match self {
-            Self::GitSays(text) => (Relayed, text.clone()),
+            Self::Notice(Notice::GitSays(text)) => (Relayed, text.clone()),
+            Self::Notice(Notice::Blocked(whom)) => (Progress, format!("waiting for {whom}")),
+            Self::Notice(Notice::Bypassed(whom)) => {
+                (Warning, format!("not waiting for {whom}; `fg` or `kill -CONT` lets it finish"))
+            }
+            Self::Swept { deleted, spent } => (Progress, format!("deleted {deleted} of {spent}")),
             Self::Acted(outcome) => (Done, headline(outcome)),
             Self::Waiting { left, obstacle } => {
                 (Progress, format!("waiting up to {} more: {obstacle}", span((*left).max(TimeDelta::seconds(1)))))
@@ -258,12 +278,25 @@ impl Event {
             Self::Trouble(cause) => (Warning, cause.to_string()),
 
             Self::Added(paths) => (Done, format!("added {}", some_of(paths, MOST_LISTED))),
+            Self::Paused(record) => (
+                Warning,
+                format!("the lease on {record} has ended, so the command is paused until a renewal is confirmed"),
+            ),
+            Self::Unpaused(record) => (Progress, format!("{record} is held again, and the command goes on")),
+            Self::LeftHeld(record) => (Done, format!("{record} stays reserved, as it was before the command")),
+            Self::NothingCommitted(record) => (
+                Warning,
+                format!(
+                    "the command committed nothing, and {record} is landed as resolved all the same; --require-commit makes that a failure"
+                ),
+            ),
+            Self::HandBacksUndone(records) => (Done, format!("drains may take {} again", join(records))),
             Self::FinishedMeanwhile(cause) => (Done, cause.to_string()),
             Self::NoLongerRenewed(cause) => {
                 (Warning, format!("{cause}; it is no longer renewed, and the command goes on"))
             }
             Self::RenewalFailed { record, cause } => {
-                (Warning, format!("could not renew {record}, and will try again while the lease lasts: {cause}"))
+                (Warning, format!("could not renew {record}, and will try again: {cause}"))
             }
             Self::NotReleased { record, cause, is_gone } => {
                 let next = if *is_gone { String::new() } else { format!("\n{}", to_release(record)) };
@@ -282,6 +315,17 @@ impl Event {
             Self::LiteralPattern(path) => {
                 (Warning, format!("{path} is taken literally; --footprint can name its directory"))
             }
+            Self::StaleFootprint(paths) => (
+                Warning,
+                format!(
+                    "the ledger names {}, which the default branch does not have; --footprint names what has taken its place",
+                    some_of(paths, MOST_LISTED)
+                ),
+            ),
+            Self::Mended(what) => (Done, what.clone()),
+            Self::FieldStands(key) => {
+                (Warning, format!("the record has its {key} already, and that stands; --{key} is not used"))
+            }
             Self::HookMissing(why) => (Warning, format!("{why}; `git abcd install --guard` covers every worktree")),
             Self::CommittedMove { record, folder } => (Done, format!("committed the move of {record} to {folder}/")),
             Self::CommittedClosingWords(words) => (Done, format!("committed \"{words}\"")),
@@ -297,10 +341,14 @@ impl Event {
             Self::AutoMergeStillOn { url, cause } => {
                 (Warning, format!("turn auto-merge off for {url} by hand: {cause}"))
             }
-            Self::Landed { record, awaits } => {
+            Self::Landed { record, awaits, words } => {
+                let words = words
+                    .as_ref()
+                    .map(|words| format!(", with \"{words}\" in the pull request's description"))
+                    .unwrap_or_default();
                 let step = match awaits {
-                    Awaits::PullRequest(branch) => format!("open a pull request for {branch}"),
-                    Awaits::BranchMerge(branch) => format!("merge {branch} into the default branch"),
+                    Awaits::PullRequest(branch) => format!("open a pull request for {branch}{words}"),
+                    Awaits::BranchMerge(branch) => format!("merge {branch} into the default branch{words}"),
                     Awaits::Merge(url) => format!("merge {url}"),
                     Awaits::AutoMerge(url) => format!("wait for {url} to merge"),
                 };

@@ -52,15 +52,24 @@ impl Wording {
             Refusal::HandedBack(tip) => Error::new(
                 Code::PassedOver,
                 format!("{} was handed back by {}, and its file has not changed since", tip.record, self.holder(tip)),
-                OTHER_WORK,
+                format!("take other work, or undo that with `git abcd drain --retry {}`", tip.record),
             ),
             Refusal::LanePublished(record) => Error::new(
                 Code::PassedOver,
                 format!("{record} has a lane on {remote} that waits to be merged"),
                 format!(
-                    "take other work, or delete the branch {}{record}-* on {remote} if it is abandoned",
-                    Remote::LANE_PREFIX
+                    "take other work, or delete that branch if it is abandoned; `git branch -r --list '*{record}-*'` names it"
                 ),
+            ),
+            Refusal::Releasing(tip) => Error::new(
+                Code::Held,
+                format!(
+                    "a release is being cut: {} is reserved by {} {}",
+                    tip.record,
+                    self.holder(tip),
+                    self.until(tip)
+                ),
+                "your hold stands; try again once that one is released",
             ),
             Refusal::NoFootprint(record) => no_footprint(record),
             Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),

@@ -1,6 +1,6 @@
 //! Holders, copies and times, as they are put to one reader.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
@@ -18,7 +18,7 @@ use crate::claim::view::Reservation;
 use crate::error::Result;
 use crate::git::{Remote, Repo, is_confined};
 use crate::local::identity::{Identity, aliases};
-use crate::local::{Checkout, LocalState};
+use crate::local::{Checkout, LANES, LocalState};
 use crate::text::{Time, moment, quoted, rfc3339, some_of, span};
 use crate::view::freshness::Age;
 
@@ -34,18 +34,18 @@ pub struct Wording {
 /// The key of each worktree of the clone at `top`, read when a message first names one.
 struct Worktrees {
     top: PathBuf,
-    keys: once_cell::sync::OnceCell<Vec<(CopyKey, PathBuf)>>,
+    keys: once_cell::sync::OnceCell<Vec<(CopyKey, LocalState)>>,
 }
 
 impl Worktrees {
     /// It only words a message, so it cannot fail.
-    fn of(&self, copy: &CopyKey) -> Option<&Path> {
+    fn of(&self, copy: &CopyKey) -> Option<&LocalState> {
         let keys = self.keys.get_or_init(|| {
-            let keyed = |state: LocalState| Some((state.copy_key().ok()??, state.top().to_owned()));
+            let keyed = |state: LocalState| Some((state.copy_key().ok()??, state));
             let states = Repo::open(&self.top).and_then(|repo| LocalState::all(&repo));
             states.unwrap_or_default().into_iter().filter_map(keyed).collect()
         });
-        keys.iter().find(|(key, _)| key == copy).map(|(_, top)| top.as_path())
+        keys.iter().find(|(key, _)| key == copy).map(|(_, state)| state)
     }
 }
 
@@ -81,15 +81,18 @@ impl Wording {
 
     /// A copy is named by where it is, and never by its key.
     pub fn place(&self, tip: &Reservation) -> String {
-        if self.is_this_copy(tip) {
+        // To an agent, the lanes of one copy are as far apart as other copies.
+        if self.is_this_copy(tip) && !is_confined() {
             return "in this copy".to_owned();
         }
         if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
             return format!("handed over by {}", name(giver));
         }
         match tip.claim().and_then(|claim| self.worktrees.of(&claim.copy)) {
-            Some(top) if is_confined() => format!("in the worktree {}", quoted(&top.to_string_lossy())),
-            Some(top) => format!("in the worktree {}", top.display()),
+            Some(state) if !is_confined() => format!("in the worktree {}", state.top().display()),
+            Some(state) if state.list(LANES).iter().any(|lane| lane == tip.record.as_str()) => "in its lane".to_owned(),
+            Some(state) => format!("in the worktree {}", quoted(&state.top().to_string_lossy())),
+            None if self.is_this_copy(tip) => "in this copy".to_owned(),
             None => "on another computer".to_owned(),
         }
     }

@@ -58,6 +58,10 @@ fn text(protected: &[String]) -> String {
 	# A push that changes a path which the pusher has not reserved: off, warn or refuse.
 	# unreserved = off
 
+	# What the branches of lanes start with, and the commit that finishes a lane.
+	# lanePrefix = build/
+	# landMessage = "chore: finish {{record}}"
+
 	# Before an agent edits a file, once `git abcd install --agent` has wired its client:
 	# check, ask, reserve or off.
 	# edits = check

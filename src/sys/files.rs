@@ -2,8 +2,8 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -123,12 +123,21 @@ pub fn create_private_dir(dir: &Path) -> Result<()> {
 }
 
 /// A second descriptor for `file`. A child that is started while it is open inherits it, and shares its lock.
-pub fn inheritable(file: &File) -> io::Result<OwnedFd> {
+pub fn inheritable(file: impl AsFd) -> io::Result<Inherited> {
     // Above the descriptors that shell scripts redirect, which would close it.
     const LOWEST: i32 = 100;
-    let inherited = fcntl_dupfd_cloexec(file, LOWEST).or_else(|_| dup(file))?;
+    let inherited = fcntl_dupfd_cloexec(&file, LOWEST).or_else(|_| dup(&file))?;
     fcntl_setfd(&inherited, FdFlags::empty())?;
-    Ok(inherited)
+    Ok(Inherited(inherited))
+}
+
+pub struct Inherited(OwnedFd);
+
+impl Inherited {
+    /// The name under which the child can open it.
+    pub fn path(&self) -> PathBuf {
+        format!("/dev/fd/{}", self.0.as_raw_fd()).into()
+    }
 }
 
 /// When a file came to be where it is. Unlike its time of modification, no copy keeps this.
@@ -136,4 +145,11 @@ pub fn born(path: &Path) -> Option<SystemTime> {
     let meta = path.metadata().ok()?;
     let changed = Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
     Some(meta.created().unwrap_or(SystemTime::UNIX_EPOCH + changed))
+}
+
+/// Whether a write to `stream` failed because it is a terminal that has been closed.
+pub fn is_dead_terminal(stream: impl AsFd, cause: &io::Error) -> bool {
+    let is_device =
+        dup(stream).is_ok_and(|copy| File::from(copy).metadata().is_ok_and(|meta| meta.file_type().is_char_device()));
+    is_device && cause.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error())
 }

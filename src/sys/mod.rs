@@ -5,6 +5,7 @@ pub mod files;
 pub mod process;
 pub mod process_tree;
 pub mod signals;
+pub mod tap;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

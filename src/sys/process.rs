@@ -12,6 +12,7 @@ use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
+use super::tap::{Stream, Tap};
 use super::{cutoff, files};
 
 /// How much is kept of the end of each stream. Git lists refs on the first, and passes on whatever
@@ -43,6 +44,23 @@ pub const REPOSITORY_VARIABLES: [&str; 10] = [
 /// The command, run in `dir` and tied to no other repository.
 pub fn elsewhere(command: &Expression, dir: &std::path::Path) -> Expression {
     REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name))
+}
+
+/// Runs a line of the person's config in `dir`. What it prints is no part of our result, which may be JSON.
+pub fn run_line(
+    line: &str,
+    dir: &std::path::Path,
+    env: &[(&str, &std::ffi::OsStr)],
+    tap: Option<&Tap>,
+) -> io::Result<Option<ExitStatus>> {
+    let command = env
+        .iter()
+        .fold(elsewhere(&duct::cmd!("sh", "-c", line), dir), |command, (name, value)| command.env(name, value));
+    let command = command.stdin_null().stdout_to_stderr();
+    run(&match tap {
+        Some(tap) => command.stderr_file(tap.end(Stream::Err)?),
+        None => command,
+    })
 }
 
 /// Runs `here` on this thread and `aside` on another.
@@ -126,10 +144,37 @@ fn end(roots: &[u32]) {
     signal(&[roots, &families(&left)].concat(), Signal::KILL);
 }
 
-fn is_running(pid: u32) -> bool {
+fn status(pid: u32) -> Option<ProcessStatus> {
     let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
-    system.process(pid).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+    system.process(pid).map(sysinfo::Process::status)
+}
+
+pub fn is_running(pid: u32) -> bool {
+    status(pid).is_some_and(|status| status != ProcessStatus::Zombie)
+}
+
+/// As by Ctrl-Z.
+pub fn is_stopped(pid: u32) -> bool {
+    status(pid) == Some(ProcessStatus::Stop)
+}
+
+/// The name that `ps` and `pkill` go by, where the system lets it be changed.
+pub fn rename(_name: &std::ffi::CStr) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(_name);
+}
+
+/// Runs a command to its end, with its output where it was sent. `None` if the cutoff ended it first.
+fn run(command: &Expression) -> io::Result<Option<ExitStatus>> {
+    let child = command.unchecked().start()?;
+    while !cutoff::has_passed() {
+        if let Some(ended) = child.wait_timeout(SILENCE)? {
+            return Ok(Some(ended.status));
+        }
+    }
+    end(&child.pids());
+    child.wait().map(|_| None)
 }
 
 /// The end of what a pipe has carried, which is where a program gives its verdict.

@@ -18,6 +18,7 @@ const CLEAN_UP: Duration = Duration::from_secs(10);
 pub struct ProcessTree {
     head: u32,
     code: Option<u8>,
+    paused: Vec<u32>,
 }
 
 impl ProcessTree {
@@ -25,7 +26,7 @@ impl ProcessTree {
         // Orphans of the command then come to us, where they can be found. Other systems have no such call.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-        Ok(Self { head: command.spawn()?.id(), code: None })
+        Ok(Self { head: command.spawn()?.id(), code: None, paused: Vec::new() })
     }
 
     fn members() -> Vec<u32> {
@@ -64,18 +65,49 @@ impl ProcessTree {
         }
     }
 
-    /// Ends what is left: SIGTERM, and then SIGKILL.
-    pub fn end(mut self) {
-        // The command counts even if it has made itself a session of its own.
-        let left = |tree: &Self| match tree.code {
-            None => [Self::members(), vec![tree.head], process::descendants(tree.head)].concat(),
+    /// The command counts even if it has made itself a session of its own.
+    fn left(&self) -> Vec<u32> {
+        let mut left = match self.code {
+            None => [Self::members(), vec![self.head], process::descendants(self.head)].concat(),
             Some(_) => Self::members(),
         };
-        let first: std::collections::BTreeSet<u32> = left(&self).into_iter().collect();
-        process::signal(&Vec::from_iter(first), Signal::TERM);
-        self.wait(CLEAN_UP, |tree| left(tree).is_empty());
+        left.sort_unstable();
+        left.dedup();
+        left
+    }
+
+    /// Stops it all. A shell's `fg` undoes that, so it is to be called again and again.
+    pub fn pause(&mut self) {
+        if !self.paused.is_empty() && self.paused.iter().all(|&pid| process::is_stopped(pid)) {
+            return;
+        }
+        // Listing takes time, and one that is being stopped may just have started another.
+        self.paused.extend(self.code.is_none().then_some(self.head));
+        loop {
+            process::signal(&self.paused, Signal::STOP);
+            let left = self.left();
+            if std::mem::replace(&mut self.paused, left) == self.paused {
+                return;
+            }
+        }
+    }
+
+    pub fn resume(&mut self) {
+        process::signal(&std::mem::take(&mut self.paused), Signal::CONT);
+    }
+
+    /// Ends what is left: SIGTERM, and then SIGKILL.
+    pub fn end(mut self) {
+        let left = self.left();
+        process::signal(&left, Signal::TERM);
+        process::signal(&left, Signal::CONT);
+        self.wait(CLEAN_UP, |tree| tree.left().is_empty());
+        self.kill();
+    }
+
+    pub fn kill(mut self) {
         self.wait(CLEAN_UP, |tree| {
-            let left = left(tree);
+            let left = tree.left();
             process::signal(&left, Signal::KILL);
             left.is_empty()
         });

@@ -4,7 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
+
+use super::cutoff;
 
 /// As a shell reports it, death by a signal is this plus the signal's number.
 pub(super) const SIGNALLED: i32 = 128;
@@ -33,16 +35,30 @@ pub struct Signals(Arc<AtomicUsize>);
 impl Signals {
     const CAUGHT: [Interruption; 2] = [Interruption::CtrlC, Interruption::Terminate];
 
-    /// From here on neither ends the process.
+    /// From here on neither ends the process. Each ends whatever it is waiting for.
     pub fn catch() -> io::Result<Self> {
         let latest = Arc::<AtomicUsize>::default();
         for (interruption, mark) in Self::CAUGHT.into_iter().zip(1..) {
             signal_hook::flag::register_usize(interruption.number(), Arc::clone(&latest), mark)?;
+            signal_hook::flag::register(interruption.number(), Arc::clone(&cutoff::SIGNALLED))?;
         }
         Ok(Self(latest))
+    }
+
+    /// Ends the process as the signal would have, if one has come.
+    pub fn obey(&self) {
+        self.caught()
+            .into_iter()
+            .for_each(|caught| drop(signal_hook::low_level::emulate_default_handler(caught.number())));
     }
 
     pub fn caught(&self) -> Option<Interruption> {
         Self::CAUGHT.get(self.0.load(Ordering::SeqCst).checked_sub(1)?).copied()
     }
+}
+
+/// From here on, nothing that a terminal sends to a whole job stops this process or ends it.
+pub fn outlast_terminal() -> io::Result<()> {
+    let signals = [SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU];
+    signals.into_iter().try_for_each(|signal| signal_hook::flag::register(signal, Arc::default()).map(drop))
 }

@@ -102,17 +102,18 @@ impl DefaultBranch {
     }
 
     /// Passes each commit made from `since` on to `visit`. The walk ends a little after the commits get
-    /// older, so its cost does not grow with the repository's age.
+    /// older, so its cost does not grow with the repository's age. Says whether it ended before the `limit`.
     fn each_since(
         &self,
         repo: &Repo,
         since: Time,
+        limit: usize,
         mut visit: impl FnMut(ObjectId, &Commit, Time) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let mut seen = HashSet::new();
         let mut queue = std::collections::VecDeque::from([self.commit]);
         let mut old_in_a_row = 0;
-        while let Some(id) = queue.pop_front().filter(|_| seen.len() < SEARCH_LIMIT) {
+        while let Some(id) = queue.pop_front().filter(|_| seen.len() < limit) {
             let Some(commit) = repo.commit(id)? else { continue };
             match commit.committed_at.filter(|&at| at >= since) {
                 Some(at) => {
@@ -125,19 +126,21 @@ impl DefaultBranch {
                 queue.extend(commit.parents.iter().filter(|&&parent| seen.insert(parent)));
             }
         }
-        Ok(())
+        Ok(seen.len() < limit)
     }
 
-    /// The latest commit that closes each record, of those made from `since` until `now`.
+    /// The latest commit that closes each record, of those made from `since` until `now`, and whether
+    /// those were within the `limit`.
     pub fn closings(
         &self,
         repo: &Repo,
         tracker: &Tracker,
         since: Time,
         now: Time,
-    ) -> Result<BTreeMap<RecordId, Closing>> {
+        limit: usize,
+    ) -> Result<(BTreeMap<RecordId, Closing>, bool)> {
         let mut closings: BTreeMap<RecordId, Closing> = BTreeMap::new();
-        self.each_since(repo, since, |id, commit, at| {
+        let is_whole = self.each_since(repo, since, limit, |id, commit, at| {
             for record in tracker.closed_by(&String::from_utf8_lossy(&commit.message)) {
                 if at <= now + GRACE && closings.get(&record).is_none_or(|later| later.at < at) {
                     closings.insert(record, Closing { commit: id, at });
@@ -145,13 +148,13 @@ impl DefaultBranch {
             }
             Ok(())
         })?;
-        Ok(closings)
+        Ok((closings, is_whole))
     }
 
     /// Whether a commit made from `since` on has the record in a terminal folder, or moves it out of one.
     pub fn was_finished(&self, repo: &Repo, record: &RecordId, since: Time) -> Result<bool> {
         let mut finished = false;
-        self.each_since(repo, since, |_, commit, _| {
+        self.each_since(repo, since, SEARCH_LIMIT, |_, commit, _| {
             let parent = commit.parents.first().map(|&id| repo.commit(id)).transpose()?.flatten();
             for tree in parent.iter().chain([commit]).map(|commit| commit.tree) {
                 finished |= LedgerDir::file_of(repo, tree, record)?.is_some_and(|file| file.terminal);

@@ -95,7 +95,7 @@ impl<'m> Merges<'m> {
             if let Some(tree) = claim.details.base.and_then(|base| self.tree_of(base).ok()) {
                 return Ok(Some(tree));
             }
-            self.tree_at(history::hold_start(&self.checkout.repo, tip)?)
+            self.tree_at(self.began(tip)?)
         };
         let Ok(Some(before)) = before() else { return true };
         let differs =
@@ -107,6 +107,12 @@ impl<'m> Merges<'m> {
             && (claim.footprint.is_empty()
                 || claim.footprint.iter().any(differs)
                 || self.reach(claim).is_ok() && is_named())
+    }
+
+    /// When the hold began, or with a long chain some time after that. Then a merge can be missed, and never made up.
+    fn began(&self, tip: &Reservation) -> Result<Time> {
+        let mut steps = 0..self.chain_limit;
+        Ok(history::held_since(&self.checkout.repo, tip, |_| steps.next().is_some())?.0)
     }
 
     fn reach(&self, claim: &Claim) -> Result<()> {
@@ -126,7 +132,7 @@ impl<'m> Merges<'m> {
 
     fn case<'a>(&'a self, tip: &Reservation, claim: &'a Claim, dialect: &'a Dialect) -> Result<Case<'a, 'm>> {
         let repo = &self.checkout.repo;
-        let began = history::hold_start(repo, tip)?;
+        let began = self.began(tip)?;
         self.reach(claim)?;
         // A shallow clone may lack the base, and a clone that has not fetched for a while.
         let base = claim.details.base.and_then(|base| self.timeline.borrow().get(base));
@@ -330,11 +336,14 @@ impl Case<'_, '_> {
 impl Fetcher<'_> {
     /// Those of `tips` whose work is merged, by their branches as the remote has them now.
     pub fn merged(&self, tips: &[&Reservation], dialect: &Dialect, now: Time) -> Result<Vec<RecordId>> {
-        let Some(merges) = Merges::of(self.checkout)? else { return Ok(Vec::new()) };
+        let thorough = || {
+            Result::Ok(Merges::of(self.checkout)?.map(|merges| Merges { chain_limit: history::CHAIN_LIMIT, ..merges }))
+        };
+        let Some(merges) = thorough()? else { return Ok(Vec::new()) };
         let likely = Vec::from_iter(tips.iter().filter(|tip| merges.may_have_merged(tip)));
         self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), dialect, true)?;
         // In a shallow clone a branch brings history that the default branch lacked.
-        let Some(merges) = Merges::of(self.checkout)? else { return Ok(Vec::new()) };
+        let Some(merges) = thorough()? else { return Ok(Vec::new()) };
         let merged = likely.into_iter().filter(|tip| matches!(merges.work_of(tip, dialect, now), Work::Merged(_)));
         Ok(merged.map(|tip| tip.record.clone()).collect())
     }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::time::Duration;
 
 use chrono::Utc;
 
@@ -13,15 +12,13 @@ use crate::claim::branch::is_branch_name;
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
-use crate::git::{Network, NetworkError, Remote, require_supported};
+use crate::git::{Network, NetworkError, Notice, Remote, require_supported};
 use crate::local::Checkout;
 use crate::object::ObjectId;
-use crate::sys::files::{Access, Lock};
+use crate::sys::files::Access;
 use crate::sys::process;
 use crate::text::quoted;
 
-/// How many network deadlines a process waits for another's lock. An act makes several calls.
-const LOCK_PATIENCE: u32 = 5;
 /// A treeless clone needs its trees before it can name the blobs.
 const OBJECT_ROUNDS: usize = 2;
 
@@ -36,11 +33,11 @@ pub struct Fetcher<'a> {
     head_is_elsewhere: Cell<Option<bool>>,
     /// Commits do not change, and an act reads nearly the same tips two or three times.
     read_before: RefCell<HashMap<(ObjectId, RecordId), Reservation>>,
+    pub(super) has_bypassed: Cell<bool>,
 }
 
 impl<'a> Fetcher<'a> {
-    /// `listener` hears what git asks on a terminal.
-    pub fn new(checkout: &'a Checkout, listener: impl Fn(&str) + 'a) -> Result<Self> {
+    pub fn new(checkout: &'a Checkout, listener: impl Fn(Notice) + 'a) -> Result<Self> {
         // Each starts a git, and on a renewal that is much of the time.
         let (settings, supported) = process::side_by_side(|| checkout.settings(), require_supported);
         supported?;
@@ -51,17 +48,8 @@ impl<'a> Fetcher<'a> {
             missing: RefCell::default(),
             head_is_elsewhere: Cell::new(None),
             read_before: RefCell::default(),
+            has_bypassed: Cell::new(false),
         })
-    }
-
-    pub fn patience(&self) -> Duration {
-        (self.network.timeout() * LOCK_PATIENCE).max(Duration::from_secs(30))
-    }
-
-    /// Fetches hold this alone: side by side they fail on ref locks. Pushes share it, because each
-    /// writes a tracking ref, and one that ended late would hide what a fetch had just shown.
-    pub fn view_lock(&self, access: Access) -> Result<Lock> {
-        Lock::take(&self.checkout.repo.shared_state().join("view.lock"), access, self.patience())
     }
 
     /// Fetches the reservations and the default branch in one connection, and reads them.
@@ -121,7 +109,9 @@ impl<'a> Fetcher<'a> {
             && self.checkout.settings()?.default_branch.get()?.is_none();
         let listing = loop {
             let mut refspecs = vec![remote.view_refspec()];
-            refspecs.extend(with_lanes.then(|| remote.refspec(&format!("{}*", Remote::LANE_PREFIX))));
+            if with_lanes {
+                refspecs.extend(self.checkout.lane_patterns()?.iter().map(|pattern| remote.refspec(pattern)));
+            }
             refspecs.extend(watches_head.then(|| remote.head_refspec()));
             let wanted = Vec::from_iter(branches.iter().filter(|name| !self.missing.borrow().contains(name)));
             refspecs.extend(wanted.iter().map(|name| remote.refspec(name)));

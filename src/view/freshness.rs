@@ -44,7 +44,7 @@ pub fn record_failure(checkout: &Checkout) -> Result<()> {
 pub fn last_failure(checkout: &Checkout) -> Result<Option<Time>> {
     let Some(failed) = read_stamp(&checkout.repo.shared_state().join(FAILURE_STAMP))? else { return Ok(None) };
     let now = Utc::now();
-    Ok((failed <= now && fetched_at(checkout, now)? <= Some(failed)).then_some(failed))
+    Ok((failed <= now && fetched_at(checkout, now)? < Some(failed)).then_some(failed))
 }
 
 fn read_stamp(path: &Path) -> Result<Option<Time>> {

@@ -77,13 +77,21 @@ pub fn ancestors<'a>(repo: &'a Repo, tip: &'a Reservation) -> impl Iterator<Item
 
 /// When the hold that `tip` continues or ends began.
 pub fn hold_start(repo: &Repo, tip: &Reservation) -> Result<Time> {
-    let mut first = None;
-    for earlier in ancestors(repo, tip) {
-        let earlier = earlier?;
-        if !first.as_ref().unwrap_or(tip).continues(&earlier) {
-            break;
+    held_since(repo, tip, |_| true).map(|(time, _)| time)
+}
+
+/// The same as far back as `goes_on` allows, which is asked about each time that is found. With whether that is the start.
+pub fn held_since(repo: &Repo, tip: &Reservation, mut goes_on: impl FnMut(Time) -> bool) -> Result<(Time, bool)> {
+    let (mut first, mut earlier) = (None, ancestors(repo, tip));
+    loop {
+        let (latest, since) =
+            first.as_ref().map_or((tip, tip.term().claimed_at), |first: &Reservation| (first, first.term().claimed_at));
+        if latest.parent.is_some() && !goes_on(since) {
+            return Ok((since, false));
         }
-        first = Some(earlier);
+        match earlier.next().transpose()?.filter(|earlier| latest.continues(earlier)) {
+            Some(earlier) => first = Some(earlier),
+            None => return Ok((since, true)),
+        }
     }
-    Ok(first.as_ref().unwrap_or(tip).term().claimed_at)
 }

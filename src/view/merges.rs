@@ -20,6 +20,8 @@ const BRANCH_LIMIT: usize = 1000;
 /// Trial merges each start a git. A branch gets a few with its own authors' commits, and one look gets these with others'.
 const OWN_TRIALS: usize = 4;
 const OTHER_TRIALS: usize = 12;
+/// The commits of a hold's chain that a render reads. An act that the hold is in the way of reads them all.
+const GLANCE: usize = 16;
 
 /// What became of a branch.
 pub enum Fate {
@@ -37,6 +39,8 @@ pub struct Merges<'a> {
     pub(super) timeline: RefCell<Timeline<'a>>,
     pub(super) published: Published<'a>,
     pub(super) other_trials: Cell<usize>,
+    /// How far a hold's chain is followed back.
+    pub(super) chain_limit: usize,
     /// Every reservation, read only if a judgement needs the others.
     pub(super) whole_view: OnceCell<View>,
 }
@@ -53,6 +57,7 @@ impl<'a> Merges<'a> {
             published: Published::of(checkout)?,
 
             other_trials: Cell::new(OTHER_TRIALS),
+            chain_limit: GLANCE,
             whole_view: OnceCell::new(),
         }))
     }

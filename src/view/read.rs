@@ -3,7 +3,6 @@
 use super::default_branch::DefaultBranch;
 use super::history;
 use crate::claim::holder::CopyKey;
-use crate::claim::lease::{GRACE, KEPT};
 use crate::claim::path::{PathIndex, RepoPath};
 use crate::claim::record::RecordId;
 use crate::claim::shared::PathKind;
@@ -101,54 +100,6 @@ impl Checkout {
             let _ = self.state.write_time(&name, now);
             now
         }))
-    }
-
-    fn mark_finished(
-        &self,
-        view: &mut View,
-        default_branch: &DefaultBranch,
-        named: &[RecordId],
-        now: Time,
-    ) -> Result<()> {
-        // A closing commit that is only just made must not end a hold that starts in the same second.
-        let mut starts: Vec<(RecordId, Time)> = named
-            .iter()
-            .filter(|record| !view.ledger.contains_key(record) && !view.reservations.contains_key(record))
-            .map(|record| (record.clone(), now - GRACE))
-            .collect();
-        for tip in view.reservations.values_mut() {
-            match view.ledger.get(&tip.record) {
-                Some(file) => tip.finished = file.terminal,
-                None if named.contains(&tip.record)
-                    || !(tip.is_tombstone() || tip.liveness(now).expiry < now - KEPT) =>
-                {
-                    let start = history::hold_start(&self.repo, tip)?;
-                    starts.push((tip.record.clone(), if tip.is_tombstone() { start.min(now - GRACE) } else { start }));
-                }
-                None => {}
-            }
-        }
-        let Some(since) = starts.iter().map(|&(_, start)| start).min().filter(|_| view.default_branch_read) else {
-            return Ok(());
-        };
-        let closings = default_branch.closings(&self.repo, &self.tracker()?, since, now)?;
-        for (record, start) in starts {
-            if let Some(&closing) = closings.get(&record).filter(|closing| closing.at >= start) {
-                view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = true);
-                view.closings.insert(record, closing);
-            }
-        }
-        Ok(())
-    }
-
-    /// The records that have a lane on origin, as last fetched. A lane's name starts with its record's id.
-    pub fn published_lanes(&self) -> Result<std::collections::BTreeSet<RecordId>> {
-        Ok(self
-            .repo
-            .refs(&self.remote()?.tracking(Remote::LANE_PREFIX))?
-            .iter()
-            .filter_map(|(name, _)| RecordId::of_lane(name))
-            .collect())
     }
 }
 

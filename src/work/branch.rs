@@ -30,7 +30,7 @@ impl<'a> Here<'a> {
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
         let default = DefaultBranch::name_in(checkout)?;
         let branch = checkout.repo.working_branch()?.filter(|branch| Some(branch) != default.as_ref());
-        let name = checkout.top.file_name().filter(|_| checkout.top != checkout.state.top());
+        let name = checkout.repo.git_dir.file_name().filter(|_| checkout.top != checkout.state.top());
         Ok(Self { checkout, branch, lane: name.and_then(|name| RecordId::of_lane(name.to_str()?)) })
     }
 

@@ -2,24 +2,45 @@
 //! environment, and nothing that it started outlives it.
 
 use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, PipeWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use super::local_claim::Running;
 use super::renewal::Renewer;
+use super::watch::Order;
 use crate::claim::message::Claim;
 use crate::claim::path::RepoPath;
 use crate::error::{Error, OnFile, Result};
 use crate::sys::process_tree::{POLL, ProcessTree};
 use crate::sys::signals::{Interruption, Signals};
-use crate::sys::{files, process};
-use crate::text::quoted;
+use crate::sys::tap::{Stream, Tap};
+use crate::sys::{cutoff, files, process};
+use crate::text::{Time, quoted};
 
 pub enum Ending {
     Exited(u8),
     /// With the exit code that stands for the signal.
     Interrupted(u8),
     Lost(Error),
+}
+
+/// How long a release may take after a signal.
+const WIND_DOWN: Duration = Duration::from_secs(15);
+/// Longer than a warden takes to end a command that ignores all but SIGKILL.
+const WARDEN_PATIENCE: Duration = Duration::from_secs(35);
+
+/// One run of the command.
+pub struct Job<'a> {
+    pub claim: &'a Claim,
+    /// The record's file in the ledger.
+    pub file: Option<&'a str>,
+    /// With none, it runs where it was typed.
+    pub lane: Option<&'a Path>,
+    /// With none, it writes to our own streams.
+    pub tap: Option<&'a Tap>,
 }
 
 pub struct Worker {
@@ -30,6 +51,8 @@ pub struct Worker {
     /// Whether our stdout is kept for a JSON document.
     quiet: bool,
     signals: Signals,
+    /// This program, found before an upgrade can replace it.
+    warden: PathBuf,
 }
 
 impl Worker {
@@ -37,7 +60,8 @@ impl Worker {
     pub fn new(argv: &[OsString], dir: &Path, top: &Path, quiet: bool) -> Result<Self> {
         let signals = Signals::catch().on_file("catch signals in", dir)?;
         let typed_in = dir.strip_prefix(top).unwrap_or(Path::new("")).to_owned();
-        let worker = Self { argv: argv.to_vec(), dir: dir.to_owned(), typed_in, quiet, signals };
+        let warden = std::env::current_exe().on_file("find", "git-abcd".as_ref())?;
+        let worker = Self { argv: argv.to_vec(), dir: dir.to_owned(), typed_in, quiet, signals, warden };
         if !worker.names_a_file() && process::on_path(&worker.program().to_string_lossy()).is_none() {
             return Err(worker.not_started(&"it is not on PATH"));
         }
@@ -72,12 +96,81 @@ impl Worker {
         self.signals.caught().map(Interruption::exit_code)
     }
 
-    /// The command for `claim`, in the current directory or in a lane.
-    pub fn command(&self, claim: &Claim, file: Option<&str>, lane: Option<&Path>) -> Command {
+    /// After a signal, gives the release a little time. A second signal ends that too.
+    pub fn wind_down(&self) {
+        if self.interruption().is_some() {
+            cutoff::set(WIND_DOWN);
+        }
+    }
+
+    /// Runs the command to its end, while `renewer` keeps its hold.
+    pub fn supervise(&self, job: &Job<'_>, claim: &Running<'_>, mut renewer: Renewer<'_>) -> Result<Ending> {
+        // Setting a lane up may have outlasted the lease.
+        while renewer.has_lapsed() && self.interruption().is_none() {
+            if let Err(cause) = renewer.look(&|_| ()) {
+                return Ok(Ending::Lost(cause));
+            }
+            std::thread::sleep(POLL);
+        }
+        if let Some(code) = self.interruption() {
+            return Ok(Ending::Interrupted(code));
+        }
+        let (mut warden, orders) =
+            self.start(job, claim, renewer.held_until()).map_err(|cause| self.not_started(&cause))?;
+        // If the warden is gone, its exit says so.
+        let order = |order: Order| drop((&orders).write_all(order.line().as_bytes()));
+        let (alive, ended) = mpsc::channel::<()>();
+        let ending = std::thread::scope(|scope| {
+            // On a thread of its own, since this one may be in a call to the remote.
+            let (signals, order) = (&self.signals, &order);
+            scope.spawn(move || {
+                while signals.caught().is_none() && ended.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Timeout) {}
+                order(if signals.caught() == Some(Interruption::CtrlC) { Order::Interrupt } else { Order::End });
+            });
+            let _alive = alive;
+            loop {
+                let exited = warden.ends_within(POLL);
+                if let Some(ending) = self.interruption().map(Ending::Interrupted).or(exited.map(Ending::Exited)) {
+                    break ending;
+                }
+                match renewer.look(&|until| order(Order::HeldUntil(until))) {
+                    // The claim lasts a day, so one missed renewal does not end it.
+                    Ok(true) => drop(claim.renew()),
+                    Ok(false) => {}
+                    Err(cause) => break Ending::Lost(cause),
+                }
+            }
+        });
+        // What a warden that was killed has left comes to this process.
+        warden.ends_within(WARDEN_PATIENCE);
+        if renewer.has_lapsed() {
+            warden.kill()
+        } else {
+            warden.end()
+        }
+        Ok(ending)
+    }
+
+    fn start(&self, job: &Job<'_>, claim: &Running<'_>, held_until: Time) -> io::Result<(ProcessTree, PipeWriter)> {
+        let ((their_orders, mut orders), (report, their_report)) = (io::pipe()?, io::pipe()?);
+        orders.write_all(Order::HeldUntil(held_until).line().as_bytes())?;
+        let warden = {
+            let (pipes, _lock) =
+                ([files::inheritable(their_orders)?, files::inheritable(their_report)?], claim.inheritable_lock()?);
+            ProcessTree::start(&mut self.command(job, pipes.each_ref().map(files::Inherited::path))?)?
+        };
+        match BufReader::new(report).lines().next().transpose()? {
+            Some(why) if why.is_empty() => Ok((warden, orders)),
+            why => Err(io::Error::other(why.unwrap_or_else(|| "its warden ended at once".to_owned()))),
+        }
+    }
+
+    fn command(&self, Job { claim, file, lane, tap }: &Job<'_>, pipes: [PathBuf; 2]) -> io::Result<Command> {
         // `./fix.sh` is the lane's own script if it has one, and otherwise the one that was typed.
         let own = lane.map(|dir| dir.join(&self.typed_in).join(self.program())).filter(|own| own.exists());
         let file_named = self.names_a_file().then(|| own.unwrap_or_else(|| self.dir.join(self.program())));
-        let mut command = Command::new(file_named.as_deref().unwrap_or(self.program()));
+        let mut command = Command::new(&self.warden);
+        command.arg("warden").args(pipes).arg("--").arg(file_named.as_deref().unwrap_or(self.program()));
         command.current_dir(&self.dir).args(self.argv.iter().skip(1));
         command.env("ABCD_RECORD", claim.record.as_str()).env("ABCD_RECORD_FILE", file.unwrap_or_default());
         command.env("ABCD_FOOTPRINT", claim.footprint.iter().map(RepoPath::as_str).collect::<Vec<_>>().join("\n"));
@@ -87,37 +180,11 @@ impl Worker {
                 command.env_remove(name);
             }
         }
-        if self.quiet {
-            command.stdout(std::io::stderr());
+        if let Some(tap) = tap {
+            command.stdout(tap.end(if self.quiet { Stream::Err } else { Stream::Out })?).stderr(tap.end(Stream::Err)?);
+        } else if self.quiet {
+            command.stdout(io::stderr());
         }
-        command
-    }
-
-    pub fn supervise(&self, mut command: Command, claim: &Running<'_>, mut renewer: Renewer<'_>) -> Result<Ending> {
-        if let Some(code) = self.interruption() {
-            return Ok(Ending::Interrupted(code));
-        }
-        let started = claim.inheritable_lock().and_then(|_open| ProcessTree::start(&mut command));
-        let mut tree = started.map_err(|cause| self.not_started(&cause))?;
-        let ending = loop {
-            let exited = tree.ends_within(POLL);
-            if let Some(interruption) = self.signals.caught() {
-                if interruption == Interruption::CtrlC {
-                    tree.interrupt();
-                }
-                break Ending::Interrupted(interruption.exit_code());
-            }
-            if let Some(code) = exited {
-                break Ending::Exited(code);
-            }
-            match renewer.look() {
-                // The claim lasts a day, so one missed renewal does not end it.
-                Ok(true) => drop(claim.renew()),
-                Ok(false) => {}
-                Err(cause) => break Ending::Lost(cause),
-            }
-        };
-        tree.end();
-        Ok(ending)
+        Ok(command)
     }
 }

@@ -82,6 +82,17 @@ impl<'a> ClaimFile<'a> {
         }
     }
 
+    /// Why nobody new could claim the record now. It writes nothing where there is no claim.
+    pub fn obstacle(state: &'a LocalState, record: &'a RecordId) -> Result<Option<String>> {
+        if state.read(&format!("{CLAIMS}/{record}"))?.is_none() {
+            return Ok(None);
+        }
+        match Self::of(state, record)?.own("git abcd drain", Utc::now()) {
+            Err(claimed) if claimed.code == Code::Claimed => Ok(Some(claimed.message)),
+            free => free.map(|_| None),
+        }
+    }
+
     /// Returns the claim, and whether the agent had one already.
     pub fn take(&self, agent: &str, lease: Lease, running: bool) -> Result<(LocalClaim, bool)> {
         let now = Utc::now();

@@ -1,12 +1,18 @@
 //! One command under one reservation, for people who keep their own workflow.
 
-use super::command::{Ending, Worker};
+use chrono::Utc;
+
+use super::command::{Ending, Job, Worker};
 use super::local_claim::Running;
+use super::outage::Outage;
 use super::renewal::{self, Renewer};
-use crate::act::Session;
+use crate::act::{Backend, Session};
 use crate::claim::decide::Act;
+use crate::claim::lease::{self, Lease};
+use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
 use crate::claim::request::{Request, Verb};
+use crate::claim::view::Reservation;
 use crate::error::{Code, Error, Result};
 use crate::report::{Event, to_release};
 
@@ -30,28 +36,49 @@ pub fn run(
     let record = &request.records[0];
     worker.require_file()?;
     let claim = Running::take(&session.checkout().state, record, "run")?;
-    let held = reserve()?;
-    let follow_up = || follow.iter().for_each(|follow| follow());
-    let give_up = || {
-        // The branch's hold is older than this command, and its work goes on.
-        if follow.is_some() && held.act == Act::Renewed {
-            follow_up();
-            return None;
-        }
-        let released = session.perform_one(&Request::release(record));
+    let (outage, earlier) = (Outage::of(session)?, session.confirmed(record)?.filter(|tip| tip.is_held(Utc::now())));
+    let release_it = || {
+        let released = outage.outlast(|| session.perform_one(&Request::release(record)));
         let warn = |cause| session.tell(Event::NotReleased { record: record.clone(), is_gone: is_gone(&cause), cause });
         released.map_err(warn).ok()
     };
+    let held = match (reserve(), worker.interruption()) {
+        (Err(cause), Some(code)) => {
+            worker.wind_down();
+            // Its push may have landed.
+            return Ok((code, (cause.code == Code::UnknownOutcome && earlier.is_none()).then(release_it).flatten()));
+        }
+        (held, _) => held?,
+    };
+    let follow_up = || follow.iter().for_each(|follow| follow());
+    let give_up = || {
+        worker.wind_down();
+        // A hold that is older than this command is for work that goes on.
+        match earlier.as_ref().and_then(Reservation::claim) {
+            _ if held.act != Act::Renewed => return release_it(),
+            _ if follow.is_some() => follow_up(),
+            Some(earlier) => restore(session, request, earlier, &held.claim),
+            None => return release_it(),
+        }
+        None
+    };
     let ending = session.last_view(&request.records).and_then(|view| {
-        let command = worker.command(&held.claim, view.ledger.get(record).map(|file| file.path.as_str()), None);
-        worker.supervise(command, &claim, Renewer::new(session, &held, request.clone(), *follow))
+        let file = view.ledger.get(record).map(|file| file.path.as_str());
+        let renewer = Renewer::new(session, &held, request.clone(), *follow)?;
+        worker.supervise(&Job { claim: &held.claim, file, lane: None, tap: None }, &claim, renewer)
     });
     match ending {
         Ok(Ending::Exited(0)) => {
             if !release {
                 follow_up();
             }
-            conclude(session, request, *release).map(|last| (0, Some(last)))
+            match (outage.outlast(|| conclude(session, request, *release)), worker.interruption()) {
+                (Err(cause), Some(code)) => {
+                    session.tell(Event::Trouble(cause));
+                    Ok((code, None))
+                }
+                (last, _) => last.map(|last| (0, Some(last))),
+            }
         }
         Ok(Ending::Exited(code) | Ending::Interrupted(code)) => Ok((code, give_up())),
         Ok(Ending::Lost(cause)) => Err(cause.meaning("the command was stopped")),
@@ -60,6 +87,21 @@ pub fn run(
             Err(cause)
         }
     }
+}
+
+/// Gives a hold back the paths and the time that it had before the command.
+fn restore(session: &Session<'_>, renewal: &Request, earlier: &Claim, now_held: &Claim) {
+    let record = &earlier.record;
+    if earlier.footprint != now_held.footprint || earlier.term.expires_at > now_held.term.expires_at {
+        let verb = Verb::Reserve { footprint: Some(earlier.footprint.clone()), take_over: false, queued: false };
+        let lease = Lease::Exactly((earlier.term.expires_at - Utc::now()).clamp(lease::SHORTEST, lease::LONGEST));
+        if let Err(cause) = session.perform(&Request { verb, lease, ..renewal.clone() }) {
+            return session.tell(Event::Trouble(
+                cause.meaning(&format!("{record} is still held, but not as it was before the command")),
+            ));
+        }
+    }
+    session.tell(Event::LeftHeld(record.clone()));
 }
 
 /// Fences, because the work now waits to be merged, unless it is to be released or has been merged.

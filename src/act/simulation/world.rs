@@ -198,7 +198,11 @@ impl World {
         let coroutine = Coroutine::new(move |yielder, _| {
             let me = world.0.borrow().copies[copy].me.clone();
             let act = world.0.borrow_mut().promises.asked(copy, &me.holder, &request);
-            let lane = with_lane.then(|| RefUpdate { name: "refs/heads/build/lane".to_owned(), to: object_id("lane") });
+            let lane = with_lane.then(|| RefUpdate {
+                name: "refs/heads/build/lane".to_owned(),
+                to: object_id("lane"),
+                replaces: None,
+            });
             let report = transaction::perform(
                 &Simulated { world: &world, copy, act, yielder },
                 &me,

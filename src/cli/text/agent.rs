@@ -4,7 +4,7 @@ use crate::agent::Answer;
 use crate::claim::conflict::Overlap;
 use crate::claim::policy::Policy;
 use crate::claim::view::Reservation;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::local::Edits;
 use crate::ops::briefing::Briefing;
 use crate::ops::edit::{Judgement, Rivals};
@@ -48,7 +48,7 @@ fn overlap_lines(found: &[Overlap], wording: &Wording) -> String {
 fn denial(Rivals { refused, policy, view, wording, .. }: &Rivals) -> String {
     let mut lines =
         vec!["git-abcd: another copy holds a file of this edit.".to_owned(), overlap_lines(refused, wording)];
-    lines.push("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell the person who holds it: only they may agree an overlap or take a hold over.".to_owned());
+    lines.push("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell your user about this hold: agreeing an overlap, or taking a hold over, is for them to decide.".to_owned());
     if *policy == Policy::Conflict {
         lines.push(
             "It may be shared once the holder has pushed their work; the `conflicts` tool looks for that.".to_owned(),
@@ -60,7 +60,13 @@ fn denial(Rivals { refused, policy, view, wording, .. }: &Rivals) -> String {
 }
 
 fn cause(trouble: &Error) -> String {
-    format!("{}\nNext: {}", shortened(&trouble.message, LONGEST_CAUSE), hint_for_model(&trouble.hint))
+    // The usual hint is to run the command again, and the model has run none.
+    let hint = if trouble.code == Code::UnknownOutcome {
+        "the `reserve` tool settles it, once the remote answers"
+    } else {
+        &trouble.hint
+    };
+    format!("{}\nNext: {}", shortened(&trouble.message, LONGEST_CAUSE), hint_for_model(hint))
 }
 
 fn caution(Judgement { rivals, unreserved, trouble }: &Judgement) -> Vec<String> {
@@ -79,6 +85,8 @@ fn caution(Judgement { rivals, unreserved, trouble }: &Judgement) -> Vec<String>
             .as_ref()
             .map_or_else(|| "the `reserve` tool, or `git abcd reserve`, tries again and says why".to_owned(), cause);
         lines.push(format!("the hook could not reserve or renew {}: {why}", some_of(&left, LISTED)));
+    } else if let Some(earlier) = trouble.as_ref().filter(|trouble| trouble.code == Code::Overlap && rivals.is_none()) {
+        lines.push(format!("this edit is reserved, but a file that was edited earlier is not: {}", cause(earlier)));
     }
     lines
 }

@@ -6,7 +6,7 @@ use crate::cli::output::{GOOD, paint, section, table};
 use crate::git::Remote;
 use crate::lane::Stage;
 use crate::lane::drain::{End, LaneResult};
-use crate::ops::drain::{DrainPlan, Drained, Worked};
+use crate::ops::drain::{DrainPlan, Drained, Retried, Worked};
 use crate::ops::lanes::Next;
 use crate::ops::rows::{ActRow, Excluded, LaneRow};
 use crate::report::safe;
@@ -85,6 +85,10 @@ pub fn drained(drained: &Drained) -> String {
         let records = Vec::from_iter(with(result).map(|lane| &lane.record));
         lines.extend((!records.is_empty()).then(|| format!("{verb} {}: {}", records.len(), join(&records))));
     }
+    let logs = Vec::from_iter(
+        drained.lanes.iter().filter_map(|lane| Some(format!("{}\t{}", lane.record, safe(lane.log.as_ref()?)))),
+    );
+    lines.splice(..0, (!logs.is_empty()).then(|| section("Logs", &table(logs))));
     lines.push(match (drained.ended, drained.excluded.len()) {
         (End::NothingLeft, 0) if drained.lanes.is_empty() && drained.untried == 0 => {
             format!("no open issue to take: {}", empty_ledger(&drained.remote))
@@ -97,7 +101,15 @@ pub fn drained(drained: &Drained) -> String {
             "stopped at your cap of live reservations; merge or release some, or raise reservation.max_live".to_owned()
         }
         (End::Max, _) => format!("stopped after {}; --max takes more", count(drained.lanes.len(), "issue")),
+        (End::Faulty, _) => format!("stopped, with {} untried", count(drained.untried, "issue")),
         (End::Interrupted, _) => "interrupted".to_owned(),
     });
     lines.join("\n")
+}
+
+pub fn retried(Retried { retried, named }: &Retried) -> String {
+    let others = Vec::from_iter(named.iter().filter(|record| !retried.contains(record)));
+    let mut lines = Vec::from_iter((!retried.is_empty()).then(|| format!("drains may take {} again", join(retried))));
+    lines.extend((!others.is_empty()).then(|| format!("not handed back: {}", join(others))));
+    if lines.is_empty() { "no issue is handed back".to_owned() } else { lines.join("\n") }
 }

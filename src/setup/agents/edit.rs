@@ -4,7 +4,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
-use super::wiring::{CODEX_SERVER, Content, PLUGIN, Part, SERVER};
+use super::wiring::{CODEX_SERVER, Content, PLUGIN, PROGRAM, Part, SERVER};
 
 /// The new text, or why the file cannot be edited safely.
 pub type Edited = Result<String, String>;
@@ -33,9 +33,10 @@ impl Content {
                     let lines =
                         format!("{gap}{CODEX_SERVER}").replace('\n', if text.contains("\r\n") { "\r\n" } else { "\n" });
                     let whole = format!("{text}{lines}");
-                    codex_server(&whole)
-                        .map(|_| whole)
-                        .map_err(|_| "its mcp_servers cannot take another table".to_owned())
+                    codex_server(&whole).map(|_| whole).map_err(|_| {
+                        "its mcp_servers is written inline, and must first become [mcp_servers.<name>] tables"
+                            .to_owned()
+                    })
                 }
             },
             Self::Plugin if text.is_empty() => Ok(PLUGIN.to_owned()),
@@ -57,6 +58,7 @@ impl Content {
                 Ok(if is_bare && left != text { String::new() } else { left })
             }
             Self::CodexServer => Ok(match codex_server(text) {
+                Ok(Some(Some(span))) if !is_as_added(&text[span.clone()]) => text.to_owned(),
                 Ok(Some(Some(span))) => {
                     let (before, after) = (text[..span.start].trim_end(), text[span.end..].trim_start());
                     let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
@@ -79,6 +81,11 @@ impl Content {
 
 fn is_plugin(text: &str) -> bool {
     text.starts_with("// git-abcd plugin for OpenCode.")
+}
+
+/// One that spells the program otherwise was written by hand, and is not ours to take out.
+fn is_as_added(entry: &str) -> bool {
+    entry.contains(&format!("\"{PROGRAM}")) || entry.contains(&format!("'{PROGRAM}"))
 }
 
 /// Whether these words run `git abcd <verb>`, however the program is spelled.
@@ -207,7 +214,9 @@ impl Part {
             Self::Hook { event, .. } => {
                 let Some(hooks) = top.object_value("hooks") else { return };
                 for entry in hooks.array_value(event).iter().flat_map(CstArray::elements) {
-                    let (ours, others): (Vec<_>, Vec<_>) = hooks_in(&entry).into_iter().partition(is_our_hook);
+                    let (ours, others): (Vec<_>, Vec<_>) = hooks_in(&entry)
+                        .into_iter()
+                        .partition(|hook| is_our_hook(hook) && is_as_added(&hook.to_string()));
                     if !ours.is_empty() {
                         if others.is_empty() { vec![entry] } else { ours }.into_iter().for_each(CstNode::remove);
                         remove_if_empty(&hooks, event);
@@ -217,7 +226,9 @@ impl Part {
             }
             Self::Server { table, .. } => {
                 let server = top.object_value(table).and_then(|servers| servers.get(SERVER));
-                if let Some(server) = server.filter(|server| is_our_server(&value_of(server.value()))) {
+                if let Some(server) =
+                    server.filter(|server| is_our_server(&value_of(server.value())) && is_as_added(&server.to_string()))
+                {
                     server.remove();
                     remove_if_empty(top, table);
                 }

@@ -100,7 +100,9 @@ pub fn has_hooks(top: &Path, client: Client) -> bool {
 }
 
 pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Changes) -> Result<()> {
-    let (top, mut journal, mut written) = (&checkout.top, Journal::load(checkout)?, Vec::new());
+    let (top, mut journal) = (&checkout.top, Journal::load(checkout)?);
+    // As the clients know them, and as git does.
+    let (mut written, mut to_commit) = (Vec::new(), Vec::new());
     for file in files_of(clients, top) {
         match Found::at(top, &file).and_then(|found| Ok((found.edited(&file.content, Content::added_to)?, found))) {
             Ok((text, found)) if text == found.text => {}
@@ -113,6 +115,7 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
                     journal.save().and_then(|()| found.write(text.as_bytes()))
                 })?;
                 written.push(file.path);
+                to_commit.push(found.path.strip_prefix(top).unwrap_or(&found.path).to_string_lossy().into_owned());
             }
             Err(why) => {
                 let lines = file.content.lines().trim_end().replace('\n', "\n    ");
@@ -126,14 +129,13 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
     if written.is_empty() {
         return Ok(());
     }
-    // Git cannot answer for a path behind a symlink, and this is only advice.
-    let ignored = checkout.repo.ignored(top, &written).unwrap_or_default();
+    let ignored = checkout.repo.ignored(top, &Vec::from_iter(to_commit.iter().map(String::as_str))).unwrap_or_default();
     let force = if ignored.is_empty() {
         String::new()
     } else {
         format!("; git ignores {}, so that takes `git add -f`", join(&ignored))
     };
-    changes.to_do.push(format!("commit {}, for the whole team{force}", join(&written)));
+    changes.to_do.push(format!("commit {}, for the whole team{force}", join(&to_commit)));
     let touched = Client::ALL.into_iter().filter(|client| {
         clients.contains(client) && wiring::files(*client, top).iter().any(|file| written.contains(&file.path))
     });
@@ -144,7 +146,7 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
         process::on_path(PROGRAM).is_none().then(|| format!("put {PROGRAM} on PATH, where the clients look for it")),
     );
     if checkout.settings()?.edits.get().is_ok_and(|edits| edits == Edits::Check) {
-        changes.notes.push("an edit of a file that another copy holds will be denied; with `edits = reserve` in .abcdconfig each edit also reserves its file".to_owned());
+        changes.notes.push("an edit of a file that another copy holds will be denied; for each edit to reserve its file too, `git config abcd.edits reserve`, or set that in the team file".to_owned());
     }
     changes.notes.push(
         "edits that an agent makes through a shell are not seen; the pre-push hook is the net for those".to_owned(),
