@@ -40,6 +40,10 @@ fn race<const N: usize>(rounds: usize, runners: [&dyn Fn(usize); N]) -> [f64; N]
 
 /// An origin on which one reservation in ten is live, and the rest were released yesterday.
 fn with_branches(branches: usize) -> World {
+    released_before(branches, 1500)
+}
+
+fn released_before(branches: usize, minutes: i64) -> World {
     let world = World::new();
     let mut stream = String::new();
     for n in 1..=branches {
@@ -47,8 +51,8 @@ fn with_branches(branches: usize) -> World {
         let message = if n % 10 == 0 {
             claim_message(&record, &holder, OTHER_COPY, &[&path], -5, 600)
         } else {
-            let released = format!("Abcd-Released-At: {}\nAssisted-by", time(-1500));
-            claim_message(&record, &holder, OTHER_COPY, &[&path], -1500, -1500).replace("Assisted-by", &released)
+            let released = format!("Abcd-Released-At: {}\nAssisted-by", time(-minutes));
+            claim_message(&record, &holder, OTHER_COPY, &[&path], -minutes, -minutes).replace("Assisted-by", &released)
         };
         let head = format!("commit refs/heads/abcd-reserved/{record}\ncommitter a <a@example.com> now");
         writeln!(stream, "{head}\ndata {}\n{message}", message.len()).unwrap();
@@ -241,6 +245,29 @@ fn board(holds: usize, commits: usize) -> f64 {
     race(21, [&|_| drop(ann.abcd("").ok())])[0]
 }
 
+/// `check`, where each of so many holds has been renewed so many times.
+fn under_long_chains(holds: usize, commits: i64) -> f64 {
+    let (world, mut stream) = (World::new(), String::new());
+    for (record, at) in (1..=holds).flat_map(|n| (-commits..0).map(move |at| (format!("iss-{n}"), at))) {
+        let message = claim_message(&record, "bob", OTHER_COPY, &[&record], at, at + 600);
+        let head = format!("commit refs/heads/abcd-reserved/{record}\ncommitter a <a@example.com> now");
+        writeln!(stream, "{head}\ndata {}\n{message}", message.len()).unwrap();
+    }
+    world.origin.feed("git", &["fast-import", "--quiet", "--date-format=now"], stream).ok();
+    let ann = world.person("ann");
+    race(21, [&|_| drop(ann.abcd("check src/a.rs").ok())])[0]
+}
+
+/// One `sweep --apply` through the hook, where nine branches in ten are spent.
+fn sweep(branches: usize) -> f64 {
+    let world = released_before(branches, 8 * 24 * 60);
+    let ann = world.person("ann");
+    ann.abcd("install").ok();
+    let took = milliseconds(|| drop(ann.abcd("sweep --apply --json").ok()));
+    assert_eq!(world.refs().lines().count(), branches / 10 + 1);
+    took
+}
+
 fn main() -> ExitCode {
     let asked: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     let sizes = if asked.is_empty() { BRANCHES.to_vec() } else { asked };
@@ -252,6 +279,13 @@ fn main() -> ExitCode {
     let shown = board(100, 1_000);
     verdict.over += usize::from(shown > MOST_BOARD_MS);
     println!("| the board, 1,000 commits after 100 holds began | 100 | {shown:.1} | | | {MOST_BOARD_MS} ms |");
+
+    let checked = under_long_chains(100, 1_000);
+    verdict.over += usize::from(checked > MOST_BOARD_MS);
+    println!("| `check`, under holds of 1,000 commits each | 100 | {checked:.1} | | | {MOST_BOARD_MS} ms |");
+    for &branches in sizes.iter().filter(|&&branches| branches >= 5_000) {
+        println!("| `sweep --apply` of nine in ten, once | {branches} | {:.0} | | | |", sweep(branches));
+    }
 
     println!("\n| cost, ms or MB | size | at that size | at 10 times | growth | limit |\n|---|--:|--:|--:|--:|--:|");
     let at = |branches| sizes.iter().position(|&size| size == branches).map_or(&[][..], |at| &costs[at]);

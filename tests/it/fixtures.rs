@@ -179,3 +179,12 @@ pub fn finds(person: &Person, expected: &[&str]) -> String {
     assert!(failed.iter().all(|check| check["fix"].is_string()));
     failed.first().map(ToString::to_string).unwrap_or_default()
 }
+
+pub fn is_stopped(pid: u32) -> bool {
+    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
+    system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
+    system.process(pid).is_some_and(|process| process.status() == ProcessStatus::Stop)
+}
+
+/// Sh that notes its process in `~/hung`, and hangs for as long as the world lasts or until `~/hang` is removed.
+pub const HANG: &str = "{ echo $$ >~/hung; while [ -e ~/hang ]; do sleep 0.05; done; }";

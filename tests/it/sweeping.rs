@@ -107,7 +107,7 @@ fn more_branches_than_one_push_takes_are_swept_even_past_one_that_is_protected()
     let ann = world.person("ann");
     ann.abcd("install").ok();
     world.origin.script("hooks/update", "[ $1 != refs/heads/abcd-reserved/iss-7 ] || { echo protected; exit 1; }");
-    ann.abcd("sweep --apply").exits(2).says("deleted 519 of 520").says("protected");
+    ann.abcd("sweep --apply").exits(2).says("abcd: deleted 499 of 520\n").says("deleted 519 of 520").says("protected");
     assert_eq!([branches(&world.origin, "heads"), branches(&ann, "remotes/origin")], [["iss-7"]; 2]);
 }
 
@@ -143,4 +143,21 @@ fn it_gets_through_a_server_that_takes_five_refs_a_push() {
         .script("hooks/pre-receive", "echo >>pushes; [ $(wc -l) -le 5 ] || { echo 'too many refs' >&2; exit 1; }");
     world.person("ann").abcd("sweep --apply").ok().says("deleted 12 spent reservations");
     assert_eq!((world.refs().lines().count(), world.origin.read("pushes").len()), (1, 4));
+}
+
+#[test]
+fn a_fetch_in_the_midst_of_a_sweep_moves_no_lease_and_no_longer_name_is_taken() {
+    let world = littered(60);
+    let ann = world.person("ann");
+    world.origin.git("branch kept/abcd-reserved/iss-3 main");
+    let spent = world.tip("iss-2").unwrap();
+    let live = world.hold("iss-2", "bob", OTHER_COPY, &["a"], 0, 120);
+    let point = |at: &str| format!("update-ref refs/heads/abcd-reserved/iss-2 {at}");
+    world.origin.git(&point(&spent));
+    let (origin, clone) = (world.origin.dir.display(), ann.dir.display());
+    let editor = format!("git -C {origin} {}; git -C {clone} fetch -q --upload-pack=git-upload-pack", point(&live));
+    ann.on_connection(&format!("[ $N != 2 ] || (unset GIT_DIR; {editor}) >&2 </dev/null"));
+    ann.abcd("sweep --apply").ok().says("deleted 59").says("kept iss-2");
+    assert_eq!((world.tip("iss-2"), world.refs().lines().count()), (Some(live), 3));
+    assert_eq!(ann.git("for-each-ref refs/abcd"), "");
 }

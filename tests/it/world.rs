@@ -191,7 +191,7 @@ impl Person {
         let env = env.map(|(name, value)| (name.to_owned(), value)).into();
         let person = Self { dir, home, env, program: ABCD.into() };
         let identity = format!(
-            "[user]\nname = {user}\nemail = 1234+{user}@users.noreply.github.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n"
+            "[user]\nname = {user}\nemail = 1234+{user}@users.noreply.github.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n[abcd]\noutage = 0s\n"
         );
         person.write(person.home.join(".gitconfig"), &identity);
         person

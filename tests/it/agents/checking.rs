@@ -159,7 +159,7 @@ fn lanes_of_one_copy_are_kept_apart() {
     let (one, two) = (open("build iss-5 --footprint src/b.rs --json"), open("build iss-6 --footprint docs --json"));
     edit(&one, "src/b.rs").passes();
     edit(&two, "src/b.rs").denies("iss-5");
-    edit(&pat, "docs/guide.md").denies("iss-6");
+    edit(&pat, "docs/guide.md").denies(r#"iss-6 by "pat" (you, in its lane)"#);
     edit(&pat, two.dir.join("docs/guide.md").to_str().unwrap()).passes();
 }
 

@@ -47,11 +47,13 @@ fn every_editing_tool_of_every_client_is_answered_in_its_own_shape() {
 
 #[test]
 fn geminis_model_hears_after_the_edit_with_no_connection() {
-    let (_world, pat) = contested();
+    let (world, pat) = contested();
     assert_eq!(replay(&pat, "gemini", "gemini-after"), Value::Null);
     pat.git("config abcd.edits reserve");
+    world.hold("PROJ-2", "quinn", crate::world::OTHER_COPY, &["elsewhere"], -1, 60);
+    super::edit(&pat, "src/b.rs").warns("PROJ-2 is reserved");
     pat.on_connection("");
-    assert_at(&replay(&pat, "gemini", "gemini-after"), "/hookSpecificOutput/additionalContext", "could not reserve");
+    assert_at(&replay(&pat, "gemini", "gemini-after"), "/hookSpecificOutput/additionalContext", "PROJ-2 is reserved");
     assert_eq!(pat.connections(), [""; 0]);
 }
 

@@ -117,7 +117,7 @@ fn a_held_lock_only_warns() {
     let (_world, pat) = reserving();
     let lock = std::fs::File::open(pat.dir.join(".git/abcd/view.lock")).unwrap();
     lock.lock().unwrap();
-    edit(&pat, "src/b.rs").warns("view.lock");
+    edit(&pat, "src/b.rs").warns("view.lock is held");
 }
 
 #[test]
@@ -148,4 +148,15 @@ fn an_overlap_that_the_policy_allows_is_reserved_with_one_warning() {
     assert_eq!(edit(&pat, "src/a.rs").warns("an overlap was allowed").matches("iss-1").count(), 1);
     assert_eq!(footprint(&world, "PROJ-2"), "src/a.rs");
     edit(&pat, "src/a.rs").passes();
+}
+
+#[test]
+fn a_file_that_was_taken_while_its_edit_could_not_be_reserved_is_named() {
+    let (world, pat) = reserving();
+    pat.on_connection("[ -e ~/mended ] || exit 1");
+    edit(&pat, "src/b.rs").warns("could not reserve");
+    world.hold("iss-3", "quinn", OTHER_COPY, &["src/b.rs"], -1, 60);
+    pat.sh("touch ~/mended && git fetch -q").ok();
+    assert!(edit(&pat, "README.md").warns("edited earlier is not").contains("iss-3"));
+    assert_eq!(footprint(&world, "PROJ-2"), "README.md");
 }

@@ -92,7 +92,7 @@ fn a_file_that_cannot_be_edited_safely_is_left_with_the_lines_to_add() {
         ("copilot", ".mcp.json", r#"{"mcpServers": {"abcd": {"command": "abcd"}}}"#, "another server named abcd"),
         ("copilot", ".mcp.json", r#"{"other": {"command": "other"}}"#, "not under mcpServers"),
         ("codex", ".codex/config.toml", "model = ", "not TOML"),
-        ("codex", ".codex/config.toml", "mcp_servers = {}", "cannot take another table"),
+        ("codex", ".codex/config.toml", "mcp_servers = {}", "must first become"),
         ("gemini", ".gemini/settings.json", "<<<<<<< HEAD\n{}", "not JSON"),
         ("opencode", ".opencode/plugins/abcd.js", "export {};", "another plugin"),
     ] {
@@ -148,4 +148,15 @@ fn doctor_finds_wiring_that_would_not_work() {
     assert!(finds(&pat, &["agents"]).contains("turns all hooks off"));
     pat.write(".claude/settings.json", &(settings + "}"));
     assert!(finds(&pat, &["agents"]).contains("not plain JSON"));
+}
+
+#[test]
+fn what_was_written_by_hand_stays_and_a_linked_file_is_named_as_git_knows_it() {
+    let (_world, pat) = alone();
+    let own = r#"{"mcpServers":{"abcd":{"command":"git","args":["abcd","mcp"],"env":{"X":"1"}}}}"#;
+    pat.write(".mcp.json", own);
+    pat.sh("echo {} >shared.json && mkdir .claude && ln -s ../shared.json .claude/settings.json").ok();
+    pat.abcd("install --agent claude").ok().says("commit shared.json, for");
+    pat.abcd("uninstall --agent claude").ok();
+    assert_eq!([pat.read(".mcp.json"), pat.read(".claude/settings.json")], [own, "{}\n"]);
 }

@@ -55,16 +55,25 @@ fn wait_until_unclaimed(person: &Person) {
 fn killed_with_its_worker_it_resumes_the_lane_with_the_unsaved_work() {
     let world = ledger(1);
     let (ann, pid) = killed_mid_lane(&world);
-    end(pid);
+    wait_for("the worker ends too", || !is_running(pid));
     wait_until_unclaimed(&ann);
     resumes(&world, &ann, 2);
     assert_eq!(world.origin.sh("git show $(git branch -l 'build/*'):draft.txt").ok().stdout, "half\n");
 }
 
 #[test]
-fn no_second_worker_starts_beside_one_that_outlived_its_drain() {
+fn no_second_worker_starts_beside_one_that_outlived_its_drain_and_its_warden() {
     let world = ledger(1);
-    let (ann, _) = killed_mid_lane(&world);
+    let ann = worker(
+        &world,
+        "ann",
+        &format!("[ -e draft.txt ] || {{ echo $PPID >~/warden; echo half >draft.txt; {LINGER}; exit; }}"),
+    );
+    let drain = ann.start("drain -- work");
+    noted(&ann, "pid");
+    send(noted(&ann, "warden"), Signal::STOP);
+    stop(drain, Signal::KILL);
+    end(noted(&ann, "warden"));
     ann.abcd("drain -- work").ok().says("passed over iss-1").says("it and its command have ended");
     assert_eq!(worked(&world).len(), 1);
     dismiss(&ann);
@@ -76,7 +85,7 @@ fn no_second_worker_starts_beside_one_that_outlived_its_drain() {
 fn a_lane_whose_record_was_taken_meanwhile_is_closed_and_its_work_kept() {
     let world = ledger(1);
     let (ann, pid) = killed_mid_lane(&world);
-    end(pid);
+    wait_for("the worker ends too", || !is_running(pid));
     wait_until_unclaimed(&ann);
     let taken = world.hold("iss-1", "bob", OTHER_COPY, &["src/f1.rs"], 0, 120);
     ann.abcd("drain -- work").ok().says("reserved by bob").says("kept the worktree");

@@ -3,4 +3,5 @@
 mod crashes;
 mod plan;
 mod races;
+mod verdicts;
 mod working;

@@ -21,7 +21,11 @@ fn four_clones_work_each_of_forty_issues_exactly_once() {
     let world = ledger(40);
     world.land("Cap", &[(".abcd/config.json", r#"{"reservation": {"max_live": 100}}"#)]);
     let people = ["ann", "ann.2", "bob", "cy"].map(|name| worker(&world, name, FLAKY));
-    each_was_worked_once(&world, 40, people.iter().map(|person| person.start("drain --json -- work")).collect());
+    each_was_worked_once(
+        &world,
+        40,
+        people.iter().map(|person| person.start("drain --json --keep-going -- work")).collect(),
+    );
 }
 
 #[test]
@@ -66,7 +70,9 @@ fn an_issue_that_an_agent_has_claimed_is_passed_over() {
     let world = ledger(2);
     let ann = worker(&world, "ann", "");
     ann.abcd("implement claim iss-1 --as reviewer").ok();
-    let drained = ann.abcd("drain --json -- work").ok().says("passed over iss-1").json();
+    ann.abcd("peers").ok();
+    assert_eq!(column(&ann.abcd("drain --dry-run --json").ok().json()["ready"], "record"), ["iss-2"]);
+    let drained = ann.abcd("drain --json -- work").ok().json();
     assert!(column(&drained["excluded"], "reason")[0].contains("by \"reviewer\""), "{drained:#}");
     assert_eq!((worked(&world), world.tip("iss-1")), (sorted(["iss-2"]), None));
 }

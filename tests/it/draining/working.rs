@@ -63,7 +63,7 @@ fn work_that_was_not_committed_is_handed_back_and_kept() {
 fn a_failing_preflight_hands_the_issue_back() {
     let world = ledger(1);
     let ann = worker(&world, "ann", "");
-    ann.git("config abcd.preflight 'echo tests fail; false'");
+    ann.git("config abcd.preflight '! grep -r fixed src'");
     assert_eq!(column(&ann.abcd("drain --json -- work").ok().json()["lanes"], "result"), ["handed_back"]);
     assert!(is_handed_back(&world, "iss-1") && published(&world).is_empty());
 }

@@ -97,9 +97,11 @@ fn finishing_or_releasing_killed_at_any_connection_is_completed_by_repeating_it(
 #[test]
 fn a_move_that_was_staged_but_not_committed_is_committed_once() {
     let (world, pat, lane) = one_lane();
-    pat.script(".git/hooks/pre-commit", "echo not now; exit 1");
+    pat.script(".git/hooks/pre-commit", &format!("[ -z \"$VICTIM\" ] || {KILL}; echo not now; exit 1"));
     pat.abcd("implement step --land").exits(2).says("not now");
-    assert!(lane.inside.git("status --porcelain").starts_with("R "));
+    assert_eq!(lane.inside.git("status --porcelain"), "");
+    assert!(is_killed(&pat, "implement step --land --resolution 'Another one.'"));
+    assert!(lane.inside.git("status --porcelain --no-renames").starts_with("D "));
     pat.script(".git/hooks/pre-commit", "");
     lane.land();
     assert_eq!(world.origin.git(&format!("ls-tree -r --name-only {} .abcd", lane.branch)), RESOLVED);
@@ -123,7 +125,7 @@ fn work_in_a_worktree_whose_checkout_hook_failed_survives() {
     for line in ["build iss-1", "build iss-1 --release"] {
         let (_world, pat) = one_issue();
         pat.script(".git/hooks/post-checkout", "pwd >~/made; echo no npm; exit 1");
-        pat.abcd("build iss-1").exits(2).says("no npm");
+        pat.abcd("build iss-1").ok().says("warning: the repository's post-checkout hook failed").says("no npm");
         let inside = pat.at(pat.read("../made").trim());
         inside.write("src/a.rs", "unsaved\n");
         pat.abcd(line).ok();

@@ -254,3 +254,22 @@ fn gh_is_always_told_the_host_and_repository_of_the_chosen_remote() {
         assert!(pat.read("../asked").ends_with(&format!("--repo {repository}\n")), "{url}");
     }
 }
+
+#[test]
+#[ignore = "needs gh"]
+fn the_closing_words_are_in_the_pull_request_whoever_opened_it() {
+    for (own, expected) in [(None, "Fixes #7"), (Some("Why."), "Why.\n\nFixes #7"), (Some("Closes #7."), "Closes #7.")]
+    {
+        let (world, mut pat) = one_issue();
+        let github = GitHub::serve(&world, &mut pat);
+        let lane = Lane::worked(&pat, "iss-7 --footprint b");
+        pat.abcd("reserve iss-1 --footprint c").ok();
+        if let Some(body) = own {
+            lane.inside.git("push -q origin HEAD");
+            github.state().add(&lane.branch, &lane.head())["body"] = body.into();
+        }
+        lane.land();
+        lane.land();
+        assert_eq!(github.state().pulls[0]["body"], expected);
+    }
+}

@@ -45,6 +45,10 @@ impl GitHub {
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
                 let answer = match serde_json::from_reader::<_, Value>(request.as_reader()) {
+                    Ok(body) if request.url() == "/repos/o/r/pulls/1" => {
+                        state.lock().unwrap().pulls[0]["body"] = body["body"].clone();
+                        json!({})
+                    }
                     Ok(body) => state.lock().unwrap().answer(&origin, &body),
                     Err(_) if request.url() == "/user" => json!({"login": "octo"}),
                     Err(_) => Value::Null,
@@ -120,7 +124,9 @@ impl State {
                 let branch = input["headRefName"].as_str().unwrap();
                 let head = origin.git(&format!("rev-parse {branch}"));
                 origin.sh(&self.after_create).ok();
-                json!({"createPullRequest": {"pullRequest": self.add(branch, &head)}})
+                let pull = self.add(branch, &head);
+                pull["body"] = input["body"].clone();
+                json!({"createPullRequest": {"pullRequest": pull}})
             }
             _ => json!({}),
         };

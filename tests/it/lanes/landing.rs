@@ -9,7 +9,7 @@ fn landing_moves_the_record_and_publishes_the_lane_with_a_days_renewal_in_one_pu
     world.origin.script("hooks/pre-receive", "cut -d' ' -f3 | sort | xargs >>pushes");
     let main = world.origin.git("rev-parse main");
     lane.inside.abcd("implement step --land").ok().says(&format!("merge {} into the default branch", lane.branch));
-    assert_eq!(lane.inside.git("show --format= --name-status"), format!("R100\t{OPEN}\t{RESOLVED}"));
+    assert_eq!(lane.inside.git("show --format= --name-status --no-renames"), format!("D\t{OPEN}\nA\t{RESOLVED}"));
     assert_eq!((lane.tip_in(&world.origin), world.lease("iss-1")), (lane.head(), 1440));
     let together = format!("refs/heads/abcd-reserved/iss-1 refs/heads/{}", lane.branch);
     assert_eq!(world.origin.read("pushes").lines().last(), Some(together.as_str()));
@@ -149,7 +149,7 @@ fn under_the_hook_or_the_guard_landing_earns_its_receipt_in_the_lane() {
 }
 
 #[test]
-fn unsaved_work_a_detached_head_and_a_conflict_are_refused_and_left_as_they_are() {
+fn unsaved_work_another_branch_and_a_conflict_are_refused_and_left_as_they_are() {
     let (world, _, lane) = one_lane();
     let conflict =
         "git switch -qc other HEAD^; echo x >src/a.rs; git commit -qam x; git switch -q -; ! git merge other";
@@ -158,7 +158,7 @@ fn unsaved_work_a_detached_head_and_a_conflict_are_refused_and_left_as_they_are(
         ("echo x >>src/b.rs; git add src", "\"src/b.rs\" is not committed"),
         ("git config status.showUntrackedFiles no; echo x >new", "\"new\" is not committed"),
         (conflict, "\"src/a.rs\" is not committed"),
-        ("git switch -q --detach", "not on its branch"),
+        ("git switch -q other", "not on its branch"),
     ] {
         lane.inside.sh(mess).ok();
         let state = || lane.inside.sh("git rev-parse HEAD; git status --porcelain -uall").stdout;

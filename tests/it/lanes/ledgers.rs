@@ -105,7 +105,10 @@ fn hostile_titles_and_file_names_stay_text() {
     assert!(!pat.read("../trace").contains("$("));
     assert_eq!(world.trailers("iss-1", "Abcd-Footprint"), ["--x/$(id);*.rs"]);
     let lane = Lane::open(&pat, "iss-1");
-    assert_eq!(lane.inside.read(format!(".abcd/work/issues/resolved/{name}.md")), text);
-    assert_eq!(lane.inside.git("show --format= --name-status").lines().count(), 1);
+    assert_eq!(
+        lane.inside.read(format!(".abcd/work/issues/resolved/{name}.md")),
+        text.replace("'\n", "'\nimpact: fix\nresolution: \"Closed with no change.\"\n")
+    );
+    assert_eq!(lane.inside.git("show --format= --name-status --no-renames").lines().count(), 2);
     assert_eq!(pat.sh("find ~ -name pwned").ok().stdout, "");
 }

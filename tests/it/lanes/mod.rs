@@ -4,10 +4,12 @@ mod board;
 mod building;
 mod clones;
 mod crashes;
+mod finishing;
 mod forge;
 mod github;
 mod landing;
 mod ledgers;
+mod real_repositories;
 mod stepping;
 mod tidying;
 

@@ -20,7 +20,7 @@ fn unsaved_work_keeps_the_worktree_until_it_is_settled() {
 #[test]
 fn commits_on_a_detached_head_keep_the_worktree() {
     let (_world, pat, lane) = one_lane();
-    lane.inside.git("switch -q --detach");
+    lane.inside.git("switch -q --detach HEAD^");
     lane.inside.commit("src/a.rs", "adrift\n");
     let head = lane.head();
     pat.abcd("build iss-1 --release").ok().says("kept the worktree").says("not on its branch");
@@ -32,6 +32,7 @@ fn submodules_keep_the_worktree_and_the_way_to_remove_it_is_given() {
     let (world, pat, lane) = one_lane();
     lane.inside.git(&format!("-c protocol.file.allow=always submodule -q add {} vendor", world.url()));
     lane.inside.git("commit -qm Vendor");
+    lane.inside.at("vendor").sh("git switch -qc own && git commit -q --allow-empty -m Own && git switch -q -").ok();
     lane.land();
     lane.merge(&world);
     let stepped = pat.abcd("implement step").ok().says("submodules may hold commits");
@@ -108,7 +109,7 @@ fn a_branch_that_is_checked_out_elsewhere_is_neither_moved_nor_deleted() {
 fn a_directory_that_is_no_longer_a_worktree_is_never_emptied() {
     let (_world, pat, lane) = one_lane();
     lane.inside.sh("rm .git; echo unsaved >notes").ok();
-    pat.abcd("build iss-1").exits(2).says("no longer a worktree").says("git worktree repair");
+    pat.abcd("build iss-1").exits(2).says("no longer a worktree");
     pat.abcd("build iss-1 --release").ok().says("kept the worktree");
     assert_eq!(lane.inside.read("notes"), "unsaved\n");
 }

@@ -163,3 +163,17 @@ fn a_treeless_clone_does_not_take_a_ledger_that_it_lacks_for_none() {
     assert_eq!(row(&pat, "iss-1")["state"], "live");
     pat.abcd("drain --dry-run").ok();
 }
+
+#[test]
+fn closing_words_are_judged_rightly_under_a_long_chain() {
+    let (world, pat) = alone();
+    land_at(&world, "Fixes #1", -500);
+    land_at(&world, "Fixes #2", -390);
+    let renewal = |(record, at): (&str, i64)| {
+        let message = crate::world::claim_message(record, "bob", crate::world::OTHER_COPY, &[record], at, at + 120);
+        format!("commit refs/heads/abcd-reserved/{record}\ncommitter b <b@b> 1 +0000\ndata <<.\n{message}.\n")
+    };
+    let chains = ["iss-1", "iss-2"].into_iter().flat_map(|record| (-400..0).map(move |at| (record, at)));
+    world.origin.feed("git", &["fast-import"], String::from_iter(chains.map(renewal))).ok();
+    assert_eq!([&row(&pat, "iss-1")["state"], &row(&pat, "iss-2")["state"]], ["live", "released"]);
+}

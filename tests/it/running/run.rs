@@ -1,32 +1,12 @@
 //! `git abcd run`.
 
 use std::os::unix::process::CommandExt;
-use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use super::{RUN, ann, fetch, lingering};
 use crate::fixtures::*;
 use crate::world::{ABCD, OTHER_COPY, Person, Run, World, issue, wait_for};
-
-const RUN: &str = "run iss-1 --footprint src/a.rs";
-
-fn ann() -> (World, Person) {
-    let world = World::new();
-    let ann = world.person("ann");
-    (world, ann)
-}
-
-/// Starts a run whose command does `first` and lingers. Returns the command's process too.
-fn lingering(person: &Person, first: &str) -> (Child, u32) {
-    person.script("../job", &format!("{first}\n{LINGER}"));
-    let run = person.start(&format!("{RUN} -- ../job"));
-    (run, noted(person, "pid"))
-}
-
-/// Shows the run a tip that has been forged, even while its own connections fail.
-fn fetch(person: &Person) {
-    person.git("fetch --upload-pack=git-upload-pack");
-}
 
 /// Sh that leaves a child and an orphaned grandchild behind.
 const STRAYS: &str = "stray='echo $$ >~/$0; while [ -d ~ ]; do sleep 0.05; done'
@@ -71,7 +51,7 @@ fn the_command_has_the_callers_streams_directory_and_arguments() {
 #[test]
 fn json_is_one_document_with_the_exit_code_and_the_last_act() {
     let (_world, ann) = ann();
-    for (code, act) in [(0, "renewed"), (4, "released")] {
+    for (code, act) in [(4, "released"), (0, "renewed")] {
         let run = ann.abcd(&format!("{RUN} --json -- sh -c 'echo chatter; exit {code}'")).exits(code).says("chatter");
         assert_eq!((&run.json()["exit_code"], &run.json()["reservation"]["act"]), (&code.into(), &act.into()));
     }
@@ -194,7 +174,7 @@ fn a_passing_network_fault_is_retried() {
     fetch(&ann);
     wait_for("the renewal", || world.tip("iss-1").as_ref() != Some(&half_spent));
     dismiss(&ann);
-    Run::of(run).ok().says("will try again while the lease lasts").says("no route");
+    Run::of(run).ok().says("will try again").says("no route");
 }
 
 #[test]
