@@ -1,8 +1,9 @@
 #!/bin/sh
-# Builds git-abcd from this checkout and installs its three programs, man pages and completions.
+# Installs git-abcd's three programs, man pages and completions: built from this checkout, or from a release archive
+# whose checksum is beside it in ARCHIVE.sha256.
 set -eu
 
-usage="usage: install.sh [--prefix DIR] [--uninstall]    (DIR defaults to ~/.local)"
+usage="usage: install.sh [--prefix DIR] [--from ARCHIVE | --uninstall]    (DIR defaults to ~/.local)"
 programs="git-abcd abcd-pre-push git-remote-abcd"
 
 fail() {
@@ -12,6 +13,7 @@ fail() {
 
 prefix=${HOME:+$HOME/.local}
 uninstall=false
+unset archive
 while [ $# -gt 0 ]; do
   case $1 in
     --prefix)
@@ -20,6 +22,12 @@ while [ $# -gt 0 ]; do
       shift
       ;;
     --prefix=*) prefix=${1#*=} ;;
+    --from)
+      [ $# -gt 1 ] || fail "--from needs an archive" "$usage"
+      archive=$2
+      shift
+      ;;
+    --from=*) archive=${1#*=} ;;
     --uninstall) uninstall=true ;;
     -h | --help)
       echo "$usage"
@@ -49,21 +57,54 @@ if $uninstall; then
   exit 0
 fi
 
-command -v cargo >/dev/null || fail "cargo is not on PATH" "install Rust 1.89 or newer"
+unpack() {
+  case $archive in \~/*) archive=$HOME${archive#\~} ;; esac
+  [ -f "$archive" ] || fail "there is no file $archive" "give --from the .tar.gz of a release"
+  [ -f "$archive.sha256" ] || fail "there is no checksum in $archive.sha256" "download that file too, and put it beside the archive"
+  work=$(mktemp -d)
+  trap 'rm -rf "$work"' EXIT
+  # The copy is what is checked, and then what is unpacked.
+  cat <"$archive" >"$work/archive"
+  wanted=$(LC_ALL=C tr -cd '[:print:]\n' <"$archive.sha256" | grep -Eo '[0-9a-fA-F]{64}' | head -n 1 | tr A-F a-f)
+  found=$(if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$work/archive")
+  [ "$wanted" = "${found%% *}" ] || fail "$archive does not have the checksum in $archive.sha256" "download both again"
+  tar -xzf "$work/archive" -C "$work" --strip-components 1 || fail "$archive is not a .tar.gz" "give --from the archive of a release"
+  built=$work/bin
+  for program in $programs; do
+    [ -f "$built/$program" ] || fail "$archive has no bin/$program" "give --from the archive of a release, not of the source"
+  done
+}
+
+build() {
+  CDPATH="" cd -- "$(dirname -- "$0")"
+  [ -f Cargo.toml ] || fail "there is no source here to build" "to install a release, run: install.sh --from ARCHIVE"
+  command -v cargo >/dev/null || fail "cargo is not on PATH" "install Rust 1.89 or newer, or a release with --from ARCHIVE"
+  target=${CARGO_TARGET_DIR:-target}
+  cargo build --release --locked --target-dir "$target"
+  built=$target/release
+}
+
+[ -z "${archive+given}" ] || unpack
 if ! mkdir -p "$prefix/bin" || [ ! -w "$prefix/bin" ]; then
   fail "cannot write to $prefix/bin" "choose another directory with --prefix"
 fi
-CDPATH="" cd -- "$(dirname -- "$0")"
-target=${CARGO_TARGET_DIR:-target}
-cargo build --release --locked --target-dir "$target"
+[ -n "${archive+given}" ] || build
+
+# Tried where it is to be, before it replaces one that works.
+cp "$built/git-abcd" "$prefix/bin/.git-abcd.new"
+chmod 755 "$prefix/bin/.git-abcd.new"
+if ! "$prefix/bin/.git-abcd.new" --version >/dev/null; then
+  rm -f "$prefix/bin/.git-abcd.new"
+  fail "those programs do not run on this machine" "take the archive for $(uname -s) on $(uname -m)"
+fi
 
 for program in $programs; do
   # A rename, so that a hook which starts meanwhile never meets half a program.
-  cp "$target/release/$program" "$prefix/bin/.$program.new"
+  cp "$built/$program" "$prefix/bin/.$program.new"
   chmod 755 "$prefix/bin/.$program.new"
   mv -f "$prefix/bin/.$program.new" "$prefix/bin/$program"
 done
-"$prefix/bin/git-abcd" generate "$prefix"
+"$prefix/bin/git-abcd" generate "$prefix" >/dev/null
 
 echo "installed git-abcd in $prefix/bin, with man pages and completions in $prefix/share"
 case :$PATH: in

@@ -3,14 +3,15 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 
+mod common;
 #[allow(dead_code)]
 #[path = "../tests/it/world.rs"]
 mod world;
 
 use std::fmt::Write;
 use std::process::ExitCode;
-use std::time::Instant;
 
+use common::{VIEW, Verdict, list_with_git, milliseconds, race, reserve_with_git};
 use world::{ABCD, OTHER_COPY, Person, World, claim_message, issue, time};
 
 const BRANCHES: [usize; 3] = [150, 5_000, 50_000];
@@ -19,24 +20,6 @@ const LATENCIES_MS: [u32; 2] = [0, 50];
 const MOST_GROWTH: f64 = 12.0;
 const MOST_MEGABYTES_AT_5000: f64 = 50.0;
 const MOST_BOARD_MS: f64 = 100.0;
-const VIEW: &str = "refs/remotes/origin/abcd-reserved/";
-
-fn milliseconds(run: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    run();
-    started.elapsed().as_secs_f64() * 1e3
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[samples.len() / 2]
-}
-
-/// The medians of things that take turns, so that a busy moment slows them alike. Each is given the round.
-fn race<const N: usize>(rounds: usize, runners: [&dyn Fn(usize); N]) -> [f64; N] {
-    let times: Vec<[f64; N]> = (0..=rounds).map(|round| runners.map(|run| milliseconds(|| run(round)))).collect();
-    std::array::from_fn(|runner| median(times[1..].iter().map(|round| round[runner]).collect()))
-}
 
 /// An origin on which one reservation in ten is live, and the rest were released yesterday.
 fn with_branches(branches: usize) -> World {
@@ -62,43 +45,10 @@ fn released_before(branches: usize, minutes: i64) -> World {
     world
 }
 
-fn list_with_git(person: &Person) {
-    person.run("git", &["for-each-ref", "--format=%(refname) %(objectname) %(contents)", VIEW]).ok();
-}
-
-/// What a script would do, with nothing parsed, checked or confirmed.
-fn reserve_with_git(person: &Person, tree: &str, record: &str) {
-    person.git("fetch -q --prune origin");
-    list_with_git(person);
-    let commit = person.git(&format!("commit-tree -m {record} {tree}"));
-    person.git(&format!("push -q origin {commit}:refs/heads/plain/{record}"));
-}
-
 /// The largest process of the command, which may be git.
 fn megabytes(person: &Person, line: &str) -> f64 {
     let args: Vec<&str> = ["-f", "%M", ABCD].into_iter().chain(line.split(' ')).collect();
     person.run("time", &args).ok().stderr.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
-}
-
-#[derive(Default)]
-struct Verdict {
-    over: usize,
-}
-
-impl Verdict {
-    fn against(&mut self, value: f64, limit: Option<f64>) -> String {
-        let is_over = limit.is_some_and(|limit| value > limit);
-        self.over += usize::from(is_over);
-        format!(
-            "{value:.2} | {}{}",
-            limit.map(|limit| limit.to_string()).unwrap_or_default(),
-            if is_over { " OVER" } else { "" }
-        )
-    }
-
-    fn row(&mut self, what: &str, branches: usize, ours: f64, theirs: f64, limit: Option<f64>) {
-        println!("| {what} | {branches} | {ours:.1} | {theirs:.1} | {} |", self.against(ours / theirs, limit));
-    }
 }
 
 /// Prints the rows for one size, and returns the costs whose growth is limited.
@@ -127,7 +77,7 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
                 &|round| act(round, "--release"),
             ],
         );
-        for (what, time, ratio) in [("reserve", reserve, 1.25), ("renew", renew, 0.6), ("release", release, 0.6)] {
+        for (what, time, ratio) in [("reserve", reserve, 1.15), ("renew", renew, 0.6), ("release", release, 0.6)] {
             if latency == 0 {
                 verdict.row(what, branches, time, git, limit(ratio));
                 costs.push((what, time));

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use git_abcd::internal::{
     Error, Gate, HELPER_USAGE, HelperCommand, HelperOption, ObjectId, Refspec, Refused, Relay, RelayedPush, Result,
-    Update, complain, os_string, parse_helper_command, quoted, start_log, warn,
+    Update, complain, had_push_url, os_string, parse_helper_command, quoted, start_log, warn,
 };
 
 const LINE_LIMIT: u64 = 1 << 20;
@@ -18,7 +18,7 @@ const LINE_LIMIT: u64 = 1 << 20;
 fn main() -> ExitCode {
     start_log();
     let served = match std::env::args_os().skip(1).collect::<Vec<_>>().as_slice() {
-        [remote, url] => Relay::new(remote, url)
+        [remote, url] => Relay::new(remote, url, had_push_url(remote))
             .and_then(|relay| Helper { relay, options: Options::default(), listed: None }.serve()),
         _ => Err(misuse("needs a remote's name and a URL")),
     };

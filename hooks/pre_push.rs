@@ -9,7 +9,9 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use git_abcd::internal::{Error, Gate, HOOK_USAGE as USAGE, Result, complain, parse_hook_input, start_log, warn};
+use git_abcd::internal::{
+    Error, Gate, HOOK_USAGE as USAGE, Mirror, Result, complain, parse_hook_input, start_log, warn,
+};
 
 /// Room for half a million refs.
 const INPUT_LIMIT: u64 = 128 << 20;
@@ -74,8 +76,10 @@ fn chain(then: &[OsString], from_git: &[OsString], input: Vec<u8>) -> Result<boo
     if std::env::var_os(PASSED).is_some_and(|outer| outer == *call) {
         return Ok(true);
     }
+    let mirror = if let [program] = then { Mirror::for_kept(program.as_ref())? } else { None };
+    let mirrored = mirror.as_ref().map(|mirror| [mirror.hook().into_os_string()]);
     // Through sh, as git runs hooks, so that a script with no `#!` line works.
-    let script: Vec<OsString> = match then {
+    let script: Vec<OsString> = match mirrored.as_ref().map_or(then, |hook| hook) {
         [line] if line.as_encoded_bytes().contains(&b' ') && !Path::new(line).exists() => {
             vec![line.clone(), "pre-push".into()]
         }
@@ -83,6 +87,7 @@ fn chain(then: &[OsString], from_git: &[OsString], input: Vec<u8>) -> Result<boo
     };
     let command = duct::cmd("sh", [&["-c".into()], &script[..], from_git].concat()).env(PASSED, call);
     let output = command.stdin_bytes(input).stdout_to_stderr().unchecked().run();
+    mirror.iter().for_each(Mirror::hand_back);
     Ok(output
         .map_err(|cause| Error::usage(format!("sh could not run the next hook: {cause}"), "check that sh is on PATH"))?
         .status

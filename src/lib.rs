@@ -38,13 +38,14 @@ pub mod internal {
     pub use crate::gate::input::{
         HELPER_USAGE, HOOK_USAGE, HelperCommand, HelperOption, Refspec, parse_helper_command, parse_hook_input,
     };
-    pub use crate::gate::{Gate, Refused, Update, Verdict};
+    pub use crate::gate::{Gate, Mirror, Refused, Update, Verdict};
     pub use crate::git::{Relay, RelayedPush};
     pub use crate::ledger::{
         document::Document,
         stated_paths::{found_at, packages},
     };
     pub use crate::object::ObjectId;
+    pub use crate::setup::had_push_url;
     pub use crate::sys::os_string;
     pub use crate::text::quoted;
 }

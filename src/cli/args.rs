@@ -138,6 +138,9 @@ pub enum Command {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
+    /// List the ids in the view, for completions
+    #[command(hide = true)]
+    Ids,
     /// Write the man pages and shell completions under DIR/share
     #[command(hide = true)]
     Generate { dir: std::path::PathBuf },

@@ -4,6 +4,7 @@ use super::args::{self, Cli, Command, Implement};
 use super::output::{self, GOOD, Output, paint};
 use super::{hook, manual, mcp, text, usage};
 use crate::claim::decide::Act;
+use crate::claim::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::lane::Finish;
 use crate::lane::drain::LaneResult;
@@ -11,7 +12,7 @@ use crate::ledger::pick::Filter;
 use crate::ops::check::{CheckPaths, Paths};
 use crate::ops::lanes::{GivenUp, Stepped};
 use crate::ops::{self, Context};
-use crate::report::headline;
+use crate::report::{headline, redact, safe};
 use crate::text::quoted;
 
 /// Returns the exit code.
@@ -81,7 +82,16 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
                 command.split_first().map_or(("".as_ref(), &[][..]), |(program, args)| (program.as_ref(), args));
             ops::run::warden(&orders, &report, program, args)
         }
-        Command::Generate { dir } => manual::generate(&dir).map(|()| 0),
+        Command::Ids => {
+            out.show(&ops::look::ids(context)?, |ids| Vec::from_iter(ids.iter().map(RecordId::as_str)).join("\n"))
+        }
+        Command::Generate { dir } => {
+            manual::generate(&dir)?;
+            let share = dir.join("share").to_string_lossy().into_owned();
+            out.show(&serde_json::json!({"written": redact(&share)}), |_| {
+                safe(&format!("wrote the man pages and completions under {share}"))
+            })
+        }
         Command::Demo => out.show(&ops::demo::demo(!out.json && output::has_colour())?, text::setup::demo),
     }
 }

@@ -11,12 +11,33 @@ use crate::sys::files;
 
 /// Git's own bash completion calls `_git_abcd` for `git abcd`, with the word `git` still in front.
 const BASH_BRIDGE: &str = r#"
+_git-abcd_with_ids() {
+    _git__abcd "$@"
+    local word
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+        [[ $word != -* || " --json --land --renew --release --take-over --retry " == *" $word "* ]] || return 0
+    done
+    if [[ $2 != -* && ($COMP_CWORD == 1 || " TAKING_IDS " == *" ${COMP_WORDS[1]} "* || $3 == --retry) ]]; then
+        COMPREPLY+=($(compgen -W "$(git-abcd ids 2>/dev/null)" -- "$2"))
+    fi
+}
+complete -F _git-abcd_with_ids -o bashdefault -o default git-abcd
+
 _git_abcd() {
     local skip=${__git_cmd_idx:-1}
     local COMP_WORDS=(git-abcd "${COMP_WORDS[@]:skip+1}") COMP_CWORD=$((COMP_CWORD - skip))
-    "$(complete -p git-abcd | sed 's/.*-F \([^ ]*\).*/\1/')" git-abcd "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
+    _git-abcd_with_ids git-abcd "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
 }
 "#;
+const FISH_IDS: &str = r#"
+complete -c git-abcd -n "__fish_use_subcommand; or __fish_seen_subcommand_from TAKING_IDS" -a "(git-abcd ids 2>/dev/null)"
+"#;
+const ZSH_IDS: &str = r#"
+_git-abcd_ids() {
+    compadd "$@" -- ${(f)"$(git-abcd ids 2>/dev/null)"}
+}
+"#;
+const TAKING_IDS: &str = "reserve log run fence build implement";
 
 /// The command line as it is completed. Zsh would take the command for the optional id before it, and
 /// the generators offer hidden commands too.
@@ -47,7 +68,7 @@ pub fn generate(prefix: &Path) -> Result<()> {
     for (shell, path, ending) in [
         (Shell::Bash, "share/bash-completion/completions/git-abcd", BASH_BRIDGE),
         (Shell::Zsh, "share/zsh/site-functions/_git-abcd", ""),
-        (Shell::Fish, "share/fish/vendor_completions.d/git-abcd.fish", ""),
+        (Shell::Fish, "share/fish/vendor_completions.d/git-abcd.fish", FISH_IDS),
     ] {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut completed(), "git-abcd", &mut script);
@@ -55,7 +76,17 @@ pub fn generate(prefix: &Path) -> Result<()> {
         let script = String::from_utf8_lossy(&script).replace("git__subcmd__abcd", "git__abcd");
         // With two colons, zsh offers no option after an id.
         let script = script.replace("\n'*::", "\n'*:");
-        files::replace(&prefix.join(path), (script + ending).as_bytes(), 0o644)?;
+        let offer_ids = |line: &str| {
+            let takes_id =
+                ["'*:ids -- ", "'::id -- ", "':id -- ", "'*--retry="].iter().any(|start| line.starts_with(start));
+            format!("{}\n", if takes_id { line.replace(":_default'", ":_git-abcd_ids'") } else { line.to_owned() })
+        };
+        let script = String::from_iter(script.lines().map(offer_ids)).replacen(
+            "\nautoload -U is-at-least\n",
+            &format!("\nautoload -U is-at-least\n{ZSH_IDS}"),
+            1,
+        );
+        files::replace(&prefix.join(path), (script + &ending.replace("TAKING_IDS", TAKING_IDS)).as_bytes(), 0o644)?;
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ pub mod output;
 mod text;
 mod usage;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -17,6 +18,7 @@ use clap::Parser;
 use self::args::{Cli, Command};
 use self::output::Output;
 use crate::ops::Context;
+use crate::sys::slow;
 
 /// Runs `git abcd` on this process's arguments.
 pub fn main() -> ExitCode {
@@ -26,6 +28,9 @@ pub fn main() -> ExitCode {
         Err(cause) => return usage::report(&cause),
     };
     let out = Output { json: cli.json };
+    if std::io::stderr().is_terminal() && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp)) {
+        slow::tell_with(|what| output::progress(&format!("waiting for {what}")));
+    }
     let steps_are_results = matches!(cli.command, Some(Command::Build(_) | Command::Implement(_)));
     let sink = |event| out.event(&event, steps_are_results);
     // In a directory that has been deleted, git says why there is no repository.

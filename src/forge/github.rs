@@ -10,6 +10,7 @@ use crate::git::{Location, quote};
 use crate::local::{Checkout, Forge, MergeMethod};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
+use crate::sys::slow;
 use crate::text::quoted;
 
 const GITHUB: [&str; 3] = ["github.com", "www.github.com", "ssh.github.com"];
@@ -124,8 +125,11 @@ impl<'a> GitHub<'a> {
 
     fn gh(&self, args: &[&str], hint: &str) -> Result<Finished> {
         let command = process::gh(args);
-        let finished = process::capture(&process::elsewhere(&command, self.dir), Some(self.timeout))
-            .on_file("run", "gh".as_ref())?;
+        let finished = slow::waiting_for(
+            || "GitHub".to_owned(),
+            || process::capture(&process::elsewhere(&command, self.dir), Some(self.timeout)),
+        )
+        .on_file("run", "gh".as_ref())?;
         if finished.succeeded() {
             return Ok(finished);
         }

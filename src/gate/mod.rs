@@ -1,6 +1,7 @@
 //! May this push go? The hook and the remote helper both ask here, and neither uses the network.
 
 pub mod input;
+mod mirror;
 pub mod receipt;
 mod reserved_paths;
 
@@ -11,6 +12,7 @@ use std::path::Path;
 use chrono::Utc;
 use tracing::debug;
 
+pub use self::mirror::Mirror;
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};

@@ -9,8 +9,8 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::git::Repo;
 use crate::local::{Checkout, LocalState};
 use crate::object::ObjectId;
-use crate::sys::process;
 use crate::sys::tap::Tap;
+use crate::sys::{process, slow};
 use crate::text::{quoted, rfc3339};
 
 fn file(commit: ObjectId) -> String {
@@ -31,7 +31,8 @@ pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
 /// Runs `abcd.preflight` on the work tree as it is, and says how it failed, if it did.
 pub fn failure(checkout: &Checkout, tap: Option<&Tap>) -> Result<Option<ExitStatus>> {
     let (line, top) = (checkout.settings()?.preflight.clone().unwrap_or_default(), &checkout.top);
-    let ended = process::run_line(&line, top, &[], tap).on_file("run the preflight in", top)?;
+    let ended = slow::waiting_for(|| "the preflight".to_owned(), || process::run_line(&line, top, &[], tap))
+        .on_file("run the preflight in", top)?;
     let status =
         ended.ok_or_else(|| Error::new(Code::Preflight, "the preflight was interrupted", "run the command again"))?;
     Ok((!status.success()).then_some(status))

@@ -14,6 +14,7 @@ use super::confined;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
+use crate::sys::slow;
 use crate::text::{quoted, redacted};
 
 const OLDEST: (u32, u32) = (2, 39);
@@ -121,7 +122,13 @@ impl Git {
     /// Runs `call`, and logs the command line with its duration. Settings stay out of it: a proxy's has a password.
     pub fn timed<T>(&self, call: impl FnOnce() -> io::Result<T>) -> Result<T> {
         let started = Instant::now();
-        let result = call();
+        let verb = || self.args.first().map(|verb| verb.to_string_lossy()).unwrap_or_default();
+        let what = || match &*verb() {
+            "fetch" | "ls-remote" => "a read of the remote".to_owned(),
+            "push" => "the push to the remote".to_owned(),
+            verb => format!("`git {verb}`"),
+        };
+        let result = slow::waiting_for(what, call);
         debug!(
             "git {} ({:.1} ms)",
             Vec::from_iter(self.args.iter().map(|arg| arg.to_string_lossy())).join(" "),

@@ -16,8 +16,8 @@ impl Repo {
         at: Time,
         message: &str,
     ) -> Result<ObjectId> {
-        let tree = self.store.write(Kind::Tree, b"")?;
-        self.store.write(Kind::Commit, &Commit::encode(tree, parent, by, at, message))
+        let tree = self.write_object(Kind::Tree, b"")?;
+        self.write_object(Kind::Commit, &Commit::encode(tree, parent, by, at, message))
     }
 
     /// The same, signed by git with the user's own key and program.
@@ -29,7 +29,7 @@ impl Repo {
         message: &str,
         timeout: Duration,
     ) -> Result<ObjectId> {
-        let (tree, date) = (self.store.write(Kind::Tree, b"")?, format!("@{} +0000", at.timestamp()));
+        let (tree, date) = (self.write_object(Kind::Tree, b"")?, format!("@{} +0000", at.timestamp()));
         let parents = parent.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()]);
         let git = self.git(["commit-tree", "-S", &tree.to_string()]).args(parents).setting("i18n.commitEncoding=UTF-8");
         let git = git.by(by).env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date).stdin(message);
@@ -61,7 +61,7 @@ impl Repo {
         let mut entries = String::new();
         for (from, to, content) in files {
             let (dir, name) = from.rsplit_once('/').unwrap_or(("", from));
-            let (mut mode, blob) = ("100644", self.store.write(Kind::Blob, content)?);
+            let (mut mode, blob) = ("100644", self.write_object(Kind::Blob, content)?);
             if let Some(dir) = if dir.is_empty() { Some(tree) } else { self.find(tree, dir)? } {
                 self.each_entry(dir, |entry| {
                     if entry.name == name.as_bytes() && entry.mode == b"100755" {

@@ -6,6 +6,7 @@ use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::Result;
+use crate::sys::sharing::Sharing;
 
 struct Entry {
     scope: String,
@@ -81,6 +82,18 @@ impl Config {
     /// Git's reading of `yes`, `on`, `1` and their like.
     pub fn parse_bool(value: &str) -> Option<bool> {
         git2::Config::parse_bool(value).ok()
+    }
+
+    pub(super) fn sharing(&self) -> Option<Sharing> {
+        Sharing::parse(self.get("core.sharedrepository")?)
+    }
+
+    /// `url` after the longest rule of this kind, `insteadof` or `pushinsteadof`, if any matches.
+    pub(super) fn rewritten(&self, url: &str, kind: &str) -> Option<String> {
+        let rules = self.0.iter().filter_map(|Entry { key, value, .. }| {
+            Some((url.strip_prefix(value.as_str())?, key.strip_prefix("url.")?.strip_suffix(kind)?.strip_suffix('.')?))
+        });
+        rules.min_by_key(|(rest, _)| rest.len()).map(|(rest, base)| format!("{base}{rest}"))
     }
 
     pub fn remotes(&self) -> Vec<&str> {

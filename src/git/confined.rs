@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bstr::ByteSlice;
 
-use super::command::Git;
 use super::repo::Repo;
 use crate::error::Result;
 use crate::sys::os_string;
@@ -70,16 +69,5 @@ impl Repo {
             return Ok(false);
         };
         Ok(self.find(head.tree, path)?.map(|id| self.tree(id)).transpose()?.flatten().is_some())
-    }
-
-    /// From 2.54 git also has hooks that are defined in config, whatever `core.hooksPath` says.
-    pub(super) fn sparing_hooks(&self, git: Git) -> Result<Git> {
-        if !is_confined() {
-            return Ok(git);
-        }
-        let keys = self.config()?.keys();
-        let hooks = keys.iter().filter(|key| key.starts_with("hook.")).filter_map(|key| key.strip_suffix(".event"));
-        let git = git.env("ABCD_FALSE", "false");
-        Ok(hooks.fold(git, |git, hook| git.setting_from_env(&format!("{hook}.enabled"), "ABCD_FALSE")))
     }
 }

@@ -41,8 +41,10 @@ impl Network<'_> {
         // With nothing at its source, a pattern prunes. Any longer name that it matches has no lease, and is kept.
         let patterns =
             branches.iter().map(|(name, _)| format!("refs/abcd/nothing/*{name}:{}", Remote::head(&format!("*{name}"))));
-        let git =
-            self.push_command(1).env("ABCD_STAND_IN", file.path()).setting_from_env("include.path", "ABCD_STAND_IN");
+        let git = repo
+            .gate_alone(self.push_command(1))?
+            .env("ABCD_STAND_IN", file.path())
+            .setting_from_env("include.path", "ABCD_STAND_IN");
         let git =
             git.args(["--prune", "--force-with-lease", "--no-force-if-includes"]).args(atomic.then_some("--atomic"));
         let finished = self.call(git.arg(STAND_IN).args(patterns), Some(self.timeout()));

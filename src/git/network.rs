@@ -77,6 +77,8 @@ pub struct Network<'a> {
     pub(super) repo: &'a Repo,
     pub(super) remote: &'a Remote,
     timeout: Duration,
+    /// How long an ssh connection outlasts the command.
+    keep: Option<Duration>,
     listener: Listener<'a>,
 }
 
@@ -93,10 +95,10 @@ pub enum Notice {
 }
 
 impl<'a> Network<'a> {
-    pub fn new(repo: &'a Repo, timeout: Duration, listener: Listener<'a>) -> Result<Self> {
+    pub fn new(repo: &'a Repo, timeout: Duration, keep: Option<Duration>, listener: Listener<'a>) -> Result<Self> {
         let remote = repo.remote()?;
         remote.require_in(repo.config()?)?;
-        Ok(Self { repo, remote, timeout, listener })
+        Ok(Self { repo, remote, timeout, keep, listener })
     }
 
     pub fn timeout(&self) -> Duration {
@@ -111,12 +113,17 @@ impl<'a> Network<'a> {
         let is_chatter = |line: &&str| {
             ["POST git-", "From ", "To "].iter().any(|start| line.starts_with(start)) || line.contains(" -> ")
         };
-        self.repo.sparing_hooks(git)?.attended(deadline, &|said| {
+        let listener = |said: &str| {
             let question = String::from_iter(said.split_inclusive('\n').filter(|line| !is_chatter(line)));
             if !question.is_empty() {
                 self.tell(Notice::GitSays(question));
             }
-        })
+        };
+        let (git, run) = (self.repo.sparing_hooks(git)?, |git: Git| git.attended(deadline, &listener));
+        match self.repo.shortcut(self.keep)? {
+            Some(shortcut) => shortcut.call(self.repo, git, run),
+            None => run(git),
+        }
     }
 
     fn failure(&self, what: &str, finished: &Finished) -> Error {
@@ -308,21 +315,20 @@ impl<'a> Network<'a> {
 
     /// A plain fast-forward push, all or none, with the repository's hooks running.
     pub fn push(&self, updates: &[RefUpdate]) -> Result<Pushed> {
-        self.push_within(updates, Some(self.timeout))
+        self.push_within(self.repo.gate_alone(self.push_command(updates.len()))?, updates, Some(self.timeout))
     }
 
     /// The same with no deadline, for a push of code: its hook may run a test suite.
     pub fn push_code(&self, updates: &[RefUpdate]) -> Result<Pushed> {
-        self.push_within(updates, None)
+        self.push_within(self.push_command(updates.len()), updates, None)
     }
 
-    fn push_within(&self, updates: &[RefUpdate], deadline: Option<Duration>) -> Result<Pushed> {
+    fn push_within(&self, git: Git, updates: &[RefUpdate], deadline: Option<Duration>) -> Result<Pushed> {
         let leases = updates
             .iter()
             .filter_map(|update| Some(format!("--force-with-lease={}:{}", update.name, update.replaces?)));
         let refspecs = updates.iter().map(|update| format!("{}:{}", update.to, update.name));
-        let finished =
-            self.call(self.push_command(updates.len()).args(leases).arg(self.remote.name()).args(refspecs), deadline)?;
+        let finished = self.call(git.args(leases).arg(self.remote.name()).args(refspecs), deadline)?;
         Ok(self.outcome(finished))
     }
 

@@ -22,12 +22,14 @@ pub struct RelayedPush {
 
 pub struct Relay {
     url: OsString,
+    /// Whether no `pushInsteadOf` is to apply to it.
+    is_push_url: bool,
     /// The named remote's own settings, which a push to a URL would lose.
     settings: Vec<(String, String)>,
 }
 
 impl Relay {
-    pub fn new(remote: &OsStr, url: &OsStr) -> Result<Self> {
+    pub fn new(remote: &OsStr, url: &OsStr, is_push_url: bool) -> Result<Self> {
         if url.as_encoded_bytes().starts_with(b"abcd::") || std::env::var_os(SERVING).is_some_and(|outer| outer == url)
         {
             let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
@@ -42,7 +44,7 @@ impl Relay {
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
             .collect();
         let whole = settings.iter().find(|(key, whole)| key == "url" && *url == *Self::without_credentials(whole));
-        Ok(Self { url: whole.map_or_else(|| url.to_owned(), |(_, whole)| whole.into()), settings })
+        Ok(Self { url: whole.map_or_else(|| url.to_owned(), |(_, whole)| whole.into()), is_push_url, settings })
     }
 
     /// Git prints a URL behind `abcd::` whole, so the guard leaves its credentials out, and they are
@@ -129,7 +131,14 @@ impl Relay {
             .filter_map(|push| Some([b"--force-with-lease=", &push.name[..], b":", &hex(push.lease?)].concat()));
         let refspecs = pushes.iter().map(|push| [&hex(push.source)[..], b":", &push.name].concat());
         let git = git.setting("push.pushOption=").args(options).args(leases.map(os_string));
-        let (_, printed) = Self::call(&git.arg("--").arg(&self.url).args(refspecs.map(os_string)))?;
+        let git = if self.is_push_url {
+            // Git has no other way to be told that a URL is for pushing.
+            let keys = ["remote.abcd-relay.url", "remote.abcd-relay.pushurl"];
+            keys.iter().fold(git, |git, key| git.setting_from_env(key, SERVING)).args(["--", "abcd-relay"])
+        } else {
+            git.arg("--").arg(&self.url)
+        };
+        let (_, printed) = Self::call(&git.args(refspecs.map(os_string)))?;
         // Each byte as one character, so that names which are not UTF-8 stay apart.
         let spelled = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
         let reason = |summary: &str| {

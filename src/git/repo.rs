@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use git2::RepositoryOpenFlags as Flags;
 use once_cell::unsync::OnceCell;
@@ -11,6 +12,7 @@ use super::config::Config;
 use super::native::Native;
 use super::plumbing::Plumbing;
 use super::remote::{REMOTE_KEY, Remote};
+use super::shortcut::Shortcut;
 use super::store::Store;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
@@ -26,6 +28,8 @@ pub struct Repo {
     base: Git,
     config: OnceCell<Config>,
     remote: OnceCell<Remote>,
+    /// It lasts as long as the command has the repository open.
+    pub(super) shortcut: OnceCell<Option<Arc<Shortcut>>>,
     pub git_dir: PathBuf,
     /// The directory that all worktrees share.
     pub common_dir: PathBuf,
@@ -69,6 +73,7 @@ impl Repo {
             base,
             config: OnceCell::new(),
             remote: OnceCell::new(),
+            shortcut: OnceCell::new(),
             git_dir,
             common_dir,
             work_tree: dirs.next(),
@@ -100,8 +105,11 @@ impl Repo {
     }
 
     pub fn config(&self) -> Result<&Config> {
-        self.config
-            .get_or_try_init(|| Ok(Config::parse(&self.git(["config", "--list", "--show-scope", "-z"]).fields()?)))
+        self.config.get_or_try_init(|| {
+            let config = Config::parse(&self.git(["config", "--list", "--show-scope", "-z"]).fields()?);
+            config.sharing().into_iter().for_each(|sharing| sharing.apply_below(&self.common_dir));
+            Ok(config)
+        })
     }
 
     /// The remote that holds the reservations.
@@ -144,6 +152,14 @@ impl Repo {
 
     pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
         self.store.symbolic_target(name)
+    }
+
+    /// git2 would make an object's directory one user's, and others could then store nothing in it.
+    pub(super) fn write_object(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
+        match self.config()?.sharing() {
+            Some(_) => Plumbing::new(self.base.clone().as_stored()).write(kind, data),
+            None => self.store.write(kind, data),
+        }
     }
 
     pub fn objects(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::repo::Repo;
+use super::ssh::ssh_command;
 use crate::error::{Code, Error, Result};
 use crate::sys::process;
 use crate::text::join;
@@ -89,9 +90,7 @@ impl Repo {
 
     /// The host that an ssh alias stands for, by the ssh command that git would use. It takes no connection.
     pub fn real_host(&self, alias: &str) -> Result<String> {
-        let command =
-            std::env::var("GIT_SSH_COMMAND").ok().or(self.config()?.get("core.sshcommand").map(str::to_owned));
-        let line = format!(r#"{} -G -- "$0""#, command.as_deref().unwrap_or("ssh"));
+        let line = format!(r#"{} -G -- "$0""#, ssh_command(self.config()?));
         let asked = process::capture(&duct::cmd!("sh", "-c", line, alias).stdin_null(), Some(Duration::from_secs(5)));
         let said = asked.map(|asked| asked.stdout).unwrap_or_default();
         Ok(said.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(alias).to_lowercase())

@@ -195,10 +195,12 @@ impl Drain<'_> {
             facts.is_none_or(|facts| self.filter.objection(&task.record, &facts).is_none())
         };
         let resumed = open.iter().filter_map(|lane| self.resumable(lane, &view)).filter(is_wanted);
-        let Some(task) = resumed.chain(planned).find(|task| progress.is_untried(&task.record)) else {
+        let mut untried = resumed.chain(planned).filter(|task| progress.is_untried(&task.record));
+        let Some(task) = untried.next() else {
             return Ok(false);
         };
-        match self.take(&task, progress.worked.len() + 1, progress.left.ready.len()) {
+        let number = progress.worked.len() + 1;
+        match self.take(&task, number, (number + untried.count()).min(self.max)) {
             Ok(done) => self.count(done, progress)?,
             Err(refused) if refused.backs_off() || refused.code == Code::TooLarge => {
                 lanes.tell(Event::PassedOver { record: task.record.clone(), cause: refused.clone() });
@@ -288,7 +290,7 @@ impl Drain<'_> {
         Some(Task { record: lane.record.clone(), footprint, file: view.ledger.get(&lane.record).cloned() })
     }
 
-    fn take(&self, task: &Task, number: usize, ready: usize) -> Result<Verdict> {
+    fn take(&self, task: &Task, number: usize, total: usize) -> Result<Verdict> {
         let (lanes, record) = (self.lanes, &task.record);
         let state = &lanes.checkout().state;
         let claim = Running::take(state, record, "drain")?;
@@ -321,7 +323,7 @@ impl Drain<'_> {
             };
         let task = &self.recheck(task, earlier.is_some())?;
         let (resumed, worktree) = (earlier.is_some(), lane.worktree()?);
-        lanes.tell(Event::Drained { number, ready, record: record.clone(), resumed, worktree });
+        lanes.tell(Event::Drained { number, total, record: record.clone(), resumed, worktree });
         lanes.warn_of_missing_hook(&lane)?;
         self.worker.map_or(Ok(Verdict::new(lane.clone(), LaneResult::Opened)), |worker| {
             self.work(worker, task, &lane, &held, &claim)

@@ -5,7 +5,7 @@ use super::stored::Lane;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::git::{Repo, copy_submodules};
 use crate::report::Event;
-use crate::sys::process;
+use crate::sys::{process, slow};
 use crate::text::quoted;
 
 impl Lanes<'_> {
@@ -24,7 +24,10 @@ impl Lanes<'_> {
         };
         let (env, before) =
             ([("ABCD_RECORD", record.as_str().as_ref()), ("ABCD_CHECKOUT", checkout.top.as_os_str())], repo.unsaved()?);
-        match process::run_line(line, &dir, &env, self.tap(lane)?.as_ref()).on_file("run abcd.laneSetup in", &dir)? {
+        let tap = self.tap(lane)?;
+        match slow::waiting_for(|| "abcd.laneSetup".to_owned(), || process::run_line(line, &dir, &env, tap.as_ref()))
+            .on_file("run abcd.laneSetup in", &dir)?
+        {
             None => failed("was interrupted".to_owned(), "the lane is kept"),
             Some(status) if !status.success() => failed(format!("failed ({status})"), "mend what it reports"),
             // It would be taken for the worker's.

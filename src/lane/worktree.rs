@@ -8,8 +8,8 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::git::{Repo, submodules_are_spare};
 use crate::object::ObjectId;
 use crate::report::Event;
-use crate::sys::cutoff;
 use crate::sys::files::Access;
+use crate::sys::{cutoff, slow};
 use crate::text::quoted;
 use crate::view::{DefaultBranch, Merges};
 
@@ -137,7 +137,9 @@ impl Lanes<'_> {
         }
         // If it was deleted by hand or never finished, git may never have heard of it.
         let _ = self.between_fetches(|| self.checkout().repo.discard_worktree(dir));
-        if aside.exists() { std::fs::remove_dir_all(&aside).on_file("remove", &aside) } else { Ok(()) }
+        let remove =
+            || slow::waiting_for(|| "the lane's files to be removed".to_owned(), || std::fs::remove_dir_all(&aside));
+        if aside.exists() { remove().on_file("remove", &aside) } else { Ok(()) }
     }
 
     /// Whether origin has the commit, or the default branch all its changes, as after a squash.

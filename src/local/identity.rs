@@ -8,7 +8,7 @@ use crate::claim::holder::{Holder, is_agents_name, is_machine};
 use crate::error::{Code, Error, Result};
 use crate::git::Config;
 use crate::object::{Authorship, Signature};
-use crate::sys::{files, process};
+use crate::sys::{files, process, slow};
 use crate::text::decode;
 
 /// Longer names and addresses would eat into the size limit of a commit.
@@ -122,7 +122,8 @@ pub fn author(config: &Config) -> Option<Signature> {
 }
 
 fn ask_gh(timeout: Duration) -> Option<Holder> {
-    let answer = process::capture(&process::gh(["api", "user", "--jq", ".login"]), Some(timeout)).ok()?;
+    let ask = || process::capture(&process::gh(["api", "user", "--jq", ".login"]), Some(timeout));
+    let answer = slow::waiting_for(|| "GitHub, to learn your name".to_owned(), ask).ok()?;
     Holder::username(answer.stdout.trim()).filter(|_| answer.succeeded())
 }
 

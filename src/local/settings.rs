@@ -18,6 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 
 const LONGEST_TIMEOUT: u64 = 86_400;
+const A_TIME: &str = "a time up to 24h, such as 30s or 10m";
 
 /// What the gate does about a push that breaks a rule.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -74,6 +75,8 @@ pub struct Settings {
     pub land_message: Setting<Option<LandMessage>>,
     /// How long `run` and `drain` keep trying a remote that has stopped answering.
     pub outage: Setting<Duration>,
+    /// How long an ssh connection outlasts a command.
+    pub keep_connection: Setting<Duration>,
     pub sign: Setting<bool>,
     /// The deadline of one network call.
     pub timeout: Setting<Duration>,
@@ -100,6 +103,7 @@ impl Settings {
         let key = |name, by, default, expected| Key { name, by, default, expected };
         let text = |value: &str| Some(value.to_owned());
         let seconds = |text: &str| text.trim().parse().ok().filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds));
+        let time = |text: &str| parse_duration(text).filter(|&length| length <= LONGEST)?.to_std().ok();
         let default_remote = Remote::default();
         from.one(&key("abcd.remote", Person, Some(default_remote.name()), "the name of a remote"), |name| {
             Remote::named(name).ok()
@@ -167,10 +171,8 @@ impl Settings {
                 ),
                 LandMessage::parse,
             ),
-            outage: from
-                .value(&key("abcd.outage", Person, Some("5m"), "a time up to 24h, such as 30s or 1h"), |text| {
-                    parse_duration(text).filter(|&length| length <= LONGEST)?.to_std().ok()
-                }),
+            outage: from.value(&key("abcd.outage", Person, Some("5m"), A_TIME), time),
+            keep_connection: from.value(&key("abcd.keepConnection", Person, Some("0s"), A_TIME), time),
             sign: from.flag("abcd.sign"),
             timeout: from
                 .value(&key("abcd.timeout", Person, Some("60"), "a number of seconds from 1 to 86400"), |text| {

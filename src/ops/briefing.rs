@@ -5,7 +5,6 @@ use crate::claim::view::Reservation;
 use crate::error::Result;
 use crate::local::Edits;
 use crate::report::Wording;
-use crate::setup::is_installed;
 use crate::view::freshness::Age;
 use crate::view::{Judged, Scope};
 use crate::work::Here;
@@ -29,7 +28,7 @@ pub fn briefing(context: &Context<'_>) -> Result<Briefing> {
     held.sort_by_key(|tip| std::cmp::Reverse(tip.term().claimed_at));
     let (own, others) = held.into_iter().partition(|tip| wording.is_this_copy(tip) && here.has(&tip.record));
     let edits = match checkout.settings()?.edits.get()? {
-        Edits::Reserve if !is_installed(checkout) => Edits::Check,
+        Edits::Reserve if !checkout.repo.is_installed() => Edits::Check,
         edits => edits,
     };
     Ok(Briefing { own, others, edits, view: Age::of(checkout)?, wording })

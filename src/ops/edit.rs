@@ -18,7 +18,6 @@ use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
 use crate::local::{Checkout, Edits};
 use crate::report::Wording;
-use crate::setup::is_installed;
 use crate::sys::process::side_by_side;
 use crate::text::span;
 use crate::view::freshness::{self, Age};
@@ -67,7 +66,7 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     if is_made {
         return Ok(Judgement { trouble: Wanted::last_failure(checkout), ..judgement });
     }
-    if !is_installed(checkout) {
+    if !checkout.repo.is_installed() {
         let why =
             "abcd.edits is reserve, and that uses the network only in a clone where `git abcd install` has been run";
         return Ok(Judgement { trouble: Some(Error::new(Code::Setup, why, "ask the person to run it")), ..judgement });

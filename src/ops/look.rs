@@ -1,6 +1,6 @@
 //! The board, `peers` and one record. Only `peers` uses the network.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
 use schemars::JsonSchema;
@@ -203,4 +203,13 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         record,
     })
+}
+
+/// The records that are worth offering as somebody types: reserved and not released, or open in the ledger. Their
+/// ids are plain words, which a foreign one need not be.
+pub fn ids(context: &Context<'_>) -> Result<Vec<RecordId>> {
+    let (view, now) = (context.checkout()?.view(Scope::All(&[]), Utc::now())?, Utc::now());
+    let reserved = view.reservations.values().filter(|tip| tip.open_claim().is_some() && !view.is_spent(tip, now));
+    let open = view.ledger.iter().filter(|(_, file)| !file.terminal).map(|(record, _)| record);
+    Ok(BTreeSet::from_iter(reserved.map(|tip| &tip.record).chain(open)).into_iter().cloned().collect())
 }

@@ -99,7 +99,8 @@ pub enum Event {
     },
     Drained {
         number: usize,
-        ready: usize,
+        /// As far as is known now.
+        total: usize,
         record: RecordId,
         resumed: bool,
         worktree: PathBuf,
@@ -302,9 +303,9 @@ impl Event {
                 let next = if *is_gone { String::new() } else { format!("\n{}", to_release(record)) };
                 (Warning, format!("{record} was not released: {cause}{next}"))
             }
-            Self::Drained { number, ready, record, resumed, worktree } => {
+            Self::Drained { number, total, record, resumed, worktree } => {
                 let verb = if *resumed { "resumed" } else { "opened" };
-                (Done, format!("[{number}, {ready} ready] {verb} {record} in {}", worktree.display()))
+                (Done, format!("[{number} of {total}] {verb} {record} in {}", worktree.display()))
             }
             Self::GivingUp { record, hands_back, why } => {
                 (Done, format!("{} {record}: {why}", if *hands_back { "handing back" } else { "giving up" }))

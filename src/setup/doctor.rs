@@ -1,5 +1,7 @@
 //! The checks of `git abcd doctor`. One that fails does not stop the others.
 
+use std::path::Path;
+
 use chrono::Utc;
 use serde::Serialize;
 
@@ -15,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::local::Checkout;
 use crate::local::identity::Identity;
-use crate::sys::process;
+use crate::sys::{files, process};
 use crate::text::{count, join, quoted_list, span};
 use crate::view::{DefaultBranch, Fetcher, Scope};
 
@@ -65,6 +67,13 @@ pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check>
         ("team file", ignored_keys(checkout)),
         ("clients", view().and_then(|view| old_clients(checkout, view))),
         ("hot files", hot_files(checkout)),
+        (
+            "hook's lines",
+            Hooks::find(checkout)
+                .map(|hooks| hooks.doubt_of_path().map(|doubt| Advice { detail: doubt.message, fix: doubt.hint })),
+        ),
+        ("submodule", unlisted_protocol(checkout)),
+        ("man pages", Ok(man_pages())),
     ];
     let warning = |(check, found): (&'static str, Result<Option<Advice>>)| {
         found.ok()?.map(|Advice { detail, fix }| Check { check, ok: true, warning: true, detail, fix: Some(fix) })
@@ -91,6 +100,36 @@ fn ignored_keys(checkout: &Checkout) -> Result<Option<Advice>> {
         detail: format!("{} has keys that are ignored: {}", file.name, quoted_list(&settings.ignored)),
         fix: "a command, a remote, a name and autoMerge go in each person's git config; check the spelling of any other key".to_owned(),
     }))
+}
+
+fn unlisted_protocol(checkout: &Checkout) -> Result<Option<Advice>> {
+    let is_unlisted =
+        git_config::is_guarded(&checkout.repo)? && checkout.repo.config()?.get(git_config::PROTOCOL_KEY).is_none();
+    Ok(is_unlisted.then(|| Advice {
+        detail: "under `git submodule foreach`, git would refuse to push through the guard".to_owned(),
+        fix: "run `git abcd install`".to_owned(),
+    }))
+}
+
+/// Git sends `git abcd --help` to man, which looks in MANPATH and beside each directory of PATH.
+fn man_pages() -> Option<Advice> {
+    let dirs = |name| Vec::from_iter(std::env::var_os(name).iter().flat_map(std::env::split_paths));
+    let prefixes = Vec::from_iter(dirs("PATH").iter().filter_map(|dir| Some(dir.parent()?.to_owned())));
+    let mut places =
+        prefixes.iter().flat_map(|prefix| [prefix.join("share/man"), prefix.join("man")]).chain(dirs("MANPATH"));
+    if places.any(|place| ["git-abcd.1", "git-abcd.1.gz"].iter().any(|page| place.join("man1").join(page).exists())) {
+        return None;
+    }
+    let local = files::home()?.join(".local");
+    let beside = process::on_path("git-abcd").and_then(|program| Some(program.parent()?.parent()?.to_owned()));
+    let prefix = beside.filter(|_| !prefixes.contains(&local)).unwrap_or(local);
+    let typed = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
+    let prefix =
+        prefix.strip_prefix(files::home()?).map_or_else(|_| typed(&prefix), |below| format!("~/{}", typed(below)));
+    Some(Advice {
+        detail: "`git abcd --help` finds no page; `git abcd help` needs none".to_owned(),
+        fix: format!("`git abcd generate {prefix}` writes the pages and the completions"),
+    })
 }
 
 fn hot_files(checkout: &Checkout) -> Result<Option<Advice>> {
@@ -168,6 +207,9 @@ fn hook(checkout: &Checkout) -> Result<String> {
     }
     if !hooks.refuses_a_bad_push()? {
         return problem("the pre-push hook does not run", hooks.advice());
+    }
+    if let Some(doubt) = hooks.doubt_of_jj().filter(|_| !git_config::is_guarded(&checkout.repo).unwrap_or(false)) {
+        return Err(doubt);
     }
     if hooks.is_displaced() {
         return problem("pre-commit has moved the hook, and runs its own checks on every reservation", hooks.advice());

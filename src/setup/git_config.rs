@@ -1,14 +1,15 @@
 //! The fetch refspec and the guarded push URL, with a journal that lets `uninstall` restore every byte.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Changes;
 use super::hooks::Hooks;
 use super::undo::Undo;
+use super::{Changes, shim};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Config, ConfigEdit, REMOTE_KEY, Relay, Remote, Repo};
+use crate::git::{CONFIG_HOOK, Config, ConfigEdit, REMOTE_KEY, Relay, Remote, Repo};
 use crate::local::Checkout;
 use crate::sys::{files, process};
 
@@ -16,7 +17,16 @@ pub const GUARD: &str = "abcd::";
 pub const HELPER: &str = "git-remote-abcd";
 pub const FETCH: &str = "fetch";
 const URL: &str = "url";
+pub const PROTOCOL_KEY: &str = "protocol.abcd.allow";
 pub const PUSH_URL: &str = "pushurl";
+
+/// The command first, since git refuses an event that has none.
+fn hook_settings() -> [(String, String); 2] {
+    [
+        (format!("{CONFIG_HOOK}.command"), format!("{} --", shim::launcher_path())),
+        (format!("{CONFIG_HOOK}.event"), "pre-push".to_owned()),
+    ]
+}
 
 /// The remote's own config: its URLs and refspecs.
 pub struct RemoteConfig<'a> {
@@ -112,7 +122,34 @@ pub struct Journal {
     /// Whether `--guard` added a push URL, and whether it changed one.
     added_push_url: bool,
     changed_push_url: bool,
+    /// Whether the gate was made a hook in config, and whether git was told to allow the guard's protocol.
+    pub added_hook: bool,
+    allowed_protocol: bool,
+    /// Under a name that 0.1.0 does not know, since it would restore the file without the lines that were kept.
+    #[serde(rename = "undo_by_line", alias = "undo")]
     undo: Option<Undo>,
+}
+
+/// What `install` is to put in git config, beside the refspec.
+pub struct Wanted {
+    pub choose_remote: bool,
+    pub guard_url: Option<String>,
+    pub guarded: bool,
+    pub config_hook: bool,
+}
+
+/// Whether the URL that the helper was given for `remote` was a push URL before the guard came. Git applies no
+/// `pushInsteadOf` to those.
+pub fn had_push_url(remote: &OsStr) -> bool {
+    let look = || {
+        let repo = Repo::discover(".".as_ref()).ok()?;
+        let (remote, journal) = (Remote::named(remote.to_str()?).ok()?, Journal::load(&repo).ok()?);
+        Some(
+            repo.config().ok()?.get(&remote.key(PUSH_URL)).is_some()
+                && !(journal.added_push_url && journal.remote().ok()? == remote),
+        )
+    };
+    look().unwrap_or(false)
 }
 
 impl Journal {
@@ -153,13 +190,13 @@ impl Journal {
     pub fn install(
         mut self,
         repo: &Repo,
-        choose_remote: bool,
-        guard_url: Option<String>,
+        Wanted { choose_remote, guard_url, guarded, config_hook }: Wanted,
         changes: &mut Changes,
     ) -> Result<()> {
         let (config, remote, before) = (RemoteConfig::of(repo)?, repo.remote()?, Self::config_now(repo)?);
         let (refspec, prefix) = (remote.view_refspec(), Remote::head(Remote::PREFIX));
-        let untouched = !(self.added_refspec || self.has_guard() || self.chose_remote);
+        let untouched =
+            !(self.added_refspec || self.has_guard() || self.chose_remote || self.added_hook || self.allowed_protocol);
         self.remote = (*remote != Remote::default()).then(|| remote.name().to_owned());
         let chosen = repo.config()?.get(REMOTE_KEY);
         if choose_remote && chosen != Some(remote.name()) {
@@ -189,6 +226,19 @@ impl Journal {
             changes.make(format!("set {remote}'s push URL to {url}"), || {
                 repo.edit_config(&remote.key(PUSH_URL), ConfigEdit::Set(&url))
             })?;
+        }
+        // Under `git submodule foreach`, git refuses a protocol that it has not been told of.
+        if guarded && repo.config()?.get(PROTOCOL_KEY).is_none() {
+            changes.make(format!("set {PROTOCOL_KEY} to always"), || {
+                repo.edit_config(PROTOCOL_KEY, ConfigEdit::Set("always"))
+            })?;
+            self.allowed_protocol = true;
+        }
+        if config_hook {
+            let add =
+                || hook_settings().iter().try_for_each(|(key, value)| repo.edit_config(key, ConfigEdit::Set(value)));
+            changes.make(format!("add the pre-push hook to git config, as {CONFIG_HOOK}"), add)?;
+            self.added_hook = true;
         }
         let after = Self::config_now(repo)?;
         if after != before {
@@ -229,6 +279,21 @@ impl Journal {
             } else {
                 changes.to_do.push(format!("{remote}'s push URL was not set by install, and still needs {HELPER}; take abcd:: off it with `git config --edit`"));
             }
+        }
+        let remove = |key: &str, value: &str| {
+            if config.config.get(key) == Some(value) {
+                repo.edit_config(key, ConfigEdit::Remove(value))
+            } else {
+                Ok(())
+            }
+        };
+        if self.allowed_protocol {
+            changes.make(format!("remove {PROTOCOL_KEY}"), || remove(PROTOCOL_KEY, "always"))?;
+        }
+        if self.added_hook {
+            changes.make(format!("remove {CONFIG_HOOK} from git config"), || {
+                hook_settings().iter().rev().try_for_each(|(key, value)| remove(key, value))
+            })?;
         }
         let left = Self { made_hooks_dir: self.made_hooks_dir, ..Self::default() };
         if changes.dry_run {

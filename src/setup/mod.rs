@@ -10,12 +10,13 @@ mod shim;
 mod starter;
 mod undo;
 
-use self::git_config::Journal;
+pub use self::git_config::had_push_url;
+use self::git_config::{Journal, Wanted};
 use self::hooks::Hooks;
 use self::name::Naming;
 use crate::agent::Client;
 use crate::error::Result;
-use crate::git::{Remote, require_supported};
+use crate::git::{INSTALLED, Remote, require_supported};
 use crate::lane::Lane;
 use crate::local::Checkout;
 use crate::sys::files;
@@ -51,16 +52,6 @@ pub struct Install {
     pub dry_run: bool,
 }
 
-/// An empty file in the shared state, since `install` may have nothing else to change.
-const INSTALLED: &str = "installed";
-
-/// Whether the person has run `install` in this clone. Before there was a mark, it left only its shim.
-pub fn is_installed(Checkout { repo, .. }: &Checkout) -> bool {
-    let has_shim =
-        || std::fs::read_to_string(repo.common_dir.join("hooks/pre-push")).is_ok_and(|hook| shim::is_shim(&hook));
-    repo.shared_state().join(INSTALLED).exists() || has_shim()
-}
-
 pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
     // Whatever can refuse does so before anything changes.
     require_supported()?;
@@ -78,14 +69,17 @@ pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
 
     let mut changes = Changes { dry_run: asked.dry_run, ..Changes::default() };
     let guarded = guard || git_config::is_guarded(&checkout.repo)?;
+    let mut config_hook = false;
     if !(guarded && hooks.are_off()) {
-        hooks.install(&mut changes, &mut journal)?;
+        config_hook = hooks.install(&mut changes, &mut journal)?;
     }
     if is_switch {
+        config_hook |= journal.added_hook;
         journal = journal.uninstall(&checkout.repo, &mut changes)?;
     }
     naming.save(&checkout, &mut changes)?;
-    journal.install(&reopened()?.repo, asked.remote.is_some(), guard_url, &mut changes)?;
+    let wanted = Wanted { choose_remote: asked.remote.is_some(), guard_url, guarded, config_hook };
+    journal.install(&reopened()?.repo, wanted, &mut changes)?;
     if asked.team {
         starter::write(&checkout, &mut changes)?;
     }
@@ -94,7 +88,9 @@ pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
         files::replace(&checkout.repo.shared_state().join(INSTALLED), b"", 0o644)?;
     }
 
-    if hooks.is_relative && !guarded {
+    if config_hook && !guarded {
+        changes.notes.push("a git older than 2.54, as some desktop clients bring along, skips a hook that is in config; `git abcd install --guard` covers those".to_owned());
+    } else if hooks.is_relative && !guarded && !checkout.repo.has_config_gate()? {
         changes.notes.push("core.hooksPath is relative, so new worktrees often lack the hook; `git abcd install --guard` covers them too".to_owned());
     }
     if (!changes.changes.is_empty() || !changes.to_do.is_empty())
@@ -113,6 +109,7 @@ pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
     let doubts = [
         checkout.repo.doubt_of_fork()?.filter(|_| asked.remote.is_none()),
         checkout.repo.require_one_repository().err(),
+        hooks.doubt_of_jj().filter(|_| !guarded),
     ];
     changes.to_do.extend(doubts.into_iter().flatten().map(|doubt| format!("{doubt}; {}", doubt.hint)));
     Ok(changes)
@@ -123,6 +120,7 @@ pub fn uninstall(checkout: &Checkout) -> Result<Changes> {
     let journal = git_config::Journal::load(&checkout.repo)?;
     hooks::Hooks::find(checkout)?.uninstall(&mut changes, &journal)?;
     files::remove(&checkout.repo.shared_state().join(INSTALLED))?;
+    files::remove(&checkout.repo.shared_state().join(shim::LAUNCHER))?;
     journal.uninstall(&checkout.repo, &mut changes)?;
     if !changes.changes.is_empty() {
         changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());

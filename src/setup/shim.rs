@@ -18,33 +18,16 @@ pub fn is_pre_commit(text: &str) -> bool {
     text.contains(PRE_COMMIT)
 }
 
-/// How the shim runs the hook that it displaced, or `None` if that hook cannot work under another name.
-///
-/// Some hooks choose what to do by their own name. A shell script can be sourced under the old one.
-pub fn call_of(kept: &str) -> Option<String> {
-    let has = |signs: &[&str]| signs.iter().any(|sign| kept.contains(sign));
-    if !has(&[
-        "basename \"$0\"",
-        "basename $0",
-        "basename -- \"$0\"",
-        "basename \"${0}\"",
-        "${0##*/}",
-        "basename($0)",
-        "basename(__",
-        "basename(sys.argv[0])",
-        "husky.sh",
-    ]) {
-        return Some(r#""$kept""#.to_owned());
-    }
-    let interpreter = kept.lines().next()?.strip_prefix("#!").unwrap_or("sh").trim();
-    let is_shell = interpreter.split([' ', '/']).any(|word| ["sh", "bash", "dash"].contains(&word));
-    let words = shell_words::join(interpreter.split_whitespace());
-    (is_shell && !has(&["readlink", "realpath", "BASH_SOURCE"]))
-        .then(|| format!(r#"{words} -c '. "$0.abcd-kept"' "${{0%/*}}/pre-push""#))
+/// In the shared state: a script that runs the program from where `install` found it.
+pub const LAUNCHER: &str = "pre-push";
+
+/// Its path as a word of sh, which is the same on every machine.
+pub fn launcher_path() -> String {
+    format!(r#""$(git rev-parse --git-common-dir)/abcd/{LAUNCHER}""#)
 }
 
-/// The program's own place comes first, because editors often run git with a bare PATH.
-pub fn text(program: &Path, call: &str) -> String {
+/// Sh that sets `gate`. The program's own place comes first, because desktop clients often run git with a bare PATH.
+fn finding(program: &Path, way_out: &str) -> String {
     let quote = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
     let place =
         match files::home().and_then(|home| Some(program.strip_prefix(home.canonicalize().ok()?).ok()?.to_owned())) {
@@ -52,24 +35,40 @@ pub fn text(program: &Path, call: &str) -> String {
             None => quote(program),
         };
     format!(
+        r#"gate={place}
+[ -x "$gate" ] || gate=$(command -v {PROGRAM}) || {{
+	echo "error: this push is refused, because {PROGRAM} is no longer installed" >&2
+	echo "hint: install git-abcd again; or {way_out}" >&2
+	exit 1
+}}"#
+    )
+}
+
+pub fn launcher(program: &Path) -> String {
+    let finding = finding(program, "delete $0, and any [hook \\\"abcd\\\"] section in git config");
+    format!(
+        "#!/bin/sh\n# Written by `git abcd install`, for hooks that it may not edit.\n{finding}\nexec \"$gate\" \"$@\"\n"
+    )
+}
+
+pub fn text(program: &Path) -> String {
+    let finding = finding(program, "delete $0, and rename any pre-push.abcd-kept beside it to pre-push");
+    format!(
         r#"#!/bin/sh
 {MARK}, version 1. `git abcd uninstall` removes it.
 # Your own hook goes in pre-push.abcd-kept: it runs on every push that holds more than reservations.
-gate={place}
-[ -x "$gate" ] || gate=$(command -v {PROGRAM}) || {{
-	echo "error: this push is refused, because {PROGRAM} is no longer installed" >&2
-	echo "hint: install git-abcd again; or delete $0, and rename any pre-push.abcd-kept beside it to pre-push" >&2
-	exit 1
-}}
+{finding}
 kept="${{0%/*}}/pre-push.abcd-kept"
 # Once pre-commit has moved this file aside and calls it, it must not be called back.
 if [ -n "${{PRE_COMMIT_RUNNING_LEGACY-}}" ] && grep -qs {PRE_COMMIT} "$kept"; then
 	kept="${{0%/*}}/pre-push.legacy.abcd-kept"
 fi
-[ -x "$kept" ] && exec "$gate" --then {call} -- "$@"
-# Git LFS would have put its hook here had this file not been in the way.
+[ -x "$kept" ] && exec "$gate" --then "$kept" -- "$@"
+# Git LFS would have put its hook here had this file not been in the way. Like that hook, this fails if LFS is set
+# up and cannot be found.
 for stored in "${{0%/*}}"/../lfs/objects/*; do
-	[ -d "$stored" ] && command -v git-lfs >/dev/null && exec "$gate" --then git lfs pre-push -- "$@"
+	[ -d "$stored" ] && {{ command -v git-lfs || git config filter.lfs.clean; }} >/dev/null &&
+		exec "$gate" --then git lfs pre-push -- "$@"
 	break
 done
 exec "$gate" -- "$@"
@@ -88,11 +87,21 @@ pub fn sourced_lines() -> String {
     lines_if(r#"[ "${0##*/}" = pre-push ] && "#, r#""$0""#)
 }
 
+/// Whether a script has the lines in a form that looks for the program on PATH alone.
+pub fn has_lines_for_path_alone(script: &str) -> bool {
+    script.contains(&format!("command -v {PROGRAM}"))
+        && !is_shim(script)
+        && !script.contains(&format!("/abcd/{LAUNCHER}"))
+}
+
 fn lines_if(condition: &str, rerun: &str) -> String {
     format!(
-        r#"    if {condition}[ -z "${{ABCD_GATE_PASSED-}}" ] && command -v {PROGRAM} >/dev/null 2>&1; then
-      exec {PROGRAM} --then {rerun} -- "$@"
+        r#"    if {condition}[ -z "${{ABCD_GATE_PASSED-}}" ]; then
+      abcd_gate={}
+      [ -x "$abcd_gate" ] || abcd_gate=$(command -v {PROGRAM}) || true
+      [ -z "$abcd_gate" ] || exec "$abcd_gate" --then {rerun} -- "$@"
     fi
-    unset ABCD_GATE_PASSED"#
+    unset ABCD_GATE_PASSED"#,
+        launcher_path()
     )
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::io::{FdFlags, dup, fcntl_dupfd_cloexec, fcntl_setfd};
 use tempfile::NamedTempFile;
 
+use super::sharing::{create_dirs, share};
 use crate::error::{Code, Error, OnFile, Result};
 
 pub const PRIVATE: u32 = 0o600;
@@ -42,10 +43,11 @@ pub fn entries(dir: &Path) -> Vec<PathBuf> {
 
 fn staged(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     let dir = path.parent().unwrap_or(Path::new("."));
-    fs::create_dir_all(dir)?;
+    create_dirs(dir)?;
     let mut file = NamedTempFile::new_in(dir)?;
     file.as_file_mut().write_all(bytes)?;
     file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+    share(file.path());
     Ok(file)
 }
 
@@ -81,10 +83,11 @@ impl Lock {
     /// Waits at most `patience`, because a stopped process keeps its locks.
     pub fn take(path: &Path, access: Access, patience: Duration) -> Result<Self> {
         if let Some(dir) = path.parent() {
-            fs::create_dir_all(dir).on_file("create", dir)?;
+            create_dirs(dir).on_file("create", dir)?;
         }
         let file =
             File::options().append(true).read(true).create(true).mode(0o666).open(path).on_file("write", path)?;
+        share(path);
         let started = Instant::now();
         loop {
             let attempt = match access {
@@ -152,4 +155,21 @@ pub fn is_dead_terminal(stream: impl AsFd, cause: &io::Error) -> bool {
     let is_device =
         dup(stream).is_ok_and(|copy| File::from(copy).metadata().is_ok_and(|meta| meta.file_type().is_char_device()));
     is_device && cause.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error())
+}
+
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}
+
+/// A directory of this user's alone, for sockets, whose paths must be short. `None` if somebody else has made it.
+pub fn socket_dir() -> Option<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let runtime = std::env::var_os("XDG_RUNTIME_DIR")
+        .map(PathBuf::from)
+        .filter(|dir| dir.is_absolute() && dir.is_dir() && dir.as_os_str().len() <= 16);
+    let dir = runtime.map_or_else(|| format!("/tmp/abcd-{user}").into(), |runtime| runtime.join("abcd"));
+    let _ = fs::DirBuilder::new().mode(0o700).create(&dir);
+    dir.symlink_metadata()
+        .is_ok_and(|meta| meta.is_dir() && meta.uid() == user && meta.mode() & 0o077 == 0)
+        .then_some(dir)
 }

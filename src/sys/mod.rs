@@ -4,7 +4,9 @@ pub mod cutoff;
 pub mod files;
 pub mod process;
 pub mod process_tree;
+pub mod sharing;
 pub mod signals;
+pub mod slow;
 pub mod tap;
 
 use std::ffi::OsString;

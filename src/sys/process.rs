@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::ExitStatus;
+use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -235,7 +236,8 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
         for process in system.processes().values() {
             if process.parent() == Some(parent) && process.status() != ProcessStatus::Zombie {
                 let orphan = parent.as_u32() == std::process::id();
-                if !orphan || process.session_id() == session {
+                let is_janitor = JANITORS.lock().is_ok_and(|janitors| janitors.contains(&process.pid().as_u32()));
+                if !is_janitor && (!orphan || process.session_id() == session) {
                     parents.push(process.pid());
                     found.push(process.pid().as_u32());
                 }
@@ -249,6 +251,32 @@ pub(super) fn signal(pids: &[u32], signal: Signal) {
     for pid in pids.iter().filter_map(|&pid| Pid::from_raw(i32::try_from(pid).ok()?)) {
         // It may have ended since it was listed.
         let _ = kill_process(pid, signal);
+    }
+}
+
+/// Sh that runs once this is dropped or the process has ended, however it ends.
+pub struct Janitor(Child);
+
+/// They are no part of what a command has left behind.
+static JANITORS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+impl Janitor {
+    pub fn start(script: &str, argument: &str, dir: &std::path::Path) -> io::Result<Self> {
+        let mut command = std::process::Command::new("sh");
+        command.arg("-c").arg(format!("trap '' HUP INT TERM; read -r _; {script}")).arg(argument).current_dir(dir);
+        // In a group of its own, which the terminal's signals do not reach.
+        let child =
+            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        JANITORS.lock().iter_mut().for_each(|janitors| janitors.push(child.id()));
+        Ok(Self(child))
+    }
+}
+
+impl Drop for Janitor {
+    /// Waiting closes its input first.
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+        JANITORS.lock().iter_mut().for_each(|janitors| janitors.retain(|&pid| pid != self.0.id()));
     }
 }
 

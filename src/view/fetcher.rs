@@ -12,7 +12,7 @@ use crate::claim::branch::is_branch_name;
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
-use crate::git::{Network, NetworkError, Notice, Remote, require_supported};
+use crate::git::{Network, NetworkError, Notice, Remote, Repo, require_supported};
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::sys::files::Access;
@@ -41,7 +41,9 @@ impl<'a> Fetcher<'a> {
         // Each starts a git, and on a renewal that is much of the time.
         let (settings, supported) = process::side_by_side(|| checkout.settings(), require_supported);
         supported?;
-        let network = Network::new(&checkout.repo, settings?.timeout.get()?, Box::new(listener))?;
+        let settings = settings?;
+        let keep = Some(settings.keep_connection.get()?).filter(|keep| !keep.is_zero());
+        let network = Network::new(&checkout.repo, settings.timeout.get()?, keep, Box::new(listener))?;
         Ok(Self {
             checkout,
             network,
@@ -58,14 +60,21 @@ impl<'a> Fetcher<'a> {
         let (remote, mut began) = (self.checkout.remote()?, Utc::now());
         self.meet_remote()?;
         let branches = self.branches()?;
-        let mut listing = self.fetch_refs(&branches, with_lanes)?;
+        // Most tips on the disk will still be tips, and can be read while git fetches.
+        let (is_first, top, prefix) = (self.read_before.borrow().is_empty(), &self.checkout.top, remote.view_prefix());
+        let read_ahead = || Repo::open(top).and_then(|repo| history::read_all(&repo, canonical(repo.refs(&prefix)?)));
+        let (listing, known) =
+            process::side_by_side(|| self.fetch_refs(&branches, with_lanes), || is_first.then(read_ahead));
+        // One that could not be read then may be there now.
+        let known = known.into_iter().flatten().flatten().filter(|tip| tip.content.is_ok());
+        self.read_before.borrow_mut().extend(known.map(|tip| ((tip.commit, tip.record.clone()), tip)));
+        let mut listing = listing?;
         // The team file that has just arrived may name another default branch.
         if let Some(more) = Some(self.branches()?).filter(|now| now.iter().any(|name| !branches.contains(name))) {
             began = Utc::now();
             listing = self.fetch_refs(&more, with_lanes)?;
         }
         freshness::record(self.checkout, began)?;
-        let prefix = remote.view_prefix();
         let tips = match listing {
             Some(refs) => canonical(refs.iter().filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?, *id)))),
             None => self.checkout.tips(Scope::All(named))?,

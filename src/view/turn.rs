@@ -49,7 +49,7 @@ impl Fetcher<'_> {
                 Ok(lock) => {
                     let sign = dir.join(format!("{prefix}.{}.{:x}", std::process::id(), fastrand::u32(..)));
                     // Without it, others only cannot say whom they wait for.
-                    let _ = std::fs::create_dir_all(&dir).and_then(|()| std::fs::write(&sign, ""));
+                    let _ = files::replace(&sign, b"", 0o644);
                     return Ok(Turn(Some((lock, sign))));
                 }
                 Err(busy) if busy.code == Code::Busy => busy,

@@ -188,3 +188,9 @@ pub fn is_stopped(pid: u32) -> bool {
 
 /// Sh that notes its process in `~/hung`, and hangs for as long as the world lasts or until `~/hang` is removed.
 pub const HANG: &str = "{ echo $$ >~/hung; while [ -e ~/hang ]; do sleep 0.05; done; }";
+
+/// `.ci/run` puts a git that has hooks in config on PATH, under a name of its own.
+pub fn with_newest_git(person: Person) -> Person {
+    person.script(person.home.join("bin/git"), "exec newest-git \"$@\"");
+    person
+}

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use self::edit::Edited;
 pub use self::wiring::TIMEOUT_SECONDS;
 use self::wiring::{Content, PROGRAM, ProjectFile};
+use super::Changes;
 use super::undo::Undo;
-use super::{Changes, is_installed};
 use crate::agent::Client;
 use crate::error::{Code, Error, Result};
 use crate::local::{Checkout, Edits, FILE_LIMIT};
@@ -239,7 +239,7 @@ pub(super) fn examine(checkout: &Checkout) -> Result<Option<String>> {
             format!("the hooks of {} do nothing, because {PROGRAM} is not on PATH", join(&wired)),
             "put it on PATH".to_owned(),
         )
-    } else if checkout.settings()?.edits.get()? == Edits::Reserve && !is_installed(checkout) {
+    } else if checkout.settings()?.edits.get()? == Edits::Reserve && !checkout.repo.is_installed() {
         problem(
             "abcd.edits is reserve, but edits reserve nothing in this clone".to_owned(),
             "run `git abcd install`".to_owned(),

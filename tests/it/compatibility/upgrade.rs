@@ -66,5 +66,7 @@ fn a_clone_can_go_back_to_the_old_programs() {
     assert_eq!(ann.abcd("implement step --json").ok().json()["reservation"]["copy"], "this");
     ann.abcd("build iss-1 --release").ok();
     ann.abcd("uninstall").ok();
+    // They know nothing of this key, which does nothing without the guard.
+    ann.git("config --unset protocol.abcd.allow");
     assert_eq!(hooks_and_config(&ann), untouched);
 }

@@ -8,6 +8,7 @@ mod old_git;
 mod servers;
 mod soak;
 mod ssh;
+mod sshd;
 
 use crate::world::{Person, World};
 

@@ -1,40 +1,14 @@
 //! OpenSSH at both ends, with keys and settings of the test's own.
 
+use std::os::unix::process::CommandExt;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
 use super::servers::Listener;
-use super::{NOT_MADE, RESERVE, person_at, take_turns};
+use super::sshd::{client, sshd};
+use super::{NOT_MADE, RESERVE, take_turns};
+use crate::fixtures::{HANG, noted, stop};
 use crate::world::{Person, Run, World, wait_for};
-
-/// An sshd that admits one key, and only to origin.
-fn sshd(world: &World) -> Listener {
-    let host = world.origin.at(&world.origin.home);
-    host.sh("for key in host user other; do ssh-keygen -q -t ed25519 -N '' -f $key || exit; done").ok();
-    let variables: Vec<String> = host.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
-    host.script(
-        "serve",
-        &format!("exec env -i {} git shell -c \"$SSH_ORIGINAL_COMMAND\"", shell_words::join(variables)),
-    );
-    let dir = host.dir.display();
-    host.write(
-        "sshd_config",
-        &format!(
-            "HostKey {dir}/host\nAuthorizedKeysFile {dir}/user.pub\nForceCommand {dir}/serve\nSetEnv HOME={dir}\n\
-             StrictModes no\nUsePAM no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n\
-             PermitUserRC no\nDisableForwarding yes\nKexAlgorithms curve25519-sha256\n"
-        ),
-    );
-    // Run by root, sshd needs this empty directory, which its service would make.
-    host.sh("[ $(id -u) != 0 ] || mkdir -p /run/sshd").ok();
-    Listener::inetd(move || host.command("/usr/sbin/sshd", &["-i", "-e", "-f", "sshd_config"]))
-}
-
-/// A person whose ssh reads no file of the real user's.
-fn client(world: &World, name: &str, server: &Listener, key: &str) -> Person {
-    let person = person_at(world, name, &format!("ssh://{}{}", server.address, world.origin.dir.display()));
-    let (keys, known) = (&world.origin.home, person.home.join("known_hosts"));
-    person.write(&known, &format!("[127.0.0.1]:{} {}", server.address.port(), person.read(keys.join("host.pub"))));
-    let options = format!("-o IdentitiesOnly=yes -o IdentityAgent=none -o UserKnownHostsFile={}", known.display());
-    person.with("GIT_SSH_COMMAND", &format!("ssh -F /dev/null {options} -i {}", keys.join(key).display()))
-}
 
 /// Runs a command as an agent in somebody's terminal does: with pipes, though /dev/tty opens.
 fn beside_a_terminal(person: &Person, line: &str) -> Run {
@@ -92,4 +66,122 @@ fn a_host_that_never_answers_is_left_at_the_deadline_with_no_ssh_waiting() {
     ann.git("config abcd.timeout 1");
     ann.abcd(RESERVE).exits(2).says(NOT_MADE).says("within 1 s");
     wait_for("ssh closes its connection", || server.is_idle());
+}
+
+/// A server that notes which connection each session is on.
+fn counting(world: &World, more: &str) -> Listener {
+    world.origin.write(world.origin.home.join("before"), &format!("echo $SSH_CONNECTION >>~/sessions\n{more}\n"));
+    sshd(world)
+}
+
+/// The sessions and the connections since this was last asked.
+fn used(world: &World) -> (usize, usize) {
+    let log = world.origin.home.join("sessions");
+    let sessions = world.origin.read(&log);
+    world.origin.write(&log, "");
+    (sessions.lines().count(), std::collections::HashSet::<&str>::from_iter(sessions.lines()).len())
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn one_command_is_one_connection_however_ssh_is_named_and_leaves_none() {
+    for way in ["GIT_SSH_COMMAND", "core.sshCommand", "GIT_SSH", "--guard"] {
+        let world = World::new();
+        let server = counting(&world, "");
+        let mut ann = client(&world, "ann", &server, "user");
+        let own = ann.env.last().unwrap().1.clone();
+        if way == "core.sshCommand" {
+            ann.env.pop();
+            ann.run("git", &["config", way, &own]).ok();
+        } else if way == "GIT_SSH" {
+            ann.env.pop();
+            ann.script("../my wrapper", &format!("exec {own} \"$@\""));
+            ann = ann.with(way, ann.home.join("my wrapper").to_str().unwrap());
+        } else if way == "--guard" {
+            ann.abcd("install --guard").ok();
+        }
+        ann.abcd(RESERVE).ok().never_says("warning");
+        assert_eq!(used(&world), (if way == "--guard" { 4 } else { 3 }, 1), "{way}");
+        wait_for("the connection closes", || server.is_idle());
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_whole_drain_is_one_connection() {
+    let world = crate::fixtures::ledger(2);
+    let server = counting(&world, "");
+    client(&world, "ann", &server, "user").abcd("drain -- true").ok().says("landed 2");
+    assert_eq!(used(&world).1, 1);
+    wait_for("the connection closes", || server.is_idle());
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn nothing_is_left_after_ctrl_c_or_a_kill_and_the_socket_is_private() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let world = World::new();
+        let server = counting(&world, &format!("[ $(wc -l <~/sessions) = 1 ] || {HANG}"));
+        world.origin.write(world.origin.home.join("hang"), "");
+        let ann = client(&world, "ann", &server, "user");
+        ann.script("../bin/ssh", "echo \"$*\" >>~/calls; PATH=${PATH#*:} exec ssh \"$@\"");
+        let reserve = ann.command("git-abcd", &Vec::from_iter(RESERVE.split(' '))).process_group(0).spawn().unwrap();
+        noted(&world.origin, "hung");
+        let stem = ann.read("../calls").split("ControlPath=").nth(1).unwrap().split('%').next().unwrap().to_owned();
+        assert_eq!(
+            ann.sh(&format!("ls -ld $(dirname {stem}) {stem}* | cut -c1-10")).stdout,
+            "drwx------\nsrw-------\n"
+        );
+        if signal == Signal::INT {
+            kill_process_group(Pid::from_child(&reserve), signal).unwrap();
+            Run::of(reserve);
+        } else {
+            stop(reserve, signal);
+        }
+        wait_for("the socket goes", || ann.sh(&format!("ls {stem}*")).code != 0);
+        world.origin.sh("rm ~/hang").ok();
+        wait_for("the connection closes", || server.is_idle());
+    }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_server_that_takes_one_session_on_a_connection_still_works() {
+    let world = World::new();
+    let server = counting(&world, "[ $(grep -c \"$SSH_CONNECTION\" ~/sessions) = 1 ] || exit 1");
+    client(&world, "ann", &server, "user").abcd(RESERVE).ok().never_says("warning");
+    assert_eq!(used(&world), (4, 3));
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_persons_own_master_is_used_and_left_alone() {
+    let world = World::new();
+    let server = counting(&world, "");
+    let ann = client(&world, "ann", &server, "user");
+    let own = format!(
+        "{} -o ControlMaster=auto -o ControlPath={}/own -o ControlPersist=60",
+        ann.env.last().unwrap().1,
+        ann.home.display()
+    );
+    let ann = ann.with("GIT_SSH_COMMAND", &own);
+    ann.git("fetch -q");
+    ann.abcd(RESERVE).ok();
+    assert_eq!(used(&world), (4, 1));
+    ann.sh("$GIT_SSH_COMMAND -O exit host").ok();
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_kept_connection_serves_the_next_command_of_the_same_key_until_its_time_is_up() {
+    let world = World::new();
+    let server = counting(&world, "");
+    let ann = client(&world, "ann", &server, "user");
+    ann.git("config abcd.keepConnection 10s");
+    ann.abcd(RESERVE).ok();
+    ann.abcd("peers").ok();
+    assert_eq!(used(&world), (4, 1));
+    let other_key = ann.env.last().unwrap().1.replace("/user", "/other");
+    ann.with("GIT_SSH_COMMAND", &other_key).abcd("peers").exits(1).says("Permission denied");
+    wait_for("the connection closes", || server.is_idle());
 }

@@ -170,3 +170,13 @@ fn the_demo_needs_no_set_up_and_touches_nothing() {
     assert_eq!(story["steps"][1]["exit_code"], 3);
     assert_eq!((files(), fs::read_dir(scratch).unwrap().count()), (before, 0));
 }
+
+#[test]
+#[ignore = "needs script"]
+fn only_a_terminal_is_told_what_a_slow_step_waits_for() {
+    let (_world, pat) = crate::fixtures::alone();
+    pat.on_connection("n=0; until grep -qs 'waiting for' ~/typescript || [ $((n += 1)) = 200 ]; do sleep 0.05; done");
+    pat.run("script", &["-qefc", "git abcd peers", "../typescript"]).ok().says("waiting for a read of the remote");
+    pat.on_connection("sleep 0.7");
+    assert_eq!(pat.abcd("peers").ok().stderr, "");
+}

@@ -15,7 +15,7 @@ fn a_new_hosted_clone_is_mended_by_install() {
     pat.abcd("install --username pat").ok();
     let before = world.refs();
     let report = pat.abcd("doctor").ok().never_says("problem").never_says("anthropic");
-    assert_eq!((report.stdout.lines().count(), world.refs()), (9, before));
+    assert_eq!((report.stdout.lines().filter(|line| line.starts_with("ok")).count(), world.refs()), (9, before));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod install;
 mod managers;
 mod own_hooks;
 mod packaging;
+mod unhooked;
 
 use crate::fixtures::{empty_commit, hooked, hooks_and_config};
 use crate::world::Person;
@@ -36,6 +37,7 @@ fn both_hooks_run(person: &Person) {
 /// The same person, with a PATH that lacks this package's programs.
 fn without_programs(person: &Person) -> Person {
     let path = std::env::var_os("PATH").unwrap();
-    let others = std::env::split_paths(&path).filter(|dir| !dir.join("abcd-pre-push").exists());
+    let dirs = [person.home.join("bin")].into_iter().chain(std::env::split_paths(&path));
+    let others = dirs.filter(|dir| !dir.join("abcd-pre-push").exists());
     person.with("PATH", std::env::join_paths(others).unwrap().to_str().unwrap())
 }

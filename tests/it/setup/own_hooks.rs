@@ -66,7 +66,6 @@ fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
         ("git config --global core.hooksPath '~/global'", "../global/pre-push", LOG.to_owned()),
         ("rm -r .git/hooks && ln -s ../linked .git/hooks", "linked/pre-push", LOG.to_owned()),
         ("true", HOOK, format!("# one day: abcd-pre-push\n{LOG}")),
-        ("true", HOOK, format!(": $(basename \"$0\") $(readlink \"$0\")\n{LOG}")),
     ] {
         let world = World::new();
         let pat = world.person("pat");
@@ -80,10 +79,13 @@ fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
         both_hooks_run(&pat);
         pat.abcd("install").ok().says("nothing to change");
 
-        without_programs(&pat).git("push origin main:colleague");
-        assert_eq!(pat.read("../ran"), "ran\nran\n");
-        without_programs(&pat).abcd("doctor").exits(1).says("looks for abcd-pre-push on PATH");
+        let desktop = without_programs(&pat);
+        desktop.try_git("push origin main:abcd-reserved/iss-3").exits(1).says("no passing preflight");
+        assert!(!pat.read(hook).contains(env!("CARGO_MANIFEST_DIR")));
         pat.abcd("uninstall").ok().says("remove the lines that call abcd-pre-push");
+        desktop.git("push origin main:colleague");
+        assert_eq!(pat.read("../ran"), "ran\nran\n");
+        desktop.abcd("doctor").exits(1).says("does not find abcd-pre-push");
     }
 }
 
@@ -137,4 +139,51 @@ fn where_hooks_are_turned_off_the_guard_is_the_way() {
     pat.abcd("install --guard").ok().never_says("to do");
     pat.abcd("doctor").ok();
     pat.try_git("push origin main:abcd-reserved/iss-1").exits(1).says("no passing preflight");
+}
+
+#[test]
+fn a_kept_hook_that_goes_by_its_own_path_behaves_as_before() {
+    let perl = "#!/usr/bin/env perl\nuse Cwd 'abs_path'; exec abs_path($0) . '.d/check'";
+    for script in [
+        "#!/bin/sh\nfor part in \"$0.d\"/*; do [ ! -x \"$part\" ] || \"$part\"; done",
+        "#!/bin/sh\nself=$(readlink -f \"$0\"); \"${self%/*}/../../.git/hooks/${self##*/}.d/check\"",
+        "#!/bin/sh\nfor part in \"$0\".*; do [ ! -d \"$part\" ] || \"$part/check\" || exit; done",
+        perl,
+    ] {
+        let world = World::new();
+        let pat = world.person("pat");
+        if script == perl && pat.sh("perl -MCwd -e1").code != 0 {
+            continue;
+        }
+        pat.feed("sh", &["-c", &format!("cat >{HOOK} && chmod +x {HOOK}")], format!("{script}\n")).ok();
+        pat.abcd("install").ok().never_says("to do");
+        pat.try_git("push origin main:first");
+        // A part that comes later is found too.
+        pat.script(format!("{HOOK}.d/check"), LOG);
+        both_hooks_run(&pat);
+        pat.abcd("uninstall").ok();
+        assert_eq!(pat.sh("ls -d .git/hooks*").stdout, ".git/hooks\n");
+    }
+}
+
+#[test]
+fn what_a_kept_hook_writes_beside_itself_and_later_edits_to_it_count() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.script(HOOK, "echo first >>\"$0.log\"");
+    pat.abcd("install").ok();
+    pat.git("push origin main:a");
+    pat.script(format!("{HOOK}.abcd-kept"), "echo second >>\"$0.log\"");
+    pat.git("push origin main:b");
+    assert_eq!(pat.read(format!("{HOOK}.log")), "first\nsecond\n");
+}
+
+#[test]
+fn doctor_warns_of_lines_that_look_only_on_path() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.git("config core.hooksPath tracked");
+    let old = "[ -n \"$ABCD_GATE_PASSED\" ] || { command -v abcd-pre-push >/dev/null && exec abcd-pre-push --then \"$0\" -- \"$@\"; }";
+    pat.script("tracked/pre-push", old);
+    pat.abcd("doctor").ok().says("do nothing where abcd-pre-push is not on PATH").says("abcd_gate=");
 }

@@ -1,5 +1,7 @@
 //! The hooks directory: whose it is, putting the shim there, and taking it away.
 
+mod advice;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,7 +10,8 @@ use super::Changes;
 use super::git_config::Journal;
 use super::shim::{self, PROGRAM};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Remote, hooks_dir};
+use crate::gate::Mirror;
+use crate::git::{CONFIG_HOOK, Remote, has_config_hooks, hooks_dir};
 use crate::local::Checkout;
 use crate::sys::{files, process};
 
@@ -30,7 +33,7 @@ enum Owner {
     Lefthook,
     /// `core.hooksPath` names no directory, as `/dev/null` does.
     Nobody,
-    /// Tracked, global, or holding a hook that cannot be moved or that calls the gate itself.
+    /// Tracked, global, or holding a hook that calls the gate itself.
     Other,
 }
 
@@ -50,11 +53,6 @@ fn is_there(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-fn lfs_script(path: &str) -> String {
-    let path = shell_words::quote(path);
-    format!("run:\n    printf '#!/bin/sh\\ngit lfs pre-push \"$@\"\\n' >>{path} && chmod +x {path}")
-}
-
 impl<'a> Hooks<'a> {
     pub fn find(checkout: &'a Checkout) -> Result<Self> {
         let repo = &checkout.repo;
@@ -62,7 +60,7 @@ impl<'a> Hooks<'a> {
         let dir = dir.canonicalize().unwrap_or(dir);
         let setting = repo.config()?.get("core.hookspath");
         let hook = text_of(&dir.join(HOOK));
-        let is_movable = shim::is_shim(&hook) || (shim::call_of(&hook).is_some() && !hook.contains(PROGRAM));
+        let is_movable = shim::is_shim(&hook) || !hook.contains(PROGRAM);
         // Husky's directory may have any name, and the scripts that it generates are in `_` below it.
         let owner = if setting.is_some_and(|path| path.contains(".husky") || path.ends_with("/_")) {
             Owner::Husky
@@ -112,60 +110,8 @@ impl<'a> Hooks<'a> {
         text_of(&self.checkout.top.join(".gitattributes")).contains("filter=lfs") || !stored.is_empty()
     }
 
-    /// `git lfs install` leaves a hook that is not its own alone, and large files then stay behind unnoticed.
-    /// The shim stands in for it, unless it has a hook of the user's to run or cannot find the stored files.
-    pub fn lfs_advice(&self) -> Result<Option<String>> {
-        let kept = self.dir.join(KEPT);
-        let has_own = files::is_executable(&kept);
-        let runs = [&kept, &self.dir.join(LEGACY)].iter().any(|path| text_of(path).contains("lfs pre-push"))
-            || (!has_own && self.checkout.repo.config()?.get("lfs.storage").is_none());
-        let advice = match shell_words::quote(&self.shown(&kept)) {
-            _ if shim::is_pre_commit(&text_of(&kept)) => lfs_script(&self.shown(&self.dir.join(LEGACY))),
-            path if has_own => format!("add this line to {path}:\n    git lfs pre-push \"$@\" || exit"),
-            _ => lfs_script(&self.shown(&kept)),
-        };
-        Ok((self.owner == Owner::Clone && self.uses_lfs() && !runs)
-            .then(|| format!("Git LFS's hook does not run, so large files would not be pushed; {advice}")))
-    }
-
-    /// What makes the hook run.
-    pub fn advice(&self) -> String {
-        let (script, hook) = (self.shown(&self.script()), self.dir.join(HOOK));
-        let has_lines = text_of(&self.script()).contains(PROGRAM);
-        match self.owner {
-            Owner::Clone => "run `git abcd install`".to_owned(),
-            Owner::Nobody => "core.hooksPath turns all hooks off; unset it and run `git abcd install`, or run `git abcd install --guard`, which needs no hook".to_owned(),
-            _ if has_lines && process::on_path(PROGRAM).is_none() => {
-                format!("{script} looks for {PROGRAM} on PATH; put it there")
-            }
-            Owner::Husky if has_lines && !is_there(&hook) => format!(
-                "husky has not made {} in this worktree; run `npx husky`, or `git abcd install --guard`, which covers every worktree",
-                self.shown(&hook)
-            ),
-            Owner::Lefthook if self.lefthook_rc().is_none() => format!(
-                "lefthook owns the hooks here; put these lines in {script}:\n{}\n  \
-                 Then add the line `rc: {LEFTHOOK_RC}` to lefthook.yml, and run `lefthook install`.",
-                shim::sourced_lines()
-            ),
-            _ if has_lines && !files::is_executable(&hook) => {
-                format!("git passes over a hook that is not executable; run `chmod +x {}`", shell_words::quote(&self.shown(&hook)))
-            }
-            Owner::Lefthook => {
-                format!("lefthook owns the hooks here; put these lines at the end of {script}:\n{}", shim::sourced_lines())
-            }
-            Owner::Husky => {
-                format!("husky owns the hooks here; put these lines at the top of {script}:\n{}", shim::lines(r#"sh -e "$0""#))
-            }
-            Owner::Other if !is_there(&hook) => format!(
-                "the hooks directory is shared, so it is left alone; create {script} with these lines, and make it executable:\n    #!/bin/sh\n{}",
-                shim::lines(r#""$0""#)
-            ),
-            Owner::Other => format!(
-                "{script} is shared or cannot be moved, so it is left alone; put these lines at its top, after the `#!` line:\n{}\n  \
-                 If it is no shell script, call it from one that has those lines.",
-                shim::lines(r#""$0""#)
-            ),
-        }
+    fn launcher(&self) -> PathBuf {
+        self.checkout.repo.shared_state().join(shim::LAUNCHER)
     }
 
     pub fn are_off(&self) -> bool {
@@ -184,16 +130,18 @@ impl<'a> Hooks<'a> {
     /// Gives the real hook a push that the gate must refuse. That shows that the gate is reached, gets
     /// git's input and has its answer honoured, and no hook behind it runs.
     pub fn refuses_a_bad_push(&self) -> Result<bool> {
-        let Some(known) = self.checkout.repo.resolve("HEAD")?.filter(|_| self.is_present()) else {
-            return Ok(self.is_present());
+        let (in_config, is_present) = (self.checkout.repo.has_config_gate()?, self.is_present());
+        let Some(known) = self.checkout.repo.resolve("HEAD")?.filter(|_| in_config || is_present) else {
+            return Ok(in_config || is_present);
         };
         let line = format!(
             "(delete) {} {}doctor {known}\n",
             "0".repeat(known.to_string().len()),
             Remote::head(Remote::PREFIX)
         );
-        let hook = self.dir.join(HOOK);
-        let command = duct::cmd!("sh", "-c", r#""$0" "$1" "$1""#, &hook, self.checkout.remote()?.name())
+        let (hook, own) = (self.dir.join(HOOK), self.checkout.repo.config()?.get(&format!("{CONFIG_HOOK}.command")));
+        let script = format!(r#"{} "$1" "$1""#, own.filter(|_| in_config).unwrap_or(r#""$0""#));
+        let command = duct::cmd!("sh", "-c", script, &hook, self.checkout.remote()?.name())
             .dir(&self.checkout.top)
             .stdin_bytes(line);
         let ran = process::capture(&command, Some(PROBE_DEADLINE)).on_file("run", &hook)?;
@@ -204,25 +152,39 @@ impl<'a> Hooks<'a> {
         fs::rename(self.dir.join(from), self.dir.join(to)).on_file("move", &self.dir.join(from))
     }
 
-    pub(super) fn install(&self, changes: &mut Changes, journal: &mut Journal) -> Result<()> {
-        if self.owner != Owner::Clone {
-            if !self.refuses_a_bad_push()? {
-                changes.to_do.push(self.advice());
-            }
-            return Ok(());
-        }
+    /// Says whether the gate is to be made a hook in config, since the file is not ours to edit.
+    pub(super) fn install(&self, changes: &mut Changes, journal: &mut Journal) -> Result<bool> {
         let beside = std::env::current_exe()
             .ok()
             .map(|own| own.with_file_name(PROGRAM))
             .filter(|path| files::is_executable(path));
-        let program = beside.or_else(|| process::on_path(PROGRAM));
-        let program = program.ok_or_else(|| {
+        let program = beside.or_else(|| process::on_path(PROGRAM)).ok_or_else(|| {
             Error::new(
                 Code::Setup,
                 format!("{PROGRAM} is neither beside git-abcd nor on PATH"),
                 "install all three programs, with install.sh or `cargo install`",
             )
         })?;
+        // Whether or not it is needed yet, since a manager and its lines may come with the next pull.
+        if !changes.dry_run {
+            files::replace(&self.launcher(), shim::launcher(&program).as_bytes(), 0o755)?;
+        }
+        if self.checkout.repo.has_config_gate()? {
+            return Ok(false);
+        }
+        if self.owner == Owner::Clone {
+            return self.install_shim(&program, changes, journal).map(|()| false);
+        }
+        if self.refuses_a_bad_push()? {
+            return Ok(false);
+        }
+        let is_free = self.checkout.repo.config()?.get(&format!("{CONFIG_HOOK}.event")).is_none();
+        let in_config = self.owner != Owner::Nobody && is_free && has_config_hooks()?;
+        changes.to_do.extend((!in_config).then(|| self.advice()));
+        Ok(in_config)
+    }
+
+    fn install_shim(&self, program: &Path, changes: &mut Changes, journal: &mut Journal) -> Result<()> {
         let (hook, kept) = (self.dir.join(HOOK), self.dir.join(KEPT));
         let present = text_of(&hook);
         let foreign = is_there(&hook) && !shim::is_shim(&present);
@@ -243,9 +205,7 @@ impl<'a> Hooks<'a> {
                 format!("merge the two into {KEPT}, delete {HOOK}, then run `git abcd install` again"),
             ));
         }
-        let call =
-            shim::call_of(&text_of(if foreign { &hook } else { &kept })).unwrap_or_else(|| r#""$kept""#.to_owned());
-        let text = shim::text(&program, &call);
+        let text = shim::text(program);
         if foreign {
             let result = if files::is_executable(&hook) {
                 "it still runs, except on reservations"
@@ -295,6 +255,7 @@ impl<'a> Hooks<'a> {
             .into_iter()
             .filter(|dir| dir.canonicalize().is_ok_and(|dir| dir.starts_with(&self.checkout.repo.common_dir)))
         {
+            Mirror::remove_beside(&dir);
             let here = Self { dir, ..*self };
             for name in [HOOK, LEGACY, OLD].into_iter().filter(|name| shim::is_shim(&text_of(&here.dir.join(name)))) {
                 let verb = if is_there(&here.dir.join(KEPT)) { "put your hook back as" } else { "remove the hook" };
@@ -328,7 +289,12 @@ impl<'a> Hooks<'a> {
     /// Says so when git finds the hook here but not in the worktree at `top`, and no guard stands in.
     pub fn missing_from(&self, top: &Path) -> Result<Option<String>> {
         let (config, is_guarded) = (self.checkout.repo.config()?, super::git_config::is_guarded(&self.checkout.repo)?);
-        let dir = config.get("core.hookspath").filter(|_| self.is_relative && self.is_present() && !is_guarded);
+        let dir = config.get("core.hookspath").filter(|_| {
+            self.is_relative
+                && self.is_present()
+                && !is_guarded
+                && !self.checkout.repo.has_config_gate().unwrap_or(false)
+        });
         Ok(dir
             .filter(|dir| !top.join(dir).join(HOOK).exists())
             .map(|dir| format!("the worktree {} lacks the hook, because it has no {dir}/{HOOK}", top.display())))

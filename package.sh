@@ -1,0 +1,38 @@
+#!/bin/sh
+# Builds a release for this machine's system and processor into DIR (default: target/dist): an archive with its
+# checksum, and a Python wheel. It needs cargo, python3 and maturin, and on Linux zig: pip install 'maturin[zig]'.
+set -eu
+
+out=${1:-$(dirname -- "$0")/target/dist}
+mkdir -p "$out"
+out=$(CDPATH="" cd -- "$out" && pwd)
+CDPATH="" cd -- "$(dirname -- "$0")"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+target=$(rustc --print host-tuple)
+case $target in
+  # Zig links against an old glibc, whatever this machine has.
+  *-linux-gnu) set -- --zig --compatibility manylinux_2_28 ;;
+  *) set -- ;;
+esac
+# A panic names its source file, which for a dependency would be in the builder's home.
+export RUSTFLAGS="${RUSTFLAGS-} --remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo"
+maturin build --release --locked --target "$target" --out "$work" "$@"
+
+# The archive has the wheel's very programs.
+python3 -m zipfile -e "$work"/*.whl "$work/wheel"
+mv "$work"/wheel/*.data/scripts "$work/bin"
+chmod 755 "$work"/bin/*
+version=$("$work/bin/git-abcd" --version)
+name=git-abcd-${version##* }-$target
+mkdir "$work/$name"
+mv "$work/bin" "$work/$name"
+"$work/$name/bin/git-abcd" generate "$work/$name" >/dev/null
+cp -R LICENSE README.md install.sh docs "$work/$name"
+COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" -C "$work" "$name"
+mv "$work"/*.whl "$out"
+
+cd "$out"
+if command -v sha256sum >/dev/null; then sha256sum "$name.tar.gz"; else shasum -a 256 "$name.tar.gz"; fi >"$name.tar.gz.sha256"
+ls "$out"
