@@ -143,7 +143,10 @@ pub enum Command {
     Ids,
     /// Write the man pages and shell completions under DIR/share
     #[command(hide = true)]
-    Generate { dir: std::path::PathBuf },
+    Generate {
+        /// A prefix, such as ~/.local
+        dir: std::path::PathBuf,
+    },
     /// Watch two people use it, on a temporary remote
     #[command(after_help = "Example:\n  git abcd demo")]
     Demo,

@@ -237,7 +237,7 @@ fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
     out.show(&drained, text::lanes::drained)?;
     if drained.lanes.iter().any(|lane| lane.result == LaneResult::NotLanded) {
         out.hint(
-            "what is not landed stays reserved: mend what git reported and drain again, \
+            "what is not landed stays reserved: drain again once the cause is gone, \
              or give it up with `git abcd build <id> --release`",
         );
     }

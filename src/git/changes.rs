@@ -23,14 +23,17 @@ impl Repo {
 
     /// What `git status` would list, whatever the user's settings hide from it.
     pub fn unsaved(&self) -> Result<Vec<String>> {
-        let status = self.query([
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            confined::submodules_flag(),
-        ]);
+        self.status("--untracked-files=all")
+    }
+
+    /// The same, among the files that git tracks.
+    pub fn edited(&self) -> Result<Vec<String>> {
+        self.status("--untracked-files=no")
+    }
+
+    fn status(&self, untracked: &str) -> Result<Vec<String>> {
+        let status =
+            self.query(["status", "--porcelain", "-z", "--no-renames", untracked, confined::submodules_flag()]);
         Ok(status.fields()?.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
     }
 

@@ -87,7 +87,15 @@ impl Repo {
 
     /// Registers a worktree, with no files yet. It replaces what git still remembers of an earlier one at `dir`.
     pub fn add_worktree(&self, dir: &Path, branch: &str) -> Result<()> {
-        self.git(["worktree", "add", "-q", "-f", "-f", "--no-checkout"]).arg(dir).arg(branch).run()
+        // That one may have been moved by hand, and must not share an index with this. Git numbers a name that is taken.
+        let earlier = self.common_dir.join("worktrees").join(dir.file_name().unwrap_or_default());
+        let is_blocked =
+            earlier.exists() && self.discard_worktree(dir).is_ok() && std::fs::create_dir_all(&earlier).is_ok();
+        let added = self.git(["worktree", "add", "-q", "-f", "-f", "--no-checkout"]).arg(dir).arg(branch).run();
+        if is_blocked {
+            let _ = std::fs::remove_dir(earlier);
+        }
+        added
     }
 
     /// Writes the files of a worktree that was just added.

@@ -128,6 +128,20 @@ pub fn plan(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> 
     Ok(picks)
 }
 
+/// The records of the lanes that a drain with a command takes up again, before any new one.
+pub fn unfinished(checkout: &Checkout) -> Result<Vec<RecordId>> {
+    let lanes = Lane::all(&checkout.state)?.into_iter();
+    Ok(lanes.filter(|lane| is_resumed(lane, true)).map(|lane| lane.record).collect())
+}
+
+fn is_resumed(lane: &Lane, has_command: bool) -> bool {
+    match (lane.stage, lane.opened_by) {
+        (Stage::Opening, Opener::Drain | Opener::Worker) => true,
+        (Stage::Working | Stage::Landing, Opener::Worker) => has_command,
+        _ => false,
+    }
+}
+
 /// Logs are kept for as long as spent reservations are.
 fn prune_logs() {
     let is_old = |log: &PathBuf| {
@@ -280,14 +294,11 @@ impl Drain<'_> {
     }
 
     fn resumable(&self, lane: &Lane, view: &View) -> Option<Task> {
-        let footprint = match (lane.stage, lane.opened_by, self.worker) {
-            (Stage::Opening, Opener::Drain | Opener::Worker, _) | (Stage::Working, Opener::Worker, Some(_)) => {
-                Some(lane.footprint.clone())
-            }
-            (Stage::Landing, Opener::Worker, Some(_)) => None,
-            _ => return None,
-        };
-        Some(Task { record: lane.record.clone(), footprint, file: view.ledger.get(&lane.record).cloned() })
+        is_resumed(lane, self.worker.is_some()).then(|| Task {
+            record: lane.record.clone(),
+            footprint: (lane.stage != Stage::Landing).then(|| lane.footprint.clone()),
+            file: view.ledger.get(&lane.record).cloned(),
+        })
     }
 
     fn take(&self, task: &Task, number: usize, total: usize) -> Result<Verdict> {

@@ -9,15 +9,31 @@ use crate::sys::{process, slow};
 use crate::text::quoted;
 
 impl Lanes<'_> {
-    /// It is tried again until it has once succeeded.
-    pub(super) fn set_up(&self, lane: &Lane, repo: &Repo) -> Result<()> {
-        let (checkout, dir, record) = (self.checkout(), lane.worktree()?, &lane.record);
-        if let Err(cause) = copy_submodules(&checkout.top, &dir) {
-            let hint =
-                format!("if the work needs them, run `git submodule update --init --recursive` in {}", dir.display());
-            self.tell(Event::Trouble(Error { hint, ..cause.meaning("the lane lacks some submodules") }));
+    /// Each part is tried again until it has once been done.
+    pub(super) fn set_up(&self, lane: &mut Lane, repo: &Repo) -> Result<()> {
+        let (checkout, dir) = (self.checkout(), lane.worktree()?);
+        if std::mem::take(&mut lane.needs_submodules) {
+            if let Err(cause) = copy_submodules(&checkout.top, &dir) {
+                let hint = format!(
+                    "if the work needs them, run `git submodule update --init --recursive` in {}",
+                    dir.display()
+                );
+                self.tell(Event::Trouble(Error { hint, ..cause.meaning("the lane lacks some submodules") }));
+            }
+            lane.save(&checkout.state)?;
         }
-        let Some(line) = &checkout.settings()?.lane_setup.clone() else { return Ok(()) };
+        if lane.needs_setup
+            && let Some(line) = &checkout.settings()?.lane_setup
+        {
+            self.run_setup(line, lane, repo)?;
+            lane.needs_setup = false;
+            lane.save(&checkout.state)?;
+        }
+        Ok(())
+    }
+
+    fn run_setup(&self, line: &str, lane: &Lane, repo: &Repo) -> Result<()> {
+        let (checkout, dir, record) = (self.checkout(), lane.worktree()?, &lane.record);
         let failed = |why: String, remedy: &str| {
             let hint = format!("{remedy}; `git abcd build {record}` tries again");
             Err(Error::new(Code::Setup, format!("the lane of {record} is not set up: abcd.laneSetup {why}"), hint))

@@ -70,7 +70,10 @@ pub struct Lane {
     /// What its branch has before `run`.
     #[serde(default = "usual_prefix")]
     pub prefix: String,
-    /// From when its worktree is made until its submodules and `abcd.laneSetup` have been seen to.
+    /// From when its worktree is made until its submodules have been seen to.
+    #[serde(default)]
+    pub needs_submodules: bool,
+    /// From then until `abcd.laneSetup`, which may be set only later, has succeeded.
     #[serde(default)]
     pub needs_setup: bool,
     /// The tree that a landing has put in the index, until that is committed.
@@ -97,6 +100,7 @@ impl Lane {
     pub fn new(record: &RecordId, opened_by: Opener, prefix: String) -> Self {
         Self {
             prefix,
+            needs_submodules: false,
             needs_setup: false,
             staged: None,
             moved_to: None,

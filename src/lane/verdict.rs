@@ -53,7 +53,8 @@ impl Drain<'_> {
         claim: &Running<'_>,
     ) -> Result<Verdict> {
         let (lanes, record, dir) = (self.lanes, &task.record, lane.worktree()?);
-        let found = |repo: Repo| Result::Ok((repo.resolve("HEAD")?, repo.unsaved()?));
+        // A command that fails on every issue may still leave a log of its own.
+        let found = |repo: Repo| Result::Ok((repo.resolve("HEAD")?, repo.edited()?));
         let before = Repo::open(&dir).and_then(found)?;
         let ending = lanes.tap(lane).and_then(|tap| {
             let file = task.file.as_ref().map(|file| file.path.as_str());

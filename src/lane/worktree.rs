@@ -24,20 +24,21 @@ impl Lanes<'_> {
     pub(super) fn check_out(&self, lane: &mut Lane) -> Result<Repo> {
         let (checkout, dir) = (self.checkout(), lane.worktree()?);
         if !is_made(lane, &dir) {
-            (lane.checked_out, lane.needs_setup) = (false, true);
+            let was_made = lane.checked_out;
+            (lane.checked_out, lane.needs_submodules, lane.needs_setup) = (false, true, true);
             lane.save(&checkout.state)?;
-            self.make(lane, &dir)
-                .map_err(|cause| cause.meaning(&format!("{} is reserved, but has no lane yet", lane.record)))?;
+            self.make(lane, &dir).map_err(|cause| {
+                cause.meaning(&format!("{} is reserved, but its lane has no worktree", lane.record))
+            })?;
+            if was_made {
+                self.tell(Event::WorktreeRemade(dir.clone()));
+            }
         }
         let repo = self.open_worktree(&dir)?;
         checkout.adopt(&repo)?;
         lane.checked_out = true;
         lane.save(&checkout.state)?;
-        if lane.needs_setup {
-            self.set_up(lane, &repo)?;
-            lane.needs_setup = false;
-            lane.save(&checkout.state)?;
-        }
+        self.set_up(lane, &repo)?;
         Ok(repo)
     }
 

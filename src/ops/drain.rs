@@ -49,6 +49,8 @@ impl Drain {
 
 #[derive(Serialize)]
 pub struct DrainPlan {
+    /// Lanes that an earlier drain left.
+    pub unfinished: Vec<RecordId>,
     pub ready: Vec<Ready>,
     pub excluded: Vec<Excluded>,
     pub view: Age,
@@ -67,7 +69,13 @@ pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
     };
     let mut picks = lane::drain::plan(checkout, &view, &asked.filter)?;
     picks.ready.truncate(asked.max.unwrap_or(usize::MAX));
-    Ok(DrainPlan { excluded: Excluded::all(&picks, &wording), ready: picks.ready, view: Age::of(checkout)?, wording })
+    Ok(DrainPlan {
+        unfinished: lane::drain::unfinished(checkout)?,
+        excluded: Excluded::all(&picks, &wording),
+        ready: picks.ready,
+        view: Age::of(checkout)?,
+        wording,
+    })
 }
 
 #[derive(Serialize)]

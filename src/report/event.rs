@@ -11,7 +11,7 @@ use crate::claim::outcome::Outcome;
 use crate::claim::path::RepoPath;
 use crate::claim::record::RecordId;
 use crate::claim::view::Reservation;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::git::{Notice, Remote};
 use crate::local::typed_paths::Doubt;
 use crate::object::ObjectId;
@@ -124,6 +124,7 @@ pub enum Event {
     StaleFootprint(Vec<RepoPath>),
     /// What was done to the lane, so that it could go on.
     Mended(String),
+    WorktreeRemade(PathBuf),
     /// A field of the record that a flag was given for.
     FieldStands(&'static str),
     HookMissing(String),
@@ -206,7 +207,9 @@ impl Event {
             Self::NoLongerClean(..) => {
                 Some("agree with them who merges first; the second resolves the conflict".to_owned())
             }
+            Self::WorktreeRemade(_) => Some("if you moved it, copy what you had not committed from there".to_owned()),
             Self::Trouble(cause) => Some(cause.hint.clone()),
+            Self::NotLanded { cause, .. } if cause.code == Code::Git => Some(cause.hint.clone()),
             _ => None,
         }
     }
@@ -324,6 +327,9 @@ impl Event {
                 ),
             ),
             Self::Mended(what) => (Done, what.clone()),
+            Self::WorktreeRemade(dir) => {
+                (Warning, format!("the lane's worktree was gone from {}, and is made again", dir.display()))
+            }
             Self::FieldStands(key) => {
                 (Warning, format!("the record has its {key} already, and that stands; --{key} is not used"))
             }

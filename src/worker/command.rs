@@ -87,7 +87,11 @@ impl Worker {
     fn not_started(&self, cause: &dyn std::fmt::Display) -> Error {
         Error::usage(
             format!("could not start {}: {cause}", quoted(&self.program().to_string_lossy())),
-            "name a program and its arguments after --; for a shell line, write `-- sh -c '...'`",
+            if self.names_a_file() && self.dir.join(self.program()).is_file() {
+                "make it executable, and check that its #! line names a program that exists"
+            } else {
+                "name a program and its arguments after --; for a shell line, write `-- sh -c '...'`"
+            },
         )
     }
 

@@ -39,7 +39,7 @@ impl<'a> Outage<'a> {
 
     /// `step` must be one that can be repeated.
     pub fn outlast<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
-        let mut pause = FIRST_PAUSE;
+        let (mut pause, mut told) = (FIRST_PAUSE, None);
         loop {
             let obstacle = match step() {
                 Err(cause) if may_pass(&cause) => cause,
@@ -52,10 +52,12 @@ impl<'a> Outage<'a> {
             if left.is_zero() || cutoff::has_passed() {
                 return Err(obstacle);
             }
-            self.session.tell(Event::Waiting {
-                left: TimeDelta::from_std(left).unwrap_or_default(),
-                obstacle: obstacle.clone(),
-            });
+            if told.replace(obstacle.code) != Some(obstacle.code) {
+                self.session.tell(Event::Waiting {
+                    left: TimeDelta::from_std(left).unwrap_or_default(),
+                    obstacle: obstacle.clone(),
+                });
+            }
             cutoff::sleep(pause.min(left));
             if cutoff::has_passed() {
                 return Err(obstacle);

@@ -58,7 +58,7 @@ pub fn next(next: &Next) -> String {
     with_exclusions(first, &next.excluded, next.view)
 }
 
-pub fn drain_plan(DrainPlan { ready, excluded, view, wording }: &DrainPlan) -> String {
+pub fn drain_plan(DrainPlan { unfinished, ready, excluded, view, wording }: &DrainPlan) -> String {
     let first = match (ready.as_slice(), excluded.as_slice()) {
         ([], []) => format!("no open issue to take: {}", empty_ledger(&wording.remote)),
         ([], _) => "no open issue to take".to_owned(),
@@ -66,7 +66,9 @@ pub fn drain_plan(DrainPlan { ready, excluded, view, wording }: &DrainPlan) -> S
         _ if wording.viewer.copy.is_none() => section("Would take, in some order", &ready_table(ready)),
         _ => section("Would take, in this order", &ready_table(ready)),
     };
-    with_exclusions(first, excluded, *view)
+    let resumed =
+        (!unfinished.is_empty()).then(|| format!("a drain with a command first resumes {}\n", join(unfinished)));
+    with_exclusions(resumed.unwrap_or_default() + &first, excluded, *view)
 }
 
 pub fn drained(drained: &Drained) -> String {

@@ -18,7 +18,7 @@ fn results(run: &Run) -> Vec<String> {
 #[test]
 fn three_failures_in_a_row_that_changed_nothing_stop_the_drain_and_count_against_no_issue() {
     let world = ledger(5);
-    let ann = worker(&world, "ann", "echo log in again >&2; exit 1");
+    let ann = worker(&world, "ann", "echo log in again | tee agent.log >&2; exit 1");
     let run = ann.abcd("drain -- work").exits(2).says("failed on 3 issues in a row and changed nothing");
     run.says("--keep-going").says("~/.abcd.noindex/logs/iss-").says("released 3");
     assert_eq!((worked(&world).len(), handed_back(&world, 5)), (3, vec![]));
@@ -52,6 +52,7 @@ fn a_preflight_that_fails_on_the_default_branch_too_keeps_the_work_until_that_is
     ann.git("config abcd.preflight 'test -e mended'");
     ann.abcd("drain -- work").exits(2).says("fails on the default branch too").says("not landed 1");
     ann.abcd("drain --keep-going -- work").exits(2).says("not landed 2");
+    ann.abcd("drain --dry-run").ok().says("first resumes iss-1, iss-2");
     assert!(handed_back(&world, 2).is_empty() && published(&world).is_empty());
     world.land("Mend", &[("mended", "yes\n")]);
     ann.abcd("drain -- work").ok().says("landed 2");
@@ -154,4 +155,22 @@ fn a_lane_setup_that_fails_stops_the_drain_and_holds_nothing() {
         assert!(worked(&world).is_empty() && handed_back(&world, 2).is_empty());
         assert_eq!(ann.abcd("peers --json").ok().json()["live_by_holder"], json!({}));
     }
+}
+
+#[test]
+fn a_setup_that_is_given_late_runs_in_the_lane_that_waits_for_it() {
+    let world = ledger(1);
+    let ann = worker(&world, "ann", "");
+    ann.sh("echo .env >.git/info/exclude && git config abcd.preflight 'test -e .env'").ok();
+    ann.abcd("drain -- work").exits(2).says("not landed 1");
+    ann.git("config abcd.laneSetup 'touch .env'");
+    ann.abcd("drain -- work").ok().says("landed 1");
+}
+
+#[test]
+fn a_drain_names_the_setting_for_a_message_that_a_hook_refuses() {
+    let world = ledger(1);
+    let ann = worker(&world, "ann", "");
+    ann.script(".git/hooks/commit-msg", "! grep -q Assisted-by \"$1\"");
+    ann.abcd("drain -- work").exits(2).says("set abcd.landMessage");
 }

@@ -193,3 +193,14 @@ fn git_is_told_to_remove_a_worktree_only_once_its_files_are_out_of_the_way() {
     tidied_after_merge(&world, &pat, &lane);
     assert_eq!(pat.sh("cd; ls asked slow; ls -A .abcd.noindex/lanes").stdout, "asked\n");
 }
+
+#[test]
+fn a_worktree_that_was_moved_by_hand_keeps_its_files_and_shares_no_index_with_the_new_one() {
+    let (_world, pat) = one_issue();
+    let lane = Lane::worked(&pat, "iss-1");
+    pat.sh(&format!("mv '{}' ../moved && echo unsaved >../moved/src/a.rs", lane.inside.dir.display())).ok();
+    pat.abcd("build iss-1").ok().says("is made again").says("if you moved it");
+    assert_ne!(pat.read("../moved/.git"), lane.inside.read(".git"));
+    assert_eq!(pat.read("../moved/src/a.rs"), "unsaved\n");
+    lane.land();
+}
