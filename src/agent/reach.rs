@@ -30,6 +30,12 @@ pub struct Edit {
     pub links: Vec<RepoPath>,
 }
 
+impl Edit {
+    pub fn paths(&self) -> Vec<RepoPath> {
+        [&self.files[..], &self.links].concat()
+    }
+}
+
 /// The top of the repository that `dir` is in. A `.git` in a directory that the repository around it tracks makes
 /// no other: git itself goes on tracking those files.
 fn top_around<'a>(dir: &'a Path, may_open: &dyn Fn(&Path) -> bool) -> Option<&'a Path> {

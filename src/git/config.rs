@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::Result;
 use crate::sys::sharing::Sharing;
 
+#[derive(Serialize, Deserialize)]
 struct Entry {
     scope: String,
     key: String,
@@ -15,6 +18,7 @@ struct Entry {
 }
 
 /// Keys are asked for as git lists them: section and name in lower case.
+#[derive(Serialize, Deserialize)]
 pub struct Config(Vec<Entry>);
 
 impl Config {

@@ -24,6 +24,7 @@ const TREE_LIMIT: usize = 64 << 20;
 
 pub struct Repo {
     pub(super) store: Box<dyn Store>,
+    pub(super) is_native: bool,
     /// Every command for this repository starts from this one.
     base: Git,
     config: OnceCell<Config>,
@@ -57,6 +58,7 @@ impl Repo {
     }
 
     fn load(native: Option<git2::Repository>, base: Git) -> Result<Self> {
+        let is_native = native.is_some();
         let (store, dirs): (Box<dyn Store>, Vec<PathBuf>) = match native {
             Some(repository) => {
                 let dirs = [repository.path(), repository.commondir()].into_iter().chain(repository.workdir());
@@ -70,6 +72,7 @@ impl Repo {
         let (git_dir, common_dir) = (dirs.next().unwrap_or_default(), dirs.next().unwrap_or_default());
         Ok(Self {
             store,
+            is_native,
             base,
             config: OnceCell::new(),
             remote: OnceCell::new(),

@@ -10,8 +10,32 @@ use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::files;
 
+/// Up to this size, reading an index here is quicker than starting git.
+const SMALL_INDEX: u64 = 128 << 10;
+
+impl Repo {
+    /// The index, if it is of a format that git2 may try.
+    pub fn native_index(&self) -> Option<PathBuf> {
+        self.is_native.then(|| self.git_dir.join("index"))
+    }
+}
+
 /// The tracked files at or below `path`, in any case, in the worktree at `top`.
-pub fn tracked_below(top: &Path, path: &str) -> Result<Vec<String>> {
+pub fn tracked_below(top: &Path, native_index: Option<&Path>, path: &str) -> Result<Vec<String>> {
+    let small = native_index.filter(|index| index.metadata().is_ok_and(|meta| meta.len() <= SMALL_INDEX));
+    // It refuses one that is split or sparse.
+    if let Some(index) = small.and_then(|index| git2::Index::open(index).ok()) {
+        let is_below = |name: &[u8]| {
+            name.split_at_checked(path.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(path.as_bytes()) && matches!(rest, [] | [b'/', ..])
+            })
+        };
+        return Ok(index
+            .iter()
+            .filter(|entry| is_below(&entry.path))
+            .map(|entry| String::from_utf8_lossy(&entry.path).into_owned())
+            .collect());
+    }
     Git::new(["ls-files", "-z", "--", &format!(":(icase){path}")])
         .env("GIT_LITERAL_PATHSPECS", "0")
         .inside(top)

@@ -25,6 +25,7 @@ pub struct LocalState {
     top: PathBuf,
     /// The worktree's own git directory, which moves with it and is never copied with its ignored files.
     pub(super) git_dir: PathBuf,
+    native_index: Option<PathBuf>,
     tracked: OnceCell<Vec<String>>,
     prepared: OnceCell<()>,
 }
@@ -33,7 +34,13 @@ impl LocalState {
     /// The state of the repository's worktree, if it has one. Nothing is created until something is written.
     pub fn of(repo: &Repo) -> Option<Self> {
         let (top, git_dir) = (repo.work_tree.clone()?, repo.git_dir.clone());
-        Some(Self { top, git_dir, tracked: OnceCell::new(), prepared: OnceCell::new() })
+        Some(Self {
+            top,
+            git_dir,
+            native_index: repo.native_index(),
+            tracked: OnceCell::new(),
+            prepared: OnceCell::new(),
+        })
     }
 
     pub fn at(top: &Path) -> Option<Self> {
@@ -66,7 +73,7 @@ impl LocalState {
         if name.starts_with(LOCKS) {
             return Ok(true);
         }
-        let list = || tracked_below(&self.top, ROOT);
+        let list = || tracked_below(&self.top, self.native_index.as_deref(), ROOT);
         let wanted = format!("{ROOT}/{name}");
         Ok(!self.tracked.get_or_try_init(list)?.iter().any(|tracked| tracked.eq_ignore_ascii_case(&wanted)))
     }

@@ -2,8 +2,9 @@
 
 use crate::claim::branch::is_branch_name;
 use crate::error::{Code, Error, Result};
-use crate::git::{Config, Repo};
+use crate::git::{Config, Repo, is_confined};
 use crate::object::Kind;
+use crate::sys::files;
 use crate::text::decode;
 
 pub const TEAM_FILE: &str = ".abcdconfig";
@@ -58,11 +59,29 @@ impl TeamFile {
         let config = match object.data_if(Kind::Blob) {
             // Text pasted from a browser has no-break spaces, which git does not take for spaces.
             Some(bytes) => {
-                Config::parse_text(&decode(&bytes).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))?
+                parse(repo, &decode(&bytes).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))?
                     .map_err(|line| unusable(format!("line {line} is not in git's config syntax")))
             }
             None => Err(unusable("it is not a file of up to 1 MiB".to_owned())),
         };
         Ok(Some(Self { name, led_from: None, config }))
     }
+}
+
+/// An agent's hook runs before every edit, so it keeps what git made of the text, and spares itself that git.
+fn parse(repo: &Repo, text: &str) -> Result<std::result::Result<Config, String>> {
+    if !is_confined() {
+        return Config::parse_text(text);
+    }
+    let path = repo.git_dir.join("abcd-team-v1.json");
+    let kept = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<(String, Config)>(&bytes).ok());
+    if let Some((_, config)) = kept.filter(|(known, _)| known == text) {
+        return Ok(Ok(config));
+    }
+    let parsed = Config::parse_text(text)?;
+    if let Ok(config) = &parsed {
+        // Without it the next hook is only slower.
+        let _ = files::replace(&path, serde_json::json!((text, config)).to_string().as_bytes(), files::PRIVATE);
+    }
+    Ok(parsed)
 }

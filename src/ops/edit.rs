@@ -16,12 +16,13 @@ use crate::claim::policy::Policy;
 use crate::claim::shared::SharedFiles;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
+use crate::git::{Remote, Repo};
 use crate::local::{Checkout, Edits};
 use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::text::span;
 use crate::view::freshness::{self, Age};
-use crate::view::{Judged, Merges, Published};
+use crate::view::{Judged, Merges, Published, holds_around};
 use crate::work::Here;
 
 /// How long all the waiting of one hook may take, for the remote and for locks.
@@ -53,13 +54,17 @@ pub struct Rivals {
 /// It uses the network only under `abcd.edits = reserve`, and not for an edit that `is_made` already.
 pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgement> {
     let checkout = context.checkout()?;
-    // The first read of the local state starts a git, which can run while the config is read.
-    let state = &checkout.state;
-    let mode = side_by_side(|| checkout.settings()?.edits.get(), || state.copy_key()).0?;
+    // While git reads the config, the usual remote's holds can be read, and the local state, which may start a git too.
+    let (state, top, usual) = (&checkout.state, &checkout.top, Remote::default());
+    let read_ahead = || Repo::open(top).and_then(|repo| holds_around(&repo, &usual, &edit.paths(), Utc::now()));
+    let (mode, holds) =
+        side_by_side(|| checkout.settings()?.edits.get(), || side_by_side(read_ahead, || state.copy_key()).0);
+    let mode = mode?;
     if mode == Edits::Off {
         return Ok(Judgement::default());
     }
-    let judgement = look(checkout, edit, mode)?;
+    let judgement =
+        if *checkout.remote()? == usual { look_at(checkout, edit, mode, holds?) } else { look(checkout, edit, mode) }?;
     if judgement.unreserved.is_empty() {
         return Ok(judgement);
     }
@@ -84,10 +89,14 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
 
 /// By the disk alone. A file that is free, or plainly this worktree's, starts no further git.
 fn look(checkout: &Checkout, edit: &Edit, mode: Edits) -> Result<Judgement> {
-    let (paths, now) = ([&edit.files[..], &edit.links].concat(), Utc::now());
+    look_at(checkout, edit, mode, holds_around(&checkout.repo, checkout.remote()?, &edit.paths(), Utc::now())?)
+}
+
+fn look_at(checkout: &Checkout, edit: &Edit, mode: Edits, holds: Vec<Reservation>) -> Result<Judgement> {
+    let (paths, now) = (edit.paths(), Utc::now());
     let mut wanted = if mode == Edits::Reserve { edit.files.clone() } else { Vec::new() };
     let (mut found, mut seen) = (Vec::new(), None);
-    if let Some(mut view) = checkout.view_around(&paths, now)? {
+    if let Some(mut view) = checkout.view_around(holds, now)? {
         let (here, wording) =
             (Here::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
         checkout.judge(&mut view, Judged::Held, now)?;

@@ -22,6 +22,6 @@ pub use self::evidence::Judged;
 pub use self::fetcher::Fetcher;
 pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::Merges;
-pub use self::read::Scope;
+pub use self::read::{Scope, holds_around};
 pub use self::trees::Trees;
 pub use self::turn::Turn;

@@ -8,7 +8,7 @@ use crate::claim::record::RecordId;
 use crate::claim::shared::PathKind;
 use crate::claim::view::{Reservation, View};
 use crate::error::Result;
-use crate::git::Remote;
+use crate::git::{Remote, Repo};
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::text::Time;
@@ -21,22 +21,26 @@ pub enum Scope<'a> {
     All(&'a [RecordId]),
 }
 
+/// The holds on `remote` that have some of `paths`. It needs no config.
+pub fn holds_around(repo: &Repo, remote: &Remote, paths: &[RepoPath], now: Time) -> Result<Vec<Reservation>> {
+    let wanted = PathIndex::new(paths);
+    let meets = |path: &RepoPath| {
+        let key = path.key();
+        wanted.within(&key).chain(wanted.above(&key)).next().is_some()
+    };
+    history::read_those(repo, canonical(repo.refs(&remote.view_prefix())?), |tip| {
+        tip.is_held(now) && tip.footprint().iter().any(meets)
+    })
+}
+
 impl Checkout {
     pub fn view(&self, scope: Scope<'_>, now: Time) -> Result<View> {
         self.view_of(history::read_all(&self.repo, self.tips(scope)?)?, scope, now)
     }
 
-    /// Only the holds that have some of `paths`. Where there is none, nothing more is read.
-    pub fn view_around(&self, paths: &[RepoPath], now: Time) -> Result<Option<View>> {
-        let wanted = PathIndex::new(paths);
-        let meets = |path: &RepoPath| {
-            let key = path.key();
-            wanted.within(&key).chain(wanted.above(&key)).next().is_some()
-        };
-        let tips = history::read_those(&self.repo, self.tips(Scope::All(&[]))?, |tip| {
-            tip.is_held(now) && tip.footprint().iter().any(meets)
-        })?;
-        (!tips.is_empty()).then(|| self.view_of(tips, Scope::All(&[]), now)).transpose()
+    /// A view of those holds alone. Where there is none, nothing more is read.
+    pub fn view_around(&self, holds: Vec<Reservation>, now: Time) -> Result<Option<View>> {
+        (!holds.is_empty()).then(|| self.view_of(holds, Scope::All(&[]), now)).transpose()
     }
 
     pub(super) fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {

@@ -197,3 +197,18 @@ fn what_cannot_be_read_goes_ahead_with_a_warning() {
     reply(&hook(&pat, "claude", read)).passes();
     reply(&hook(&pat.at(".."), "claude", "{")).passes();
 }
+
+#[test]
+fn a_change_to_the_team_file_counts_from_the_next_edit() {
+    let (world, pat) = contested();
+    world.land("Set", &[(".abcdconfig", "[abcd]\nedits = off\n")]);
+    pat.git("fetch -q");
+    for _ in 0..2 {
+        edit(&pat, "src/a.rs").passes();
+    }
+    pat.write(".git/abcd-team-v1.json", "[");
+    edit(&pat, "src/a.rs").passes();
+    world.land("Set", &[(".abcdconfig", "[abcd]\nedits = check\n")]);
+    pat.git("fetch -q");
+    edit(&pat, "src/a.rs").denies("iss-1");
+}

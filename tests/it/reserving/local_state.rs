@@ -42,7 +42,11 @@ fn a_planted_sighting_does_not_end_a_hold() {
     let world = World::new();
     let commit = world.hold("iss-1", "quinn", OTHER_COPY, &["a"], 600, 720);
     world.land("Plant", &[(&format!("{STATE}/reservation/undated/{commit}"), &time(-600))]);
-    refused(&world, &world.person("pat"), "reserve iss-1 --footprint a", 3).says("reserved by quinn");
+    for (n, index) in ["--index-version 2", "--index-version 4", "--split-index"].iter().enumerate() {
+        let pat = world.person(&format!("pat.{n}"));
+        pat.git(&format!("update-index {index}"));
+        refused(&world, &pat, "reserve iss-1 --footprint a", 3).says("reserved by quinn");
+    }
 }
 
 #[test]
