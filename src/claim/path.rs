@@ -77,7 +77,10 @@ impl RepoPath {
             "app.all-hands.dev",
             "grok.com",
         ];
-        let (host, lower) = (self.0.split_once('/')?.0, self.0.to_ascii_lowercase());
+        let (host, below) = self.0.split_once('/')?;
+        // It may have been pasted with the brackets or quotes around it.
+        let name = host.rsplit(|c: char| !c.is_alphanumeric() && !".-_".contains(c)).next()?;
+        let lower = format!("{name}/{below}").to_ascii_lowercase();
         let is_at =
             |site: &&str| lower.trim_start_matches("www.").strip_prefix(site).is_some_and(|rest| rest.starts_with('/'));
         SITES.iter().any(is_at).then_some(host)

@@ -139,6 +139,9 @@ fn a_link_to_a_transcript_is_no_path_even_without_its_scheme() {
     for line in [
         "reserve iss-9 --footprint claude.ai/code/session_01AB",
         "reserve --add chatgpt.com/c/1",
+        "reserve iss-9 --footprint '<claude.ai/code/session_01AB>'",
+        "reserve iss-9 --footprint '[log](claude.ai/code/session_01AB)'",
+        "reserve iss-9 --footprint '\u{201c}claude.ai/code/session_01AB\u{201d}'",
         "build iss-1",
         "build itd-1",
     ] {
