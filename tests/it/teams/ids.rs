@@ -58,7 +58,8 @@ fn doctor_warns_of_a_client_that_does_not_see_them() {
             .replace(env!("CARGO_PKG_VERSION"), "0.1.0"),
         0,
     );
-    pat.abcd("doctor").ok().never_says("0.1.0");
+    pat.abcd("generate ..").ok();
+    pat.abcd("doctor").ok().never_says("warning");
     pat.abcd("reserve PROJ-1 --footprint b").ok();
     pat.abcd("doctor").ok().says("warning").says("wrote iss-2 by quinn,").never_says("iss-1");
     finds(&pat, &[]);

@@ -107,7 +107,8 @@ fn the_starter_allows_rewriting_all_but_the_default_branch_and_overwrites_nothin
 
     let quinn = world.person("quinn");
     quinn.abcd("install").ok().never_says("force pushes");
-    quinn.abcd("doctor").ok().never_says("ignored").never_says("warning  settings");
+    quinn.abcd("generate ..").ok();
+    quinn.abcd("doctor").ok().never_says("ignored").never_says("warning");
     assert_eq!([force_push(&quinn, "feature/x"), force_push(&quinn, "main")], [0, 1]);
     quinn.sh("git config abcd.allowRewrite '* !release/*' && git config --add abcd.allowRewrite release/next").ok();
     assert_eq!([force_push(&quinn, "release/1"), force_push(&quinn, "release/next")], [1, 0]);
