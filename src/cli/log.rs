@@ -6,6 +6,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::output::warn;
 use crate::report::safe;
+use crate::sys::tap::Stream;
 use crate::text::quoted;
 
 /// Every line is redacted on its way out, so no call that logs has to think of it.
@@ -14,7 +15,7 @@ struct Redacting;
 impl Write for Redacting {
     /// The subscriber writes each line whole.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        io::stderr().write_all(safe(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
+        Stream::Err.write_all(safe(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -18,7 +18,7 @@ use clap::Parser;
 use self::args::{Cli, Command};
 use self::output::Output;
 use crate::ops::Context;
-use crate::sys::slow;
+use crate::sys::{outlet, slow};
 
 /// Runs `git abcd` on this process's arguments.
 pub fn main() -> ExitCode {
@@ -31,9 +31,14 @@ pub fn main() -> ExitCode {
     if std::io::stderr().is_terminal() && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp)) {
         slow::tell_with(|what| output::progress(&format!("waiting for {what}")));
     }
+    if matches!(cli.command, Some(Command::Run(_) | Command::Drain(_))) {
+        outlet::detach();
+    }
     let steps_are_results = matches!(cli.command, Some(Command::Build(_) | Command::Implement(_)));
     let sink = |event| out.event(&event, steps_are_results);
     // In a directory that has been deleted, git says why there is no repository.
     let context = Context::new(std::env::current_dir().unwrap_or_else(|_| ".".into()), &sink);
-    ExitCode::from(commands::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error)))
+    let code = commands::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error));
+    outlet::flush();
+    ExitCode::from(code)
 }

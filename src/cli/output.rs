@@ -2,14 +2,15 @@
 
 use std::io::Write;
 
+use anstream::ColorChoice;
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
 use crate::error::{Error, OnFile, Result};
 use crate::report::{ErrorDocument, Event, Tone, redact, safe};
-use crate::sys::files;
 use crate::sys::tap::Stream;
+use crate::sys::{files, outlet};
 use crate::text::is_printable;
 
 pub const BOLD: Style = Style::new().bold();
@@ -38,7 +39,19 @@ pub fn section(title: &str, body: &str) -> String {
 }
 
 fn labelled(style: Style, label: &str, text: &str) {
-    let _ = writeln!(anstream::stderr(), "{} {}", paint(style, format!("{label}:")), safe(text));
+    write_aside(&format!("{} {}\n", paint(style, format!("{label}:")), safe(text)));
+}
+
+fn write_aside(text: &str) {
+    let _ = write_painted(Stream::Err, text, anstream::AutoStream::choice(&std::io::stderr()) != ColorChoice::Never);
+}
+
+/// In one write: a stripping stream would make a system call for each line.
+fn write_painted(stream: Stream, text: &str, has_colour: bool) -> std::io::Result<()> {
+    if has_colour {
+        return outlet::write(stream, text.as_bytes());
+    }
+    outlet::write(stream, anstream::adapter::strip_str(text).to_string().as_bytes())
 }
 
 pub fn warn(text: &str) {
@@ -55,10 +68,9 @@ pub fn progress(text: &str) {
 
 /// What a lane's command has printed, as it printed it. Nobody may be there to see it.
 pub fn relay(stream: Stream, bytes: &[u8]) {
-    let _ = match stream {
-        Stream::Out => std::io::stdout().write_all(bytes).and_then(|()| std::io::stdout().flush()),
-        Stream::Err => std::io::stderr().write_all(bytes),
-    };
+    if !outlet::is_full() {
+        let _ = outlet::write(stream, bytes);
+    }
 }
 
 pub fn complain(error: &Error) {
@@ -92,7 +104,7 @@ impl<W: Write> Write for Escaping<W> {
 }
 
 fn write_json(document: &impl Serialize) -> std::io::Result<()> {
-    let mut stdout = std::io::BufWriter::with_capacity(1 << 16, Escaping(std::io::stdout().lock()));
+    let mut stdout = std::io::BufWriter::with_capacity(1 << 16, Escaping(Stream::Out));
     serde_json::to_writer_pretty(&mut stdout, document)?;
     writeln!(stdout)?;
     stdout.flush()
@@ -115,7 +127,7 @@ impl Output {
             // Output that cannot be written must not stop a move half way.
             (Tone::Done, text) if is_result && !self.json => drop(write_text(&safe(&text))),
             (Tone::Done | Tone::Progress, text) => progress(&text),
-            (Tone::Relayed, text) => drop(anstream::stderr().write_all(safe(&text).as_bytes())),
+            (Tone::Relayed, text) => write_aside(&safe(&text)),
             (Tone::Warning, text) => warn(&text),
             (Tone::Next, text) if is_result => self.hint(&text),
             (Tone::Next, _) => {}
@@ -143,14 +155,11 @@ impl Output {
 }
 
 fn write_text(text: &str) -> std::io::Result<()> {
-    let text = redact(text) + "\n";
-    // One write: the stripping stream would otherwise make a system call for each line.
-    let text = if has_colour() { text } else { anstream::adapter::strip_str(&text).to_string() };
-    std::io::stdout().write_all(text.as_bytes())
+    write_painted(Stream::Out, &(redact(text) + "\n"), has_colour())
 }
 
 pub fn has_colour() -> bool {
-    anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never
+    anstream::AutoStream::choice(&std::io::stdout()) != ColorChoice::Never
 }
 
 /// Whether the reader of a pipe has gone, or the terminal has.

@@ -2,6 +2,7 @@
 
 pub mod cutoff;
 pub mod files;
+pub mod outlet;
 pub mod process;
 pub mod process_tree;
 pub mod sharing;
