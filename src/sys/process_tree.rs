@@ -57,11 +57,13 @@ impl ProcessTree {
         self.code
     }
 
-    /// Passes Ctrl-C on, unless the command has had it from the terminal and ends.
-    pub fn interrupt(&mut self) {
-        if self.ends_within(ECHO).is_none() {
+    /// Passes Ctrl-C on, unless the command has had it from the terminal and ends. It waits only until `is_late`.
+    pub fn interrupt(&mut self, is_late: impl Fn() -> bool) {
+        let is_over = |tree: &Self| tree.code.is_some() || is_late();
+        self.wait(ECHO, is_over);
+        if !is_over(self) {
             process::signal(&Self::members(), Signal::INT);
-            self.ends_within(CLEAN_UP);
+            self.wait(CLEAN_UP, is_over);
         }
     }
 
@@ -96,16 +98,18 @@ impl ProcessTree {
         process::signal(&std::mem::take(&mut self.paused), Signal::CONT);
     }
 
-    /// Ends what is left: SIGTERM, and then SIGKILL.
-    pub fn end(mut self) {
-        let left = self.left();
-        process::signal(&left, Signal::TERM);
-        process::signal(&left, Signal::CONT);
-        self.wait(CLEAN_UP, |tree| tree.left().is_empty());
+    /// Ends what is left: SIGTERM, and then SIGKILL. There is no time to clean up once it `is_late`.
+    pub fn end(mut self, is_late: impl Fn() -> bool) {
+        if !is_late() {
+            let left = self.left();
+            process::signal(&left, Signal::TERM);
+            process::signal(&left, Signal::CONT);
+            self.wait(CLEAN_UP, |tree| is_late() || tree.left().is_empty());
+        }
         self.kill();
     }
 
-    pub fn kill(mut self) {
+    fn kill(mut self) {
         self.wait(CLEAN_UP, |tree| {
             let left = tree.left();
             process::signal(&left, Signal::KILL);

@@ -147,11 +147,7 @@ impl Worker {
         });
         // What a warden that was killed has left comes to this process.
         warden.ends_within(WARDEN_PATIENCE);
-        if renewer.has_lapsed() {
-            warden.kill()
-        } else {
-            warden.end()
-        }
+        warden.end(|| renewer.has_lapsed());
         Ok(ending)
     }
 

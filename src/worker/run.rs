@@ -11,6 +11,7 @@ use crate::claim::decide::Act;
 use crate::claim::lease::{self, Lease};
 use crate::claim::message::Claim;
 use crate::claim::outcome::Outcome;
+use crate::claim::path::RepoPath;
 use crate::claim::request::{Request, Verb};
 use crate::claim::view::Reservation;
 use crate::error::{Code, Error, Result};
@@ -56,8 +57,13 @@ pub fn run(
         // A hold that is older than this command is for work that goes on.
         match earlier.as_ref().and_then(Reservation::claim) {
             _ if held.act != Act::Renewed => return release_it(),
-            _ if follow.is_some() => follow_up(),
-            Some(earlier) => restore(session, request, earlier, &held.claim),
+            // The paths that the command has changed are still changed.
+            Some(earlier) if follow.is_some() => {
+                follow_up();
+                restore(session, request, earlier, &held.claim, None);
+            }
+            Some(earlier) => restore(session, request, earlier, &held.claim, Some(&earlier.footprint)),
+            None if follow.is_some() => follow_up(),
             None => return release_it(),
         }
         None
@@ -89,13 +95,17 @@ pub fn run(
     }
 }
 
-/// Gives a hold back the paths and the time that it had before the command.
-fn restore(session: &Session<'_>, renewal: &Request, earlier: &Claim, now_held: &Claim) {
+/// Gives a hold back the time and the note that it had before the command, and these paths.
+fn restore(session: &Session<'_>, renewal: &Request, earlier: &Claim, now_held: &Claim, paths: Option<&[RepoPath]>) {
     let record = &earlier.record;
-    if earlier.footprint != now_held.footprint || earlier.term.expires_at > now_held.term.expires_at {
-        let verb = Verb::Reserve { footprint: Some(earlier.footprint.clone()), take_over: false, queued: false };
+    if paths.is_some_and(|paths| paths != now_held.footprint)
+        || earlier.term.expires_at > now_held.term.expires_at
+        || earlier.details.note != now_held.details.note
+    {
+        let verb = Verb::Reserve { footprint: paths.map(Vec::from), take_over: false, queued: false };
+        let note = Some(earlier.details.note.clone().unwrap_or_default());
         let lease = Lease::Exactly((earlier.term.expires_at - Utc::now()).clamp(lease::SHORTEST, lease::LONGEST));
-        if let Err(cause) = session.perform(&Request { verb, lease, ..renewal.clone() }) {
+        if let Err(cause) = session.perform(&Request { verb, lease, note, ..renewal.clone() }) {
             return session.tell(Event::Trouble(
                 cause.meaning(&format!("{record} is still held, but not as it was before the command")),
             ));

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 
-use super::watch::{Happened, Order, Step, Watch};
+use super::watch::{Happened, Order, Step, Watch, has_lapsed};
 use crate::sys::process;
 use crate::sys::process_tree::{POLL, ProcessTree};
 use crate::sys::signals::{Interruption, Signals, outlast_terminal};
@@ -54,14 +54,12 @@ pub fn watch_over(orders: &Path, report: &Path, program: &Path, args: &[OsString
             Step::Pause => tree.pause(),
             Step::Interrupt | Step::End | Step::Kill => {
                 let code = tree.ends_within(Duration::ZERO).unwrap_or(Interruption::Terminate.exit_code());
+                // The lease may end while the command cleans up.
+                let is_late = || step == Step::Kill || has_lapsed(watch.held_until, Utc::now());
                 if step == Step::Interrupt {
-                    tree.interrupt();
+                    tree.interrupt(is_late);
                 }
-                if step == Step::Kill {
-                    tree.kill()
-                } else {
-                    tree.end()
-                }
+                tree.end(is_late);
                 return Ok(code);
             }
         }

@@ -2,11 +2,12 @@
 
 use std::os::unix::process::CommandExt;
 
+use chrono::{SecondsFormat, TimeDelta, Utc};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{RUN, ann, fetch, lingering};
 use crate::fixtures::*;
-use crate::world::{ABCD, OTHER_COPY, Person, Run, World, wait_for};
+use crate::world::{ABCD, OTHER_COPY, Person, Run, World, claim_message, wait_for};
 
 /// Makes the run's own hold one that ends so many minutes from now, as a laptop finds on waking.
 fn age(world: &World, person: &Person, expires: i64) -> String {
@@ -133,8 +134,39 @@ fn a_signal_ends_the_wait_for_a_lock() {
 #[test]
 fn a_failure_leaves_an_earlier_hold_as_it_was() {
     let (world, ann) = ann();
-    ann.abcd("reserve iss-1 --footprint docs src/b.rs --lease 10h").ok();
-    ann.abcd(&format!("{RUN} --lease 5m -- false")).exits(1).says("stays reserved, as it was");
+    ann.abcd("reserve iss-1 --footprint docs src/b.rs --lease 10h --note Before").ok();
+    ann.abcd(&format!("{RUN} --lease 5m --note During -- false")).exits(1).says("stays reserved, as it was");
     assert!(!world.is_released("iss-1") && world.lease("iss-1") >= 595);
     assert_eq!(world.trailers("iss-1", "Abcd-Footprint"), ["docs", "src/b.rs"]);
+    assert_eq!(world.trailers("iss-1", "Abcd-Note"), ["Before"]);
+}
+
+#[test]
+fn a_failure_on_a_branch_leaves_its_hold_as_it_was_but_for_what_was_changed() {
+    let (world, ann) = ann();
+    ann.sh("git switch -qc iss-1-mend && echo x >>src/a.rs").ok();
+    ann.abcd("reserve --lease 10h").ok();
+    ann.abcd("run --lease 5m --note During -- sh -c 'echo x >>src/b.rs; false'").exits(1);
+    assert!(world.lease("iss-1") >= 595 && world.trailers("iss-1", "Abcd-Note").is_empty());
+    assert_eq!(world.trailers("iss-1", "Abcd-Footprint"), ["src/a.rs", "src/b.rs"]);
+}
+
+#[test]
+fn the_time_to_clean_up_ends_with_the_lease() {
+    let (world, ann) = ann();
+    ann.git("config abcd.timeout 1000");
+    ann.on_connection(&format!("[ ! -e ~/hang ] || {HANG}"));
+    let (run, pid) = lingering(&ann, "trap '' INT; trap 'touch ~/late' TERM; touch ~/hang");
+    let soon = (Utc::now() + TimeDelta::seconds(6)).to_rfc3339_opts(SecondsFormat::Secs, true);
+    let message = claim_message("iss-1", "ann", &ann.copy_key(), &["src/a.rs"], -120, 0);
+    let ends = message.lines().find(|line| line.starts_with("Abcd-Expires-At")).unwrap();
+    world.forge("iss-1", &message.replace(ends, &format!("Abcd-Expires-At: {soon}")), -120);
+    fetch(&ann);
+    noted(&ann, "hung");
+    // SIGTERM would follow 10 seconds after this.
+    send(run.id(), Signal::INT);
+    wait_for("its end", || !is_running(pid));
+    ann.sh("rm ~/hang").ok();
+    Run::of(run).exits(130);
+    assert!(!ann.home.join("late").exists());
 }
