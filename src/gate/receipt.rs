@@ -1,6 +1,5 @@
 //! Preflight receipts: the record that the repository's check passed on exactly one commit.
 
-use std::process::ExitStatus;
 use std::time::SystemTime;
 
 use chrono::Utc;
@@ -10,8 +9,10 @@ use crate::git::Repo;
 use crate::local::{Checkout, LocalState};
 use crate::object::ObjectId;
 use crate::sys::tap::Tap;
-use crate::sys::{process, slow};
+use crate::sys::{process, signals, slow};
 use crate::text::{quoted, rfc3339};
+
+const IF_KILLED: &str = "a signal ended it, as when memory runs out; run the command again";
 
 fn file(commit: ObjectId) -> String {
     format!("preflight-receipts/{commit}")
@@ -28,18 +29,23 @@ pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     Ok(false)
 }
 
-/// Runs `abcd.preflight` on the work tree as it is, and says how it failed, if it did.
-pub fn failure(checkout: &Checkout, tap: Option<&Tap>) -> Result<Option<ExitStatus>> {
-    let (line, top) = (checkout.settings()?.preflight.clone().unwrap_or_default(), &checkout.top);
-    let ended = slow::waiting_for(|| "the preflight".to_owned(), || process::run_line(&line, top, &[], tap))
-        .on_file("run the preflight in", top)?;
-    let status =
-        ended.ok_or_else(|| Error::new(Code::Preflight, "the preflight was interrupted", "run the command again"))?;
-    Ok((!status.success()).then_some(status))
+/// Whether the preflight gave no verdict, because something outside ended it.
+pub fn was_killed(cause: &Error) -> bool {
+    cause.code == Code::Preflight && cause.hint == IF_KILLED
 }
 
 /// Runs `abcd.preflight` at the top of the checkout, and writes a receipt for the commit that it passed on.
 pub fn earn(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
+    let (head, state) = (check(checkout, tap)?, LocalState::of(&checkout.repo));
+    state
+        .as_ref()
+        .unwrap_or(&checkout.state)
+        .write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
+    Ok(head)
+}
+
+/// The same, without the receipt.
+pub fn check(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     let (repo, top) = (&checkout.repo, &checkout.top);
     let refuse = |why: String, hint: &str| Error::new(Code::Preflight, format!("no receipt was written: {why}"), hint);
     let line = &checkout.settings()?.preflight.clone().ok_or_else(|| {
@@ -62,11 +68,13 @@ pub fn earn(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     };
     let before = times();
 
-    if let Some(status) = failure(checkout, tap)? {
-        return Err(refuse(
-            format!("the preflight {} failed ({status})", quoted(line)),
-            "mend what it reports, commit, then run the command again",
-        ));
+    let status = slow::waiting_for(|| "the preflight".to_owned(), || process::run_line(line, top, &[], tap))
+        .on_file("run the preflight in", top)?
+        .ok_or_else(|| Error::new(Code::Preflight, "the preflight was interrupted", "run the command again"))?;
+    if !status.success() {
+        let is_killed = signals::shell_code(status).is_some_and(signals::is_from_outside);
+        let hint = if is_killed { IF_KILLED } else { "mend what it reports, commit, then run the command again" };
+        return Err(refuse(format!("the preflight {} failed ({status})", quoted(line)), hint));
     }
     let touched = tracked
         .iter()
@@ -84,10 +92,5 @@ pub fn earn(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
             "run it again and leave the work tree alone meanwhile; the check may write ignored files only",
         ));
     }
-    let state = LocalState::of(repo);
-    state
-        .as_ref()
-        .unwrap_or(&checkout.state)
-        .write(&file(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
     Ok(head)
 }

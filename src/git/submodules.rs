@@ -28,7 +28,11 @@ pub fn copy_submodules(checkout: &Path, lane: &Path) -> Result<()> {
             Git::new(["config", "remote.origin.url", &url]).inside(&copy).run()?;
         }
         copied.or_else(|_| update.run_until_cutoff())?;
-        // No branch need have this commit, and it must not pass for work that was done in the lane.
+        // No branch need have this commit or those of the tags, and they must not pass for work done in the lane.
+        Git::new(["fetch", "-q", "--no-tags", "--no-recurse-submodules", ".", "+refs/tags/*:refs/remotes/abcd/tags/*"])
+            .setting("protocol.file.allow=always")
+            .inside(&copy)
+            .run()?;
         Git::new(["update-ref", "refs/remotes/abcd/start", "HEAD"]).inside(&copy).run()?;
         copy_submodules(&source, &copy)?;
     }
@@ -37,7 +41,7 @@ pub fn copy_submodules(checkout: &Path, lane: &Path) -> Result<()> {
 
 /// Whether the worktree's submodules can be looked at, and have no commit that only they know.
 pub fn submodules_are_spare(lane: &Path, git_dir: &Path) -> Result<bool> {
-    let each = "git rev-list --max-count=1 --all --not --remotes --tags && echo spare";
+    let each = "git rev-list --max-count=1 --all --not --remotes && echo spare";
     let said = Git::new(["submodule", "foreach", "--quiet", "--recursive", each]).inside(lane).text()?;
     Ok((!said.is_empty() || !git_dir.join("modules").exists()) && said.lines().all(|line| line == "spare"))
 }

@@ -109,7 +109,8 @@ impl Repo {
         Ok(listed.filter(|(_, branch)| *branch == wanted).map(|(top, _)| top).find(|top| top.exists()))
     }
 
-    /// Registers a worktree, with no files yet. It replaces what git still remembers of an earlier one at `dir`.
+    /// Registers a worktree on a branch or a commit, with no files yet.
+    /// It replaces what git still remembers of an earlier one at `dir`.
     pub fn add_worktree(&self, dir: &Path, branch: &str) -> Result<()> {
         // That one may have been moved by hand, and must not share an index with this. Git numbers a name that is taken.
         let earlier = self.common_dir.join("worktrees").join(dir.file_name().unwrap_or_default());

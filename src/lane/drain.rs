@@ -27,8 +27,8 @@ use crate::worker::{Outage, Worker};
 
 /// How often one drain asks for a record that looks free and is refused.
 const TRIES: u32 = 3;
-/// So many failures in a row that changed nothing are the command's fault, and not the issues'.
-const MOST_BARREN: usize = 3;
+/// So many doubtful failures in a row are the fault of the command or the machine, and not of the issues.
+const MOST_DOUBTFUL: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -94,8 +94,8 @@ struct Progress {
     refused: BTreeMap<RecordId, (u32, String)>,
     /// Waiting lanes that could not be stepped.
     troubled: Vec<RecordId>,
-    /// The failures in a row that changed nothing.
-    barren: Vec<RecordId>,
+    /// The failures in a row that may be no issue's fault.
+    doubtful: Vec<RecordId>,
     fault: Option<Error>,
 }
 
@@ -129,9 +129,23 @@ pub fn plan(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> 
 }
 
 /// The records of the lanes that a drain with a command takes up again, before any new one.
-pub fn unfinished(checkout: &Checkout) -> Result<Vec<RecordId>> {
-    let lanes = Lane::all(&checkout.state)?.into_iter();
-    Ok(lanes.filter(|lane| is_resumed(lane, true)).map(|lane| lane.record).collect())
+pub fn unfinished(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Vec<RecordId>> {
+    let mut records = Vec::new();
+    for lane in Lane::all(&checkout.state)? {
+        if is_resumed(&lane, true)
+            && is_wanted(checkout, view, filter, &lane.record)
+            && ClaimFile::obstacle(&checkout.state, &lane.record)?.is_none()
+        {
+            records.push(lane.record);
+        }
+    }
+    Ok(records)
+}
+
+/// Whether the filters take a lane's issue. One whose file is gone or unreadable is not left waiting for ever.
+fn is_wanted(checkout: &Checkout, view: &View, filter: &Filter, record: &RecordId) -> bool {
+    let facts = super::item(checkout, view, record).ok().flatten().and_then(|item| item.facts.ok());
+    facts.is_none_or(|facts| filter.objection(record, &facts).is_none())
 }
 
 fn is_resumed(lane: &Lane, has_command: bool) -> bool {
@@ -172,6 +186,9 @@ impl Drain<'_> {
                 Ok(false) => break End::NothingLeft,
                 Err(_) if self.interruption().is_some() => {}
                 Err(full) if full.code == Code::Cap => break End::Cap,
+                Err(cause) if cause.code == Code::Setup && !progress.worked.is_empty() => {
+                    progress.fault = Some(cause.meaning("the drain stopped"));
+                }
                 Err(cause) => {
                     let done = count(progress.worked.len(), "issue");
                     return Err(
@@ -204,11 +221,8 @@ impl Drain<'_> {
             file: Some(ready.file.clone()),
         });
         let open = Lane::all(&checkout.state)?;
-        let is_wanted = |task: &Task| {
-            let facts = lanes.item(&view, &task.record).ok().flatten().and_then(|item| item.facts.ok());
-            facts.is_none_or(|facts| self.filter.objection(&task.record, &facts).is_none())
-        };
-        let resumed = open.iter().filter_map(|lane| self.resumable(lane, &view)).filter(is_wanted);
+        let resumed = open.iter().filter_map(|lane| self.resumable(lane, &view));
+        let resumed = resumed.filter(|task| is_wanted(checkout, &view, self.filter, &task.record));
         let mut untried = resumed.chain(planned).filter(|task| progress.is_untried(&task.record));
         let Some(task) = untried.next() else {
             return Ok(false);
@@ -233,20 +247,26 @@ impl Drain<'_> {
         progress.worked.push((lane, result));
         let hint = format!("see {}, mend the cause and drain again; --keep-going goes on regardless", log.display());
         let stop = |why: String| Some(Error::new(Code::Lane, format!("the drain stopped: {why}"), &hint));
-        match doubt {
-            Some(_) if self.keep_going => {}
-            Some(Doubt::Certain(why)) => progress.fault = stop(why),
-            Some(Doubt::ChangedNothing(why)) => {
-                progress.barren.push(record);
-                if progress.barren.len() == MOST_BARREN {
-                    progress.fault = stop(format!(
-                        "the command failed on {} in a row and changed nothing; the last time, {why}",
-                        count(MOST_BARREN, "issue")
-                    ));
-                    self.take_verdicts_back(progress)?;
-                }
+        let many = count(MOST_DOUBTFUL, "issue");
+        let why = match doubt {
+            Some(_) if self.keep_going => return Ok(()),
+            Some(Doubt::Certain(why)) => {
+                progress.fault = stop(why);
+                return Ok(());
             }
-            None => progress.barren.clear(),
+            Some(Doubt::ChangedNothing(why)) => {
+                format!("the command failed on {many} in a row and changed nothing; the last time, {why}")
+            }
+            Some(Doubt::Unclear(why)) => format!("{many} in a row failed; the last time, {why}"),
+            None => {
+                progress.doubtful.clear();
+                return Ok(());
+            }
+        };
+        progress.doubtful.push(record);
+        if progress.doubtful.len() == MOST_DOUBTFUL {
+            progress.fault = stop(why);
+            self.take_verdicts_back(progress)?;
         }
         Ok(())
     }
@@ -254,15 +274,17 @@ impl Drain<'_> {
     fn take_verdicts_back(&self, progress: &mut Progress) -> Result<()> {
         let session = &self.lanes.session;
         let undone = self.outage.outlast(|| {
-            let view = session.last_view(&progress.barren)?;
+            let view = session.last_view(&progress.doubtful)?;
             let own = view
                 .reservations
                 .values()
                 .filter(|tip| view.hand_back_stands(tip) && session.me.of_copy(tip).is_some());
             session.undo_hand_backs(&Vec::from_iter(own))
         })?;
-        for (_, result) in progress.worked.iter_mut().filter(|(lane, _)| progress.barren.contains(&lane.record)) {
-            *result = LaneResult::Released;
+        for (lane, result) in &mut progress.worked {
+            if *result == LaneResult::HandedBack && progress.doubtful.contains(&lane.record) {
+                *result = LaneResult::Released;
+            }
         }
         progress.left.excluded.retain(|(record, _)| !undone.contains(record));
         if !undone.is_empty() {
@@ -332,6 +354,8 @@ impl Drain<'_> {
                 }
                 opened => opened?,
             };
+        // The remote has answered, so a later outage gets its whole time.
+        self.outage.end();
         let task = &self.recheck(task, earlier.is_some())?;
         let (resumed, worktree) = (earlier.is_some(), lane.worktree()?);
         lanes.tell(Event::Drained { number, total, record: record.clone(), resumed, worktree });

@@ -1,5 +1,6 @@
 //! Lanes: a branch and a worktree for one record, from its reservation to its merge.
 
+mod blame;
 mod build;
 pub mod drain;
 mod land;
@@ -60,10 +61,8 @@ impl<'a> Lanes<'a> {
         Ok(())
     }
 
-    /// The record's file in the ledger, as `view` lists it.
     fn item(&self, view: &View, record: &RecordId) -> Result<Option<Item>> {
-        let repo = &self.checkout().repo;
-        Ledger::new(repo, DefaultBranch::require(self.checkout())?).item(view, record)
+        item(self.checkout(), view, record)
     }
 
     fn tell(&self, event: Event) {
@@ -86,4 +85,9 @@ impl<'a> Lanes<'a> {
         files::create_private_dir(&stored::logs_dir()?)?;
         Tap::open(&log, relay).map(Some).on_file("write", &log)
     }
+}
+
+/// The record's file in the ledger, as `view` lists it.
+fn item(checkout: &Checkout, view: &View, record: &RecordId) -> Result<Option<Item>> {
+    Ledger::new(&checkout.repo, DefaultBranch::require(checkout)?).item(view, record)
 }

@@ -17,6 +17,9 @@ use crate::report::Event;
 use crate::text::{escaped, excerpt};
 use crate::view::{DefaultBranch, LedgerDir, SPECS};
 
+/// How the last line of the commit that moves a record starts.
+pub(super) const OUR_TRAILER: &str = "Assisted-by: abcd:v";
+
 /// What closes a record that has no ledger file. Such an issue's number is the forge's.
 pub(super) fn closing_words(record: &RecordId) -> String {
     match record.kind() {
@@ -78,7 +81,7 @@ impl Lanes<'_> {
             lane.save(state)?;
             repo.stage_tree(head, finished)?;
             let (usual, title) = (format!("Move {record} to {folder}"), document.title(record.is_issue()));
-            let trailer = concat!("Assisted-by: abcd:v", env!("CARGO_PKG_VERSION"));
+            let trailer = &format!("{OUR_TRAILER}{}", env!("CARGO_PKG_VERSION"));
             let committed = self.commit(lane, repo, &usual, [title.as_deref(), subject.as_deref()], trailer);
             self.unstage(lane, repo, &file)?;
             committed?;
@@ -210,10 +213,10 @@ fn finished_files(
     let paths = BTreeSet::from_iter(
         linking.into_iter().chain(moves.iter().map(|(from, _)| from.clone())).chain([file.path.clone()]),
     );
-    let mut files = Vec::new();
+    let (mut files, exists) = (Vec::new(), |path: &str| repo.find(tree, path).is_ok_and(|found| found.is_some()));
     for path in paths {
         let old = repo.file_in(tree, &path)?;
-        let new = relinked(if path == file.path { &content } else { &old }, &path, &all);
+        let new = relinked(if path == file.path { &content } else { &old }, &path, &all, &exists);
         let to = moves.iter().find(|(from, _)| *from == path).map_or(&path, |(_, to)| to).clone();
         files.extend((new != old || to != path).then_some((path, to, new)));
     }

@@ -1,5 +1,7 @@
 //! What a new worktree lacks: its submodules, and whatever `abcd.laneSetup` gives it.
 
+use std::path::Path;
+
 use super::Lanes;
 use super::stored::Lane;
 use crate::error::{Code, Error, OnFile, Result};
@@ -32,27 +34,34 @@ impl Lanes<'_> {
         Ok(())
     }
 
-    fn run_setup(&self, line: &str, lane: &Lane, repo: &Repo) -> Result<()> {
-        let (checkout, dir, record) = (self.checkout(), lane.worktree()?, &lane.record);
-        let failed = |why: String, remedy: &str| {
-            let hint = format!("{remedy}; `git abcd build {record}` tries again");
-            Err(Error::new(Code::Setup, format!("the lane of {record} is not set up: abcd.laneSetup {why}"), hint))
-        };
-        let (env, before) =
-            ([("ABCD_RECORD", record.as_str().as_ref()), ("ABCD_CHECKOUT", checkout.top.as_os_str())], repo.unsaved()?);
+    fn run_setup(&self, line: &str, lane: &mut Lane, repo: &Repo) -> Result<()> {
+        let mut before = repo.unsaved()?;
+        before.retain(|path| !lane.setup_left.contains(path));
+        let ended = self.run_setup_in(&lane.worktree()?, line, lane);
+        // It would be taken for the worker's.
+        lane.setup_left = Vec::from_iter(repo.unsaved()?.into_iter().filter(|path| !before.contains(path)));
+        lane.save(&self.checkout().state)?;
+        ended?;
+        lane.setup_left.first().map_or(Ok(()), |path| {
+            let why = format!("changed {}, which git does not ignore", quoted(path));
+            Err(not_set_up(lane, &why, "have git ignore that file"))
+        })
+    }
+
+    pub(super) fn run_setup_in(&self, dir: &Path, line: &str, lane: &Lane) -> Result<()> {
+        let env = [("ABCD_RECORD", lane.record.as_str().as_ref()), ("ABCD_CHECKOUT", self.checkout().top.as_os_str())];
         let tap = self.tap(lane)?;
-        match slow::waiting_for(|| "abcd.laneSetup".to_owned(), || process::run_line(line, &dir, &env, tap.as_ref()))
-            .on_file("run abcd.laneSetup in", &dir)?
+        match slow::waiting_for(|| "abcd.laneSetup".to_owned(), || process::run_line(line, dir, &env, tap.as_ref()))
+            .on_file("run abcd.laneSetup in", dir)?
         {
-            None => failed("was interrupted".to_owned(), "the lane is kept"),
-            Some(status) if !status.success() => failed(format!("failed ({status})"), "mend what it reports"),
-            // It would be taken for the worker's.
-            Some(_) => match repo.unsaved()?.iter().find(|path| !before.contains(path)) {
-                Some(path) => {
-                    failed(format!("changed {}, which git does not ignore", quoted(path)), "have git ignore that file")
-                }
-                None => Ok(()),
-            },
+            None => Err(not_set_up(lane, "was interrupted", "the lane is kept")),
+            Some(status) if status.success() => Ok(()),
+            Some(status) => Err(not_set_up(lane, &format!("failed ({status})"), "mend what it reports")),
         }
     }
+}
+
+fn not_set_up(Lane { record, .. }: &Lane, why: &str, remedy: &str) -> Error {
+    let hint = format!("{remedy}; `git abcd build {record}` tries again");
+    Error::new(Code::Setup, format!("the lane of {record} is not set up: abcd.laneSetup {why}"), hint)
 }

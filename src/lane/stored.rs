@@ -76,6 +76,9 @@ pub struct Lane {
     /// From then until `abcd.laneSetup`, which may be set only later, has succeeded.
     #[serde(default)]
     pub needs_setup: bool,
+    /// What a try at that has left and git does not ignore.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setup_left: Vec<String>,
     /// The tree that a landing has put in the index, until that is committed.
     #[serde(default)]
     pub staged: Option<ObjectId>,
@@ -102,6 +105,7 @@ impl Lane {
             prefix,
             needs_submodules: false,
             needs_setup: false,
+            setup_left: Vec::new(),
             staged: None,
             moved_to: None,
             record: record.clone(),

@@ -1,5 +1,6 @@
 //! What comes of one lane in a drain. A fault of the machine is never a verdict on an issue.
 
+use super::blame::Blame;
 use super::drain::{Drain, LaneResult, Task};
 use super::resolve::Finish;
 use super::stored::{Lane, Stage};
@@ -10,10 +11,8 @@ use crate::claim::request::Verb;
 use crate::error::{Code, Error, Result};
 use crate::gate::receipt;
 use crate::git::Repo;
-use crate::local::Checkout;
-use crate::object::ObjectId;
 use crate::report::Event;
-use crate::text::quoted;
+use crate::sys::signals;
 use crate::view::DefaultBranch;
 use crate::worker::local_claim::Running;
 use crate::worker::renewal::Renewer;
@@ -21,8 +20,6 @@ use crate::worker::{Ending, Job, Worker};
 
 /// How a shell says that it could not run a program.
 const NOT_STARTED: [u8; 2] = [126, 127];
-/// How it says that something outside ended one: SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM.
-const ENDED_FROM_OUTSIDE: [u8; 5] = [129, 130, 137, 141, 143];
 
 pub(super) struct Verdict {
     pub lane: Lane,
@@ -34,6 +31,8 @@ pub(super) struct Verdict {
 pub(super) enum Doubt {
     /// One such failure says little, and several in a row much.
     ChangedNothing(String),
+    /// The same, for one that did change something.
+    Unclear(String),
     Certain(String),
 }
 
@@ -66,16 +65,28 @@ impl Drain<'_> {
             let finished = lanes.session.last_view(std::slice::from_ref(record))?.is_finished(record);
             return Ok(Verdict::new(lane.clone(), if finished { LaneResult::Finished } else { LaneResult::Released }));
         };
-        let is_unchanged = Repo::open(&dir).and_then(found).is_ok_and(|after| after == before);
+        let after = Repo::open(&dir).and_then(found).ok();
+        let is_unchanged = after.as_ref() == Some(&before);
         let give_up = |result, why: String, doubt: Option<fn(String) -> Doubt>| {
             Ok(Verdict { doubt: doubt.map(|doubt| doubt(why.clone())), ..self.give_up(task, result, &why)? })
+        };
+        let failed = |why: String| {
+            if is_unchanged {
+                return give_up(LaneResult::HandedBack, why, Some(Doubt::ChangedNothing));
+            }
+            let only_edited = after.as_ref().filter(|(head, _)| *head == before.0);
+            match only_edited.and_then(|_| Repo::open(&dir).ok()?.try_committing().err()) {
+                Some(cause) => {
+                    let why = format!("{why}, and no commit can be made here: {}", cause.message);
+                    give_up(LaneResult::Released, why, Some(Doubt::Unclear))
+                }
+                None => give_up(LaneResult::HandedBack, why, None),
+            }
         };
         let exited = |code| format!("the command exited with {code}");
         match ending {
             Ok(Ending::Exited(0)) => match self.finished_work(&mut lane)? {
-                Err(unfinished) => {
-                    give_up(LaneResult::HandedBack, format!("nothing was published: {unfinished}"), None)
-                }
+                Err(unfinished) => failed(format!("nothing was published: {unfinished}")),
                 Ok(false) if self.require_commit => give_up(
                     LaneResult::HandedBack,
                     "the command committed nothing".to_owned(),
@@ -94,14 +105,12 @@ impl Drain<'_> {
                 format!("{}, as a shell does when it cannot run a program", exited(code)),
                 Some(Doubt::Certain),
             ),
-            Ok(Ending::Exited(code)) if ENDED_FROM_OUTSIDE.contains(&code) => give_up(
+            Ok(Ending::Exited(code)) if signals::is_from_outside(code) => give_up(
                 LaneResult::Released,
                 format!("the command was ended by signal {}", code - 128),
                 Some(Doubt::ChangedNothing),
             ),
-            Ok(Ending::Exited(code)) => {
-                give_up(LaneResult::HandedBack, exited(code), is_unchanged.then_some(Doubt::ChangedNothing))
-            }
+            Ok(Ending::Exited(code)) => failed(exited(code)),
             Ok(Ending::Interrupted(_)) => give_up(LaneResult::Released, "interrupted".to_owned(), None),
             Ok(Ending::Lost(cause)) => give_up(LaneResult::Lost, cause.message, None),
             // A command that cannot start says nothing of the issue, and would fail on every other.
@@ -135,6 +144,7 @@ impl Drain<'_> {
             lanes.tell(Event::NotLanded { record: task.record.clone(), cause });
             Ok(Verdict::new(lanes.lane(&task.record)?, LaneResult::NotLanded))
         };
+        let doubted = |cause, doubt| not_landed(cause).map(|verdict| Verdict { doubt: Some(doubt), ..verdict });
         match self.outage.outlast(|| lanes.land(&task.record, &Finish::default())) {
             Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => {
                 Ok(Verdict::new(lane, LaneResult::Finished))
@@ -146,12 +156,19 @@ impl Drain<'_> {
                 not_landed(cause)
             }
             Err(cause) if cause.backs_off() => self.give_up(task, LaneResult::Lost, &cause.message),
-            Err(cause) if cause.code == Code::Preflight => match self.blame_preflight(task) {
+            Err(cause) if receipt::was_killed(&cause) => {
+                doubted(cause, Doubt::Unclear("a signal ended the preflight".to_owned()))
+            }
+            Err(cause) if cause.code == Code::Preflight => match lanes.blame_preflight(&task.record) {
                 Ok(Blame::Work) => self.give_up(task, LaneResult::HandedBack, &cause.message),
                 Ok(Blame::Outdated) => self.land(task),
+                Ok(Blame::Landing) => {
+                    let why = "the preflight failed only with the commit that finishes the record";
+                    let hint = format!("{why}; if it checks messages, set abcd.landMessage, and drain again");
+                    doubted(Error { hint, ..cause }, Doubt::Unclear(why.to_owned()))
+                }
                 Ok(Blame::DefaultBranch) => {
-                    let doubt = Some(Doubt::Certain("the preflight fails on the default branch too".to_owned()));
-                    not_landed(cause).map(|verdict| Verdict { doubt, ..verdict })
+                    doubted(cause, Doubt::Certain("the preflight fails on the default branch too".to_owned()))
                 }
                 Err(unknown) => not_landed(unknown.meaning("the preflight failed, and it is not known why")),
             },
@@ -169,41 +186,6 @@ impl Drain<'_> {
         }
     }
 
-    /// Runs the preflight without the work: in the lane, since that has been set up for it.
-    fn blame_preflight(&self, task: &Task) -> Result<Blame> {
-        let (lanes, _lock) = (self.lanes, self.lanes.lock(&task.record)?);
-        let mut lane = lanes.lane(&task.record)?;
-        let (inside, default_branch) =
-            (Checkout::of(lanes.check_out(&mut lane)?)?, DefaultBranch::require(lanes.checkout())?);
-        let (repo, head) = (&inside.repo, worktree::head(&lane, &inside.repo)?);
-        if let Some(path) = repo.unsaved()?.first() {
-            return Err(Error::new(
-                Code::Preflight,
-                format!("it has changed {}", quoted(path)),
-                "have git ignore what it writes",
-            ));
-        }
-        let passes = |commit: ObjectId| {
-            repo.switch(None, commit)?;
-            let failure = receipt::failure(&inside, lanes.tap(&lane)?.as_ref());
-            repo.switch(Some(&lane.branch()), head)
-                .and(failure)
-                .map(|failure| failure.is_none() && repo.unsaved().is_ok_and(|left| left.is_empty()))
-        };
-        let start = repo.merge_base(head, default_branch.commit)?.unwrap_or(default_branch.commit);
-        if passes(start)? {
-            return Ok(Blame::Work);
-        }
-        if start == default_branch.commit || !passes(default_branch.commit)? {
-            return Ok(Blame::DefaultBranch);
-        }
-        repo.merge_in(lanes.session.authorship(), default_branch.commit, &default_branch.name)?;
-        lanes.tell(Event::Mended(format!(
-            "merged {default_branch} into the lane, since the preflight has been mended there"
-        )));
-        Ok(Blame::Outdated)
-    }
-
     fn give_up(&self, task: &Task, result: LaneResult, why: &str) -> Result<Verdict> {
         let hand_back = task.file.as_ref().filter(|_| result == LaneResult::HandedBack).map(|file| file.blob);
         self.lanes.tell(Event::GivingUp {
@@ -214,12 +196,4 @@ impl Drain<'_> {
         self.worker.iter().for_each(|worker| worker.wind_down());
         Ok(Verdict::new(self.outage.outlast(|| self.lanes.release(&task.record, hand_back))?, result))
     }
-}
-
-/// Why a lane fails the preflight.
-enum Blame {
-    Work,
-    DefaultBranch,
-    /// The default branch did too when the lane left it, and no longer does.
-    Outdated,
 }

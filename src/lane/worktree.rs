@@ -1,6 +1,6 @@
 //! Making and removing a lane's worktree and branch. Nothing here loses a commit or unsaved work.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Lanes;
 use super::stored::Lane;
@@ -80,6 +80,31 @@ impl Lanes<'_> {
         }
     }
 
+    /// Runs `step` in a worktree of `commit` that is gone afterwards.
+    pub(super) fn in_scratch_worktree<T>(
+        &self,
+        lane: &Lane,
+        commit: ObjectId,
+        step: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        let dir = &scratch_dir(lane)?;
+        self.remove_scratch(dir)?;
+        self.between_fetches(|| self.checkout().repo.add_worktree(dir, &commit.to_string()))?;
+        let filled = Repo::fill_worktree(dir).or_else(|cause| if is_filled(dir) { Ok(()) } else { Err(cause) });
+        let done = filled.and_then(|()| step(dir));
+        self.remove_scratch(dir).and(done)
+    }
+
+    fn remove_scratch(&self, dir: &Path) -> Result<()> {
+        if !dir.exists() {
+            return Ok(());
+        }
+        std::fs::remove_dir_all(dir).on_file("remove", dir)?;
+        // After a crash, git may never have heard of it.
+        let _ = self.between_fetches(|| self.checkout().repo.discard_worktree(dir));
+        Ok(())
+    }
+
     /// Removes what is safe to remove of a lane that has ended. `merged` is a commit that the forge merged.
     pub(super) fn tidy(&self, lane: &mut Lane, merged: Option<ObjectId>) -> Result<()> {
         let state = &self.checkout().state;
@@ -109,6 +134,7 @@ impl Lanes<'_> {
     }
 
     fn remove_worktree(&self, lane: &mut Lane, dir: &Path) -> Result<()> {
+        self.remove_scratch(&scratch_dir(lane)?)?;
         // Moved aside first: that is quick and whole, so no lock is held over the rest and a crash leaves no half.
         let aside = dir.with_file_name(format!(".{}.removed", lane.run));
         if is_made(lane, dir) {
@@ -162,10 +188,19 @@ impl Lanes<'_> {
     }
 }
 
-/// Whether somebody may have worked in `dir`. Git writes the index after the last file, so one that has
-/// an index is whole, even if a post-checkout hook then failed or we were killed before noting it.
+fn scratch_dir(lane: &Lane) -> Result<PathBuf> {
+    Ok(lane.worktree()?.with_file_name(format!("{}.trial", lane.run)))
+}
+
+/// Whether somebody may have worked in `dir`.
 fn is_made(lane: &Lane, dir: &Path) -> bool {
-    dir.exists() && (lane.checked_out || open(dir).is_ok_and(|repo| repo.git_dir.join("index").exists()))
+    dir.exists() && (lane.checked_out || is_filled(dir))
+}
+
+/// Git writes the index after the last file, so one that has an index is whole, even if a post-checkout hook then
+/// failed or we were killed before noting it.
+fn is_filled(dir: &Path) -> bool {
+    open(dir).is_ok_and(|repo| repo.git_dir.join("index").exists())
 }
 
 fn open(dir: &Path) -> Result<Repo> {

@@ -70,8 +70,9 @@ fn relative(from: &str, to: &str) -> String {
     [vec![".."; dirs.len() - shared], parts[shared..].to_vec()].concat().join("/")
 }
 
-/// The Markdown file that was at `path`, with its links leading where they did before the `moves`.
-pub fn relinked(bytes: &[u8], path: &str, moves: &[Move]) -> Vec<u8> {
+/// The Markdown file that was at `path`, with its links leading where they did before the `moves`. What led to no
+/// file is left alone, since `handlers[i](request)` reads as a link too.
+pub fn relinked(bytes: &[u8], path: &str, moves: &[Move], exists: &dyn Fn(&str) -> bool) -> Vec<u8> {
     static LINK: Lazy<Regex> =
         Lazy::new(|| grammar(r"(\]\([ \t]*<?|^ {0,3}\[[^\]^][^\]]*\]:[ \t]*<?)([^ \t\r\n()<>#?:]+)([ \t\r\n)>#?]|$)"));
     let moved = |path: &str| moves.iter().find(|(from, _)| from == path).map_or(path.to_owned(), |(_, to)| to.clone());
@@ -84,6 +85,7 @@ pub fn relinked(bytes: &[u8], path: &str, moves: &[Move]) -> Vec<u8> {
         let link = match resolved(path, link)
             .map(|old| moved(&old))
             .filter(|new| Some(new) != resolved(&moved(path), link).as_ref())
+            .filter(|new| moves.iter().any(|(_, to)| to == new) || exists(new))
         {
             Some(new) if link.starts_with('/') => format!("/{new}"),
             Some(new) => relative(&moved(path), &new),
@@ -139,8 +141,9 @@ mod tests {
                 "[b](b.md) [c](../../c/) [u](https://x.y/a.md) [s](#s)",
                 "[b](../open/b.md) [c](../../c/) [u](https://x.y/a.md) [s](#s)",
             ),
+            ("l/open/a.md", "`handlers[i](req)`\n[WARN]: full\n", "`handlers[i](req)`\n[WARN]: full\n"),
         ] {
-            assert_eq!(relinked(before.as_bytes(), path, &moves).as_bstr(), after);
+            assert_eq!(relinked(before.as_bytes(), path, &moves, &|file| file == "l/open/b.md").as_bstr(), after);
         }
     }
 }

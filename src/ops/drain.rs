@@ -70,7 +70,7 @@ pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
     let mut picks = lane::drain::plan(checkout, &view, &asked.filter)?;
     picks.ready.truncate(asked.max.unwrap_or(usize::MAX));
     Ok(DrainPlan {
-        unfinished: lane::drain::unfinished(checkout)?,
+        unfinished: lane::drain::unfinished(checkout, &view, &asked.filter)?,
         excluded: Excluded::all(&picks, &wording),
         ready: picks.ready,
         view: Age::of(checkout)?,

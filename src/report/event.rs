@@ -209,7 +209,9 @@ impl Event {
             }
             Self::WorktreeRemade(_) => Some("if you moved it, copy what you had not committed from there".to_owned()),
             Self::Trouble(cause) => Some(cause.hint.clone()),
-            Self::NotLanded { cause, .. } if cause.code == Code::Git => Some(cause.hint.clone()),
+            Self::NotLanded { cause, .. } if matches!(cause.code, Code::Git | Code::Preflight) => {
+                Some(cause.hint.clone())
+            }
             _ => None,
         }
     }

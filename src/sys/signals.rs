@@ -1,15 +1,26 @@
 //! SIGINT and SIGTERM, noted so that a hold can be given up before the process ends.
 
 use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
 
 use super::cutoff;
 
 /// As a shell reports it, death by a signal is this plus the signal's number.
 pub(super) const SIGNALLED: i32 = 128;
+
+pub fn shell_code(status: ExitStatus) -> Option<u8> {
+    status.code().or(status.signal().map(|signal| SIGNALLED + signal))?.try_into().ok()
+}
+
+/// Whether that is the code of a program that was ended by something other than a fault of its own.
+pub fn is_from_outside(code: u8) -> bool {
+    [SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM].contains(&(i32::from(code) - SIGNALLED))
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Interruption {

@@ -60,6 +60,78 @@ fn a_preflight_that_fails_on_the_default_branch_too_keeps_the_work_until_that_is
 }
 
 #[test]
+fn a_log_that_a_command_leaves_on_exiting_0_is_no_work() {
+    let world = ledger(4);
+    world.person("ann").abcd("drain -- touch agent.log").exits(2).says("failed on 3 issues in a row");
+    assert!(handed_back(&world, 4).is_empty());
+}
+
+#[test]
+fn a_machine_that_cannot_commit_hands_nothing_back() {
+    let world = ledger(4);
+    let ann = worker(&world, "ann", "");
+    ann.sh("git config commit.gpgSign true && git config gpg.program false").ok();
+    ann.abcd("drain -- work").exits(2).says("no commit can be made here").says("3 issues in a row failed");
+    assert!(handed_back(&world, 4).is_empty());
+}
+
+#[test]
+fn a_preflight_that_fails_whatever_the_work_hands_nothing_back() {
+    for (preflight, says) in [
+        ("kill -9 $$", "a signal ended the preflight"),
+        ("touch -t 200101010101 src/b.rs && sleep 0.05 && touch src/b.rs", "fails on the default branch too"),
+        ("touch coverage.out", "may write ignored files only"),
+    ] {
+        let world = ledger(4);
+        let ann = worker(&world, "ann", "");
+        ann.git(&format!("config abcd.preflight '{preflight}'"));
+        ann.abcd("drain -- work").exits(2).says(says);
+        assert!(handed_back(&world, 4).is_empty() && worked(&world).len() < 4, "{preflight}");
+        assert!(!ann.git("worktree list").contains("trial"));
+    }
+}
+
+#[test]
+fn a_preflight_that_refuses_only_our_commit_names_the_setting_and_then_passes() {
+    let world = ledger(1);
+    let ann = worker(&world, "ann", "");
+    ann.git("config abcd.preflight '! git log -1 --format=%s | grep ^Move'");
+    ann.abcd("drain -- work").exits(2).says("not landed 1").says("set abcd.landMessage");
+    ann.git("config abcd.landMessage 'chore: finish {record}'");
+    ann.abcd("drain -- work").ok().says("landed 1");
+    assert_eq!(worked(&world), ["iss-1"]);
+}
+
+#[test]
+fn work_that_spoils_the_preflight_through_an_ignored_file_is_handed_back() {
+    let world = ledger(1);
+    let ann = worker(&world, "ann", "touch stale");
+    ann.sh("printf 'stale\\n.env\\n' >.git/info/exclude && git config abcd.laneSetup 'touch .env'").ok();
+    ann.git("config abcd.preflight 'test -e .env && test ! -e stale'");
+    ann.abcd("drain -- work").ok().says("handed back 1");
+}
+
+#[test]
+fn an_output_that_nobody_reads_delays_neither_the_work_nor_a_signal() {
+    let world = ledger(2);
+    let ann = worker(&world, "ann", "seq 100000; seq 100000 >&2");
+    let mut drain = ann.start("drain -- work");
+    wait_for("both land", || published(&world).len() == 2);
+    send(drain.id(), Signal::TERM);
+    wait_for("its end", || drain.try_wait().unwrap().is_some());
+}
+
+#[test]
+fn an_outage_that_has_passed_takes_nothing_from_the_time_for_the_next() {
+    let world = ledger(1);
+    // One connection fails before the lane opens, and one after a command that outlasts the time.
+    let ann = worker(&world, "ann", "sleep 4; touch ~/fault");
+    ann.git("config abcd.outage 3s");
+    ann.on_connection("[ $N != 2 ] && ! rm ~/fault 2>/dev/null || exit 1");
+    ann.abcd("drain -- work").ok().says("landed 1");
+}
+
+#[test]
 fn a_dead_output_harms_nothing_and_the_log_has_it_all() {
     let world = ledger(2);
     let ann = worker(&world, "ann", "set -e; seq 20000; echo to stderr >&2");
@@ -141,6 +213,11 @@ fn a_lane_that_is_resumed_must_pass_the_filters() {
     ann.script(".git/hooks/pre-push", "! grep -q heads/build");
     ann.abcd("drain -- work").exits(2).says("not landed 1");
     ann.script(".git/hooks/pre-push", "");
+    ann.abcd("drain --dry-run --category docs").ok().never_says("resumes iss-1");
+    ann.abcd("implement claim iss-1 --as other").ok();
+    ann.abcd("drain --dry-run").ok().never_says("resumes iss-1");
+    ann.abcd("implement claim iss-1 --as other --release").ok();
+    ann.abcd("drain --dry-run").ok().says("resumes iss-1");
     assert!(results(&ann.abcd("drain --category docs --json -- work").ok()).is_empty());
     ann.abcd("drain --category bug -- work").ok().says("landed 1");
 }
@@ -155,6 +232,14 @@ fn a_lane_setup_that_fails_stops_the_drain_and_holds_nothing() {
         assert!(worked(&world).is_empty() && handed_back(&world, 2).is_empty());
         assert_eq!(ann.abcd("peers --json").ok().json()["live_by_holder"], json!({}));
     }
+}
+
+#[test]
+fn a_setup_that_fails_later_does_not_hide_what_has_landed() {
+    let world = ledger(2);
+    let ann = worker(&world, "ann", "");
+    ann.git("config abcd.laneSetup 'mkdir ~/once'");
+    ann.abcd("drain -- work").exits(2).says("landed 1").says("abcd.laneSetup failed");
 }
 
 #[test]

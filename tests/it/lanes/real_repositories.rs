@@ -44,6 +44,35 @@ fn a_lane_has_the_submodules_that_the_checkout_has_and_is_still_tidied_away() {
 }
 
 #[test]
+fn a_submodules_commit_that_only_a_new_tag_names_keeps_the_lane() {
+    let tagged = |name: &str| format!("git tag -am Note {name} $(git commit-tree -m {name} HEAD^{{tree}})");
+    let (library, (world, pat)) = (World::new(), one_issue());
+    library.person("lib").sh(&format!("{} && git push -q --tags", tagged("v1"))).ok();
+    pat.git(&format!("-c protocol.file.allow=always submodule -q add {} vendor", library.url()));
+    pat.sh("git commit -qm Vendor && git push -q").ok();
+    let lane = Lane::worked(&pat, "iss-1");
+    let vendor = lane.inside.at("vendor");
+    vendor.sh(&format!("git config user.name Pat && git config user.email pat@example.com && {}", tagged("mine"))).ok();
+    lane.land();
+    lane.merge(&world);
+    pat.abcd("implement step").ok().says("submodules may hold commits");
+    vendor.git("tag -d mine");
+    pat.abcd("implement step").ok().never_says("warning");
+    lane.assert_gone(&pat);
+}
+
+#[test]
+fn what_a_setup_leaves_unignored_is_refused_each_time() {
+    let (_world, pat) = one_issue();
+    pat.git("config abcd.laneSetup 'touch .env'");
+    for _ in 0..2 {
+        pat.abcd("build iss-1").exits(2).says("which git does not ignore");
+    }
+    pat.sh("echo .env >.git/info/exclude").ok();
+    pat.abcd("build iss-1").ok();
+}
+
+#[test]
 fn the_persons_own_setup_runs_until_it_has_once_succeeded() {
     let (world, pat) = one_issue();
     world.land("Set", &[(".gitignore", ".env\n"), (".abcdconfig", "[abcd]\nlaneSetup = touch ~/ran\n")]);
