@@ -11,19 +11,28 @@ mod text;
 mod usage;
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use self::args::{Cli, Command};
 use self::output::Output;
+use crate::agent::Client;
 use crate::ops::Context;
 use crate::sys::{outlet, slow};
 
 /// Runs `git abcd` on this process's arguments.
 pub fn main() -> ExitCode {
     log::start_log();
-    let cli = match Cli::try_parse_from(usage::arguments()) {
+    let words = usage::arguments();
+    // It runs before every edit, so it is spared building the parser.
+    if let [_, command, name] = &words[..]
+        && let Some(client) = name.to_str().filter(|_| command == "hook").and_then(Client::named)
+    {
+        return ExitCode::from(hook::run(client, &current_dir()).unwrap_or_default());
+    }
+    let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(cause) => return usage::report(&cause),
     };
@@ -36,9 +45,13 @@ pub fn main() -> ExitCode {
     }
     let steps_are_results = matches!(cli.command, Some(Command::Build(_) | Command::Implement(_)));
     let sink = |event| out.event(&event, steps_are_results);
-    // In a directory that has been deleted, git says why there is no repository.
-    let context = Context::new(std::env::current_dir().unwrap_or_else(|_| ".".into()), &sink);
+    let context = Context::new(current_dir(), &sink);
     let code = commands::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error));
     outlet::flush();
     ExitCode::from(code)
+}
+
+/// In a directory that has been deleted, git says why there is no repository.
+fn current_dir() -> PathBuf {
+    std::env::current_dir().unwrap_or_else(|_| ".".into())
 }
