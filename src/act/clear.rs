@@ -76,7 +76,8 @@ impl<B: Backend> Transaction<'_, B> {
             debug!("decided: {record} is merged, and is to be released");
             let claim = view.merge_tombstone(claim, self.backend.now());
             let commit = self.backend.write(&claim, Some(tip.commit))?;
-            let released = Reservation { commit, parent: Some(tip.commit), content: Ok(claim.clone()), ..tip.clone() };
+            let released =
+                Reservation { commit, parent: Some(tip.commit), content: Ok(claim.clone().into()), ..tip.clone() };
             let made = Move { plan: Plan::release(Act::Released, tip, claim, None), commit };
             match self.deliver(&[made], None) {
                 Ok(Delivery::Landed(_)) => drop(view.reservations.insert(record.clone(), released)),

@@ -27,7 +27,7 @@ pub struct Claim {
     pub released_at: Option<Time>,
     /// On a hand-back: the record's file as it was when the work failed.
     pub handed_back: Option<ObjectId>,
-    /// Boxed, because a view moves thousands of claims about.
+    /// Boxed, because plans and refusals carry claims by value.
     pub details: Box<Details>,
 }
 

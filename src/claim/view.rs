@@ -1,6 +1,7 @@
 //! What one read of origin showed: each reservation's tip, and what the default branch says.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -49,7 +50,8 @@ pub struct Reservation {
     pub record: RecordId,
     pub commit: ObjectId,
     pub parent: Option<ObjectId>,
-    pub content: Result<Claim, Unreadable>,
+    /// Shared, because an act has the same thousands of claims in each view that it reads.
+    pub content: Result<Arc<Claim>, Unreadable>,
     pub committed_at: Option<Time>,
     /// When this copy first saw it, if it is dated ahead or not at all.
     pub first_seen: Option<Time>,
@@ -58,7 +60,7 @@ pub struct Reservation {
     /// What the default branch shows of its work. Only a render fills this in: an act must not rely on it.
     pub work: Work,
     /// What this copy last confirmed for the record, if the tip carries its key. Anybody can copy a key into a tip.
-    pub confirmed: Option<Box<Claim>>,
+    pub confirmed: Option<Arc<Claim>>,
 }
 
 impl Reservation {
@@ -70,7 +72,7 @@ impl Reservation {
             _ if is_commit && data.as_ref().is_none_or(|data| data.len() > OBJECT_LIMIT) => Err(Unreadable::TooLarge),
             None => Err(Unreadable::NotACommit),
             Some(commit) if !commit.tree.is_empty_tree() => Err(Unreadable::HasFiles),
-            Some(commit) => Claim::parse(&commit.message, &record),
+            Some(commit) => Claim::parse(&commit.message, &record).map(Arc::new),
         };
         Self {
             record,
@@ -86,7 +88,7 @@ impl Reservation {
     }
 
     pub fn claim(&self) -> Option<&Claim> {
-        self.content.as_ref().ok()
+        self.content.as_deref().ok()
     }
 
     pub fn footprint(&self) -> &[RepoPath] {

@@ -99,8 +99,10 @@ impl Git {
             .iter()
             .map(OsStr::new)
             .chain(self.settings.iter().chain(&self.args).map(OsString::as_os_str));
+        // Without its full path the standard library forks, and that costs more the larger the view in memory is.
+        let git = process::on_path("git").filter(|git| git.is_absolute()).map_or("git".into(), PathBuf::into_os_string);
         // English messages, with the rest of the locale left alone for the user's hooks.
-        let mut command = duct::cmd("git", words).env("LANGUAGE", "en").unchecked();
+        let mut command = duct::cmd(git, words).env("LANGUAGE", "en").unchecked();
         for (name, value) in &self.env {
             command = command.env(name, value);
         }

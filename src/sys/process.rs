@@ -9,6 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use bstr::ByteVec;
 use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
@@ -212,11 +213,12 @@ impl Tail {
     /// What was kept, and whether that is all.
     fn text(self) -> (String, bool) {
         let closed = self.closed.recv_timeout(LINGER) == Err(mpsc::RecvTimeoutError::Disconnected);
-        let bytes = Vec::from(self.kept.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default());
+        let mut bytes = Vec::from(self.kept.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default());
         let full = bytes.len() == self.limit;
         // Half a URL would not be recognised as one, and would keep its password.
         let cut = bytes.iter().take_while(|byte| full && !byte.is_ascii_whitespace()).count();
-        (String::from_utf8_lossy(&bytes[cut..]).into_owned(), closed && !full)
+        bytes.drain(..cut);
+        (bytes.into_string_lossy(), closed && !full)
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Fetcher<'a> {
     /// fetch looks.
     head_is_elsewhere: Cell<Option<bool>>,
     /// Commits do not change, and an act reads nearly the same tips two or three times.
-    read_before: RefCell<HashMap<(ObjectId, RecordId), Reservation>>,
+    read_before: RefCell<HashMap<ObjectId, Reservation>>,
     pub(super) has_bypassed: Cell<bool>,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Fetcher<'a> {
             process::side_by_side(|| self.fetch_refs(&branches, with_lanes), || is_first.then(read_ahead));
         // One that could not be read then may be there now.
         let known = known.into_iter().flatten().flatten().filter(|tip| tip.content.is_ok());
-        self.read_before.borrow_mut().extend(known.map(|tip| ((tip.commit, tip.record.clone()), tip)));
+        self.read_before.borrow_mut().extend(known.map(|tip| (tip.commit, tip)));
         let mut listing = listing?;
         // The team file that has just arrived may name another default branch.
         if let Some(more) = Some(self.branches()?).filter(|now| now.iter().any(|name| !branches.contains(name))) {
@@ -172,14 +172,13 @@ impl<'a> Fetcher<'a> {
         let mut before = self.read_before.borrow_mut();
         let (mut known, mut new) = (Vec::with_capacity(tips.len()), Vec::new());
         for (record, id) in tips {
-            let key = (id, record);
-            match before.get(&key) {
+            match before.get(&id).filter(|tip| tip.record == record) {
                 Some(tip) => known.push(tip.clone()),
-                None => new.push((key.1, id)),
+                None => new.push((record, id)),
             }
         }
         for tip in history::read_all(&self.checkout.repo, new)? {
-            before.insert((tip.commit, tip.record.clone()), tip.clone());
+            before.insert(tip.commit, tip.clone());
             known.push(tip);
         }
         Ok(known)

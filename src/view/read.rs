@@ -1,5 +1,7 @@
 //! Reading the view from the disk. Nothing here uses the network.
 
+use std::sync::Arc;
+
 use super::default_branch::DefaultBranch;
 use super::history;
 use crate::claim::holder::CopyKey;
@@ -64,7 +66,7 @@ impl Checkout {
             for tip in
                 tips.iter_mut().filter(|tip| !tip.is_tombstone() && tip.claim().is_some_and(|claim| claim.copy == copy))
             {
-                tip.confirmed = self.confirmed(&copy, &tip.record)?.and_then(|noted| noted.content.ok()).map(Box::new);
+                tip.confirmed = self.confirmed(&copy, &tip.record)?.and_then(|noted| noted.content.ok());
             }
         }
         let mut view =
@@ -75,7 +77,9 @@ impl Checkout {
             view.dialect.has_ledger = default_branch.has_ledger(&self.repo)?;
             // Every merge would seem to be that of a hold which names the default branch.
             for claim in view.reservations.values_mut().flat_map(|tip| &mut tip.content) {
-                claim.details.branch.take_if(|branch| branch.name == default_branch.name);
+                if claim.details.branch.as_ref().is_some_and(|branch| branch.name == default_branch.name) {
+                    Arc::make_mut(claim).details.branch = None;
+                }
             }
             view.default_branch_read = default_branch.has_ledger_trees(&self.repo)?;
             view.ledger = default_branch

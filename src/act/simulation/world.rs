@@ -131,8 +131,7 @@ impl State {
 
     fn view(&self, copy: usize, refs: &Refs, finished: &BTreeSet<RecordId>) -> View {
         let tip = |(record, id): (&RecordId, &ObjectId)| {
-            let confirmed =
-                self.copies[copy].notes.get(record).and_then(|id| self.commits[id].claim().cloned()).map(Box::new);
+            let confirmed = self.copies[copy].notes.get(record).and_then(|id| self.commits[id].content.clone().ok());
             (record.clone(), Reservation { finished: finished.contains(record), confirmed, ..self.commits[id].clone() })
         };
         let file = LedgerFile { status: "resolved", terminal: true, path: String::new(), blob: object_id("file") };
@@ -340,7 +339,7 @@ impl Backend for Simulated<'_> {
 
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
         let commit = object_id((claim.message(), parent));
-        let (record, content) = (claim.record.clone(), Ok(claim.clone()));
+        let (record, content) = (claim.record.clone(), Ok(claim.clone().into()));
         let written = Reservation {
             record,
             commit,
