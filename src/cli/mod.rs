@@ -6,6 +6,7 @@ mod hook;
 pub mod log;
 mod manual;
 mod mcp;
+mod outlet;
 pub mod output;
 mod text;
 mod usage;
@@ -20,7 +21,7 @@ use self::args::{Cli, Command};
 use self::output::Output;
 use crate::agent::Client;
 use crate::ops::Context;
-use crate::sys::{outlet, slow};
+use crate::sys::slow;
 
 /// Runs `git abcd` on this process's arguments.
 pub fn main() -> ExitCode {

@@ -7,10 +7,11 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
+use super::outlet;
 use crate::error::{Error, OnFile, Result};
 use crate::report::{ErrorDocument, Event, Tone, redact, safe};
+use crate::sys::files;
 use crate::sys::tap::Stream;
-use crate::sys::{files, outlet};
 use crate::text::is_printable;
 
 pub const BOLD: Style = Style::new().bold();

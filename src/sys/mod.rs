@@ -2,7 +2,6 @@
 
 pub mod cutoff;
 pub mod files;
-pub mod outlet;
 pub mod process;
 pub mod process_tree;
 pub mod sharing;

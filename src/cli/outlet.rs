@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use super::cutoff;
-use super::tap::Stream;
+use crate::sys::cutoff;
+use crate::sys::tap::Stream;
 
 /// After this long a reader counts as stalled, and nothing waits for it until it has caught up.
 const PATIENCE: Duration = Duration::from_secs(1);
