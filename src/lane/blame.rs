@@ -34,26 +34,28 @@ impl Lanes<'_> {
             (Checkout::of(self.check_out(&mut lane)?)?, DefaultBranch::require(self.checkout())?);
         let (repo, head) = (&inside.repo, worktree::head(&lane, &inside.repo)?);
         // The lane has been set up for the preflight, so it is tried first.
-        let passes_in_lane = |commit| {
+        let passes_in_lane = |commit, what| {
             if !repo.unsaved()?.is_empty() {
                 return Ok(false);
             }
+            self.tell(Event::PreflightAgain { commit, what, is_afresh: false });
             repo.switch(None, commit)?;
             let passed = self.passes(&lane, &inside);
             repo.switch(Some(&lane.branch()), head).and(passed)
         };
         // What the work has left in ignored files may be the cause there.
-        let passes = |commit| Result::Ok(passes_in_lane(commit)? || self.passes_afresh(&lane, commit)?);
+        let passes =
+            |commit, what| Result::Ok(passes_in_lane(commit, what)? || self.passes_afresh(&lane, commit, what)?);
         if let Some(work) = before_finishing(&lane, repo, head)?
-            && passes_in_lane(work)?
+            && passes_in_lane(work, "the work before the record is finished")?
         {
             return repo.switch(Some(&lane.branch()), work).map(|()| Blame::Landing);
         }
         let start = repo.merge_base(head, default_branch.commit)?.unwrap_or(default_branch.commit);
-        if passes(start)? {
+        if passes(start, "where the lane began")? {
             return Ok(Blame::Work);
         }
-        if start == default_branch.commit || !passes(default_branch.commit)? {
+        if start == default_branch.commit || !passes(default_branch.commit, "the default branch as it is now")? {
             return Ok(Blame::DefaultBranch);
         }
         repo.merge_in(self.session.authorship(), default_branch.commit, &default_branch.name)?;
@@ -73,7 +75,8 @@ impl Lanes<'_> {
     }
 
     /// In a worktree that is made for this, and set up as a new lane is.
-    fn passes_afresh(&self, lane: &Lane, commit: ObjectId) -> Result<bool> {
+    fn passes_afresh(&self, lane: &Lane, commit: ObjectId, what: &'static str) -> Result<bool> {
+        self.tell(Event::PreflightAgain { commit, what, is_afresh: true });
         let checkout = self.checkout();
         self.in_scratch_worktree(lane, commit, |dir: &Path| {
             let repo = Repo::open(dir)?;

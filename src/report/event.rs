@@ -110,6 +110,12 @@ pub enum Event {
         hands_back: bool,
         why: String,
     },
+    /// To find whose fault it is that it failed.
+    PreflightAgain {
+        commit: ObjectId,
+        what: &'static str,
+        is_afresh: bool,
+    },
     NotLanded {
         record: RecordId,
         cause: Error,
@@ -314,6 +320,10 @@ impl Event {
             }
             Self::GivingUp { record, hands_back, why } => {
                 (Done, format!("{} {record}: {why}", if *hands_back { "handing back" } else { "giving up" }))
+            }
+            Self::PreflightAgain { commit, what, is_afresh } => {
+                let place = if *is_afresh { ", in a fresh worktree" } else { "" };
+                (Progress, format!("trying the preflight on {}, {what}{place}", commit.short()))
             }
             Self::NotLanded { record, cause } => (Warning, format!("could not land {record}: {cause}")),
 

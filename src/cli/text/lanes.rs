@@ -15,7 +15,9 @@ use crate::view::freshness::Age;
 
 pub fn opened(lane: &LaneRow<ActRow>) -> String {
     let dir = safe(lane.worktree.as_deref().unwrap_or_default());
-    format!("{}\n  branch: {}\n  worktree: {dir}", act(&lane.reservation), lane.branch)
+    let is_said = lane.reservation.outcome.claim.details.branch.as_ref().is_some_and(|said| *said.name == lane.branch);
+    let branch = if is_said { String::new() } else { format!("\n  branch: {}", lane.branch) };
+    format!("{}{branch}\n  worktree: {dir}", act(&lane.reservation))
 }
 
 /// Where the lane stands, in one line.

@@ -108,7 +108,7 @@ fn work_that_spoils_the_preflight_through_an_ignored_file_is_handed_back() {
     let ann = worker(&world, "ann", "touch stale");
     ann.sh("printf 'stale\\n.env\\n' >.git/info/exclude && git config abcd.laneSetup 'touch .env'").ok();
     ann.git("config abcd.preflight 'test -e .env && test ! -e stale'");
-    ann.abcd("drain -- work").ok().says("handed back 1");
+    ann.abcd("drain -- work").ok().says("where the lane began, in a fresh worktree").says("handed back 1");
 }
 
 #[test]

@@ -62,6 +62,14 @@ fn a_submodules_commit_that_only_a_new_tag_names_keeps_the_lane() {
 }
 
 #[test]
+fn a_lanes_branch_is_named_once_with_a_ledger_and_without() {
+    for world in [World::new(), one_issue().0] {
+        let built = world.person("quinn").abcd("build iss-9 --footprint b").ok();
+        assert_eq!(built.stdout.matches("branch: ").count(), 1, "{}", built.stdout);
+    }
+}
+
+#[test]
 fn what_a_setup_leaves_unignored_is_refused_each_time() {
     let (_world, pat) = one_issue();
     pat.git("config abcd.laneSetup 'touch .env'");
