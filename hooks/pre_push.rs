@@ -42,7 +42,8 @@ fn run(args: &[OsString]) -> Result<bool> {
         return Err(Error::usage("its input is over 128 MiB", "push fewer refs at once"));
     }
     let updates = parse_hook_input(&input)?;
-    let verdict = Gate::discover(".".as_ref())?.judge(&updates)?;
+    let gate = Gate::discover(".".as_ref())?;
+    let verdict = gate.judge(&updates)?;
     // The remote helper is about to give the same warnings.
     if !from_git.last().is_some_and(|url| url.as_encoded_bytes().starts_with(b"abcd::")) {
         verdict.warnings.iter().for_each(|warning| warn(warning));
@@ -51,7 +52,7 @@ fn run(args: &[OsString]) -> Result<bool> {
     if !verdict.refused.is_empty() {
         return Ok(false);
     }
-    if then.is_empty() || verdict.exempt { Ok(true) } else { chain(then, from_git, input) }
+    if then.is_empty() || verdict.exempt { Ok(true) } else { chain(&gate, then, from_git, input) }
 }
 
 /// The `--then` command, and git's own arguments.
@@ -70,13 +71,13 @@ fn split(args: &[OsString]) -> Result<(&[OsString], &[OsString])> {
 }
 
 /// Runs the next hook with the same arguments and input.
-fn chain(then: &[OsString], from_git: &[OsString], input: Vec<u8>) -> Result<bool> {
+fn chain(gate: &Gate, then: &[OsString], from_git: &[OsString], input: Vec<u8>) -> Result<bool> {
     let call = format!("{:x}", BuildHasherDefault::<DefaultHasher>::default().hash_one((then, from_git, &input)));
     // That hook has led back here with the very same push.
     if std::env::var_os(PASSED).is_some_and(|outer| outer == *call) {
         return Ok(true);
     }
-    let mirror = if let [program] = then { Mirror::for_kept(program.as_ref())? } else { None };
+    let mirror = if let [program] = then { gate.mirror_for(program.as_ref())? } else { None };
     let mirrored = mirror.as_ref().map(|mirror| [mirror.hook().into_os_string()]);
     // Through sh, as git runs hooks, so that a script with no `#!` line works.
     let script: Vec<OsString> = match mirrored.as_ref().map_or(then, |hook| hook) {

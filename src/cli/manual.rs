@@ -1,5 +1,6 @@
 //! Man pages and shell completions, made from the definitions of the command line.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::{Command, CommandFactory};
@@ -13,11 +14,15 @@ use crate::sys::files;
 const BASH_BRIDGE: &str = r#"
 _git-abcd_with_ids() {
     _git__abcd "$@"
-    local word
+    local word option=
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-        [[ $word != -* || " --json --land --renew --release --take-over --retry " == *" $word "* ]] || return 0
+        [[ $word != -- ]] || return 0
+        [[ $word != -* ]] || option=$word
     done
-    if [[ $2 != -* && ($COMP_CWORD == 1 || " TAKING_IDS " == *" ${COMP_WORDS[1]} "* || $3 == --retry) ]]; then
+    if [[ $option != --retry && (" TAKING_SEVERAL " == *" $option "* || " TAKING_VALUES " == *" $3 "*) ]]; then
+        return 0
+    fi
+    if [[ $2 != -* && ($COMP_CWORD == 1 || " TAKING_IDS " == *" ${COMP_WORDS[1]} "* || $option == --retry) ]]; then
         COMPREPLY+=($(compgen -W "$(git-abcd ids 2>/dev/null)" -- "$2"))
     fi
 }
@@ -50,6 +55,14 @@ fn completed() -> Command {
         .subcommands(cli.get_subcommands().filter(|command| !command.is_hide_set()))
 }
 
+/// The options, of any command, that can take so many values.
+fn options_taking(command: &Command, values: usize) -> BTreeSet<String> {
+    let own =
+        command.get_arguments().filter(|arg| arg.get_num_args().is_some_and(|range| range.max_values() >= values));
+    let below = command.get_subcommands().flat_map(|command| options_taking(command, values));
+    own.filter_map(|arg| Some(format!("--{}", arg.get_long()?))).chain(below).collect()
+}
+
 fn write_pages(command: &Command, dir: &Path) -> Result<()> {
     let (page, mut roff) = (clap_mangen::Man::new(command.clone()), Vec::new());
     let path = dir.join(page.get_filename());
@@ -65,8 +78,10 @@ pub fn generate(prefix: &Path) -> Result<()> {
     let mut cli = Cli::command();
     cli.build();
     write_pages(&cli, &prefix.join("share/man/man1"))?;
+    let listed = |values| Vec::from_iter(options_taking(&cli, values)).join(" ");
+    let bash_bridge = &BASH_BRIDGE.replace("TAKING_VALUES", &listed(1)).replace("TAKING_SEVERAL", &listed(2));
     for (shell, path, ending) in [
-        (Shell::Bash, "share/bash-completion/completions/git-abcd", BASH_BRIDGE),
+        (Shell::Bash, "share/bash-completion/completions/git-abcd", bash_bridge.as_str()),
         (Shell::Zsh, "share/zsh/site-functions/_git-abcd", ""),
         (Shell::Fish, "share/fish/vendor_completions.d/git-abcd.fish", FISH_IDS),
     ] {

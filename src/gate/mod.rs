@@ -93,6 +93,13 @@ impl Gate {
         id.map_or(Ok(None), |id| Ok(self.has(id)?.then_some(id)))
     }
 
+    /// Where `program` is to run, if it is a kept hook.
+    pub fn mirror_for(&self, program: &Path) -> Result<Option<Mirror>> {
+        // A push of nothing has not read it, and it says with whom new files are shared.
+        self.repo().config()?;
+        Mirror::for_kept(program)
+    }
+
     pub fn has(&self, id: ObjectId) -> Result<bool> {
         Ok(self.repo().object(id, 0)?.is_some())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::repo::Repo;
 use super::ssh::ssh_command;
 use crate::error::{Code, Error, Result};
-use crate::sys::process;
+use crate::sys::{files, process};
 use crate::text::join;
 
 /// A URL in any of git's spellings, without its user, its last slashes and its `.git`.
@@ -60,6 +60,17 @@ impl Repo {
         self.git(["ls-remote", "--get-url", "--", self.remote()?.name()]).text()
     }
 
+    /// Where `install` notes what it has changed.
+    pub fn install_journal(&self) -> PathBuf {
+        self.shared_state().join("install-v1.json")
+    }
+
+    /// Whether the remote had no push URL before the guard. Git applies no `pushInsteadOf` to one that it had.
+    fn guard_added_push_url(&self) -> bool {
+        let bytes = files::read(&self.install_journal()).ok().flatten().unwrap_or_default();
+        serde_json::from_slice::<serde_json::Value>(&bytes).is_ok_and(|journal| journal["added_push_url"] == true)
+    }
+
     /// Refuses a remote that is pushed to in one repository and fetched from another: no act could ever be confirmed.
     pub fn require_one_repository(&self) -> Result<()> {
         let (remote, config) = (self.remote()?, self.config()?);
@@ -70,6 +81,9 @@ impl Repo {
         }
         let (fetched, pushed) =
             (self.remote_url()?, self.git(["remote", "get-url", "--push", "--all", remote.name()]).text()?);
+        // Git sees only the guard's URL. The helper then goes where pushes went before it.
+        let behind_guard = pushed.strip_prefix("abcd::").filter(|_| self.guard_added_push_url());
+        let pushed = behind_guard.and_then(|url| config.rewritten(url, "pushinsteadof")).unwrap_or(pushed);
         let top = self.work_tree.as_ref().unwrap_or(&self.git_dir);
         let differs = |push: &str| {
             [url, &fetched].iter().all(|url| Location::parse(push).differs_from(&Location::parse(url), top))

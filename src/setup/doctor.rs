@@ -1,6 +1,6 @@
 //! The checks of `git abcd doctor`. One that fails does not stop the others.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chrono::Utc;
 use serde::Serialize;
@@ -122,13 +122,18 @@ fn man_pages() -> Option<Advice> {
     }
     let local = files::home()?.join(".local");
     let beside = process::on_path("git-abcd").and_then(|program| Some(program.parent()?.parent()?.to_owned()));
-    let prefix = beside.filter(|_| !prefixes.contains(&local)).unwrap_or(local);
+    let (home, beside) = (files::home()?, beside.filter(|_| !prefixes.contains(&local)));
     let typed = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
-    let prefix =
-        prefix.strip_prefix(files::home()?).map_or_else(|_| typed(&prefix), |below| format!("~/{}", typed(below)));
+    let command = |prefix: PathBuf| match prefix.strip_prefix(&home) {
+        Ok(_) if prefix == home => "git abcd generate ~".to_owned(),
+        Ok(below) => format!("git abcd generate ~/{}", typed(below)),
+        Err(_) => format!("git abcd generate {}", typed(&prefix)),
+    };
+    // Bash and fish look in ~/.local, wherever the programs are.
+    let commands = Vec::from_iter(beside.into_iter().chain([local]).map(command)).join(" && ");
     Some(Advice {
         detail: "`git abcd --help` finds no page; `git abcd help` needs none".to_owned(),
-        fix: format!("`git abcd generate {prefix}` writes the pages and the completions"),
+        fix: format!("`{commands}` writes the pages and the completions"),
     })
 }
 

@@ -1,7 +1,6 @@
 //! The fetch refspec and the guarded push URL, with a journal that lets `uninstall` restore every byte.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -153,12 +152,8 @@ pub fn had_push_url(remote: &OsStr) -> bool {
 }
 
 impl Journal {
-    fn path(repo: &Repo) -> PathBuf {
-        repo.shared_state().join("install-v1.json")
-    }
-
     pub fn load(repo: &Repo) -> Result<Self> {
-        let path = Self::path(repo);
+        let path = repo.install_journal();
         let Some(bytes) = files::read(&path)? else { return Ok(Self::default()) };
         let mut journal: Self = serde_json::from_slice(&bytes).map_err(std::io::Error::from).on_file("read", &path)?;
         let config = repo.config()?;
@@ -248,7 +243,7 @@ impl Journal {
         if changes.dry_run || changes.changes.is_empty() || self == Self::default() {
             return Ok(());
         }
-        files::replace(&Self::path(repo), serde_json::json!(self).to_string().as_bytes(), files::PRIVATE)
+        files::replace(&repo.install_journal(), serde_json::json!(self).to_string().as_bytes(), files::PRIVATE)
     }
 
     /// Returns what is left to undo, which is nothing in git config.
@@ -305,7 +300,7 @@ impl Journal {
             let path = path.canonicalize().on_file("find", &path)?;
             files::replace(&path, &first, files::mode(&path)?)?;
         }
-        files::remove(&Self::path(repo))?;
+        files::remove(&repo.install_journal())?;
         // It stays if it holds anything else.
         let _ = std::fs::remove_dir(repo.shared_state());
 

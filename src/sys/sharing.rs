@@ -50,7 +50,9 @@ impl Sharing {
 
 /// Gives `path` its shared mode, if it is to have one. Another user's has it already, and cannot be changed.
 pub fn share(path: &Path) {
-    let sharing = SHARED.lock().ok().and_then(|shared| Some(shared.iter().find(|(dir, _)| path.starts_with(dir))?.1));
+    // A hook is given paths from the top of the work tree.
+    let is_below = |dir: &Path| path.starts_with(dir) || path.canonicalize().is_ok_and(|real| real.starts_with(dir));
+    let sharing = SHARED.lock().ok().and_then(|shared| Some(shared.iter().find(|(dir, _)| is_below(dir))?.1));
     if let Some(sharing) = sharing
         && let Ok(meta) = path.metadata()
     {

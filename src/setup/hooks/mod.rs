@@ -166,8 +166,11 @@ impl<'a> Hooks<'a> {
             )
         })?;
         // Whether or not it is needed yet, since a manager and its lines may come with the next pull.
-        if !changes.dry_run {
-            files::replace(&self.launcher(), shim::launcher(&program).as_bytes(), 0o755)?;
+        let (launcher, text) = (self.launcher(), shim::launcher(&program));
+        if text_of(&launcher) != text || !files::is_executable(&launcher) {
+            changes.make(format!("write {}, by which a hook finds {PROGRAM}", self.shown(&launcher)), || {
+                files::replace(&launcher, text.as_bytes(), 0o755)
+            })?;
         }
         if self.checkout.repo.has_config_gate()? {
             return Ok(false);

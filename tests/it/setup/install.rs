@@ -43,10 +43,14 @@ fn a_dry_run_names_the_same_changes_and_makes_none() {
     pat.script(".git/hooks/pre-push", "true");
     let everything = || pat.sh("find ~ -type f -exec cksum {} + | sort").ok().stdout;
     let before = everything();
-    pat.abcd("install --guard --username pat --dry-run").ok().says("would write the hook").never_says("done:");
+    pat.abcd("install --guard --username pat --dry-run")
+        .ok()
+        .says("would write the hook")
+        .says("would write .git/abcd/pre-push")
+        .never_says("done:");
     let planned = pat.abcd("install --guard --username pat --dry-run --json").ok().json();
     assert_eq!(everything(), before);
-    assert_eq!(planned["changes"].as_array().unwrap().len(), 6);
+    assert_eq!(planned["changes"].as_array().unwrap().len(), 7);
     assert_eq!(pat.abcd("install --guard --username pat --json").ok().json()["changes"], planned["changes"]);
 }
 

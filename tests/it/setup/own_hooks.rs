@@ -179,6 +179,20 @@ fn what_a_kept_hook_writes_beside_itself_and_later_edits_to_it_count() {
 }
 
 #[test]
+fn what_a_kept_hook_deletes_or_renames_beside_itself_is_gone_and_not_lost() {
+    for (change, left) in [("rm \"$0.skip\"", "skip.abcd-removed"), ("mv \"$0.skip\" \"$0.used\"", "used")] {
+        let world = World::new();
+        let pat = world.person("pat");
+        pat.script(HOOK, &format!("[ -e \"$0.skip\" ] && {change}"));
+        pat.abcd("install").ok();
+        pat.write(format!("{HOOK}.skip"), "once");
+        pat.git("push origin main:a");
+        pat.try_git("push origin main:b").exits(1);
+        assert_eq!(pat.read(format!("{HOOK}.{left}")), "once");
+    }
+}
+
+#[test]
 fn doctor_warns_of_lines_that_look_only_on_path() {
     let world = World::new();
     let pat = world.person("pat");

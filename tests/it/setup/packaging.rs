@@ -84,7 +84,7 @@ fn doctor_gives_the_command_that_makes_help_work() {
     pat.sh(&format!("mkdir -p ~/.cargo/bin && ln -s '{ABCD}' ~/.cargo/bin/")).ok();
     let pat = pat.with("PATH", &format!("{}/.cargo/bin:/usr/bin:/bin", pat.home.display()));
     assert_ne!(pat.sh("man -w git-abcd").code, 0);
-    let said = pat.abcd("doctor").ok().says("`git abcd generate ~/.cargo`").stdout;
+    let said = pat.abcd("doctor").ok().says("`git abcd generate ~/.cargo && git abcd generate ~/.local`").stdout;
     pat.sh(said.rsplit('`').nth(1).unwrap()).ok().says("wrote the man pages");
     pat.sh("man -w git-abcd git-abcd-reserve").ok();
     pat.abcd("doctor").ok().never_says("--help");
@@ -107,7 +107,12 @@ fn completions_offer_the_ids_in_the_view_and_nothing_that_a_shell_could_run() {
     };
     bash("git abcd log ''").says("PROJ-7 iss-1").never_says("x-");
     assert_eq!(bash("git abcd PR").stdout, "PROJ-7\n");
-    bash("git abcd reserve --footprint ''").never_says("PROJ-7");
+    for words in ["reserve --footprint", "reserve --footprint a", "reserve --lease", "run -- echo"] {
+        bash(&format!("git abcd {words} ''")).never_says("PROJ-7");
+    }
+    for words in ["reserve --changed", "reserve --lease 1h", "drain --retry iss-1"] {
+        bash(&format!("git abcd {words} PR")).says("PROJ-7");
+    }
     let fish = "source ../share/fish/vendor_completions.d/git-abcd.fish; complete -C 'git-abcd fence '";
     pat.run("fish", &["-c", fish]).ok().says("PROJ-7\n");
     pat.write("../.zshrc", "fpath+=(~/share/zsh/site-functions); autoload compinit; compinit -u; PS1='ready> '\n");

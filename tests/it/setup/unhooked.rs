@@ -97,6 +97,13 @@ fn under_the_guard_pushes_go_where_they_went() {
                 "{name}"
             );
         }
+        let reserved = pat.abcd("reserve iss-1 --footprint a");
+        if has_push_url {
+            reserved.ok()
+        } else {
+            reserved.exits(2).says("which is a different repository")
+        };
+        assert!(!other.refs().contains("iss-1"));
     }
 }
 
@@ -109,9 +116,11 @@ fn our_files_in_a_shared_repository_are_the_groups() {
         let world = World::new();
         let pat = world.person("pat");
         pat.git(&format!("config core.sharedRepository {setting}"));
-        let before = pat.sh("find .git").stdout;
+        pat.script(".git/hooks/pre-push", "true");
+        let before = pat.sh("find .git").stdout + ".git/hooks/pre-push.abcd-kept\n";
         pat.sh("umask 077; git abcd install --guard --agent claude && git abcd reserve iss-1 --footprint a && git abcd peers").ok();
-        let found = pat.sh(&format!("find .git \\( {wrong} \\) -print")).ok().stdout;
+        pat.sh("umask 077; git push -q && git push -q origin main:topic && test -d .git/hooks.abcd").ok();
+        let found = pat.sh(&format!("find .git ! -type l \\( {wrong} \\) -print")).ok().stdout;
         assert_eq!(
             Vec::from_iter(found.lines().filter(|path| !before.lines().any(|old| old == *path))),
             [""; 0],
