@@ -1,5 +1,6 @@
 //! Hooks that are defined in config, which git has from 2.54, and keeping hooks off our own calls.
 
+use super::Config;
 use super::command::Git;
 use super::confined::is_confined;
 use super::repo::Repo;
@@ -10,10 +11,6 @@ pub const CONFIG_HOOK: &str = "hook.abcd";
 const HAS_CONFIG_HOOKS: (u32, u32) = (2, 54);
 /// An empty file in the shared state, since `install` may have nothing else to change.
 pub const INSTALLED: &str = "installed";
-
-pub fn has_config_hooks() -> Result<bool> {
-    Ok(!Git::is_before(HAS_CONFIG_HOOKS)?)
-}
 
 impl Repo {
     /// Whether the person has run `install` in this clone. Before there was a mark, it left only its shim.
@@ -27,12 +24,14 @@ impl Repo {
 
     /// Whether this git runs our gate as a hook from config.
     pub fn has_config_gate(&self) -> Result<bool> {
-        let (config, key) = (self.config()?, |name| format!("{CONFIG_HOOK}.{name}"));
-        let is_off = |key: &str| config.get(key).and_then(super::Config::parse_bool) == Some(false);
-        Ok(config.get(&key("event")) == Some("pre-push")
-            && !is_off(&key("enabled"))
-            && !is_off("hook.pre-push.enabled")
-            && has_config_hooks()?)
+        Ok(self.config()?.get(&format!("{CONFIG_HOOK}.event")) == Some("pre-push") && self.allows_config_gate()?)
+    }
+
+    /// Whether it would, were the gate there. Neither switch stops the hook that is a file.
+    pub fn allows_config_gate(&self) -> Result<bool> {
+        let config = self.config()?;
+        let is_off = |section| config.get(&format!("{section}.enabled")).and_then(Config::parse_bool) == Some(false);
+        Ok(!is_off(CONFIG_HOOK) && !is_off("hook.pre-push") && !Git::is_before(HAS_CONFIG_HOOKS)?)
     }
 
     fn without_hooks(&self, git: Git, is_spared: impl Fn(&str, &str) -> bool) -> Result<Git> {

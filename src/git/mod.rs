@@ -24,7 +24,7 @@ mod worktree;
 pub use self::command::{quote, require_supported};
 pub use self::config::{Config, ConfigEdit, set_global};
 pub use self::confined::{confine, git_dir_of, is_confined, is_registered, top_of};
-pub use self::hooks::{CONFIG_HOOK, INSTALLED, has_config_hooks};
+pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::merge::Scratch;
 pub use self::native::digest;
 pub use self::network::{Network, NetworkError, Notice, Pushed, RefUpdate, may_pass};

@@ -11,7 +11,7 @@ use super::git_config::Journal;
 use super::shim::{self, PROGRAM};
 use crate::error::{Code, Error, OnFile, Result};
 use crate::gate::Mirror;
-use crate::git::{CONFIG_HOOK, Remote, has_config_hooks, hooks_dir};
+use crate::git::{CONFIG_HOOK, Remote, hooks_dir};
 use crate::local::Checkout;
 use crate::sys::{files, process};
 
@@ -182,7 +182,7 @@ impl<'a> Hooks<'a> {
             return Ok(false);
         }
         let is_free = self.checkout.repo.config()?.get(&format!("{CONFIG_HOOK}.event")).is_none();
-        let in_config = self.owner != Owner::Nobody && is_free && has_config_hooks()?;
+        let in_config = self.owner != Owner::Nobody && is_free && self.checkout.repo.allows_config_gate()?;
         changes.to_do.extend((!in_config).then(|| self.advice()));
         Ok(in_config)
     }

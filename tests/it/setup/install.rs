@@ -1,6 +1,6 @@
 //! `install` and `uninstall`: what they change, and that it all comes back.
 
-use super::{hooked, hooks_and_config, without_programs};
+use super::{hooked, hooks_and_config, without_config_hook, without_programs};
 use crate::world::{ABCD, World};
 
 const REFSPEC: &str = "+refs/heads/abcd-reserved/*:refs/remotes/origin/abcd-reserved/*";
@@ -96,7 +96,7 @@ fn uninstall_keeps_what_the_user_set_before_and_since() {
 #[test]
 fn credentials_and_the_home_path_are_neither_printed_nor_copied() {
     let world = World::new();
-    let pat = world.person("pat");
+    let pat = without_config_hook(world.person("pat"));
     let url = "https://pat:s3cret@example.invalid/r.git";
     pat.git(&format!("remote set-url origin {url}"));
     pat.git(&format!("config core.hooksPath {}/hooks", pat.home.display()));

@@ -1,7 +1,7 @@
 //! Beside the real Git LFS, husky, lefthook and pre-commit, each set up before us and after us.
 //! `.ci/hook-managers` installs the last three.
 
-use super::{both_hooks_run, hooks_and_config, lines_to_add, without_programs};
+use super::{both_hooks_run, hooks_and_config, lines_to_add, without_config_hook, without_programs};
 use crate::world::{Person, World};
 
 const LOG: &str = "echo ran >>~/ran";
@@ -12,7 +12,7 @@ fn in_both_orders(theirs: impl Fn(&Person), story: impl Fn(&World, &Person, bool
     for we_are_first in [false, true] {
         println!("we are first: {we_are_first}");
         let world = World::new();
-        let pat = world.person("pat");
+        let pat = without_config_hook(world.person("pat"));
         if we_are_first {
             pat.abcd("install").ok();
         }

@@ -18,6 +18,13 @@ fn lines_to_add(person: &Person) -> String {
     step.lines().filter_map(|line| Some(format!("{}\n", line.strip_prefix("    ")?))).collect()
 }
 
+/// From git 2.54, `install` prints no lines, and puts the hook in config. Somebody who has turned that
+/// hook off gets the lines with any git.
+fn without_config_hook(person: Person) -> Person {
+    person.git("config --global hook.abcd.enabled false");
+    person
+}
+
 /// Shows that the gate runs, and that a hook which appends a line to `~/ran` runs once for code and
 /// never for a reservation.
 #[track_caller]

@@ -1,6 +1,8 @@
 //! The pre-push hook that was there first, and directories that are not ours to edit.
 
-use super::{both_hooks_run, empty_commit, hooked, hooks_and_config, lines_to_add, without_programs};
+use super::{
+    both_hooks_run, empty_commit, hooked, hooks_and_config, lines_to_add, without_config_hook, without_programs,
+};
 use crate::world::World;
 
 const HOOK: &str = ".git/hooks/pre-push";
@@ -68,7 +70,7 @@ fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
         ("true", HOOK, format!("# one day: abcd-pre-push\n{LOG}")),
     ] {
         let world = World::new();
-        let pat = world.person("pat");
+        let pat = without_config_hook(world.person("pat"));
         pat.script(hook, &body);
         pat.sh(setup).ok();
         let (before, lines) = (hooks_and_config(&pat), lines_to_add(&pat.at("src")));
@@ -92,7 +94,7 @@ fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
 #[test]
 fn the_setup_page_gives_the_lines_that_install_prints() {
     let world = World::new();
-    let pat = world.person("pat");
+    let pat = without_config_hook(world.person("pat"));
     let page = include_str!("../../../docs/hooks.md");
     pat.script(HOOK, "call_lefthook run pre-push");
     assert!(page.contains(&lines_to_add(&pat)));
@@ -117,7 +119,7 @@ fn then_takes_words_or_one_shell_line() {
 #[test]
 fn a_worktree_that_lacks_a_relative_hooks_directory_is_named_and_the_guard_covers_it() {
     let world = World::new();
-    let pat = world.person("pat");
+    let pat = without_config_hook(world.person("pat"));
     pat.git("config core.hooksPath untracked");
     pat.abcd("install").ok().says("create untracked/pre-push").says("git abcd install --guard");
     pat.write("untracked/pre-push", &lines_to_add(&pat));

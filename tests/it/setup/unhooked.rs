@@ -1,6 +1,6 @@
 //! Pushes that the shim alone would miss or break: hooks in config, jj, submodules, rewritten URLs and shared clones.
 
-use super::{both_hooks_run, hooked, hooks_and_config, without_programs};
+use super::{both_hooks_run, hooked, hooks_and_config, lines_to_add, without_programs};
 use crate::fixtures::{finds, with_newest_git};
 use crate::world::World;
 
@@ -43,6 +43,25 @@ fn where_a_manager_has_the_file_the_gate_goes_into_config_and_no_lines_are_neede
         pat.git("worktree remove ../side");
         pat.abcd("uninstall").ok();
         assert_eq!(hooks_and_config(&pat), before);
+    }
+}
+
+#[test]
+#[ignore = "needs git 2.54, as newest-git"]
+fn where_hooks_in_config_are_turned_off_the_gate_is_in_the_file() {
+    for key in ["hook.abcd.enabled", "hook.pre-push.enabled"] {
+        for dir in [".husky/_", ".git/hooks"] {
+            let world = World::new();
+            let pat = with_newest_git(world.person("pat"));
+            pat.git(&format!("config --global {key} false"));
+            pat.script(format!("{dir}/pre-push"), LOG);
+            if dir == ".husky/_" {
+                pat.git(&format!("config core.hooksPath {dir}"));
+                pat.script(format!("{dir}/pre-push"), &format!("{}{LOG}", lines_to_add(&pat)));
+            }
+            pat.abcd("install").ok().never_says("to git config").never_says("to do");
+            both_hooks_run(&pat);
+        }
     }
 }
 
