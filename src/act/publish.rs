@@ -3,7 +3,7 @@
 use crate::claim::message::{Claim, OBJECT_LIMIT};
 use crate::error::{Code, Error, Result};
 use crate::gate::{Gate, Update};
-use crate::git::{Pushed, RefUpdate, is_confined};
+use crate::git::{Pushed, RefUpdate};
 use crate::object::{Authorship, ObjectId};
 use crate::sys::files::Access;
 use crate::view::{Fetcher, history};
@@ -39,15 +39,15 @@ pub fn push_reservations(
         reservations.iter().map(|update| remote.tracking(update.name.trim_start_matches("refs/heads/"))),
     );
     let before = tracking.iter().map(|name| repo.resolve(name)).collect::<Result<Vec<_>>>()?;
-    if is_confined() {
+    if repo.runner().is_for_agent() {
         // No hook runs, so the rules that ours would apply are applied here.
         let update = |(update, old): (&RefUpdate, &Option<ObjectId>)| Update {
             name: update.name.clone(),
             old: *old,
             new: Some(update.to),
         };
-        let verdict =
-            Gate::at(&fetcher.checkout.top)?.judge(&Vec::from_iter(reservations.iter().zip(&before).map(update)))?;
+        let verdict = Gate::at(repo.runner(), &fetcher.checkout.top)?
+            .judge(&Vec::from_iter(reservations.iter().zip(&before).map(update)))?;
         if let Some(refused) = verdict.refused.into_iter().next() {
             return Ok(Pushed::Rejected(refused.error));
         }

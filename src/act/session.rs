@@ -48,7 +48,7 @@ impl<'a> Session<'a> {
         let (fetcher, settings) = (Fetcher::new(checkout, |notice| sink(Event::Notice(notice)))?, checkout.settings()?);
         checkout.repo.require_one_repository()?;
         let own_cap = settings.max_live.get()?;
-        let identity = Identity::find(checkout.repo.config()?, &settings)?;
+        let identity = Identity::find(&checkout.repo, &settings)?;
         let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
         let wording = Wording::new(checkout, me.viewer.clone())?;
         Ok(Self { fetcher, me, authorship: identity.authorship, own_cap, wording, sink, has_warned: Cell::new(false) })

@@ -1,6 +1,7 @@
 //! Coding agents' clients: what each says to a hook, what it understands in reply, and where it may be served.
 
 mod client;
+mod gemini;
 mod payload;
 mod reach;
 mod reply;

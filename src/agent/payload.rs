@@ -34,6 +34,8 @@ pub struct Touch {
     pub path: String,
     /// Whether the name itself goes away. Otherwise a symlink there is written through.
     pub removes: bool,
+    /// Whether the edit replaces some text, and so cannot be meant to create the file.
+    pub must_exist: bool,
 }
 
 /// One run of the hook.
@@ -115,8 +117,12 @@ fn touches(input: &Value) -> Vec<Touch> {
             .map_or_else(|| in_patch(text), |inner| touches(&inner));
     }
     let texts = |keys: &'static [&str]| keys.iter().filter_map(|key| input[key].as_str());
-    let named =
-        texts(&PATH_KEYS).filter(|path| !path.is_empty()).map(|path| Touch { path: path.to_owned(), removes: false });
+    let must_exist = input["old_string"].as_str().is_some_and(|old| !old.is_empty());
+    let named = texts(&PATH_KEYS).filter(|path| !path.is_empty()).map(|path| Touch {
+        path: path.to_owned(),
+        removes: false,
+        must_exist,
+    });
     named.chain(texts(&PATCH_KEYS).flat_map(in_patch)).collect()
 }
 
@@ -132,7 +138,7 @@ fn in_patch(patch: &str) -> Vec<Touch> {
             ("Add File" | "Update File" | "Delete File", _) => is_updating = header == "Update File",
             _ => continue,
         }
-        touches.push(Touch { path: path.trim().to_owned(), removes: header == "Delete File" });
+        touches.push(Touch { path: path.trim().to_owned(), removes: header == "Delete File", must_exist: false });
     }
     touches.retain(|touch| !touch.path.is_empty());
     touches

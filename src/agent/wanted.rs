@@ -25,6 +25,9 @@ pub struct Wanted {
     branch: Option<String>,
     at: Time,
     pub files: Vec<RepoPath>,
+    /// Whether the hook has yet to answer. If it has answered and its files are still here, the edit went ahead.
+    #[serde(default)]
+    pub is_undecided: bool,
     #[serde(skip)]
     path: PathBuf,
 }
@@ -33,12 +36,27 @@ impl Wanted {
     pub fn post(checkout: &Checkout, files: &[RepoPath]) -> Result<Self> {
         let (repo, at) = (&checkout.repo, Utc::now());
         let path = repo.git_dir.join(DIR).join(format!("{:016x}.json", fastrand::u64(..)));
-        let wanted = Self { branch: repo.working_branch()?, at, files: files.to_vec(), path };
-        files::replace(&wanted.path, serde_json::json!(wanted).to_string().as_bytes(), 0o644).map(|()| wanted)
+        let wanted = Self { branch: repo.working_branch()?, at, files: files.to_vec(), is_undecided: true, path };
+        wanted.save()?;
+        Ok(wanted)
+    }
+
+    fn save(&self) -> Result<()> {
+        files::replace(&self.path, serde_json::json!(self).to_string().as_bytes(), 0o644)
+    }
+
+    /// Records that the edit goes ahead with its files unreserved, so that a later hook reserves them.
+    pub fn leave_for_later(self) -> Result<()> {
+        Self { is_undecided: false, ..self }.save()
     }
 
     pub fn take_turn(checkout: &Checkout, patience: Duration) -> Result<Lock> {
-        Lock::take(&checkout.repo.git_dir.join(DIR).join("turn"), Access::Exclusive, patience)
+        Lock::take(
+            &checkout.repo.git_dir.join(DIR).join("turn"),
+            Access::Exclusive,
+            patience,
+            &checkout.runner().deadline,
+        )
     }
 
     /// All that is wanted on the same branch, this included. What is another branch's, or old, is thrown away.
@@ -62,6 +80,10 @@ impl Wanted {
     pub fn note_failure(checkout: &Checkout, cause: &Error) -> Result<()> {
         let words = serde_json::json!([safe(&cause.message), safe(&cause.hint)]).to_string();
         files::replace(&checkout.repo.git_dir.join(DIR).join(FAILURE), words.as_bytes(), 0o644)
+    }
+
+    pub fn clear_failure(checkout: &Checkout) -> Result<()> {
+        files::remove(&checkout.repo.git_dir.join(DIR).join(FAILURE))
     }
 
     pub fn last_failure(checkout: &Checkout) -> Option<Error> {

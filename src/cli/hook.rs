@@ -14,15 +14,15 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::ops::{self, Context};
 use crate::report::{Event, Tone};
 use crate::setup::agents;
-use crate::sys::cutoff;
+use crate::sys::deadline::Deadline;
 
 /// The reply comes by this time whatever is stuck. The clients are told to wait twice as long.
 const DEADLINE: Duration = Duration::from_secs(agents::TIMEOUT_SECONDS / 2);
 
 pub fn run(client: Client, dir: &Path) -> Result<u8> {
-    cutoff::set(ops::edit::PATIENCE);
+    let deadline = Deadline::after(ops::edit::PATIENCE);
     let (start, (sender, receiver)) = (client.start_dir().unwrap_or_else(|| dir.to_owned()), mpsc::channel());
-    std::thread::spawn(move || sender.send(respond(client, &start)));
+    std::thread::spawn(move || sender.send(respond(client, &start, deadline)));
     let replied = receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
         Err(Error::new(Code::Busy, format!("it took over {} s", DEADLINE.as_secs()), "run `git abcd doctor`"))
     });
@@ -30,7 +30,7 @@ pub fn run(client: Client, dir: &Path) -> Result<u8> {
     reply.map_or(Ok(0), |reply| Output { json: true }.show(&reply, |_| String::new()).or(Ok(0)))
 }
 
-fn respond(client: Client, start: &Path) -> Result<Option<serde_json::Value>> {
+fn respond(client: Client, start: &Path, deadline: Deadline) -> Result<Option<serde_json::Value>> {
     let mut input = Vec::new();
     std::io::stdin()
         .take(PAYLOAD_LIMIT as u64 + 1)
@@ -38,9 +38,9 @@ fn respond(client: Client, start: &Path) -> Result<Option<serde_json::Value>> {
         .on_file("read", "standard input".as_ref())?;
     let Some(reach) = Reach::of(start)? else { return Ok(None) };
     // The client may run this wherever the model has gone. No program that is started from here belongs there.
-    std::env::set_current_dir(&reach.top).on_file("enter", &reach.top)?;
+    std::env::set_current_dir(&reach.clone.top).on_file("enter", &reach.clone.top)?;
     let is_borrowed = client.is_borrowed_by_copilot();
-    if is_borrowed && agents::has_hooks(&reach.top, Client::Copilot) {
+    if is_borrowed && agents::has_hooks(&reach.clone.top, Client::Copilot) {
         // It must not hear everything twice.
         return Ok(None);
     }
@@ -52,15 +52,19 @@ fn respond(client: Client, start: &Path) -> Result<Option<serde_json::Value>> {
             notices.borrow_mut().push(text);
         }
     };
-    let within = |top: &Path| Context::within(top.to_owned(), top, &sink);
+    let within = |top: &Path| Context::within(reach.clone.runner.until(deadline.clone()), top.to_owned(), top, &sink);
     Ok(match Call::parse(&input)? {
         Call::Other => None,
         Call::SessionStart => {
-            let found = within(&reach.top).and_then(|context| ops::briefing::briefing(&context));
+            let found = within(&reach.clone.top).and_then(|context| ops::briefing::briefing(&context));
             let text = found.map_or_else(|cause| no_briefing(&cause), |found| briefing(&found));
             Answer::Context(text).for_client(if is_borrowed { Client::Copilot } else { client })
         }
-        Call::Edit { cwd, touches, is_made } => {
+        Call::Edit { cwd, mut touches, is_made } => {
+            if client == Client::Gemini {
+                touches =
+                    touches.into_iter().map(|touch| reach.corrected_as_by_gemini(cwd.as_deref(), touch)).collect();
+            }
             let edits = reach.edits(cwd.as_deref(), &touches);
             let judged = Vec::from_iter(edits.iter().map(|edit| ops::edit::judge(&within(&edit.top)?, edit, is_made)));
             answer(&judged, notices.take(), is_made).for_client(client)

@@ -20,6 +20,7 @@ use clap::Parser;
 use self::args::{Cli, Command};
 use self::output::Output;
 use crate::agent::Client;
+use crate::git::Runner;
 use crate::ops::Context;
 use crate::sys::slow;
 
@@ -46,9 +47,9 @@ pub fn main() -> ExitCode {
     }
     let steps_are_results = matches!(cli.command, Some(Command::Build(_) | Command::Implement(_)));
     let sink = |event| out.event(&event, steps_are_results);
-    let context = Context::new(current_dir(), &sink);
+    let context = Context::new(Runner::default(), current_dir(), &sink);
     let code = commands::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error));
-    outlet::flush();
+    outlet::flush(&context.runner().deadline);
     ExitCode::from(code)
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use crate::sys::cutoff;
+use crate::sys::deadline::Deadline;
 use crate::sys::tap::Stream;
 
 /// After this long a reader counts as stalled, and nothing waits for it until it has caught up.
@@ -60,10 +60,10 @@ pub fn is_full() -> bool {
     UNWRITTEN.load(SeqCst) > MOST_KEPT
 }
 
-/// Waits for the reader, but not past the cutoff.
-pub fn flush() {
-    while UNWRITTEN.load(SeqCst) > 0 && !cutoff::has_passed() {
-        cutoff::sleep(Duration::from_millis(20));
+/// Waits for the reader, but not past the deadline.
+pub fn flush(deadline: &Deadline) {
+    while UNWRITTEN.load(SeqCst) > 0 && !deadline.has_passed() {
+        deadline.sleep(Duration::from_millis(20));
     }
 }
 

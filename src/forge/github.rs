@@ -6,10 +6,12 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::error::{Code, Error, OnFile, Result};
+use crate::git::Runner;
 use crate::git::{Location, quote};
 use crate::local::{Checkout, Forge, MergeMethod};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
+use crate::sys::search_path::on_path;
 use crate::sys::slow;
 use crate::text::quoted;
 
@@ -37,6 +39,7 @@ pub struct PullRequest {
 }
 
 pub struct GitHub<'a> {
+    runner: &'a Runner,
     dir: &'a Path,
     /// `host/owner/name`. Left to itself `gh` prefers a remote named upstream, and cannot read an `abcd::` URL.
     repository: Option<String>,
@@ -62,30 +65,30 @@ pub fn hosted(checkout: &Checkout) -> Result<Vec<(String, String)>> {
 }
 
 /// The person's login on `host`, by gh's own files.
-pub fn gh_login(host: &str) -> Option<String> {
-    let answer =
-        process::capture(&process::gh(["config", "get", "user", "-h", host]), Some(Duration::from_secs(10))).ok()?;
+pub fn gh_login(runner: &Runner, host: &str) -> Option<String> {
+    let answer = runner.capture(&runner.gh(["config", "get", "user", "-h", host]), Duration::from_secs(10)).ok()?;
     Some(answer.stdout.trim().to_owned()).filter(|login| answer.succeeded() && !login.is_empty())
 }
 
-fn is_github(host: &str) -> bool {
+fn is_github(runner: &Runner, host: &str) -> bool {
     host == GITHUB[0]
         || host.ends_with(".ghe.com")
         || std::env::var("GH_HOST").is_ok_and(|set| set == host)
-        || gh_login(host).is_some()
+        || gh_login(runner, host).is_some()
 }
 
 impl<'a> GitHub<'a> {
     /// Whatever the settings now say, for undoing what was done under earlier ones.
     pub fn regardless(checkout: &'a Checkout) -> Result<Self> {
         let hosted = hosted(checkout)?;
-        let known = hosted.iter().find(|(host, _)| is_github(host));
+        let known = hosted.iter().find(|(host, _)| is_github(checkout.runner(), host));
         let name = |(host, path): &(String, String)| {
             let (rest, name) = path.rsplit_once('/')?;
             Some(format!("{host}/{}/{name}", rest.rsplit('/').next()?))
         };
         let repository = known.or(hosted.first()).and_then(name).or_else(|| std::env::var("GH_REPO").ok());
         Ok(Self {
+            runner: checkout.runner(),
             dir: &checkout.top,
             repository,
             is_known_host: known.is_some(),
@@ -112,7 +115,7 @@ impl<'a> GitHub<'a> {
     }
 
     pub fn is_installed() -> bool {
-        process::on_path("gh").is_some()
+        on_path("gh").is_some()
     }
 
     fn pr(&self, args: &[&str], hint: &str) -> Result<Finished> {
@@ -124,10 +127,10 @@ impl<'a> GitHub<'a> {
     }
 
     fn gh(&self, args: &[&str], hint: &str) -> Result<Finished> {
-        let command = process::gh(args);
+        let command = self.runner.gh(args);
         let finished = slow::waiting_for(
             || "GitHub".to_owned(),
-            || process::capture(&process::elsewhere(&command, self.dir), Some(self.timeout)),
+            || self.runner.capture(&process::elsewhere(&command, self.dir), self.timeout),
         )
         .on_file("run", "gh".as_ref())?;
         if finished.succeeded() {

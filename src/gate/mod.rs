@@ -16,7 +16,7 @@ pub use self::mirror::Mirror;
 use crate::claim::record::RecordId;
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
-use crate::git::{Remote, Repo};
+use crate::git::{Remote, Repo, Runner};
 use crate::local::Place;
 use crate::object::ObjectId;
 use crate::view::{Scope, history};
@@ -70,11 +70,11 @@ pub struct Gate(Place);
 
 impl Gate {
     pub fn discover(dir: &Path) -> Result<Self> {
-        Place::discover(dir).map(Self)
+        Place::discover(&Runner::default(), dir).map(Self)
     }
 
-    pub(crate) fn at(top: &Path) -> Result<Self> {
-        Place::at(top).map(Self)
+    pub(crate) fn at(runner: &Runner, top: &Path) -> Result<Self> {
+        Place::at(runner, top).map(Self)
     }
 
     fn repo(&self) -> &Repo {

@@ -52,7 +52,7 @@ pub fn check(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
         refuse("abcd.preflight is not set".to_owned(), "set it, as in `git config abcd.preflight 'make test'`")
     })?;
     let head = repo.resolve("HEAD")?.ok_or_else(|| refuse("there is no commit yet".to_owned(), "commit first"))?;
-    if let Some(path) = repo.unsaved()?.first() {
+    if let Some(path) = repo.uncommitted_paths()?.first() {
         return Err(refuse(
             format!("{} is not committed, so the check would not test what is pushed", quoted(path)),
             "commit, stash or ignore it, then run the command again",
@@ -68,9 +68,12 @@ pub fn check(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     };
     let before = times();
 
-    let status = slow::waiting_for(|| "the preflight".to_owned(), || process::run_line(line, top, &[], tap))
-        .on_file("run the preflight in", top)?
-        .ok_or_else(|| Error::new(Code::Preflight, "the preflight was interrupted", "run the command again"))?;
+    let status = slow::waiting_for(
+        || "the preflight".to_owned(),
+        || process::run_line(line, top, &[], tap, &repo.runner().deadline),
+    )
+    .on_file("run the preflight in", top)?
+    .ok_or_else(|| Error::new(Code::Preflight, "the preflight was interrupted", "run the command again"))?;
     if !status.success() {
         let is_killed = signals::shell_code(status).is_some_and(signals::is_from_outside);
         let hint = if is_killed { IF_KILLED } else { "mend what it reports, commit, then run the command again" };
@@ -82,7 +85,7 @@ pub fn check(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
         .find(|(_, (before, after))| *before != after)
         .map(|(path, _)| path.clone());
     let changed = if repo.resolve("HEAD")? == Some(head) {
-        repo.unsaved()?.into_iter().next().or(touched).map(|path| quoted(&path))
+        repo.uncommitted_paths()?.into_iter().next().or(touched).map(|path| quoted(&path))
     } else {
         Some("HEAD".to_owned())
     };

@@ -1,10 +1,8 @@
 //! What the index, the work tree and ranges of commits change. Nothing here writes a ref or uses the network.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use super::command::Git;
-use super::confined;
 use super::remote::Remote;
 use super::repo::Repo;
 use crate::error::Result;
@@ -21,22 +19,6 @@ impl Repo {
         diff.arg("--ignore-submodules=none").fields()
     }
 
-    /// What `git status` would list, whatever the user's settings hide from it.
-    pub fn unsaved(&self) -> Result<Vec<String>> {
-        self.status("--untracked-files=all")
-    }
-
-    /// The same, among the files that git tracks.
-    pub fn edited(&self) -> Result<Vec<String>> {
-        self.status("--untracked-files=no")
-    }
-
-    fn status(&self, untracked: &str) -> Result<Vec<String>> {
-        let status =
-            self.query(["status", "--porcelain", "-z", "--no-renames", untracked, confined::submodules_flag()]);
-        Ok(status.fields()?.iter().filter_map(|line| line.get(3..)).map(str::to_owned).collect())
-    }
-
     /// The files that a merge, a rebase or a cherry-pick has left in conflict.
     pub fn unmerged(&self) -> Result<Vec<String>> {
         let entries = self.query(["ls-files", "--unmerged", "--full-name", "-z", "--", ":/"]).fields()?;
@@ -44,18 +26,18 @@ impl Repo {
     }
 
     /// Those of `paths`, which start at the top, that git ignores. A tracked file is never one.
-    pub fn ignored(&self, top: &Path, paths: &[&str]) -> Result<Vec<String>> {
+    pub fn ignored(&self, paths: &[&str]) -> Result<Vec<String>> {
         // A name that starts with a colon would be read as magic.
         let asked = String::from_iter(paths.iter().map(|path| format!("./{path}\0")));
         let found =
-            self.query(["check-ignore", "--stdin", "-z"]).inside(top).stdin(asked).answer()?.unwrap_or_default();
+            self.at_top(self.query(["check-ignore", "--stdin", "-z"])).stdin(asked).answer()?.unwrap_or_default();
         Ok(found.split('\0').filter_map(|path| Some(path.strip_prefix("./")?.to_owned())).collect())
     }
 
     /// Drops what a merge in progress takes unchanged from the other side, as is done for a merge commit.
     pub fn unless_merged_in(&self, mut paths: Vec<String>, with_unstaged: bool) -> Result<Vec<String>> {
         if self.git_dir.join("MERGE_HEAD").exists() {
-            let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames", confined::submodules_flag()]);
+            let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames", self.submodules_option()]);
             let differing = diff.args((!with_unstaged).then_some("--cached")).args(["MERGE_HEAD", "--"]).fields()?;
             let mut merged_in: HashSet<String> = self.staged()?.into_iter().collect();
             for path in &differing {

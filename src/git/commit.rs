@@ -127,14 +127,14 @@ impl Repo {
             &format!("Merge branch '{name}'"),
             &commit.to_string(),
         ]);
-        merge.by(by).run_until_cutoff().inspect_err(|_| drop(self.git(["merge", "--abort"]).run()))
+        merge.by(by).run_until_deadline().inspect_err(|_| drop(self.git(["merge", "--abort"]).run()))
     }
 
     /// Fails as any commit here would for want of a name, or of the key to sign with. No ref is changed.
     pub fn try_committing(&self) -> Result<()> {
         let signs = self.git(["config", "--type=bool", "--get", "commit.gpgSign"]).answer()?;
         let signing = signs.is_some_and(|signs| signs.trim() == "true").then_some("-S");
-        self.git(["commit-tree", "-m", "Try", "HEAD^{tree}"]).args(signing).run_until_cutoff()
+        self.git(["commit-tree", "-m", "Try", "HEAD^{tree}"]).args(signing).run_until_deadline()
     }
 
     /// An ordinary commit of the index, with the user's hooks and signing.
@@ -142,7 +142,7 @@ impl Repo {
         self.git(["commit", "-q", "--allow-empty", "--cleanup=whitespace", "-F", "-"])
             .by(by)
             .stdin(message)
-            .run_until_cutoff()
+            .run_until_deadline()
     }
 }
 

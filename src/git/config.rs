@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
+use super::runner::Runner;
 use crate::error::Result;
 use crate::sys::sharing::Sharing;
 
@@ -33,10 +34,9 @@ impl Config {
     }
 
     /// Reads a text in git's syntax, and no file that it includes. The error is the line at fault.
-    pub fn parse_text(text: &str) -> Result<std::result::Result<Self, String>> {
-        let git = Git::new(["config", "--file", "-", "--no-includes", "--list", "--show-scope", "-z"]);
-        // Not in the repository, whose own config is then not read again.
-        match git.inside("/".as_ref()).stdin(text).fields() {
+    pub fn parse_text(runner: &Runner, text: &str) -> Result<std::result::Result<Self, String>> {
+        let git = Git::new(runner, ["config", "--file", "-", "--no-includes", "--list", "--show-scope", "-z"]);
+        match git.outside_any_repository().stdin(text).fields() {
             Ok(fields) => Ok(Ok(Self::parse(&fields))),
             Err(said) => {
                 let line = said.message.split_once("bad config line ").and_then(|(_, rest)| rest.split(' ').next());
@@ -53,6 +53,12 @@ impl Config {
     pub fn keys(&self) -> Vec<&str> {
         let mut seen = HashSet::new();
         self.0.iter().map(|setting| setting.key.as_str()).filter(|key| seen.insert(*key)).collect()
+    }
+
+    /// Lists the hooks that are defined in config, each as its section `hook.<name>`.
+    pub(super) fn hook_sections(&self) -> Vec<&str> {
+        let hook_keys = self.keys().into_iter().filter(|key| key.starts_with("hook."));
+        hook_keys.filter_map(|key| key.strip_suffix(".event")).collect()
     }
 
     pub fn has_key_ending(&self, end: &str) -> bool {
@@ -86,6 +92,11 @@ impl Config {
     /// Git's reading of `yes`, `on`, `1` and their like.
     pub fn parse_bool(value: &str) -> Option<bool> {
         git2::Config::parse_bool(value).ok()
+    }
+
+    /// Writes a value as it must stand in a config file.
+    pub(super) fn quote(value: &str) -> String {
+        format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
     }
 
     pub(super) fn sharing(&self) -> Option<Sharing> {
@@ -155,5 +166,5 @@ impl Repo {
 
 /// Sets a key for all of the user's repositories.
 pub fn set_global(key: &str, value: &str) -> Result<()> {
-    Git::new(["config", "--global", "--replace-all", "--", key, value]).run()
+    Git::new(&Runner::default(), ["config", "--global", "--replace-all", "--", key, value]).run()
 }

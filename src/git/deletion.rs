@@ -5,12 +5,12 @@
 //! all. The real tracking refs will not do, since any fetch may move them to a live hold. So the push goes to a
 //! stand-in for the remote, whose tracking refs are the tips that were judged.
 
-use std::io::Write;
-
+use super::config::Config;
 use super::network::{Network, Pushed};
 use super::remote::Remote;
-use crate::error::{OnFile, Result};
+use crate::error::Result;
 use crate::object::ObjectId;
+use crate::sys::files;
 
 const STAND_IN: &str = "abcd-sweep";
 /// The keys of a remote that say how to reach it.
@@ -30,13 +30,10 @@ impl Network<'_> {
         let mut text = format!("[remote \"{STAND_IN}\"]\nfetch = \"+refs/heads/*:{judged}*\"\n");
         for key in REACHING {
             for value in repo.config()?.all(&self.remote.key(key)) {
-                text +=
-                    &format!("{key} = \"{}\"\n", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+                text += &format!("{key} = {}\n", Config::quote(value));
             }
         }
-        let file = tempfile::NamedTempFile::new_in(&repo.common_dir)
-            .and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
-        let file = file.on_file("write in", &repo.common_dir)?;
+        let file = files::temporary(&repo.common_dir, text.as_bytes())?;
 
         // With nothing at its source, a pattern prunes. Any longer name that it matches has no lease, and is kept.
         let patterns =

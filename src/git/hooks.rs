@@ -2,7 +2,6 @@
 
 use super::Config;
 use super::command::Git;
-use super::confined::is_confined;
 use super::repo::Repo;
 use crate::error::Result;
 
@@ -31,31 +30,22 @@ impl Repo {
     pub fn allows_config_gate(&self) -> Result<bool> {
         let config = self.config()?;
         let is_off = |section| config.get(&format!("{section}.enabled")).and_then(Config::parse_bool) == Some(false);
-        Ok(!is_off(CONFIG_HOOK) && !is_off("hook.pre-push") && !Git::is_before(HAS_CONFIG_HOOKS)?)
+        Ok(!is_off(CONFIG_HOOK) && !is_off("hook.pre-push") && !self.runner().git_is_before(HAS_CONFIG_HOOKS)?)
     }
 
-    fn without_hooks(&self, git: Git, is_spared: impl Fn(&str, &str) -> bool) -> Result<Git> {
+    /// Keeps other pre-push hooks from running on a push of reservations, which has no code for them to check. Where
+    /// our check is a hook file, the shim does that itself. This handles the hooks that git runs beside ours.
+    pub(super) fn gate_alone(&self, mut git: Git) -> Result<Git> {
+        if self.has_config_gate()? {
+            git = git.setting("core.hooksPath=/dev/null");
+        }
         let config = self.config()?;
-        let sections = config
-            .keys()
-            .into_iter()
-            .filter(|key| key.starts_with("hook."))
-            .filter_map(|key| key.strip_suffix(".event"));
-        let spared =
-            sections.filter(|section| config.all(&format!("{section}.event")).any(|event| is_spared(section, event)));
-        Ok(spared.fold(git, |git, section| {
-            git.env("ABCD_FALSE", "false").setting_from_env(&format!("{section}.enabled"), "ABCD_FALSE")
-        }))
-    }
-
-    /// For an agent no hook runs, and those in config do not mind `core.hooksPath`.
-    pub(super) fn sparing_hooks(&self, git: Git) -> Result<Git> {
-        self.without_hooks(git, |_, _| is_confined())
-    }
-
-    /// For a push of reservations. The shim spares it the hook behind it; this spares it those beside the gate.
-    pub(super) fn gate_alone(&self, git: Git) -> Result<Git> {
-        let git = if self.has_config_gate()? { git.setting("core.hooksPath=/dev/null") } else { git };
-        self.without_hooks(git, |section, event| event == "pre-push" && section != CONFIG_HOOK && self.is_installed())
+        for section in config.hook_sections() {
+            let is_pre_push = config.all(&format!("{section}.event")).any(|event| event == "pre-push");
+            if is_pre_push && section != CONFIG_HOOK && self.is_installed() {
+                git = git.without_config_hook(section);
+            }
+        }
+        Ok(git)
     }
 }

@@ -1,15 +1,17 @@
 //! Fetches and pushes, made by git itself so that the user's credentials, proxies and hooks apply.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::command::{Git, quote};
 use super::remote::Remote;
 use super::repo::Repo;
+use super::ssh::ConnectionSharing;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
+use crate::sys::files;
 use crate::sys::process::Finished;
-use crate::sys::{cutoff, files};
 
 /// Editors fetch too, and whoever meets their ref locks fails.
 const LOCK_RETRIES: u64 = 5;
@@ -77,9 +79,12 @@ pub struct Network<'a> {
     pub(super) repo: &'a Repo,
     pub(super) remote: &'a Remote,
     timeout: Duration,
-    /// How long an ssh connection outlasts the command.
-    keep: Option<Duration>,
+    sharing: ConnectionSharing,
     listener: Listener<'a>,
+    /// How long all the calls so far have taken.
+    waited: Cell<Duration>,
+    /// Whether a call has failed for a reason that lies neither on this machine nor in the command's deadline.
+    has_remote_failed: Cell<bool>,
 }
 
 pub type Listener<'a> = Box<dyn Fn(Notice) + 'a>;
@@ -95,14 +100,28 @@ pub enum Notice {
 }
 
 impl<'a> Network<'a> {
-    pub fn new(repo: &'a Repo, timeout: Duration, keep: Option<Duration>, listener: Listener<'a>) -> Result<Self> {
+    pub fn new(repo: &'a Repo, timeout: Duration, sharing: ConnectionSharing, listener: Listener<'a>) -> Result<Self> {
         let remote = repo.remote()?;
         remote.require_in(repo.config()?)?;
-        Ok(Self { repo, remote, timeout, keep, listener })
+        Ok(Self {
+            repo,
+            remote,
+            timeout,
+            sharing,
+            listener,
+            waited: Cell::default(),
+            has_remote_failed: Cell::new(false),
+        })
     }
 
     pub fn timeout(&self) -> Duration {
         self.timeout
+    }
+
+    /// Whether the remote is to blame for a failed command: a call to it failed, or the calls took `too_long` in all.
+    /// A call that was cut short because the command had spent its time elsewhere says nothing about the remote.
+    pub fn is_to_blame(&self, too_long: Duration) -> bool {
+        self.has_remote_failed.get() || self.waited.get() >= too_long
     }
 
     pub fn tell(&self, notice: Notice) {
@@ -119,18 +138,25 @@ impl<'a> Network<'a> {
                 self.tell(Notice::GitSays(question));
             }
         };
-        let (git, run) = (self.repo.sparing_hooks(git)?, |git: Git| git.attended(deadline, &listener));
-        match self.repo.shortcut(self.keep)? {
-            Some(shortcut) => shortcut.call(self.repo, git, run),
+        let run = |git: Git| git.attended(deadline, &listener);
+        let started = Instant::now();
+        let finished = match self.repo.shared_connection(self.sharing)? {
+            Some(connection) => connection.call(self.repo, git, run),
             None => run(git),
-        }
+        };
+        self.waited.set(self.waited.get() + started.elapsed());
+        finished
     }
 
     fn failure(&self, what: &str, finished: &Finished) -> Error {
         let said = quote(&finished.stderr);
-        if finished.status.is_none() && cutoff::has_passed() {
+        if finished.status.is_none() && self.repo.runner().deadline.has_passed() {
             let hint = format!("`git ls-remote {}` tests the connection", self.remote);
             return Error::new(Code::Network, format!("the {what} was cut short{said}"), hint);
+        }
+        let local_remedy = self.local_remedy(&finished.stderr);
+        if local_remedy.is_none() {
+            self.has_remote_failed.set(true);
         }
         if finished.status.is_none() {
             return Error::new(
@@ -139,9 +165,10 @@ impl<'a> Network<'a> {
                 "check the connection, or allow longer with `git config abcd.timeout <seconds>`",
             );
         }
-        let remedy = self.local_remedy(&finished.stderr).unwrap_or_else(|| {
+        let remedy = local_remedy.unwrap_or_else(|| {
             if finished.stderr.contains("terminal prompts disabled") {
-                return "without a terminal nothing prompts, GIT_ASKPASS included: give git a credential helper"
+                return "without a terminal nothing prompts: give git a credential helper, or set GIT_TERMINAL_PROMPT=0 \
+ if your GIT_ASKPASS program answers by itself"
                     .to_owned();
             }
             format!("mend what git reports (`git ls-remote {}` tests the connection and your credentials)", self.remote)
@@ -184,7 +211,7 @@ impl<'a> Network<'a> {
     /// Returns what origin showed, where git can tell. The tracking refs are no proof of that:
     /// a slower fetch by an editor, or by a killed act's orphan, may put older tips back at any moment.
     pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<Listing>, NetworkError> {
-        let listed = !Git::is_before(LISTS_FETCHED_REFS).map_err(NetworkError::Other)?;
+        let listed = !self.repo.runner().git_is_before(LISTS_FETCHED_REFS).map_err(NetworkError::Other)?;
         // Without `--verbose` the refs that did not move are left out.
         let listing = if listed { &["--porcelain", "--verbose"][..] } else { &[] };
         let git = self.fetch_command().args(listing).args(["--prune", self.remote.name()]).args(refspecs);
@@ -238,7 +265,7 @@ impl<'a> Network<'a> {
         // The file system's clock may be ahead of ours.
         let first_seen = Instant::now();
         for (since, lock) in locks {
-            while made(&lock) == Some(since) && !cutoff::has_passed() {
+            while made(&lock) == Some(since) && !self.repo.runner().deadline.has_passed() {
                 if since.elapsed().unwrap_or_default().max(first_seen.elapsed()) >= LOCK_LIFE {
                     // If it stays, the next fetch names it.
                     let _ = files::remove(&lock);
@@ -264,21 +291,29 @@ impl<'a> Network<'a> {
         Ok(listing.lines().filter_map(|line| Some(line.split_once("\trefs/heads/")?.1.to_owned())).collect())
     }
 
-    /// Brings the commits of these branches in one connection, and says where each is. No tracking ref moves, since
-    /// `push --force-with-lease` relies on those.
+    /// Fetches exactly these branches, and returns the tip of each, or `None` for a branch that the remote lacks. No
+    /// tracking ref moves, because `push --force-with-lease` relies on those.
+    ///
+    /// Git fails a whole fetch if a branch that is named exactly is missing. So each is asked for with a pattern,
+    /// `refs/heads*/NAME`, together with a negative pattern that excludes everything else that the first one matches.
     pub fn fetch_branches(&self, names: &[String]) -> Result<Vec<Option<ObjectId>>> {
         let scratch = format!("refs/abcd/{}/branches/", self.remote);
-        // A branch that is asked for by its exact name must exist. A pattern need not match, and this one matches little else.
-        let refspec = |(at, name): (usize, &String)| {
-            let (start, last) = name.split_at(name.char_indices().next_back().map_or(0, |(last, _)| last));
-            format!("+{}*{last}:{scratch}{at}/is*", Remote::head(start))
-        };
-        self.fetch(&Vec::from_iter(names.iter().enumerate().map(refspec)))?;
-        let fetched = (0..names.len()).map(|at| self.repo.resolve(&format!("{scratch}{at}/is"))).collect();
+        let mut pending = Vec::from_iter(names.iter().enumerate());
+        while !pending.is_empty() {
+            // The negative pattern for `fix` would exclude `team/fix`, so such a pair takes a second fetch.
+            let is_excluded = |name: &str| pending.iter().any(|(_, other)| name.ends_with(&format!("/{other}")));
+            let (later, now): (Vec<_>, Vec<_>) = pending.iter().partition(|(_, name)| is_excluded(name));
+            let refspecs = now.iter().flat_map(|(index, name)| {
+                [format!("+refs/heads*/{name}:{scratch}{index}/is*"), format!("^refs/heads/*/{name}")]
+            });
+            self.fetch(&Vec::from_iter(refspecs))?;
+            pending = later;
+        }
+        let tips = (0..names.len()).map(|index| self.repo.resolve(&format!("{scratch}{index}/is"))).collect();
         for (name, _) in self.repo.refs(&scratch)? {
             self.repo.take_fetched(&format!("{scratch}{name}"))?;
         }
-        fetched
+        tips
     }
 
     fn list(&self, args: &[&str]) -> Result<String> {

@@ -32,7 +32,8 @@ impl Batch {
         let (stdin, requests) = io::pipe()?;
         let (answers, stdout) = io::pipe()?;
         debug!("git cat-file --batch-command (stays running)");
-        let command = git.clone().args(["cat-file", "--batch-command", "--buffer"]).expression();
+        let command =
+            git.clone().args(["cat-file", "--batch-command", "--buffer"]).expression().map_err(io::Error::other)?;
         let child = command.stdin_file(stdin).stdout_file(stdout).stderr_null().start()?;
         Ok(Self { requests, answers: BufReader::new(answers), _child: child })
     }

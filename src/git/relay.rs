@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 
-use super::command::{Git, require_supported};
+use super::command::Git;
 use super::network::RefReport;
+use super::runner::Runner;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::os_string;
@@ -35,9 +36,11 @@ impl Relay {
             let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
             return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
         }
-        require_supported()?;
+        let runner = Runner::default();
+        runner.require_supported_git()?;
         let all =
-            Git::new(["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"]).answer()?;
+            Git::new(&runner, ["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"])
+                .answer()?;
         let section = format!("remote.{}.", remote.to_string_lossy());
         let settings: Vec<(String, String)> = (all.iter().flat_map(|all| all.split('\0')))
             .filter_map(|setting| setting.strip_prefix(&section)?.split_once('\n'))
@@ -59,7 +62,7 @@ impl Relay {
     }
 
     fn command(&self, verb: &str, service: &str) -> Git {
-        let mut git = Git::new([verb]).env(SERVING, &self.url);
+        let mut git = Git::new(&Runner::default(), [verb]).env(SERVING, &self.url);
         for (key, value) in &self.settings {
             if key == "proxy" {
                 git = git.setting(&format!("http.proxy={value}"));
@@ -72,7 +75,7 @@ impl Relay {
 
     /// The inner git speaks to the user itself, on stderr.
     fn call(git: &Git) -> Result<(bool, Vec<u8>)> {
-        let output = git.timed(|| git.fed().stdout_capture().run())?;
+        let output = git.timed(|command| command.stdout_capture().run())?;
         Ok((output.status.success(), output.stdout))
     }
 

@@ -140,7 +140,7 @@ impl Repo {
 
     pub fn set_remote_default(&self, name: &str) -> Result<()> {
         let remote = self.remote()?;
-        self.sparing_hooks(self.git(["symbolic-ref", &remote.tracking("HEAD"), &remote.tracking(name)]))?.run()
+        self.git(["symbolic-ref", &remote.tracking("HEAD"), &remote.tracking(name)]).run()
     }
 
     fn bare_head(&self) -> Result<Option<String>> {
@@ -148,7 +148,7 @@ impl Repo {
         if self.git_dir == self.common_dir || self.common_dir.join("index").exists() {
             return Ok(None);
         }
-        Self::open(&self.common_dir)?.current_branch()
+        Self::pinned(self.runner(), &self.common_dir, &self.common_dir, None).current_branch()
     }
 
     /// Whether a remote named `upstream` suggests that the one in use is a fork, and nobody has said which is meant.
@@ -169,7 +169,7 @@ impl Repo {
         // It was written a moment ago, so it is a loose file unless the refs are in a reftable.
         files::remove(&self.common_dir.join(name))?;
         if self.resolve(name)?.is_some() {
-            self.sparing_hooks(self.git(["update-ref", "-d", name]))?.run()?;
+            self.git(["update-ref", "-d", name]).run()?;
         }
         Ok(commit)
     }
@@ -177,6 +177,6 @@ impl Repo {
     /// Moves a ref if it is still at `old`, or with none creates it.
     pub fn update_ref(&self, name: &str, new: ObjectId, old: Option<ObjectId>) -> Result<()> {
         let git = self.git(["update-ref", name, &new.to_string(), &old.map(|id| id.to_string()).unwrap_or_default()]);
-        self.sparing_hooks(git)?.run()
+        git.run()
     }
 }

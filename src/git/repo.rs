@@ -7,13 +7,15 @@ use std::sync::Arc;
 use git2::RepositoryOpenFlags as Flags;
 use once_cell::unsync::OnceCell;
 
-use super::command::{Git, require_supported};
+use super::command::Git;
 use super::config::Config;
 use super::native::Native;
 use super::plumbing::Plumbing;
 use super::remote::{REMOTE_KEY, Remote};
-use super::shortcut::Shortcut;
+use super::runner::Runner;
+use super::ssh::SharedConnection;
 use super::store::Store;
+use super::trust::{not_a_worktree, worktree_git_dir};
 use crate::error::{Code, Error, OnFile, Result};
 use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
 use crate::sys::os_string;
@@ -26,11 +28,10 @@ pub struct Repo {
     pub(super) store: Box<dyn Store>,
     pub(super) is_native: bool,
     /// Every command for this repository starts from this one.
-    base: Git,
-    config: OnceCell<Config>,
+    pub(super) base: Git,
     remote: OnceCell<Remote>,
     /// It lasts as long as the command has the repository open.
-    pub(super) shortcut: OnceCell<Option<Arc<Shortcut>>>,
+    pub(super) connection: OnceCell<Option<Arc<SharedConnection>>>,
     pub git_dir: PathBuf,
     /// The directory that all worktrees share.
     pub common_dir: PathBuf,
@@ -40,7 +41,7 @@ pub struct Repo {
 
 impl Repo {
     /// The repository that git would use if it were run in `dir`.
-    pub fn discover(dir: &Path) -> Result<Self> {
+    pub fn discover(runner: &Runner, dir: &Path) -> Result<Self> {
         let open = |start: &Path, flags| git2::Repository::open_ext(start, Flags::FROM_ENV | flags, [""; 0]).ok();
         let native = match std::env::var_os("GIT_DIR") {
             None => open(dir, Flags::empty()),
@@ -49,42 +50,74 @@ impl Repo {
                 repository.is_bare() || repository.workdir() == dir.canonicalize().ok().as_deref()
             }),
         };
-        Self::load(native, Git::default().typed_in(dir))
+        Self::load(native, Git::base(runner).typed_in(dir))
     }
 
-    /// The repository at `dir`, whatever the environment says.
-    pub fn open(dir: &Path) -> Result<Self> {
-        Self::load(git2::Repository::open(dir).ok(), Git::default().inside(dir))
+    /// Opens the repository at `dir`, whatever the environment says. For an agent, `dir` must be the top of a worktree
+    /// of the trusted clone.
+    pub fn open(runner: &Runner, dir: &Path) -> Result<Self> {
+        let trusted = runner.restrictions.as_ref().and_then(|restrictions| restrictions.common_dir.as_ref());
+        let Some(common_dir) = trusted else {
+            return Self::load(git2::Repository::open(dir).ok(), Git::base(runner).inside(dir));
+        };
+        let git_dir = worktree_git_dir(dir, common_dir).ok_or_else(|| not_a_worktree(dir))?;
+        Ok(Self::pinned(runner, &git_dir, common_dir, Some(dir)))
     }
 
+    /// Opens a repository whose directories are known, without looking at any `.git` entry.
+    pub(super) fn pinned(runner: &Runner, git_dir: &Path, common_dir: &Path, work_tree: Option<&Path>) -> Self {
+        let native = git2::Repository::open_ext(git_dir, Flags::NO_SEARCH | Flags::NO_DOTGIT, [""; 0]).ok();
+        let base = Git::base(runner).pinned(git_dir, work_tree);
+        Self::new(native, base, git_dir.to_owned(), common_dir.to_owned(), work_tree.map(Path::to_owned))
+    }
+
+    /// Opens a repository whose directories are found by git2, or by git where git2 cannot open it.
     fn load(native: Option<git2::Repository>, base: Git) -> Result<Self> {
-        let is_native = native.is_some();
-        let (store, dirs): (Box<dyn Store>, Vec<PathBuf>) = match native {
+        let dirs = match &native {
             Some(repository) => {
                 let dirs = [repository.path(), repository.commondir()].into_iter().chain(repository.workdir());
-                let dirs = dirs.map(Path::to_owned).collect();
-                (Box::new(Native::new(repository)), dirs)
+                dirs.map(Path::to_owned).collect()
             }
-            None => (Box::new(Plumbing::new(base.clone().as_stored())), Self::locate(&base)?),
+            None => Self::locate(&base)?,
         };
         let dirs = dirs.iter().map(|dir| dir.canonicalize().on_file("find", dir)).collect::<Result<Vec<_>>>()?;
         let mut dirs = dirs.into_iter();
-        let (git_dir, common_dir) = (dirs.next().unwrap_or_default(), dirs.next().unwrap_or_default());
-        Ok(Self {
+        let git_dir = dirs.next().unwrap_or_default();
+        let common_dir = dirs.next().unwrap_or_default();
+        Ok(Self::new(native, base, git_dir, common_dir, dirs.next()))
+    }
+
+    fn new(
+        native: Option<git2::Repository>,
+        base: Git,
+        git_dir: PathBuf,
+        common_dir: PathBuf,
+        work_tree: Option<PathBuf>,
+    ) -> Self {
+        let is_native = native.is_some();
+        let store: Box<dyn Store> = match native {
+            Some(repository) => Box::new(Native::new(repository)),
+            None => Box::new(Plumbing::new(base.clone().as_stored())),
+        };
+        Self {
             store,
             is_native,
             base,
-            config: OnceCell::new(),
             remote: OnceCell::new(),
-            shortcut: OnceCell::new(),
+            connection: OnceCell::new(),
             git_dir,
             common_dir,
-            work_tree: dirs.next(),
-        })
+            work_tree,
+        }
     }
 
+    pub fn runner(&self) -> &Runner {
+        &self.base.runner
+    }
+
+    /// Asks git for the git directory, the common directory and, if there is one, the top of the work tree.
     fn locate(base: &Git) -> Result<Vec<PathBuf>> {
-        require_supported()?;
+        base.runner.require_supported_git()?;
         let ask = base.clone().args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
         let listing = ask.clone().arg("--show-toplevel").bytes().or_else(|_| ask.bytes()).map_err(|said| {
             let message = said.message.replacen("`git rev-parse` failed", "there is no git repository to use here", 1);
@@ -107,12 +140,17 @@ impl Repo {
         self.git(args).as_stored()
     }
 
+    /// Makes a command run at the top of the work tree, so that the paths that it reads and prints start there.
+    pub(super) fn at_top(&self, git: Git) -> Git {
+        git.pinned(&self.git_dir, self.work_tree.as_deref()).sharing_config_with(&self.base)
+    }
+
     pub fn config(&self) -> Result<&Config> {
-        self.config.get_or_try_init(|| {
-            let config = Config::parse(&self.git(["config", "--list", "--show-scope", "-z"]).fields()?);
-            config.sharing().into_iter().for_each(|sharing| sharing.apply_below(&self.common_dir));
-            Ok(config)
-        })
+        let config = self.base.config()?;
+        if let Some(sharing) = config.sharing() {
+            sharing.apply_below(&self.common_dir);
+        }
+        Ok(config)
     }
 
     /// The remote that holds the reservations.
@@ -125,7 +163,7 @@ impl Repo {
     pub fn reopened(&self) -> Result<Self> {
         Self::load(
             git2::Repository::open(&self.git_dir).ok().filter(|native| native.workdir() == self.work_tree.as_deref()),
-            self.base.clone(),
+            self.base.clone().with_config_unread(),
         )
     }
 

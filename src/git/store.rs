@@ -28,7 +28,7 @@ mod tests {
 
     fn contract<S: Store>(format: &str, open: impl Fn(Git, &std::path::Path) -> S) {
         let dir = tempfile::tempdir().unwrap();
-        let git = Git::default()
+        let git = Git::base(&crate::git::Runner::default())
             .inside(dir.path())
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
             .env("GIT_CONFIG_NOSYSTEM", "1")

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::repo::Repo;
 use super::ssh::ssh_command;
 use crate::error::{Code, Error, Result};
-use crate::sys::{files, process};
+use crate::sys::files;
 use crate::text::join;
 
 /// A URL in any of git's spellings, without its user, its last slashes and its `.git`.
@@ -105,7 +105,9 @@ impl Repo {
     /// The host that an ssh alias stands for, by the ssh command that git would use. It takes no connection.
     pub fn real_host(&self, alias: &str) -> Result<String> {
         let line = format!(r#"{} -G -- "$0""#, ssh_command(self.config()?));
-        let asked = process::capture(&duct::cmd!("sh", "-c", line, alias).stdin_null(), Some(Duration::from_secs(5)));
+        let asked = self
+            .runner()
+            .capture(&self.runner().program("sh", ["-c", &line, alias]).stdin_null(), Duration::from_secs(5));
         let said = asked.map(|asked| asked.stdout).unwrap_or_default();
         Ok(said.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(alias).to_lowercase())
     }

@@ -13,41 +13,43 @@ use crate::sys::files;
 /// Up to this size, reading an index here is quicker than starting git.
 const SMALL_INDEX: u64 = 128 << 10;
 
-impl Repo {
-    /// The index, if it is of a format that git2 may try.
-    pub fn native_index(&self) -> Option<PathBuf> {
-        self.is_native.then(|| self.git_dir.join("index"))
-    }
+/// The index of one worktree. Unlike a [`Repo`], it can be used from several threads.
+pub struct Index {
+    git: Git,
+    /// The index file, if the repository has a format that git2 can read.
+    native_file: Option<PathBuf>,
 }
 
-/// The tracked files at or below `path`, in any case, in the worktree at `top`.
-pub fn tracked_below(top: &Path, native_index: Option<&Path>, path: &str) -> Result<Vec<String>> {
-    let small = native_index.filter(|index| index.metadata().is_ok_and(|meta| meta.len() <= SMALL_INDEX));
-    // It refuses one that is split or sparse.
-    if let Some(index) = small.and_then(|index| git2::Index::open(index).ok()) {
+impl Index {
+    /// Lists the tracked files at or below `path`, ignoring case.
+    pub fn tracked_below(&self, path: &str) -> Result<Vec<String>> {
+        let is_small = |file: &&PathBuf| file.metadata().is_ok_and(|meta| meta.len() <= SMALL_INDEX);
+        // git2 refuses an index that is split or sparse.
+        let native = self.native_file.as_ref().filter(is_small).and_then(|file| git2::Index::open(file).ok());
+        let Some(index) = native else {
+            return self.git.clone().args(["ls-files", "-z", "--", &format!(":(icase){path}")]).fields();
+        };
         let is_below = |name: &[u8]| {
             name.split_at_checked(path.len()).is_some_and(|(start, rest)| {
                 start.eq_ignore_ascii_case(path.as_bytes()) && matches!(rest, [] | [b'/', ..])
             })
         };
-        return Ok(index
-            .iter()
-            .filter(|entry| is_below(&entry.path))
-            .map(|entry| String::from_utf8_lossy(&entry.path).into_owned())
-            .collect());
+        let entries = index.iter().filter(|entry| is_below(&entry.path));
+        Ok(entries.map(|entry| String::from_utf8_lossy(&entry.path).into_owned()).collect())
     }
-    Git::new(["ls-files", "-z", "--", &format!(":(icase){path}")])
-        .env("GIT_LITERAL_PATHSPECS", "0")
-        .inside(top)
-        .fields()
-}
-
-/// Where git looks for the hooks of the worktree at `top`.
-pub fn hooks_dir(top: &Path) -> Result<PathBuf> {
-    Ok(top.join(Git::new(["rev-parse", "--git-path", "hooks"]).inside(top).text()?))
 }
 
 impl Repo {
+    pub fn index(&self) -> Index {
+        let git = self.at_top(self.base.clone()).env("GIT_LITERAL_PATHSPECS", "0");
+        Index { git, native_file: self.is_native.then(|| self.git_dir.join("index")) }
+    }
+
+    /// Returns the directory in which git looks for the hooks of the worktree at `top`.
+    pub fn hooks_dir_of(&self, top: &Path) -> Result<PathBuf> {
+        Ok(top.join(self.git(["rev-parse", "--git-path", "hooks"]).inside(top).text()?))
+    }
+
     /// The git directory of each worktree, the main one first.
     pub fn git_dirs(&self) -> Vec<PathBuf> {
         [vec![self.common_dir.clone()], files::entries(&self.common_dir.join("worktrees"))].concat()
@@ -124,8 +126,8 @@ impl Repo {
     }
 
     /// Writes the files of a worktree that was just added.
-    pub fn fill_worktree(dir: &Path) -> Result<()> {
-        Git::new(["checkout", "-q", "-f", "--no-recurse-submodules"]).inside(dir).run_until_cutoff()
+    pub fn fill_worktree(&self, dir: &Path) -> Result<()> {
+        self.git(["checkout", "-q", "-f", "--no-recurse-submodules"]).inside(dir).run_until_deadline()
     }
 
     /// Removes one whatever it holds, even if it is locked.
@@ -174,6 +176,12 @@ impl Repo {
     /// Every tracked file, from the top of the work tree.
     pub fn tracked(&self) -> Result<Vec<String>> {
         self.query(["ls-files", "-z", "--full-name", "--", ":/"]).fields()
+    }
+
+    /// Lists the tracked and the untracked files, but not the ignored ones, from the top of the work tree.
+    pub fn unignored_files(&self) -> Result<Vec<String>> {
+        self.at_top(self.query(["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--deduplicate"]))
+            .fields()
     }
 
     /// The tracked files that git was told not to watch, by `assume-unchanged` or `skip-worktree`.

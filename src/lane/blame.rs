@@ -10,11 +10,10 @@ use super::{Lanes, worktree};
 use crate::claim::record::RecordId;
 use crate::error::{Code, Result};
 use crate::gate::receipt;
-use crate::git::{Repo, copy_submodules};
+use crate::git::Repo;
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::report::Event;
-use crate::sys::cutoff;
 use crate::view::DefaultBranch;
 
 pub(super) enum Blame {
@@ -35,7 +34,7 @@ impl Lanes<'_> {
         let (repo, head) = (&inside.repo, worktree::head(&lane, &inside.repo)?);
         // The lane has been set up for the preflight, so it is tried first.
         let passes_in_lane = |commit, what| {
-            if !repo.unsaved()?.is_empty() {
+            if !repo.uncommitted_paths()?.is_empty() {
                 return Ok(false);
             }
             self.tell(Event::PreflightAgain { commit, what, is_afresh: false });
@@ -67,7 +66,11 @@ impl Lanes<'_> {
 
     fn passes(&self, lane: &Lane, checkout: &Checkout) -> Result<bool> {
         match receipt::check(checkout, self.tap(lane)?.as_ref()) {
-            Err(cause) if cause.code == Code::Preflight && !receipt::was_killed(&cause) && !cutoff::has_passed() => {
+            Err(cause)
+                if cause.code == Code::Preflight
+                    && !receipt::was_killed(&cause)
+                    && !checkout.runner().deadline.has_passed() =>
+            {
                 Ok(false)
             }
             checked => checked.map(|_| true),
@@ -79,10 +82,10 @@ impl Lanes<'_> {
         self.tell(Event::PreflightAgain { commit, what, is_afresh: true });
         let checkout = self.checkout();
         self.in_scratch_worktree(lane, commit, |dir: &Path| {
-            let repo = Repo::open(dir)?;
+            let repo = Repo::open(checkout.runner(), dir)?;
             checkout.adopt(&repo)?;
             // A lane goes on without them too.
-            let _ = copy_submodules(&checkout.top, dir);
+            let _ = repo.copy_submodules(&checkout.top, dir);
             checkout.settings()?.lane_setup.iter().try_for_each(|line| self.run_setup_in(dir, line, lane))?;
             self.passes(lane, &Checkout::of(repo)?)
         })

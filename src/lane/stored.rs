@@ -134,7 +134,7 @@ impl Lane {
         // Its file may have been copied here with another checkout's ignored files.
         let is_ours = |lane: &Self| {
             let worktree = lane.worktree().ok().filter(|dir| dir.join(".git").exists());
-            let opener = worktree.and_then(|dir| Checkout::opener(&Repo::open(&dir).ok()?).ok()?);
+            let opener = worktree.and_then(|dir| Checkout::opener(&Repo::open(state.runner(), &dir).ok()?).ok()?);
             opener.is_none_or(|opener| opener.top() == state.top())
         };
         let followed = |lane: Self| {

@@ -54,7 +54,7 @@ impl Drain<'_> {
         let (lanes, record, dir) = (self.lanes, &task.record, lane.worktree()?);
         // A command that fails on every issue may still leave a log of its own.
         let found = |repo: Repo| Result::Ok((repo.resolve("HEAD")?, repo.edited()?));
-        let before = Repo::open(&dir).and_then(found)?;
+        let before = Repo::open(lanes.checkout().runner(), &dir).and_then(found)?;
         let ending = lanes.tap(lane).and_then(|tap| {
             let file = task.file.as_ref().map(|file| file.path.as_str());
             let renewer = Renewer::new(&lanes.session, held, lane.request(Verb::Renew), None)?;
@@ -65,7 +65,7 @@ impl Drain<'_> {
             let finished = lanes.session.last_view(std::slice::from_ref(record))?.is_finished(record);
             return Ok(Verdict::new(lane.clone(), if finished { LaneResult::Finished } else { LaneResult::Released }));
         };
-        let after = Repo::open(&dir).and_then(found).ok();
+        let after = Repo::open(lanes.checkout().runner(), &dir).and_then(found).ok();
         let is_unchanged = after.as_ref() == Some(&before);
         let give_up = |result, why: String, doubt: Option<fn(String) -> Doubt>| {
             Ok(Verdict { doubt: doubt.map(|doubt| doubt(why.clone())), ..self.give_up(task, result, &why)? })
@@ -75,7 +75,7 @@ impl Drain<'_> {
                 return give_up(LaneResult::HandedBack, why, Some(Doubt::ChangedNothing));
             }
             let only_edited = after.as_ref().filter(|(head, _)| *head == before.0);
-            match only_edited.and_then(|_| Repo::open(&dir).ok()?.try_committing().err()) {
+            match only_edited.and_then(|_| Repo::open(lanes.checkout().runner(), &dir).ok()?.try_committing().err()) {
                 Some(cause) => {
                     let why = format!("{why}, and no commit can be made here: {}", cause.message);
                     give_up(LaneResult::Released, why, Some(Doubt::Unclear))

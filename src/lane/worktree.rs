@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::Lanes;
 use super::stored::Lane;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Repo, submodules_are_spare};
+use crate::git::{Repo, Runner};
 use crate::object::ObjectId;
 use crate::report::Event;
 use crate::sys::files::Access;
-use crate::sys::{cutoff, slow};
+use crate::sys::slow;
 use crate::text::quoted;
 use crate::view::{DefaultBranch, Merges};
 
@@ -23,7 +23,7 @@ impl Lanes<'_> {
     /// Opens the lane's worktree, first making it if it is new or has been deleted.
     pub(super) fn check_out(&self, lane: &mut Lane) -> Result<Repo> {
         let (checkout, dir) = (self.checkout(), lane.worktree()?);
-        if !is_made(lane, &dir) {
+        if !is_made(self.checkout().runner(), lane, &dir) {
             let was_made = lane.checked_out;
             (lane.checked_out, lane.needs_submodules, lane.needs_setup) = (false, true, true);
             lane.save(&checkout.state)?;
@@ -44,7 +44,13 @@ impl Lanes<'_> {
 
     /// If the clone has been moved, git can tie the two together again.
     fn open_worktree(&self, dir: &Path) -> Result<Repo> {
-        open(dir).or_else(|cause| self.checkout().repo.repair_worktree(dir).map_err(|_| cause).and_then(|()| open(dir)))
+        open(self.checkout().runner(), dir).or_else(|cause| {
+            self.checkout()
+                .repo
+                .repair_worktree(dir)
+                .map_err(|_| cause)
+                .and_then(|()| open(self.checkout().runner(), dir))
+        })
     }
 
     fn make(&self, lane: &Lane, dir: &Path) -> Result<()> {
@@ -67,8 +73,8 @@ impl Lanes<'_> {
             repo.update_ref(&lane.branch_ref(), start, None)?;
         }
         self.between_fetches(|| repo.add_worktree(dir, &lane.branch()))?;
-        match Repo::fill_worktree(dir) {
-            Err(cause) if is_made(lane, dir) && !cutoff::has_passed() => {
+        match self.checkout().repo.fill_worktree(dir) {
+            Err(cause) if is_made(self.checkout().runner(), lane, dir) && !repo.runner().deadline.has_passed() => {
                 let hint = "the lane is whole; abcd.laneSetup can do there what the hook could not".to_owned();
                 self.tell(Event::Trouble(Error {
                     hint,
@@ -90,7 +96,11 @@ impl Lanes<'_> {
         let dir = &scratch_dir(lane)?;
         self.remove_scratch(dir)?;
         self.between_fetches(|| self.checkout().repo.add_worktree(dir, &commit.to_string()))?;
-        let filled = Repo::fill_worktree(dir).or_else(|cause| if is_filled(dir) { Ok(()) } else { Err(cause) });
+        let filled = self
+            .checkout()
+            .repo
+            .fill_worktree(dir)
+            .or_else(|cause| if is_filled(self.checkout().runner(), dir) { Ok(()) } else { Err(cause) });
         let done = filled.and_then(|()| step(dir));
         self.remove_scratch(dir).and(done)
     }
@@ -137,7 +147,7 @@ impl Lanes<'_> {
         self.remove_scratch(&scratch_dir(lane)?)?;
         // Moved aside first: that is quick and whole, so no lock is held over the rest and a crash leaves no half.
         let aside = dir.with_file_name(format!(".{}.removed", lane.run));
-        if is_made(lane, dir) {
+        if is_made(self.checkout().runner(), lane, dir) {
             let repo = self.open_worktree(dir)?;
             if repo.git_dir.join("locked").exists() {
                 let unlock = format!("git worktree unlock {}", dir.display());
@@ -152,7 +162,7 @@ impl Lanes<'_> {
                 return Err(Error::new(Code::Lane, why, force));
             }
             if (repo.git_dir.join("modules").exists() || dir.join(".gitmodules").exists())
-                && !submodules_are_spare(dir, &repo.git_dir)?
+                && !repo.submodules_are_spare(dir)?
             {
                 let force = format!("git worktree remove --force {}", dir.display());
                 let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");
@@ -193,18 +203,18 @@ fn scratch_dir(lane: &Lane) -> Result<PathBuf> {
 }
 
 /// Whether somebody may have worked in `dir`.
-fn is_made(lane: &Lane, dir: &Path) -> bool {
-    dir.exists() && (lane.checked_out || is_filled(dir))
+fn is_made(runner: &Runner, lane: &Lane, dir: &Path) -> bool {
+    dir.exists() && (lane.checked_out || is_filled(runner, dir))
 }
 
 /// Git writes the index after the last file, so one that has an index is whole, even if a post-checkout hook then
 /// failed or we were killed before noting it.
-fn is_filled(dir: &Path) -> bool {
-    open(dir).is_ok_and(|repo| repo.git_dir.join("index").exists())
+fn is_filled(runner: &Runner, dir: &Path) -> bool {
+    open(runner, dir).is_ok_and(|repo| repo.git_dir.join("index").exists())
 }
 
-fn open(dir: &Path) -> Result<Repo> {
-    Repo::open(dir).ok().filter(|_| dir.join(".git").exists()).ok_or_else(|| {
+fn open(runner: &Runner, dir: &Path) -> Result<Repo> {
+    Repo::open(runner, dir).ok().filter(|_| dir.join(".git").exists()).ok_or_else(|| {
         Error::new(
             Code::Lane,
             format!("{} is no longer a worktree of this repository", dir.display()),
@@ -227,7 +237,7 @@ pub(super) fn head(lane: &Lane, repo: &Repo) -> Result<ObjectId> {
 
 /// The same, if nothing is unsaved.
 pub(super) fn settled_head(lane: &Lane, repo: &Repo) -> Result<ObjectId> {
-    match repo.unsaved()?.first() {
+    match repo.uncommitted_paths()?.first() {
         None => head(lane, repo),
         Some(path) => Err(Error::new(
             Code::Lane,

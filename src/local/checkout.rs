@@ -8,7 +8,7 @@ use super::settings::Settings;
 use super::state::LocalState;
 use crate::claim::closing::Tracker;
 use crate::error::{Code, Error, Result};
-use crate::git::{Location, Remote, Repo};
+use crate::git::{Location, Remote, Repo, Runner};
 use crate::sys::{files, os_string};
 
 /// In a lane's git directory, where no commit can put it: the top of the checkout that opened the lane.
@@ -24,8 +24,8 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn open(dir: &Path) -> Result<Self> {
-        Self::of(Repo::open(dir)?)
+    pub fn open(runner: &Runner, dir: &Path) -> Result<Self> {
+        Self::of(Repo::open(runner, dir)?)
     }
 
     pub fn of(repo: Repo) -> Result<Self> {
@@ -41,7 +41,7 @@ impl Checkout {
         else {
             return Ok(None);
         };
-        if let Some(state) = lane.is_used_in(&top).then(|| LocalState::at(&top)).flatten() {
+        if let Some(state) = lane.is_used_in(&top).then(|| LocalState::at(lane.runner(), &top)).flatten() {
             return Ok(Some(state));
         }
         // It has been moved. A lane's git directory is named as its file names it.
@@ -76,6 +76,10 @@ impl Checkout {
         Ok(Tracker { keys: self.settings()?.keys(), repository })
     }
 
+    pub fn runner(&self) -> &Runner {
+        self.repo.runner()
+    }
+
     pub fn remote(&self) -> Result<&Remote> {
         self.repo.remote()
     }
@@ -92,8 +96,8 @@ pub enum Place {
 }
 
 impl Place {
-    pub fn discover(dir: &Path) -> Result<Self> {
-        let repo = Repo::discover(dir)?;
+    pub fn discover(runner: &Runner, dir: &Path) -> Result<Self> {
+        let repo = Repo::discover(runner, dir)?;
         Ok(if repo.work_tree.is_some() {
             Self::Checkout(Box::new(Checkout::of(repo)?))
         } else {
@@ -102,8 +106,8 @@ impl Place {
     }
 
     /// The worktree at `top`, whatever the environment says.
-    pub fn at(top: &Path) -> Result<Self> {
-        Ok(Self::Checkout(Box::new(Checkout::open(top)?)))
+    pub fn at(runner: &Runner, top: &Path) -> Result<Self> {
+        Ok(Self::Checkout(Box::new(Checkout::open(runner, top)?)))
     }
 
     pub fn repo(&self) -> &Repo {

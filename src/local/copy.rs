@@ -53,7 +53,7 @@ impl LocalState {
             return Ok(true);
         }
         // 0.1.0 and the Go tool bind no key. Of the worktrees that have it, it is the one's whose file is oldest.
-        let Ok(repo) = Repo::open(self.top()) else { return Ok(false) };
+        let Ok(repo) = Repo::open(&self.runner, self.top()) else { return Ok(false) };
         let having = Self::all(&repo)?
             .into_iter()
             .filter(|state| state.stored_key().is_ok_and(|found| found.as_ref() == Some(key)));
@@ -80,7 +80,12 @@ impl LocalState {
         if !is_copied()? {
             return Ok(());
         }
-        let _lock = Lock::take(&self.git_dir.join("abcd-copy.flock"), Access::Exclusive, Duration::from_secs(30))?;
+        let _lock = Lock::take(
+            &self.git_dir.join("abcd-copy.flock"),
+            Access::Exclusive,
+            Duration::from_secs(30),
+            &self.runner.deadline,
+        )?;
         if is_copied()? {
             for name in self.list(CLAIMS).iter().map(|name| format!("{CLAIMS}/{name}")) {
                 if self.is_trusted(&name)? {

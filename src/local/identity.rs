@@ -6,9 +6,9 @@ use super::json_settings::{USER_FILE, user_dir};
 use super::settings::Settings;
 use crate::claim::holder::{Holder, is_agents_name, is_machine};
 use crate::error::{Code, Error, Result};
-use crate::git::Config;
+use crate::git::{Config, Repo, Runner};
 use crate::object::{Authorship, Signature};
-use crate::sys::{files, process, slow};
+use crate::sys::{files, slow};
 use crate::text::decode;
 
 /// Longer names and addresses would eat into the size limit of a commit.
@@ -49,11 +49,12 @@ impl Identity {
     }
 
     /// From the first source that answers.
-    pub fn find(config: &Config, settings: &Settings) -> Result<Self> {
+    pub fn find(repo: &Repo, settings: &Settings) -> Result<Self> {
+        let config = repo.config()?;
         if let Some(identity) = Self::offline(config, settings)? {
             return Ok(identity);
         }
-        let holder = ask_gh(settings.timeout.get()?).ok_or_else(|| {
+        let holder = ask_gh(repo.runner(), settings.timeout.get()?).ok_or_else(|| {
             Error::new(
                 Code::NoHolder,
                 format!(
@@ -121,8 +122,8 @@ pub fn author(config: &Config) -> Option<Signature> {
     stated(config, "author", true).over(&user)
 }
 
-fn ask_gh(timeout: Duration) -> Option<Holder> {
-    let ask = || process::capture(&process::gh(["api", "user", "--jq", ".login"]), Some(timeout));
+fn ask_gh(runner: &Runner, timeout: Duration) -> Option<Holder> {
+    let ask = || runner.capture(&runner.gh(["api", "user", "--jq", ".login"]), timeout);
     let answer = slow::waiting_for(|| "GitHub, to learn your name".to_owned(), ask).ok()?;
     Holder::username(answer.stdout.trim()).filter(|_| answer.succeeded())
 }

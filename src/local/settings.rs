@@ -15,7 +15,7 @@ use crate::claim::lease::{LONGEST, Lease, parse_duration};
 use crate::claim::policy::Policy;
 use crate::claim::record::is_tracker_key;
 use crate::error::{Code, Error, Result};
-use crate::git::{Remote, Repo};
+use crate::git::{Config, ConnectionSharing, Remote, Repo};
 
 const LONGEST_TIMEOUT: u64 = 86_400;
 const A_TIME: &str = "a time up to 24h, such as 30s or 10m";
@@ -76,7 +76,8 @@ pub struct Settings {
     /// How long `run` and `drain` keep trying a remote that has stopped answering.
     pub outage: Setting<Duration>,
     /// How long an ssh connection outlasts a command.
-    pub keep_connection: Setting<Duration>,
+    keep_connection: Setting<Duration>,
+    share_connection: Setting<bool>,
     pub sign: Setting<bool>,
     /// The deadline of one network call.
     pub timeout: Setting<Duration>,
@@ -173,6 +174,8 @@ impl Settings {
             ),
             outage: from.value(&key("abcd.outage", Person, Some("5m"), A_TIME), time),
             keep_connection: from.value(&key("abcd.keepConnection", Person, Some("0s"), A_TIME), time),
+            share_connection: from
+                .value(&key("abcd.shareConnection", Person, Some("true"), "true or false"), Config::parse_bool),
             sign: from.flag("abcd.sign"),
             timeout: from
                 .value(&key("abcd.timeout", Person, Some("60"), "a number of seconds from 1 to 86400"), |text| {
@@ -202,6 +205,14 @@ impl Settings {
             listed: from.listed,
             flaws: from.flaws,
             team_file,
+        })
+    }
+
+    pub fn connection_sharing(&self) -> Result<ConnectionSharing> {
+        Ok(match self.keep_connection.get()? {
+            _ if !self.share_connection.get()? => ConnectionSharing::Off,
+            Duration::ZERO => ConnectionSharing::ForThisCommand,
+            length => ConnectionSharing::KeptFor(length),
         })
     }
 

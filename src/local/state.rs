@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Repo, tracked_below};
+use crate::git::{Index, Repo, Runner};
 use crate::sys::files::{self, Access, Lock, PRIVATE};
 use crate::text::{Time, parse_time, rfc3339};
 
@@ -25,7 +25,8 @@ pub struct LocalState {
     top: PathBuf,
     /// The worktree's own git directory, which moves with it and is never copied with its ignored files.
     pub(super) git_dir: PathBuf,
-    native_index: Option<PathBuf>,
+    pub(super) runner: Runner,
+    index: Index,
     tracked: OnceCell<Vec<String>>,
     prepared: OnceCell<()>,
 }
@@ -37,25 +38,30 @@ impl LocalState {
         Some(Self {
             top,
             git_dir,
-            native_index: repo.native_index(),
+            runner: repo.runner().clone(),
+            index: repo.index(),
             tracked: OnceCell::new(),
             prepared: OnceCell::new(),
         })
     }
 
-    pub fn at(top: &Path) -> Option<Self> {
-        Self::of(&Repo::open(top).ok()?)
+    pub fn at(runner: &Runner, top: &Path) -> Option<Self> {
+        Self::of(&Repo::open(runner, top).ok()?)
     }
 
     /// The state of each worktree of the clone, the main one first.
     pub fn all(repo: &Repo) -> Result<Vec<Self>> {
-        Ok(repo.work_trees()?.iter().filter_map(|top| Self::at(top)).collect())
+        Ok(repo.work_trees()?.iter().filter_map(|top| Self::at(repo.runner(), top)).collect())
     }
 
     /// The git directory of the linked worktree that was made under this name.
     pub fn linked_git_dir(&self, name: &str) -> PathBuf {
         let is_linked = self.git_dir.join("commondir").exists();
         if is_linked { self.git_dir.with_file_name(name) } else { self.git_dir.join("worktrees").join(name) }
+    }
+
+    pub fn runner(&self) -> &Runner {
+        &self.runner
     }
 
     pub fn top(&self) -> &Path {
@@ -73,7 +79,7 @@ impl LocalState {
         if name.starts_with(LOCKS) {
             return Ok(true);
         }
-        let list = || tracked_below(&self.top, self.native_index.as_deref(), ROOT);
+        let list = || self.index.tracked_below(ROOT);
         let wanted = format!("{ROOT}/{name}");
         Ok(!self.tracked.get_or_try_init(list)?.iter().any(|tracked| tracked.eq_ignore_ascii_case(&wanted)))
     }
@@ -158,7 +164,7 @@ impl LocalState {
 
     /// Keeps this copy's other processes off whatever `name` stands for.
     pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
-        Lock::take(&self.lock_file(name)?, Access::Exclusive, patience)
+        Lock::take(&self.lock_file(name)?, Access::Exclusive, patience, &self.runner.deadline)
     }
 
     pub fn lock_file(&self, name: &str) -> Result<PathBuf> {

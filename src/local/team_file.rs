@@ -2,7 +2,7 @@
 
 use crate::claim::branch::is_branch_name;
 use crate::error::{Code, Error, Result};
-use crate::git::{Config, Repo, is_confined};
+use crate::git::{Config, Repo};
 use crate::object::Kind;
 use crate::sys::files;
 use crate::text::decode;
@@ -70,15 +70,15 @@ impl TeamFile {
 
 /// An agent's hook runs before every edit, so it keeps what git made of the text, and spares itself that git.
 fn parse(repo: &Repo, text: &str) -> Result<std::result::Result<Config, String>> {
-    if !is_confined() {
-        return Config::parse_text(text);
+    if !repo.runner().is_for_agent() {
+        return Config::parse_text(repo.runner(), text);
     }
     let path = repo.git_dir.join("abcd-team-v1.json");
     let kept = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<(String, Config)>(&bytes).ok());
     if let Some((_, config)) = kept.filter(|(known, _)| known == text) {
         return Ok(Ok(config));
     }
-    let parsed = Config::parse_text(text)?;
+    let parsed = Config::parse_text(repo.runner(), text)?;
     if let Ok(config) = &parsed {
         // Without it the next hook is only slower.
         let _ = files::replace(&path, serde_json::json!((text, config)).to_string().as_bytes(), files::PRIVATE);

@@ -96,12 +96,12 @@ pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
     let merger = TrialMerger::new(&here, changed.iter().cloned().collect())?;
     let mut against = Vec::new();
     for top in checkout.repo.work_trees()?.iter().filter(|top| **top != checkout.top) {
-        let other = Checkout::open(top).and_then(|other| in_worktree(&other, &merger, &view, &wording)).unwrap_or_else(
-            |cause| {
+        let other = Checkout::open(checkout.runner(), top)
+            .and_then(|other| in_worktree(&other, &merger, &view, &wording))
+            .unwrap_or_else(|cause| {
                 context.tell(Event::Trouble(cause));
                 Other::new(OtherKind::Worktree, Trial::Impossible)
-            },
-        );
+            });
         against.push(Other { worktree: Some(redact(&top.to_string_lossy())), ..other });
     }
     let local = against.iter().filter_map(|other| other.reservation.as_ref()).map(|row| &*row.tip);

@@ -6,6 +6,7 @@ use once_cell::unsync::OnceCell;
 
 use crate::act::Session;
 use crate::error::Result;
+use crate::git::Runner;
 use crate::lane::Lanes;
 use crate::local::typed_paths::TypedPaths;
 use crate::local::{Checkout, Place};
@@ -14,6 +15,7 @@ use crate::setup::hooks::Hooks;
 use crate::view::Fetcher;
 
 pub struct Context<'a> {
+    runner: Runner,
     dir: PathBuf,
     sink: Sink<'a>,
     place: OnceCell<Place>,
@@ -22,13 +24,17 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// For commands that are typed in `dir`. The repository is opened when one first needs it.
-    pub fn new(dir: PathBuf, sink: Sink<'a>) -> Self {
-        Self { dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
+    pub fn new(runner: Runner, dir: PathBuf, sink: Sink<'a>) -> Self {
+        Self { runner, dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
     }
 
     /// For a command in `dir`, which is known to be in the worktree at `top`. No other repository is looked for.
-    pub fn within(dir: PathBuf, top: &Path, sink: Sink<'a>) -> Result<Self> {
-        Ok(Self { place: OnceCell::with_value(Place::at(top)?), ..Self::new(dir, sink) })
+    pub fn within(runner: Runner, dir: PathBuf, top: &Path, sink: Sink<'a>) -> Result<Self> {
+        Ok(Self { place: OnceCell::with_value(Place::at(&runner, top)?), ..Self::new(runner, dir, sink) })
+    }
+
+    pub fn runner(&self) -> &Runner {
+        &self.runner
     }
 
     pub fn dir(&self) -> &Path {
@@ -40,7 +46,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn place(&self) -> Result<&Place> {
-        self.place.get_or_try_init(|| Place::discover(&self.dir))
+        self.place.get_or_try_init(|| Place::discover(&self.runner, &self.dir))
     }
 
     pub(super) fn checkout(&self) -> Result<&Checkout> {
@@ -49,7 +55,7 @@ impl<'a> Context<'a> {
 
     /// The checkout that opened this lane, or else this one. It outlives a lane that is removed.
     pub(super) fn opener(&self) -> Result<&Checkout> {
-        self.opener.get_or_try_init(|| Checkout::open(self.checkout()?.state.top()))
+        self.opener.get_or_try_init(|| Checkout::open(&self.runner, self.checkout()?.state.top()))
     }
 
     pub(super) fn fetcher(&self) -> Result<Fetcher<'_>> {

@@ -111,7 +111,7 @@ pub struct Worked {
 pub fn drain(context: &Context<'_>, asked: &Drain) -> Result<Drained> {
     let (lease, top) = (asked.checked_lease(context)?, &context.checkout()?.top);
     let worker = (!asked.command.is_empty())
-        .then(|| Worker::new(&asked.command, context.dir(), top, asked.quiet))
+        .then(|| Worker::new(&context.runner().deadline, &asked.command, context.dir(), top, asked.quiet))
         .transpose()?;
     let max = asked.max.unwrap_or(if worker.is_some() { usize::MAX } else { 1 });
     let mut lanes = context.lanes()?;

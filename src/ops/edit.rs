@@ -9,7 +9,6 @@ use super::follow::Follow;
 use super::input;
 use crate::agent::{Edit, Wanted};
 use crate::claim::conflict::Overlap;
-use crate::claim::grow::Grown;
 use crate::claim::lease::is_half_spent;
 use crate::claim::path::{RepoPath, common, distinct, uncovered};
 use crate::claim::policy::Policy;
@@ -56,7 +55,8 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     let checkout = context.checkout()?;
     // While git reads the config, the usual remote's holds can be read, and the local state, which may start a git too.
     let (state, top, usual) = (&checkout.state, &checkout.top, Remote::default());
-    let read_ahead = || Repo::open(top).and_then(|repo| holds_around(&repo, &usual, &edit.paths(), Utc::now()));
+    let runner = checkout.runner();
+    let read_ahead = || Repo::open(runner, top).and_then(|repo| holds_around(&repo, &usual, &edit.paths(), Utc::now()));
     let (mode, holds) =
         side_by_side(|| checkout.settings()?.edits.get(), || side_by_side(read_ahead, || state.copy_key()).0);
     let mode = mode?;
@@ -78,11 +78,16 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     }
     let own = Wanted::post(checkout, &judgement.unreserved);
     let trouble = own.as_ref().map_err(Clone::clone).and_then(|own| reserve(context, edit, own)).err();
-    trouble.iter().for_each(|cause| drop(Wanted::note_failure(checkout, cause)));
-    // Whatever came of the act, the view that it left says who has the files.
+    // These notes only improve a later message, so a failure to write them must not change this answer.
+    let _ = match &trouble {
+        Some(cause) => Wanted::note_failure(checkout, cause),
+        None => Wanted::clear_failure(checkout),
+    };
+    // Whatever came of the attempt, the reservations that it fetched say who has the files.
     let judgement = Judgement { trouble, ..look(checkout, edit, mode)? };
-    if judgement.rivals.is_some() {
-        own.iter().for_each(|own| drop(own.settle()));
+    if let Ok(own) = own {
+        let is_worth_retrying = judgement.rivals.is_none() && !judgement.unreserved.is_empty();
+        let _ = if is_worth_retrying { own.leave_for_later() } else { own.settle() };
     }
     Ok(judgement)
 }
@@ -126,7 +131,7 @@ fn look_at(checkout: &Checkout, edit: &Edit, mode: Edits, holds: Vec<Reservation
 
 /// Files that are nobody's, and files that whoever is merging has to edit.
 fn exempt(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
-    let ignored = checkout.repo.ignored(&checkout.top, &Vec::from_iter(paths.iter().map(RepoPath::as_str)))?;
+    let ignored = checkout.repo.ignored(&Vec::from_iter(paths.iter().map(RepoPath::as_str)))?;
     Ok([ignored, checkout.repo.unmerged()?].concat())
 }
 
@@ -169,17 +174,29 @@ fn reserve(context: &Context<'_>, edit: &Edit, own: &Wanted) -> Result<()> {
         Ok(outcome) => {
             session.warn_about(std::slice::from_ref(&outcome));
             all.iter().try_for_each(Wanted::settle)?;
-            match &outcome.growth {
-                Grown { blocked, .. } if !blocked.is_empty() => Err(session.wording().blocked(blocked)),
-                Grown { unprotected, .. } if !unprotected.is_empty() => Err(Error::new(
+            // A hook that is still waiting judges its own files, and may yet deny its edit.
+            let is_for_a_waiting_hook = |overlap: &Overlap| {
+                let has_file = |wanted: &Wanted| wanted.files.iter().any(|file| file.as_str() == overlap.wanted);
+                !has_file(own) && all.iter().filter(|wanted| wanted.is_undecided).any(has_file)
+            };
+            let mut blocked = outcome.growth.blocked.clone();
+            blocked.retain(|overlap| !is_for_a_waiting_hook(overlap));
+            if !blocked.is_empty() {
+                return Err(session.wording().blocked(&blocked));
+            }
+            if !outcome.growth.unprotected.is_empty() {
+                return Err(Error::new(
                     Code::TooLarge,
                     "the reservation is full",
                     "give the `reserve` tool directories in place of files, or split the work over several branches",
-                )),
-                _ => Ok(()),
+                ));
             }
+            Ok(())
         }
-        Err(cause) if matches!(cause.code, Code::Network | Code::UnknownOutcome | Code::Busy) => {
+        Err(cause)
+            if matches!(cause.code, Code::Network | Code::UnknownOutcome)
+                && session.fetcher.network.is_to_blame(PATIENCE / 2) =>
+        {
             freshness::record_failure(checkout).and(Err(cause))
         }
         Err(cause) => Err(cause),

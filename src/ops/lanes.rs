@@ -121,7 +121,7 @@ pub fn step(context: &Context<'_>, id: Option<&str>, land: Option<&Finish>) -> R
         return Err(Error::usage("--resolution is empty", "say in a sentence what was done, or leave it out"));
     }
     // A signal to this process alone must not leave its git to publish the lane.
-    let signals = Signals::catch().on_file("catch signals in", context.dir())?;
+    let signals = Signals::catch(&context.runner().deadline).on_file("catch signals in", context.dir())?;
     let landed = lanes.land(&record, finish);
     signals.obey();
     Stepped::new(context, landed?)

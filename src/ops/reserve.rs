@@ -311,6 +311,6 @@ pub struct Named {
 /// The name that this person reserves under.
 pub fn holder(context: &Context<'_>) -> Result<Named> {
     let place = context.place()?;
-    let Identity { holder, source, .. } = Identity::find(place.repo().config()?, &*place.settings()?)?;
+    let Identity { holder, source, .. } = Identity::find(place.repo(), &*place.settings()?)?;
     Ok(Named { holder_name: holder.name().map(str::to_owned), holder, source })
 }

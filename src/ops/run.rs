@@ -49,7 +49,8 @@ pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
         id => Some(asked.hold.request(context, input::records(context, id.as_slice())?)?),
     };
     named.iter().try_for_each(|(request, _)| asked.hold.require_footprint(request))?;
-    let worker = &Worker::new(&asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
+    let worker =
+        &Worker::new(&context.runner().deadline, &asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
     let session = context.session()?;
     let announce = |held: Outcome| {
         session.warn_about(std::slice::from_ref(&held));

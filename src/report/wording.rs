@@ -16,7 +16,7 @@ use crate::claim::path::RepoPath;
 use crate::claim::trial::Verdict;
 use crate::claim::view::Reservation;
 use crate::error::Result;
-use crate::git::{Remote, Repo, is_confined};
+use crate::git::{Remote, Repo, Runner};
 use crate::local::identity::{Identity, aliases};
 use crate::local::{Checkout, LANES, LocalState};
 use crate::text::{Time, moment, quoted, rfc3339, some_of, span};
@@ -33,6 +33,7 @@ pub struct Wording {
 
 /// The key of each worktree of the clone at `top`, read when a message first names one.
 struct Worktrees {
+    runner: Runner,
     top: PathBuf,
     keys: once_cell::sync::OnceCell<Vec<(CopyKey, LocalState)>>,
 }
@@ -42,7 +43,7 @@ impl Worktrees {
     fn of(&self, copy: &CopyKey) -> Option<&LocalState> {
         let keys = self.keys.get_or_init(|| {
             let keyed = |state: LocalState| Some((state.copy_key().ok()??, state));
-            let states = Repo::open(&self.top).and_then(|repo| LocalState::all(&repo));
+            let states = Repo::open(&self.runner, &self.top).and_then(|repo| LocalState::all(&repo));
             states.unwrap_or_default().into_iter().filter_map(keyed).collect()
         });
         keys.iter().find(|(key, _)| key == copy).map(|(_, state)| state)
@@ -51,7 +52,11 @@ impl Worktrees {
 
 impl Wording {
     pub fn new(checkout: &Checkout, viewer: Viewer) -> Result<Self> {
-        let worktrees = Arc::new(Worktrees { top: checkout.state.top().to_owned(), keys: Default::default() });
+        let worktrees = Arc::new(Worktrees {
+            runner: checkout.runner().clone(),
+            top: checkout.state.top().to_owned(),
+            keys: Default::default(),
+        });
         Ok(Self { viewer: Arc::new(viewer), remote: Arc::new(checkout.remote()?.clone()), now: Utc::now(), worktrees })
     }
 
@@ -82,14 +87,14 @@ impl Wording {
     /// A copy is named by where it is, and never by its key.
     pub fn place(&self, tip: &Reservation) -> String {
         // To an agent, the lanes of one copy are as far apart as other copies.
-        if self.is_this_copy(tip) && !is_confined() {
+        if self.is_this_copy(tip) && !self.is_for_model() {
             return "in this copy".to_owned();
         }
         if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
-            return format!("handed over by {}", name(giver));
+            return format!("handed over by {}", self.name(giver));
         }
         match tip.claim().and_then(|claim| self.worktrees.of(&claim.copy)) {
-            Some(state) if !is_confined() => format!("in the worktree {}", state.top().display()),
+            Some(state) if !self.is_for_model() => format!("in the worktree {}", state.top().display()),
             Some(state) if state.list(LANES).iter().any(|lane| lane == tip.record.as_str()) => "in its lane".to_owned(),
             Some(state) => format!("in the worktree {}", quoted(&state.top().to_string_lossy())),
             None if self.is_this_copy(tip) => "in this copy".to_owned(),
@@ -100,8 +105,8 @@ impl Wording {
     /// The holder, with their copy where the holder is the reader.
     pub fn holder(&self, tip: &Reservation) -> String {
         match &tip.content {
-            Ok(claim) if self.is_mine(tip) => format!("{} (you, {})", name(&claim.holder), self.place(tip)),
-            Ok(claim) => name(&claim.holder),
+            Ok(claim) if self.is_mine(tip) => format!("{} (you, {})", self.name(&claim.holder), self.place(tip)),
+            Ok(claim) => self.name(&claim.holder),
             Err(reason) => format!("the unreadable commit {} ({reason})", tip.commit.short()),
         }
     }
@@ -165,8 +170,13 @@ impl Wording {
 }
 
 /// A terminal needs quotes only around an odd name. To a model even a plain login could read as an instruction.
-fn name(holder: &Holder) -> String {
-    if is_confined() { quoted(holder.login()) } else { holder.to_string() }
+impl Wording {
+    fn is_for_model(&self) -> bool {
+        self.worktrees.runner.is_for_agent()
+    }
+    fn name(&self, holder: &Holder) -> String {
+        if self.is_for_model() { quoted(holder.login()) } else { holder.to_string() }
+    }
 }
 
 pub const LACKS_OBJECTS: &str = "this clone lacks history or files; `git fetch --unshallow` brings the one, and `git fetch --refetch --no-filter` the other";

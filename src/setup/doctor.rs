@@ -17,7 +17,8 @@ use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::local::Checkout;
 use crate::local::identity::Identity;
-use crate::sys::{files, process};
+use crate::sys::files;
+use crate::sys::search_path::on_path;
 use crate::text::{count, join, quoted_list, span};
 use crate::view::{DefaultBranch, Fetcher, Scope};
 
@@ -121,7 +122,7 @@ fn man_pages() -> Option<Advice> {
         return None;
     }
     let local = files::home()?.join(".local");
-    let beside = process::on_path("git-abcd").and_then(|program| Some(program.parent()?.parent()?.to_owned()));
+    let beside = on_path("git-abcd").and_then(|program| Some(program.parent()?.parent()?.to_owned()));
     let (home, beside) = (files::home()?, beside.filter(|_| !prefixes.contains(&local)));
     let typed = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
     let command = |prefix: PathBuf| match prefix.strip_prefix(&home) {
@@ -180,7 +181,7 @@ fn old_clients(checkout: &Checkout, view: &View) -> Result<Option<Advice>> {
 fn holder(checkout: &Checkout) -> Result<String> {
     checkout.settings()?.max_live.get()?;
     checkout.state.copy_key()?;
-    let identity = Identity::find(checkout.repo.config()?, &*checkout.settings()?)?;
+    let identity = Identity::find(&checkout.repo, &*checkout.settings()?)?;
     Ok(format!("{} (from {})", identity.holder, identity.source))
 }
 
@@ -240,7 +241,7 @@ fn helper(checkout: &Checkout) -> Result<String> {
     if !git_config::is_guarded(&checkout.repo)? {
         return Ok("not in use; `git abcd install --guard` makes the rules hold under --no-verify".to_owned());
     }
-    if process::on_path(HELPER).is_none() {
+    if on_path(HELPER).is_none() {
         return problem(
             format!("{remote}'s URL needs {HELPER}, which is not on PATH"),
             "put it on PATH, or run `git abcd uninstall`",

@@ -8,9 +8,11 @@ use super::hooks::Hooks;
 use super::undo::Undo;
 use super::{Changes, shim};
 use crate::error::{Code, Error, OnFile, Result};
+use crate::git::Runner;
 use crate::git::{CONFIG_HOOK, Config, ConfigEdit, REMOTE_KEY, Relay, Remote, Repo};
 use crate::local::Checkout;
-use crate::sys::{files, process};
+use crate::sys::files;
+use crate::sys::search_path::on_path;
 
 pub const GUARD: &str = "abcd::";
 pub const HELPER: &str = "git-remote-abcd";
@@ -84,7 +86,7 @@ pub fn guard_url(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<String
     let key = if is_stale(&checkout.repo)? { URL } else { config.push_key() };
     match config.all(key).collect::<Vec<_>>().as_slice() {
         _ if is_guarded(&checkout.repo)? && key == config.push_key() => Ok(None),
-        _ if process::on_path(HELPER).is_none() => {
+        _ if on_path(HELPER).is_none() => {
             decline("git-remote-abcd is not on PATH, so every push would fail", "put it on PATH, beside git-abcd")
         }
         _ if lfs_breaks_under_guard(config, hooks) => decline(
@@ -141,7 +143,7 @@ pub struct Wanted {
 /// `pushInsteadOf` to those.
 pub fn had_push_url(remote: &OsStr) -> bool {
     let look = || {
-        let repo = Repo::discover(".".as_ref()).ok()?;
+        let repo = Repo::discover(&Runner::default(), ".".as_ref()).ok()?;
         let (remote, journal) = (Remote::named(remote.to_str()?).ok()?, Journal::load(&repo).ok()?);
         Some(
             repo.config().ok()?.get(&remote.key(PUSH_URL)).is_some()

@@ -16,7 +16,7 @@ use self::hooks::Hooks;
 use self::name::Naming;
 use crate::agent::Client;
 use crate::error::Result;
-use crate::git::{INSTALLED, Remote, require_supported};
+use crate::git::{INSTALLED, Remote, Runner};
 use crate::lane::Lane;
 use crate::local::Checkout;
 use crate::sys::files;
@@ -54,7 +54,7 @@ pub struct Install {
 
 pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
     // Whatever can refuse does so before anything changes.
-    require_supported()?;
+    Runner::default().require_supported_git()?;
     let remote = asked.remote.as_deref().map_or_else(|| here.remote().cloned(), Remote::named)?;
     remote.require_in(here.repo.config()?)?;
     let reopened = || Checkout::of(here.repo.reopened()?.with_remote(remote.clone()));

@@ -6,11 +6,12 @@ use super::Changes;
 use crate::claim::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
 use crate::error::{Error, Result};
 use crate::forge::{gh_login, hosted};
+use crate::git::Runner;
 use crate::git::{ConfigEdit, set_global};
 use crate::local::Checkout;
 use crate::local::identity::{Identity, author};
 use crate::local::json_settings::{JsonSettings, USER_FILE};
-use crate::sys::process::{self, Finished};
+use crate::sys::process::Finished;
 use crate::text::excerpt;
 
 const USER_KEY: &str = "abcd.user";
@@ -91,10 +92,10 @@ impl Naming {
 fn search(checkout: &Checkout) -> Result<Option<(Holder, String)>> {
     let hosts = Vec::from_iter(hosted(checkout)?.into_iter().map(|(host, _)| host));
     let email = author(checkout.repo.config()?).map(|author| author.email);
-    let logins = (hosts.iter().filter_map(|host| Some((gh_login(host)?, "gh"))))
+    let logins = (hosts.iter().filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
         .chain(hosts.iter().filter_map(|host| Some((glab_login(host)?, "glab"))))
         // Whatever the forge, this is the name that `gh api user` gives an act.
-        .chain(std::iter::once("github.com").filter_map(|host| Some((gh_login(host)?, "gh"))))
+        .chain(std::iter::once("github.com").filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
         .chain(
             ["GITHUB_USER", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"]
                 .into_iter()
@@ -109,7 +110,11 @@ fn search(checkout: &Checkout) -> Result<Option<(Holder, String)>> {
 fn glab_login(host: &str) -> Option<String> {
     let command =
         duct::cmd!("glab", "config", "get", "user", "--host", host).env("GLAB_CHECK_UPDATE", "false").stdin_null();
-    process::capture(&command, Some(Duration::from_secs(10))).ok().filter(Finished::succeeded).map(|said| said.stdout)
+    Runner::default()
+        .capture(&command, Duration::from_secs(10))
+        .ok()
+        .filter(Finished::succeeded)
+        .map(|said| said.stdout)
 }
 
 /// The login in `<id>-<login>@users.noreply.<GitLab's host>`.

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use rustix::io::{FdFlags, dup, fcntl_dupfd_cloexec, fcntl_setfd};
 use tempfile::NamedTempFile;
 
+use super::deadline::Deadline;
 use super::sharing::{create_dirs, share};
 use crate::error::{Code, Error, OnFile, Result};
 
@@ -51,6 +52,13 @@ fn staged(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
+/// Writes a private file in `dir`, which is deleted when the result is dropped.
+pub fn temporary(dir: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new_in(dir).on_file("write in", dir)?;
+    file.write_all(bytes).on_file("write in", dir)?;
+    Ok(file)
+}
+
 /// Replaces a file, so that a reader sees the old content or the new and never a part.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     staged(path, bytes, mode).and_then(|file| Ok(file.persist(path).map(drop)?)).on_file("write", path)
@@ -81,7 +89,7 @@ pub struct Lock {
 
 impl Lock {
     /// Waits at most `patience`, because a stopped process keeps its locks.
-    pub fn take(path: &Path, access: Access, patience: Duration) -> Result<Self> {
+    pub fn take(path: &Path, access: Access, patience: Duration, deadline: &Deadline) -> Result<Self> {
         if let Some(dir) = path.parent() {
             create_dirs(dir).on_file("create", dir)?;
         }
@@ -97,7 +105,7 @@ impl Lock {
             match attempt {
                 Ok(()) => return Ok(Self { _file: file }),
                 Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", path),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= patience || super::cutoff::has_passed() => {
+                Err(TryLockError::WouldBlock) if started.elapsed() >= patience || deadline.has_passed() => {
                     return Err(Error::new(
                         Code::Busy,
                         format!("another git abcd process holds {}", path.display()),

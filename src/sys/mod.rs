@@ -1,9 +1,10 @@
 //! Processes, signals and file modes: the only code that makes a Unix call.
 
-pub mod cutoff;
+pub mod deadline;
 pub mod files;
 pub mod process;
 pub mod process_tree;
+pub mod search_path;
 pub mod sharing;
 pub mod signals;
 pub mod slow;

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
@@ -14,8 +13,8 @@ use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
+use super::deadline::Deadline;
 use super::tap::{Stream, Tap};
-use super::{cutoff, files};
 
 /// How much is kept of the end of each stream. Git lists refs on the first, and passes on whatever
 /// a remote says on the second.
@@ -54,15 +53,17 @@ pub fn run_line(
     dir: &std::path::Path,
     env: &[(&str, &std::ffi::OsStr)],
     tap: Option<&Tap>,
+    deadline: &Deadline,
 ) -> io::Result<Option<ExitStatus>> {
     let command = env
         .iter()
         .fold(elsewhere(&duct::cmd!("sh", "-c", line), dir), |command, (name, value)| command.env(name, value));
     let command = command.stdin_null().stdout_to_stderr();
-    run(&match tap {
+    let command = match tap {
         Some(tap) => command.stderr_file(tap.end(Stream::Err)?),
         None => command,
-    })
+    };
+    run(&command, deadline)
 }
 
 /// Runs `here` on this thread and `aside` on another.
@@ -88,19 +89,17 @@ impl Finished {
     }
 }
 
-/// Runs a command and keeps its output. At the deadline it is ended with its descendants.
-pub fn capture(command: &Expression, deadline: Option<Duration>) -> io::Result<Finished> {
-    capture_attended(command, deadline, None)
-}
-
-/// The same, with `listener` told whatever the command has written to stderr when it falls silent: it may be a
-/// question that it waits on.
-pub fn capture_attended(
+/// Runs a command and keeps its output. After `limit`, or at the deadline, the command is ended with its descendants.
+///
+/// If the command writes to stderr and then falls silent, `listener` is given that text. It may be a question that
+/// the command is waiting on.
+pub fn capture(
     command: &Expression,
-    deadline: Option<Duration>,
+    limit: Option<Duration>,
+    deadline: &Deadline,
     listener: Option<&dyn Fn(&str)>,
 ) -> io::Result<Finished> {
-    if cutoff::has_passed() {
+    if deadline.has_passed() {
         return Ok(Finished { status: None, stdout: String::new(), stdout_is_whole: false, stderr: String::new() });
     }
     let (stdout, stdout_writer) = io::pipe()?;
@@ -109,9 +108,9 @@ pub fn capture_attended(
     let (stdout, stderr) = (Tail::of(stdout, STDOUT_LIMIT), Tail::of(stderr, STDERR_LIMIT));
     let (started, mut told, mut seen) = (Instant::now(), 0, 0);
     let status = loop {
-        let left = deadline.map_or(SILENCE, |deadline| deadline.saturating_sub(started.elapsed()));
+        let left = limit.map_or(SILENCE, |limit| limit.saturating_sub(started.elapsed()));
         let ended = child.wait_timeout(left.min(SILENCE))?;
-        if ended.is_some() || cutoff::has_passed() || deadline.is_some_and(|deadline| started.elapsed() >= deadline) {
+        if ended.is_some() || deadline.has_passed() || limit.is_some_and(|limit| started.elapsed() >= limit) {
             break ended.map(|output| output.status);
         }
         let Some(listener) = listener else { continue };
@@ -167,10 +166,10 @@ pub fn rename(_name: &std::ffi::CStr) {
     let _ = rustix::thread::set_name(_name);
 }
 
-/// Runs a command to its end, with its output where it was sent. `None` if the cutoff ended it first.
-fn run(command: &Expression) -> io::Result<Option<ExitStatus>> {
+/// Runs a command to its end, with its output where it was sent. `None` if the deadline ended it first.
+fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatus>> {
     let child = command.unchecked().start()?;
-    while !cutoff::has_passed() {
+    while !deadline.has_passed() {
         if let Some(ended) = child.wait_timeout(SILENCE)? {
             return Ok(Some(ended.status));
         }
@@ -263,8 +262,13 @@ pub struct Janitor(Child);
 static JANITORS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
 
 impl Janitor {
-    pub fn start(script: &str, argument: &str, dir: &std::path::Path) -> io::Result<Self> {
-        let mut command = std::process::Command::new("sh");
+    /// Starts the shell `command`, which waits and then runs `script` in `dir`, with `argument` as its `$0`.
+    pub fn start(
+        mut command: std::process::Command,
+        script: &str,
+        argument: &str,
+        dir: &std::path::Path,
+    ) -> io::Result<Self> {
         command.arg("-c").arg(format!("trap '' HUP INT TERM; read -r _; {script}")).arg(argument).current_dir(dir);
         // In a group of its own, which the terminal's signals do not reach.
         let child =
@@ -280,22 +284,4 @@ impl Drop for Janitor {
         let _ = self.0.wait();
         JANITORS.lock().iter_mut().for_each(|janitors| janitors.retain(|&pid| pid != self.0.id()));
     }
-}
-
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?)
-        .map(|dir| dir.join(program))
-        .find(|path| files::is_executable(path))
-}
-
-/// The GitHub CLI, kept from prompting and from colouring what is parsed.
-pub fn gh<T: Into<std::ffi::OsString>>(args: impl IntoIterator<Item = T>) -> Expression {
-    let quiet = [
-        ("GH_PROMPT_DISABLED", "1"),
-        ("GH_NO_UPDATE_NOTIFIER", "1"),
-        ("NO_COLOR", "1"),
-        ("CLICOLOR_FORCE", "0"),
-        ("GH_FORCE_TTY", ""),
-    ];
-    quiet.into_iter().fold(duct::cmd("gh", args).stdin_null(), |command, (name, value)| command.env(name, value))
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
 
-use super::cutoff;
+use super::deadline::Deadline;
 
 /// As a shell reports it, death by a signal is this plus the signal's number.
 pub(super) const SIGNALLED: i32 = 128;
@@ -46,12 +46,12 @@ pub struct Signals(Arc<AtomicUsize>);
 impl Signals {
     const CAUGHT: [Interruption; 2] = [Interruption::CtrlC, Interruption::Terminate];
 
-    /// From here on neither ends the process. Each ends whatever it is waiting for.
-    pub fn catch() -> io::Result<Self> {
+    /// From now on, neither signal ends the process. Each cuts `deadline` short instead.
+    pub fn catch(deadline: &Deadline) -> io::Result<Self> {
         let latest = Arc::<AtomicUsize>::default();
         for (interruption, mark) in Self::CAUGHT.into_iter().zip(1..) {
             signal_hook::flag::register_usize(interruption.number(), Arc::clone(&latest), mark)?;
-            signal_hook::flag::register(interruption.number(), Arc::clone(&cutoff::SIGNALLED))?;
+            signal_hook::flag::register(interruption.number(), Arc::clone(&deadline.is_cut_short))?;
         }
         Ok(Self(latest))
     }

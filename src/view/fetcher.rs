@@ -12,7 +12,7 @@ use crate::claim::branch::is_branch_name;
 use crate::claim::record::RecordId;
 use crate::claim::view::{Reservation, View};
 use crate::error::{Code, Error, Result};
-use crate::git::{Network, NetworkError, Notice, Remote, Repo, require_supported};
+use crate::git::{Network, NetworkError, Notice, Remote, Repo};
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::sys::files::Access;
@@ -39,11 +39,12 @@ pub struct Fetcher<'a> {
 impl<'a> Fetcher<'a> {
     pub fn new(checkout: &'a Checkout, listener: impl Fn(Notice) + 'a) -> Result<Self> {
         // Each starts a git, and on a renewal that is much of the time.
-        let (settings, supported) = process::side_by_side(|| checkout.settings(), require_supported);
+        let runner = checkout.runner();
+        let (settings, supported) = process::side_by_side(|| checkout.settings(), || runner.require_supported_git());
         supported?;
         let settings = settings?;
-        let keep = Some(settings.keep_connection.get()?).filter(|keep| !keep.is_zero());
-        let network = Network::new(&checkout.repo, settings.timeout.get()?, keep, Box::new(listener))?;
+        let sharing = settings.connection_sharing()?;
+        let network = Network::new(&checkout.repo, settings.timeout.get()?, sharing, Box::new(listener))?;
         Ok(Self {
             checkout,
             network,
@@ -62,7 +63,9 @@ impl<'a> Fetcher<'a> {
         let branches = self.branches()?;
         // Most tips on the disk will still be tips, and can be read while git fetches.
         let (is_first, top, prefix) = (self.read_before.borrow().is_empty(), &self.checkout.top, remote.view_prefix());
-        let read_ahead = || Repo::open(top).and_then(|repo| history::read_all(&repo, canonical(repo.refs(&prefix)?)));
+        let runner = self.checkout.runner();
+        let read_ahead =
+            || Repo::open(runner, top).and_then(|repo| history::read_all(&repo, canonical(repo.refs(&prefix)?)));
         let (listing, known) =
             process::side_by_side(|| self.fetch_refs(&branches, with_lanes), || is_first.then(read_ahead));
         // One that could not be read then may be there now.

@@ -7,7 +7,7 @@ use super::fetcher::Fetcher;
 use crate::error::{Code, Error, Result};
 use crate::git::{Notice, digest};
 use crate::sys::files::{self, Access, Lock};
-use crate::sys::{cutoff, process};
+use crate::sys::process;
 use crate::text::join;
 
 /// How many network deadlines a process waits for another's lock. An act makes several calls.
@@ -44,8 +44,9 @@ impl Fetcher<'_> {
         let dir = self.checkout.repo.shared_state().join("turns");
         let prefix = digest(path.as_os_str().as_encoded_bytes()).map(|id| id.short()).unwrap_or_default();
         let (started, mut has_told) = (Instant::now(), false);
+        let deadline = &self.checkout.runner().deadline;
         loop {
-            let busy = match Lock::take(path, access, LOOK_EVERY) {
+            let busy = match Lock::take(path, access, LOOK_EVERY, deadline) {
                 Ok(lock) => {
                     let sign = dir.join(format!("{prefix}.{}.{:x}", std::process::id(), fastrand::u32(..)));
                     // Without it, others only cannot say whom they wait for.
@@ -69,7 +70,7 @@ impl Fetcher<'_> {
                 }
                 return Ok(Turn(None));
             }
-            if started.elapsed() >= patience || cutoff::has_passed() {
+            if started.elapsed() >= patience || deadline.has_passed() {
                 return Err(Error { message: format!("{} is held by {whom}", path.display()), ..busy });
             }
             if (is_stopped || started.elapsed() >= QUIET) && !std::mem::replace(&mut has_told, true) {

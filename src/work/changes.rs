@@ -60,7 +60,7 @@ impl Here<'_> {
         if !self.is_checked_out()? {
             return Ok(Vec::new());
         }
-        repo.unless_merged_in(repo.unsaved()?, true)
+        repo.unless_merged_in(repo.uncommitted_paths()?, true)
     }
 
     /// The paths in the commits that are this work's own: not yet merged in any way, and not another holder's.

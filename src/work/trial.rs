@@ -11,7 +11,7 @@ use crate::claim::shared::directories_above;
 use crate::claim::trial::{Merging, Trial};
 use crate::claim::view::Reservation;
 use crate::error::Result;
-use crate::git::Scratch;
+use crate::git::{Scratch, Side};
 use crate::object::ObjectId;
 use crate::view::{DefaultBranch, Merges, Published, Trees};
 
@@ -45,8 +45,8 @@ pub struct TrialMerger<'a> {
     merges: Option<Merges<'a>>,
     published: Published<'a>,
     changes: Option<Changes>,
-    /// Made only once something meets it.
-    snapshot: OnceCell<Option<ObjectId>>,
+    /// This worktree's side of each merge. It is read only once some other work meets this work.
+    own_side: OnceCell<Option<Side<'a>>>,
 }
 
 impl<'a> TrialMerger<'a> {
@@ -59,7 +59,7 @@ impl<'a> TrialMerger<'a> {
             merges: Merges::of(checkout)?,
             published: Published::of(checkout)?,
             changes: None,
-            snapshot: OnceCell::new(),
+            own_side: OnceCell::new(),
         };
         merger.changes = merger.changes_in(here, changed)?;
         Ok(merger)
@@ -80,13 +80,25 @@ impl<'a> TrialMerger<'a> {
         Some(Changes::new(fork, self.trees.changed(fork, tree).ok()?, exists))
     }
 
-    fn snapshot_of(&self, worktree: &Here<'_>) -> Result<Option<ObjectId>> {
+    fn side_of<'w>(worktree: &Here<'w>) -> Result<Option<Side<'w>>> {
         let repo = &worktree.checkout.repo;
-        let unsaved = if worktree.is_checked_out()? { repo.unsaved()? } else { Vec::new() };
-        worktree.tip()?.map(|tip| self.scratch.snapshot(repo, tip, &unsaved)).transpose()
+        let Some(tip) = worktree.tip()? else { return Ok(None) };
+        Ok(Some(if worktree.is_checked_out()? {
+            Side::with_uncommitted(repo, tip)?
+        } else {
+            Side::committed(repo, tip)
+        }))
     }
 
-    fn against(&self, theirs: Option<Changes>, commit: impl FnOnce() -> Result<Option<ObjectId>>) -> Result<Trial> {
+    fn against_commit(&self, changes: Option<Changes>, commit: ObjectId) -> Result<Trial> {
+        self.against(changes, || Ok(Some(Side::committed(&self.here.checkout.repo, commit))))
+    }
+
+    fn against<'w>(
+        &self,
+        theirs: Option<Changes>,
+        their_side: impl FnOnce() -> Result<Option<Side<'w>>>,
+    ) -> Result<Trial> {
         let known = self.changes.as_ref().zip(theirs.as_ref());
         if let Some((ours, theirs)) = known.filter(|(ours, theirs)| !ours.meets(theirs)) {
             return Ok(Trial::Made(Merging {
@@ -95,9 +107,9 @@ impl<'a> TrialMerger<'a> {
                 ..Merging::default()
             }));
         }
-        let sides = self.snapshot.get_or_try_init(|| self.snapshot_of(self.here))?.zip(commit()?);
+        let sides = self.own_side.get_or_try_init(|| Self::side_of(self.here))?.as_ref().zip(their_side()?);
         // A partial clone may lack the files.
-        let Some(mut merging) = sides.and_then(|(ours, theirs)| self.scratch.merge(ours, theirs).ok()?) else {
+        let Some(mut merging) = sides.and_then(|(ours, theirs)| self.scratch.merge(ours, &theirs).ok()?) else {
             return Ok(Trial::Impossible);
         };
         if let Some((ours, theirs)) = known {
@@ -121,7 +133,7 @@ impl<'a> TrialMerger<'a> {
             {
                 continue;
             }
-            let Trial::Made(merging) = self.against(changes, || Ok(Some(branch.commit)))? else {
+            let Trial::Made(merging) = self.against_commit(changes, branch.commit)? else {
                 return Ok(Trial::Impossible);
             };
             // A hold that names no branch may have several.
@@ -134,13 +146,13 @@ impl<'a> TrialMerger<'a> {
     }
 
     pub fn against_worktree(&self, worktree: &Here<'_>, changed: BTreeSet<String>) -> Result<Trial> {
-        self.against(self.changes_in(worktree, changed)?, || self.snapshot_of(worktree))
+        self.against(self.changes_in(worktree, changed)?, || Self::side_of(worktree))
     }
 
     pub fn against_default_branch(&self) -> Result<Trial> {
         let Some(DefaultBranch { commit, .. }) = DefaultBranch::find(self.here.checkout)? else {
             return Ok(Trial::Impossible);
         };
-        self.against(self.changes_of(commit, self.changes.as_ref().map(|ours| ours.fork)), || Ok(Some(commit)))
+        self.against_commit(self.changes_of(commit, self.changes.as_ref().map(|ours| ours.fork)), commit)
     }
 }

@@ -14,10 +14,12 @@ use super::watch::Order;
 use crate::claim::message::Claim;
 use crate::claim::path::RepoPath;
 use crate::error::{Error, OnFile, Result};
+use crate::sys::deadline::Deadline;
 use crate::sys::process_tree::{POLL, ProcessTree};
+use crate::sys::search_path::on_path;
 use crate::sys::signals::{Interruption, Signals};
 use crate::sys::tap::{Stream, Tap};
-use crate::sys::{cutoff, files, process};
+use crate::sys::{files, process};
 use crate::text::{Time, quoted};
 
 pub enum Ending {
@@ -51,18 +53,27 @@ pub struct Worker {
     /// Whether our stdout is kept for a JSON document.
     quiet: bool,
     signals: Signals,
+    deadline: Deadline,
     /// This program, found before an upgrade can replace it.
     warden: PathBuf,
 }
 
 impl Worker {
     /// From here on, SIGINT and SIGTERM wait for the reservation to be given up.
-    pub fn new(argv: &[OsString], dir: &Path, top: &Path, quiet: bool) -> Result<Self> {
-        let signals = Signals::catch().on_file("catch signals in", dir)?;
+    pub fn new(deadline: &Deadline, argv: &[OsString], dir: &Path, top: &Path, quiet: bool) -> Result<Self> {
+        let signals = Signals::catch(deadline).on_file("catch signals in", dir)?;
         let typed_in = dir.strip_prefix(top).unwrap_or(Path::new("")).to_owned();
         let warden = std::env::current_exe().on_file("find", "git-abcd".as_ref())?;
-        let worker = Self { argv: argv.to_vec(), dir: dir.to_owned(), typed_in, quiet, signals, warden };
-        if !worker.names_a_file() && process::on_path(&worker.program().to_string_lossy()).is_none() {
+        let worker = Self {
+            argv: argv.to_vec(),
+            dir: dir.to_owned(),
+            typed_in,
+            quiet,
+            signals,
+            deadline: deadline.clone(),
+            warden,
+        };
+        if !worker.names_a_file() && on_path(&worker.program().to_string_lossy()).is_none() {
             return Err(worker.not_started(&"it is not on PATH"));
         }
         Ok(worker)
@@ -103,7 +114,7 @@ impl Worker {
     /// After a signal, gives the release a little time. A second signal ends that too.
     pub fn wind_down(&self) {
         if self.interruption().is_some() {
-            cutoff::set(WIND_DOWN);
+            self.deadline.reset(WIND_DOWN);
         }
     }
 

@@ -10,6 +10,7 @@ use crate::claim::lease::{self, Lease, Phase, Term, liveness};
 use crate::claim::record::RecordId;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::local::{CLAIMS, LocalState};
+use crate::sys::deadline::Deadline;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::{Time, is_printable, moment, quoted};
 
@@ -76,7 +77,7 @@ impl<'a> ClaimFile<'a> {
 
     fn has_died(&self, agent: &str) -> Result<bool> {
         let path = self.state.writable(&life_file(agent))?;
-        match Lock::take(&path, Access::Exclusive, Duration::ZERO) {
+        match Lock::take(&path, Access::Exclusive, Duration::ZERO, &Deadline::default()) {
             Err(busy) if busy.code == Code::Busy => Ok(false),
             lock => lock.and_then(|_| files::remove(&path)).map(|()| true),
         }

@@ -9,7 +9,6 @@ use crate::act::Session;
 use crate::error::Result;
 use crate::git::may_pass;
 use crate::report::Event;
-use crate::sys::cutoff;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -40,6 +39,7 @@ impl<'a> Outage<'a> {
     /// `step` must be one that can be repeated.
     pub fn outlast<T>(&self, mut step: impl FnMut() -> Result<T>) -> Result<T> {
         let (mut pause, mut told) = (FIRST_PAUSE, None);
+        let deadline = &self.session.checkout().runner().deadline;
         loop {
             let obstacle = match step() {
                 Err(cause) if may_pass(&cause) => cause,
@@ -49,7 +49,7 @@ impl<'a> Outage<'a> {
                 }
             };
             let left = self.left();
-            if left.is_zero() || cutoff::has_passed() {
+            if left.is_zero() || deadline.has_passed() {
                 return Err(obstacle);
             }
             if told.replace(obstacle.code) != Some(obstacle.code) {
@@ -58,8 +58,8 @@ impl<'a> Outage<'a> {
                     obstacle: obstacle.clone(),
                 });
             }
-            cutoff::sleep(pause.min(left));
-            if cutoff::has_passed() {
+            deadline.sleep(pause.min(left));
+            if deadline.has_passed() {
                 return Err(obstacle);
             }
             pause = (pause * 2).min(LONGEST_PAUSE);

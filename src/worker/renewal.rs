@@ -13,7 +13,6 @@ use crate::claim::request::Request;
 use crate::claim::view::View;
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
-use crate::sys::cutoff;
 use crate::text::Time;
 
 /// `renewal`, if it is to be made now. Where `view` shows that the hold is lost, the act will say how.
@@ -112,7 +111,7 @@ impl<'a> Renewer<'a> {
             }
             Err(cause) if is_loss(&cause) => Err(loss(self.record, cause)),
             // A signal has cut it short.
-            Err(_) if cutoff::has_passed() => Ok(false),
+            Err(_) if self.session.checkout().runner().deadline.has_passed() => Ok(false),
             Err(cause) if self.is_paused && self.outage.left().is_zero() => {
                 Err(loss(self.record, cause.meaning("the lease ran out")))
             }

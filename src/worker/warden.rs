@@ -12,6 +12,7 @@ use std::time::Duration;
 use chrono::Utc;
 
 use super::watch::{Happened, Order, Step, Watch, has_lapsed};
+use crate::sys::deadline::Deadline;
 use crate::sys::process;
 use crate::sys::process_tree::{POLL, ProcessTree};
 use crate::sys::signals::{Interruption, Signals, outlast_terminal};
@@ -22,7 +23,7 @@ use crate::text::Time;
 pub fn watch_over(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> io::Result<u8> {
     // So that `pkill -9 git-abcd` leaves it to do its last job.
     process::rename(c"abcd-warden");
-    let (signals, orders) = (Signals::catch()?, BufReader::new(File::open(orders)?));
+    let (signals, orders) = (Signals::catch(&Deadline::default())?, BufReader::new(File::open(orders)?));
     let (sender, received) = mpsc::channel();
     std::thread::spawn(move || {
         orders.lines().map_while(Result::ok).try_for_each(|line| sender.send(Order::parse(&line)))

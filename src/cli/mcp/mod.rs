@@ -16,12 +16,15 @@ use self::tools::Offered;
 use super::text::agent::DATA;
 use crate::agent::Reach;
 use crate::error::{Code, Error, OnFile, Result};
+use crate::sys::deadline::Deadline;
 use crate::text::excerpt;
 
 struct Server {
     /// Outside a repository the server still starts, and each tool says why it can do nothing.
     reach: Arc<Result<Reach>>,
     tools: Vec<Offered>,
+    /// Calls that change a reservation take this lock, which is granted in the order in which they arrived.
+    turn: tokio::sync::Mutex<()>,
 }
 
 impl ServerHandler for Server {
@@ -46,14 +49,28 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> std::result::Result<CallToolResponse, ErrorData> {
-        let offered = self.tools.iter().find(|offered| offered.tool.name == request.name);
-        let call = offered
-            .ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {}", excerpt(&request.name)), None))?
-            .call;
-        let (reach, arguments) = (Arc::clone(&self.reach), request.arguments.unwrap_or_default());
-        let called = tokio::task::spawn_blocking(move || call(&reach, arguments)).await;
+        let Some(offered) = self.tools.iter().find(|offered| offered.tool.name == request.name) else {
+            return Err(ErrorData::invalid_params(format!("there is no tool {}", excerpt(&request.name)), None));
+        };
+        let _turn = if offered.is_read_only { None } else { Some(self.turn.lock().await) };
+        if context.ct.is_cancelled() {
+            return Err(ErrorData::invalid_request("the call was cancelled before it started", None));
+        }
+        let deadline = Deadline::default();
+        // A change that has started is always finished, so that no reservation is left pushed but unconfirmed.
+        if offered.is_read_only {
+            let deadline = deadline.clone();
+            tokio::spawn(async move {
+                context.ct.cancelled().await;
+                deadline.cut_short();
+            });
+        }
+        let call = offered.call;
+        let reach = Arc::clone(&self.reach);
+        let arguments = request.arguments.unwrap_or_default();
+        let called = tokio::task::spawn_blocking(move || call(&reach, deadline, arguments)).await;
         called.map(Into::into).map_err(|cause| ErrorData::internal_error(cause.to_string(), None))
     }
 }
@@ -67,7 +84,10 @@ pub fn serve(dir: &Path) -> Result<u8> {
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().build().on_file("start a server in", dir)?;
     runtime.block_on(async {
-        match (Server { reach: Arc::new(reach), tools: tools::all() }).serve(rmcp::transport::stdio()).await {
+        match (Server { reach: Arc::new(reach), tools: tools::all(), turn: tokio::sync::Mutex::default() })
+            .serve(rmcp::transport::stdio())
+            .await
+        {
             Ok(running) => running.waiting().await.map(|_| 0).map_err(|cause| stopped(&cause)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
             Err(cause) => Err(stopped(&cause)),

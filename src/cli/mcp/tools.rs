@@ -22,15 +22,21 @@ use crate::ops::reserve::{Acts, Which};
 use crate::ops::rows::Row;
 use crate::ops::{self, Context, Hold};
 use crate::report::{ErrorDocument, Event, Tone, safe};
-use crate::text::{escaped, shortened};
+use crate::sys::deadline::Deadline;
+use crate::text::{escaped, excerpt, shortened};
 use crate::view::freshness::Age;
 
 /// The most holds in one result. A model's context is small.
 const MOST_HOLDS: usize = 100;
+const MOST_WARNINGS: usize = 20;
+/// The limits on a call's arguments. A reply may repeat an argument, so these limit its size too.
+const LONGEST_TEXT: usize = 4096;
+const MOST_PATHS: usize = 10_000;
 
 pub struct Offered {
     pub tool: Tool,
-    pub call: fn(&Result<Reach>, JsonObject) -> CallToolResult,
+    pub is_read_only: bool,
+    pub call: fn(&Result<Reach>, Deadline, JsonObject) -> CallToolResult,
 }
 
 /// There is no take-over, no overlap on purpose and no sweep: those are a person's decisions.
@@ -93,10 +99,31 @@ fn offer<R: Request>() -> Offered {
     let settings = SchemaSettings::draft2020_12().for_serialize().with_transform(RestrictFormats::default());
     let schema = settings.into_generator().into_root_schema_for::<Reply<R::Result>>();
     let schema = schema.as_object().cloned().unwrap_or_default();
-    Offered { tool: tool.with_raw_output_schema(schema.into()).with_annotations(hints), call: call::<R> }
+    Offered {
+        tool: tool.with_raw_output_schema(schema.into()).with_annotations(hints),
+        is_read_only: R::IS_READ_ONLY,
+        call: call::<R>,
+    }
+}
+
+/// Refuses an argument that is too large, without repeating it.
+fn check_size(name: &str, value: &Value) -> Result<()> {
+    match value {
+        Value::String(text) if text.len() > LONGEST_TEXT => Err(Error::usage(
+            format!("{} has a text of {} bytes, and the limit is {LONGEST_TEXT}", excerpt(name), text.len()),
+            "give a shorter one",
+        )),
+        Value::Array(items) if items.len() > MOST_PATHS => Err(Error::usage(
+            format!("{} has {} items, and the limit is {MOST_PATHS}", excerpt(name), items.len()),
+            "name directories in place of their files, or give no paths to mean all that the work has changed",
+        )),
+        Value::Array(items) => items.iter().try_for_each(|item| check_size(name, item)),
+        _ => Ok(()),
+    }
 }
 
 fn parse<R: Request>(mut arguments: JsonObject) -> Result<Arguments<R>> {
+    arguments.iter().try_for_each(|(name, value)| check_size(name, value))?;
     let malformed = |cause: serde_json::Error| {
         let hint =
             "the tool's schema lists its arguments; a take-over, or an overlap on purpose, is the person's to run";
@@ -108,7 +135,7 @@ fn parse<R: Request>(mut arguments: JsonObject) -> Result<Arguments<R>> {
     Ok(Arguments { worktree, request: serde_json::from_value(arguments.into()).map_err(malformed)? })
 }
 
-fn call<R: Request>(reach: &Result<Reach>, arguments: JsonObject) -> CallToolResult {
+fn call<R: Request>(reach: &Result<Reach>, deadline: Deadline, arguments: JsonObject) -> CallToolResult {
     let warnings = RefCell::new(Vec::new());
     let sink = |event: Event| {
         if let (Tone::Warning, text) = event.words() {
@@ -116,14 +143,20 @@ fn call<R: Request>(reach: &Result<Reach>, arguments: JsonObject) -> CallToolRes
         }
     };
     let performed = parse::<R>(arguments).and_then(|Arguments { worktree, request }| {
-        let (dir, top) = reach.as_ref().map_err(Clone::clone)?.directory(worktree.as_deref())?;
-        request.perform(&Context::within(dir, &top, &sink)?)
+        let reach = reach.as_ref().map_err(Clone::clone)?;
+        let (dir, top) = reach.directory(worktree.as_deref())?;
+        request.perform(&Context::within(reach.clone.runner.until(deadline), dir, &top, &sink)?)
     });
     let refusal = performed.as_ref().map_or_else(Some, R::shortfall);
     let refusal =
         refusal.map(|cause| ErrorDocument::from(&Error { hint: hint_for_model(&cause.hint), ..cause.clone() }));
     let wrap = if refusal.is_some() { CallToolResult::structured_error } else { CallToolResult::structured };
-    wrap(spelled_out(serde_json::json!(Reply { result: performed.ok(), refusal, warnings: warnings.take() })))
+    let mut warnings = warnings.take();
+    if warnings.len() > MOST_WARNINGS {
+        let left_out = warnings.split_off(MOST_WARNINGS).len();
+        warnings.push(format!("and {left_out} more warnings"));
+    }
+    wrap(spelled_out(serde_json::json!(Reply { result: performed.ok(), refusal, warnings })))
 }
 
 /// A client unescapes JSON before the model sees it, so invisible characters are spelled out in the text itself.

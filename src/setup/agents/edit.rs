@@ -4,7 +4,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
-use super::wiring::{CODEX_SERVER, Content, PLUGIN, PROGRAM, Part, SERVER};
+use super::wiring::{CODEX_SERVER, CODEX_VARIABLES, Content, OLD_CODEX_VARIABLES, PLUGIN, PROGRAM, Part, SERVER};
 
 /// The new text, or why the file cannot be edited safely.
 pub type Edited = Result<String, String>;
@@ -30,8 +30,7 @@ impl Content {
                     } else {
                         "\n\n"
                     };
-                    let lines =
-                        format!("{gap}{CODEX_SERVER}").replace('\n', if text.contains("\r\n") { "\r\n" } else { "\n" });
+                    let lines = with_line_ends_of(text, &format!("{gap}{CODEX_SERVER}{CODEX_VARIABLES}\n"));
                     let whole = format!("{text}{lines}");
                     codex_server(&whole).map(|_| whole).map_err(|_| {
                         "its mcp_servers is written inline, and must first become [mcp_servers.<name>] tables"
@@ -44,6 +43,16 @@ impl Content {
             Self::Plugin if is_plugin(text) => Ok(text.to_owned()),
             Self::Plugin => Err("it is another plugin".to_owned()),
         }
+    }
+
+    /// Adds the wiring to `text`, and brings wiring that an earlier version wrote up to date.
+    pub fn installed_in(&self, text: &str) -> Edited {
+        let mut text = self.added_to(text)?;
+        if let (Self::CodexServer, Ok(Some(Some(table)))) = (self, codex_server(&text)) {
+            let updated = text[table.clone()].replace(OLD_CODEX_VARIABLES, &with_line_ends_of(&text, CODEX_VARIABLES));
+            text.replace_range(table, &updated);
+        }
+        Ok(text)
     }
 
     /// The result is empty where nothing else was in the file.
@@ -77,6 +86,10 @@ impl Content {
     pub fn lines(&self) -> String {
         self.added_to("").unwrap_or_default()
     }
+}
+
+fn with_line_ends_of(file: &str, lines: &str) -> String {
+    if file.contains("\r\n") { lines.replace('\n', "\r\n") } else { lines.to_owned() }
 }
 
 fn is_plugin(text: &str) -> bool {

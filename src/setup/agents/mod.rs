@@ -14,7 +14,8 @@ use super::undo::Undo;
 use crate::agent::Client;
 use crate::error::{Code, Error, Result};
 use crate::local::{Checkout, Edits, FILE_LIMIT};
-use crate::sys::{files, process};
+use crate::sys::files;
+use crate::sys::search_path::on_path;
 use crate::text::join;
 
 /// In the worktree's git directory: how to take each edit back to the byte. A colleague has none, and needs none.
@@ -104,7 +105,7 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
     // As the clients know them, and as git does.
     let (mut written, mut to_commit) = (Vec::new(), Vec::new());
     for file in files_of(clients, top) {
-        match Found::at(top, &file).and_then(|found| Ok((found.edited(&file.content, Content::added_to)?, found))) {
+        match Found::at(top, &file).and_then(|found| Ok((found.edited(&file.content, Content::installed_in)?, found))) {
             Ok((text, found)) if text == found.text => {}
             Ok((text, found)) => {
                 changes.make(format!("add {} to {}", file.what, file.path), || {
@@ -129,7 +130,7 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
     if written.is_empty() {
         return Ok(());
     }
-    let ignored = checkout.repo.ignored(top, &Vec::from_iter(to_commit.iter().map(String::as_str))).unwrap_or_default();
+    let ignored = checkout.repo.ignored(&Vec::from_iter(to_commit.iter().map(String::as_str))).unwrap_or_default();
     let force = if ignored.is_empty() {
         String::new()
     } else {
@@ -142,9 +143,9 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
     changes
         .to_do
         .extend(touched.map(|client| format!("each person who uses {client} must {}", wiring::trust_step(client))));
-    changes.to_do.extend(
-        process::on_path(PROGRAM).is_none().then(|| format!("put {PROGRAM} on PATH, where the clients look for it")),
-    );
+    changes
+        .to_do
+        .extend(on_path(PROGRAM).is_none().then(|| format!("put {PROGRAM} on PATH, where the clients look for it")));
     if checkout.settings()?.edits.get().is_ok_and(|edits| edits == Edits::Check) {
         changes.notes.push("an edit of a file that another copy holds will be denied; for each edit to reserve its file too, `git config abcd.edits reserve`, or set that in the team file".to_owned());
     }
@@ -234,7 +235,7 @@ pub(super) fn examine(checkout: &Checkout) -> Result<Option<String>> {
     }
     if wired.is_empty() {
         Ok(None)
-    } else if process::on_path(PROGRAM).is_none() {
+    } else if on_path(PROGRAM).is_none() {
         problem(
             format!("the hooks of {} do nothing, because {PROGRAM} is not on PATH", join(&wired)),
             "put it on PATH".to_owned(),

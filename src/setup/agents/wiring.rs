@@ -13,12 +13,18 @@ pub const PROGRAM: &str = "git-abcd";
 pub const TIMEOUT_SECONDS: u64 = 30;
 pub const SERVER: &str = "abcd";
 pub const PLUGIN: &str = include_str!("plugin.js");
-/// Codex passes a server only the variables that are named.
 pub const CODEX_SERVER: &str = r#"[mcp_servers.abcd]
 command = "git-abcd"
 args = ["mcp"]
-env_vars = ["SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSH", "GH_TOKEN", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"]
 "#;
+/// Codex passes a server only the environment variables that its table names.
+pub const CODEX_VARIABLES: &str = r#"env_vars = [
+  "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSH", "GH_TOKEN", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS",
+  "http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+  "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE",
+]"#;
+/// The list that 0.2.0 wrote, which lacks the proxy variables. Installing again replaces it.
+pub const OLD_CODEX_VARIABLES: &str = r#"env_vars = ["SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSH", "GH_TOKEN", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"]"#;
 
 /// One thing that is added to a JSON file.
 pub enum Part {

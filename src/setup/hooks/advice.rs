@@ -3,7 +3,8 @@
 use super::{HOOK, Hooks, KEPT, LEFTHOOK_RC, LEGACY, Owner, is_there, text_of};
 use crate::error::{Code, Error, Result};
 use crate::setup::shim::{self, PROGRAM};
-use crate::sys::{files, process};
+use crate::sys::files;
+use crate::sys::search_path::on_path;
 
 fn lfs_script(path: &str) -> String {
     let path = shell_words::quote(path);
@@ -35,7 +36,7 @@ impl Hooks<'_> {
             Owner::Clone => "run `git abcd install`".to_owned(),
  _ if self.checkout.repo.has_config_gate().unwrap_or(false) => "run `git abcd install`".to_owned(),
             Owner::Nobody => "core.hooksPath turns all hooks off; unset it and run `git abcd install`, or run `git abcd install --guard`, which needs no hook".to_owned(),
-            _ if has_lines && process::on_path(PROGRAM).is_none() && !self.launcher().exists() => {
+            _ if has_lines && on_path(PROGRAM).is_none() && !self.launcher().exists() => {
                 format!("{script} does not find {PROGRAM}; run `git abcd install`, or put it on PATH")
             }
             Owner::Husky if has_lines && !is_there(&hook) => format!(

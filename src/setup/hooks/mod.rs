@@ -11,9 +11,10 @@ use super::git_config::Journal;
 use super::shim::{self, PROGRAM};
 use crate::error::{Code, Error, OnFile, Result};
 use crate::gate::Mirror;
-use crate::git::{CONFIG_HOOK, Remote, hooks_dir};
+use crate::git::{CONFIG_HOOK, Remote};
 use crate::local::Checkout;
-use crate::sys::{files, process};
+use crate::sys::files;
+use crate::sys::search_path::on_path;
 
 const HOOK: &str = "pre-push";
 const KEPT: &str = "pre-push.abcd-kept";
@@ -56,7 +57,7 @@ fn is_there(path: &Path) -> bool {
 impl<'a> Hooks<'a> {
     pub fn find(checkout: &'a Checkout) -> Result<Self> {
         let repo = &checkout.repo;
-        let dir = hooks_dir(&checkout.top)?;
+        let dir = checkout.repo.hooks_dir_of(&checkout.top)?;
         let dir = dir.canonicalize().unwrap_or(dir);
         let setting = repo.config()?.get("core.hookspath");
         let hook = text_of(&dir.join(HOOK));
@@ -144,7 +145,7 @@ impl<'a> Hooks<'a> {
         let command = duct::cmd!("sh", "-c", script, &hook, self.checkout.remote()?.name())
             .dir(&self.checkout.top)
             .stdin_bytes(line);
-        let ran = process::capture(&command, Some(PROBE_DEADLINE)).on_file("run", &hook)?;
+        let ran = self.checkout.runner().capture(&command, PROBE_DEADLINE).on_file("run", &hook)?;
         Ok(!ran.succeeded() && [ran.stdout, ran.stderr].concat().contains("reservation not spent"))
     }
 
@@ -158,7 +159,7 @@ impl<'a> Hooks<'a> {
             .ok()
             .map(|own| own.with_file_name(PROGRAM))
             .filter(|path| files::is_executable(path));
-        let program = beside.or_else(|| process::on_path(PROGRAM)).ok_or_else(|| {
+        let program = beside.or_else(|| on_path(PROGRAM)).ok_or_else(|| {
             Error::new(
                 Code::Setup,
                 format!("{PROGRAM} is neither beside git-abcd nor on PATH"),

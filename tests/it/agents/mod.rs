@@ -6,7 +6,7 @@ mod confinement;
 mod model;
 mod payloads;
 mod reserving;
-mod server;
+pub mod server;
 mod session;
 mod wiring;
 

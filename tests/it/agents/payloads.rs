@@ -71,3 +71,20 @@ fn copilot_hears_once_whichever_files_it_finds() {
         "deny",
     );
 }
+
+#[test]
+fn a_path_is_judged_as_the_file_that_gemini_will_edit() {
+    let (_world, pat) = contested();
+    let is_denied = |path: &str, old_string: &str| {
+        let input = serde_json::json!({"file_path": path, "old_string": old_string, "new_string": "b"});
+        let payload = serde_json::json!({"cwd": pat.dir, "tool_name": "replace", "tool_input": input});
+        hook(&pat, "gemini", payload)["decision"] == "deny"
+    };
+    for path in ["a.rs", "@src/a.rs", "@/src/a.rs", "@a.rs", "src/%61.rs", "rc/a.rs"] {
+        assert!(is_denied(path, "a"), "{path}");
+    }
+    // With nothing to replace it creates a file, and it refuses a name that two files have.
+    assert!(!is_denied("a.rs", "") && is_denied("@src/a.rs", ""));
+    pat.write("@src/a.rs", "a\n");
+    assert!(!is_denied("@src/a.rs", "a") && !is_denied("a.rs", "a"));
+}

@@ -160,3 +160,32 @@ fn a_file_that_was_taken_while_its_edit_could_not_be_reserved_is_named() {
     assert!(edit(&pat, "README.md").warns("edited earlier is not").contains("iss-3"));
     assert_eq!(footprint(&world, "PROJ-2"), "README.md");
 }
+
+#[test]
+fn waiting_too_long_for_a_local_lock_does_not_pause_reserving() {
+    let (world, pat) = reserving();
+    let lock = std::fs::File::open(pat.dir.join(".git/abcd/view.lock")).unwrap();
+    lock.lock().unwrap();
+    edit(&pat, "src/b.rs").warns("view.lock");
+    assert!(pat.dir.join(".git/abcd-edits/last-failure").exists());
+    drop(lock);
+    edit(&pat, "README.md").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "README.md src/b.rs");
+    assert!(!pat.dir.join(".git/abcd-edits/last-failure").exists());
+}
+
+#[test]
+fn a_file_that_another_hook_is_about_to_deny_is_not_called_edited() {
+    let (world, pat) = reserving();
+    world.hold("iss-2", "quinn", crate::world::OTHER_COPY, &["README.md"], -5, 115);
+    // The file that a hook leaves while it waits for its turn.
+    let waiting = |is_undecided: bool| {
+        let at = crate::world::time(0);
+        let wanted = serde_json::json!({"branch": "PROJ-2-work", "at": at, "files": ["README.md"], "is_undecided": is_undecided});
+        pat.write(".git/abcd-edits/1.json", &wanted.to_string());
+    };
+    waiting(true);
+    edit(&pat, "src/b.rs").passes();
+    waiting(false);
+    edit(&pat, "c.rs").warns("edited earlier");
+}

@@ -6,8 +6,8 @@ use std::process::{Child, ChildStdout, Stdio};
 use serde_json::{Value, json};
 
 use super::{contested, footprint};
-use crate::fixtures::column;
-use crate::world::{ABCD, OTHER_COPY, Person};
+use crate::fixtures::{HANG, column, noted};
+use crate::world::{OTHER_COPY, Person};
 
 pub struct Server {
     child: Child,
@@ -16,7 +16,12 @@ pub struct Server {
 
 impl Server {
     pub fn start(person: &Person) -> Self {
-        let mut child = person.command(ABCD, &["mcp"]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = person
+            .command(person.program.to_str().unwrap(), &["mcp"])
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut server = Self { replies: BufReader::new(child.stdout.take().unwrap()), child };
         let client = json!({"name": "test", "version": "1"});
         server.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
@@ -29,8 +34,12 @@ impl Server {
     }
 
     /// The very next line must be the answer.
-    fn ask(&mut self, method: &str, params: Value) -> Value {
+    pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        self.next_reply()
+    }
+
+    fn next_reply(&mut self) -> Value {
         let mut line = String::new();
         self.replies.read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap()
@@ -139,4 +148,46 @@ fn the_official_python_client_finds_every_result_true_to_its_schema() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/agents/mcp_client.py");
     pat.run("python-with-mcp", &[script]).ok().says("7 tools");
     assert!(world.is_released("PROJ-2"));
+}
+
+#[test]
+fn changes_run_in_order_and_a_cancelled_one_that_has_not_started_never_runs() {
+    let (world, pat) = contested();
+    pat.write("../hang", "");
+    pat.on_connection(&format!("[ $N != 1 ] || {HANG}"));
+    let mut server = Server::start(&pat);
+    let call = |id: u32, tool: &str, arguments: Value| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
+    for id in 11..=16 {
+        server.send(&call(id, "reserve", json!({"paths": [format!("file{id}")]})));
+    }
+    noted(&pat, "hung");
+    for id in 11..=15 {
+        server.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+    }
+    server.send(&call(17, "release", json!({})));
+    // A call that only reads is not kept waiting. Its answer shows that the server has seen all of the above.
+    server.call("status", json!({}));
+    pat.sh("rm ~/hang").ok();
+    while server.next_reply()["id"] != 17 {}
+    drop(server);
+    assert!(world.is_released("PROJ-2"));
+    assert_eq!(footprint(&world, "PROJ-2"), "file11 file16");
+}
+
+#[test]
+fn an_argument_past_a_limit_gets_a_short_refusal_that_states_it() {
+    let (_world, pat) = contested();
+    let mut server = Server::start(&pat);
+    let long = "x".repeat(1 << 20);
+    for (tool, arguments, limit) in [
+        ("reserve", json!({"id": long}), "4096"),
+        ("check", json!({"paths": [long]}), "4096"),
+        ("status", json!({"worktree": long}), "4096"),
+        ("reserve", json!({"paths": vec!["a"; 200_000]}), "10000"),
+    ] {
+        let refusal = server.refused(tool, arguments).to_string();
+        assert!(refusal.len() < 400 && refusal.contains(&format!("the limit is {limit}")), "{refusal}");
+    }
+    let patterns = Vec::from_iter((0..10_000).map(|number| format!("*{number}")));
+    assert!(server.call("check", json!({"paths": patterns})).to_string().len() < 5000);
 }

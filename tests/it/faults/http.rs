@@ -4,9 +4,9 @@ use super::servers::{Answer, Http, Request};
 use super::{NOT_MADE, RESERVE, person_at, take_turns};
 use crate::world::{OTHER_COPY, Person, World, wait_for};
 
-const PASSWORD: &str = "s3cret";
+pub const PASSWORD: &str = "s3cret";
 /// Of `ann:s3cret`.
-const AUTHORIZATION: &str = "Basic YW5uOnMzY3JldA==";
+pub const AUTHORIZATION: &str = "Basic YW5uOnMzY3JldA==";
 
 /// Ann's URL carries her password, so that every test can look for it in what is printed.
 fn served() -> (World, Http, Person) {
@@ -20,7 +20,7 @@ fn only(chosen: bool, answer: Answer) -> Answer {
     if chosen { answer } else { Answer::Serve }
 }
 
-fn guarded(request: &Request) -> Answer {
+pub fn guarded(request: &Request) -> Answer {
     only(request.header("authorization") != AUTHORIZATION, Answer::Refuse(401, "who are you?".into()))
 }
 
@@ -212,29 +212,4 @@ fn on_a_terminal_a_credential_helpers_question_is_shown_while_it_waits() {
     bob.script("../bin/git-credential-device", &helper);
     bob.sh("git config credential.helper device && git config abcd.timeout 30").ok();
     bob.sh(&format!("script -qefc 'git abcd {RESERVE}' ~/screen")).ok().says("reserved iss-1").never_says("POST");
-}
-
-#[test]
-#[ignore = "needs git 2.46, as newest-git"]
-fn once_a_server_has_taken_a_password_it_is_not_asked_without_one_again() {
-    let (world, http, _) = served();
-    let refusals = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
-    let count = refusals.clone();
-    http.answers(move |request| {
-        count.fetch_add(usize::from(request.header("authorization").is_empty()), std::sync::atomic::Ordering::SeqCst);
-        guarded(request)
-    });
-    let bob = crate::fixtures::with_newest_git(person_at(&world, "bob", &http.url("")));
-    bob.git(&format!("config credential.helper '!printf \"username=ann\\npassword={PASSWORD}\\n\"; :'"));
-    bob.abcd(RESERVE).ok();
-    assert_eq!(refusals.load(std::sync::atomic::Ordering::SeqCst), 1);
-}
-
-#[test]
-fn a_header_of_the_persons_own_needs_no_helper() {
-    let (world, http, _) = served();
-    http.answers(guarded);
-    let bob = person_at(&world, "bob", &http.url(""));
-    bob.git(&format!("config http.extraHeader 'Authorization: {AUTHORIZATION}'"));
-    bob.abcd(RESERVE).ok();
 }

@@ -1,5 +1,6 @@
 //! Real transports, their faults, hostile remotes and the soak.
 
+mod credentials;
 mod disk;
 mod hostile;
 mod http;

@@ -104,6 +104,8 @@ impl Request {
     /// Hands it to `git http-backend`, and returns the whole response.
     pub fn pass_to(&self, origin: &Person) -> Vec<u8> {
         let (path, query) = self.target.split_once('?').unwrap_or((&self.target, ""));
+        // A proxy is sent the whole URL.
+        let path = &path[path.find("/origin.git").unwrap_or(0)..];
         let variables = [
             ("GIT_PROJECT_ROOT", origin.dir.parent().unwrap().to_str().unwrap()),
             ("GIT_HTTP_EXPORT_ALL", "1"),
@@ -126,6 +128,8 @@ pub enum Answer {
     Serve,
     /// With this status and text.
     Refuse(u16, String),
+    /// Sends the client to the same path at this address.
+    Redirect(SocketAddr),
     Cut,
     /// Origin does what was asked, and the reply is lost.
     ServeAndCut,
@@ -153,6 +157,9 @@ impl Http {
                     stream,
                     "HTTP/1.0 {status} No\r\nWWW-Authenticate: Basic realm=\"git\"\r\nContent-Type: text/plain\r\n\r\n{text}\n"
                 )),
+                Answer::Redirect(to) => {
+                    drop(write!(stream, "HTTP/1.0 301 Moved\r\nLocation: http://{to}{}\r\n\r\n", request.target))
+                }
                 Answer::Cut => {}
                 Answer::ServeAndCut => drop(request.pass_to(&origin)),
                 Answer::Never => until_closed(stream),

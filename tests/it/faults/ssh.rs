@@ -185,3 +185,50 @@ fn a_kept_connection_serves_the_next_command_of_the_same_key_until_its_time_is_u
     ann.with("GIT_SSH_COMMAND", &other_key).abcd("peers").exits(1).says("Permission denied");
     wait_for("the connection closes", || server.is_idle());
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn sharing_can_be_turned_off() {
+    let world = World::new();
+    let server = counting(&world, "");
+    let ann = client(&world, "ann", &server, "user");
+    ann.sh("git config abcd.shareConnection false && git config abcd.keepConnection 1m").ok();
+    ann.abcd(RESERVE).ok();
+    assert_eq!(used(&world), (3, 3));
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_hook_that_reaches_the_same_server_with_another_key_does_not_use_our_login() {
+    let world = World::new();
+    let server = counting(&world, "");
+    let mut ann = client(&world, "ann", &server, "user");
+    ann.env.pop();
+    let home = ann.home.display();
+    let keys = world.origin.home.display();
+    let port = server.address.port();
+    let rest = format!(
+        "Host *\nHostName 127.0.0.1\nPort {port}\nIdentitiesOnly yes\nIdentityAgent none\nUserKnownHostsFile {home}/known_hosts\n"
+    );
+    // The server admits only the key `user`.
+    ann.write(
+        "../aliases",
+        &format!("Host work\nIdentityFile {keys}/user\nHost personal\nIdentityFile {keys}/other\n{rest}"),
+    );
+    ann.write("../other-key", &format!("IdentityFile {keys}/other\n{rest}"));
+    let path = world.origin.dir.display();
+    ann.sh(&format!("git remote set-url origin work:{path} && git config core.sshCommand 'ssh -F {home}/aliases'"))
+        .ok();
+    ann.script(
+        ".git/hooks/pre-push",
+        &format!(
+            "try() {{ git \"$@\" >/dev/null 2>&1 && echo in || echo refused; }}
+             {{ try ls-remote work:{path}
+                try ls-remote personal:{path}
+                try -c core.sshCommand='ssh -F {home}/other-key' ls-remote work:{path}; }} >~/logins"
+        ),
+    );
+    ann.abcd(RESERVE).ok();
+    assert_eq!(ann.read("../logins"), "in\nrefused\nrefused\n");
+    assert_eq!(used(&world), (4, 1));
+}

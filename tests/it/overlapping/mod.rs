@@ -3,6 +3,7 @@
 mod conflicts;
 mod policy;
 mod shared;
+mod snapshots;
 
 use crate::world::{Person, World};
 
