@@ -1,17 +1,13 @@
-//! Every command line, exit code, error code and JSON field in 0.1.0's manual is still there.
+//! Every command line, exit code, error code and JSON field in each release's manual is still there.
 
 use std::collections::BTreeSet;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{on_current, on_old, released};
+use super::{CURRENT, RELEASES, V0_1, V0_2, Version};
 use crate::fixtures::{DAY, file, intent, tombstone};
 use crate::world::{OTHER_COPY, Person, World, issue};
-
-fn old_page(name: &str) -> String {
-    std::fs::read_to_string(released().join("source").join(name)).unwrap()
-}
 
 fn all(pattern: &str, text: &str) -> BTreeSet<String> {
     let found = BTreeSet::from_iter(Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()));
@@ -23,7 +19,7 @@ fn all(pattern: &str, text: &str) -> BTreeSet<String> {
 #[ignore = "needs .ci/released"]
 fn every_command_still_has_every_flag() {
     let person = World::empty("");
-    let reference = old_page("docs/commands.md");
+    let reference = RELEASES.map(|release| release.page("docs/commands.md")).concat();
     for section in reference.split("\n## `git abcd").skip(1) {
         let (command, help) = section.split_once('`').unwrap();
         let now = person.origin.abcd(&format!("help {command}")).ok().stdout;
@@ -35,11 +31,16 @@ fn every_command_still_has_every_flag() {
 #[test]
 #[ignore = "needs .ci/released"]
 fn every_command_line_in_the_old_manual_is_still_understood() {
-    let pages = ["agents", "commands", "everyday", "guarantees", "scripting", "settings", "setup"];
-    let manual = pages.map(|page| old_page(&format!("docs/{page}.md"))).concat() + &old_page("README.md");
+    RELEASES.into_iter().for_each(assert_manual_is_understood);
+}
+
+fn assert_manual_is_understood(release: Version) {
+    let pages = release.built_in().join("source/docs").read_dir().unwrap();
+    let pages = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap());
+    let manual = String::from_iter(pages) + &release.page("README.md");
     // Outside a repository a line that is understood does nothing but say so.
     let world = World::empty("");
-    let (old, current) = (on_old(&world.person("ann")).at(".."), world.person("bob").at(".."));
+    let (old, current) = (release.of(&world.person("ann")).at(".."), world.person("bob").at(".."));
     let mut understood = 0;
     for line in all(r"git abcd ([^`&#|\n]+)", &manual) {
         let line = line.replace("<id>", "iss-1").replace("iss-N", "iss-1").replace("<path>...", "a");
@@ -54,7 +55,7 @@ fn every_command_line_in_the_old_manual_is_still_understood() {
 }
 
 /// Each field with its type, or with its value where that is one of a fixed few.
-fn shape(value: &Value, path: &str, found: &mut BTreeSet<String>) {
+pub fn shape(value: &Value, path: &str, found: &mut BTreeSet<String>) {
     const WORDS: [&str; 11] =
         ["act", "check", "code", "copy", "ended", "event", "released_by", "result", "stage", "state", "status"];
     let kind = match value {
@@ -74,7 +75,7 @@ fn shape(value: &Value, path: &str, found: &mut BTreeSet<String>) {
 
 /// Runs every command, and brings about every error that needs no race, fault or forge. Returns each line with its
 /// exit code and the shape of its document.
-fn tour(version: fn(&Person) -> Person) -> Vec<(String, i32, BTreeSet<String>)> {
+fn tour(version: Version) -> Vec<Stop> {
     let world = World::new();
     file(&world, [issue(1, "src/a.rs", ""), issue(2, "src/b.rs", ""), issue(3, "c.rs", "blocked_by: [iss-2]\n")]);
     file(&world, intent(1, "relay", ""));
@@ -86,7 +87,7 @@ fn tour(version: fn(&Person) -> Person) -> Vec<(String, i32, BTreeSet<String>)> 
     world.forge("iss-9", "nonsense", 0);
     world.forge("iss-10", &tombstone("iss-10", "bob", OTHER_COPY, -8 * DAY, ""), -8 * DAY);
     world.land("Fixes #8", &[]);
-    let ann = version(&world.person("ann"));
+    let ann = version.of(&world.person("ann"));
     let lines = [
         "install --dry-run",
         "install",
@@ -154,29 +155,86 @@ fn tour(version: fn(&Person) -> Person) -> Vec<(String, i32, BTreeSet<String>)> 
         "peers",
         "drain --dry-run",
     ];
+    visit(&ann, &lines)
+}
+
+/// A command line, its exit code and the shape of its document.
+type Stop = (String, i32, BTreeSet<String>);
+
+/// Runs each line with `--json`. A line that starts with `!` is a shell script that sets the next ones up.
+fn visit(person: &Person, lines: &[&str]) -> Vec<Stop> {
     let run = |line: &&str| {
         if let Some(script) = line.strip_prefix('!') {
-            ann.sh(script).ok();
+            person.sh(script).ok();
             return None;
         }
-        let (run, mut found) = (ann.abcd(&format!("--json {line}")), BTreeSet::new());
+        let run = person.abcd(&format!("--json {line}"));
+        let mut found = BTreeSet::new();
         shape(&run.json(), "", &mut found);
         Some(((*line).to_owned(), run.code, found))
     };
     lines.iter().filter_map(run).collect()
 }
 
+#[track_caller]
+fn assert_nothing_is_lost(old: &[Stop], current: &[Stop]) {
+    for ((line, old_exit, old), (_, exit, current)) in old.iter().zip(current) {
+        assert_eq!((exit, Vec::from_iter(old.difference(current))), (old_exit, Vec::new()), "git abcd {line}");
+    }
+}
+
+/// Runs the commands and flags that 0.2.0 added.
+fn tour_of_branches(version: Version) -> Vec<Stop> {
+    let world = World::new();
+    let bob = version.of(&world.person("bob"));
+    bob.git("switch -qc PROJ-1-theirs");
+    bob.commit("src/a.rs", "bob\n");
+    bob.sh("git abcd reserve --note 'a note' && git push -q origin HEAD").ok();
+    let lines = [
+        "settings",
+        "install --team --agent claude --dry-run",
+        "uninstall --agent claude --dry-run",
+        "!git switch -qc PROJ-2-ours && echo ann >src/a.rs && echo ann >src/b.rs",
+        "reserve",
+        "",
+        "check --changed",
+        "conflicts",
+        "reserve --allow-overlap --note hotfix",
+        "",
+        "log",
+        "reserve --add docs --drop src/b.rs",
+        "!git commit -qam Work && git push -q origin HEAD",
+        "check --range origin/main...HEAD --branch PROJ-2-ours",
+        "fence",
+        "reserve --renew --all",
+        "reserve --hand-to carol@example.com",
+        "peers",
+        "reserve PROJ-2 --take-over",
+        "merged PROJ-1-theirs",
+        "run -- true",
+        "reserve --release --all",
+        "drain --retry",
+    ];
+    visit(&version.of(&world.person("ann")), &lines)
+}
+
+#[test]
+#[ignore = "needs .ci/released"]
+fn the_commands_that_came_with_0_2_exit_as_they_did_and_their_documents_have_every_field() {
+    assert_nothing_is_lost(&tour_of_branches(V0_2), &tour_of_branches(CURRENT));
+}
+
 #[test]
 #[ignore = "needs .ci/released"]
 fn every_command_exits_as_it_did_and_its_document_has_every_field() {
-    let (old, current) = (tour(on_old), tour(on_current));
-    for ((line, old_exit, old), (_, exit, current)) in old.iter().zip(&current) {
-        assert_eq!((exit, Vec::from_iter(old.difference(current))), (old_exit, Vec::new()), "git abcd {line}");
+    let current = tour(CURRENT);
+    for release in RELEASES {
+        assert_nothing_is_lost(&tour(release), &current);
     }
     // The tour must leave out no field that the old manual names.
     let seen: BTreeSet<&str> =
         current.iter().flat_map(|(.., shape)| shape).flat_map(|field| field.split(['.', ' '])).collect();
-    let scripting = old_page("docs/scripting.md");
+    let scripting = V0_1.page("docs/scripting.md");
     let tables = scripting.split_once("## Documents").unwrap().1;
     let cells: String = tables.lines().filter_map(|row| row.splitn(3, '|').nth(2)).collect();
     // Two words of prose, and values that the tour does not bring about. The current manual must still list them.
@@ -190,7 +248,10 @@ fn every_command_exits_as_it_did_and_its_document_has_every_field() {
 #[test]
 #[ignore = "needs .ci/released"]
 fn every_error_code_keeps_its_exit() {
-    let (old, current) = (old_page("docs/scripting.md"), include_str!("../../../docs/scripting.md"));
-    let codes = crate::manual::error_codes(&old);
-    assert!(codes.len() > 30 && codes.is_subset(&crate::manual::error_codes(current)));
+    let current = crate::manual::error_codes(include_str!("../../../docs/scripting.md"));
+    for release in RELEASES {
+        let page = release.page("docs/scripting.md");
+        let codes = crate::manual::error_codes(&page);
+        assert!(codes.len() > 30 && codes.is_subset(&current));
+    }
 }

@@ -1,27 +1,48 @@
-//! The current programs beside those of 0.1.0, which `.ci/released` builds.
+//! The current programs beside those of each release, which `.ci/released` builds.
 
+mod features_of_0_2;
 mod interface;
 mod reservations;
 mod upgrade;
 
 use std::path::{Path, PathBuf};
 
-use crate::world::{ABCD, Person};
+use crate::world::{ABCD, Person, World};
 
-fn released() -> PathBuf {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/released/0.1.0");
-    assert!(dir.join("built").exists(), "run .ci/released first");
-    dir
+/// A version of the three programs.
+#[derive(Clone, Copy, PartialEq)]
+struct Version(&'static str);
+
+const V0_1: Version = Version("0.1.0");
+const V0_2: Version = Version("0.2.0");
+const RELEASES: [Version; 2] = [V0_1, V0_2];
+const CURRENT: Version = Version(env!("CARGO_PKG_VERSION"));
+
+impl Version {
+    fn built_in(self) -> PathBuf {
+        let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/released").join(self.0);
+        assert!(dir.join("built").exists(), "run .ci/released first");
+        dir
+    }
+
+    /// Returns a page of a release's manual.
+    fn page(self, name: &str) -> String {
+        std::fs::read_to_string(self.built_in().join("source").join(name)).unwrap()
+    }
+
+    /// Returns the same person, after this version has replaced their programs where they stood.
+    fn of(self, person: &Person) -> Person {
+        let programs = if self == CURRENT { Path::new(ABCD).with_file_name("") } else { self.built_in().join("bin") };
+        installed(person, &programs, &format!("git-abcd {}", self.0))
+    }
 }
 
-/// The same person, with 0.1.0 installed in place of the current programs.
-fn on_old(person: &Person) -> Person {
-    installed(person, &released().join("bin"), "git-abcd 0.1.0")
-}
-
-/// The same person, after an upgrade that replaced the programs where they stood.
-fn on_current(person: &Person) -> Person {
-    installed(person, Path::new(ABCD).parent().unwrap(), concat!("git-abcd ", env!("CARGO_PKG_VERSION")))
+/// Runs a story twice for each release: once with the release as the writer, and once with it as the reader.
+fn both_ways(releases: &[Version], story: impl Fn(&World, Version, Version)) {
+    for &release in releases {
+        story(&World::new(), release, CURRENT);
+        story(&World::new(), CURRENT, release);
+    }
 }
 
 fn installed(person: &Person, from: &Path, version: &str) -> Person {

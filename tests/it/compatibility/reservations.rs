@@ -1,16 +1,8 @@
 //! Each version acts on what the other wrote.
 
-use super::{on_current, on_old};
+use super::{RELEASES, both_ways};
 use crate::fixtures::{DAY, tombstone};
-use crate::world::{Person, Run, World, time};
-
-type Version = fn(&Person) -> Person;
-
-/// Runs a story with each version as the writer, and the other as the reader.
-fn both_ways(story: impl Fn(&World, Version, Version)) {
-    story(&World::new(), on_old, on_current);
-    story(&World::new(), on_current, on_old);
-}
+use crate::world::{Run, World, time};
 
 /// Writes the tip's own message again, with every time in it so many minutes ago.
 fn age(world: &World, record: &str, minutes: i64) {
@@ -24,8 +16,8 @@ fn age(world: &World, record: &str, minutes: i64) {
 #[test]
 #[ignore = "needs .ci/released"]
 fn each_reads_and_is_refused_by_the_others_hold() {
-    both_ways(|world, writer, reader| {
-        let (ann, bob) = (writer(&world.person("ann")), reader(&world.person("bob")));
+    both_ways(&RELEASES, |world, writer, reader| {
+        let (ann, bob) = (writer.of(&world.person("ann")), reader.of(&world.person("bob")));
         let held = ann.abcd("reserve iss-1 --footprint src/a.rs docs --json").ok().json();
         let row = &bob.abcd("peers --json").ok().json()["reservations"][0];
         for field in ["record", "holder", "footprint", "claimed_at", "effective_expiry", "commit"] {
@@ -47,15 +39,15 @@ fn each_reads_and_is_refused_by_the_others_hold() {
 #[test]
 #[ignore = "needs .ci/released"]
 fn each_renews_and_releases_the_others_hold_in_one_connection() {
-    both_ways(|world, writer, reader| {
-        let ann = writer(&world.person("ann"));
+    both_ways(&RELEASES, |world, writer, reader| {
+        let ann = writer.of(&world.person("ann"));
         ann.abcd("reserve iss-1 --footprint src/a.rs").ok();
         ann.on_connection("");
-        let ann = reader(&ann);
+        let ann = reader.of(&ann);
         ann.abcd("reserve iss-1 --renew --lease 3h").ok().says("renewed");
         assert_eq!((world.lease("iss-1"), ann.connections()), (180, vec!["receive".to_owned()]));
-        writer(&ann).abcd("reserve iss-1 --renew").ok();
-        reader(&ann).abcd("reserve iss-1 --release").ok();
+        writer.of(&ann).abcd("reserve iss-1 --renew").ok();
+        reader.of(&ann).abcd("reserve iss-1 --release").ok();
         assert!(world.is_released("iss-1"));
         assert_eq!(ann.connections(), ["receive", "receive"]);
     });
@@ -64,23 +56,23 @@ fn each_renews_and_releases_the_others_hold_in_one_connection() {
 #[test]
 #[ignore = "needs .ci/released"]
 fn each_takes_over_the_others_own_or_lapsed_hold() {
-    both_ways(|world, writer, reader| {
-        let (ann, laptop) = (writer(&world.person("ann")), reader(&world.person("ann.2")));
+    both_ways(&RELEASES, |world, writer, reader| {
+        let (ann, laptop) = (writer.of(&world.person("ann")), reader.of(&world.person("ann.2")));
         ann.abcd("reserve iss-1 --footprint src/a.rs").ok();
         laptop.abcd("reserve iss-1 --take-over").ok().says("took over");
         ann.abcd("fence iss-1").exits(3).says("another computer");
 
         ann.abcd("reserve iss-2 --footprint src/b.rs").ok();
         age(world, "iss-2", 10);
-        reader(&world.person("bob")).abcd("reserve iss-2 --footprint src/b.rs").ok().says("it was held by ann");
+        reader.of(&world.person("bob")).abcd("reserve iss-2 --footprint src/b.rs").ok().says("it was held by ann");
     });
 }
 
 #[test]
 #[ignore = "needs .ci/released"]
 fn each_sweeps_what_the_other_released_and_nothing_newer() {
-    both_ways(|world, writer, reader| {
-        let (ann, bob) = (writer(&world.person("ann")), reader(&world.person("bob")));
+    both_ways(&RELEASES, |world, writer, reader| {
+        let (ann, bob) = (writer.of(&world.person("ann")), reader.of(&world.person("bob")));
         ann.abcd("reserve iss-1 iss-2 --footprint a").ok();
         ann.abcd("reserve iss-1 iss-2 --release").ok();
         age(world, "iss-1", 8 * DAY);
@@ -94,8 +86,8 @@ fn each_sweeps_what_the_other_released_and_nothing_newer() {
 #[test]
 #[ignore = "needs .ci/released"]
 fn a_race_between_them_on_one_path_has_one_winner() {
-    both_ways(|world, first, second| {
-        let people = [first(&world.person("ann")), second(&world.person("bob"))];
+    both_ways(&RELEASES, |world, first, second| {
+        let people = [first.of(&world.person("ann")), second.of(&world.person("bob"))];
         // Neither pushes a round's first commit until both have read the path as free.
         let met = format!("{}/met-$ROUND", world.root.display());
         for (person, name) in people.iter().zip(["ann", "bob"]) {

@@ -1,13 +1,17 @@
-//! A clone that 0.1.0 set up and worked in, under the current programs.
+//! A clone that a release set up and worked in, under the current programs.
 
-use super::{on_current, on_old};
+use super::{CURRENT, RELEASES, V0_1, Version};
 use crate::fixtures::{hooks_and_config, ledger};
 
 #[test]
 #[ignore = "needs .ci/released"]
 fn a_clone_that_was_set_up_before_works_whole_and_uninstalls() {
+    RELEASES.into_iter().for_each(upgrade_from);
+}
+
+fn upgrade_from(release: Version) {
     let world = ledger(1);
-    let ann = on_old(&world.person_with("ann", "--single-branch"));
+    let ann = release.of(&world.person_with("ann", "--single-branch"));
     ann.script(".git/hooks/pre-push", "echo ran >>~/ran");
     ann.git("config abcd.preflight true");
     let untouched = hooks_and_config(&ann);
@@ -19,7 +23,7 @@ fn a_clone_that_was_set_up_before_works_whole_and_uninstalls() {
     let built = ann.abcd("build iss-1 --json").ok().json();
     let (key, set_up) = (ann.copy_key(), hooks_and_config(&ann));
 
-    let ann = on_current(&ann);
+    let ann = CURRENT.of(&ann);
     ann.abcd("doctor").ok();
     assert_eq!(hooks_and_config(&ann), set_up);
 
@@ -56,17 +60,23 @@ fn a_clone_that_was_set_up_before_works_whole_and_uninstalls() {
 #[test]
 #[ignore = "needs .ci/released"]
 fn a_clone_can_go_back_to_the_old_programs() {
+    RELEASES.into_iter().for_each(go_back_to);
+}
+
+fn go_back_to(release: Version) {
     let world = ledger(1);
-    let ann = on_current(&world.person("ann"));
+    let ann = CURRENT.of(&world.person("ann"));
     let untouched = hooks_and_config(&ann);
     ann.abcd("install --guard").ok();
     ann.abcd("build iss-1").ok();
 
-    let ann = on_old(&ann);
+    let ann = release.of(&ann);
     assert_eq!(ann.abcd("implement step --json").ok().json()["reservation"]["copy"], "this");
     ann.abcd("build iss-1 --release").ok();
     ann.abcd("uninstall").ok();
-    // They know nothing of this key, which does nothing without the guard.
-    ann.git("config --unset protocol.abcd.allow");
+    if release == V0_1 {
+        // That version knows nothing of this key, which does nothing without the guard.
+        ann.git("config --unset protocol.abcd.allow");
+    }
     assert_eq!(hooks_and_config(&ann), untouched);
 }
