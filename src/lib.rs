@@ -31,14 +31,14 @@ pub use cli::main;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::agent::Call;
-    pub use crate::claim::{message::Claim, record::RecordId};
+    pub use crate::claim::data::{message::Claim, record::RecordId};
     pub use crate::cli::log::start_log;
     pub use crate::cli::output::{complain, warn};
     pub use crate::error::{Error, Result};
     pub use crate::gate::input::{
         HELPER_USAGE, HOOK_USAGE, HelperCommand, HelperOption, Refspec, parse_helper_command, parse_hook_input,
     };
-    pub use crate::gate::{Gate, Mirror, Refused, Update, Verdict};
+    pub use crate::gate::{Gate, Mirror, PushDecision, Refused, Update};
     pub use crate::git::{Relay, RelayedPush};
     pub use crate::ledger::{
         document::Document,

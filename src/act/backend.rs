@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use crate::claim::conflict::Overlap;
-use crate::claim::decide::{Progress, Refusal};
-use crate::claim::message::Claim;
-use crate::claim::record::RecordId;
-use crate::claim::request::Request;
-use crate::claim::trial::Trials;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::message::Claim;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Request;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::trial::Trials;
+use crate::claim::data::view::View;
+use crate::claim::rules::plan::Progress;
+use crate::claim::rules::refusal::Refusal;
 use crate::error::{Error, Result};
 use crate::git::{Pushed, RefUpdate};
 use crate::object::ObjectId;
@@ -63,4 +65,4 @@ impl From<Refusal> for Failure {
     }
 }
 
-pub type Step<T> = std::result::Result<T, Failure>;
+pub type TransactionResult<T> = std::result::Result<T, Failure>;

@@ -6,15 +6,18 @@ use tracing::debug;
 
 use super::backend::{Backend, Failure};
 use super::deliver::Delivery;
-use super::moves::Move;
+use super::moves::PlannedCommit;
 use super::transaction::Transaction;
-use crate::act::backend::Step;
-use crate::claim::conflict::{Conflict, Overlap};
-use crate::claim::decide::{Act, Plan, Refusal};
-use crate::claim::record::RecordId;
-use crate::claim::request::Request;
-use crate::claim::trial::Trial;
-use crate::claim::view::{Reservation, View};
+use crate::act::backend::TransactionResult;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Request;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::trial::Trial;
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::Conflict;
+use crate::claim::rules::plan::{Act, Plan};
+use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error};
 
 /// The most holds that one act asks about.
@@ -68,7 +71,7 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// Rule 9: an inference counts only once its tombstone has landed, which it cannot if the holder has renewed.
-    pub(super) fn release_merged(&mut self, mut view: View, merged: &[RecordId]) -> Step<View> {
+    pub(super) fn release_merged(&mut self, mut view: View, merged: &[RecordId]) -> TransactionResult<View> {
         for record in merged {
             let Some((tip, claim)) = view.reservations.get(record).and_then(|tip| Some((tip, tip.claim()?))) else {
                 continue;
@@ -78,7 +81,7 @@ impl<B: Backend> Transaction<'_, B> {
             let commit = self.backend.write(&claim, Some(tip.commit))?;
             let released =
                 Reservation { commit, parent: Some(tip.commit), content: Ok(claim.clone().into()), ..tip.clone() };
-            let made = Move { plan: Plan::release(Act::Released, tip, claim, None), commit };
+            let made = PlannedCommit { plan: Plan::release(Act::Released, tip, claim, None), commit };
             match self.deliver(&[made], None) {
                 Ok(Delivery::Landed(_)) => drop(view.reservations.insert(record.clone(), released)),
                 Ok(Delivery::Overtaken(newer)) => return Ok(*newer),

@@ -2,15 +2,15 @@
 
 use tracing::debug;
 
-use super::backend::Step;
+use super::backend::TransactionResult;
 use super::deliver::Delivery;
-use super::moves::{Landing, Move};
+use super::moves::{Landing, PlannedCommit};
 use super::transaction::{JITTER, Transaction};
 use super::{Backend, Failure};
-use crate::claim::conflict::Addition;
-use crate::claim::decide::Plan;
-use crate::claim::lease::{Phase, liveness};
-use crate::claim::view::View;
+use crate::claim::data::lease::{Phase, liveness};
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::Addition;
+use crate::claim::rules::plan::Plan;
 use crate::error::{Code, Error};
 
 /// Further reads that an act which goes first spends waiting for its rivals to withdraw.
@@ -25,10 +25,10 @@ impl<B: Backend> Transaction<'_, B> {
     /// Rule 1: each read here starts after the push is known to have landed.
     pub(super) fn confirming_read(
         &self,
-        moves: &[Move],
+        moves: &[PlannedCommit],
         addition: &Addition<'_>,
         before: Option<&View>,
-    ) -> Step<Confirmation> {
+    ) -> TransactionResult<Confirmation> {
         let mut waits = 0;
         loop {
             let began = self.backend.now();
@@ -46,7 +46,7 @@ impl<B: Backend> Transaction<'_, B> {
                 return Err(Failure::Unknown("the push was accepted", cause));
             }
             // Rule 2.
-            let stands = |made: &Move| {
+            let stands = |made: &PlannedCommit| {
                 made.is_tip(&view)
                     && liveness(made.plan.claim.term, ended, None).phase == Phase::Live
                     && !view.is_finished(made.record())
@@ -72,14 +72,20 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// Rule 6: puts back what was held before, or else writes a tombstone.
-    pub(super) fn take_back(&mut self, moves: Vec<Move>, landing: &Landing, view: &View) -> Step<()> {
+    pub(super) fn take_back(
+        &mut self,
+        moves: Vec<PlannedCommit>,
+        landing: &Landing,
+        view: &View,
+    ) -> TransactionResult<()> {
         let stuck = |cause| Failure::Unknown("the reservation did not stand, and could not be withdrawn", cause);
         for made in moves.into_iter().filter(|made| made.is_tip(view)) {
             let handed_back = made.plan.over.as_ref().and_then(|tip| tip.claim()?.handed_back);
             let restored = made.plan.fallback.clone().filter(|_| !landing.created(&made));
             let claim = restored.unwrap_or_else(|| made.plan.claim.tombstone(self.backend.now(), handed_back));
             let commit = self.backend.write(&claim, Some(made.commit)).map_err(stuck)?;
-            let back = Move { plan: Plan { over: made.tip(view).cloned(), claim, ..made.plan.clone() }, commit };
+            let back =
+                PlannedCommit { plan: Plan { over: made.tip(view).cloned(), claim, ..made.plan.clone() }, commit };
             match self.deliver(std::slice::from_ref(&back), None) {
                 Ok(Delivery::Landed(second)) => {
                     let now = self.backend.now();

@@ -2,10 +2,10 @@
 
 use tracing::debug;
 
-use super::backend::{Backend, Failure, Step};
-use super::moves::{Landing, Move};
+use super::backend::{Backend, Failure, TransactionResult};
+use super::moves::{Landing, PlannedCommit};
 use super::transaction::{JITTER, Transaction};
-use crate::claim::view::View;
+use crate::claim::data::view::View;
 use crate::error::{Code, Error};
 use crate::git::{Pushed, RefUpdate};
 
@@ -17,8 +17,12 @@ pub enum Delivery {
 
 impl<B: Backend> Transaction<'_, B> {
     /// Pushes. Rule 8: what came of a failed push is read from origin, never from git's wording.
-    pub(super) fn deliver(&mut self, moves: &[Move], mut lane: Option<&RefUpdate>) -> Step<Delivery> {
-        let updates: Vec<RefUpdate> = moves.iter().map(Move::update).collect();
+    pub(super) fn deliver(
+        &mut self,
+        moves: &[PlannedCommit],
+        mut lane: Option<&RefUpdate>,
+    ) -> TransactionResult<Delivery> {
+        let updates: Vec<RefUpdate> = moves.iter().map(PlannedCommit::update).collect();
         // A rejection with the tip unmoved may be a rival's lock on it, so it earns one more try.
         let mut second_try = lane.is_none();
         loop {
@@ -63,7 +67,7 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// Where origin lacks atomic pushes, the lane follows the renewal.
-    pub(super) fn push_lane_alone(&self) -> Step<()> {
+    pub(super) fn push_lane_alone(&self) -> TransactionResult<()> {
         let Some(lane) = self.lane else { return Ok(()) };
         match self.backend.push(&[], Some(lane))? {
             Pushed::Rejected(cause) | Pushed::Failed(cause) => Err(cause.into()),

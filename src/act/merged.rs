@@ -3,8 +3,8 @@
 use chrono::Utc;
 
 use super::publish::{push_reservations, write_claim};
-use crate::claim::holder::Holder;
-use crate::claim::view::Reservation;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
 use crate::git::{Pushed, RefUpdate, Remote};
 use crate::local::identity::author;
@@ -25,7 +25,7 @@ pub fn release(fetcher: &Fetcher<'_>, branch: &str, holder: Option<&Holder>) -> 
         let (view, now) = (fetcher.fetch(&[], false)?, Utc::now());
         refused = None;
         for tip in view.reservations.values() {
-            let Some(claim) = tip.open_claim().filter(|claim| view.dialect.is_for_pull_request(claim, branch, holder))
+            let Some(claim) = tip.open_claim().filter(|claim| view.id_rules.is_for_pull_request(claim, branch, holder))
             else {
                 continue;
             };

@@ -1,19 +1,20 @@
 //! One commit on its way to origin, and how it got there.
 
-use crate::claim::decide::Plan;
-use crate::claim::record::RecordId;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
+use crate::claim::rules::plan::Plan;
 use crate::git::{RefUpdate, Remote};
 use crate::object::ObjectId;
 use crate::text::Time;
 
 /// A plan, with the commit written for it.
-pub struct Move {
+pub struct PlannedCommit {
     pub plan: Plan,
     pub commit: ObjectId,
 }
 
-impl Move {
+impl PlannedCommit {
     pub fn record(&self) -> &RecordId {
         &self.plan.claim.record
     }
@@ -49,12 +50,12 @@ pub enum Landing {
 }
 
 impl Landing {
-    pub fn created(&self, pushed: &Move) -> bool {
+    pub fn created(&self, pushed: &PlannedCommit) -> bool {
         matches!(self, Self::Reported { created } if created.contains(&Remote::head(&Remote::branch(pushed.record()))))
     }
 
     /// Rule 5: whether the push continued a confirmed hold with no gap in which a rival could win.
-    pub fn is_unbroken(&self, pushed: &Move, now: Time) -> bool {
+    pub fn is_unbroken(&self, pushed: &PlannedCommit, now: Time) -> bool {
         matches!(self, Self::Reported { .. })
             && !self.created(pushed)
             && pushed.plan.trusted_until.is_some_and(|expiry| now < expiry)

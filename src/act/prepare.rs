@@ -1,13 +1,17 @@
 //! From a view to the commits that are pushed, and to what they leave to be confirmed.
 
-use super::backend::{Backend, Step};
-use super::moves::{Landing, Move};
+use super::backend::{Backend, TransactionResult};
+use super::moves::{Landing, PlannedCommit};
 use super::transaction::Transaction;
-use crate::claim::conflict::{Addition, Conflict, overlaps};
-use crate::claim::decide::{Act, Plan, Refusal, Situation};
-use crate::claim::outcome::Outcome;
-use crate::claim::request::Verb;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::overlap::overlaps;
+use crate::claim::data::request::Verb;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::{Addition, Conflict};
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::{Act, Plan};
+use crate::claim::rules::refusal::Refusal;
+use crate::claim::rules::situation::Situation;
 use crate::error::Result;
 use crate::text::Time;
 
@@ -61,13 +65,13 @@ impl<B: Backend> Transaction<'_, B> {
         }))
     }
 
-    pub(super) fn write(&self, mut plan: Plan, view: &View) -> Step<Move> {
+    pub(super) fn write(&self, mut plan: Plan, view: &View) -> TransactionResult<PlannedCommit> {
         let (record, over) = (plan.claim.record.clone(), plan.over.as_ref().map(|tip| tip.commit));
         if let Some(commit) = over.filter(|_| plan.act == Act::AlreadyReleased) {
-            return Ok(Move { plan, commit });
+            return Ok(PlannedCommit { plan, commit });
         }
         if self.request.verb.releases() {
-            return Ok(Move { commit: self.backend.write(&plan.claim, over)?, plan });
+            return Ok(PlannedCommit { commit: self.backend.write(&plan.claim, over)?, plan });
         }
         if plan.fallback.as_ref().is_none_or(|old| old.copy != self.me.copy) {
             self.backend.note(&record, None)?;
@@ -78,7 +82,7 @@ impl<B: Backend> Transaction<'_, B> {
         let asked =
             over.filter(|_| plan.is_renewal() && plan.dropped.is_empty() && self.achieved.is_none()).unwrap_or(draft);
         let progress = self.backend.progress(&record, asked, view)?;
-        if progress.merged.is_some() && asked != draft && !self.request.goes_on {
+        if progress.merged.is_some() && asked != draft && !self.request.skip_merge_check {
             match &self.request.verb {
                 Verb::Renew | Verb::Fence if !progress.has_more => return Err(Refusal::Merged(record).into()),
                 Verb::Grow(growth) if growth.continues => return Err(Refusal::Ended(record).into()),
@@ -87,14 +91,17 @@ impl<B: Backend> Transaction<'_, B> {
         }
         let before = plan.claim.clone();
         plan.outlast(&progress, view);
-        Ok(Move { commit: if plan.claim == before { draft } else { self.backend.write(&plan.claim, parent)? }, plan })
+        Ok(PlannedCommit {
+            commit: if plan.claim == before { draft } else { self.backend.write(&plan.claim, parent)? },
+            plan,
+        })
     }
 
     fn is_stranded(&self, plan: &Plan, view: &View, now: Time) -> bool {
         let unconfirmed = plan.over.as_ref().filter(|tip| plan.trusted_until.is_none() && tip.is_live(now));
         unconfirmed.and_then(|tip| self.me.of_copy(tip)).is_some_and(|own| {
             let addition = Addition {
-                parts: vec![(own.footprint.clone(), plan.claim.details.excuses.clone())],
+                parts: vec![(own.footprint.clone(), plan.claim.details.allowed_overlaps.clone())],
                 ..self.addition([(plan, false)])
             };
             plan.fallback.as_ref().is_none_or(|old| old.footprint != own.footprint)
@@ -107,7 +114,7 @@ impl<B: Backend> Transaction<'_, B> {
         let (mut parts, mut counts_to_cap) = (Vec::new(), false);
         for (plan, proven) in plans {
             let paths = if proven { &plan.added } else { &plan.claim.footprint };
-            parts.extend((!paths.is_empty()).then(|| (paths.clone(), plan.claim.details.excuses.clone())));
+            parts.extend((!paths.is_empty()).then(|| (paths.clone(), plan.claim.details.allowed_overlaps.clone())));
             // Rule 4.
             counts_to_cap |= !proven || plan.act == Act::HandedOver;
         }
@@ -115,13 +122,13 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// What a push that has just landed leaves to be confirmed, if anything.
-    pub(super) fn unproven(&self, moves: &[Move], landing: &Landing) -> Option<Addition<'_>> {
+    pub(super) fn unproven(&self, moves: &[PlannedCommit], landing: &Landing) -> Option<Addition<'_>> {
         let now = self.backend.now();
         let addition = self.addition(moves.iter().map(|made| (&made.plan, landing.is_unbroken(made, now))));
         (addition.counts_to_cap || !addition.parts.is_empty()).then_some(addition)
     }
 
-    pub(super) fn outcome(&self, made: &Move, view: &View) -> Outcome {
+    pub(super) fn outcome(&self, made: &PlannedCommit, view: &View) -> Outcome {
         let Plan { act, over, claim, added, dropped, growth, ruling, .. } = &made.plan;
         let now = self.backend.now();
         let lapsed = view.reservations.values().filter(|tip| {

@@ -1,6 +1,6 @@
 //! Writing reservation commits, and pushing them.
 
-use crate::claim::message::{Claim, OBJECT_LIMIT};
+use crate::claim::data::message::{Claim, OBJECT_LIMIT};
 use crate::error::{Code, Error, Result};
 use crate::gate::{Gate, Update};
 use crate::git::{Pushed, RefUpdate};

@@ -4,9 +4,9 @@ use chrono::Utc;
 
 use super::backend::Backend;
 use super::session::Session;
-use crate::claim::message::Claim;
-use crate::claim::record::RecordId;
-use crate::claim::view::Reservation;
+use crate::claim::data::message::Claim;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
 use crate::git::{Pushed, RefUpdate, Remote};
 

@@ -10,17 +10,18 @@ use tracing::debug;
 use super::backend::{Backend, Failure};
 use super::publish::{push_reservations, write_claim};
 use super::transaction;
-use crate::claim::conflict::{Overlap, overlaps};
-use crate::claim::decide::Progress;
-use crate::claim::message::Claim;
-use crate::claim::outcome::Outcome;
-use crate::claim::ownership::Me;
-use crate::claim::policy::Policy;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
-use crate::claim::shared::PathKind;
-use crate::claim::trial::{Trials, touches};
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::message::Claim;
+use crate::claim::data::overlap::{Overlap, overlaps};
+use crate::claim::data::ownership::Me;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::PathKind;
+use crate::claim::data::trial::{Trials, touches};
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Progress;
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
 use crate::local::Checkout;
@@ -29,7 +30,7 @@ use crate::object::{Authorship, ObjectId};
 use crate::report::{Event, Sink, Wording};
 use crate::text::{Time, join};
 use crate::view::{DefaultBranch, Fetcher, Merges, Scope, Turn, history};
-use crate::work::Here;
+use crate::work::CurrentBranch;
 
 /// The remote, as one person in one copy acts on it.
 pub struct Session<'a> {
@@ -215,7 +216,7 @@ impl<'a> Session<'a> {
                 self.checkout().confirmed(&self.me.copy, record)?.filter(|held| tip.parent == Some(held.commit))
             && let Some(merges) = Merges::of(self.checkout())?
         {
-            tip.work = merges.work_of(&held, &view.dialect, Utc::now());
+            tip.work = merges.work_of(&held, &view.id_rules, Utc::now());
         }
         Ok(())
     }
@@ -261,16 +262,16 @@ impl Backend for Session<'_> {
     }
 
     fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>> {
-        self.fetcher.merged(tips, &view.dialect, self.now())
+        self.fetcher.merged(tips, &view.id_rules, self.now())
     }
 
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &View) -> Result<Trials> {
-        let here = Here::of(self.checkout())?.for_record(record)?;
+        let here = CurrentBranch::of(self.checkout())?.for_record(record)?;
         // A lane's work is not that of the worktree that opens it.
         let changed = if here.has(record) { here.changed(view, &self.me)? } else { Vec::new() };
         let (changed, mut rivals) = (BTreeSet::from_iter(changed), refused.to_vec());
         // Under `refuse` a trial only words the hint, and is not worth a connection before the work has begun.
-        rivals.retain(|overlap| view.policy == Policy::Conflict || touches(&changed, overlap.shared()));
+        rivals.retain(|overlap| view.policy == OverlapPolicy::Conflict || touches(&changed, overlap.shared()));
         rivals.dedup_by_key(|overlap| overlap.by.commit);
         self.try_merging(&here, changed, &Vec::from_iter(rivals.iter().map(|overlap| &*overlap.by)), view)
     }

@@ -2,7 +2,8 @@
 
 use chrono::Utc;
 
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, Remote, may_pass};
 use crate::report::{Event, Sink};

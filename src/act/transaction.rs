@@ -9,19 +9,21 @@ use std::time::Duration;
 
 use tracing::debug;
 
-use super::backend::{Backend, Failure, Step};
+use super::backend::{Backend, Failure, TransactionResult};
 use super::clear::obstacles;
 use super::confirm::Confirmation;
 use super::deliver::Delivery;
-use super::moves::{Landing, Move};
-use crate::claim::conflict::Conflict;
-use crate::claim::decide::{Act, Refusal};
-use crate::claim::outcome::Outcome;
-use crate::claim::ownership::Me;
-use crate::claim::record::RecordId;
-use crate::claim::request::Request;
-use crate::claim::trial::Trials;
-use crate::claim::view::{Reservation, View};
+use super::moves::{Landing, PlannedCommit};
+use crate::claim::data::ownership::Me;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Request;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::trial::Trials;
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::Conflict;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Act;
+use crate::claim::rules::refusal::Refusal;
 use crate::git::RefUpdate;
 use crate::object::ObjectId;
 
@@ -38,7 +40,7 @@ pub fn perform<B: Backend>(
     request: &Request,
     lane: Option<&RefUpdate>,
     fetched: Option<View>,
-) -> Step<Vec<Outcome>> {
+) -> TransactionResult<Vec<Outcome>> {
     // Rule 7.
     let _lock = backend.lock(&request.records)?;
     let mut transaction = Transaction {
@@ -87,7 +89,7 @@ struct Attempt {
     view: View,
     /// Whether that view was only the one on disk.
     is_blind: bool,
-    moves: Vec<Move>,
+    moves: Vec<PlannedCommit>,
     outcomes: Vec<Outcome>,
 }
 
@@ -101,14 +103,14 @@ enum State {
     /// The push has landed. If it added to the holds, a read must show that it won.
     Confirm(Attempt, Landing),
     /// That read, which is this view, showed that it did not.
-    Withdraw(Vec<Move>, Landing, View, Option<Conflict>),
+    Withdraw(Vec<PlannedCommit>, Landing, View, Option<Conflict>),
     /// It stands: note it, and report it or go on to what must follow.
     Settle(Attempt),
     Done(Vec<Outcome>),
 }
 
 impl<B: Backend> Transaction<'_, B> {
-    fn run(&mut self, fetched: Option<View>) -> Step<Vec<Outcome>> {
+    fn run(&mut self, fetched: Option<View>) -> TransactionResult<Vec<Outcome>> {
         let mut state = self.start(fetched)?;
         loop {
             state = match state {
@@ -123,7 +125,7 @@ impl<B: Backend> Transaction<'_, B> {
         }
     }
 
-    fn start(&mut self, fetched: Option<View>) -> Step<State> {
+    fn start(&mut self, fetched: Option<View>) -> TransactionResult<State> {
         if fetched.is_none()
             && let Some(view) = self.trusted_view()?
         {
@@ -134,7 +136,7 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Plan(fetched.map_or_else(|| self.backend.fetch(self.request), Ok)?))
     }
 
-    fn plan(&mut self, view: View) -> Step<State> {
+    fn plan(&mut self, view: View) -> TransactionResult<State> {
         if self.attempts == ATTEMPTS {
             return Err(Refusal::RaceLost(self.request.records[0].clone()).into());
         }
@@ -153,8 +155,9 @@ impl<B: Backend> Transaction<'_, B> {
             return Ok(State::Plan(view));
         }
         self.attempts += 1;
-        let mut moves = planned?.into_iter().map(|plan| self.write(plan, &view)).collect::<Step<Vec<_>>>()?;
-        for Move { plan, commit } in &moves {
+        let mut moves =
+            planned?.into_iter().map(|plan| self.write(plan, &view)).collect::<TransactionResult<Vec<_>>>()?;
+        for PlannedCommit { plan, commit } in &moves {
             let (record, added, dropped) = (&plan.claim.record, plan.added.len(), plan.dropped.len());
             debug!(attempt = self.attempts, %commit, added, dropped, "decided: {record} is to be {:?}", plan.act);
         }
@@ -167,7 +170,7 @@ impl<B: Backend> Transaction<'_, B> {
         })
     }
 
-    fn push(&mut self, attempt: Attempt) -> Step<State> {
+    fn push(&mut self, attempt: Attempt) -> TransactionResult<State> {
         self.has_fetched = true;
         let moves = &attempt.moves;
         let lane = self.lane.filter(|_| self.atomic && moves.iter().all(|made| made.plan.trusted_until.is_some()));
@@ -189,7 +192,7 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Confirm(attempt, landing))
     }
 
-    fn confirm(&self, mut attempt: Attempt, landing: Landing) -> Step<State> {
+    fn confirm(&self, mut attempt: Attempt, landing: Landing) -> TransactionResult<State> {
         let Some(addition) = self.unproven(&attempt.moves, &landing) else {
             debug!("the push continued a confirmed hold and added nothing, so it needs no confirming read");
             return Ok(State::Settle(attempt));
@@ -222,11 +225,11 @@ impl<B: Backend> Transaction<'_, B> {
 
     fn withdraw(
         &mut self,
-        moves: Vec<Move>,
+        moves: Vec<PlannedCommit>,
         landing: &Landing,
         view: &View,
         conflict: Option<Conflict>,
-    ) -> Step<State> {
+    ) -> TransactionResult<State> {
         debug!("contested, so the push is withdrawn");
         self.take_back(moves, landing, view)?;
         self.achieved = None;
@@ -243,9 +246,9 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Plan(view))
     }
 
-    fn settle(&mut self, Attempt { view, moves, mut outcomes, .. }: Attempt) -> Step<State> {
+    fn settle(&mut self, Attempt { view, moves, mut outcomes, .. }: Attempt) -> TransactionResult<State> {
         // A later withdrawal keeps only what is noted, so nothing else may be reported.
-        let own = |made: &Move| Some(made.commit).filter(|_| made.plan.act != Act::HandedOver);
+        let own = |made: &PlannedCommit| Some(made.commit).filter(|_| made.plan.act != Act::HandedOver);
         let noted = moves.iter().try_for_each(|made| self.backend.note(made.record(), own(made)));
         noted.map_err(|cause| Failure::Unknown("the reservation stands, but this copy could not note it", cause))?;
         if let Some(first) = self.achieved.take() {

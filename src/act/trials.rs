@@ -5,20 +5,21 @@ use std::collections::BTreeSet;
 use chrono::Utc;
 
 use super::session::Session;
-use crate::claim::outcome::Outcome;
-use crate::claim::policy::Policy;
-use crate::claim::trial::{Trial, Trials};
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::trial::{Trial, Trials};
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
 use crate::error::Result;
 use crate::report::Event;
 use crate::view::{Judged, Scope};
-use crate::work::{Here, TrialMerger};
+use crate::work::{CurrentBranch, TrialMerger};
 
 impl Session<'_> {
     /// Conflicts in shared files are left out: the team has chosen to live with those.
     pub(super) fn try_merging(
         &self,
-        here: &Here<'_>,
+        here: &CurrentBranch<'_>,
         changed: BTreeSet<String>,
         rivals: &[&Reservation],
         view: &View,
@@ -27,10 +28,10 @@ impl Session<'_> {
             return Ok(Trials::new());
         }
         let claims = Vec::from_iter(rivals.iter().filter_map(|tip| tip.claim()));
-        self.fetcher.fetch_branches_of(&claims, &view.dialect, view.policy == Policy::Conflict)?;
+        self.fetcher.fetch_branches_of(&claims, &view.id_rules, view.policy == OverlapPolicy::Conflict)?;
         let (merger, mut shared, mut trials) = (TrialMerger::new(here, changed)?, view.shared.clone(), Trials::new());
         for rival in rivals {
-            let mut trial = merger.against_hold(rival, &view.dialect)?;
+            let mut trial = merger.against_hold(rival, &view.id_rules)?;
             if let Trial::Made(merging) = &mut trial {
                 self.checkout().learn_attributes(&mut shared, &merging.conflicts)?;
                 merging.conflicts.retain(|path| !shared.contains(path));
@@ -44,10 +45,11 @@ impl Session<'_> {
     pub fn repeat_trials(&self, outcome: &Outcome) {
         let repeat = || -> Result<()> {
             let (checkout, record, now) = (self.checkout(), &outcome.claim.record, Utc::now());
-            if checkout.settings()?.overlap.get()? != Policy::Conflict {
+            if checkout.settings()?.overlap.get()? != OverlapPolicy::Conflict {
                 return Ok(());
             }
-            let view = View { policy: Policy::Conflict, ..checkout.judged_view(Scope::All(&[]), Judged::Held, now)? };
+            let view =
+                View { policy: OverlapPolicy::Conflict, ..checkout.judged_view(Scope::All(&[]), Judged::Held, now)? };
             let is_just_tried =
                 |tip: &Reservation| outcome.allowed.iter().any(|overlap| overlap.by.record == tip.record);
             let sharings = view.sharings(now);
@@ -59,7 +61,7 @@ impl Session<'_> {
             if partners.is_empty() {
                 return Ok(());
             }
-            let here = Here::of(checkout)?.for_record(record)?;
+            let here = CurrentBranch::of(checkout)?.for_record(record)?;
             let trials =
                 self.try_merging(&here, here.changed(&view, &self.me)?.into_iter().collect(), &partners, &view)?;
             for tip in partners {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use chrono::{TimeDelta, Utc};
 
 use super::Session;
-use crate::claim::closing::Closing;
-use crate::claim::decide::{Act, Refusal};
-use crate::claim::outcome::Outcome;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
+use crate::claim::data::closing::Closing;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Act;
+use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
 use crate::text::{Time, span};

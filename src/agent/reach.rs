@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use soft_canonicalize::soft_canonicalize;
 
 use super::payload::Touch;
-use crate::claim::path::RepoPath;
+use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
 use crate::git::TrustedClone;
 use crate::sys::files;

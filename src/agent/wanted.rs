@@ -7,8 +7,8 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use crate::claim::lease;
-use crate::claim::path::RepoPath;
+use crate::claim::data::lease;
+use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
 use crate::local::Checkout;
 use crate::report::safe;

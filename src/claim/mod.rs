@@ -1,27 +1,11 @@
-//! The rules, as pure functions. Nothing here does I/O or reads a clock.
+//! What a reservation is, and the rules for who may have one. Nothing here does I/O or reads a clock.
+//!
+//! `data` has the types: ids, paths, the commit message, and the [`data::view::View`] of what a fetch showed. `rules`
+//! has the pure functions that decide things from those types. `data` never imports from `rules`, and within each
+//! folder no two files import each other.
 
-pub mod branch;
-pub mod closing;
-pub mod conflict;
-pub mod decide;
-pub mod details;
-pub mod fold;
-pub mod grow;
-pub mod holder;
-pub mod land_message;
-pub mod lease;
-pub mod log;
-pub mod merge_message;
-pub mod message;
-pub mod outcome;
-pub mod ownership;
-pub mod path;
-pub mod policy;
-pub mod record;
-pub mod request;
-pub mod shared;
-pub mod trial;
-pub mod view;
+pub mod data;
+pub mod rules;
 
 #[cfg(test)]
 pub mod testing {

@@ -296,14 +296,14 @@ pub enum Implement {
     /// It renews once half the lease has passed, and otherwise pushes nothing. Once the work is merged it releases the
     /// record and removes the worktree and branch, but never unsaved work. Any step may be repeated.
     #[command(after_help = "Examples:\n  git abcd implement step\n  git abcd implement step iss-42 --land")]
-    Step(Step),
+    Step(StepArgs),
     /// Claim a record among the agents that share this checkout; no network
     #[command(after_help = "Example:\n  git abcd implement claim iss-42 --as reviewer")]
     Claim(Claim),
 }
 
 #[derive(Args)]
-pub struct Step {
+pub struct StepArgs {
     /// The lane's record; not needed inside a lane, or with only one
     pub id: Option<String>,
     /// The work is done: publish the lane behind the fence, and open its pull request

@@ -3,8 +3,8 @@
 use super::args::{self, Cli, Command, Implement};
 use super::output::{self, GOOD, Output, paint};
 use super::{hook, manual, mcp, text, usage};
-use crate::claim::decide::Act;
-use crate::claim::record::RecordId;
+use crate::claim::data::record::RecordId;
+use crate::claim::rules::plan::Act;
 use crate::error::{Code, Error, Result};
 use crate::lane::Finish;
 use crate::lane::drain::LaneResult;

@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 
 use super::args::Cli;
 use super::output::Output;
-use crate::claim::record::RecordId;
+use crate::claim::data::record::RecordId;
 use crate::error::Error;
 use crate::text::{join, quoted};
 

@@ -13,8 +13,8 @@ use chrono::Utc;
 use tracing::debug;
 
 pub use self::mirror::Mirror;
-use crate::claim::record::RecordId;
-use crate::claim::view::View;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo, Runner};
 use crate::local::Place;
@@ -49,7 +49,7 @@ impl Refused {
 }
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct PushDecision {
     pub refused: Vec<Refused>,
     pub warnings: Vec<String>,
     /// Whether the push is reservation housekeeping alone, which other hooks are spared.
@@ -105,8 +105,8 @@ impl Gate {
     }
 
     /// An error means that it could not tell, and the push must not go.
-    pub fn judge(&self, updates: &[Update]) -> Result<Verdict> {
-        let mut verdict = Verdict { exempt: !updates.is_empty(), ..Verdict::default() };
+    pub fn judge(&self, updates: &[Update]) -> Result<PushDecision> {
+        let mut verdict = PushDecision { exempt: !updates.is_empty(), ..PushDecision::default() };
         let mut code = Vec::new();
         for update in updates {
             if let Some(new) = update.new

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Refused, Update, Verdict};
-use crate::claim::conflict::{Overlap, not_reserved};
-use crate::claim::view::View;
+use super::{PushDecision, Refused, Update};
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::not_reserved;
 use crate::error::Result;
 use crate::local::{Checkout, Enforcement};
 use crate::report::Wording;
@@ -24,7 +25,7 @@ struct Rule {
     breaches: fn(&View, &Wording, &[String]) -> Vec<String>,
 }
 
-pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verdict) -> Result<()> {
+pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut PushDecision) -> Result<()> {
     let settings = checkout.settings()?;
     let mut rules = vec![
         Rule {
@@ -57,7 +58,7 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Verd
     Ok(())
 }
 
-fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut Verdict) -> Result<()> {
+fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut PushDecision) -> Result<()> {
     let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
     let mut view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
     if view.held(wording.now).next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
@@ -90,6 +91,6 @@ fn trespasses(view: &View, wording: &Wording, changed: &[String]) -> Vec<String>
 fn unreserved(view: &View, wording: &Wording, changed: &[String]) -> Vec<String> {
     let own = view.held(wording.now).filter(|tip| wording.is_this_copy(tip));
     let mut paths = not_reserved(view, own, changed);
-    paths.retain(|path| !(view.dialect.has_ledger && path.as_str().starts_with(LEDGER)));
+    paths.retain(|path| !(view.id_rules.has_ledger && path.as_str().starts_with(LEDGER)));
     Vec::from_iter((!paths.is_empty()).then(|| some_of(&paths, 10)))
 }

@@ -9,7 +9,7 @@ use super::remote::Remote;
 use super::repo::Repo;
 use super::runner::Runner;
 use crate::error::Result;
-use crate::sys::sharing::Sharing;
+use crate::sys::sharing::SharedPermissions;
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
@@ -99,8 +99,8 @@ impl Config {
         format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
     }
 
-    pub(super) fn sharing(&self) -> Option<Sharing> {
-        Sharing::parse(self.get("core.sharedrepository")?)
+    pub(super) fn sharing(&self) -> Option<SharedPermissions> {
+        SharedPermissions::parse(self.get("core.sharedrepository")?)
     }
 
     /// `url` after the longest rule of this kind, `insteadof` or `pushinsteadof`, if any matches.

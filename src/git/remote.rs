@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::config::Config;
 use super::repo::Repo;
-use crate::claim::record::RecordId;
+use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::files;

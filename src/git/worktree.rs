@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
-use crate::claim::branch::is_branch_name;
+use crate::claim::data::branch::is_branch_name;
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::files;

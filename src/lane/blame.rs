@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::resolve::OUR_TRAILER;
 use super::stored::Lane;
 use super::{Lanes, worktree};
-use crate::claim::record::RecordId;
+use crate::claim::data::record::RecordId;
 use crate::error::{Code, Result};
 use crate::gate::receipt;
 use crate::git::Repo;

@@ -4,10 +4,10 @@ use chrono::Utc;
 
 use super::Lanes;
 use super::stored::{Lane, Opener};
-use crate::claim::outcome::Outcome;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error, Result};
 use crate::ledger::{Item, Read, pick};
 use crate::report::Event;

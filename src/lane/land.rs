@@ -10,12 +10,12 @@ use super::Lanes;
 use super::resolve::{Finish, closing_words, harmless};
 use super::stored::{Lane, Stage};
 use crate::act::{Failure, Session};
-use crate::claim::branch::WorkBranch;
-use crate::claim::decide::Refusal;
-use crate::claim::outcome::Outcome;
-use crate::claim::record::{RecordId, RecordKind};
-use crate::claim::request::{Request, Verb};
-use crate::claim::view::View;
+use crate::claim::data::branch::WorkBranch;
+use crate::claim::data::record::{RecordId, RecordKind};
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error, Result};
 use crate::forge::{GitHub, PullRequest, PullState};
 use crate::gate::receipt;
@@ -25,7 +25,7 @@ use crate::object::ObjectId;
 use crate::report::{Awaits, Event};
 use crate::text::quoted;
 use crate::view::{DefaultBranch, Scope};
-use crate::work::Here;
+use crate::work::CurrentBranch;
 
 impl Lanes<'_> {
     pub fn land(&self, record: &RecordId, finish: &Finish) -> Result<Lane> {
@@ -119,7 +119,8 @@ impl Lanes<'_> {
 
     fn publish(&self, lane: &mut Lane, inside: &Checkout, head: ObjectId, replaces: Option<ObjectId>) -> Result<()> {
         // First alone, so that the lease cannot lapse while a pre-push hook runs the tests.
-        let merging = Here::of(inside)?.committed(&inside.view(Scope::All(&[]), Utc::now())?, &self.session.me)?;
+        let merging =
+            CurrentBranch::of(inside)?.committed(&inside.view(Scope::All(&[]), Utc::now())?, &self.session.me)?;
         self.fence(&self.session, lane, Some(merging), None)?;
         (lane.stage, lane.head) = (Stage::Landing, Some(head));
         lane.save(&self.checkout().state)?;

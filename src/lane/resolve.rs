@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::stored::Lane;
 use super::{Lanes, worktree};
-use crate::claim::closing::Tracker;
-use crate::claim::record::{RecordId, RecordKind, canonical};
-use crate::claim::view::LedgerFile;
+use crate::claim::data::closing::Tracker;
+use crate::claim::data::record::{RecordId, RecordKind, canonical};
+use crate::claim::data::view::LedgerFile;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::ledger::document::Document;

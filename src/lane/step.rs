@@ -4,12 +4,13 @@ use chrono::Utc;
 
 use super::Lanes;
 use super::stored::{Lane, Opener, Stage};
-use crate::claim::branch::WorkBranch;
-use crate::claim::decide::Act;
-use crate::claim::outcome::Outcome;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::branch::WorkBranch;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Act;
 use crate::error::{Code, Error, Result};
 use crate::forge::{GitHub, PullRequest, PullState};
 use crate::object::ObjectId;
@@ -35,7 +36,8 @@ impl Lanes<'_> {
             lane.footprint = footprint.clone().unwrap_or_default();
             lane.save(state)?;
         }
-        let named = Request { branch: WorkBranch::new(&lane.branch(), false), goes_on: true, ..request.clone() };
+        let named =
+            Request { branch: WorkBranch::new(&lane.branch(), false), skip_merge_check: true, ..request.clone() };
         let outcome = match self.session.perform_one(&named) {
             Err(error) if error.code != Code::UnknownOutcome => {
                 earlier.map_or_else(|| lane.forget(state), |earlier| earlier.save(state))?;

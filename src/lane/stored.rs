@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::claim::branch::is_branch_name;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
+use crate::claim::data::branch::is_branch_name;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo, top_of};
 use crate::local::json_settings::user_dir;
@@ -193,7 +193,11 @@ impl Lane {
 
     /// A request for its hold.
     pub fn request(&self, verb: Verb) -> Request {
-        Request { allow_own_overlap: self.allow_own_overlap, goes_on: true, ..Request::new(&self.record, verb) }
+        Request {
+            allow_own_overlap: self.allow_own_overlap,
+            skip_merge_check: true,
+            ..Request::new(&self.record, verb)
+        }
     }
 
     pub fn branch(&self) -> String {

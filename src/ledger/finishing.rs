@@ -7,7 +7,7 @@ use once_cell::sync::Lazy;
 use regex::{Captures, Regex};
 
 use super::document::Document;
-use crate::claim::path::RepoPath;
+use crate::claim::data::path::RepoPath;
 use crate::text::{decode, grammar};
 
 pub const IMPACTS: [&str; 4] = ["additive", "breaking", "fix", "internal"];

@@ -7,9 +7,9 @@ use once_cell::unsync::OnceCell;
 
 use super::document::Document;
 use super::stated_paths;
-use crate::claim::path::RepoPath;
-use crate::claim::record::{RecordId, canonical};
-use crate::claim::view::{LedgerFile, View};
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::{RecordId, canonical};
+use crate::claim::data::view::{LedgerFile, View};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::local::FILE_LIMIT;

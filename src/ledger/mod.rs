@@ -10,7 +10,7 @@ use chrono::Utc;
 
 pub use self::items::{Item, Ledger, Read};
 use self::pick::{Filter, Picks};
-use crate::claim::view::View;
+use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::local::Checkout;
 use crate::view::DefaultBranch;

@@ -6,13 +6,15 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde::Serialize;
 
 use super::items::{Facts, Item};
-use crate::claim::conflict::{Conflict, Overlap, overlaps};
-use crate::claim::decide::{Refusal, check_size};
-use crate::claim::holder::CopyKey;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::shared::SharedFiles;
-use crate::claim::view::{LedgerFile, View};
+use crate::claim::data::holder::CopyKey;
+use crate::claim::data::overlap::{Overlap, overlaps};
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::shared::SharedFiles;
+use crate::claim::data::view::{LedgerFile, View};
+use crate::claim::rules::conflict::Conflict;
+use crate::claim::rules::decide::check_size;
+use crate::claim::rules::refusal::Refusal;
 use crate::text::{Time, excerpt};
 
 pub const NO_SEVERITY: &str = "none";

@@ -2,7 +2,7 @@
 //!
 //! `exists` says whether a path is on the default branch. Errors complete a sentence about the file.
 
-use crate::claim::path::{RepoPath, distinct};
+use crate::claim::data::path::{RepoPath, distinct};
 use crate::text::excerpt;
 
 type Exists<'a> = &'a dyn Fn(&str) -> bool;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::settings::Settings;
 use super::state::LocalState;
-use crate::claim::closing::Tracker;
+use crate::claim::data::closing::Tracker;
 use crate::error::{Code, Error, Result};
 use crate::git::{Location, Remote, Repo, Runner};
 use crate::sys::{files, os_string};

@@ -4,8 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use super::state::{LocalState, ROOT};
-use crate::claim::holder::CopyKey;
-use crate::claim::record::RecordId;
+use crate::claim::data::holder::CopyKey;
+use crate::claim::data::record::RecordId;
 use crate::error::{OnFile, Result};
 use crate::git::{Repo, digest};
 use crate::object::ObjectId;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::json_settings::{USER_FILE, user_dir};
 use super::settings::Settings;
-use crate::claim::holder::{Holder, is_agents_name, is_machine};
+use crate::claim::data::holder::{Holder, is_agents_name, is_machine};
 use crate::error::{Code, Error, Result};
 use crate::git::{Config, Repo, Runner};
 use crate::object::{Authorship, Signature};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Map, Value};
 
-use crate::claim::holder::Holder;
+use crate::claim::data::holder::Holder;
 use crate::error::{Code, Error, Result};
 use crate::sys::files;
 use crate::text::{decode, quoted};

@@ -8,12 +8,12 @@ use super::json_settings::JsonSettings;
 use super::sources::SetBy::{Person, Team};
 use super::sources::{Key, Listed, Setting, Sources};
 use super::team_file::TeamFile;
-use crate::claim::branch::is_branch_name;
-use crate::claim::holder::Holder;
-use crate::claim::land_message::LandMessage;
-use crate::claim::lease::{LONGEST, Lease, parse_duration};
-use crate::claim::policy::Policy;
-use crate::claim::record::is_tracker_key;
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::branch::is_branch_name;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::land_message::LandMessage;
+use crate::claim::data::lease::{LONGEST, Lease, parse_duration};
+use crate::claim::data::record::is_tracker_key;
 use crate::error::{Code, Error, Result};
 use crate::git::{Config, ConnectionSharing, Remote, Repo};
 
@@ -64,7 +64,7 @@ pub struct Settings {
     /// Set where the team does not merge into the remote's own default branch.
     pub default_branch: Setting<Option<String>>,
     pub lease: Setting<TimeDelta>,
-    pub overlap: Setting<Policy>,
+    pub overlap: Setting<OverlapPolicy>,
     pub footprints: Setting<Enforcement>,
     pub unreserved: Setting<Enforcement>,
     pub edits: Setting<Edits>,
@@ -124,7 +124,11 @@ impl Settings {
             }),
             overlap: from.strictest(
                 "abcd.overlap",
-                &[("refuse", Policy::Refuse), ("conflict", Policy::Conflict), ("warn", Policy::Warn)],
+                &[
+                    ("refuse", OverlapPolicy::Refuse),
+                    ("conflict", OverlapPolicy::Conflict),
+                    ("warn", OverlapPolicy::Warn),
+                ],
             ),
             footprints: from.choice(
                 "abcd.footprints",

@@ -1,6 +1,6 @@
 //! `.abcdconfig` on the default branch: the settings that a team shares.
 
-use crate::claim::branch::is_branch_name;
+use crate::claim::data::branch::is_branch_name;
 use crate::error::{Code, Error, Result};
 use crate::git::{Config, Repo};
 use crate::object::Kind;

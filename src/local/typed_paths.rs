@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 use super::checkout::Checkout;
-use crate::claim::path::{RepoPath, distinct};
-use crate::claim::record::RecordId;
+use crate::claim::data::path::{RepoPath, distinct};
+use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::files;

@@ -1,13 +1,13 @@
 //! What an agent should know as its session starts, from the disk.
 
 use super::context::Context;
-use crate::claim::view::Reservation;
+use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
 use crate::local::Edits;
 use crate::report::Wording;
 use crate::view::freshness::Age;
 use crate::view::{Judged, Scope};
-use crate::work::Here;
+use crate::work::CurrentBranch;
 
 pub struct Briefing {
     /// The holds for this worktree, and all the rest. The newest come first.
@@ -22,7 +22,7 @@ pub struct Briefing {
 pub fn briefing(context: &Context<'_>) -> Result<Briefing> {
     let checkout = context.checkout()?;
     let (here, wording) =
-        (Here::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
+        (CurrentBranch::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
     let view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
     let mut held = Vec::from_iter(view.held(wording.now).cloned());
     held.sort_by_key(|tip| std::cmp::Reverse(tip.term().claimed_at));

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::context::Context;
 use super::input;
 use super::rows::OverlapRow;
-use crate::claim::path::{PathKey, RepoPath};
-use crate::claim::view::Reservation;
+use crate::claim::data::path::{PathKey, RepoPath};
+use crate::claim::data::reservation::Reservation;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::local::typed_paths::TypedPaths;
@@ -17,7 +17,7 @@ use crate::report::Wording;
 use crate::text::quoted;
 use crate::view::freshness::Age;
 use crate::view::{Judged, Scope, Trees};
-use crate::work::Here;
+use crate::work::CurrentBranch;
 
 /// The paths to ask about.
 pub enum Paths {
@@ -52,7 +52,7 @@ pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
     let (repo, wording) = (&checkout.repo, Wording::for_person(checkout)?);
     let mut view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
     let mut is_everything = false;
-    let here = Here::of(checkout)?;
+    let here = CurrentBranch::of(checkout)?;
     let mut paths = match &asked.paths {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
         Paths::Changed => here.changed(&view, &wording.viewer)?,
@@ -80,7 +80,7 @@ pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
         let (holder, branch) =
             (asked.holder.as_deref().map(input::holder).transpose()?, branch.trim_start_matches("refs/heads/"));
         let is_its = |tip: &&Reservation| {
-            tip.claim().is_some_and(|claim| view.dialect.is_for_pull_request(claim, branch, holder.as_ref()))
+            tip.claim().is_some_and(|claim| view.id_rules.is_for_pull_request(claim, branch, holder.as_ref()))
         };
         let own = Vec::from_iter(view.held(wording.now).filter(is_its));
         let covered = Vec::from_iter(own.iter().flat_map(|tip| tip.footprint()).map(RepoPath::key));

@@ -8,17 +8,18 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::rows::Row;
-use crate::claim::conflict::overlaps;
-use crate::claim::lease::KEPT;
-use crate::claim::record::RecordId;
-use crate::claim::trial::{Trial, touches};
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::lease::KEPT;
+use crate::claim::data::overlap::overlaps;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::trial::{Trial, touches};
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::report::{Event, Wording, redact};
 use crate::view::freshness::Age;
-use crate::view::{DefaultBranch, Fetcher, Judged, Published, Scope};
-use crate::work::{Here, TrialMerger};
+use crate::view::{DefaultBranch, Fetcher, Judged, RemoteBranches, Scope};
+use crate::work::{CurrentBranch, TrialMerger};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
@@ -89,7 +90,7 @@ impl Other {
 pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
     let checkout = context.checkout()?;
     let mut view = if offline { checkout.view(Scope::All(&[]), Utc::now())? } else { fetch(&context.fetcher()?)? };
-    let (wording, here) = (Wording::for_person(checkout)?, Here::of(checkout)?);
+    let (wording, here) = (Wording::for_person(checkout)?, CurrentBranch::of(checkout)?);
     checkout.judge(&mut view, Judged::Recent, wording.now)?;
     let changed = here.changed(&view, &wording.viewer)?;
     checkout.learn_attributes(&mut view.shared, &changed)?;
@@ -108,9 +109,9 @@ pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
     let seen =
         BTreeSet::<RecordId>::from_iter(local.chain(here.hold(&view, &wording.viewer)?).map(|tip| tip.record.clone()));
     let is_at_work = |tip: &&Reservation| tip.is_held(wording.now) || tip.left_unmerged(wording.now).is_some();
-    let published = Published::of(checkout)?;
+    let published = RemoteBranches::of(checkout)?;
     for tip in view.reservations.values().filter(is_at_work).filter(|tip| !seen.contains(&tip.record)) {
-        let trial = merger.against_hold(tip, &view.dialect)?;
+        let trial = merger.against_hold(tip, &view.id_rules)?;
         let met = overlaps(&view.shared, [tip].into_iter(), &changed);
         let is_partial = matches!(&trial, Trial::Made(merging)
             if merging.conflicts.is_empty() && met.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str())));
@@ -120,7 +121,7 @@ pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
         }
         let branch = match tip.claim() {
             Some(claim) if claim.details.branch.is_none() => {
-                published.names_for(claim, &view.dialect)?.into_iter().next()
+                published.names_for(claim, &view.id_rules)?.into_iter().next()
             }
             claim => claim.and_then(|claim| Some(claim.details.branch.clone()?.name)),
         };
@@ -137,11 +138,11 @@ fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
     let (view, now) = (fetcher.fetch(&[], false)?, Utc::now());
     let recent = view.reservations.values().filter(|tip| tip.liveness(now).expiry >= now - KEPT);
     let claims = Vec::from_iter(recent.filter_map(Reservation::open_claim));
-    fetcher.fetch_branches_of(&claims, &view.dialect, view.dialect.has_ledger).map(|()| view)
+    fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger).map(|()| view)
 }
 
 fn in_worktree(other: &Checkout, merger: &TrialMerger<'_>, view: &View, reader: &Wording) -> Result<Other> {
-    let (there, wording) = (Here::of(other)?, Wording::for_person(other)?);
+    let (there, wording) = (CurrentBranch::of(other)?, Wording::for_person(other)?);
     let trial = merger.against_worktree(&there, there.changed(view, &wording.viewer)?.into_iter().collect())?;
     Ok(Other {
         reservation: there.hold(view, &wording.viewer)?.map(|tip| Row::new(tip.clone(), reader)),

@@ -8,12 +8,13 @@ use super::context::Context;
 use super::follow::Follow;
 use super::input;
 use crate::agent::{Edit, Wanted};
-use crate::claim::conflict::Overlap;
-use crate::claim::lease::is_half_spent;
-use crate::claim::path::{RepoPath, common, distinct, uncovered};
-use crate::claim::policy::Policy;
-use crate::claim::shared::SharedFiles;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::lease::is_half_spent;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::path::{RepoPath, common, distinct, uncovered};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::SharedFiles;
+use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::{Checkout, Edits};
@@ -21,8 +22,8 @@ use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::text::span;
 use crate::view::freshness::{self, Age};
-use crate::view::{Judged, Merges, Published, holds_around};
-use crate::work::Here;
+use crate::view::{Judged, Merges, RemoteBranches, holds_around};
+use crate::work::CurrentBranch;
 
 /// How long all the waiting of one hook may take, for the remote and for locks.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -43,7 +44,7 @@ pub struct Rivals {
     pub refused: Vec<Overlap>,
     /// Those that `abcd.overlap` lets go.
     pub allowed: Vec<Overlap>,
-    pub policy: Policy,
+    pub policy: OverlapPolicy,
     /// Whether the person is to decide.
     pub asks: bool,
     pub view: Age,
@@ -103,7 +104,7 @@ fn look_at(checkout: &Checkout, edit: &Edit, mode: Edits, holds: Vec<Reservation
     let (mut found, mut seen) = (Vec::new(), None);
     if let Some(mut view) = checkout.view_around(holds, now)? {
         let (here, wording) =
-            (Here::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
+            (CurrentBranch::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
         checkout.judge(&mut view, Judged::Held, now)?;
         checkout.learn_attributes(&mut view.shared, &paths)?;
         found = wording.viewer.held_elsewhere(&view, &paths, now, |record| here.has(record));
@@ -137,17 +138,17 @@ fn exempt(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
 
 fn rule_on(checkout: &Checkout, found: Vec<Overlap>, view: &View, wording: Wording, mode: Edits) -> Result<Rivals> {
     let policy = checkout.settings()?.overlap.get()?;
-    let (published, merges) = (Published::of(checkout)?, Merges::of(checkout)?);
+    let (published, merges) = (RemoteBranches::of(checkout)?, Merges::of(checkout)?);
     let is_published = |overlap: &Overlap| {
-        let tips = overlap.by.claim().and_then(|claim| published.tips_for(claim, &view.dialect).ok());
+        let tips = overlap.by.claim().and_then(|claim| published.tips_for(claim, &view.id_rules).ok());
         tips.iter().flatten().any(|tip| {
             published.is_gone(&tip.name).is_ok_and(|is_gone| !is_gone)
                 && merges.as_ref().is_none_or(|merges| !merges.has(tip.commit))
         })
     };
-    let (allowed, refused) = found
-        .into_iter()
-        .partition(|overlap| policy == Policy::Warn || (policy == Policy::Conflict && is_published(overlap)));
+    let (allowed, refused) = found.into_iter().partition(|overlap| {
+        policy == OverlapPolicy::Warn || (policy == OverlapPolicy::Conflict && is_published(overlap))
+    });
     Ok(Rivals { refused, allowed, policy, asks: mode == Edits::Ask, view: Age::of(checkout)?, wording })
 }
 
@@ -165,7 +166,7 @@ fn reserve(context: &Context<'_>, edit: &Edit, own: &Wanted) -> Result<()> {
     let follow = Follow {
         edited: distinct(needed.iter().chain(all.iter().flat_map(|wanted| &wanted.files)).cloned()),
         // Under any other policy the edit may go ahead without some of its files.
-        needed: if checkout.settings()?.overlap.get()? == Policy::Refuse { needed } else { Vec::new() },
+        needed: if checkout.settings()?.overlap.get()? == OverlapPolicy::Refuse { needed } else { Vec::new() },
         lease: input::lease(context, None)?,
         ..Follow::default()
     };

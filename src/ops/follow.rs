@@ -3,18 +3,19 @@
 use chrono::Utc;
 
 use crate::act::Session;
-use crate::claim::decide::Refusal;
-use crate::claim::lease::Lease;
-use crate::claim::message::Claim;
-use crate::claim::outcome::Outcome;
-use crate::claim::path::{RepoPath, distinct, uncovered};
-use crate::claim::record::RecordId;
-use crate::claim::request::{Growth, Request, Verb};
-use crate::claim::view::{Reservation, View, Work};
+use crate::claim::data::lease::Lease;
+use crate::claim::data::message::Claim;
+use crate::claim::data::path::{RepoPath, distinct, uncovered};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Growth, Request, Verb};
+use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
 use crate::view::{Merges, Scope};
-use crate::work::{Changed, Here, WorkFile};
+use crate::work::{Changed, CurrentBranch, WorkFile};
 
 /// What is asked, with the paths already checked.
 #[derive(Clone, Default)]
@@ -63,7 +64,7 @@ impl Follow {
 
     pub fn plan(&self, session: &Session<'_>) -> Result<Planned> {
         let (checkout, me, now) = (session.checkout(), &session.me, Utc::now());
-        let here = Here::of(checkout)?;
+        let here = CurrentBranch::of(checkout)?;
         let mut view = checkout.view(Scope::All(self.record.as_slice()), now)?;
         let held = match &self.record {
             Some(record) => {
@@ -77,7 +78,7 @@ impl Follow {
             Some(record) => record,
             None => {
                 // Whose commits are whose, and whether a name is free, need the remote as it is now.
-                let (named, wip) = here.candidates(&view.dialect, me)?;
+                let (named, wip) = here.candidates(&view.id_rules, me)?;
                 let records =
                     self.record.clone().map_or_else(|| named.into_iter().chain([wip]).collect(), |record| vec![record]);
                 view = session.fetch_for(&Request::of(records, Verb::Grow(Box::default())))?;
@@ -177,8 +178,8 @@ impl Follow {
 
 /// The hold's record, unless its work has been merged. Then it is released, so that the next holds only what is not.
 fn unless_merged(session: &Session<'_>, tip: &Reservation, view: &View) -> Result<Option<RecordId>> {
-    let work = Merges::of(session.checkout())?.map(|merges| merges.work_of(tip, &view.dialect, Utc::now()));
-    if !matches!(work, Some(Work::Merged(_))) {
+    let work = Merges::of(session.checkout())?.map(|merges| merges.work_of(tip, &view.id_rules, Utc::now()));
+    if !matches!(work, Some(MergeState::Merged(_))) {
         return Ok(Some(tip.record.clone()));
     }
     session.tell(Event::StartingAfresh(tip.record.clone()));
@@ -191,7 +192,7 @@ fn unless_merged(session: &Session<'_>, tip: &Reservation, view: &View) -> Resul
 
 /// The hold is won, and what cannot be checked must not hide that.
 pub fn warn_if_behind(session: &Session<'_>, outcome: &Outcome) {
-    let behind = Here::of(session.checkout()).and_then(|here| here.behind(&outcome.added)).unwrap_or_default();
+    let behind = CurrentBranch::of(session.checkout()).and_then(|here| here.behind(&outcome.added)).unwrap_or_default();
     if !behind.is_empty() {
         session.tell(Event::Behind(behind));
     }

@@ -8,18 +8,18 @@ use regex::Regex;
 
 use super::context::Context;
 use super::follow::Follow;
-use crate::claim::decide::check_size;
-use crate::claim::details::check_note;
-use crate::claim::holder::Holder;
-use crate::claim::lease::{LONGEST, Lease, parse_duration};
-use crate::claim::record::{MOST_DIGITS, RecordId, RecordKind, canonical};
-use crate::claim::request::{Request, Verb};
+use crate::claim::data::details::check_note;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::lease::{LONGEST, Lease, parse_duration};
+use crate::claim::data::record::{MOST_DIGITS, RecordId, RecordKind, canonical};
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::rules::decide::check_size;
 use crate::error::{Code, Error, Result};
 use crate::local::typed_paths::TypedPaths;
 use crate::report::{Wording, no_footprint, too_large};
 use crate::text::{excerpt, grammar, join, quoted};
 use crate::view::Scope;
-use crate::work::Here;
+use crate::work::CurrentBranch;
 
 /// What every command that takes a new hold accepts.
 #[derive(Default)]
@@ -107,7 +107,7 @@ pub fn holder(name: &str) -> Result<Holder> {
 pub fn record_or_this(context: &Context<'_>, id: Option<&str>) -> Result<RecordId> {
     let Some(id) = id else {
         let checkout = context.checkout()?;
-        return Here::of(checkout)?
+        return CurrentBranch::of(checkout)?
             .record(&checkout.view(Scope::All(&[]), Utc::now())?, &Wording::for_person(checkout)?.viewer);
     };
     record(context, id)

@@ -9,11 +9,12 @@ use serde::{Serialize, Serializer};
 use super::context::Context;
 use super::input;
 use super::rows::{LaneRow, OverlapRow, Row, SharingRow};
-use crate::claim::conflict::not_reserved;
-use crate::claim::holder::Holder;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::view::{State, View};
+use crate::claim::data::holder::Holder;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::State;
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::not_reserved;
 use crate::error::{Error, Result};
 use crate::lane::Lane;
 use crate::ledger;
@@ -25,7 +26,7 @@ use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::view::freshness::Age;
 use crate::view::{Fetcher, Judged, Scope};
-use crate::work::Here;
+use crate::work::CurrentBranch;
 
 #[derive(Serialize)]
 pub struct Listing {
@@ -115,7 +116,7 @@ pub struct ThisBranch {
 
 impl ThisBranch {
     fn of(checkout: &Checkout, view: &mut View, wording: &Wording) -> Result<Option<Self>> {
-        let (here, viewer) = (Here::of(checkout)?, &wording.viewer);
+        let (here, viewer) = (CurrentBranch::of(checkout)?, &wording.viewer);
         // A partial clone may lack what it takes to tell.
         let changed = here.changed(view, viewer).unwrap_or_default();
         checkout.learn_attributes(&mut view.shared, &changed)?;

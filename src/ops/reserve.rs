@@ -12,21 +12,22 @@ use super::input::{self, Hold};
 use super::rows::{ActRow, Row};
 use crate::act::Session;
 use crate::act::wait::{until_free, until_whole};
-use crate::claim::decide::Act;
-use crate::claim::holder::Holder;
-use crate::claim::lease::Phase;
-use crate::claim::outcome::Outcome;
-use crate::claim::path::{common, uncovered};
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::holder::Holder;
+use crate::claim::data::lease::Phase;
+use crate::claim::data::path::{common, uncovered};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Act;
 use crate::error::{Error, Result};
 use crate::local::identity::Identity;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::{Event, Wording};
 use crate::text::Time;
 use crate::view::{Judged, Scope};
-use crate::work::{Changed, Here, WorkFile};
+use crate::work::{Changed, CurrentBranch, WorkFile};
 
 #[derive(Default)]
 pub struct Reserve {
@@ -132,7 +133,7 @@ pub(super) fn on_this_branch(
     perform: impl FnOnce(&Request) -> Result<Vec<Outcome>>,
 ) -> Result<Vec<Outcome>> {
     let (checkout, now) = (session.checkout(), Utc::now());
-    let (here, state) = (Here::of(checkout)?, &checkout.state);
+    let (here, state) = (CurrentBranch::of(checkout)?, &checkout.state);
     let last_view = || checkout.view(Scope::All(&[]), now);
     // A hold that is another branch's already stays so, and a take-over is for the work as it was.
     let is_new_here = matches!(request.verb, Verb::Reserve { footprint: Some(_), .. })
@@ -238,7 +239,7 @@ fn perform(session: &Session<'_>, mut request: Request, fetched: Option<View>) -
     if !request.verb.releases() && WorkFile::records(&checkout.state).len() > 1 {
         let (record, view) =
             (&request.records[0], checkout.view(Scope::Only(&WorkFile::records(&checkout.state)), now)?);
-        request.stacked = Here::of(checkout)?.for_record(record)?.stacked(&view, &session.me, record, now)?;
+        request.stacked = CurrentBranch::of(checkout)?.for_record(record)?.stacked(&view, &session.me, record, now)?;
     }
     session.perform_by(&request, fetched)
 }
@@ -275,7 +276,7 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let (record, session) = (input::record_or_this(context, id)?, context.session()?);
     let mut request = Request::new(&record, Verb::Fence);
     let view = session.fetch_for(&request)?;
-    request.merging = Some(Here::of(session.checkout())?.for_record(&record)?.committed(&view, &session.me)?);
+    request.merging = Some(CurrentBranch::of(session.checkout())?.for_record(&record)?.committed(&view, &session.me)?);
     let outcomes = perform(&session, request, Some(view))?;
     outcomes.iter().for_each(|outcome| session.repeat_trials(outcome));
     Ok(Acts::new(&outcomes, &session))

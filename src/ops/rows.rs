@@ -6,17 +6,18 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::act::Session;
-use crate::claim::conflict::Overlap;
-use crate::claim::decide::Act;
-use crate::claim::grow::Grown;
-use crate::claim::holder::Holder;
-use crate::claim::message::Claim;
-use crate::claim::outcome::Outcome;
-use crate::claim::path::RepoPath;
-use crate::claim::policy::{Excuse, Sharing};
-use crate::claim::record::RecordId;
-use crate::claim::request::Verb;
-use crate::claim::view::{Reservation, State, View};
+use crate::claim::data::allowed::AllowedOverlap;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::message::Claim;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Verb;
+use crate::claim::data::reservation::{Reservation, State};
+use crate::claim::data::view::View;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::{Act, Grown};
+use crate::claim::rules::policy::SharingPair;
 use crate::error::{Error, Result};
 use crate::lane::{Lane, Stage};
 use crate::ledger::pick::{Exclusion, Picks};
@@ -81,7 +82,7 @@ pub struct DetailFields {
     #[serde(skip_serializing_if = "Option::is_none")]
     handed_from: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    overlaps: Vec<Excuse>,
+    overlaps: Vec<AllowedOverlap>,
 }
 
 impl DetailFields {
@@ -91,7 +92,7 @@ impl DetailFields {
             on_fork: details.branch.as_ref().map(|branch| branch.is_on_fork),
             note: details.note.clone(),
             folded: details.folded.clone(),
-            overlaps: details.excuses.clone(),
+            overlaps: details.allowed_overlaps.clone(),
             handed_from: details.handed_from.as_ref().map(|giver| giver.login().to_owned()),
         })
     }
@@ -128,7 +129,7 @@ impl SharingRow {
         let sharings =
             view.sharings(wording.now).into_iter().filter(|sharing| matters(sharing.allowed) || matters(sharing.rival));
         sharings
-            .map(|Sharing { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
+            .map(|SharingPair { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
             .collect()
     }
 }

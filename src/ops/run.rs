@@ -12,15 +12,15 @@ use super::input::{self, Hold};
 use super::reserve::on_this_branch;
 use super::rows::ActRow;
 use crate::act::Session;
-use crate::claim::conflict::not_reserved;
-use crate::claim::outcome::Outcome;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::rules::conflict::not_reserved;
+use crate::claim::rules::outcome::Outcome;
 use crate::error::{OnFile, Result};
 use crate::report::Event;
 use crate::text::Time;
 use crate::view::{Judged, Scope};
-use crate::work::Here;
+use crate::work::CurrentBranch;
 use crate::worker::local_claim::ClaimFile;
 use crate::worker::{Supervised, Worker};
 
@@ -96,7 +96,8 @@ fn grow_under(session: &Session<'_>, follow: &Follow) {
             view.held(now).filter(|tip| Some(&tip.record) == follow.record.as_ref() && session.me.is_this_copy(tip));
         let own = Vec::from_iter(own);
         if !own.is_empty()
-            && !not_reserved(&view, own.into_iter(), &Here::of(checkout)?.changed(&view, &session.me)?).is_empty()
+            && !not_reserved(&view, own.into_iter(), &CurrentBranch::of(checkout)?.changed(&view, &session.me)?)
+                .is_empty()
         {
             let grown = follow.perform(session)?;
             if !grown.added.is_empty() {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use crate::agent::Client;
-use crate::claim::view::DEFAULT_CAP;
+use crate::claim::data::view::DEFAULT_CAP;
 use crate::error::Result;
 use crate::gate::receipt;
 use crate::local::Listed;

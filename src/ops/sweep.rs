@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::context::Context;
 use super::rows::Row;
 use crate::act::sweep::{self, Swept};
-use crate::claim::record::RecordId;
-use crate::claim::view::Reservation;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
 use crate::report::Wording;
 

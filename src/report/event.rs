@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use chrono::TimeDelta;
 
 use super::wording::{MOST_LISTED, Wording, headline};
-use crate::claim::closing::Closing;
-use crate::claim::conflict::Overlap;
-use crate::claim::outcome::Outcome;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::view::Reservation;
+use crate::claim::data::closing::Closing;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error};
 use crate::git::{Notice, Remote};
 use crate::local::typed_paths::Doubt;

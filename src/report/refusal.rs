@@ -1,14 +1,14 @@
 //! Refusals in words, each with its code and the next step.
 
 use super::wording::{Wording, about};
-use crate::claim::conflict::{Conflict, Overlap};
-use crate::claim::decide::Refusal;
-use crate::claim::message::MESSAGE_LIMIT;
-use crate::claim::ownership::Ownership;
-use crate::claim::record::RecordId;
-use crate::claim::request::Verb;
-use crate::claim::trial::Verdict;
-use crate::claim::view::{Reservation, State};
+use crate::claim::data::message::MESSAGE_LIMIT;
+use crate::claim::data::overlap::{Overlap, TrialResult};
+use crate::claim::data::ownership::Ownership;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Verb;
+use crate::claim::data::reservation::{Reservation, State};
+use crate::claim::rules::conflict::Conflict;
+use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error};
 use crate::git::Remote;
 use crate::local::json_settings::{REPOSITORY_FILE, USER_FILE};
@@ -19,7 +19,7 @@ const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what
 const WOULD_MERGE: &str = "they would merge cleanly: --allow-overlap --note TEXT goes ahead, and abcd.overlap = conflict allows all such overlaps";
 
 fn would_merge(found: &[Overlap]) -> bool {
-    found.iter().all(|overlap| matches!(overlap.verdict, Some(Verdict::Clean | Verdict::OnlyFolded)))
+    found.iter().all(|overlap| matches!(overlap.trial_result, Some(TrialResult::Clean | TrialResult::OnlyFolded)))
 }
 
 impl Wording {

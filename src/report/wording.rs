@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 
-use crate::claim::branch::WorkBranch;
-use crate::claim::conflict::Overlap;
-use crate::claim::decide::Act;
-use crate::claim::holder::{CopyKey, Holder};
-use crate::claim::lease::GRACE;
-use crate::claim::outcome::Outcome;
-use crate::claim::ownership::{Ownership, Viewer};
-use crate::claim::path::RepoPath;
-use crate::claim::trial::Verdict;
-use crate::claim::view::Reservation;
+use crate::claim::data::branch::WorkBranch;
+use crate::claim::data::holder::{CopyKey, Holder};
+use crate::claim::data::lease::GRACE;
+use crate::claim::data::overlap::{Overlap, TrialResult};
+use crate::claim::data::ownership::{Ownership, Viewer};
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Act;
 use crate::error::Result;
 use crate::git::{Remote, Repo, Runner};
 use crate::local::identity::{Identity, aliases};
@@ -163,7 +162,7 @@ impl Wording {
                 }
                 _ => format!("{} overlap what is {}", some_of(&paths, MOST_LISTED), self.reserved_by(by)),
             };
-            sentence + &verdicts(same)
+            sentence + &trial_results(same)
         };
         Vec::from_iter(found.chunk_by(|a, b| a.by.record == b.by.record).map(of_one_hold)).join("\n  ")
     }
@@ -182,27 +181,27 @@ impl Wording {
 pub const LACKS_OBJECTS: &str = "this clone lacks history or files; `git fetch --unshallow` brings the one, and `git fetch --refetch --no-filter` the other";
 
 /// What the trial merge with one rival showed, to follow a sentence about these overlaps.
-fn verdicts(same: &[Overlap]) -> String {
+fn trial_results(same: &[Overlap]) -> String {
     let (mut words, mut said) = (String::new(), Vec::new());
-    for verdict in same.iter().filter_map(|overlap| overlap.verdict.as_ref()) {
-        if said.contains(&verdict) {
+    for trial_result in same.iter().filter_map(|overlap| overlap.trial_result.as_ref()) {
+        if said.contains(&trial_result) {
             continue;
         }
-        said.push(verdict);
-        let alike = same.iter().filter(|overlap| overlap.verdict.as_ref() == Some(verdict));
+        said.push(trial_result);
+        let alike = same.iter().filter(|overlap| overlap.trial_result.as_ref() == Some(trial_result));
         let paths = some_of(&Vec::from_iter(alike.map(|overlap| overlap.shared().to_owned())), MOST_LISTED);
         words += "; ";
-        words += &match verdict {
-            Verdict::Clean => "the two merge cleanly".to_owned(),
-            Verdict::OnlyFolded => format!("they hold {paths} only as part of a folded directory"),
-            Verdict::NotChangedHere => format!("this work has not changed {paths} yet"),
-            Verdict::NotChangedThere => format!("they have published no change to {paths}"),
-            Verdict::Unpublished => "their work is not published".to_owned(),
-            Verdict::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),
-            Verdict::Directory => {
+        words += &match trial_result {
+            TrialResult::Clean => "the two merge cleanly".to_owned(),
+            TrialResult::OnlyFolded => format!("they hold {paths} only as part of a folded directory"),
+            TrialResult::NotChangedHere => format!("this work has not changed {paths} yet"),
+            TrialResult::NotChangedThere => format!("they have published no change to {paths}"),
+            TrialResult::Unpublished => "their work is not published".to_owned(),
+            TrialResult::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),
+            TrialResult::Directory => {
                 format!("{paths} is a directory, and only files that both have changed can be shared")
             }
-            Verdict::Conflicts(files) => format!("the two conflict in {}", some_of(files, MOST_LISTED)),
+            TrialResult::Conflicts(files) => format!("the two conflict in {}", some_of(files, MOST_LISTED)),
         };
     }
     words

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::claim::path::RepoPath;
-use crate::claim::shared::{ATTRIBUTE, SharedFiles};
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::shared::{ATTRIBUTE, SharedFiles};
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::view::{DefaultBranch, Trees};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Changes;
-use crate::claim::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
+use crate::claim::data::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
 use crate::error::{Error, Result};
 use crate::forge::{gh_login, hosted};
 use crate::git::Runner;

@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sharing {
+pub enum SharedPermissions {
     /// These bits, as well as those that a file has.
     AtLeast(u32),
     Exactly(u32),
 }
 
 /// The directories that are shared. It is the whole process's, so that no write can forget it.
-static SHARED: Mutex<Vec<(PathBuf, Sharing)>> = Mutex::new(Vec::new());
+static SHARED: Mutex<Vec<(PathBuf, SharedPermissions)>> = Mutex::new(Vec::new());
 
-impl Sharing {
+impl SharedPermissions {
     /// As git reads the setting. `None` leaves all to the umask.
     pub fn parse(value: &str) -> Option<Self> {
         match value.to_ascii_lowercase().as_str() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::default_branch::DefaultBranch;
-use crate::claim::shared::{PathKind, SharedFiles, directories_above};
+use crate::claim::data::shared::{PathKind, SharedFiles, directories_above};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::local::{Checkout, FILE_LIMIT};

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::fetcher::Fetcher;
 use super::freshness;
-use crate::claim::branch::{Dialect, is_branch_name};
-use crate::claim::lease::KEPT;
-use crate::claim::message::Claim;
-use crate::claim::record::RecordId;
+use crate::claim::data::branch::is_branch_name;
+use crate::claim::data::id_rules::IdRules;
+use crate::claim::data::lease::KEPT;
+use crate::claim::data::message::Claim;
+use crate::claim::data::record::RecordId;
 use crate::error::Result;
 use crate::git::Remote;
 use crate::local::Checkout;
@@ -38,7 +39,7 @@ pub struct BranchTip {
     pub commit: ObjectId,
 }
 
-pub struct Published<'a> {
+pub struct RemoteBranches<'a> {
     checkout: &'a Checkout,
     /// By the full name of the tracking ref.
     seen: OnceCell<BTreeMap<String, Seen>>,
@@ -47,7 +48,7 @@ pub struct Published<'a> {
     remote: &'a Remote,
 }
 
-impl<'a> Published<'a> {
+impl<'a> RemoteBranches<'a> {
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
         let (seen, by_record, last_plain_fetch) = Default::default();
         Ok(Self { checkout, seen, by_record, last_plain_fetch, remote: checkout.remote()? })
@@ -67,7 +68,7 @@ impl<'a> Published<'a> {
     }
 
     /// The names under which a hold's work may be on the remote.
-    pub fn names_for(&self, claim: &Claim, dialect: &Dialect) -> Result<Vec<String>> {
+    pub fn names_for(&self, claim: &Claim, id_rules: &IdRules) -> Result<Vec<String>> {
         if let Some(branch) = &claim.details.branch {
             return Ok(Vec::from_iter((!branch.is_on_fork).then(|| branch.name.clone())));
         }
@@ -78,7 +79,7 @@ impl<'a> Published<'a> {
                 BTreeSet::from_iter(self.checkout.repo.refs(&prefix)?.into_iter().map(|(name, _)| name).chain(seen));
             let mut by_record: BTreeMap<RecordId, Vec<String>> = BTreeMap::new();
             for name in names.into_iter().filter(|name| !name.starts_with(Remote::PREFIX) && is_branch_name(name)) {
-                if let Some(record) = dialect.record_of(&name) {
+                if let Some(record) = id_rules.record_of(&name) {
                     by_record.entry(record).or_default().push(name);
                 }
             }
@@ -88,12 +89,12 @@ impl<'a> Published<'a> {
     }
 
     /// The last that was seen of each of those, even if it has been deleted since.
-    pub fn tips_for(&self, claim: &Claim, dialect: &Dialect) -> Result<Vec<BranchTip>> {
+    pub fn tips_for(&self, claim: &Claim, id_rules: &IdRules) -> Result<Vec<BranchTip>> {
         let tip = |name: String| {
             let (tracking, seen) = self.state(&name)?;
             Ok(seen.and_then(|seen| seen.commit).or(tracking).map(|commit| BranchTip { name, commit }))
         };
-        self.names_for(claim, dialect)?.into_iter().filter_map(|name| tip(name).transpose()).collect()
+        self.names_for(claim, id_rules)?.into_iter().filter_map(|name| tip(name).transpose()).collect()
     }
 
     /// Whether the remote is known to lack the branch. A plain fetch leaves its tracking ref, but does not list it.
@@ -112,17 +113,17 @@ impl<'a> Published<'a> {
 impl Fetcher<'_> {
     /// Brings the branches of these holds as they are now. That takes one connection, and for holds that name no
     /// branch one before it to `search` for theirs.
-    pub fn fetch_branches_of(&self, claims: &[&Claim], dialect: &Dialect, search: bool) -> Result<()> {
-        let (published, repo) = (Published::of(self.checkout)?, &self.checkout.repo);
+    pub fn fetch_branches_of(&self, claims: &[&Claim], id_rules: &IdRules, search: bool) -> Result<()> {
+        let (published, repo) = (RemoteBranches::of(self.checkout)?, &self.checkout.repo);
         let mut names = BTreeSet::new();
         for claim in claims {
-            names.extend(published.names_for(claim, dialect)?);
+            names.extend(published.names_for(claim, id_rules)?);
         }
         if search && claims.iter().any(|claim| claim.details.branch.is_none()) {
             let is_wanted = |name: &String| {
                 !name.starts_with(Remote::PREFIX)
                     && is_branch_name(name)
-                    && claims.iter().any(|claim| dialect.is_for(claim, name))
+                    && claims.iter().any(|claim| id_rules.is_for(claim, name))
             };
             names.extend(self.network.branches()?.into_iter().filter(is_wanted));
         }
@@ -131,7 +132,7 @@ impl Fetcher<'_> {
         }
         let (_lock, names, at) = (self.view_lock(Access::Exclusive)?, Vec::from_iter(names), Utc::now());
         let commits = self.network.fetch_branches(&names)?;
-        let mut all = Published::of(self.checkout)?.all_seen().clone();
+        let mut all = RemoteBranches::of(self.checkout)?.all_seen().clone();
         all.retain(|_, seen| seen.at > at - KEPT);
         for (name, commit) in names.iter().zip(commits) {
             let full = published.remote.tracking(name);

@@ -5,10 +5,10 @@ use std::fmt;
 
 use super::attributes::{ATTRIBUTES, attribute_files};
 use super::ledger_dirs::{INTENTS, ISSUES, LedgerDir, SPECS};
-use crate::claim::closing::{Closing, Tracker};
-use crate::claim::lease::GRACE;
-use crate::claim::record::RecordId;
-use crate::claim::view::LedgerFile;
+use crate::claim::data::closing::{Closing, Tracker};
+use crate::claim::data::lease::GRACE;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::view::LedgerFile;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::json_settings::{JsonSettings, REPOSITORY_FILE};

@@ -6,22 +6,23 @@ use std::rc::Rc;
 use chrono::Utc;
 use tracing::debug;
 
-use super::branches::{BranchTip, Published};
+use super::branches::{BranchTip, RemoteBranches};
 use super::fetcher::Fetcher;
 use super::history;
 use super::merges::{Fate, Merges};
 use super::read::Scope;
-use super::timeline::Step;
-use crate::claim::branch::Dialect;
-use crate::claim::holder::Holder;
-use crate::claim::lease::{GRACE, KEPT};
-use crate::claim::merge_message::{MergedBranch, merged_branch, reverted_subject};
-use crate::claim::message::Claim;
-use crate::claim::path::{PathIndex, RepoPath, uncovered};
-use crate::claim::record::RecordId;
-use crate::claim::shared::SharedFiles;
-use crate::claim::trial::touches;
-use crate::claim::view::{Merge, Reservation, View, Work};
+use super::timeline::TargetCommit;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::id_rules::IdRules;
+use crate::claim::data::lease::{GRACE, KEPT};
+use crate::claim::data::merge_message::{MergedBranch, merged_branch, reverted_subject};
+use crate::claim::data::message::Claim;
+use crate::claim::data::path::{PathIndex, RepoPath, uncovered};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::{Merge, MergeState, Reservation};
+use crate::claim::data::shared::SharedFiles;
+use crate::claim::data::trial::touches;
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::object::{ObjectId, Signature};
@@ -50,7 +51,7 @@ impl Checkout {
         let due = Vec::from_iter(view.reservations.values().filter(|tip| tip.open_claim().is_some()).filter(is_due));
         let Some(merges) = (!due.is_empty()).then(|| Merges::of(self)).transpose()?.flatten() else { return Ok(()) };
         let found =
-            Vec::from_iter(due.into_iter().map(|tip| (tip.record.clone(), merges.work_of(tip, &view.dialect, now))));
+            Vec::from_iter(due.into_iter().map(|tip| (tip.record.clone(), merges.work_of(tip, &view.id_rules, now))));
         for (record, work) in found {
             view.reservations.entry(record).and_modify(|tip| tip.work = work);
         }
@@ -62,7 +63,7 @@ impl Checkout {
 struct Case<'a, 'm> {
     merges: &'a Merges<'m>,
     claim: &'a Claim,
-    dialect: &'a Dialect,
+    id_rules: &'a IdRules,
     /// Who wrote the reservation, and so who commits for its holder.
     writer: Signature,
     began: Time,
@@ -70,20 +71,20 @@ struct Case<'a, 'm> {
     before: Option<ObjectId>,
     /// Whether they were told by the hold's base. Otherwise it was by their dates, which say less.
     is_by_base: bool,
-    since: Vec<Rc<Step>>,
+    since: Vec<Rc<TargetCommit>>,
 }
 
 impl<'m> Merges<'m> {
-    pub fn work_of(&self, tip: &Reservation, dialect: &Dialect, now: Time) -> Work {
-        let judge = || -> Result<Work> {
-            let Some(claim) = tip.open_claim() else { return Ok(Work::Unknown) };
+    pub fn work_of(&self, tip: &Reservation, id_rules: &IdRules, now: Time) -> MergeState {
+        let judge = || -> Result<MergeState> {
+            let Some(claim) = tip.open_claim() else { return Ok(MergeState::Unknown) };
             // Of a hold that stands, all that matters is whether it is merged.
             if tip.is_held(now) && !self.may_have_merged(tip) {
-                return Ok(Work::Unknown);
+                return Ok(MergeState::Unknown);
             }
-            self.case(tip, claim, dialect)?.judge(now)
+            self.case(tip, claim, id_rules)?.judge(now)
         };
-        let work = judge().unwrap_or(Work::Unknown);
+        let work = judge().unwrap_or(MergeState::Unknown);
         debug!("decided: the work of {} is {work:?}", tip.record);
         work
     }
@@ -116,7 +117,7 @@ impl<'m> Merges<'m> {
     }
 
     fn reach(&self, claim: &Claim) -> Result<()> {
-        let base = claim.details.base.map(|base| Step::read(&self.checkout.repo, base)).transpose()?.flatten();
+        let base = claim.details.base.map(|base| TargetCommit::read(&self.checkout.repo, base)).transpose()?.flatten();
         self.timeline.borrow_mut().extend_to(base.map_or(claim.term.claimed_at, |base| base.at))
     }
 
@@ -130,7 +131,7 @@ impl<'m> Merges<'m> {
         Ok(steps.get(first_older).or(steps.last().filter(|step| step.parents.is_empty())).map(|step| step.tree))
     }
 
-    fn case<'a>(&'a self, tip: &Reservation, claim: &'a Claim, dialect: &'a Dialect) -> Result<Case<'a, 'm>> {
+    fn case<'a>(&'a self, tip: &Reservation, claim: &'a Claim, id_rules: &'a IdRules) -> Result<Case<'a, 'm>> {
         let repo = &self.checkout.repo;
         let began = self.began(tip)?;
         self.reach(claim)?;
@@ -141,19 +142,19 @@ impl<'m> Merges<'m> {
             None => (self.tree_at(began)?, self.timeline.borrow().since(began)),
         };
         let writer = repo.authored_commit(tip.commit)?.map(|(_, author)| author).unwrap_or_default();
-        Ok(Case { merges: self, claim, dialect, writer, began, before, is_by_base: base.is_some(), since })
+        Ok(Case { merges: self, claim, id_rules, writer, began, before, is_by_base: base.is_some(), since })
     }
 }
 
 impl Case<'_, '_> {
-    fn judge(&self, now: Time) -> Result<Work> {
+    fn judge(&self, now: Time) -> Result<MergeState> {
         let (published, mut found, mut is_there) = (&self.merges.published, None, false);
-        for branch in published.tips_for(self.claim, self.dialect)? {
+        for branch in published.tips_for(self.claim, self.id_rules)? {
             let merge = match self.merges.fate(branch.commit) {
                 Ok(Fate::Squashed(step)) => self.since.iter().any(|since| since.id == step.id).then_some(step),
                 Ok(Fate::Contained) => self.brought_in(&branch)?,
                 _ if published.is_gone(&branch.name)? => continue,
-                Ok(Fate::Unmerged) => return Ok(Work::Unmerged(branch.name.into())),
+                Ok(Fate::Unmerged) => return Ok(MergeState::Unmerged(branch.name.into())),
                 Err(cause) => return Err(cause),
             };
             let is_gone = published.is_gone(&branch.name)?;
@@ -173,16 +174,16 @@ impl Case<'_, '_> {
         }
         Ok(match found {
             Some((step, work)) if self.counts(&step, work, now)? => {
-                Work::Merged(Merge { commit: step.id, at: step.at })
+                MergeState::Merged(Merge { commit: step.id, at: step.at })
             }
-            _ => Work::Unknown,
+            _ => MergeState::Unknown,
         })
     }
 
     /// Whether `merge`, which brought in `work`, came after the holder's last word and still stands.
-    fn counts(&self, merge: &Step, work: ObjectId, now: Time) -> Result<bool> {
+    fn counts(&self, merge: &TargetCommit, work: ObjectId, now: Time) -> Result<bool> {
         let (claimed_at, trees) = (self.claim.term.claimed_at, &self.merges.trees);
-        let is_undone = |later: &Rc<Step>| {
+        let is_undone = |later: &Rc<TargetCommit>| {
             later.at >= merge.at
                 && (later.reverts.contains(&merge.id) || reverted_subject(&later.subject) == Some(&merge.subject))
         };
@@ -194,19 +195,19 @@ impl Case<'_, '_> {
         Ok(is_after && !had_more && !self.since.iter().any(is_undone))
     }
 
-    fn is_holders(&self, step: &Step) -> bool {
+    fn is_holders(&self, step: &TargetCommit) -> bool {
         !step.is_revert() && (step.author.resembles(&self.writer) || self.claim.holder.is_login_of(&step.author))
     }
 
     /// The branch that a commit says it merged into the default branch.
-    fn merged_by(&self, step: &Step) -> Option<MergedBranch> {
+    fn merged_by(&self, step: &TargetCommit) -> Option<MergedBranch> {
         let default = &self.merges.default_branch.name;
         merged_branch(&step.subject)
             .filter(|merged| merged.name != *default && merged.into.as_ref().is_none_or(|into| into == default))
     }
 
     /// The commits that a merge or a squash brought in.
-    fn brought_by(&self, merge: &Rc<Step>) -> Vec<Rc<Step>> {
+    fn brought_by(&self, merge: &Rc<TargetCommit>) -> Vec<Rc<TargetCommit>> {
         match merge.parents.as_slice() {
             [first, second, ..] => self.merges.timeline.borrow().between(*first, Some(*second)),
             _ => vec![Rc::clone(merge)],
@@ -214,13 +215,13 @@ impl Case<'_, '_> {
     }
 
     /// The holder's own commits, but for those that came in as another branch.
-    fn own_commits(&self) -> Vec<Rc<Step>> {
+    fn own_commits(&self) -> Vec<Rc<TargetCommit>> {
         let mut own =
             Vec::from_iter(self.since.iter().filter(|step| step.parents.len() == 1 && self.is_holders(step)).cloned());
         // A hold that names no branch may have been worked on in any that is not plainly another record's.
         let is_other = |name: &str| match self.claim.details.branch {
-            Some(_) => !self.dialect.is_for(self.claim, name),
-            None => self.dialect.record_of(name).is_some_and(|record| record != self.claim.record),
+            Some(_) => !self.id_rules.is_for(self.claim, name),
+            None => self.id_rules.record_of(name).is_some_and(|record| record != self.claim.record),
         };
         for merge in &self.since {
             if !own.is_empty() && self.merged_by(merge).is_some_and(|merged| is_other(&merged.name)) {
@@ -233,12 +234,12 @@ impl Case<'_, '_> {
 
     /// The commit that merged a branch whose tip the default branch has. One that never had a commit of its own
     /// and was pulled up to date looks the same, but for whose commits they are and what they change.
-    fn brought_in(&self, branch: &BranchTip) -> Result<Option<Rc<Step>>> {
+    fn brought_in(&self, branch: &BranchTip) -> Result<Option<Rc<TargetCommit>>> {
         let Some(tip) = self.since.iter().find(|step| step.id == branch.commit).filter(|tip| self.is_holders(tip))
         else {
             return Ok(None);
         };
-        let is_its_merge = |step: &&Rc<Step>| {
+        let is_its_merge = |step: &&Rc<TargetCommit>| {
             step.parents.get(1) == Some(&tip.id)
                 && merged_branch(&step.subject).is_none_or(|merged| merged.name == branch.name)
         };
@@ -257,10 +258,10 @@ impl Case<'_, '_> {
 
     /// The latest commit whose subject says that it merged the hold's branch. Anybody's fork may have one of that
     /// name, so it must also be the holder's work, or change all that the hold lists.
-    fn named(&self) -> Result<Option<Rc<Step>>> {
+    fn named(&self) -> Result<Option<Rc<TargetCommit>>> {
         let is_on_fork = self.claim.details.branch.as_ref().is_some_and(|branch| branch.is_on_fork);
         for step in &self.since {
-            let Some(merged) = self.merged_by(step).filter(|merged| self.dialect.is_for(self.claim, &merged.name))
+            let Some(merged) = self.merged_by(step).filter(|merged| self.id_rules.is_for(self.claim, &merged.name))
             else {
                 continue;
             };
@@ -300,7 +301,7 @@ impl Case<'_, '_> {
     }
 
     /// The latest of the holder's own commits, if between them they changed every file that the hold lists.
-    fn changed_every_file(&self) -> Result<Option<Rc<Step>>> {
+    fn changed_every_file(&self) -> Result<Option<Rc<TargetCommit>>> {
         let (own, trees, tip) = (self.own_commits(), &self.merges.trees, self.merges.default_branch.tree);
         if own.is_empty() {
             return Ok(None);
@@ -335,16 +336,17 @@ impl Case<'_, '_> {
 
 impl Fetcher<'_> {
     /// Those of `tips` whose work is merged, by their branches as the remote has them now.
-    pub fn merged(&self, tips: &[&Reservation], dialect: &Dialect, now: Time) -> Result<Vec<RecordId>> {
+    pub fn merged(&self, tips: &[&Reservation], id_rules: &IdRules, now: Time) -> Result<Vec<RecordId>> {
         let thorough = || {
             Result::Ok(Merges::of(self.checkout)?.map(|merges| Merges { chain_limit: history::CHAIN_LIMIT, ..merges }))
         };
         let Some(merges) = thorough()? else { return Ok(Vec::new()) };
         let likely = Vec::from_iter(tips.iter().filter(|tip| merges.may_have_merged(tip)));
-        self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), dialect, true)?;
+        self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), id_rules, true)?;
         // In a shallow clone a branch brings history that the default branch lacked.
         let Some(merges) = thorough()? else { return Ok(Vec::new()) };
-        let merged = likely.into_iter().filter(|tip| matches!(merges.work_of(tip, dialect, now), Work::Merged(_)));
+        let merged =
+            likely.into_iter().filter(|tip| matches!(merges.work_of(tip, id_rules, now), MergeState::Merged(_)));
         Ok(merged.map(|tip| tip.record.clone()).collect())
     }
 
@@ -355,7 +357,7 @@ impl Fetcher<'_> {
         );
         if let Some(merges) = (!held.is_empty()).then(|| Merges::of(self.checkout)).transpose()?.flatten() {
             let is_decided = |claim: &Claim| {
-                let tips = merges.published.tips_for(claim, &view.dialect).unwrap_or_default();
+                let tips = merges.published.tips_for(claim, &view.id_rules).unwrap_or_default();
                 tips.iter().any(|tip| matches!(merges.fate(tip.commit), Ok(Fate::Squashed(_))))
             };
             let doubtful = held
@@ -363,7 +365,7 @@ impl Fetcher<'_> {
                 .filter(|tip| merges.may_have_merged(tip))
                 .filter_map(Reservation::claim)
                 .filter(|claim| !is_decided(claim));
-            self.fetch_branches_of(&Vec::from_iter(doubtful), &view.dialect, false)?;
+            self.fetch_branches_of(&Vec::from_iter(doubtful), &view.id_rules, false)?;
         }
         self.checkout.judge(view, Judged::Recent, now)
     }
@@ -371,23 +373,23 @@ impl Fetcher<'_> {
     /// The lapsed holds among `tips` whose branch is still on the remote, unmerged.
     pub fn left_unmerged(&self, tips: &[Reservation], now: Time) -> Result<Vec<Reservation>> {
         let Some(merges) = Merges::of(self.checkout)? else { return Ok(Vec::new()) };
-        let dialect = Dialect {
+        let id_rules = IdRules {
             keys: self.checkout.settings()?.keys(),
             has_ledger: merges.default_branch.has_ledger(&self.checkout.repo)?,
         };
-        let is_open = |tip: &&Reservation| !matches!(merges.work_of(tip, &dialect, now), Work::Merged(_));
+        let is_open = |tip: &&Reservation| !matches!(merges.work_of(tip, &id_rules, now), MergeState::Merged(_));
         let open = Vec::from_iter(tips.iter().filter(is_open));
         let may_be_there = |claim: &&Claim| {
             claim.details.branch.as_ref().is_none_or(|branch| !merges.published.is_gone(&branch.name).unwrap_or(false))
         };
         self.fetch_branches_of(
             &Vec::from_iter(open.iter().filter_map(|tip| tip.claim()).filter(may_be_there)),
-            &dialect,
+            &id_rules,
             false,
         )?;
-        let merges = Merges { published: Published::of(self.checkout)?, ..merges };
+        let merges = Merges { published: RemoteBranches::of(self.checkout)?, ..merges };
         let judged =
-            open.into_iter().map(|tip| Reservation { work: merges.work_of(tip, &dialect, now), ..tip.clone() });
+            open.into_iter().map(|tip| Reservation { work: merges.work_of(tip, &id_rules, now), ..tip.clone() });
         Ok(judged.filter(|tip| tip.left_unmerged(now).is_some()).collect())
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::default_branch::{DefaultBranch, SEARCH_LIMIT};
 use super::history::held_since;
-use crate::claim::closing::Closing;
-use crate::claim::lease::{GRACE, KEPT};
-use crate::claim::record::RecordId;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::closing::Closing;
+use crate::claim::data::lease::{GRACE, KEPT};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::text::Time;

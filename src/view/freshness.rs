@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::history;
-use crate::claim::record::RecordId;
+use crate::claim::data::record::RecordId;
 use crate::error::Result;
 use crate::git::Remote;
 use crate::local::Checkout;

@@ -2,9 +2,10 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 
-use crate::claim::message::{OBJECT_LIMIT, Unreadable};
-use crate::claim::record::RecordId;
-use crate::claim::view::Reservation;
+use crate::claim::data::message::OBJECT_LIMIT;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::trailers::Unreadable;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::object::{Object, ObjectId};

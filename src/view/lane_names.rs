@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::claim::record::RecordId;
+use crate::claim::data::record::RecordId;
 use crate::error::Result;
 use crate::git::Remote;
 use crate::local::Checkout;

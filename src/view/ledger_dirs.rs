@@ -1,7 +1,7 @@
 //! Where the ledger keeps each kind of record.
 
-use crate::claim::record::{RecordId, RecordKind};
-use crate::claim::view::LedgerFile;
+use crate::claim::data::record::{RecordId, RecordKind};
+use crate::claim::data::view::LedgerFile;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::object::ObjectId;
@@ -69,6 +69,6 @@ impl LedgerDir {
     fn id_in(&self, file_name: &str) -> Option<String> {
         let stem = file_name.strip_suffix(".md")?;
         let end = stem.match_indices('-').nth(1).map_or(stem.len(), |(at, _)| at);
-        crate::claim::record::canonical(&stem[..end], self.kind)
+        crate::claim::data::record::canonical(&stem[..end], self.kind)
     }
 }

@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use once_cell::unsync::OnceCell;
 
-use super::branches::Published;
+use super::branches::RemoteBranches;
 use super::default_branch::DefaultBranch;
-use super::timeline::{Step, Timeline};
+use super::timeline::{TargetCommit, Timeline};
 use super::trees::{Trees, missing};
-use crate::claim::view::View;
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::local::{Checkout, FILE_LIMIT};
 use crate::object::{Kind, ObjectId};
@@ -28,7 +28,7 @@ pub enum Fate {
     /// Its tip is a commit of the default branch. It may never have had one of its own.
     Contained,
     /// This commit brought in all its changes, by a squash or a rebase.
-    Squashed(Rc<Step>),
+    Squashed(Rc<TargetCommit>),
     Unmerged,
 }
 
@@ -37,7 +37,7 @@ pub struct Merges<'a> {
     pub(super) default_branch: DefaultBranch,
     pub(super) trees: Trees<'a>,
     pub(super) timeline: RefCell<Timeline<'a>>,
-    pub(super) published: Published<'a>,
+    pub(super) published: RemoteBranches<'a>,
     pub(super) other_trials: Cell<usize>,
     /// How far a hold's chain is followed back.
     pub(super) chain_limit: usize,
@@ -54,7 +54,7 @@ impl<'a> Merges<'a> {
             trees: Trees::new(&checkout.repo),
             timeline: RefCell::new(Timeline::new(&checkout.repo, default_branch.commit)?),
             default_branch,
-            published: Published::of(checkout)?,
+            published: RemoteBranches::of(checkout)?,
 
             other_trials: Cell::new(OTHER_TRIALS),
             chain_limit: GLANCE,
@@ -62,7 +62,7 @@ impl<'a> Merges<'a> {
         }))
     }
 
-    pub(super) fn changes<'s>(&self, step: &'s Step) -> Result<&'s BTreeSet<String>> {
+    pub(super) fn changes<'s>(&self, step: &'s TargetCommit) -> Result<&'s BTreeSet<String>> {
         step.changes.get_or_try_init(|| match step.parents.first() {
             Some(&parent) => self.trees.changed(self.tree_of(parent)?, step.tree),
             None => Ok(BTreeSet::new()),
@@ -70,7 +70,7 @@ impl<'a> Merges<'a> {
     }
 
     /// Whether `tree` has each line that `branch` adds to a file. It takes no process, and spares most trial merges.
-    fn has_lines(&self, tree: ObjectId, fork: &Step, branch: &Step, path: &str) -> bool {
+    fn has_lines(&self, tree: ObjectId, fork: &TargetCommit, branch: &TargetCommit, path: &str) -> bool {
         let text = |tree| match self.trees.at(tree, path).ok()? {
             Some((id, _)) => self.checkout.repo.object(id, FILE_LIMIT).ok()??.data_if(Kind::Blob),
             None => Some(Vec::new()),
@@ -86,13 +86,13 @@ impl<'a> Merges<'a> {
     }
 
     /// The commits of `tip` that the default branch lacks, and the newest that the two share.
-    fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<Step>>, Rc<Step>)> {
+    fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
         let mut timeline = self.timeline.borrow_mut();
         let (mut own, mut shared, mut seen, mut pending) = (Vec::new(), Vec::new(), HashSet::from([tip]), vec![tip]);
         while let Some(id) = pending.pop().filter(|_| own.len() < BRANCH_LIMIT) {
             let step = timeline
                 .get(id)
-                .map_or_else(|| Step::read(&self.checkout.repo, id), |step| Ok(Some(step)))?
+                .map_or_else(|| TargetCommit::read(&self.checkout.repo, id), |step| Ok(Some(step)))?
                 .ok_or_else(|| missing(id))?;
             timeline.extend_to(step.at)?;
             if timeline.place(id).is_some() {

@@ -16,7 +16,7 @@ mod timeline;
 mod trees;
 mod turn;
 
-pub use self::branches::Published;
+pub use self::branches::RemoteBranches;
 pub use self::default_branch::DefaultBranch;
 pub use self::evidence::Judged;
 pub use self::fetcher::Fetcher;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::default_branch::DefaultBranch;
 use super::history;
-use crate::claim::holder::CopyKey;
-use crate::claim::path::{PathIndex, RepoPath};
-use crate::claim::record::RecordId;
-use crate::claim::shared::PathKind;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::holder::CopyKey;
+use crate::claim::data::path::{PathIndex, RepoPath};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::PathKind;
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::{Remote, Repo};
 use crate::local::Checkout;
@@ -71,10 +72,10 @@ impl Checkout {
         }
         let mut view =
             View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
-        view.dialect.keys = self.settings()?.keys();
+        view.id_rules.keys = self.settings()?.keys();
         if let Some(default_branch) = DefaultBranch::find(self)? {
             view.default_tip = Some(default_branch.commit);
-            view.dialect.has_ledger = default_branch.has_ledger(&self.repo)?;
+            view.id_rules.has_ledger = default_branch.has_ledger(&self.repo)?;
             // Every merge would seem to be that of a hold which names the default branch.
             for claim in view.reservations.values_mut().flat_map(|tip| &mut tip.content) {
                 if claim.details.branch.as_ref().is_some_and(|branch| branch.name == default_branch.name) {

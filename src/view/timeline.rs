@@ -7,14 +7,14 @@ use std::rc::Rc;
 use once_cell::unsync::OnceCell;
 
 use super::default_branch::{OLD_COMMITS_PASSED, SEARCH_LIMIT};
-use crate::claim::merge_message::{merged_branch, reverted_commits, reverted_subject};
+use crate::claim::data::merge_message::{merged_branch, reverted_commits, reverted_subject};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::object::{ObjectId, Signature};
 use crate::text::Time;
 
 /// A commit, with as much of its message as tells of merges.
-pub struct Step {
+pub struct TargetCommit {
     pub id: ObjectId,
     pub tree: ObjectId,
     pub parents: Vec<ObjectId>,
@@ -26,7 +26,7 @@ pub struct Step {
     pub changes: OnceCell<BTreeSet<String>>,
 }
 
-impl Step {
+impl TargetCommit {
     pub fn read(repo: &Repo, id: ObjectId) -> Result<Option<Rc<Self>>> {
         const LONGEST_SUBJECT: usize = 1000;
         let Some((commit, author)) = repo.authored_commit(id)? else { return Ok(None) };
@@ -52,7 +52,7 @@ impl Step {
 
 pub struct Timeline<'a> {
     repo: &'a Repo,
-    steps: Vec<Rc<Step>>,
+    steps: Vec<Rc<TargetCommit>>,
     /// Every commit that has been reached, and its place in `steps` once it has one.
     places: HashMap<ObjectId, Option<usize>>,
     /// The places of the parents of each step, as far as they have one.
@@ -61,7 +61,7 @@ pub struct Timeline<'a> {
     merged: HashSet<String>,
     /// By date, and then in the order in which they were reached.
     queue: BinaryHeap<(Time, Reverse<usize>)>,
-    queued: Vec<Rc<Step>>,
+    queued: Vec<Rc<TargetCommit>>,
 }
 
 impl<'a> Timeline<'a> {
@@ -81,7 +81,7 @@ impl<'a> Timeline<'a> {
 
     fn reach(&mut self, id: ObjectId) -> Result<()> {
         if !self.places.contains_key(&id)
-            && let Some(step) = Step::read(self.repo, id)?
+            && let Some(step) = TargetCommit::read(self.repo, id)?
         {
             self.places.insert(id, None);
             self.queue.push((step.at, Reverse(self.queued.len())));
@@ -115,7 +115,7 @@ impl<'a> Timeline<'a> {
         *self.places.get(&id)?
     }
 
-    pub fn get(&self, id: ObjectId) -> Option<Rc<Step>> {
+    pub fn get(&self, id: ObjectId) -> Option<Rc<TargetCommit>> {
         self.place(id).map(|at| Rc::clone(&self.steps[at]))
     }
 
@@ -131,7 +131,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// The commits that `tip` has and `base` lacks, or with no tip all that came after `base`.
-    pub fn between(&self, base: ObjectId, tip: Option<ObjectId>) -> Vec<Rc<Step>> {
+    pub fn between(&self, base: ObjectId, tip: Option<ObjectId>) -> Vec<Rc<TargetCommit>> {
         let (old, within) = (self.reachable(base), tip.map(|tip| self.reachable(tip)));
         let is_new = |at: usize| !old[at] && within.as_ref().is_none_or(|within| within[at]);
         (0..self.steps.len()).filter(|&at| is_new(at)).map(|at| Rc::clone(&self.steps[at])).collect()
@@ -141,12 +141,12 @@ impl<'a> Timeline<'a> {
         self.merged.contains(branch)
     }
 
-    pub fn since(&self, time: Time) -> Vec<Rc<Step>> {
+    pub fn since(&self, time: Time) -> Vec<Rc<TargetCommit>> {
         self.steps.iter().filter(|step| step.at >= time).cloned().collect()
     }
 
     /// What the default branch itself has been, newest first.
-    pub fn first_parents(&self) -> impl Iterator<Item = Rc<Step>> {
+    pub fn first_parents(&self) -> impl Iterator<Item = Rc<TargetCommit>> {
         let next = |&at: &usize| {
             self.parents[at]
                 .first()

@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use sha2::{Digest, Sha256};
 
-use crate::claim::details::Fingerprint;
-use crate::claim::path::RepoPath;
+use crate::claim::data::details::Fingerprint;
+use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::object::{Entry, ObjectId};

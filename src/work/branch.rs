@@ -4,12 +4,14 @@ use chrono::Utc;
 use once_cell::unsync::OnceCell;
 
 use super::stored::WorkFile;
-use crate::claim::branch::{Dialect, WorkBranch, wip_id};
-use crate::claim::holder::{CopyKey, Holder};
-use crate::claim::message::Claim;
-use crate::claim::ownership::{Me, Viewer};
-use crate::claim::record::{RecordId, RecordKind};
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::branch::WorkBranch;
+use crate::claim::data::holder::{CopyKey, Holder};
+use crate::claim::data::id_rules::{IdRules, wip_id};
+use crate::claim::data::message::Claim;
+use crate::claim::data::ownership::{Me, Viewer};
+use crate::claim::data::record::{RecordId, RecordKind};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::local::{Checkout, LANES};
@@ -18,7 +20,7 @@ use crate::text::Time;
 use crate::view::DefaultBranch;
 
 /// One worktree, as it stands.
-pub struct Here<'a> {
+pub struct CurrentBranch<'a> {
     pub checkout: &'a Checkout,
     /// `None` on the default branch, and on a detached HEAD.
     pub branch: Option<String>,
@@ -26,7 +28,7 @@ pub struct Here<'a> {
     pub lane: Option<RecordId>,
 }
 
-impl<'a> Here<'a> {
+impl<'a> CurrentBranch<'a> {
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
         let default = DefaultBranch::name_in(checkout)?;
         let branch = checkout.repo.working_branch()?.filter(|branch| Some(branch) != default.as_ref());
@@ -118,7 +120,7 @@ impl<'a> Here<'a> {
         ) {
             _ if self.lane.as_ref() == Some(&tip.record) => true,
             (Some(old), Some(new), _) => old == new || was_renamed(old, new),
-            (None, Some(branch), Some(claim)) => view.dialect.is_for(claim, branch),
+            (None, Some(branch), Some(claim)) => view.id_rules.is_for(claim, branch),
             // There are many ways to be on no branch, so only a hold that stands is taken for this one's.
             (None, None, Some(claim)) => {
                 claim.details.branch.is_none() && (tip.is_held(now) || tip.record.kind() == RecordKind::Wip)
@@ -129,8 +131,8 @@ impl<'a> Here<'a> {
     }
 
     /// The records that the branch's name may stand for: the one that it gives, and the one that is left otherwise.
-    pub fn candidates(&self, dialect: &Dialect, viewer: &Viewer) -> Result<(Option<RecordId>, RecordId)> {
-        let named = self.lane.clone().or_else(|| dialect.record_of(self.branch.as_ref()?));
+    pub fn candidates(&self, id_rules: &IdRules, viewer: &Viewer) -> Result<(Option<RecordId>, RecordId)> {
+        let named = self.lane.clone().or_else(|| id_rules.record_of(self.branch.as_ref()?));
         let wip = match &self.branch {
             Some(branch) => wip_id(branch, viewer.holder.as_ref().map_or("", Holder::as_str)),
             None => wip_id(
@@ -143,7 +145,7 @@ impl<'a> Here<'a> {
 
     /// The record that a command with no id means: the branch's hold, or else the last that it had.
     pub fn record(&self, view: &View, viewer: &Viewer) -> Result<RecordId> {
-        let (state, (named, wip)) = (&self.checkout.state, self.candidates(&view.dialect, viewer)?);
+        let (state, (named, wip)) = (&self.checkout.state, self.candidates(&view.id_rules, viewer)?);
         let was_its = |record: &RecordId| {
             WorkFile::load(state, record)
                 .ok()
@@ -163,7 +165,7 @@ impl<'a> Here<'a> {
 
     /// The record for a branch that this copy holds nothing for.
     pub fn new_record(&self, view: &View, me: &Me) -> Result<RecordId> {
-        let (named, wip) = self.candidates(&view.dialect, me)?;
+        let (named, wip) = self.candidates(&view.id_rules, me)?;
         let (pushed, now) = (self.work_branch(view)?.map(|branch| branch.name), Utc::now());
         let own = || view.held(now).filter_map(|tip| me.of_person(tip));
         let names = |claim: &Claim| claim.details.branch.as_ref().map(|branch| branch.name.clone());

@@ -2,17 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::branch::Here;
-use crate::claim::decide::Progress;
-use crate::claim::ownership::Viewer;
-use crate::claim::path::RepoPath;
-use crate::claim::view::{Reservation, View, Work};
+use super::branch::CurrentBranch;
+use crate::claim::data::ownership::Viewer;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::view::View;
+use crate::claim::rules::plan::Progress;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::local::identity::author;
 use crate::object::ObjectId;
 use crate::text::Time;
-use crate::view::{DefaultBranch, Merges, Published, Trees};
+use crate::view::{DefaultBranch, Merges, RemoteBranches, Trees};
 
 /// The most commits of a branch that are tried for having been squashed in.
 const SQUASHED_LIMIT: usize = 50;
@@ -41,7 +42,7 @@ impl Changed {
     }
 }
 
-impl Here<'_> {
+impl CurrentBranch<'_> {
     /// Every path that the work has changed: committed, staged, unsaved or untracked.
     pub fn changed(&self, view: &View, viewer: &Viewer) -> Result<Vec<String>> {
         let mut paths = [self.unsaved()?, self.committed(view, viewer)?].concat();
@@ -74,7 +75,8 @@ impl Here<'_> {
         if let Some(&squashed) = commits.iter().take(SQUASHED_LIMIT).find(|&&commit| merges.has(commit)) {
             commits = repo.commits_of(tip, &[default, squashed])?;
         }
-        let (published, own_name) = (Published::of(self.checkout)?, self.work_branch(view)?.map(|branch| branch.name));
+        let (published, own_name) =
+            (RemoteBranches::of(self.checkout)?, self.work_branch(view)?.map(|branch| branch.name));
         let mut theirs = Vec::new();
         for claim in view
             .reservations
@@ -82,7 +84,7 @@ impl Here<'_> {
             .filter(|tip| !commits.is_empty() && viewer.may_take(tip).is_none())
             .filter_map(Reservation::open_claim)
         {
-            let tips = published.tips_for(claim, &view.dialect)?.into_iter();
+            let tips = published.tips_for(claim, &view.id_rules)?.into_iter();
             theirs.extend(tips.filter(|tip| Some(&tip.name) != own_name.as_ref()).map(|tip| tip.commit));
         }
         if !theirs.is_empty() {
@@ -118,9 +120,10 @@ impl Here<'_> {
 /// How far the work of `draft` has got. It is a hold of this copy's that is written, and perhaps not yet pushed.
 pub fn progress(checkout: &Checkout, draft: &Reservation, view: &View, now: Time) -> Result<Progress> {
     let (Some(claim), Some(merges)) = (draft.claim(), Merges::of(checkout)?) else { return Ok(Progress::default()) };
-    let merged = if let Work::Merged(merge) = merges.work_of(draft, &view.dialect, now) { Some(merge) } else { None };
-    let (repo, here) = (&checkout.repo, Here::of(checkout)?.for_record(&claim.record)?);
-    let destination = here.destination(view)?.filter(|(_, name)| view.dialect.is_for(claim, name));
+    let merged =
+        if let MergeState::Merged(merge) = merges.work_of(draft, &view.id_rules, now) { Some(merge) } else { None };
+    let (repo, here) = (&checkout.repo, CurrentBranch::of(checkout)?.for_record(&claim.record)?);
+    let destination = here.destination(view)?.filter(|(_, name)| view.id_rules.is_for(claim, name));
     let pushed = destination.map(|(remote, name)| repo.resolve(&remote.tracking(&name))).transpose()?.flatten();
     // What is published may have been merged without this copy having heard of it.
     let waiting = pushed.filter(|&pushed| !merges.has(pushed));

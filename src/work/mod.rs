@@ -5,7 +5,7 @@ mod changes;
 mod stored;
 mod trial;
 
-pub use self::branch::Here;
+pub use self::branch::CurrentBranch;
 pub use self::changes::{Changed, progress};
 pub use self::stored::WorkFile;
 pub use self::trial::TrialMerger;

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::claim::ownership::Viewer;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::view::{Reservation, View};
+use crate::claim::data::ownership::Viewer;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::local::LocalState;
 use crate::text::Time;

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 
 use once_cell::unsync::OnceCell;
 
-use super::branch::Here;
-use crate::claim::branch::Dialect;
-use crate::claim::path::{PathIndex, PathKey};
-use crate::claim::shared::directories_above;
-use crate::claim::trial::{Merging, Trial};
-use crate::claim::view::Reservation;
+use super::branch::CurrentBranch;
+use crate::claim::data::id_rules::IdRules;
+use crate::claim::data::path::{PathIndex, PathKey};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::directories_above;
+use crate::claim::data::trial::{Merging, Trial};
 use crate::error::Result;
 use crate::git::{Scratch, Side};
 use crate::object::ObjectId;
-use crate::view::{DefaultBranch, Merges, Published, Trees};
+use crate::view::{DefaultBranch, Merges, RemoteBranches, Trees};
 
 /// What some work changes of its own, where the default branch tells.
 struct Changes {
@@ -39,25 +39,25 @@ impl Changes {
 }
 
 pub struct TrialMerger<'a> {
-    here: &'a Here<'a>,
+    here: &'a CurrentBranch<'a>,
     scratch: Scratch<'a>,
     trees: Trees<'a>,
     merges: Option<Merges<'a>>,
-    published: Published<'a>,
+    published: RemoteBranches<'a>,
     changes: Option<Changes>,
     /// This worktree's side of each merge. It is read only once some other work meets this work.
     own_side: OnceCell<Option<Side<'a>>>,
 }
 
 impl<'a> TrialMerger<'a> {
-    pub fn new(here: &'a Here<'a>, changed: BTreeSet<String>) -> Result<Self> {
+    pub fn new(here: &'a CurrentBranch<'a>, changed: BTreeSet<String>) -> Result<Self> {
         let checkout = here.checkout;
         let mut merger = Self {
             here,
             scratch: Scratch::over(&checkout.repo)?,
             trees: Trees::new(&checkout.repo),
             merges: Merges::of(checkout)?,
-            published: Published::of(checkout)?,
+            published: RemoteBranches::of(checkout)?,
             changes: None,
             own_side: OnceCell::new(),
         };
@@ -69,7 +69,7 @@ impl<'a> TrialMerger<'a> {
         self.merges.as_ref()?.fork_tree(tip).ok()
     }
 
-    fn changes_in(&self, worktree: &Here<'_>, changed: BTreeSet<String>) -> Result<Option<Changes>> {
+    fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<Changes>> {
         let exists = |dir: &str| worktree.checkout.top.join(dir).exists();
         Ok(worktree.tip()?.and_then(|tip| self.fork_of(tip)).map(|fork| Changes::new(fork, changed, exists)))
     }
@@ -80,7 +80,7 @@ impl<'a> TrialMerger<'a> {
         Some(Changes::new(fork, self.trees.changed(fork, tree).ok()?, exists))
     }
 
-    fn side_of<'w>(worktree: &Here<'w>) -> Result<Option<Side<'w>>> {
+    fn side_of<'w>(worktree: &CurrentBranch<'w>) -> Result<Option<Side<'w>>> {
         let repo = &worktree.checkout.repo;
         let Some(tip) = worktree.tip()? else { return Ok(None) };
         Ok(Some(if worktree.is_checked_out()? {
@@ -125,9 +125,9 @@ impl<'a> TrialMerger<'a> {
     }
 
     /// Against what a hold has published, as last seen.
-    pub fn against_hold(&self, tip: &Reservation, dialect: &Dialect) -> Result<Trial> {
+    pub fn against_hold(&self, tip: &Reservation, id_rules: &IdRules) -> Result<Trial> {
         let mut all: Option<Merging> = None;
-        for branch in tip.claim().map_or(Ok(Vec::new()), |claim| self.published.tips_for(claim, dialect))? {
+        for branch in tip.claim().map_or(Ok(Vec::new()), |claim| self.published.tips_for(claim, id_rules))? {
             let changes = self.changes_of(branch.commit, self.fork_of(branch.commit));
             if self.published.is_gone(&branch.name)? || changes.as_ref().is_some_and(|changes| changes.files.is_empty())
             {
@@ -145,7 +145,7 @@ impl<'a> TrialMerger<'a> {
         Ok(all.map_or(Trial::Unpublished, Trial::Made))
     }
 
-    pub fn against_worktree(&self, worktree: &Here<'_>, changed: BTreeSet<String>) -> Result<Trial> {
+    pub fn against_worktree(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Trial> {
         self.against(self.changes_in(worktree, changed)?, || Self::side_of(worktree))
     }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use crate::claim::lease::{self, Lease, Phase, Term, liveness};
-use crate::claim::record::RecordId;
+use crate::claim::data::lease::{self, Lease, Phase, Term, liveness};
+use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::local::{CLAIMS, LocalState};
 use crate::sys::deadline::Deadline;

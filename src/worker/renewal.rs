@@ -5,12 +5,12 @@ use chrono::{TimeDelta, Utc};
 use super::outage::Outage;
 use super::watch::has_lapsed;
 use crate::act::{Backend, Session};
-use crate::claim::conflict::Addition;
-use crate::claim::lease::{self, Lease};
-use crate::claim::outcome::Outcome;
-use crate::claim::record::RecordId;
-use crate::claim::request::Request;
-use crate::claim::view::View;
+use crate::claim::data::lease::{self, Lease};
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Request;
+use crate::claim::data::view::View;
+use crate::claim::rules::conflict::Addition;
+use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
 use crate::text::Time;
@@ -21,7 +21,8 @@ pub fn due(session: &Session<'_>, view: &View, renewal: &Request) -> Result<Opti
     let own = view.reservations.get(record).filter(|tip| me.of_copy(tip).is_some() && !tip.is_tombstone());
     let Some(tip) = own else { return Ok(Some(request)) };
     // An act that was killed before it confirmed may have left the tip in a rival's way.
-    let parts = Vec::from_iter(tip.claim().map(|claim| (claim.footprint.clone(), claim.details.excuses.clone())));
+    let parts =
+        Vec::from_iter(tip.claim().map(|claim| (claim.footprint.clone(), claim.details.allowed_overlaps.clone())));
     let addition = Addition { request: renewal, parts, counts_to_cap: false };
     let contested = addition.conflict(view, me, now).is_some()
         && session.confirmed(record)?.is_none_or(|confirmed| confirmed.commit != tip.commit);

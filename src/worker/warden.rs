@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 
-use super::watch::{Happened, Order, Step, Watch, has_lapsed};
+use super::watch::{Happened, Order, WardenAction, Watch, has_lapsed};
 use crate::sys::deadline::Deadline;
 use crate::sys::process;
 use crate::sys::process_tree::{POLL, ProcessTree};
@@ -30,7 +30,7 @@ pub fn watch_over(orders: &Path, report: &Path, program: &Path, args: &[OsString
     });
     let mut watch = Watch { held_until: Time::MIN_UTC };
     let mut report = File::options().write(true).open(report)?;
-    if watch.after(received.recv().map_or(Happened::Orphaned, Happened::Ordered), Utc::now()) == Step::Kill {
+    if watch.after(received.recv().map_or(Happened::Orphaned, Happened::Ordered), Utc::now()) == WardenAction::Kill {
         return Ok(u8::MAX);
     }
     let mut tree = match ProcessTree::start(Command::new(program).args(args)) {
@@ -51,13 +51,13 @@ pub fn watch_over(orders: &Path, report: &Path, program: &Path, args: &[OsString
         };
         let step = watch.after(happened, Utc::now());
         match step {
-            Step::Run => tree.resume(),
-            Step::Pause => tree.pause(),
-            Step::Interrupt | Step::End | Step::Kill => {
+            WardenAction::Run => tree.resume(),
+            WardenAction::Pause => tree.pause(),
+            WardenAction::Interrupt | WardenAction::End | WardenAction::Kill => {
                 let code = tree.ends_within(Duration::ZERO).unwrap_or(Interruption::Terminate.exit_code());
                 // The lease may end while the command cleans up.
-                let is_late = || step == Step::Kill || has_lapsed(watch.held_until, Utc::now());
-                if step == Step::Interrupt {
+                let is_late = || step == WardenAction::Kill || has_lapsed(watch.held_until, Utc::now());
+                if step == WardenAction::Interrupt {
                     tree.interrupt(is_late);
                 }
                 tree.end(is_late);

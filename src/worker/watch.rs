@@ -45,7 +45,7 @@ pub enum Happened {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum WardenAction {
     Run,
     Pause,
     /// The rest end the watch. This passes Ctrl-C on first.
@@ -65,16 +65,16 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn after(&mut self, happened: Happened, now: Time) -> Step {
+    pub fn after(&mut self, happened: Happened, now: Time) -> WardenAction {
         if let Happened::Ordered(Order::HeldUntil(time)) = happened {
             self.held_until = time;
         }
         match (happened, has_lapsed(self.held_until, now)) {
-            (Happened::Time | Happened::Ordered(Order::HeldUntil(_)), false) => Step::Run,
-            (Happened::Time | Happened::Ordered(Order::HeldUntil(_)), true) => Step::Pause,
-            (_, true) => Step::Kill,
-            (Happened::Ordered(Order::Interrupt), false) => Step::Interrupt,
-            (Happened::Ordered(Order::End) | Happened::Orphaned | Happened::Exited, false) => Step::End,
+            (Happened::Time | Happened::Ordered(Order::HeldUntil(_)), false) => WardenAction::Run,
+            (Happened::Time | Happened::Ordered(Order::HeldUntil(_)), true) => WardenAction::Pause,
+            (_, true) => WardenAction::Kill,
+            (Happened::Ordered(Order::Interrupt), false) => WardenAction::Interrupt,
+            (Happened::Ordered(Order::End) | Happened::Orphaned | Happened::Exited, false) => WardenAction::End,
         }
     }
 }
@@ -82,7 +82,7 @@ impl Watch {
 #[cfg(test)]
 mod tests {
     use super::Happened::{Exited, Ordered, Orphaned, Time as Tick};
-    use super::Step::{End, Interrupt, Kill, Pause, Run};
+    use super::WardenAction::{End, Interrupt, Kill, Pause, Run};
     use super::*;
 
     fn at(seconds: i64) -> Time {
@@ -93,7 +93,7 @@ mod tests {
     fn a_command_runs_only_while_its_hold_is_confirmed() {
         let held = |seconds| Ordered(Order::parse(&Order::HeldUntil(at(seconds)).line()));
         let ordered = |order: Order| Ordered(Order::parse(&order.line()));
-        type Story<'a> = (&'a str, &'a [(i64, Happened, Step)]);
+        type Story<'a> = (&'a str, &'a [(i64, Happened, WardenAction)]);
         let stories: [Story<'_>; 9] = [
             ("renewed in time", &[(50, held(200), Run), (150, Tick, Run), (160, Exited, End)]),
             ("a renewal hangs", &[(98, Tick, Run), (99, Tick, Pause), (400, Tick, Pause)]),

@@ -11,13 +11,13 @@ use chrono::TimeDelta;
 
 use super::world::Report;
 use crate::act::Failure;
-use crate::claim::decide::Act;
-use crate::claim::holder::Holder;
-use crate::claim::lease::Lease;
-use crate::claim::path::RepoPath;
-use crate::claim::record::RecordId;
-use crate::claim::request::{Request, Verb};
-use crate::claim::view::Reservation;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::lease::Lease;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::rules::plan::Act;
 use crate::object::ObjectId;
 use crate::text::Time;
 
@@ -133,7 +133,7 @@ impl Promises {
             return;
         }
         let (asked, record) = (&mut self.acts[act], &commit.record);
-        let excuses = commit.claim().into_iter().flat_map(|claim| &claim.details.excuses);
+        let excuses = commit.claim().into_iter().flat_map(|claim| &claim.details.allowed_overlaps);
         let rightful =
             excuses.filter(|excuse| asked.request.allow_overlap || asked.merges_with.contains(&excuse.record));
         self.allowed

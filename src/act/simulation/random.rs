@@ -4,10 +4,10 @@ use chrono::TimeDelta;
 use fastrand::Rng;
 
 use super::world::{Fault, Point, Process, RECORDS, Report, World, record};
-use crate::claim::holder::{CopyKey, Holder};
-use crate::claim::lease::Lease;
-use crate::claim::path::RepoPath;
-use crate::claim::request::{Growth, Request, Verb};
+use crate::claim::data::holder::{CopyKey, Holder};
+use crate::claim::data::lease::Lease;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::request::{Growth, Request, Verb};
 use crate::text::Time;
 
 const PEOPLE: [&str; 5] = ["ann", "ann", "bob", "bob", "cy"];

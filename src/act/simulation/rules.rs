@@ -4,11 +4,12 @@ use chrono::TimeDelta;
 
 use super::world::{Fault, Point, Process, Report, World, record};
 use crate::act::Failure;
-use crate::claim::conflict::Conflict;
-use crate::claim::decide::{Act, Refusal};
-use crate::claim::lease::Lease;
-use crate::claim::path::RepoPath;
-use crate::claim::request::{Request, Verb};
+use crate::claim::data::lease::Lease;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::rules::conflict::Conflict;
+use crate::claim::rules::plan::Act;
+use crate::claim::rules::refusal::Refusal;
 
 const ANN: usize = 0;
 const ANN_2: usize = 1;
@@ -261,8 +262,8 @@ fn rule_4_a_hand_over_that_races_its_holder_past_the_cap_is_taken_back() {
     let world = world(1);
     let held = world.act(ANN, reserve(2, "a")).unwrap().remove(0).claim;
     let to_bob = Verb::HandTo(
-        crate::claim::holder::Holder::username("bob").unwrap(),
-        crate::claim::holder::CopyKey::from_random([9; 16]),
+        crate::claim::data::holder::Holder::username("bob").unwrap(),
+        crate::claim::data::holder::CopyKey::from_random([9; 16]),
     );
     let ann = world.until(ANN, Request::new(&record(2), to_bob), Point::Push);
     world.act(BOB, reserve(1, "b")).unwrap();

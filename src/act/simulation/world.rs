@@ -11,18 +11,19 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::promises::Promises;
 use crate::act::{Backend, Failure, transaction};
-use crate::claim::conflict::Overlap;
-use crate::claim::decide::Progress;
-use crate::claim::holder::{CopyKey, Holder};
-use crate::claim::message::Claim;
-use crate::claim::outcome::Outcome;
-use crate::claim::ownership::Me;
-use crate::claim::policy::Policy;
-use crate::claim::record::RecordId;
-use crate::claim::request::Request;
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::holder::{CopyKey, Holder};
+use crate::claim::data::message::Claim;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::ownership::Me;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::Request;
+use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::trial::{Merging, Trial, Trials};
+use crate::claim::data::view::{LedgerFile, View};
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Progress;
 use crate::claim::testing::at;
-use crate::claim::trial::{Merging, Trial, Trials};
-use crate::claim::view::{LedgerFile, Reservation, View, Work};
 use crate::error::{Code, Error, Result};
 use crate::git::{Pushed, RefUpdate, Remote};
 use crate::object::ObjectId;
@@ -140,7 +141,7 @@ impl State {
             ledger: finished.iter().map(|record| (record.clone(), file.clone())).collect(),
             max_live: Some(self.cap),
             default_branch_read: true,
-            policy: Policy::Conflict,
+            policy: OverlapPolicy::Conflict,
             ..View::default()
         }
     }
@@ -349,7 +350,7 @@ impl Backend for Simulated<'_> {
             first_seen: None,
             finished: false,
             confirmed: None,
-            work: Work::Unknown,
+            work: MergeState::Unknown,
         };
         self.state().commits.insert(commit, written);
         Ok(commit)

@@ -3,8 +3,8 @@
 use chrono::Utc;
 
 use super::reservation_table;
-use crate::claim::decide::Act;
-use crate::claim::outcome::Outcome;
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::plan::Act;
 use crate::cli::output::{GOOD, paint};
 use crate::ops::reserve::Acts;
 use crate::ops::reserve::Merged;

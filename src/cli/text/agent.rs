@@ -1,9 +1,9 @@
 //! What is said to a model: before an edit, and as its session starts.
 
 use crate::agent::Answer;
-use crate::claim::conflict::Overlap;
-use crate::claim::policy::Policy;
-use crate::claim::view::Reservation;
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::reservation::Reservation;
 use crate::error::{Code, Error};
 use crate::local::Edits;
 use crate::ops::briefing::Briefing;
@@ -49,7 +49,7 @@ fn denial(Rivals { refused, policy, view, wording, .. }: &Rivals) -> String {
     let mut lines =
         vec!["git-abcd: another copy holds a file of this edit.".to_owned(), overlap_lines(refused, wording)];
     lines.push("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell your user about this hold: agreeing an overlap, or taking a hold over, is for them to decide.".to_owned());
-    if *policy == Policy::Conflict {
+    if *policy == OverlapPolicy::Conflict {
         lines.push(
             "It may be shared once the holder has pushed their work; the `conflicts` tool looks for that.".to_owned(),
         );

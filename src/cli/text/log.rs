@@ -1,8 +1,8 @@
 //! One record's history.
 
 use super::{age_line, brief, sharing_line};
-use crate::claim::log::LogEvent;
-use crate::claim::view::Reservation;
+use crate::claim::data::log::LogEvent;
+use crate::claim::data::reservation::Reservation;
 use crate::cli::output::{DIM, paint, table};
 use crate::git::Remote;
 use crate::ops::log::{Log, LogEntry};
@@ -41,7 +41,8 @@ fn line(entry: &LogEntry, wording: &Wording) -> String {
     if let Some(new) = note(&entry.written).filter(|new| parent.and_then(note).as_ref() != Some(new)) {
         detail = format!("{detail}, note: {}", quoted(&new));
     }
-    let excuses = |commit: &Reservation| commit.claim().map(|claim| claim.details.excuses.clone()).unwrap_or_default();
+    let excuses =
+        |commit: &Reservation| commit.claim().map(|claim| claim.details.allowed_overlaps.clone()).unwrap_or_default();
     let (now, before) = (excuses(&entry.written), parent.map(excuses).unwrap_or_default());
     let new = Vec::from_iter(now.into_iter().filter(|excuse| !before.contains(excuse)));
     for same in new.chunk_by(|a, b| a.record == b.record) {

@@ -3,8 +3,8 @@
 use chrono::TimeDelta;
 
 use super::{age_line, ready_table, reservation_table, sharing_line, state_word};
-use crate::claim::message::Claim;
-use crate::claim::view::{State, Work};
+use crate::claim::data::message::Claim;
+use crate::claim::data::reservation::{MergeState, State};
 use crate::cli::output::{CAUTION, DIM, paint, section, table};
 use crate::ops::check::Checked;
 use crate::ops::look::{Board, Listing, Record, Standing, ThisBranch};
@@ -136,7 +136,7 @@ pub fn record(shown: &Record) -> String {
                 facts.extend(details.branch.iter().map(|branch| format!("branch:\t{}", branch_words(branch))));
                 facts.extend(details.note.iter().map(|note| format!("note:\t{}", quoted(note))));
             }
-            if let Work::Merged(merge) = tip.work {
+            if let MergeState::Merged(merge) = tip.work {
                 facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
             }
         }

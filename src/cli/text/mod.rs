@@ -9,8 +9,8 @@ pub mod look;
 pub mod setup;
 
 use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
-use crate::claim::path::RepoPath;
-use crate::claim::view::State;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::reservation::State;
 use crate::ledger::pick::Ready;
 use crate::ops::rows::{Row, SharingRow};
 use crate::report::{MOST_LISTED, about, age, safe};

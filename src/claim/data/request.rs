@@ -6,7 +6,8 @@ use super::lease::{self, Lease};
 use super::ownership::Me;
 use super::path::RepoPath;
 use super::record::RecordId;
-use super::view::{Reservation, View};
+use super::reservation::Reservation;
+use super::view::View;
 use crate::object::ObjectId;
 use crate::text::Time;
 
@@ -82,7 +83,7 @@ pub struct Request {
     /// For a fence that a merge is to follow: the paths that it would change, which nobody else may hold.
     pub merging: Option<Vec<String>>,
     /// Whether the work is known to go on, whatever has been merged. A lane judges that for itself.
-    pub goes_on: bool,
+    pub skip_merge_check: bool,
 }
 
 impl Request {
@@ -103,7 +104,7 @@ impl Request {
             branch: None,
             note: None,
             merging: None,
-            goes_on: false,
+            skip_merge_check: false,
         }
     }
 

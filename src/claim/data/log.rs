@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::view::Reservation;
+use super::reservation::Reservation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

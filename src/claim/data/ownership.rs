@@ -1,11 +1,12 @@
 //! Whose a hold is. Acts, renders and the gate all ask here.
 
-use super::conflict::{Overlap, overlaps};
 use super::holder::{CopyKey, Holder};
 use super::message::Claim;
+use super::overlap::{Overlap, overlaps};
 use super::path::{PathKey, common};
 use super::record::RecordId;
-use super::view::{Reservation, View};
+use super::reservation::Reservation;
+use super::view::View;
 use crate::text::Time;
 
 /// How a reservation stands to whoever is asking.

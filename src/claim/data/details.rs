@@ -1,10 +1,10 @@
 //! The trailers that 0.1.0 and the Go tool do not know. A malformed one is ignored, and never spoils its tip.
 
+use super::allowed::AllowedOverlap;
 use super::branch::WorkBranch;
 use super::holder::Holder;
-use super::message::{KNOWN, Trailers};
 use super::path::RepoPath;
-use super::policy::Excuse;
+use super::trailers::{KNOWN, Trailers};
 use crate::object::ObjectId;
 use crate::text::is_printable;
 
@@ -37,7 +37,7 @@ pub struct Details {
     /// The directories of the footprint that others could take for shared files.
     pub directories: Vec<RepoPath>,
     /// The overlaps that it was allowed.
-    pub excuses: Vec<Excuse>,
+    pub allowed_overlaps: Vec<AllowedOverlap>,
     pub note: Option<String>,
     /// Who passed the hold on, until its holder takes it over.
     pub handed_from: Option<Holder>,
@@ -83,7 +83,7 @@ impl Details {
             ahead_of: one(AHEAD_OF).and_then(|digits| hex::FromHex::from_hex(digits).ok()),
             folded: marked(FOLDED),
             directories: marked(DIRECTORY),
-            excuses: trailers.values(OVERLAP).filter_map(Excuse::parse).collect(),
+            allowed_overlaps: trailers.values(OVERLAP).filter_map(AllowedOverlap::parse).collect(),
             note: one(NOTE).filter(|note| !note.is_empty() && check_note(note).is_ok()).map(str::to_owned),
             handed_from: one(HANDED_FROM).and_then(Holder::named),
             is_merged: one(RELEASED_BY) == Some("merge"),
@@ -104,7 +104,7 @@ impl Details {
         self.ahead_of.iter().for_each(|published| trailer(AHEAD_OF, &hex::encode(published)));
         self.folded.iter().for_each(|dir| trailer(FOLDED, dir.as_str()));
         self.directories.iter().for_each(|dir| trailer(DIRECTORY, dir.as_str()));
-        self.excuses.iter().for_each(|excuse| trailer(OVERLAP, &excuse.stored_form()));
+        self.allowed_overlaps.iter().for_each(|excuse| trailer(OVERLAP, &excuse.stored_form()));
         self.note.iter().for_each(|note| trailer(NOTE, note));
         self.handed_from.iter().for_each(|giver| trailer(HANDED_FROM, giver.login()));
         if self.is_merged {
@@ -113,7 +113,7 @@ impl Details {
         self.unknown.iter().for_each(|(key, value)| trailer(key, value));
     }
 
-    pub fn cost_of_excuse(excuse: &Excuse) -> usize {
+    pub fn cost_of_allowing(excuse: &AllowedOverlap) -> usize {
         OVERLAP.len() + excuse.stored_form().len() + 3
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::conflict::Overlap;
+use super::overlap::{Overlap, TrialResult};
 use crate::object::ObjectId;
 
 /// By the commit of the rival's reservation.
@@ -26,20 +26,6 @@ pub struct Merging {
     pub conflicts: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    Clean,
-    /// The rival has it only as part of a folded directory, and has not changed it.
-    OnlyFolded,
-    /// Two changes can be tried, and a claim on a whole directory cannot.
-    Directory,
-    NotChangedHere,
-    NotChangedThere,
-    Unpublished,
-    Impossible,
-    Conflicts(Vec<String>),
-}
-
 /// Whether any of `files` is `path` or lies beneath it.
 pub fn touches(files: &BTreeSet<String>, path: &str) -> bool {
     let below = format!("{path}/");
@@ -47,21 +33,21 @@ pub fn touches(files: &BTreeSet<String>, path: &str) -> bool {
 }
 
 impl Trial {
-    pub fn verdict(&self, overlap: &Overlap) -> Verdict {
+    pub fn trial_result(&self, overlap: &Overlap) -> TrialResult {
         let Merging { ours, theirs, conflicts } = match self {
-            Self::Unpublished => return Verdict::Unpublished,
-            Self::Impossible => return Verdict::Impossible,
+            Self::Unpublished => return TrialResult::Unpublished,
+            Self::Impossible => return TrialResult::Impossible,
             Self::Made(merging) => merging,
         };
         let path = overlap.shared();
         let is_folded = overlap.by.claim().is_some_and(|rival| rival.details.folded.contains(&overlap.held));
         match touches(theirs, path) {
-            false if is_folded => Verdict::OnlyFolded,
-            _ if !touches(ours, path) => Verdict::NotChangedHere,
-            false => Verdict::NotChangedThere,
-            true if !ours.contains(path) && !theirs.contains(path) => Verdict::Directory,
-            true if conflicts.is_empty() => Verdict::Clean,
-            true => Verdict::Conflicts(conflicts.iter().cloned().collect()),
+            false if is_folded => TrialResult::OnlyFolded,
+            _ if !touches(ours, path) => TrialResult::NotChangedHere,
+            false => TrialResult::NotChangedThere,
+            true if !ours.contains(path) && !theirs.contains(path) => TrialResult::Directory,
+            true if conflicts.is_empty() => TrialResult::Clean,
+            true => TrialResult::Conflicts(conflicts.iter().cloned().collect()),
         }
     }
 }

@@ -1,49 +1,23 @@
-//! The branch that a hold's work is on, and the record that a branch's name gives.
+//! How a team's ticket ids are written, and which ticket a branch's name stands for.
 
 use sha2::{Digest, Sha256};
 
 use super::holder::Holder;
 use super::message::Claim;
 use super::record::{MOST_DIGITS, RecordId};
-use crate::text::is_printable;
 
-/// Longer names would eat into the size limit of a message.
-const LONGEST_BRANCH: usize = 255;
 const SLUG_SHOWN: usize = 40;
-
-/// Where a hold's work is pushed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct WorkBranch {
-    pub name: String,
-    /// Whether that is somewhere other than the reservation remote.
-    pub is_on_fork: bool,
-}
-
-impl WorkBranch {
-    pub fn new(name: &str, is_on_fork: bool) -> Option<Self> {
-        (name.len() <= LONGEST_BRANCH && is_branch_name(name)).then(|| Self { name: name.to_owned(), is_on_fork })
-    }
-}
-
-/// Whether git would take this for a branch, and never for an option, a pattern or a revision.
-pub fn is_branch_name(name: &str) -> bool {
-    let is_segment = |segment: &str| !segment.is_empty() && !segment.starts_with('.') && !segment.ends_with(".lock");
-    name.chars().all(|c| is_printable(c) && !" ~^:?*[\\".contains(c))
-        && name.split('/').all(is_segment)
-        && !(name.starts_with('-') || name.ends_with('.') || name.contains("..") || name.contains("@{"))
-        && !["HEAD", "@"].contains(&name)
-}
 
 /// What a team's ids look like.
 #[derive(Clone, Debug, Default)]
-pub struct Dialect {
+pub struct IdRules {
     /// Its tracker keys. With none, any key counts.
     pub keys: Vec<String>,
     /// With a ledger, a bare number is not known to be a record's.
     pub has_ledger: bool,
 }
 
-impl Dialect {
+impl IdRules {
     /// The record that a branch's name gives.
     pub fn record_of(&self, branch: &str) -> Option<RecordId> {
         if let Some(lane) = branch.strip_prefix("build/").filter(|lane| lane.starts_with("wip-")) {
@@ -107,8 +81,8 @@ mod tests {
     #[test]
     fn a_branchs_name_gives_its_record() {
         let gives = |branch, keys: &[&str], has_ledger| {
-            let dialect = Dialect { keys: keys.iter().map(ToString::to_string).collect(), has_ledger };
-            dialect.record_of(branch).map(|record| record.to_string()).unwrap_or_default()
+            let id_rules = IdRules { keys: keys.iter().map(ToString::to_string).collect(), has_ledger };
+            id_rules.record_of(branch).map(|record| record.to_string()).unwrap_or_default()
         };
         for (branch, record) in [
             ("feature/PROJ-12-retry", "PROJ-12"),

@@ -1,24 +1,17 @@
-//! What one read of origin showed: each reservation's tip, and what the default branch says.
+//! One commit of a reservation branch, and the state that it puts its ticket in.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::branch::Dialect;
-use super::closing::Closing;
-use super::details::Details;
 use super::lease::{self, Liveness, Phase, Term};
-use super::message::{Claim, OBJECT_LIMIT, Unreadable};
+use super::message::{Claim, OBJECT_LIMIT};
 use super::path::RepoPath;
-use super::policy::Policy;
-use super::record::{RecordId, RecordKind};
-use super::shared::SharedFiles;
+use super::record::RecordId;
+use super::trailers::Unreadable;
 use crate::object::{Commit, Kind, Object, ObjectId};
 use crate::text::Time;
-
-pub const DEFAULT_CAP: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -37,7 +30,7 @@ pub struct Merge {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Work {
+pub enum MergeState {
     Unknown,
     /// This branch on the remote has commits that the default branch lacks.
     Unmerged(Box<str>),
@@ -58,7 +51,7 @@ pub struct Reservation {
     /// Whether the default branch has ended it, by the ledger or by closing words.
     pub finished: bool,
     /// What the default branch shows of its work. Only a render fills this in: an act must not rely on it.
-    pub work: Work,
+    pub work: MergeState,
     /// What this copy last confirmed for the record, if the tip carries its key. Anybody can copy a key into a tip.
     pub confirmed: Option<Arc<Claim>>,
 }
@@ -82,7 +75,7 @@ impl Reservation {
             committed_at: commit.and_then(|commit| commit.committed_at),
             first_seen: None,
             finished: false,
-            work: Work::Unknown,
+            work: MergeState::Unknown,
             confirmed: None,
         }
     }
@@ -114,13 +107,13 @@ impl Reservation {
 
     /// Whether a merge has ended it, as inferred here or as its tombstone says.
     pub fn is_merged(&self) -> bool {
-        matches!(self.work, Work::Merged(_))
+        matches!(self.work, MergeState::Merged(_))
             || (self.is_tombstone() && self.claim().is_some_and(|claim| claim.details.is_merged))
     }
 
     /// The branch on which a lapsed hold has left work.
     pub fn left_unmerged(&self, now: Time) -> Option<&str> {
-        if let Work::Unmerged(branch) = &self.work {
+        if let MergeState::Unmerged(branch) = &self.work {
             Some(&**branch).filter(|_| self.state(now) == State::Expired)
         } else {
             None
@@ -162,85 +155,5 @@ impl Reservation {
     pub fn continues(&self, parent: &Self) -> bool {
         let unbroken = self.has_writer_of(parent) && parent.is_held(self.term().claimed_at);
         parent.content.is_ok() && !parent.is_tombstone() && (unbroken || self.is_tombstone())
-    }
-}
-
-/// A record's file in the ledger on the default branch.
-#[derive(Clone, Debug)]
-pub struct LedgerFile {
-    /// Its folder, which is its status.
-    pub status: &'static str,
-    pub terminal: bool,
-    pub path: String,
-    pub blob: ObjectId,
-}
-
-#[derive(Debug, Default)]
-pub struct View {
-    pub reservations: BTreeMap<RecordId, Reservation>,
-    pub ledger: BTreeMap<RecordId, LedgerFile>,
-    /// For records with no ledger file: the commit that ended the latest hold, or that only just closed them.
-    pub closings: BTreeMap<RecordId, Closing>,
-    /// Records with a lane branch on origin.
-    pub published: BTreeSet<RecordId>,
-    pub shared: SharedFiles,
-    pub policy: Policy,
-    /// The lower of the user's and the repository's `max_live`.
-    pub max_live: Option<usize>,
-    /// False when the default branch could not be read, so that finished records are not known.
-    pub default_branch_read: bool,
-    pub default_tip: Option<ObjectId>,
-    pub dialect: Dialect,
-}
-
-impl View {
-    pub fn cap(&self) -> usize {
-        self.max_live.unwrap_or(DEFAULT_CAP)
-    }
-
-    /// Whether a hold may say more than the person asked for. The Go tool, which keeps the ledger, never sweeps a
-    /// branch whose tip has a trailer that it does not know.
-    pub fn takes_trailers(&self, record: &RecordId) -> bool {
-        !(self.dialect.has_ledger && matches!(record.kind(), RecordKind::Issue | RecordKind::Intent))
-    }
-
-    /// The tombstone that says a hold's work was merged. It keeps the hold's own holder and copy, whoever writes it.
-    pub fn merge_tombstone(&self, claim: &Claim, now: Time) -> Claim {
-        let details = Details { is_merged: self.takes_trailers(&claim.record), ..Details::default() }.into();
-        Claim { details, ..claim.tombstone(now, None) }
-    }
-
-    /// The terminal folder that the record is in.
-    pub fn finished_as(&self, record: &RecordId) -> Option<&'static str> {
-        self.ledger.get(record).filter(|file| file.terminal).map(|file| file.status)
-    }
-
-    /// Whether the work is over, by the ledger or by closing words.
-    pub fn is_finished(&self, record: &RecordId) -> bool {
-        self.finished_as(record).is_some() || self.reservations.get(record).is_some_and(|tip| tip.finished)
-    }
-
-    /// Whether `tip` gave its record back, and the record's file has not changed since.
-    pub fn hand_back_stands(&self, tip: &Reservation) -> bool {
-        let blob = tip.claim().and_then(|claim| claim.handed_back).filter(|_| tip.is_tombstone());
-        blob.is_some_and(|blob| {
-            !self.default_branch_read
-                || self.ledger.get(&tip.record).is_some_and(|file| file.blob == blob && !file.terminal)
-        })
-    }
-
-    /// Whether a branch has served its purpose and may be deleted. A release hold is the Go tool's to delete, and a
-    /// foreign one a later version's.
-    pub fn is_spent(&self, tip: &Reservation, now: Time) -> bool {
-        let ended_long_ago = tip.liveness(now).expiry <= now - lease::KEPT;
-        ended_long_ago
-            && tip.content.is_ok()
-            && !tip.record.is_release()
-            && !tip.record.is_foreign()
-            && !self.hand_back_stands(tip)
-    }
-
-    pub fn held(&self, now: Time) -> impl Iterator<Item = &Reservation> {
-        self.reservations.values().filter(move |tip| tip.is_held(now))
     }
 }

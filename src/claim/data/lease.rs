@@ -122,8 +122,8 @@ pub fn is_half_spent(term: Term, now: Time) -> bool {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::testing::{at, seeded};
     use super::*;
+    use crate::claim::testing::{at, seeded};
 
     #[test]
     fn the_phases_change_at_the_expiry_and_five_minutes_on() {

@@ -2,27 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::conflict::{Conflict, Overlap};
-use super::decide::{Act, Plan, Refusal, Situation};
-use super::details::Details;
+use super::conflict::Conflict;
 use super::fold::fit;
-use super::message::MESSAGE_LIMIT;
-use super::path::{PathIndex, RepoPath, distinct, uncovered};
-use super::policy::{Excuse, Ruling};
-use super::request::{Growth, Request};
-use super::view::Reservation;
-
-/// What came of the changed paths.
-#[derive(Clone, Debug, Default)]
-pub struct Grown {
-    /// The paths of the footprint that were not typed, and those of them that are folded directories.
-    pub found: Vec<RepoPath>,
-    pub folded: Vec<RepoPath>,
-    /// Changed, but somebody else's.
-    pub blocked: Vec<Overlap>,
-    /// Changed and free, but there was no room for them.
-    pub unprotected: Vec<RepoPath>,
-}
+use super::plan::{Act, Grown, Plan, Ruling};
+use super::refusal::Refusal;
+use super::situation::Situation;
+use crate::claim::data::allowed::AllowedOverlap;
+use crate::claim::data::details::Details;
+use crate::claim::data::message::MESSAGE_LIMIT;
+use crate::claim::data::path::{PathIndex, RepoPath, distinct, uncovered};
+use crate::claim::data::request::{Growth, Request};
+use crate::claim::data::reservation::Reservation;
 
 impl Situation<'_> {
     pub(super) fn grow(&self, growth: &Growth, request: &Request) -> Result<Plan, Refusal> {
@@ -54,7 +44,7 @@ impl Situation<'_> {
         let confirmed = if self.trusted_until().is_some() { old } else { &[] };
         let loose = distinct(found.into_iter().chain(uncovered(&growth.changed, &growth.dropped)));
         let ruling = self.rule_on(&uncovered(&[&typed[..], &loose, &growth.add].concat(), confirmed), act, request);
-        let excuses: usize = Excuse::for_all(&ruling.allowed).iter().map(Details::cost_of_excuse).sum();
+        let excuses: usize = AllowedOverlap::for_all(&ruling.allowed).iter().map(Details::cost_of_allowing).sum();
         let blocked = ruling.refused;
         let taken: HashSet<&str> = blocked.iter().map(|overlap| overlap.wanted.as_str()).collect();
         if growth.needed.iter().any(|path| taken.contains(path.as_str())) {

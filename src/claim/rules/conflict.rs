@@ -1,64 +1,15 @@
 //! What a push cannot settle: two records that share a path, and the cap.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use super::ownership::Me;
-use super::path::{PathIndex, RepoPath, uncovered};
-use super::policy::Excuse;
-use super::request::{Request, Verb};
-use super::shared::SharedFiles;
-use super::trial::Verdict;
-use super::view::{Reservation, View};
+use crate::claim::data::allowed::AllowedOverlap;
+use crate::claim::data::overlap::{Overlap, overlaps};
+use crate::claim::data::ownership::Me;
+use crate::claim::data::path::{RepoPath, uncovered};
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
 use crate::text::Time;
-
-/// A path that somebody wants, and the reservation that holds it.
-#[derive(Clone, Debug)]
-pub struct Overlap {
-    pub wanted: String,
-    pub held: RepoPath,
-    pub by: Arc<Reservation>,
-    /// Where a trial merge was made.
-    pub verdict: Option<Verdict>,
-}
-
-impl Overlap {
-    /// What the two paths have in common, which is the deeper of them.
-    pub fn shared(&self) -> &str {
-        let depth = |path: &str| path.matches('/').count();
-        if depth(self.held.as_str()) > depth(&self.wanted) { self.held.as_str() } else { &self.wanted }
-    }
-}
-
-/// Each of `paths` that a reservation among `holds` covers or lies beneath, by record.
-pub fn overlaps<'a, P: AsRef<str>>(
-    shared: &SharedFiles,
-    holds: impl Iterator<Item = &'a Reservation>,
-    paths: &[P],
-) -> Vec<Overlap> {
-    let wanted = PathIndex::new(paths);
-    let mut found = Vec::new();
-    for tip in holds {
-        let mut clashes = Vec::new();
-        for held in tip.footprint() {
-            let key = held.key();
-            let within = wanted.within(&key).filter(|&at| !shared.contains(paths[at].as_ref()));
-            let above = wanted.above(&key).filter(|_| !shared.contains(held.as_str()));
-            clashes.extend(within.chain(above).map(|at| (at, held)));
-        }
-        if !clashes.is_empty() {
-            clashes.sort_by_key(|&(at, _)| at);
-            let by = Arc::new(tip.clone());
-            found.extend(clashes.into_iter().map(|(at, held)| Overlap {
-                wanted: paths[at].as_ref().to_owned(),
-                held: held.clone(),
-                by: Arc::clone(&by),
-                verdict: None,
-            }));
-        }
-    }
-    found
-}
 
 #[derive(Clone, Debug)]
 pub enum Conflict {
@@ -85,7 +36,7 @@ pub struct Addition<'a> {
     /// Its records do not overlap each other.
     pub request: &'a Request,
     /// For each record, its paths and the overlaps that its hold records.
-    pub parts: Vec<(Vec<RepoPath>, Vec<Excuse>)>,
+    pub parts: Vec<(Vec<RepoPath>, Vec<AllowedOverlap>)>,
     /// False when the copy is known to hold every record already.
     pub counts_to_cap: bool,
 }

@@ -9,6 +9,10 @@ use super::holder::{CopyKey, Holder};
 use super::lease::Term;
 use super::path::RepoPath;
 use super::record::RecordId;
+use super::trailers::{
+    ASSISTED_BY, CLAIMED_AT, COPY, EXPIRES_AT, FOOTPRINT, HANDED_BACK, HOLDER, HOLDER_NAME, RECORD_BLOB, RELEASED_AT,
+    RESERVATION, Trailers, Unreadable,
+};
 use crate::object::ObjectId;
 use crate::text::{Time, parse_time, rfc3339};
 
@@ -30,61 +34,6 @@ pub struct Claim {
     /// Boxed, because plans and refusals carry claims by value.
     pub details: Box<Details>,
 }
-
-/// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unreadable {
-    NotACommit,
-    TooLarge,
-    HasFiles,
-    Missing(&'static str),
-    Repeated(&'static str),
-    Malformed(&'static str),
-    OtherRecord,
-}
-
-impl std::fmt::Display for Unreadable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::NotACommit => f.write_str("it is not a commit"),
-            Self::TooLarge => f.write_str("it is over the size limit"),
-            Self::HasFiles => f.write_str("its tree is not empty"),
-            Self::Missing(key) => write!(f, "{key} is missing"),
-            Self::Repeated(key) => write!(f, "{key} is repeated"),
-            Self::Malformed(key) => write!(f, "{key} is malformed"),
-            Self::OtherRecord => f.write_str("it names another record"),
-        }
-    }
-}
-
-const RESERVATION: &str = "Abcd-Reservation";
-const HOLDER: &str = "Abcd-Holder";
-const HOLDER_NAME: &str = "Abcd-Holder-Name";
-const COPY: &str = "Abcd-Copy";
-const FOOTPRINT: &str = "Abcd-Footprint";
-const CLAIMED_AT: &str = "Abcd-Claimed-At";
-const EXPIRES_AT: &str = "Abcd-Expires-At";
-const RELEASED_AT: &str = "Abcd-Released-At";
-const HANDED_BACK: &str = "Abcd-Handed-Back";
-const RECORD_BLOB: &str = "Abcd-Record";
-const ASSISTED_BY: &str = "Assisted-by";
-/// These, the Go tool's, and one that its attribution rule bars. None of them is carried forward as unknown.
-pub(super) const KNOWN: &[&str] = &[
-    RESERVATION,
-    HOLDER,
-    HOLDER_NAME,
-    COPY,
-    FOOTPRINT,
-    CLAIMED_AT,
-    EXPIRES_AT,
-    RELEASED_AT,
-    HANDED_BACK,
-    RECORD_BLOB,
-    ASSISTED_BY,
-    "Abcd-Stage",
-    "Abcd-Withdrawn",
-    "Co-authored-by",
-];
 
 impl Claim {
     /// The tombstone that ends this claim at `now`.
@@ -187,49 +136,12 @@ pub fn writer_sees_every_id(message: &[u8]) -> bool {
     version.is_some_and(|version| !["0.0.", "0.1."].iter().any(|old| version.starts_with(old)))
 }
 
-const USUAL_TRAILERS: usize = 16;
-
-/// The `key: value` lines of the last paragraph.
-pub(super) struct Trailers<'a>(Vec<(&'a str, &'a str)>);
-
-impl<'a> Trailers<'a> {
-    fn of(message: &'a str) -> Self {
-        let paragraph = message.trim_end().lines().rev().take_while(|line| !line.trim().is_empty());
-        let mut trailers = Vec::with_capacity(USUAL_TRAILERS);
-        trailers.extend(
-            paragraph.filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim_end(), value.trim())),
-        );
-        Self(trailers)
-    }
-
-    pub(super) fn all(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        self.0.iter().rev().copied()
-    }
-
-    pub(super) fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
-    }
-
-    fn optional<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>, Unreadable> {
-        let mut values = self.values(key);
-        match (values.next(), values.next()) {
-            (None, _) => Ok(None),
-            (Some(value), None) => parse(value).map(Some).ok_or(Unreadable::Malformed(key)),
-            (Some(_), Some(_)) => Err(Unreadable::Repeated(key)),
-        }
-    }
-
-    fn required<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Unreadable> {
-        self.optional(key, parse)?.ok_or(Unreadable::Missing(key))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::testing::{at, seeded};
     use super::*;
+    use crate::claim::testing::{at, seeded};
 
     const SAMPLE: &str = concat!(
         "abcd reservation: iss-42\n\nAbcd-Reservation: iss-42\nAbcd-Holder: octo\n",

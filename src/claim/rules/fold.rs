@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::details::Details;
-use super::message::Claim;
-use super::path::RepoPath;
+use crate::claim::data::details::Details;
+use crate::claim::data::message::Claim;
+use crate::claim::data::path::RepoPath;
 
 /// A footprint's share of the paths.
 #[derive(Debug, Default)]
@@ -83,7 +83,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::claim::path::{distinct, uncovered};
+    use crate::claim::data::path::{distinct, uncovered};
     use crate::claim::testing::seeded;
 
     fn files(dir: &str, count: usize) -> Vec<RepoPath> {

@@ -1,12 +1,11 @@
 //! What an act did.
 
-use super::closing::Closing;
-use super::conflict::Overlap;
-use super::decide::Act;
-use super::grow::Grown;
-use super::message::Claim;
-use super::path::RepoPath;
-use super::view::Reservation;
+use super::plan::{Act, Grown};
+use crate::claim::data::closing::Closing;
+use crate::claim::data::message::Claim;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::reservation::Reservation;
 use crate::object::ObjectId;
 
 /// What an act did to one record.

@@ -1,0 +1,30 @@
+//! The types that describe reservations.
+//!
+//! `record`, `holder`, `path`, `lease` and `branch` are the small values. `message` puts them together as a
+//! [`message::Claim`], which is what one commit says; `trailers` and `details` are its required and optional lines.
+//! `reservation` is a claim together with its commit, and `view` is all the reservations that one fetch showed.
+//! `request` is what somebody asks for, and `ownership` says whose a reservation is. `overlap`, `allowed`, `shared` and
+//! `trial` describe paths that two pieces of work both want. `closing`, `merge_message` and `history` describe the
+//! commits of a branch that work is merged into.
+
+pub mod allowed;
+pub mod branch;
+pub mod closing;
+pub mod details;
+pub mod holder;
+pub mod id_rules;
+pub mod land_message;
+pub mod lease;
+pub mod log;
+pub mod merge_message;
+pub mod message;
+pub mod overlap;
+pub mod ownership;
+pub mod path;
+pub mod record;
+pub mod request;
+pub mod reservation;
+pub mod shared;
+pub mod trailers;
+pub mod trial;
+pub mod view;

@@ -1,0 +1,97 @@
+//! The `Key: value` lines of a reservation commit that every version knows, and how they are read.
+
+/// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    NotACommit,
+    TooLarge,
+    HasFiles,
+    Missing(&'static str),
+    Repeated(&'static str),
+    Malformed(&'static str),
+    OtherRecord,
+}
+
+impl std::fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NotACommit => f.write_str("it is not a commit"),
+            Self::TooLarge => f.write_str("it is over the size limit"),
+            Self::HasFiles => f.write_str("its tree is not empty"),
+            Self::Missing(key) => write!(f, "{key} is missing"),
+            Self::Repeated(key) => write!(f, "{key} is repeated"),
+            Self::Malformed(key) => write!(f, "{key} is malformed"),
+            Self::OtherRecord => f.write_str("it names another record"),
+        }
+    }
+}
+
+pub(super) const RESERVATION: &str = "Abcd-Reservation";
+pub(super) const HOLDER: &str = "Abcd-Holder";
+pub(super) const HOLDER_NAME: &str = "Abcd-Holder-Name";
+pub(super) const COPY: &str = "Abcd-Copy";
+pub(super) const FOOTPRINT: &str = "Abcd-Footprint";
+pub(super) const CLAIMED_AT: &str = "Abcd-Claimed-At";
+pub(super) const EXPIRES_AT: &str = "Abcd-Expires-At";
+pub(super) const RELEASED_AT: &str = "Abcd-Released-At";
+pub(super) const HANDED_BACK: &str = "Abcd-Handed-Back";
+pub(super) const RECORD_BLOB: &str = "Abcd-Record";
+pub(super) const ASSISTED_BY: &str = "Assisted-by";
+/// These, the Go tool's, and one that its attribution rule bars. None of them is carried forward as unknown.
+pub(super) const KNOWN: &[&str] = &[
+    RESERVATION,
+    HOLDER,
+    HOLDER_NAME,
+    COPY,
+    FOOTPRINT,
+    CLAIMED_AT,
+    EXPIRES_AT,
+    RELEASED_AT,
+    HANDED_BACK,
+    RECORD_BLOB,
+    ASSISTED_BY,
+    "Abcd-Stage",
+    "Abcd-Withdrawn",
+    "Co-authored-by",
+];
+
+const USUAL_TRAILERS: usize = 16;
+
+/// The `key: value` lines of the last paragraph.
+pub(super) struct Trailers<'a>(Vec<(&'a str, &'a str)>);
+
+impl<'a> Trailers<'a> {
+    pub(super) fn of(message: &'a str) -> Self {
+        let paragraph = message.trim_end().lines().rev().take_while(|line| !line.trim().is_empty());
+        let mut trailers = Vec::with_capacity(USUAL_TRAILERS);
+        trailers.extend(
+            paragraph.filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim_end(), value.trim())),
+        );
+        Self(trailers)
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.0.iter().rev().copied()
+    }
+
+    pub(super) fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
+    }
+
+    pub(super) fn optional<T>(
+        &self,
+        key: &'static str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, Unreadable> {
+        let mut values = self.values(key);
+        match (values.next(), values.next()) {
+            (None, _) => Ok(None),
+            (Some(value), None) => parse(value).map(Some).ok_or(Unreadable::Malformed(key)),
+            (Some(_), Some(_)) => Err(Unreadable::Repeated(key)),
+        }
+    }
+
+    pub(super) fn required<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Unreadable> {
+        self.optional(key, parse)?.ok_or(Unreadable::Missing(key))
+    }
+}
