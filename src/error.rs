@@ -72,13 +72,48 @@ pub struct Error {
     pub(crate) code: Code,
     pub(crate) message: String,
     pub(crate) hint: String,
-    /// What the rules said, where they refused. A front end may word it in its own way.
-    pub(crate) refusal: Option<Box<Refusal>>,
+    pub(crate) cause: Cause,
+    /// Whether the hint offers a way past somebody's reservation. That is a person's decision, and never an agent's.
+    pub(crate) needs_person: bool,
+}
+
+/// The details of an error that other code decides by. No code may read the text of a message for that.
+#[derive(Clone, Debug)]
+pub(crate) enum Cause {
+    /// The error's code says all that there is to know.
+    Unspecified,
+    /// The rules refused the request. A front end may put that in its own words.
+    Refused(Box<Refusal>),
+    /// A git command failed, and wrote this on its standard error.
+    GitSaid(String),
+    /// A hook on this machine refused a push, so trying again will not help.
+    HookRefused,
+    /// A signal from outside ended the preflight, so it has not judged the commit.
+    PreflightKilled,
 }
 
 impl Error {
     pub(crate) fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into(), refusal: None }
+        Self { code, message: message.into(), hint: hint.into(), cause: Cause::Unspecified, needs_person: false }
+    }
+
+    pub(crate) fn caused_by(self, cause: Cause) -> Self {
+        Self { cause, ..self }
+    }
+
+    /// Marks the hint as one that only a person may follow.
+    pub(crate) fn for_person_to_decide(self) -> Self {
+        Self { needs_person: true, ..self }
+    }
+
+    /// Returns what the rules said, if it was the rules that refused.
+    pub(crate) fn refusal(&self) -> Option<&Refusal> {
+        if let Cause::Refused(refusal) = &self.cause { Some(refusal) } else { None }
+    }
+
+    /// Returns what git wrote, if it was a git command that failed.
+    pub(crate) fn git_said(&self) -> &str {
+        if let Cause::GitSaid(text) = &self.cause { text } else { "" }
     }
 
     /// A program was called with arguments or input that it cannot read.

@@ -111,7 +111,7 @@ impl Object {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Signature {
     pub name: String,
     pub email: String,

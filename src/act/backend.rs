@@ -8,7 +8,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::Trials;
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::claim::rules::plan::Progress;
 use crate::claim::rules::refusal::Refusal;
 use crate::error::{Error, Result};
@@ -26,16 +26,16 @@ pub trait Backend {
     /// Keeps this copy's other acts off these records.
     fn lock(&self, records: &[RecordId]) -> Result<Self::Lock>;
     /// As much of the last view as the request needs, without a connection.
-    fn recall(&self, request: &Request) -> Result<View>;
+    fn recall(&self, request: &Request) -> Result<RequestView>;
     /// Neither this view nor that infers any merge.
-    fn fetch(&self, request: &Request) -> Result<View>;
+    fn fetch(&self, request: &Request) -> Result<RequestView>;
     /// Those of `tips` whose work has been merged. Clones may hold different evidence, so nothing may rest on this
     /// until their tombstones have landed.
-    fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>>;
+    fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<RecordId>>;
     /// How the work of `record` merges with that of the rivals in `refused`. A rival that is not worth asking is left out.
-    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &View) -> Result<Trials>;
+    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials>;
     /// How far the work of this copy's own `commit` has got.
-    fn progress(&self, record: &RecordId, commit: ObjectId, view: &View) -> Result<Progress>;
+    fn progress(&self, record: &RecordId, commit: ObjectId, view: &RequestView) -> Result<Progress>;
     /// The commit that this copy last confirmed, or renewed in time.
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>>;
     fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()>;

@@ -14,7 +14,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::Trial;
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Conflict;
 use crate::claim::rules::plan::{Act, Plan};
 use crate::claim::rules::refusal::Refusal;
@@ -42,7 +42,7 @@ pub fn obstacles(planned: &Result<Vec<Plan>, Refusal>, request: &Request) -> BTr
 
 impl<B: Backend> Transaction<'_, B> {
     /// Where that cannot be found out, the holds stand.
-    pub(super) fn merged_among(&mut self, obstacles: &BTreeSet<RecordId>, view: &View) -> Vec<RecordId> {
+    pub(super) fn merged_among(&mut self, obstacles: &BTreeSet<RecordId>, view: &RequestView) -> Vec<RecordId> {
         let tips = obstacles
             .iter()
             .filter_map(|record| view.reservations.get(record))
@@ -52,7 +52,7 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// Makes the trial merges that a plan lacked, and says whether there were any.
-    pub(super) fn try_against(&mut self, planned: &Result<Vec<Plan>, Refusal>, view: &View) -> bool {
+    pub(super) fn try_against(&mut self, planned: &Result<Vec<Plan>, Refusal>, view: &RequestView) -> bool {
         let mut refused = match planned {
             Ok(plans) => Vec::from_iter(plans.iter().flat_map(|plan| &plan.growth.blocked)),
             Err(Refusal::Conflict(Conflict::Overlap(found))) => found.iter().collect(),
@@ -71,7 +71,11 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// Rule 9: an inference counts only once its tombstone has landed, which it cannot if the holder has renewed.
-    pub(super) fn release_merged(&mut self, mut view: View, merged: &[RecordId]) -> TransactionResult<View> {
+    pub(super) fn release_merged(
+        &mut self,
+        mut view: RequestView,
+        merged: &[RecordId],
+    ) -> TransactionResult<RequestView> {
         for record in merged {
             let Some((tip, claim)) = view.reservations.get(record).and_then(|tip| Some((tip, tip.claim()?))) else {
                 continue;
@@ -83,7 +87,7 @@ impl<B: Backend> Transaction<'_, B> {
                 Reservation { commit, parent: Some(tip.commit), content: Ok(claim.clone().into()), ..tip.clone() };
             let made = PlannedCommit { plan: Plan::release(Act::Released, tip, claim, None), commit };
             match self.deliver(&[made], None) {
-                Ok(Delivery::Landed(_)) => drop(view.reservations.insert(record.clone(), released)),
+                Ok(Delivery::Landed(_)) => drop(view.view.reservations.insert(record.clone(), released)),
                 Ok(Delivery::Overtaken(newer)) => return Ok(*newer),
                 // Whatever came of it, nothing of this act's own has been pushed.
                 Err(Failure::Unknown(_, cause)) => return Err(Error { code: Code::Network, ..cause }.into()),

@@ -3,12 +3,12 @@
 use tracing::debug;
 
 use super::backend::TransactionResult;
+use super::backend::{Backend, Failure};
 use super::deliver::Delivery;
 use super::moves::{Landing, PlannedCommit};
 use super::transaction::{JITTER, Transaction};
-use super::{Backend, Failure};
 use crate::claim::data::lease::{Phase, liveness};
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Addition;
 use crate::claim::rules::plan::Plan;
 use crate::error::{Code, Error};
@@ -17,8 +17,8 @@ use crate::error::{Code, Error};
 const PATIENCE: u32 = 6;
 
 pub enum Confirmation {
-    Clear(View),
-    Contested(View),
+    Clear(RequestView),
+    Contested(RequestView),
 }
 
 impl<B: Backend> Transaction<'_, B> {
@@ -27,7 +27,7 @@ impl<B: Backend> Transaction<'_, B> {
         &self,
         moves: &[PlannedCommit],
         addition: &Addition<'_>,
-        before: Option<&View>,
+        before: Option<&RequestView>,
     ) -> TransactionResult<Confirmation> {
         let mut waits = 0;
         loop {
@@ -76,7 +76,7 @@ impl<B: Backend> Transaction<'_, B> {
         &mut self,
         moves: Vec<PlannedCommit>,
         landing: &Landing,
-        view: &View,
+        view: &RequestView,
     ) -> TransactionResult<()> {
         let stuck = |cause| Failure::Unknown("the reservation did not stand, and could not be withdrawn", cause);
         for made in moves.into_iter().filter(|made| made.is_tip(view)) {

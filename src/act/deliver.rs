@@ -5,14 +5,14 @@ use tracing::debug;
 use super::backend::{Backend, Failure, TransactionResult};
 use super::moves::{Landing, PlannedCommit};
 use super::transaction::{JITTER, Transaction};
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::error::{Code, Error};
 use crate::git::{Pushed, RefUpdate};
 
 pub enum Delivery {
     Landed(Landing),
     /// Somebody else moved a branch first. With the view that shows it.
-    Overtaken(Box<View>),
+    Overtaken(Box<RequestView>),
 }
 
 impl<B: Backend> Transaction<'_, B> {

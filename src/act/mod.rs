@@ -4,18 +4,16 @@ mod backend;
 mod clear;
 mod confirm;
 mod deliver;
-pub mod merged;
 mod moves;
 mod prepare;
 mod publish;
-mod retry;
+mod real_backend;
 mod session;
 #[cfg(test)]
 mod simulation;
 pub mod sweep;
 mod transaction;
 mod trials;
-pub mod wait;
 
-pub use self::backend::{Backend, Failure};
+pub use self::backend::Failure;
 pub use self::session::Session;

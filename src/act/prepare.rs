@@ -6,7 +6,7 @@ use super::transaction::Transaction;
 use crate::claim::data::overlap::overlaps;
 use crate::claim::data::request::Verb;
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::{Addition, Conflict};
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::{Act, Plan};
@@ -22,7 +22,7 @@ impl<B: Backend> Transaction<'_, B> {
 
     fn situations<'a>(
         &'a self,
-        view: &'a View,
+        view: &'a RequestView,
         notes: &'a [Option<Reservation>],
     ) -> impl Iterator<Item = Situation<'a>> {
         let now = self.backend.now();
@@ -38,7 +38,11 @@ impl<B: Backend> Transaction<'_, B> {
 
     /// The view on disk, where the push alone can stand for a fetch: it fails if the tip has moved.
     /// A bare fence always fetches, because it must also see whether the record is finished.
-    pub(super) fn trusted_view(&self) -> Result<Option<View>> {
+    pub(super) fn trusted_view(&self) -> Result<Option<RequestView>> {
+        if matches!(self.request.verb, Verb::ReleaseMerged { .. } | Verb::UndoHandBack(_)) {
+            // The caller has just fetched, to find the records.
+            return self.backend.recall(self.request).map(Some);
+        }
         if !matches!(self.request.verb, Verb::Renew | Verb::Grow(_) | Verb::Release { .. }) && self.lane.is_none() {
             return Ok(None);
         }
@@ -47,7 +51,11 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(trusted.then_some(view))
     }
 
-    pub(super) fn decide(&self, view: &View, first_attempt: bool) -> Result<std::result::Result<Vec<Plan>, Refusal>> {
+    pub(super) fn decide(
+        &self,
+        view: &RequestView,
+        first_attempt: bool,
+    ) -> Result<std::result::Result<Vec<Plan>, Refusal>> {
         let (notes, now) = (self.notes()?, self.backend.now());
         let plans = self.situations(view, &notes).map(|situation| situation.decide(self.request));
         Ok(plans.collect::<std::result::Result<Vec<_>, _>>().and_then(|plans| {
@@ -65,7 +73,7 @@ impl<B: Backend> Transaction<'_, B> {
         }))
     }
 
-    pub(super) fn write(&self, mut plan: Plan, view: &View) -> TransactionResult<PlannedCommit> {
+    pub(super) fn write(&self, mut plan: Plan, view: &RequestView) -> TransactionResult<PlannedCommit> {
         let (record, over) = (plan.claim.record.clone(), plan.over.as_ref().map(|tip| tip.commit));
         if let Some(commit) = over.filter(|_| plan.act == Act::AlreadyReleased) {
             return Ok(PlannedCommit { plan, commit });
@@ -97,7 +105,7 @@ impl<B: Backend> Transaction<'_, B> {
         })
     }
 
-    fn is_stranded(&self, plan: &Plan, view: &View, now: Time) -> bool {
+    fn is_stranded(&self, plan: &Plan, view: &RequestView, now: Time) -> bool {
         let unconfirmed = plan.over.as_ref().filter(|tip| plan.trusted_until.is_none() && tip.is_live(now));
         unconfirmed.and_then(|tip| self.me.of_copy(tip)).is_some_and(|own| {
             let addition = Addition {
@@ -128,7 +136,7 @@ impl<B: Backend> Transaction<'_, B> {
         (addition.counts_to_cap || !addition.parts.is_empty()).then_some(addition)
     }
 
-    pub(super) fn outcome(&self, made: &PlannedCommit, view: &View) -> Outcome {
+    pub(super) fn outcome(&self, made: &PlannedCommit, view: &RequestView) -> Outcome {
         let Plan { act, over, claim, added, dropped, growth, ruling, .. } = &made.plan;
         let now = self.backend.now();
         let lapsed = view.reservations.values().filter(|tip| {

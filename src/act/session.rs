@@ -1,57 +1,63 @@
-//! The real [`Backend`]: this checkout's disk, the system clock, and the remote through git.
+//! One person in one copy, ready to change reservations on the remote.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::time::Duration;
 
 use chrono::Utc;
 use tracing::debug;
 
 use super::backend::{Backend, Failure};
-use super::publish::{push_reservations, write_claim};
+use super::real_backend::RealBackend;
 use super::transaction;
-use crate::claim::data::allowed::OverlapPolicy;
-use crate::claim::data::message::Claim;
-use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::ownership::Me;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::shared::PathKind;
-use crate::claim::data::trial::{Trials, touches};
-use crate::claim::data::view::View;
+use crate::claim::data::view::{RequestView, View};
 use crate::claim::rules::outcome::Outcome;
-use crate::claim::rules::plan::Progress;
 use crate::error::{Code, Error, Result};
-use crate::git::{Pushed, RefUpdate, Remote};
+use crate::git::{RefUpdate, Remote};
 use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
-use crate::object::{Authorship, ObjectId};
-use crate::report::{Event, Sink, Wording};
-use crate::text::{Time, join};
-use crate::view::{DefaultBranch, Fetcher, Merges, Scope, Turn, history};
-use crate::work::CurrentBranch;
+use crate::object::Authorship;
+use crate::report::{Audience, Event, Sink, Wording};
+use crate::text::join;
+use crate::view::{DefaultBranch, Fetcher, Scope};
+use crate::work::{MergeCheck, RecordLock, Snapshot};
 
 /// The remote, as one person in one copy acts on it.
 pub struct Session<'a> {
     pub fetcher: Fetcher<'a>,
     pub me: Me,
     authorship: Authorship,
-    own_cap: Option<usize>,
+    pub(super) own_cap: Option<usize>,
     wording: Wording,
     sink: Sink<'a>,
     has_warned: Cell<bool>,
 }
 
 impl<'a> Session<'a> {
-    /// Checks all that can be checked without a connection.
-    pub fn new(checkout: &'a Checkout, sink: Sink<'a>) -> Result<Self> {
-        let (fetcher, settings) = (Fetcher::new(checkout, |notice| sink(Event::Notice(notice)))?, checkout.settings()?);
+    /// Starts a session for the person at this checkout. Everything that needs no connection is checked here.
+    pub fn new(checkout: &'a Checkout, audience: Audience, sink: Sink<'a>) -> Result<Self> {
+        Self::start(checkout, audience, sink, || Identity::find(&checkout.repo, &*checkout.settings()?))
+    }
+
+    /// Starts a session that needs no name, as for a CI job. It can only release other people's merged work.
+    pub fn anonymous(checkout: &'a Checkout, audience: Audience, sink: Sink<'a>) -> Result<Self> {
+        Self::start(checkout, audience, sink, || Ok(Identity::anonymous(checkout.repo.config()?)))
+    }
+
+    fn start(
+        checkout: &'a Checkout,
+        audience: Audience,
+        sink: Sink<'a>,
+        identify: impl FnOnce() -> Result<Identity>,
+    ) -> Result<Self> {
+        let fetcher = Fetcher::new(checkout, |notice| sink(Event::Notice(notice)))?;
         checkout.repo.require_one_repository()?;
-        let own_cap = settings.max_live.get()?;
-        let identity = Identity::find(&checkout.repo, &settings)?;
+        let own_cap = checkout.settings()?.max_live.get()?;
+        let identity = identify()?;
         let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
-        let wording = Wording::new(checkout, me.viewer.clone())?;
+        let wording = Wording::new(checkout, me.viewer.clone(), audience)?;
         Ok(Self { fetcher, me, authorship: identity.authorship, own_cap, wording, sink, has_warned: Cell::new(false) })
     }
 
@@ -81,43 +87,65 @@ impl<'a> Session<'a> {
         &self.authorship
     }
 
+    /// Carries out a request, and returns what it did to each record.
     pub fn perform(&self, request: &Request) -> Result<Vec<Outcome>> {
         self.attempt(request, None).map_err(|failure| self.explain(failure, request))
     }
 
-    /// The same, by a view that was fetched to work the request out.
-    pub fn perform_by(&self, request: &Request, fetched: Option<View>) -> Result<Vec<Outcome>> {
-        let fetched = fetched.map(|view| self.completed(view, request)).transpose()?;
-        self.transact(request, None, fetched).map_err(|failure| self.explain(failure, request))
-    }
-
-    /// The view that an act on `request` would begin with.
-    pub fn fetch_for(&self, request: &Request) -> Result<View> {
-        self.fetch(request).map_err(|cause| self.explain(cause.into(), request))
-    }
-
-    /// `perform`, for a request of one record.
+    /// Carries out a request for a single record.
     pub fn perform_one(&self, request: &Request) -> Result<Outcome> {
         Ok(self.perform(request)?.swap_remove(0))
     }
 
-    /// For callers that tell one refusal from another.
+    /// Carries out a request that was worked out from `snapshot`. If the snapshot `is_fresh` from the remote, the
+    /// transaction does not fetch again. A caller that already holds the records' lock passes it in.
+    pub fn perform_from(
+        &self,
+        request: &Request,
+        snapshot: Snapshot<'a>,
+        is_fresh: bool,
+        lock: Option<&RecordLock<'_>>,
+    ) -> Result<Vec<Outcome>> {
+        let backend = RealBackend::new(self, snapshot.branch, Some(snapshot.merges), lock.is_some());
+        let fetched = is_fresh.then(|| backend.with_rules(snapshot.view, request)).transpose()?;
+        self.transact(&backend, request, None, fetched).map_err(|failure| self.explain(failure, request))
+    }
+
+    /// Carries out a request, and pushes `lane` with it. The caller words any failure with [`Self::explain`].
     pub fn attempt(&self, request: &Request, lane: Option<&RefUpdate>) -> std::result::Result<Vec<Outcome>, Failure> {
-        self.transact(request, lane, None)
+        self.transact(&RealBackend::fresh(self)?, request, lane, None)
     }
 
     fn transact(
         &self,
+        backend: &impl Backend,
         request: &Request,
         lane: Option<&RefUpdate>,
-        fetched: Option<View>,
+        fetched: Option<RequestView>,
     ) -> std::result::Result<Vec<Outcome>, Failure> {
-        let result = transaction::perform(self, &self.me, request, lane, fetched);
+        let result = transaction::perform(backend, &self.me, request, lane, fetched);
         if !self.has_warned.replace(true) {
-            // What cannot be checked must not change what the act reports.
+            // A failure to check the set-up must not change what the command reports.
             let _ = self.warn_of_set_up();
         }
         result
+    }
+
+    /// Takes a snapshot of the last fetch, with no merge inferred.
+    pub fn snapshot(&self, scope: Scope<'_>) -> Result<Snapshot<'a>> {
+        let view = self.checkout().view(scope, Utc::now())?;
+        Snapshot::of(self.checkout(), self.me.viewer.clone(), view, MergeCheck::Skipped)
+    }
+
+    /// Fetches as a transaction for `request` would at its start, and takes a snapshot with no merge inferred.
+    pub fn fetch_snapshot(&self, request: &Request) -> Result<Snapshot<'a>> {
+        let view = self.fetch_view(request).map_err(|cause| self.explain(cause.into(), request))?;
+        Snapshot::of(self.checkout(), self.me.viewer.clone(), view, MergeCheck::Skipped)
+    }
+
+    /// Returns the commit that this copy last confirmed for a record, or renewed in time.
+    pub fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
+        self.checkout().confirmed(&self.me.copy, record)
     }
 
     pub fn explain(&self, failure: Failure, request: &Request) -> Error {
@@ -147,19 +175,6 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Forges take the first branch that they are given for the default branch.
-    fn refuse_empty_remote(&self, view: &View) -> Result<()> {
-        if view.default_branch_read || !view.reservations.is_empty() || !self.fetcher.network.branches()?.is_empty() {
-            return Ok(());
-        }
-        let remote = &self.wording.remote;
-        Err(Error::new(
-            Code::Setup,
-            format!("{remote} has no branch yet, and a forge would take the reservation for its default branch"),
-            format!("push the default branch first: `git push -u {remote} HEAD`"),
-        ))
-    }
-
     /// Says what is doubtful about holds that were won.
     pub fn warn_about(&self, outcomes: &[Outcome]) {
         for outcome in outcomes {
@@ -187,129 +202,21 @@ impl<'a> Session<'a> {
         self.wording.at(Utc::now())
     }
 
+    /// Lets drains take these handed-back records again. Returns the records whose tip had not moved meanwhile.
+    pub fn undo_hand_backs(&self, tips: &[&Reservation]) -> Result<Vec<RecordId>> {
+        let mut undone = Vec::new();
+        for tip in tips {
+            match self.perform(&Request::new(&tip.record, Verb::UndoHandBack(tip.commit))) {
+                Ok(_) => undone.push(tip.record.clone()),
+                Err(cause) if cause.refusal().is_some() => {}
+                Err(cause) => return Err(cause.meaning(&format!("{} is still handed back", tip.record))),
+            }
+        }
+        Ok(undone)
+    }
+
     /// These records as last fetched.
     pub fn last_view(&self, records: &[RecordId]) -> Result<View> {
         self.checkout().view(Scope::Only(records), Utc::now())
-    }
-
-    /// Adds what only an act needs: the cap and the policy in force, and the attributes of the paths that it asks for.
-    fn completed(&self, mut view: View, request: &Request) -> Result<View> {
-        let checkout = self.checkout();
-        let shared =
-            DefaultBranch::find(checkout)?.and_then(|default_branch| default_branch.max_live(&checkout.repo).ok()?);
-        view.max_live =
-            shared.into_iter().chain(self.own_cap.filter(|_| !matches!(request.verb, Verb::HandTo(..)))).min();
-        if !request.verb.releases() {
-            view.policy = checkout.settings()?.overlap.get()?;
-        }
-        view.shared.kinds.extend(request.directories.iter().map(|dir| (dir.as_str().to_owned(), PathKind::Directory)));
-        checkout.learn_attributes(&mut view.shared, request.paths())?;
-        Ok(view)
-    }
-
-    /// Where the Go tool must be able to sweep, a tombstone does not say that a merge was its reason. One that
-    /// somebody else wrote over this copy's hold is judged again.
-    fn explain_tombstone(&self, record: &RecordId, view: &mut View) -> Result<()> {
-        if let Some(tip) =
-            view.reservations.get_mut(record).filter(|tip| tip.is_tombstone() && self.me.of_copy(tip).is_some())
-            && let Some(held) =
-                self.checkout().confirmed(&self.me.copy, record)?.filter(|held| tip.parent == Some(held.commit))
-            && let Some(merges) = Merges::of(self.checkout())?
-        {
-            tip.work = merges.work_of(&held, &view.id_rules, Utc::now());
-        }
-        Ok(())
-    }
-
-    /// While a record was finished its paths were free, so a hold that a reopening has brought back must be
-    /// confirmed again. That history is searched only if somebody has taken one of them.
-    fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
-        let (repo, now) = (&self.checkout().repo, Utc::now());
-        let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
-        if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
-            && !overlaps(&view.shared, view.held(now).filter(|other| self.me.of_copy(other).is_none()), tip.footprint())
-                .is_empty()
-            && let Some(default_branch) = DefaultBranch::find(self.checkout())?
-            && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
-        {
-            self.note(record, None)?;
-        }
-        Ok(())
-    }
-}
-
-impl Backend for Session<'_> {
-    type Lock = Vec<Turn>;
-
-    fn now(&self) -> Time {
-        Utc::now()
-    }
-
-    fn pause(&self, at_most: Duration) {
-        std::thread::sleep(at_most.mul_f64(fastrand::f64()));
-    }
-
-    fn lock(&self, records: &[RecordId]) -> Result<Self::Lock> {
-        // In one order, so that two acts on the same records cannot wait for each other.
-        let in_order: BTreeSet<&RecordId> = records.iter().collect();
-        let lock = |record: &RecordId| self.fetcher.lock(record.as_str());
-        in_order.into_iter().map(lock).collect()
-    }
-
-    fn recall(&self, request: &Request) -> Result<View> {
-        let scope = if request.verb.reserves() { Scope::All(&request.records) } else { Scope::Only(&request.records) };
-        self.completed(self.checkout().view(scope, self.now())?, request)
-    }
-
-    fn merged(&self, tips: &[&Reservation], view: &View) -> Result<Vec<RecordId>> {
-        self.fetcher.merged(tips, &view.id_rules, self.now())
-    }
-
-    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &View) -> Result<Trials> {
-        let here = CurrentBranch::of(self.checkout())?.for_record(record)?;
-        // A lane's work is not that of the worktree that opens it.
-        let changed = if here.has(record) { here.changed(view, &self.me)? } else { Vec::new() };
-        let (changed, mut rivals) = (BTreeSet::from_iter(changed), refused.to_vec());
-        // Under `refuse` a trial only words the hint, and is not worth a connection before the work has begun.
-        rivals.retain(|overlap| view.policy == OverlapPolicy::Conflict || touches(&changed, overlap.shared()));
-        rivals.dedup_by_key(|overlap| overlap.by.commit);
-        self.try_merging(&here, changed, &Vec::from_iter(rivals.iter().map(|overlap| &*overlap.by)), view)
-    }
-
-    fn progress(&self, record: &RecordId, commit: ObjectId, view: &View) -> Result<Progress> {
-        let checkout = self.checkout();
-        crate::work::progress(checkout, &history::read_one(&checkout.repo, record, commit)?, view, self.now())
-    }
-
-    fn fetch(&self, request: &Request) -> Result<View> {
-        let mut view =
-            self.fetcher.fetch(&request.records, matches!(request.verb, Verb::Reserve { queued: true, .. }))?;
-        if request.verb.releases() {
-            return Ok(view);
-        }
-        if request.verb.reserves() {
-            self.refuse_empty_remote(&view)?;
-        }
-        for record in &request.records {
-            self.distrust_if_reopened(record, &view)?;
-            self.explain_tombstone(record, &mut view)?;
-        }
-        self.completed(view, request)
-    }
-
-    fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
-        self.checkout().confirmed(&self.me.copy, record)
-    }
-
-    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
-        self.checkout().state.note_confirmed(&self.me.copy, record, commit)
-    }
-
-    fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
-        write_claim(&self.fetcher, &self.authorship, claim, parent)
-    }
-
-    fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed> {
-        push_reservations(&self.fetcher, reservations, lane)
     }
 }

@@ -19,7 +19,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::Trials;
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Conflict;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::Act;
@@ -39,7 +39,7 @@ pub fn perform<B: Backend>(
     me: &Me,
     request: &Request,
     lane: Option<&RefUpdate>,
-    fetched: Option<View>,
+    fetched: Option<RequestView>,
 ) -> TransactionResult<Vec<Outcome>> {
     // Rule 7.
     let _lock = backend.lock(&request.records)?;
@@ -86,7 +86,7 @@ pub struct Transaction<'a, B> {
 
 /// One push: what it was planned on, its commits, and what is reported if it stands.
 struct Attempt {
-    view: View,
+    view: RequestView,
     /// Whether that view was only the one on disk.
     is_blind: bool,
     moves: Vec<PlannedCommit>,
@@ -96,21 +96,21 @@ struct Attempt {
 /// What the transaction does next.
 enum State {
     /// Decide by this view, and write the commits.
-    Plan(View),
+    Plan(RequestView),
     /// These holds are in the way, and their work has been merged.
-    Clear(View, Vec<RecordId>),
+    Clear(RequestView, Vec<RecordId>),
     Push(Attempt),
     /// The push has landed. If it added to the holds, a read must show that it won.
     Confirm(Attempt, Landing),
     /// That read, which is this view, showed that it did not.
-    Withdraw(Vec<PlannedCommit>, Landing, View, Option<Conflict>),
+    Withdraw(Vec<PlannedCommit>, Landing, RequestView, Option<Conflict>),
     /// It stands: note it, and report it or go on to what must follow.
     Settle(Attempt),
     Done(Vec<Outcome>),
 }
 
 impl<B: Backend> Transaction<'_, B> {
-    fn run(&mut self, fetched: Option<View>) -> TransactionResult<Vec<Outcome>> {
+    fn run(&mut self, fetched: Option<RequestView>) -> TransactionResult<Vec<Outcome>> {
         let mut state = self.start(fetched)?;
         loop {
             state = match state {
@@ -125,7 +125,7 @@ impl<B: Backend> Transaction<'_, B> {
         }
     }
 
-    fn start(&mut self, fetched: Option<View>) -> TransactionResult<State> {
+    fn start(&mut self, fetched: Option<RequestView>) -> TransactionResult<State> {
         if fetched.is_none()
             && let Some(view) = self.trusted_view()?
         {
@@ -136,7 +136,7 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Plan(fetched.map_or_else(|| self.backend.fetch(self.request), Ok)?))
     }
 
-    fn plan(&mut self, view: View) -> TransactionResult<State> {
+    fn plan(&mut self, view: RequestView) -> TransactionResult<State> {
         if self.attempts == ATTEMPTS {
             return Err(Refusal::RaceLost(self.request.records[0].clone()).into());
         }
@@ -227,7 +227,7 @@ impl<B: Backend> Transaction<'_, B> {
         &mut self,
         moves: Vec<PlannedCommit>,
         landing: &Landing,
-        view: &View,
+        view: &RequestView,
         conflict: Option<Conflict>,
     ) -> TransactionResult<State> {
         debug!("contested, so the push is withdrawn");

@@ -6,34 +6,38 @@ use chrono::Utc;
 
 use super::session::Session;
 use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::id_rules::IdRules;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::{Trial, Trials};
-use crate::claim::data::view::View;
 use crate::claim::rules::outcome::Outcome;
 use crate::error::Result;
 use crate::report::Event;
-use crate::view::{Judged, Scope};
-use crate::work::{CurrentBranch, TrialMerger};
+use crate::view::{Merges, Scope};
+use crate::work::{CurrentBranch, MergeCheck, Snapshot, TrialMerger};
 
 impl Session<'_> {
-    /// Conflicts in shared files are left out: the team has chosen to live with those.
+    /// Fetches the rivals' branches, and tries merging each with the work on `branch`, which has `changed` these paths.
+    /// Conflicts in shared files are left out, because the team has chosen to live with those.
     pub(super) fn try_merging(
         &self,
-        here: &CurrentBranch<'_>,
+        branch: &CurrentBranch<'_>,
         changed: BTreeSet<String>,
         rivals: &[&Reservation],
-        view: &View,
+        id_rules: &IdRules,
+        policy: OverlapPolicy,
     ) -> Result<Trials> {
+        let mut trials = Trials::new();
         if rivals.is_empty() {
-            return Ok(Trials::new());
+            return Ok(trials);
         }
         let claims = Vec::from_iter(rivals.iter().filter_map(|tip| tip.claim()));
-        self.fetcher.fetch_branches_of(&claims, &view.id_rules, view.policy == OverlapPolicy::Conflict)?;
-        let (merger, mut shared, mut trials) = (TrialMerger::new(here, changed)?, view.shared.clone(), Trials::new());
+        self.fetcher.fetch_branches_of(&claims, id_rules, policy == OverlapPolicy::Conflict)?;
+        let merges = Merges::of(self.checkout())?;
+        let merger = TrialMerger::new(branch, &merges, changed)?;
         for rival in rivals {
-            let mut trial = merger.against_hold(rival, &view.id_rules)?;
+            let mut trial = merger.against_hold(rival, id_rules)?;
             if let Trial::Made(merging) = &mut trial {
-                self.checkout().learn_attributes(&mut shared, &merging.conflicts)?;
+                let shared = self.checkout().shared_among(&merging.conflicts)?;
                 merging.conflicts.retain(|path| !shared.contains(path));
             }
             trials.insert(rival.commit, trial);
@@ -41,42 +45,43 @@ impl Session<'_> {
         Ok(trials)
     }
 
-    /// Under `conflict`, says so if a hold no longer merges cleanly with one that it shares paths with.
+    /// Under the `conflict` policy, warns if a reservation no longer merges cleanly with one that it shares paths with.
     pub fn repeat_trials(&self, outcome: &Outcome) {
-        let repeat = || -> Result<()> {
-            let (checkout, record, now) = (self.checkout(), &outcome.claim.record, Utc::now());
-            if checkout.settings()?.overlap.get()? != OverlapPolicy::Conflict {
-                return Ok(());
-            }
-            let view =
-                View { policy: OverlapPolicy::Conflict, ..checkout.judged_view(Scope::All(&[]), Judged::Held, now)? };
-            let is_just_tried =
-                |tip: &Reservation| outcome.allowed.iter().any(|overlap| overlap.by.record == tip.record);
-            let sharings = view.sharings(now);
-            let mut partners = Vec::from_iter(
-                sharings.iter().filter_map(|sharing| sharing.partner_of(record)).filter(|tip| !is_just_tried(tip)),
-            );
-            partners.sort_by_key(|tip| &tip.record);
-            partners.dedup_by_key(|tip| tip.commit);
-            if partners.is_empty() {
-                return Ok(());
-            }
-            let here = CurrentBranch::of(checkout)?.for_record(record)?;
-            let trials =
-                self.try_merging(&here, here.changed(&view, &self.me)?.into_iter().collect(), &partners, &view)?;
-            for tip in partners {
-                if let Some(Trial::Made(merging)) = trials.get(&tip.commit)
-                    && !merging.conflicts.is_empty()
-                {
-                    let files = merging.conflicts.iter().cloned().collect();
-                    self.tell(Event::NoLongerClean(Box::new(tip.clone()), files, self.wording()));
-                }
-            }
-            Ok(())
-        };
-        // The hold is won, and what cannot be checked must not hide that.
-        if let Err(cause) = repeat() {
+        // The reservation has been won, and a failure here must not hide that.
+        if let Err(cause) = self.warn_of_new_conflicts(outcome) {
             self.tell(Event::Trouble(cause.meaning("did not repeat the trial merges")));
         }
+    }
+
+    fn warn_of_new_conflicts(&self, outcome: &Outcome) -> Result<()> {
+        let checkout = self.checkout();
+        let record = &outcome.claim.record;
+        let policy = checkout.settings()?.overlap.get()?;
+        if policy != OverlapPolicy::Conflict {
+            return Ok(());
+        }
+        let view = checkout.view(Scope::All(&[]), Utc::now())?;
+        let snapshot = Snapshot::of(checkout, self.me.viewer.clone(), view, MergeCheck::Held)?;
+        let was_just_tried = |tip: &Reservation| outcome.allowed.iter().any(|overlap| overlap.by.record == tip.record);
+        let pairs = snapshot.allowed_overlaps()?;
+        let mut partners =
+            Vec::from_iter(pairs.iter().filter_map(|pair| pair.partner_of(record)).filter(|tip| !was_just_tried(tip)));
+        partners.sort_by_key(|tip| &tip.record);
+        partners.dedup_by_key(|tip| tip.commit);
+        if partners.is_empty() {
+            return Ok(());
+        }
+        let branch = snapshot.branch.for_record(record)?;
+        let changed = branch.changed(&snapshot.view, &self.me, &snapshot.merges)?.into_iter().collect();
+        let trials = self.try_merging(&branch, changed, &partners, &snapshot.view.id_rules, policy)?;
+        for tip in partners {
+            if let Some(Trial::Made(merging)) = trials.get(&tip.commit)
+                && !merging.conflicts.is_empty()
+            {
+                let files = merging.conflicts.iter().cloned().collect();
+                self.tell(Event::NoLongerClean(Box::new(tip.clone()), files, self.wording()));
+            }
+        }
+        Ok(())
     }
 }

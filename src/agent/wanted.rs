@@ -78,7 +78,7 @@ impl Wanted {
 
     /// For a client whose model can be told only after the edit.
     pub fn note_failure(checkout: &Checkout, cause: &Error) -> Result<()> {
-        let words = serde_json::json!([safe(&cause.message), safe(&cause.hint)]).to_string();
+        let words = serde_json::json!((safe(&cause.message), safe(&cause.hint), cause.needs_person)).to_string();
         files::replace(&checkout.repo.git_dir.join(DIR).join(FAILURE), words.as_bytes(), 0o644)
     }
 
@@ -88,9 +88,8 @@ impl Wanted {
 
     pub fn last_failure(checkout: &Checkout) -> Option<Error> {
         let bytes = files::read(&checkout.repo.git_dir.join(DIR).join(FAILURE)).ok()??;
-        serde_json::from_slice::<[String; 2]>(&bytes)
-            .ok()
-            .map(|[message, hint]| Error::new(Code::NotHeld, message, hint))
+        let (message, hint, needs_person): (String, String, bool) = serde_json::from_slice(&bytes).ok()?;
+        Some(Error { needs_person, ..Error::new(Code::NotHeld, message, hint) })
     }
 
     pub fn settle(&self) -> Result<()> {

@@ -11,6 +11,49 @@ pub mod rules;
 pub mod testing {
     use proptest::test_runner::{Config, RngSeed};
 
+    use super::data::holder::{CopyKey, Holder};
+    use super::data::lease::{self, Term};
+    use super::data::message::Claim;
+    use super::data::path::RepoPath;
+    use super::data::record::RecordId;
+    use super::data::reservation::Reservation;
+    use crate::object::ObjectId;
+
+    /// Parses paths with spaces between them.
+    pub fn paths(list: &str) -> Vec<RepoPath> {
+        list.split_whitespace().map(|path| RepoPath::parse(path).unwrap()).collect()
+    }
+
+    /// Writes paths in order, with spaces between them.
+    pub fn listed(paths: &[RepoPath]) -> String {
+        let mut names = Vec::from_iter(paths.iter().map(RepoPath::as_str));
+        names.sort_unstable();
+        names.join(" ")
+    }
+
+    pub fn id(number: u8) -> ObjectId {
+        ObjectId::from_bytes(&[number; 20]).unwrap()
+    }
+
+    /// Makes a claim that starts at time 0. Each holder has one copy.
+    pub fn claim(record: &str, holder: &str, footprint: &str) -> Claim {
+        Claim {
+            record: RecordId::parse(record).unwrap(),
+            holder: Holder::username(holder).unwrap(),
+            copy: CopyKey::from_random([holder.as_bytes()[0]; 16]),
+            footprint: paths(footprint),
+            term: Term::starting(at(0), lease::DEFAULT),
+            released_at: None,
+            handed_back: None,
+            details: Box::default(),
+        }
+    }
+
+    pub fn reservation(claim: Claim) -> Reservation {
+        let unread = Reservation::read(claim.record.clone(), id(claim.holder.as_str().as_bytes()[0]), None);
+        Reservation { content: Ok(claim.into()), ..unread }
+    }
+
     /// The same cases on every run.
     pub fn seeded() -> Config {
         Config { rng_seed: RngSeed::Fixed(0xabcd), failure_persistence: None, ..Config::default() }

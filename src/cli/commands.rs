@@ -11,7 +11,7 @@ use crate::lane::drain::LaneResult;
 use crate::ledger::pick::Filter;
 use crate::ops::check::{CheckPaths, Paths};
 use crate::ops::lanes::{GivenUp, Stepped};
-use crate::ops::{self, Context};
+use crate::ops::{self, Context, ReserveArgs};
 use crate::report::{headline, redact, safe};
 use crate::text::quoted;
 
@@ -43,9 +43,9 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         }
         Command::Log(args) => out.show(&ops::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
-        Command::Fence(args) => out.show(&ops::reserve::fence(context, args.id.as_deref())?, text::acts::acts),
+        Command::Fence(args) => out.show(&ops::manage::fence(context, args.id.as_deref())?, text::acts::acts),
         Command::Merged(args) => {
-            out.show(&ops::reserve::merged(context, &args.branch, args.holder.as_deref())?, text::acts::merged)
+            out.show(&ops::manage::merged(context, &args.branch, args.holder.as_deref())?, text::acts::merged)
         }
         Command::Build(args) => build(args, context, out),
         Command::Implement(Implement::Step(args)) => {
@@ -96,14 +96,26 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
     }
 }
 
-impl From<args::Hold> for ops::Hold {
-    fn from(args::Hold { footprint, lease, take_over, allow_own_overlap, allow_overlap, note }: args::Hold) -> Self {
-        Self { footprint, lease, take_over, allow_own_overlap, allow_overlap, note }
+impl args::Hold {
+    /// Returns the arguments for reserving these ids.
+    fn for_ids(self, ids: impl IntoIterator<Item = String>) -> ReserveArgs {
+        let Self { footprint, lease, take_over, allow_own_overlap, allow_overlap, note } = self;
+        let ids = ids.into_iter().collect();
+        ReserveArgs {
+            ids,
+            footprint,
+            lease,
+            take_over,
+            allow_own_overlap,
+            allow_overlap,
+            note,
+            ..ReserveArgs::default()
+        }
     }
 }
 
 fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u8> {
-    use ops::reserve::{HandTo, Release, Renew, Reserve, Which};
+    use ops::manage::{HandTo, Which};
     let args::Reserve { ids, hold, wait, changed, add, drop, .. } = args;
     let which = |ids: Vec<String>| match ids.as_slice() {
         _ if args.all => Which::All,
@@ -111,23 +123,23 @@ fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u
         _ => Which::Named(ids),
     };
     let acts = if args.holder {
-        return out.show(&ops::reserve::holder(context)?, |named| format!("{} (from {})", named.holder, named.source));
+        return out.show(&ops::manage::holder(context)?, |named| format!("{} (from {})", named.holder, named.source));
     } else if args.release {
-        ops::reserve::release(context, &Release { which: which(ids), take_over: hold.take_over })
+        ops::manage::release(context, &which(ids), hold.take_over)
     } else if args.renew {
-        ops::reserve::renew(context, &Renew { which: which(ids), hold: hold.into() })
+        ops::manage::renew(context, &which(ids), &hold.for_ids([]))
     } else if args.all {
         Err(Error::usage("--all goes with --renew or --release", "add the one that you mean"))
     } else if let Some(holder) = args.hand_to {
         if ids.len() > 1 {
             return Err(Error::usage("--hand-to takes one record", "give the records one command each"));
         }
-        ops::reserve::hand_to(
+        ops::manage::hand_to(
             context,
             &HandTo { id: ids.into_iter().next(), holder, lease: hold.lease, note: hold.note },
         )
     } else {
-        ops::reserve::reserve(context, &Reserve { ids, hold: hold.into(), changed, add, drop, wait })
+        ops::reserve::reserve(context, &ReserveArgs { changed, add, drop, ..hold.for_ids(ids) }, wait.as_deref())
     }?;
     out.show(&acts, text::acts::acts)?;
     Ok(acts.shortfall().map_or(0, |shortfall| {
@@ -164,7 +176,7 @@ fn check(args: args::Check, context: &Context<'_>, out: &Output) -> Result<u8> {
 
 /// Stdout is the command's, so all that we say goes to stderr.
 fn run(args::Run { id, hold, release, command }: args::Run, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let ran = ops::run::run(context, &ops::run::Run { id, hold: hold.into(), release, command, quiet: out.json })?;
+    let ran = ops::run::run(context, &ops::run::Run { reserve: hold.for_ids(id), release, command, quiet: out.json })?;
     if out.json {
         out.show(&ran, |_| String::new())?;
     } else if let Some(last) = &ran.reservation {
@@ -184,7 +196,7 @@ fn build(args::Build { id, hold, start, release }: args::Build, context: &Contex
                 "name a record for those",
             ));
         }
-        "next" if start => ops::lanes::start_next(context, &hold.into())?,
+        "next" if start => ops::lanes::start_next(context, &hold.for_ids([]))?,
         "next" => return out.show(&ops::lanes::next(context)?, text::lanes::next),
         _ if start => {
             let hint = format!("leave it out: `git abcd build {}` starts that record", shell_words::quote(&id));
@@ -196,7 +208,7 @@ fn build(args::Build { id, hold, start, release }: args::Build, context: &Contex
                 GivenUp::Hold(acts) => out.show(&acts, text::acts::acts),
             };
         }
-        _ => ops::lanes::build(context, &id, &hold.into())?,
+        _ => ops::lanes::build(context, &hold.for_ids([id]))?,
     };
     out.show(&lane, text::lanes::opened)?;
     out.hint("commit your work in that worktree; there `git abcd implement step` renews, and with --land it lands");

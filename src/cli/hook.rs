@@ -52,7 +52,8 @@ fn respond(client: Client, start: &Path, deadline: Deadline) -> Result<Option<se
             notices.borrow_mut().push(text);
         }
     };
-    let within = |top: &Path| Context::within(reach.clone.runner.until(deadline.clone()), top.to_owned(), top, &sink);
+    let within =
+        |top: &Path| Context::for_model(reach.clone.runner.until(deadline.clone()), top.to_owned(), top, &sink);
     Ok(match Call::parse(&input)? {
         Call::Other => None,
         Call::SessionStart => {

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use chrono::Utc;
 
-use crate::error::{Code, Error, OnFile, Result};
+use crate::error::{Cause, Code, Error, OnFile, Result};
 use crate::git::Repo;
 use crate::local::{Checkout, LocalState};
 use crate::object::ObjectId;
@@ -31,7 +31,7 @@ pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
 
 /// Whether the preflight gave no verdict, because something outside ended it.
 pub fn was_killed(cause: &Error) -> bool {
-    cause.code == Code::Preflight && cause.hint == IF_KILLED
+    matches!(cause.cause, Cause::PreflightKilled)
 }
 
 /// Runs `abcd.preflight` at the top of the checkout, and writes a receipt for the commit that it passed on.
@@ -77,7 +77,8 @@ pub fn check(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     if !status.success() {
         let is_killed = signals::shell_code(status).is_some_and(signals::is_from_outside);
         let hint = if is_killed { IF_KILLED } else { "mend what it reports, commit, then run the command again" };
-        return Err(refuse(format!("the preflight {} failed ({status})", quoted(line)), hint));
+        let failure = refuse(format!("the preflight {} failed ({status})", quoted(line)), hint);
+        return Err(if is_killed { failure.caused_by(Cause::PreflightKilled) } else { failure });
     }
     let touched = tracked
         .iter()

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::{PushDecision, Refused, Update};
 use crate::claim::data::overlap::Overlap;
-use crate::claim::data::view::View;
 use crate::claim::rules::conflict::not_reserved;
 use crate::error::Result;
 use crate::local::{Checkout, Enforcement};
-use crate::report::Wording;
+use crate::report::{Audience, Wording};
 use crate::text::{count, some_of};
-use crate::view::{Judged, Scope};
+use crate::view::Scope;
+use crate::work::{MergeCheck, Naming, Snapshot};
 
 /// What a landing moves, and nobody reserves.
 const LEDGER: &str = ".abcd/";
@@ -22,7 +22,7 @@ struct Rule {
     warning: &'static str,
     hint: &'static str,
     /// One sentence for each way in which the changed paths break it.
-    breaches: fn(&View, &Wording, &[String]) -> Vec<String>,
+    breaches: fn(&Snapshot<'_>, &[String]) -> Result<Vec<String>>,
 }
 
 pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut PushDecision) -> Result<()> {
@@ -59,16 +59,14 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Push
 }
 
 fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut PushDecision) -> Result<()> {
-    let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
-    let mut view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
-    if view.held(wording.now).next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?;
+    if snapshot.held().next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
         return Ok(());
     }
     for (update, new) in updates.iter().filter_map(|update| Some((update, update.new?))) {
         let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
-        checkout.learn_attributes(&mut view.shared, &changed)?;
         for rule in rules {
-            for why in (rule.breaches)(&view, &wording, &changed) {
+            for why in (rule.breaches)(&snapshot, &changed)? {
                 match rule.enforcement {
                     Enforcement::Refuse => verdict.refused.push(Refused::new(update, rule.reason, &why, rule.hint)),
                     _ => verdict.warnings.push(format!("this push changes {}: {why}", rule.warning)),
@@ -79,18 +77,19 @@ fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut
     Ok(())
 }
 
-fn trespasses(view: &View, wording: &Wording, changed: &[String]) -> Vec<String> {
+fn trespasses(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
+    let wording = Wording::of(snapshot, Audience::Person)?;
     let sentence = |overlaps: &[Overlap]| match overlaps.len() - 1 {
         0 => wording.overlap(&overlaps[0]),
         more => format!("{}, as with {}", wording.overlap(&overlaps[0]), count(more, "more changed path")),
     };
-    let found = wording.viewer.held_by_others(view, changed, wording.now);
-    found.chunk_by(|a, b| a.by.record == b.by.record).map(sentence).collect()
+    let found = snapshot.viewer.held_by_others(&snapshot.view, &snapshot.shared_files(changed)?, changed, snapshot.now);
+    Ok(found.chunk_by(|a, b| a.by.record == b.by.record).map(sentence).collect())
 }
 
-fn unreserved(view: &View, wording: &Wording, changed: &[String]) -> Vec<String> {
-    let own = view.held(wording.now).filter(|tip| wording.is_this_copy(tip));
-    let mut paths = not_reserved(view, own, changed);
-    paths.retain(|path| !(view.id_rules.has_ledger && path.as_str().starts_with(LEDGER)));
-    Vec::from_iter((!paths.is_empty()).then(|| some_of(&paths, 10)))
+fn unreserved(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
+    let own = snapshot.held().filter(|tip| snapshot.viewer.is_this_copy(tip));
+    let mut paths = not_reserved(&snapshot.shared_files(changed)?, own, changed);
+    paths.retain(|path| !(snapshot.view.id_rules.has_ledger && path.as_str().starts_with(LEDGER)));
+    Ok(Vec::from_iter((!paths.is_empty()).then(|| some_of(&paths, 10))))
 }

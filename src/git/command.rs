@@ -13,7 +13,7 @@ use tracing::debug;
 
 use super::config::Config;
 use super::runner::Runner;
-use crate::error::{Code, Error, Result};
+use crate::error::{Cause, Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::process::{self, Finished};
 use crate::sys::slow;
@@ -341,6 +341,7 @@ impl Git {
             format!("`git {verb}` failed{}", quote(&said)),
             "mend what git reports, then run the command again",
         )
+        .caused_by(Cause::GitSaid(said.into_owned()))
     }
 }
 

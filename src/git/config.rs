@@ -39,7 +39,7 @@ impl Config {
         match git.outside_any_repository().stdin(text).fields() {
             Ok(fields) => Ok(Ok(Self::parse(&fields))),
             Err(said) => {
-                let line = said.message.split_once("bad config line ").and_then(|(_, rest)| rest.split(' ').next());
+                let line = said.git_said().split_once("bad config line ").and_then(|(_, rest)| rest.split(' ').next());
                 line.map(|line| Err(line.to_owned())).ok_or(said.clone())
             }
         }

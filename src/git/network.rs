@@ -8,7 +8,7 @@ use super::command::{Git, quote};
 use super::remote::Remote;
 use super::repo::Repo;
 use super::ssh::ConnectionSharing;
-use crate::error::{Code, Error, Result};
+use crate::error::{Cause, Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::files;
 use crate::sys::process::Finished;
@@ -391,7 +391,11 @@ impl<'a> Network<'a> {
             finished.stderr.insert_str(0, &finished.stdout);
             let cause = self.failure(&format!("push to {}", self.remote), &finished);
             let code = if finished.status.is_none() { Code::UnknownOutcome } else { cause.code };
-            return Pushed::Failed(Error { code, ..cause });
+            // Git has no exit code for a push that a local hook refused. But it speaks of refs only then, or when the
+            // remote has answered.
+            let is_refused = finished.stderr.contains("failed to push some refs");
+            let failure = Error { code, ..cause };
+            return Pushed::Failed(if is_refused { failure.caused_by(Cause::HookRefused) } else { failure });
         }
         let broken = ["(unpacker error)", "(unable to migrate objects", ".lock': File exists"];
         let said = finished.stderr + &refusals;
@@ -409,11 +413,10 @@ impl<'a> Network<'a> {
     }
 }
 
-/// Whether a failure may well be gone in a moment. Git gives no code for a push that a local hook has refused, but
-/// only then, or when the remote has answered, does it speak of refs.
-pub fn may_pass(cause: &Error) -> bool {
-    matches!(cause.code, Code::Network | Code::UnknownOutcome | Code::Busy)
-        && !cause.message.contains("failed to push some refs")
+/// Whether a failure may well be gone in a moment, so that trying again is worthwhile.
+pub fn may_pass(error: &Error) -> bool {
+    matches!(error.code, Code::Network | Code::UnknownOutcome | Code::Busy)
+        && !matches!(error.cause, Cause::HookRefused)
 }
 
 /// One line of `git fetch --porcelain`: a flag, the old id, the new id and the ref. A pruned ref has no new id.

@@ -89,7 +89,7 @@ impl Plumbing {
         match self.read_window(&[id], limit) {
             Ok(mut objects) => Ok(objects.pop().flatten()),
             Err(cause) => match self.git.clone().args(["cat-file", "-t", &id.to_string()]).run() {
-                Err(said) if said.message.contains("promisor remote") => Ok(None),
+                Err(said) if said.git_said().contains("promisor remote") => Ok(None),
                 Err(said) => Err(said),
                 Ok(()) => Err(Error::new(Code::Git, format!("could not read object {id}: {cause}"), "run `git fsck`")),
             },

@@ -120,7 +120,7 @@ impl Repo {
         base.runner.require_supported_git()?;
         let ask = base.clone().args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
         let listing = ask.clone().arg("--show-toplevel").bytes().or_else(|_| ask.bytes()).map_err(|said| {
-            let message = said.message.replacen("`git rev-parse` failed", "there is no git repository to use here", 1);
+            let message = format!("there is no git repository to use here{}", super::command::quote(said.git_said()));
             Error::new(Code::NoRepository, message, "run this inside a clone, or try `git abcd demo`, which needs none")
         })?;
         Ok(listing

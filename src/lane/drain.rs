@@ -21,7 +21,8 @@ use crate::local::{CLAIMS, Checkout};
 use crate::report::Event;
 use crate::sys::files;
 use crate::text::{Time, count};
-use crate::view::{Judged, Scope};
+use crate::view::Scope;
+use crate::work::{MergeCheck, Snapshot};
 use crate::worker::local_claim::{ClaimFile, Running};
 use crate::worker::{Outage, Worker};
 
@@ -210,10 +211,10 @@ impl Drain<'_> {
     }
 
     /// Tries one record, by a view that was just fetched. Says whether there was one to try.
-    fn advance(&self, mut view: View, progress: &mut Progress) -> Result<bool> {
+    fn advance(&self, view: View, progress: &mut Progress) -> Result<bool> {
         let (lanes, checkout) = (self.lanes, self.lanes.checkout());
         self.step_waiting(&view, progress)?;
-        checkout.judge(&mut view, Judged::Held, Utc::now())?;
+        let view = Snapshot::of(checkout, self.lanes.session.me.viewer.clone(), view, MergeCheck::Held)?.view;
         progress.left = plan(checkout, &view, self.filter)?;
         let planned = progress.left.ready.iter().map(|ready| Task {
             record: ready.record.clone(),

@@ -25,7 +25,7 @@ use crate::object::ObjectId;
 use crate::report::{Awaits, Event};
 use crate::text::quoted;
 use crate::view::{DefaultBranch, Scope};
-use crate::work::CurrentBranch;
+use crate::work::{CurrentBranch, MergeCheck, Naming, Snapshot};
 
 impl Lanes<'_> {
     pub fn land(&self, record: &RecordId, finish: &Finish) -> Result<Lane> {
@@ -119,8 +119,8 @@ impl Lanes<'_> {
 
     fn publish(&self, lane: &mut Lane, inside: &Checkout, head: ObjectId, replaces: Option<ObjectId>) -> Result<()> {
         // First alone, so that the lease cannot lapse while a pre-push hook runs the tests.
-        let merging =
-            CurrentBranch::of(inside)?.committed(&inside.view(Scope::All(&[]), Utc::now())?, &self.session.me)?;
+        let merging = Snapshot::read(inside, Scope::All(&[]), MergeCheck::Skipped, Naming::IfKnown)?
+            .committed_paths(&CurrentBranch::of(inside)?)?;
         self.fence(&self.session, lane, Some(merging), None)?;
         (lane.stage, lane.head) = (Stage::Landing, Some(head));
         lane.save(&self.checkout().state)?;

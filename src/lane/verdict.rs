@@ -150,9 +150,7 @@ impl Drain<'_> {
                 Ok(Verdict::new(lane, LaneResult::Finished))
             }
             Ok(lane) => Ok(Verdict::new(lane, LaneResult::Landed)),
-            Err(cause)
-                if self.interruption().is_some() || cause.refusal.as_deref().is_some_and(Refusal::only_delays) =>
-            {
+            Err(cause) if self.interruption().is_some() || cause.refusal().is_some_and(Refusal::only_delays) => {
                 not_landed(cause)
             }
             Err(cause) if cause.backs_off() => self.give_up(task, LaneResult::Lost, &cause.message),

@@ -194,7 +194,7 @@ impl Lanes<'_> {
     /// Whether the default branch has what the lane published, or all its changes, as after a squash.
     pub(super) fn is_merged(&self, lane: &Lane) -> Result<bool> {
         let Some(head) = lane.head else { return Ok(false) };
-        Ok(Merges::of(self.checkout())?.is_some_and(|merges| merges.has(head)))
+        Ok(Merges::of(self.checkout())?.has(head))
     }
 }
 

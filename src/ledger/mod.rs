@@ -22,11 +22,8 @@ fn picks(checkout: &Checkout, view: &View, folder: &str, queue: Option<&Filter>)
         return Err(Error::new(Code::Ledger, why, "`git abcd peers` fetches it, if the remote still has that branch"));
     }
     let items = Ledger::new(&checkout.repo, default_branch).folder(view, folder)?;
-    let mut shared = view.shared.clone();
-    checkout.learn_attributes(
-        &mut shared,
-        items.iter().flat_map(|item| &item.facts).flat_map(|facts| &facts.footprint).flatten(),
-    )?;
+    let stated = items.iter().flat_map(|item| &item.facts).flat_map(|facts| &facts.footprint).flatten();
+    let shared = checkout.shared_files(view, Utc::now(), stated, &[])?;
     Ok(pick::sort(items, view, &shared, queue, Utc::now()))
 }
 

@@ -67,6 +67,13 @@ impl Identity {
         Ok(Self::new(holder, "gh api user", config))
     }
 
+    /// Makes an identity for a job that has no name. Its commits are by git's own author, where that is a person.
+    pub fn anonymous(config: &Config) -> Self {
+        let nobody = || Signature { name: "git-abcd".to_owned(), email: "merged@abcd.invalid".to_owned() };
+        let author = author(config).filter(|author| !author.name.is_empty()).unwrap_or_else(nobody);
+        Self { holder: Holder::nobody(), source: "", authorship: Authorship { committer: author.clone(), author } }
+    }
+
     fn new(holder: Holder, source: &'static str, config: &Config) -> Self {
         let mut author = author(config).unwrap_or_else(|| Signature { name: String::new(), email: holder.address() });
         if author.name.is_empty() {

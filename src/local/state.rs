@@ -192,5 +192,6 @@ impl LocalState {
             format!("{} is damaged: {why}", path.display()),
             "delete that file; `--take-over` regains any reservation that it stood for",
         )
+        .for_person_to_decide()
     }
 }

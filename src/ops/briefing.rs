@@ -6,8 +6,7 @@ use crate::error::Result;
 use crate::local::Edits;
 use crate::report::Wording;
 use crate::view::freshness::Age;
-use crate::view::{Judged, Scope};
-use crate::work::CurrentBranch;
+use crate::work::{MergeCheck, Naming};
 
 pub struct Briefing {
     /// The holds for this worktree, and all the rest. The newest come first.
@@ -21,12 +20,11 @@ pub struct Briefing {
 
 pub fn briefing(context: &Context<'_>) -> Result<Briefing> {
     let checkout = context.checkout()?;
-    let (here, wording) =
-        (CurrentBranch::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
-    let view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
-    let mut held = Vec::from_iter(view.held(wording.now).cloned());
+    let snapshot = context.snapshot(MergeCheck::Held, Naming::IfKnown)?;
+    let wording = context.wording(&snapshot)?;
+    let mut held = Vec::from_iter(snapshot.held().cloned());
     held.sort_by_key(|tip| std::cmp::Reverse(tip.term().claimed_at));
-    let (own, others) = held.into_iter().partition(|tip| wording.is_this_copy(tip) && here.has(&tip.record));
+    let (own, others) = held.into_iter().partition(|tip| snapshot.is_held_here(tip));
     let edits = match checkout.settings()?.edits.get()? {
         Edits::Reserve if !checkout.repo.is_installed() => Edits::Check,
         edits => edits,

@@ -13,11 +13,10 @@ use crate::claim::data::reservation::Reservation;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::local::typed_paths::TypedPaths;
-use crate::report::Wording;
 use crate::text::quoted;
+use crate::view::Trees;
 use crate::view::freshness::Age;
-use crate::view::{Judged, Scope, Trees};
-use crate::work::CurrentBranch;
+use crate::work::{MergeCheck, Naming};
 
 /// The paths to ask about.
 pub enum Paths {
@@ -49,13 +48,12 @@ pub struct Checked {
 
 pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
     let checkout = context.checkout()?;
-    let (repo, wording) = (&checkout.repo, Wording::for_person(checkout)?);
-    let mut view = checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?;
+    let repo = &checkout.repo;
+    let snapshot = context.snapshot(MergeCheck::Held, Naming::Strict)?;
     let mut is_everything = false;
-    let here = CurrentBranch::of(checkout)?;
     let mut paths = match &asked.paths {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
-        Paths::Changed => here.changed(&view, &wording.viewer)?,
+        Paths::Changed => snapshot.changed_paths()?,
         Paths::Range(range) => changed_in(repo, range)?,
         Paths::Typed(arguments) => {
             // The root is no footprint, but it is a fair question.
@@ -65,7 +63,7 @@ pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
             let others = Vec::from_iter(arguments.iter().filter(|path| path.is_empty() || !is_root(path)).cloned());
             is_everything = others.len() < arguments.len();
             let typed = TypedPaths::resolve(checkout, context.dir(), &others)?;
-            let held = view.held(wording.now).flat_map(Reservation::footprint);
+            let held = snapshot.held().flat_map(Reservation::footprint);
             let paths = if is_everything { Vec::from_iter(held) } else { Vec::from_iter(&typed.paths) };
             let paths = paths.into_iter().map(|path| path.as_str().to_owned()).collect();
             context.tell_doubts(typed);
@@ -74,22 +72,21 @@ pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
     };
     paths.sort_unstable();
     paths.dedup();
-    checkout.learn_attributes(&mut view.shared, &paths)?;
-    let mut found = wording.viewer.held_elsewhere(&view, &paths, wording.now, |record| here.has(record));
+    let mut found = snapshot.held_elsewhere(&paths)?;
     if let Some(branch) = &asked.branch {
         let (holder, branch) =
             (asked.holder.as_deref().map(input::holder).transpose()?, branch.trim_start_matches("refs/heads/"));
         let is_its = |tip: &&Reservation| {
-            tip.claim().is_some_and(|claim| view.id_rules.is_for_pull_request(claim, branch, holder.as_ref()))
+            tip.claim().is_some_and(|claim| snapshot.view.id_rules.is_for_pull_request(claim, branch, holder.as_ref()))
         };
-        let own = Vec::from_iter(view.held(wording.now).filter(is_its));
+        let own = Vec::from_iter(snapshot.held().filter(is_its));
         let covered = Vec::from_iter(own.iter().flat_map(|tip| tip.footprint()).map(RepoPath::key));
         let is_covered = |key: PathKey| covered.iter().any(|held| held.covers(&key));
         found.retain(|overlap| {
             own.iter().all(|tip| tip.record != overlap.by.record) && !is_covered(PathKey::new(&overlap.wanted))
         });
     }
-    let overlaps = OverlapRow::all(found, &wording);
+    let overlaps = OverlapRow::all(found, &context.wording(&snapshot)?);
     Ok(Checked { checked: paths.len(), overlaps, view: Age::of(checkout)?, is_everything })
 }
 

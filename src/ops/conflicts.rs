@@ -9,8 +9,7 @@ use serde::Serialize;
 use super::context::Context;
 use super::rows::Row;
 use crate::claim::data::lease::KEPT;
-use crate::claim::data::overlap::overlaps;
-use crate::claim::data::record::RecordId;
+use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::{Trial, touches};
 use crate::claim::data::view::View;
@@ -18,8 +17,8 @@ use crate::error::Result;
 use crate::local::Checkout;
 use crate::report::{Event, Wording, redact};
 use crate::view::freshness::Age;
-use crate::view::{DefaultBranch, Fetcher, Judged, RemoteBranches, Scope};
-use crate::work::{CurrentBranch, TrialMerger};
+use crate::view::{DefaultBranch, Fetcher, Scope};
+use crate::work::{CurrentBranch, MergeCheck, Naming, Snapshot, TrialMerger};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
@@ -87,50 +86,66 @@ impl Other {
     }
 }
 
+/// Tries this worktree's work against every other worktree, every reservation and the default branch.
 pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
     let checkout = context.checkout()?;
-    let mut view = if offline { checkout.view(Scope::All(&[]), Utc::now())? } else { fetch(&context.fetcher()?)? };
-    let (wording, here) = (Wording::for_person(checkout)?, CurrentBranch::of(checkout)?);
-    checkout.judge(&mut view, Judged::Recent, wording.now)?;
-    let changed = here.changed(&view, &wording.viewer)?;
-    checkout.learn_attributes(&mut view.shared, &changed)?;
-    let merger = TrialMerger::new(&here, changed.iter().cloned().collect())?;
+    let view = if offline { checkout.view(Scope::All(&[]), Utc::now())? } else { fetch(&context.fetcher()?)? };
+    let snapshot = Snapshot::of(checkout, checkout.viewer(Naming::Strict)?, view, MergeCheck::Recent)?;
+    let wording = context.wording(&snapshot)?;
+    let changed = snapshot.changed_paths()?;
+    let merger = TrialMerger::new(&snapshot.branch, &snapshot.merges, changed.iter().cloned().collect())?;
+
     let mut against = Vec::new();
     for top in checkout.repo.work_trees()?.iter().filter(|top| **top != checkout.top) {
-        let other = Checkout::open(checkout.runner(), top)
-            .and_then(|other| in_worktree(&other, &merger, &view, &wording))
-            .unwrap_or_else(|cause| {
-                context.tell(Event::Trouble(cause));
-                Other::new(OtherKind::Worktree, Trial::Impossible)
-            });
+        let tried = Checkout::open(checkout.runner(), top)
+            .and_then(|other| against_worktree(&other, &merger, &snapshot, &wording));
+        let other = tried.unwrap_or_else(|cause| {
+            context.tell(Event::Trouble(cause));
+            Other::new(OtherKind::Worktree, Trial::Impossible)
+        });
         against.push(Other { worktree: Some(redact(&top.to_string_lossy())), ..other });
     }
-    let local = against.iter().filter_map(|other| other.reservation.as_ref()).map(|row| &*row.tip);
-    let seen =
-        BTreeSet::<RecordId>::from_iter(local.chain(here.hold(&view, &wording.viewer)?).map(|tip| tip.record.clone()));
-    let is_at_work = |tip: &&Reservation| tip.is_held(wording.now) || tip.left_unmerged(wording.now).is_some();
-    let published = RemoteBranches::of(checkout)?;
-    for tip in view.reservations.values().filter(is_at_work).filter(|tip| !seen.contains(&tip.record)) {
-        let trial = merger.against_hold(tip, &view.id_rules)?;
-        let met = overlaps(&view.shared, [tip].into_iter(), &changed);
-        let is_partial = matches!(&trial, Trial::Made(merging)
-            if merging.conflicts.is_empty() && met.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str())));
-        let mut other = Other::new(OtherKind::Hold, trial);
-        if is_partial {
-            (other.result, other.why_unknown) = (Finding::Unknown, Some(Unknown::PartlyPublished));
-        }
-        let branch = match tip.claim() {
-            Some(claim) if claim.details.branch.is_none() => {
-                published.names_for(claim, &view.id_rules)?.into_iter().next()
-            }
-            claim => claim.and_then(|claim| Some(claim.details.branch.clone()?.name)),
-        };
-        against.push(Other { reservation: Some(Row::new(tip.clone(), &wording)), branch, ..other });
+
+    // A reservation that belongs to one of this clone's worktrees has been tried with that worktree's files.
+    let of_worktrees = against.iter().filter_map(|other| other.reservation.as_ref()).map(|row| &*row.tip);
+    let tried = BTreeSet::from_iter(of_worktrees.chain(snapshot.own_reservation()?).map(|tip| tip.record.clone()));
+    let is_at_work = |tip: &&Reservation| tip.is_held(snapshot.now) || tip.left_unmerged(snapshot.now).is_some();
+    let shared = snapshot.shared_files(&changed)?;
+    for tip in snapshot.view.reservations.values().filter(is_at_work).filter(|tip| !tried.contains(&tip.record)) {
+        let met = overlaps(&shared, [tip].into_iter(), &changed);
+        let other = against_reservation(tip, &met, &merger, &snapshot)?;
+        against.push(Other { reservation: Some(Row::new(tip.clone(), &wording)), ..other });
     }
+
     let branch = DefaultBranch::name_in(checkout)?;
     against.push(Other { branch, ..Other::new(OtherKind::DefaultBranch, merger.against_default_branch()?) });
     against.sort_by_key(|other| other.result);
     Ok(Conflicts { against, view: Age::of(checkout)? })
+}
+
+/// Tries the merge with what a reservation's holder has published. `met` are the changed paths that they hold.
+fn against_reservation(
+    tip: &Reservation,
+    met: &[Overlap],
+    merger: &TrialMerger<'_>,
+    snapshot: &Snapshot<'_>,
+) -> Result<Other> {
+    let id_rules = &snapshot.view.id_rules;
+    let trial = merger.against_hold(tip, id_rules)?;
+    let is_partly_published = matches!(&trial, Trial::Made(merging)
+        if merging.conflicts.is_empty() && met.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str())));
+    let mut other = Other::new(OtherKind::Hold, trial);
+    if is_partly_published {
+        other.result = Finding::Unknown;
+        other.why_unknown = Some(Unknown::PartlyPublished);
+    }
+    if let Some(claim) = tip.claim() {
+        other.branch = match &claim.details.branch {
+            Some(branch) => Some(branch.name.clone()),
+            None => snapshot.merges.branches.names_for(claim, id_rules)?.into_iter().next(),
+        };
+    }
+    Ok(other)
 }
 
 /// The view, and then the branches of the holds that the board would show.
@@ -141,11 +156,18 @@ fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
     fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger).map(|()| view)
 }
 
-fn in_worktree(other: &Checkout, merger: &TrialMerger<'_>, view: &View, reader: &Wording) -> Result<Other> {
-    let (there, wording) = (CurrentBranch::of(other)?, Wording::for_person(other)?);
-    let trial = merger.against_worktree(&there, there.changed(view, &wording.viewer)?.into_iter().collect())?;
+fn against_worktree(
+    other: &Checkout,
+    merger: &TrialMerger<'_>,
+    snapshot: &Snapshot<'_>,
+    wording: &Wording,
+) -> Result<Other> {
+    let branch = CurrentBranch::of(other)?;
+    let viewer = other.viewer(Naming::Strict)?;
+    let changed = branch.changed(&snapshot.view, &viewer, &snapshot.merges)?;
+    let trial = merger.against_worktree(&branch, changed.into_iter().collect())?;
     Ok(Other {
-        reservation: there.hold(view, &wording.viewer)?.map(|tip| Row::new(tip.clone(), reader)),
+        reservation: branch.hold(&snapshot.view, &viewer)?.map(|tip| Row::new(tip.clone(), wording)),
         branch: other.repo.working_branch()?,
         ..Other::new(OtherKind::Worktree, trial)
     })

@@ -10,12 +10,14 @@ use crate::git::Runner;
 use crate::lane::Lanes;
 use crate::local::typed_paths::TypedPaths;
 use crate::local::{Checkout, Place};
-use crate::report::{Event, Sink};
+use crate::report::{Audience, Event, Sink, Wording};
 use crate::setup::hooks::Hooks;
-use crate::view::Fetcher;
+use crate::view::{Fetcher, Scope};
+use crate::work::{MergeCheck, Naming, Snapshot};
 
 pub struct Context<'a> {
     runner: Runner,
+    audience: Audience,
     dir: PathBuf,
     sink: Sink<'a>,
     place: OnceCell<Place>,
@@ -25,12 +27,13 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// For commands that are typed in `dir`. The repository is opened when one first needs it.
     pub fn new(runner: Runner, dir: PathBuf, sink: Sink<'a>) -> Self {
-        Self { runner, dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
+        Self { runner, audience: Audience::Person, dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
     }
 
-    /// For a command in `dir`, which is known to be in the worktree at `top`. No other repository is looked for.
-    pub fn within(runner: Runner, dir: PathBuf, top: &Path, sink: Sink<'a>) -> Result<Self> {
-        Ok(Self { place: OnceCell::with_value(Place::at(&runner, top)?), ..Self::new(runner, dir, sink) })
+    /// Makes a context for a model's request in `dir`, which is known to be in the worktree at `top`.
+    pub fn for_model(runner: Runner, dir: PathBuf, top: &Path, sink: Sink<'a>) -> Result<Self> {
+        let place = OnceCell::with_value(Place::at(&runner, top)?);
+        Ok(Self { place, audience: Audience::Model, ..Self::new(runner, dir, sink) })
     }
 
     pub fn runner(&self) -> &Runner {
@@ -63,11 +66,24 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn session(&self) -> Result<Session<'_>> {
-        Session::new(self.checkout()?, self.sink)
+        Session::new(self.checkout()?, self.audience, self.sink)
+    }
+
+    pub(super) fn anonymous_session(&self) -> Result<Session<'_>> {
+        Session::anonymous(self.checkout()?, self.audience, self.sink)
+    }
+
+    /// Takes a snapshot of all the reservations from the disk.
+    pub(super) fn snapshot(&self, check: MergeCheck, naming: Naming) -> Result<Snapshot<'_>> {
+        Snapshot::read(self.checkout()?, Scope::All(&[]), check, naming)
+    }
+
+    pub(super) fn wording(&self, snapshot: &Snapshot<'_>) -> Result<Wording> {
+        Wording::of(snapshot, self.audience)
     }
 
     pub(super) fn lanes(&self) -> Result<Lanes<'_>> {
-        Ok(Lanes::new(Session::new(self.opener()?, self.sink)?, |checkout, top| {
+        Ok(Lanes::new(Session::new(self.opener()?, self.audience, self.sink)?, |checkout, top| {
             Hooks::find(checkout)?.missing_from(top)
         }))
     }

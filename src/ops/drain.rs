@@ -17,8 +17,9 @@ use crate::lane::{self, Lane};
 use crate::ledger::pick::{Filter, NEVER_DRAINED, Ready};
 use crate::report::{ErrorDocument, Wording, redact};
 use crate::sys::tap::Relay;
+use crate::view::Scope;
 use crate::view::freshness::Age;
-use crate::view::{Judged, Scope};
+use crate::work::{MergeCheck, Naming, Snapshot};
 use crate::worker::{Outage, Worker};
 
 pub struct Drain {
@@ -62,11 +63,9 @@ pub struct DrainPlan {
 pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
     asked.checked_lease(context)?;
     let checkout = context.opener()?;
-    let wording = Wording::for_person(checkout)?;
-    let view = View {
-        published: checkout.published_lanes()?,
-        ..checkout.judged_view(Scope::All(&[]), Judged::Held, wording.now)?
-    };
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let view = View { published: checkout.published_lanes()?, ..snapshot.view };
     let mut picks = lane::drain::plan(checkout, &view, &asked.filter)?;
     picks.ready.truncate(asked.max.unwrap_or(usize::MAX));
     Ok(DrainPlan {

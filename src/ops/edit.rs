@@ -5,16 +5,16 @@ use std::time::Duration;
 use chrono::{TimeDelta, Utc};
 
 use super::context::Context;
-use super::follow::Follow;
 use super::input;
+use super::reserve::Reserver;
 use crate::agent::{Edit, Wanted};
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::lease::is_half_spent;
-use crate::claim::data::overlap::Overlap;
-use crate::claim::data::path::{RepoPath, common, distinct, uncovered};
+use crate::claim::data::overlap::{Overlap, TrialResult};
+use crate::claim::data::path::{RepoPath, distinct, uncovered};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::shared::SharedFiles;
-use crate::claim::data::view::View;
+use crate::claim::rules::plan::Ruling;
+use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::{Checkout, Edits};
@@ -22,8 +22,8 @@ use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::text::span;
 use crate::view::freshness::{self, Age};
-use crate::view::{Judged, Merges, RemoteBranches, holds_around};
-use crate::work::CurrentBranch;
+use crate::view::holds_around;
+use crate::work::{MergeCheck, Naming, Snapshot};
 
 /// How long all the waiting of one hook may take, for the remote and for locks.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -65,7 +65,7 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
         return Ok(Judgement::default());
     }
     let judgement =
-        if *checkout.remote()? == usual { look_at(checkout, edit, mode, holds?) } else { look(checkout, edit, mode) }?;
+        if *checkout.remote()? == usual { look_at(context, edit, mode, holds?) } else { look(context, edit, mode) }?;
     if judgement.unreserved.is_empty() {
         return Ok(judgement);
     }
@@ -85,7 +85,7 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
         None => Wanted::clear_failure(checkout),
     };
     // Whatever came of the attempt, the reservations that it fetched say who has the files.
-    let judgement = Judgement { trouble, ..look(checkout, edit, mode)? };
+    let judgement = Judgement { trouble, ..look(context, edit, mode)? };
     if let Ok(own) = own {
         let is_worth_retrying = judgement.rivals.is_none() && !judgement.unreserved.is_empty();
         let _ = if is_worth_retrying { own.leave_for_later() } else { own.settle() };
@@ -93,41 +93,43 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     Ok(judgement)
 }
 
-/// By the disk alone. A file that is free, or plainly this worktree's, starts no further git.
-fn look(checkout: &Checkout, edit: &Edit, mode: Edits) -> Result<Judgement> {
-    look_at(checkout, edit, mode, holds_around(&checkout.repo, checkout.remote()?, &edit.paths(), Utc::now())?)
+/// Judges an edit by the disk alone.
+fn look(context: &Context<'_>, edit: &Edit, mode: Edits) -> Result<Judgement> {
+    let checkout = context.checkout()?;
+    look_at(context, edit, mode, holds_around(&checkout.repo, checkout.remote()?, &edit.paths(), Utc::now())?)
 }
 
-fn look_at(checkout: &Checkout, edit: &Edit, mode: Edits, holds: Vec<Reservation>) -> Result<Judgement> {
-    let (paths, now) = (edit.paths(), Utc::now());
-    let mut wanted = if mode == Edits::Reserve { edit.files.clone() } else { Vec::new() };
-    let (mut found, mut seen) = (Vec::new(), None);
-    if let Some(mut view) = checkout.view_around(holds, now)? {
-        let (here, wording) =
-            (CurrentBranch::of(checkout)?, Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?);
-        checkout.judge(&mut view, Judged::Held, now)?;
-        checkout.learn_attributes(&mut view.shared, &paths)?;
-        found = wording.viewer.held_elsewhere(&view, &paths, now, |record| here.has(record));
-        let is_fresh =
-            |tip: &&Reservation| wording.is_this_copy(tip) && here.has(&tip.record) && !is_half_spent(tip.term(), now);
-        for tip in view.held(now).filter(is_fresh) {
-            wanted = uncovered(
-                &wanted,
-                &common(tip.footprint(), tip.confirmed.as_ref().map_or(&[], |claim| &claim.footprint)),
-            );
+/// Judges an edit, given the reservations that have any of its files. This runs before every edit, so it starts no
+/// further git for a file that is free, or plainly this worktree's.
+fn look_at(context: &Context<'_>, edit: &Edit, mode: Edits, holds: Vec<Reservation>) -> Result<Judgement> {
+    let checkout = context.checkout()?;
+    let paths = edit.paths();
+    let snapshot = match checkout.view_around(holds, Utc::now())? {
+        Some(view) => Some(Snapshot::of(checkout, checkout.viewer(Naming::IfKnown)?, view, MergeCheck::Held)?),
+        None => None,
+    };
+    let mut to_reserve = if mode == Edits::Reserve { edit.files.clone() } else { Vec::new() };
+    let mut held_by_others = Vec::new();
+    if let Some(snapshot) = &snapshot {
+        held_by_others = snapshot.held_elsewhere(&paths)?;
+        // A file in a reservation that is due for renewal is reserved again.
+        let is_fresh = |tip: &&Reservation| snapshot.is_held_here(tip) && !is_half_spent(tip.term(), snapshot.now);
+        for tip in snapshot.held().filter(is_fresh) {
+            to_reserve = uncovered(&to_reserve, &tip.confirmed_paths());
         }
-        seen = Some((view, wording));
     }
-    if found.is_empty() && wanted.is_empty() {
+    if held_by_others.is_empty() && to_reserve.is_empty() {
         return Ok(Judgement::default());
     }
-    let (exempt, mut shared) = (exempt(checkout, &paths)?, SharedFiles::default());
-    checkout.learn_attributes(&mut shared, &wanted)?;
-    found.retain(|overlap| !exempt.contains(&overlap.wanted));
-    wanted.retain(|path| !exempt.iter().any(|exempt| exempt == path.as_str()) && !shared.contains(path.as_str()));
-    let rivals =
-        seen.filter(|_| !found.is_empty()).map(|(view, wording)| rule_on(checkout, found, &view, wording, mode));
-    Ok(Judgement { rivals: rivals.transpose()?, unreserved: wanted, trouble: None })
+    let exempt = exempt(checkout, &paths)?;
+    let shared = checkout.shared_among(&to_reserve)?;
+    held_by_others.retain(|overlap| !exempt.contains(&overlap.wanted));
+    to_reserve.retain(|path| !exempt.iter().any(|exempt| exempt == path.as_str()) && !shared.contains(path.as_str()));
+    let rivals = match &snapshot {
+        Some(snapshot) if !held_by_others.is_empty() => Some(rivals(context, snapshot, held_by_others, mode)?),
+        _ => None,
+    };
+    Ok(Judgement { rivals, unreserved: to_reserve, trouble: None })
 }
 
 /// Files that are nobody's, and files that whoever is merging has to edit.
@@ -136,20 +138,16 @@ fn exempt(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
     Ok([ignored, checkout.repo.unmerged()?].concat())
 }
 
-fn rule_on(checkout: &Checkout, found: Vec<Overlap>, view: &View, wording: Wording, mode: Edits) -> Result<Rivals> {
-    let policy = checkout.settings()?.overlap.get()?;
-    let (published, merges) = (RemoteBranches::of(checkout)?, Merges::of(checkout)?);
-    let is_published = |overlap: &Overlap| {
-        let tips = overlap.by.claim().and_then(|claim| published.tips_for(claim, &view.id_rules).ok());
-        tips.iter().flatten().any(|tip| {
-            published.is_gone(&tip.name).is_ok_and(|is_gone| !is_gone)
-                && merges.as_ref().is_none_or(|merges| !merges.has(tip.commit))
-        })
+/// Applies the team's overlap policy to the files that others hold.
+fn rivals(context: &Context<'_>, snapshot: &Snapshot<'_>, found: Vec<Overlap>, mode: Edits) -> Result<Rivals> {
+    let policy = snapshot.policy()?;
+    let trial = |overlap: &Overlap| {
+        let has_published = snapshot.merges.has_unmerged_branch(overlap.by.claim()?, &snapshot.view.id_rules);
+        Some(if has_published { TrialResult::AboutToBeEdited } else { TrialResult::Unpublished })
     };
-    let (allowed, refused) = found.into_iter().partition(|overlap| {
-        policy == OverlapPolicy::Warn || (policy == OverlapPolicy::Conflict && is_published(overlap))
-    });
-    Ok(Rivals { refused, allowed, policy, asks: mode == Edits::Ask, view: Age::of(checkout)?, wording })
+    let Ruling { allowed, refused, .. } = policy.rule_on(found, trial);
+    let view = Age::of(snapshot.checkout)?;
+    Ok(Rivals { refused, allowed, policy, asks: mode == Edits::Ask, view, wording: context.wording(snapshot)? })
 }
 
 /// Adds the files to this branch's hold, with those that other hooks of this worktree are waiting for.
@@ -157,23 +155,24 @@ fn reserve(context: &Context<'_>, edit: &Edit, own: &Wanted) -> Result<()> {
     let checkout = context.checkout()?;
     require_reachable(checkout)?;
     let _turn = Wanted::take_turn(checkout, PATIENCE)?;
-    let needed = look(checkout, edit, Edits::Reserve)?.unreserved;
+    let needed = look(context, edit, Edits::Reserve)?.unreserved;
     if needed.is_empty() {
         return own.settle();
     }
     require_reachable(checkout)?;
     let all = own.with_others(checkout)?;
-    let follow = Follow {
+    let options = ReserveOptions {
         edited: distinct(needed.iter().chain(all.iter().flat_map(|wanted| &wanted.files)).cloned()),
         // Under any other policy the edit may go ahead without some of its files.
-        needed: if checkout.settings()?.overlap.get()? == OverlapPolicy::Refuse { needed } else { Vec::new() },
+        needed: if checkout.settings()?.overlap.get()?.allows_no_overlap() { needed } else { Vec::new() },
         lease: input::lease(context, None)?,
-        ..Follow::default()
+        ..ReserveOptions::default()
     };
     let session = context.session()?;
-    match follow.perform(&session) {
-        Ok(outcome) => {
-            session.warn_about(std::slice::from_ref(&outcome));
+    match Reserver::choose(&session, options).and_then(Reserver::perform) {
+        Ok(outcomes) => {
+            session.warn_about(&outcomes);
+            let outcome = &outcomes[0];
             all.iter().try_for_each(Wanted::settle)?;
             // A hook that is still waiting judges its own files, and may yet deny its edit.
             let is_for_a_waiting_hook = |overlap: &Overlap| {

@@ -2,83 +2,74 @@
 
 use std::ffi::OsString;
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::context::Context;
-use super::follow::Follow;
 use crate::claim::data::details::check_note;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::lease::{LONGEST, Lease, parse_duration};
 use crate::claim::data::record::{MOST_DIGITS, RecordId, RecordKind, canonical};
-use crate::claim::data::request::{Request, Verb};
 use crate::claim::rules::decide::check_size;
+use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{Code, Error, Result};
 use crate::local::typed_paths::TypedPaths;
-use crate::report::{Wording, no_footprint, too_large};
+use crate::report::too_large;
 use crate::text::{excerpt, grammar, join, quoted};
-use crate::view::Scope;
-use crate::work::CurrentBranch;
+use crate::work::{MergeCheck, Naming};
 
-/// What every command that takes a new hold accepts.
+/// The arguments of a command that reserves, as they were typed. [`Self::options`] checks them.
 #[derive(Default)]
-pub struct Hold {
+pub struct ReserveArgs {
+    /// With no ids, the record is the current branch's.
+    pub ids: Vec<String>,
     pub footprint: Vec<OsString>,
+    /// Whether to take every path that the work has changed. With no ids and no paths, that is implied.
+    pub changed: bool,
+    pub add: Vec<OsString>,
+    pub drop: Vec<OsString>,
     pub lease: Option<String>,
+    pub note: Option<String>,
     pub take_over: bool,
     pub allow_own_overlap: bool,
     pub allow_overlap: bool,
-    pub note: Option<String>,
 }
 
-impl Hold {
-    /// The request that it makes, and its paths with what to say of them if it succeeds.
-    pub(super) fn request(&self, context: &Context<'_>, records: Vec<RecordId>) -> Result<(Request, TypedPaths)> {
-        let (checkout, lease) = (context.checkout()?, lease(context, self.lease.as_deref())?);
-        let mut typed = TypedPaths::resolve(checkout, context.dir(), &self.footprint)?;
-        check_size(&records[0], &typed.paths).map_err(|size| too_large(size, false))?;
+impl ReserveArgs {
+    /// Checks the arguments. The second result has the warnings about the typed paths, to be given on success.
+    pub(super) fn options(&self, context: &Context<'_>) -> Result<(ReserveOptions, TypedPaths)> {
+        let has_footprint = !self.footprint.is_empty();
+        let records = if self.ids.is_empty() && !has_footprint { Vec::new() } else { records(context, &self.ids)? };
+        let checkout = context.checkout()?;
+        let lease = lease(context, self.lease.as_deref())?;
+        let mut typed =
+            TypedPaths::resolve(checkout, context.dir(), if has_footprint { &self.footprint } else { &self.add })?;
+        if has_footprint {
+            check_size(&records[0], &typed.paths).map_err(|size| too_large(size, false))?;
+        }
         typed.count_directories(checkout)?;
-        let footprint = (!typed.paths.is_empty()).then(|| typed.paths.clone());
-        let verb = Verb::Reserve { footprint, take_over: self.take_over, queued: false };
-        Ok((
-            Request {
-                lease,
-                allow_own_overlap: self.allow_own_overlap,
-                allow_overlap: self.allows_overlap()?,
-                directories: typed.directories.clone(),
-                note: note(self.note.as_deref())?,
-                ..Request::of(records, verb)
-            },
-            typed,
-        ))
-    }
-
-    /// The same flags, for a hold that follows its branch.
-    pub(super) fn following(&self, context: &Context<'_>) -> Result<Follow> {
-        let (lease, note) = (lease(context, self.lease.as_deref())?, note(self.note.as_deref())?);
-        Ok(Follow {
-            lease,
-            note,
-            take_over: self.take_over,
-            allow_own_overlap: self.allow_own_overlap,
-            allow_overlap: self.allows_overlap()?,
-            ..Follow::default()
-        })
-    }
-
-    pub(super) fn allows_overlap(&self) -> Result<bool> {
         if self.allow_overlap && self.note.as_ref().is_none_or(|note| note.trim().is_empty()) {
             return Err(Error::usage(
                 "--allow-overlap needs a note",
                 "tell the other holder why, as in --note 'hotfix for the outage'",
             ));
         }
-        Ok(self.allow_overlap)
-    }
-
-    pub(super) fn require_footprint(&self, request: &Request) -> Result<()> {
-        if self.footprint.is_empty() && !self.take_over { Err(no_footprint(&request.records[0])) } else { Ok(()) }
+        let options = ReserveOptions {
+            changed: self.changed || (records.is_empty() && self.add.is_empty() && self.drop.is_empty()),
+            records,
+            footprint: has_footprint.then(|| typed.paths.clone()),
+            add: if has_footprint { Vec::new() } else { typed.paths.clone() },
+            drop: TypedPaths::resolve(checkout, context.dir(), &self.drop)?.paths,
+            directories: typed.directories.clone(),
+            lease,
+            note: note(self.note.as_deref())?,
+            take_over: self.take_over,
+            allow_own_overlap: self.allow_own_overlap,
+            allow_overlap: self.allow_overlap,
+            ..ReserveOptions::default()
+        };
+        Ok((options, typed))
     }
 }
 
@@ -106,9 +97,8 @@ pub fn holder(name: &str) -> Result<Holder> {
 /// The record that was named, or with none this branch's.
 pub fn record_or_this(context: &Context<'_>, id: Option<&str>) -> Result<RecordId> {
     let Some(id) = id else {
-        let checkout = context.checkout()?;
-        return CurrentBranch::of(checkout)?
-            .record(&checkout.view(Scope::All(&[]), Utc::now())?, &Wording::for_person(checkout)?.viewer);
+        let snapshot = context.snapshot(MergeCheck::Skipped, Naming::Strict)?;
+        return snapshot.branch.record(&snapshot.view, &snapshot.viewer);
     };
     record(context, id)
 }

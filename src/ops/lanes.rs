@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use chrono::Utc;
 use serde::Serialize;
 
 use super::context::Context;
-use super::input::{self, Hold};
-use super::reserve::Acts;
-use super::rows::{ActRow, Excluded, LaneRow, Row};
+use super::input::{self, ReserveArgs};
+use super::rows::{ActRow, Acts, Excluded, LaneRow, Row};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::Reservation;
@@ -22,30 +20,35 @@ use crate::ledger;
 use crate::ledger::pick::{Picks, Ready};
 use crate::local::Checkout;
 use crate::local::typed_paths::TypedPaths;
-use crate::report::{Event, Wording, age};
+use crate::report::{Event, age};
 use crate::sys::signals::Signals;
+use crate::view::Scope;
 use crate::view::freshness::Age;
-use crate::view::{Judged, Scope};
+use crate::work::{MergeCheck, Naming, Snapshot};
 
 /// Reserves a record, and opens or resumes its lane.
-pub fn build(context: &Context<'_>, id: &str, hold: &Hold) -> Result<LaneRow<ActRow>> {
-    let (record, checkout) = (input::record(context, id)?, context.opener()?);
-    let (request, typed) = hold.request(context, vec![record.clone()])?;
-    let advised = |error| with_next_step(error, checkout, &record);
-    check_view(checkout, &request, hold.take_over).map_err(advised)?;
+pub fn build(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow>> {
+    let (options, typed) = args.options(context)?;
+    let request = options.request(options.records.clone(), options.typed_verb());
+    let checkout = context.opener()?;
+    let advised = |error| with_next_step(error, checkout, &options.records[0]);
+    check_view(context, &request, options.take_over).map_err(advised)?;
     let lanes = context.lanes()?;
     let (lane, held) = lanes.build(request).map_err(advised)?;
     context.tell_doubts(typed);
-    opened(context, &lanes, lane, &held, hold.footprint.is_empty())
+    opened(context, &lanes, lane, &held, options.footprint.is_none())
 }
 
 /// What the last view already refuses costs no connection.
-fn check_view(checkout: &Checkout, request: &Request, take_over: bool) -> Result<()> {
-    let (wording, record) = (Wording::for_person(checkout)?, &request.records[0]);
-    let view = checkout.judged_view(Scope::Only(&request.records), Judged::Held, wording.now)?;
+fn check_view(context: &Context<'_>, request: &Request, take_over: bool) -> Result<()> {
+    let checkout = context.opener()?;
+    let record = &request.records[0];
+    let snapshot = Snapshot::read(checkout, Scope::Only(&request.records), MergeCheck::Held, Naming::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let view = &snapshot.view;
     // Where only gh knows the person's name, the act must tell whether the tip is theirs.
     let may_be_mine =
-        |tip: &Reservation| wording.is_mine(tip) || (wording.viewer.holder.is_none() && tip.content.is_ok());
+        |tip: &Reservation| wording.viewer.is_mine(tip) || (wording.viewer.holder.is_none() && tip.content.is_ok());
     let is_rival = |tip: &&Reservation| !(wording.viewer.of_copy(tip).is_some() || (take_over && may_be_mine(tip)));
     let rival = view.reservations.get(record).filter(|tip| tip.is_held(wording.now)).filter(is_rival);
     let finished = view.finished_as(record).map(|status| Refusal::Finished(record.clone(), status));
@@ -58,7 +61,7 @@ fn check_view(checkout: &Checkout, request: &Request, take_over: bool) -> Result
 
 /// A refusal's own hint is for somebody who reserves without a lane.
 fn with_next_step(error: Error, checkout: &Checkout, record: &RecordId) -> Error {
-    let hint = match error.refusal.as_deref() {
+    let hint = match error.refusal() {
         Some(Refusal::Held(_)) if error.code == Code::HeldByOtherCopy => {
             format!("to continue here instead, run `git abcd build {record} --take-over`")
         }
@@ -102,9 +105,10 @@ pub struct Stepped {
 impl Stepped {
     fn new(context: &Context<'_>, lane: Lane) -> Result<Self> {
         let checkout = context.opener()?;
-        let wording = Wording::for_copy(checkout)?;
-        let mut view = checkout.view(Scope::Only(std::slice::from_ref(&lane.record)), wording.now)?;
-        let reservation = view.reservations.remove(&lane.record).map(|tip| Row::new(tip, &wording));
+        let scope = Scope::Only(std::slice::from_ref(&lane.record));
+        let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, Naming::CopyOnly)?;
+        let wording = context.wording(&snapshot)?;
+        let reservation = snapshot.view.reservations.get(&lane.record).map(|tip| Row::new(tip.clone(), &wording));
         Ok(Self {
             lane: LaneRow::new(lane, reservation)?,
             way_back: (!context.dir().exists()).then(|| checkout.top.clone()),
@@ -157,20 +161,23 @@ pub struct Next {
 }
 
 fn planned(checkout: &Checkout) -> Result<Picks> {
-    ledger::intents(checkout, &checkout.judged_view(Scope::All(&[]), Judged::Held, Utc::now())?)
+    ledger::intents(checkout, &Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?.view)
 }
 
 /// The readiest planned intent, by the last view.
 pub fn next(context: &Context<'_>) -> Result<Next> {
     let checkout = context.opener()?;
-    let (wording, picks) = (Wording::for_person(checkout)?, planned(checkout)?);
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let picks = ledger::intents(checkout, &snapshot.view)?;
     let (excluded, ready) = (Excluded::all(&picks, &wording), picks.ready.into_iter().next());
     let pick = ready.as_ref().map(|ready| ready.record.clone());
     Ok(Next { pick, excluded, view: Age::of(checkout)?, ready, remote: checkout.remote()?.clone() })
 }
 
 /// Builds that intent, moving on if somebody else gets it first.
-pub fn start_next(context: &Context<'_>, hold: &Hold) -> Result<LaneRow<ActRow>> {
+pub fn start_next(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow>> {
+    let (options, _) = args.options(context)?;
     let lanes = context.lanes()?;
     let (mut tried, mut fetched) = (Vec::new(), false);
     loop {
@@ -186,7 +193,7 @@ pub fn start_next(context: &Context<'_>, hold: &Hold) -> Result<LaneRow<ActRow>>
             lanes.session.fetcher.fetch(&[], false)?;
             continue;
         };
-        match lanes.build(hold.request(context, vec![pick.record.clone()])?.0) {
+        match lanes.build(options.request(vec![pick.record.clone()], options.typed_verb())) {
             Ok((lane, held)) => return opened(context, &lanes, lane, &held, true),
             Err(cause) if cause.backs_off() => context.tell(Event::PassedOver { record: pick.record.clone(), cause }),
             Err(cause) => return Err(cause),

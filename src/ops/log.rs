@@ -17,6 +17,7 @@ use crate::report::Wording;
 use crate::text::rfc3339;
 use crate::view::freshness::Age;
 use crate::view::{Scope, history};
+use crate::work::{MergeCheck, Naming, Snapshot};
 
 #[derive(Serialize)]
 pub struct Log {
@@ -59,8 +60,10 @@ pub struct LogEntry {
 
 pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
     let (record, checkout) = (input::record_or_this(context, id)?, context.checkout()?);
-    let wording = Wording::for_person(checkout)?;
-    let view = checkout.view(Scope::All(std::slice::from_ref(&record)), wording.now)?;
+    let snapshot =
+        Snapshot::read(checkout, Scope::All(std::slice::from_ref(&record)), MergeCheck::Skipped, Naming::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let view = &snapshot.view;
     let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
     if let Some(tip) = view.reservations.get(&record) {
         chain.extend(history::ancestors(&checkout.repo, tip).collect::<Result<Vec<_>>>()?);
@@ -90,7 +93,7 @@ pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         truncated: events.last().is_some_and(|oldest| oldest.written.parent.is_some()),
         events,
-        allowed_overlaps: SharingRow::all(&view, &wording, |tip| tip.record == record),
+        allowed_overlaps: SharingRow::all(&snapshot, &wording, |tip| tip.record == record)?,
         view: Age::of(checkout)?,
         finished_as: view.finished_as(&record),
         is_shallow,

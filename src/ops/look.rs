@@ -12,7 +12,7 @@ use super::rows::{LaneRow, OverlapRow, Row, SharingRow};
 use crate::claim::data::holder::Holder;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
-use crate::claim::data::reservation::State;
+use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::data::view::View;
 use crate::claim::rules::conflict::not_reserved;
 use crate::error::{Error, Result};
@@ -20,13 +20,13 @@ use crate::lane::Lane;
 use crate::ledger;
 use crate::ledger::document::Document;
 use crate::ledger::pick::Ready;
-use crate::local::{Checkout, FILE_LIMIT};
+use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
 use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::view::freshness::Age;
-use crate::view::{Fetcher, Judged, Scope};
-use crate::work::CurrentBranch;
+use crate::view::{Fetcher, Scope};
+use crate::work::{MergeCheck, Naming, Snapshot};
 
 #[derive(Serialize)]
 pub struct Listing {
@@ -68,25 +68,20 @@ pub struct Peers {
 
 pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     let checkout = context.checkout()?;
-    let fetched = if offline { None } else { Some(fetch_judged(&context.fetcher()?)) };
-    let (view, failure) = match fetched {
-        Some(Ok(view)) => (view, None),
-        other => (last_view(checkout, Scope::All(&[]))?, other.and_then(Result::err)),
+    let fetched = if offline { None } else { Some(fetch(&context.fetcher()?)) };
+    let (snapshot, failure) = match fetched {
+        Some(Ok(view)) => (Snapshot::of(checkout, checkout.viewer(Naming::IfKnown)?, view, MergeCheck::Recent)?, None),
+        other => (context.snapshot(MergeCheck::Recent, Naming::IfKnown)?, other.and_then(Result::err)),
     };
-    // A name that cannot be read must not keep anybody from looking.
-    let wording = Wording::for_person(checkout).or_else(|_| Wording::for_copy(checkout))?;
-    Ok(Peers { listing: Listing::new(view, &wording, Age::of(checkout)?), failure })
+    let wording = context.wording(&snapshot)?;
+    Ok(Peers { listing: Listing::new(snapshot.view, &wording, Age::of(checkout)?), failure })
 }
 
-fn fetch_judged(fetcher: &Fetcher<'_>) -> Result<View> {
-    let mut view = fetcher.fetch(&[], false)?;
-    fetcher.judge(&mut view, Utc::now()).map(|()| view)
-}
-
-fn last_view(checkout: &Checkout, scope: Scope<'_>) -> Result<View> {
-    // The first read of the local state starts a git, which can run while the config and the tips are loaded.
-    let state = &checkout.state;
-    side_by_side(|| checkout.judged_view(scope, Judged::Recent, Utc::now()), || state.copy_key()).0
+/// Fetches the reservations, and the branches that are needed to tell which of them have been merged.
+fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
+    let view = fetcher.fetch(&[], false)?;
+    fetcher.fetch_doubtful_branches(&view, Utc::now())?;
+    Ok(view)
 }
 
 #[derive(Serialize)]
@@ -115,37 +110,37 @@ pub struct ThisBranch {
 }
 
 impl ThisBranch {
-    fn of(checkout: &Checkout, view: &mut View, wording: &Wording) -> Result<Option<Self>> {
-        let (here, viewer) = (CurrentBranch::of(checkout)?, &wording.viewer);
+    fn of(snapshot: &Snapshot<'_>, wording: &Wording) -> Result<Option<Self>> {
+        let name = snapshot.branch.branch.clone();
         // A partial clone may lack what it takes to tell.
-        let changed = here.changed(view, viewer).unwrap_or_default();
-        checkout.learn_attributes(&mut view.shared, &changed)?;
-        // On the default branch, a hold is the work's only if there is some.
-        if here.branch.is_none() && changed.is_empty() {
+        let changed = snapshot.changed_paths().unwrap_or_default();
+        if name.is_none() && changed.is_empty() {
             return Ok(None);
         }
-        let (tip, own) = (
-            here.hold(view, viewer)?,
-            view.held(wording.now).filter(|tip| viewer.is_this_copy(tip) && here.has(&tip.record)),
-        );
-        let own = own.filter(|other| here.branch.is_none() || tip.is_some_and(|tip| tip.record == other.record));
+        let own = snapshot.own_reservation()?;
+        // On the default branch, every reservation of this worktree may be for the work.
+        let is_for_this_work = |tip: &&Reservation| {
+            snapshot.is_held_here(tip) && (name.is_none() || own.is_some_and(|own| own.record == tip.record))
+        };
+        let unreserved =
+            not_reserved(&snapshot.shared_files(&changed)?, snapshot.held().filter(is_for_this_work), &changed);
         Ok(Some(Self {
-            reservation: tip.map(|tip| Row::new(tip.clone(), wording)),
-            unreserved: not_reserved(view, own, &changed),
-            overlaps: OverlapRow::all(
-                viewer.held_elsewhere(view, &changed, wording.now, |record| here.has(record)),
-                wording,
-            ),
-            name: here.branch.clone(),
+            reservation: own.map(|tip| Row::new(tip.clone(), wording)),
+            unreserved,
+            overlaps: OverlapRow::all(snapshot.held_elsewhere(&changed)?, wording),
+            name,
         }))
     }
 }
 
 pub fn board(context: &Context<'_>) -> Result<Board> {
     let checkout = context.checkout()?;
-    let mut view = last_view(checkout, Scope::All(&[]))?;
-    let (wording, age) = (Wording::for_person(checkout)?, Age::of(checkout)?);
-    let this_branch = ThisBranch::of(checkout, &mut view, &wording)?;
+    let snapshot = context.snapshot(MergeCheck::Recent, Naming::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let age = Age::of(checkout)?;
+    let this_branch = ThisBranch::of(&snapshot, &wording)?;
+    let allowed_overlaps = SharingRow::all(&snapshot, &wording, |tip| snapshot.viewer.is_mine(tip))?;
+    let view = snapshot.view;
     let mut free = Vec::new();
     if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
         free = [ledger::intents(checkout, &view)?.ready, ledger::issues(checkout, &view)?.ready].concat();
@@ -157,7 +152,6 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
         LaneRow::new(lane, reservation)
     };
     let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
-    let allowed_overlaps = SharingRow::all(&view, &wording, |tip| wording.is_mine(tip));
     Ok(Board { this_branch, allowed_overlaps, listing: Listing::new(view, &wording, age), lanes, free, finished })
 }
 
@@ -190,8 +184,11 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
     let state = context.checkout().map(|checkout| &checkout.state).ok();
     let record = side_by_side(|| input::record(context, id), || state.map(|state| state.copy_key())).0?;
     let checkout = context.checkout()?;
-    let mut view = last_view(checkout, Scope::Only(std::slice::from_ref(&record)))?;
-    let (wording, age) = (Wording::for_copy(checkout)?, Age::of(checkout)?);
+    let snapshot =
+        Snapshot::read(checkout, Scope::Only(std::slice::from_ref(&record)), MergeCheck::Recent, Naming::CopyOnly)?;
+    let wording = context.wording(&snapshot)?;
+    let age = Age::of(checkout)?;
+    let mut view = snapshot.view;
     let (tip, file) = (view.reservations.remove(&record), view.ledger.get(&record));
     let blob = file.map(|file| checkout.repo.object(file.blob, FILE_LIMIT)).transpose()?.flatten();
     let absent = || Standing::Absent { record: record.clone(), state: if age.is_known() { "none" } else { "unknown" } };

@@ -14,7 +14,6 @@ use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Verb;
 use crate::claim::data::reservation::{Reservation, State};
-use crate::claim::data::view::View;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::{Act, Grown};
 use crate::claim::rules::policy::SharingPair;
@@ -24,6 +23,7 @@ use crate::ledger::pick::{Exclusion, Picks};
 use crate::object::ObjectId;
 use crate::report::{Wording, redact, safe};
 use crate::text::rfc3339;
+use crate::work::Snapshot;
 
 /// Which copy wrote something, as far as a document tells.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
@@ -35,7 +35,7 @@ pub enum WhichCopy {
 
 impl WhichCopy {
     pub fn of(tip: &Reservation, wording: &Wording) -> Option<Self> {
-        tip.claim().map(|_| if wording.is_this_copy(tip) { Self::This } else { Self::Another })
+        tip.claim().map(|_| if wording.viewer.is_this_copy(tip) { Self::This } else { Self::Another })
     }
 }
 
@@ -124,13 +124,19 @@ pub struct SharingRow {
 
 impl SharingRow {
     /// Those in which one of the two holds `matters`.
-    pub fn all(view: &View, wording: &Wording, matters: impl Fn(&Reservation) -> bool) -> Vec<Self> {
+    pub fn all(
+        snapshot: &Snapshot<'_>,
+        wording: &Wording,
+        matters: impl Fn(&Reservation) -> bool,
+    ) -> Result<Vec<Self>> {
         let row = |tip: &Reservation| Row::new(tip.clone(), wording);
-        let sharings =
-            view.sharings(wording.now).into_iter().filter(|sharing| matters(sharing.allowed) || matters(sharing.rival));
-        sharings
+        let sharings = snapshot
+            .allowed_overlaps()?
+            .into_iter()
+            .filter(|sharing| matters(sharing.allowed) || matters(sharing.rival));
+        Ok(sharings
             .map(|SharingPair { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
-            .collect()
+            .collect())
     }
 }
 
@@ -283,5 +289,38 @@ impl Excluded {
             Exclusion::Refused(refusal) => safe(&wording.refusal(refusal, &Verb::Renew).message),
         };
         picks.excluded.iter().map(|(record, why)| Self { record: record.clone(), reason: reason(why) }).collect()
+    }
+}
+
+/// What a command did, to one reservation or to several.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Acts {
+    One(Box<ActRow>),
+    Several { reservations: Vec<ActRow> },
+}
+
+impl Acts {
+    pub(super) fn new(outcomes: &[Outcome], session: &Session<'_>) -> Self {
+        let [outcome] = outcomes else { return Self::listed(outcomes, session) };
+        session.warn_about(outcomes);
+        Self::One(Box::new(ActRow::new(outcome, session)))
+    }
+
+    pub(super) fn listed(outcomes: &[Outcome], session: &Session<'_>) -> Self {
+        session.warn_about(outcomes);
+        Self::Several { reservations: outcomes.iter().map(|outcome| ActRow::new(outcome, session)).collect() }
+    }
+
+    /// What to say of the changed paths that others hold.
+    pub fn shortfall(&self) -> Option<&Error> {
+        self.rows().iter().find_map(|row| row.growth.as_ref()?.shortfall.as_ref())
+    }
+
+    pub fn rows(&self) -> &[ActRow] {
+        match self {
+            Self::One(row) => std::slice::from_ref(row),
+            Self::Several { reservations } => reservations,
+        }
     }
 }

@@ -3,31 +3,29 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use chrono::Utc;
 use serde::Serialize;
 
 use super::context::Context;
-use super::follow::Follow;
-use super::input::{self, Hold};
-use super::reserve::on_this_branch;
+use super::input::{self, ReserveArgs};
+use super::reserve::Reserver;
 use super::rows::ActRow;
 use crate::act::Session;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::conflict::not_reserved;
-use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{OnFile, Result};
-use crate::report::Event;
+use crate::report::{Event, no_footprint};
 use crate::text::Time;
-use crate::view::{Judged, Scope};
-use crate::work::CurrentBranch;
+use crate::view::Scope;
+use crate::work::{MergeCheck, Naming, Snapshot};
 use crate::worker::local_claim::ClaimFile;
 use crate::worker::{Supervised, Worker};
 
 pub struct Run {
-    /// With none, the record is this branch's, and its hold follows what the command changes.
-    pub id: Option<String>,
-    pub hold: Hold,
+    /// With no id, the record is this branch's, and its reservation gains what the command changes.
+    pub reserve: ReserveArgs,
     /// Whether to release on success too.
     pub release: bool,
     pub command: Vec<OsString>,
@@ -43,73 +41,64 @@ pub struct Ran {
     pub reservation: Option<ActRow>,
 }
 
+/// Runs a command under a reservation that is kept renewed.
 pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
-    let named = match &asked.id {
-        None if asked.hold.footprint.is_empty() => None,
-        id => Some(asked.hold.request(context, input::records(context, id.as_slice())?)?),
-    };
-    named.iter().try_for_each(|(request, _)| asked.hold.require_footprint(request))?;
+    let (options, typed) = asked.reserve.options(context)?;
+    if let Some(record) = options.records.first().filter(|_| options.grows()) {
+        return Err(no_footprint(record));
+    }
     let worker =
         &Worker::new(&context.runner().deadline, &asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
+    worker.require_file()?;
     let session = context.session()?;
-    let announce = |held: Outcome| {
+    let reserver = match (Reserver::choose(&session, options.clone()), worker.interruption(), options.records.first()) {
+        (Err(_), Some(exit_code), Some(record)) => {
+            return Ok(Ran { record: record.clone(), exit_code, reservation: None });
+        }
+        (chosen, ..) => chosen?,
+    };
+    let record = reserver.records[0].clone();
+    let later = ReserveOptions { records: vec![record.clone()], note: None, take_over: false, ..options.clone() };
+    let follow = || {
+        // A reservation that cannot grow is no reason to stop the command.
+        if let Err(cause) = add_new_changes(&session, &later) {
+            session.tell(Event::Trouble(cause));
+        }
+    };
+    let renewal = Request {
+        allow_own_overlap: options.allow_own_overlap,
+        stacked: reserver.stacked()?,
+        ..Request::new(&record, Verb::Renew)
+    };
+    let supervised = Supervised { renewal, worker, release: asked.release, follow: options.grows().then_some(&follow) };
+    let reserve = || {
+        let held = reserver.perform()?.swap_remove(0);
+        context.tell_doubts(typed);
         session.warn_about(std::slice::from_ref(&held));
         context.tell(Event::acted(&held));
-        held
+        if !held.growth.blocked.is_empty() {
+            return Err(session.wording().blocked(&held.growth.blocked).meaning("the command was not started"));
+        }
+        Ok(held)
     };
-    let renewal = |request: &Request| Request {
-        allow_own_overlap: request.allow_own_overlap,
-        stacked: request.stacked.clone(),
-        ..Request::of(request.records.clone(), Verb::Renew)
-    };
-    let (record, (exit_code, last)) = if let Some((mut request, typed)) = named {
-        let supervised = Supervised { renewal: renewal(&request), worker, release: asked.release, follow: None };
-        let reserve = || {
-            let held = on_this_branch(&session, &mut request, |request| session.perform(request))?.swap_remove(0);
-            context.tell_doubts(typed);
-            Ok(announce(held))
-        };
-        (supervised.renewal.records[0].clone(), crate::worker::run(&session, &supervised, reserve)?)
-    } else {
-        let first = Follow { changed: true, ..asked.hold.following(context)? };
-        let planned = first.plan(&session)?;
-        let record = planned.request.records[0].clone();
-        let first = Follow { record: Some(record.clone()), ..first };
-        let grow = || grow_under(&session, &Follow { note: None, take_over: false, ..first.clone() });
-        let supervised =
-            Supervised { renewal: renewal(&planned.request), worker, release: asked.release, follow: Some(&grow) };
-        let reserve = || match announce(first.carry_out(&session, planned)?) {
-            held if held.growth.blocked.is_empty() => Ok(held),
-            held => Err(session.wording().blocked(&held.growth.blocked).meaning("the command was not started")),
-        };
-        (record, crate::worker::run(&session, &supervised, reserve)?)
-    };
+    let (exit_code, last) = crate::worker::run(&session, &supervised, reserve)?;
     Ok(Ran { record, exit_code, reservation: last.map(|last| ActRow::new(&last, &session)) })
 }
 
-/// Adds what a command has changed to a hold that still stands. Nothing here stops the command.
-fn grow_under(session: &Session<'_>, follow: &Follow) {
-    let grow = || -> Result<()> {
-        let (checkout, now) = (session.checkout(), Utc::now());
-        let view = checkout.judged_view(Scope::All(&[]), Judged::Held, now)?;
-        let own =
-            view.held(now).filter(|tip| Some(&tip.record) == follow.record.as_ref() && session.me.is_this_copy(tip));
-        let own = Vec::from_iter(own);
-        if !own.is_empty()
-            && !not_reserved(&view, own.into_iter(), &CurrentBranch::of(checkout)?.changed(&view, &session.me)?)
-                .is_empty()
-        {
-            let grown = follow.perform(session)?;
-            if !grown.added.is_empty() {
-                session.tell(Event::Added(grown.added));
-            }
-            if !grown.growth.blocked.is_empty() {
-                return Err(session.wording().blocked(&grown.growth.blocked));
-            }
-        }
-        Ok(())
-    };
-    grow().unwrap_or_else(|cause| session.tell(Event::Trouble(cause)));
+/// Adds what the command has changed to its reservation, provided that the reservation still stands.
+fn add_new_changes(session: &Session<'_>, options: &ReserveOptions) -> Result<()> {
+    let snapshot = Snapshot::read(session.checkout(), Scope::All(&[]), MergeCheck::Held, Naming::CopyOnly)?;
+    let is_own = |tip: &&Reservation| options.records.contains(&tip.record) && session.me.is_this_copy(tip);
+    let Some(own) = snapshot.held().find(is_own) else { return Ok(()) };
+    let changed = snapshot.changed_paths()?;
+    if not_reserved(&snapshot.shared_files(&changed)?, [own].into_iter(), &changed).is_empty() {
+        return Ok(());
+    }
+    let grown = Reserver::choose(session, options.clone())?.perform()?.swap_remove(0);
+    if !grown.added.is_empty() {
+        session.tell(Event::Added(grown.added));
+    }
+    if grown.growth.blocked.is_empty() { Ok(()) } else { Err(session.wording().blocked(&grown.growth.blocked)) }
 }
 
 pub struct ClaimLocally {

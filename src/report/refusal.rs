@@ -9,7 +9,7 @@ use crate::claim::data::request::Verb;
 use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::rules::conflict::Conflict;
 use crate::claim::rules::refusal::Refusal;
-use crate::error::{Code, Error};
+use crate::error::{Cause, Code, Error};
 use crate::git::Remote;
 use crate::local::json_settings::{REPOSITORY_FILE, USER_FILE};
 use crate::text::count;
@@ -75,7 +75,7 @@ impl Wording {
             Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),
             Refusal::Conflict(Conflict::Overlap(found)) => {
                 let hint = match found.as_slice() {
-                    _ if found.iter().all(|overlap| self.is_mine(&overlap.by)) => {
+                    _ if found.iter().all(|overlap| self.viewer.is_mine(&overlap.by)) => {
                         "to hold both reservations, add --allow-own-overlap"
                     }
                     _ if would_merge(found) => WOULD_MERGE,
@@ -123,13 +123,29 @@ impl Wording {
         if matches!(verb, Verb::Fence) && error.code != Code::Finished {
             error = Error { code: Code::FenceFailed, ..error.meaning("do not merge") };
         }
-        Error { refusal: Some(Box::new(refusal.clone())), ..error }
+        Error { needs_person: self.needs_person(refusal, verb), ..error }
+            .caused_by(Cause::Refused(Box::new(refusal.clone())))
+    }
+
+    /// Whether the hint for a refusal offers a take-over, an overlap on purpose or a higher cap.
+    fn needs_person(&self, refusal: &Refusal, verb: &Verb) -> bool {
+        let is_own_elsewhere =
+            |tip: &Reservation| !matches!(self.viewer.ownership(tip), Ownership::Others | Ownership::ThisCopy);
+        match refusal {
+            Refusal::Held(tip) => is_own_elsewhere(tip),
+            Refusal::NotHeld(_, Some(tip)) => verb.releases() && !tip.is_tombstone() && is_own_elsewhere(tip),
+            Refusal::Conflict(Conflict::Overlap(found)) => {
+                would_merge(found) || found.iter().all(|overlap| self.viewer.is_mine(&overlap.by))
+            }
+            Refusal::Conflict(Conflict::Cap { .. }) => true,
+            _ => false,
+        }
     }
 
     /// The changed paths that a hold had to leave out.
     pub fn blocked(&self, found: &[Overlap]) -> Error {
-        let hint = match found.first().filter(|_| found.iter().all(|overlap| self.is_mine(&overlap.by))) {
-            Some(own) if self.is_this_copy(&own.by) => {
+        let hint = match found.first().filter(|_| found.iter().all(|overlap| self.viewer.is_mine(&overlap.by))) {
+            Some(own) if self.viewer.is_this_copy(&own.by) => {
                 format!("if this is the same work, `git abcd reserve {} --changed` goes on with that hold; --allow-own-overlap holds both", own.by.record)
             }
             Some(_) => "to hold both reservations, add --allow-own-overlap".to_owned(),

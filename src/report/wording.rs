@@ -9,24 +9,33 @@ use crate::claim::data::branch::WorkBranch;
 use crate::claim::data::holder::{CopyKey, Holder};
 use crate::claim::data::lease::GRACE;
 use crate::claim::data::overlap::{Overlap, TrialResult};
-use crate::claim::data::ownership::{Ownership, Viewer};
+use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::Act;
 use crate::error::Result;
 use crate::git::{Remote, Repo, Runner};
-use crate::local::identity::{Identity, aliases};
 use crate::local::{Checkout, LANES, LocalState};
 use crate::text::{Time, moment, quoted, rfc3339, some_of, span};
 use crate::view::freshness::Age;
+use crate::work::Snapshot;
 
-/// Who is being spoken to, and when.
+/// Who reads the messages.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Person,
+    /// To a model, even a plain login could read as an instruction, so every name is quoted.
+    Model,
+}
+
+/// Puts reservations into words for one reader at one moment. It decides nothing.
 #[derive(Clone)]
 pub struct Wording {
     pub viewer: Arc<Viewer>,
     pub remote: Arc<Remote>,
     pub now: Time,
+    audience: Audience,
     worktrees: Arc<Worktrees>,
 }
 
@@ -50,43 +59,33 @@ impl Worktrees {
 }
 
 impl Wording {
-    pub fn new(checkout: &Checkout, viewer: Viewer) -> Result<Self> {
+    pub fn new(checkout: &Checkout, viewer: Viewer, audience: Audience) -> Result<Self> {
         let worktrees = Arc::new(Worktrees {
             runner: checkout.runner().clone(),
             top: checkout.state.top().to_owned(),
             keys: Default::default(),
         });
-        Ok(Self { viewer: Arc::new(viewer), remote: Arc::new(checkout.remote()?.clone()), now: Utc::now(), worktrees })
+        Ok(Self {
+            viewer: Arc::new(viewer),
+            remote: Arc::new(checkout.remote()?.clone()),
+            now: Utc::now(),
+            audience,
+            worktrees,
+        })
     }
 
-    /// For a reader who is known by their copy alone.
-    pub fn for_copy(checkout: &Checkout) -> Result<Self> {
-        Self::new(checkout, Viewer { copy: checkout.state.copy_key()?, ..Viewer::default() })
-    }
-
-    /// For a reader who is known by name too, where the disk can tell it.
-    pub fn for_person(checkout: &Checkout) -> Result<Self> {
-        let holder =
-            Identity::offline(checkout.repo.config()?, &*checkout.settings()?)?.map(|identity| identity.holder);
-        Self::new(checkout, Viewer { holder, aliases: aliases()?, copy: checkout.state.copy_key()? })
+    pub fn of(snapshot: &Snapshot<'_>, audience: Audience) -> Result<Self> {
+        Ok(Self::new(snapshot.checkout, snapshot.viewer.clone(), audience)?.at(snapshot.now))
     }
 
     pub fn at(&self, now: Time) -> Self {
         Self { now, ..self.clone() }
     }
 
-    pub fn is_this_copy(&self, tip: &Reservation) -> bool {
-        self.viewer.is_this_copy(tip)
-    }
-
-    pub fn is_mine(&self, tip: &Reservation) -> bool {
-        !matches!(self.viewer.ownership(tip), Ownership::Others | Ownership::HandedOn)
-    }
-
     /// A copy is named by where it is, and never by its key.
     pub fn place(&self, tip: &Reservation) -> String {
         // To an agent, the lanes of one copy are as far apart as other copies.
-        if self.is_this_copy(tip) && !self.is_for_model() {
+        if self.viewer.is_this_copy(tip) && !self.is_for_model() {
             return "in this copy".to_owned();
         }
         if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
@@ -96,7 +95,7 @@ impl Wording {
             Some(state) if !self.is_for_model() => format!("in the worktree {}", state.top().display()),
             Some(state) if state.list(LANES).iter().any(|lane| lane == tip.record.as_str()) => "in its lane".to_owned(),
             Some(state) => format!("in the worktree {}", quoted(&state.top().to_string_lossy())),
-            None if self.is_this_copy(tip) => "in this copy".to_owned(),
+            None if self.viewer.is_this_copy(tip) => "in this copy".to_owned(),
             None => "on another computer".to_owned(),
         }
     }
@@ -104,7 +103,7 @@ impl Wording {
     /// The holder, with their copy where the holder is the reader.
     pub fn holder(&self, tip: &Reservation) -> String {
         match &tip.content {
-            Ok(claim) if self.is_mine(tip) => format!("{} (you, {})", self.name(&claim.holder), self.place(tip)),
+            Ok(claim) if self.viewer.is_mine(tip) => format!("{} (you, {})", self.name(&claim.holder), self.place(tip)),
             Ok(claim) => self.name(&claim.holder),
             Err(reason) => format!("the unreadable commit {} ({reason})", tip.commit.short()),
         }
@@ -126,8 +125,10 @@ impl Wording {
 
     /// The reservation that an act replaced.
     pub fn replaced(&self, tip: &Reservation) -> String {
-        let claimed =
-            tip.claim().filter(|_| self.is_mine(tip)).map(|claim| format!(" since {}", rfc3339(claim.term.claimed_at)));
+        let claimed = tip
+            .claim()
+            .filter(|_| self.viewer.is_mine(tip))
+            .map(|claim| format!(" since {}", rfc3339(claim.term.claimed_at)));
         format!("held by {}{} until {}", self.holder(tip), claimed.unwrap_or_default(), self.expiry(tip))
     }
 
@@ -168,10 +169,9 @@ impl Wording {
     }
 }
 
-/// A terminal needs quotes only around an odd name. To a model even a plain login could read as an instruction.
 impl Wording {
     fn is_for_model(&self) -> bool {
-        self.worktrees.runner.is_for_agent()
+        self.audience == Audience::Model
     }
     fn name(&self, holder: &Holder) -> String {
         if self.is_for_model() { quoted(holder.login()) } else { holder.to_string() }
@@ -194,7 +194,9 @@ fn trial_results(same: &[Overlap]) -> String {
         words += &match trial_result {
             TrialResult::Clean => "the two merge cleanly".to_owned(),
             TrialResult::OnlyFolded => format!("they hold {paths} only as part of a folded directory"),
-            TrialResult::NotChangedHere => format!("this work has not changed {paths} yet"),
+            TrialResult::NotChangedHere | TrialResult::AboutToBeEdited => {
+                format!("this work has not changed {paths} yet")
+            }
             TrialResult::NotChangedThere => format!("they have published no change to {paths}"),
             TrialResult::Unpublished => "their work is not published".to_owned(),
             TrialResult::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::claim::data::path::RepoPath;
-use crate::claim::data::shared::{ATTRIBUTE, SharedFiles};
+use crate::claim::data::shared::ATTRIBUTE;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::view::{DefaultBranch, Trees};
@@ -35,8 +35,7 @@ impl HotFiles {
             (changes, newer) = (changes + 1, Some(parent));
         }
         counts.retain(|_, count| *count >= FEWEST_CHANGES.max(changes.div_ceil(10)));
-        let mut shared = SharedFiles::default();
-        checkout.learn_attributes(&mut shared, counts.keys())?;
+        let shared = checkout.shared_among(counts.keys())?;
         counts.retain(|path, _| {
             !shared.contains(path)
                 && !shared.is_exclusive(path)

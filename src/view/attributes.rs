@@ -1,93 +1,80 @@
 //! Reading what decides whether a path is shared: the `.gitattributes` on its way, and whether it is a directory.
 
-use std::collections::HashMap;
-
 use super::default_branch::DefaultBranch;
+use super::trees::Trees;
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::reservation::Reservation;
 use crate::claim::data::shared::{PathKind, SharedFiles, directories_above};
+use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::local::{Checkout, FILE_LIMIT};
 use crate::object::{Kind, ObjectId};
+use crate::text::Time;
 
 pub(super) const ATTRIBUTES: &str = ".gitattributes";
 
 impl Checkout {
-    /// The attributes are the default branch's. What kind a path is, the work tree tells first.
-    pub fn learn_attributes<P: AsRef<str>>(
+    /// Finds out which files are shared, among `paths` and the paths of every reservation in `view` that is held.
+    /// `directories` are those of `paths` that are known to be directories, even if they do not exist yet.
+    pub fn shared_files<P: AsRef<str>>(
         &self,
-        shared: &mut SharedFiles,
+        view: &View,
+        now: Time,
         paths: impl IntoIterator<Item = P>,
-    ) -> Result<()> {
-        let mut paths = paths.into_iter().peekable();
-        let Some(root) = paths.peek().map(|_| DefaultBranch::find(self)).transpose()?.flatten() else { return Ok(()) };
-        let (repo, mut listings) = (&self.repo, Listings { repo: &self.repo, root: root.tree, read: HashMap::new() });
+        directories: &[RepoPath],
+    ) -> Result<SharedFiles> {
+        let held = Vec::from_iter(view.held(now).filter_map(Reservation::claim));
+        let mut shared = SharedFiles::default();
+        let all_directories = held.iter().flat_map(|claim| &claim.details.directories).chain(directories);
+        shared.kinds.extend(all_directories.map(|dir| (dir.as_str().to_owned(), PathKind::Directory)));
+        let paths = Vec::from_iter(paths);
+        let held_paths = held.iter().flat_map(|claim| &claim.footprint).map(RepoPath::as_str);
+        self.read_attributes(&mut shared, held_paths.chain(paths.iter().map(P::as_ref)))?;
+        Ok(shared)
+    }
+
+    /// Finds out which of `paths` are shared, where they are not going to be compared with any reservation.
+    pub fn shared_among<P: AsRef<str>>(&self, paths: impl IntoIterator<Item = P>) -> Result<SharedFiles> {
+        self.shared_files(&View::default(), Time::MIN_UTC, paths, &[])
+    }
+
+    /// Reads the attributes from the default branch. Whether a path is a directory is taken from the work tree first.
+    fn read_attributes<'p>(&self, shared: &mut SharedFiles, paths: impl Iterator<Item = &'p str>) -> Result<()> {
+        let mut paths = paths.peekable();
+        if paths.peek().is_none() {
+            return Ok(());
+        }
+        let Some(default_branch) = DefaultBranch::find(self)? else { return Ok(()) };
+        let trees = Trees::new(&self.repo);
+        // A treeless clone may lack a directory. Nothing in it is then known to be shared.
+        let stored = |path: &str| trees.at(default_branch.tree, path).ok().flatten();
         for path in paths {
-            let path = path.as_ref();
-            let mut stored = None;
-            for dir in directories_above(path).chain([path]) {
-                let found = if dir.is_empty() { Some((root.tree, true)) } else { listings.at(dir)? };
-                stored = found.filter(|_| dir == path);
-                if found.is_none_or(|(_, is_directory)| !is_directory) {
-                    break;
-                }
+            for dir in directories_above(path) {
                 if !shared.has_read(dir) {
-                    let file = listings.of(dir)?.get(ATTRIBUTES.as_bytes()).copied();
-                    read(repo, shared, dir, file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id))?;
+                    let file = stored(format!("{dir}/{ATTRIBUTES}").trim_start_matches('/'));
+                    read(&self.repo, shared, dir, file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id))?;
                 }
+            }
+            let in_default_branch = stored(path);
+            if let Some((tree, true)) = in_default_branch.filter(|_| !shared.has_read(path)) {
+                read(&self.repo, shared, path, self.repo.find(tree, ATTRIBUTES)?)?;
             }
             if !shared.concerns(path) || shared.kinds.get(path) == Some(&PathKind::Directory) {
                 continue;
             }
-            let on_disk = self.top.join(path).symlink_metadata().ok();
-            let is_directory = on_disk.map(|found| found.is_dir()).or(stored.map(|(_, is_directory)| is_directory));
-            let kind = |is_directory| if is_directory { PathKind::Directory } else { PathKind::File };
-            shared.kinds.extend(is_directory.map(|is_directory| (path.to_owned(), kind(is_directory))));
-            if let Some((tree, true)) = stored.filter(|_| shared.shares_all_in(path)) {
-                for (dir, file) in attribute_files(repo, path, tree)? {
-                    read(repo, shared, &dir, Some(file))?;
+            let on_disk = self.top.join(path).symlink_metadata().ok().map(|found| found.is_dir());
+            if let Some(is_directory) = on_disk.or(in_default_branch.map(|(_, is_directory)| is_directory)) {
+                shared.kinds.insert(path.to_owned(), if is_directory { PathKind::Directory } else { PathKind::File });
+            }
+            // A deeper file may take some of a shared directory out of sharing.
+            if let Some((tree, true)) = in_default_branch.filter(|_| shared.shares_all_in(path)) {
+                for (dir, file) in attribute_files(&self.repo, path, tree)? {
+                    read(&self.repo, shared, &dir, Some(file))?;
                 }
             }
         }
         Ok(())
-    }
-}
-
-/// An entry's object, and whether that is a directory.
-type Found = (ObjectId, bool);
-
-/// The default branch's directories, each listed once however many paths lie in it.
-struct Listings<'a> {
-    repo: &'a Repo,
-    root: ObjectId,
-    read: HashMap<String, HashMap<Vec<u8>, Found>>,
-}
-
-impl Listings<'_> {
-    /// Empty for a directory that is not there, or that a treeless clone lacks.
-    fn of(&mut self, dir: &str) -> Result<&HashMap<Vec<u8>, Found>> {
-        for above in directories_above(dir).chain([dir]) {
-            if self.read.contains_key(above) {
-                continue;
-            }
-            let (parent, name) = above.rsplit_once('/').unwrap_or(("", above));
-            let found = if above.is_empty() {
-                Some((self.root, true))
-            } else {
-                self.read[parent].get(name.as_bytes()).copied()
-            };
-            let mut entries = HashMap::new();
-            if let Some((tree, true)) = found {
-                self.repo
-                    .each_entry(tree, |entry| entries.extend([(entry.name.to_vec(), (entry.id, entry.is_tree()))]))?;
-            }
-            self.read.insert(above.to_owned(), entries);
-        }
-        Ok(&self.read[dir])
-    }
-
-    fn at(&mut self, path: &str) -> Result<Option<Found>> {
-        let (dir, name) = path.rsplit_once('/').unwrap_or(("", path));
-        Ok(self.of(dir)?.get(name.as_bytes()).copied())
     }
 }
 

@@ -1,157 +1,142 @@
-//! Whether the default branch has a commit's work, however it was merged. It reads only the disk.
+//! What has been merged: the target branches, the remote's other branches, and the state of each reservation's work.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashSet};
 use std::rc::Rc;
 
 use once_cell::unsync::OnceCell;
+use tracing::debug;
 
 use super::branches::RemoteBranches;
 use super::default_branch::DefaultBranch;
-use super::timeline::{TargetCommit, Timeline};
-use super::trees::{Trees, missing};
+use super::fetcher::Fetcher;
+use super::history;
+use super::target::Target;
+use super::trees::Trees;
+use crate::claim::data::history::Fate;
+use crate::claim::data::id_rules::IdRules;
+use crate::claim::data::message::Claim;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::view::View;
 use crate::error::Result;
-use crate::local::{Checkout, FILE_LIMIT};
-use crate::object::{Kind, ObjectId};
+use crate::local::Checkout;
+use crate::object::ObjectId;
+use crate::text::Time;
 
-/// The most commits of its own that a branch is followed through.
-const BRANCH_LIMIT: usize = 1000;
-/// Trial merges each start a git. A branch gets a few with its own authors' commits, and one look gets these with others'.
-const OWN_TRIALS: usize = 4;
-const OTHER_TRIALS: usize = 12;
-/// The commits of a hold's chain that a render reads. An act that the hold is in the way of reads them all.
-const GLANCE: usize = 16;
+/// How many commits of a reservation branch are read to find when it began, by a command that only shows things.
+const SHORT_CHAIN: usize = 16;
 
-/// What became of a branch.
-pub enum Fate {
-    /// Its tip is a commit of the default branch. It may never have had one of its own.
-    Contained,
-    /// This commit brought in all its changes, by a squash or a rebase.
-    Squashed(Rc<TargetCommit>),
-    Unmerged,
-}
-
+/// Answers questions about merges from what is on the disk. After a fetch, a new one must be made.
 pub struct Merges<'a> {
     pub(super) checkout: &'a Checkout,
-    pub(super) default_branch: DefaultBranch,
-    pub(super) trees: Trees<'a>,
-    pub(super) timeline: RefCell<Timeline<'a>>,
-    pub(super) published: RemoteBranches<'a>,
-    pub(super) other_trials: Cell<usize>,
-    /// How far a hold's chain is followed back.
+    pub trees: Rc<Trees<'a>>,
+    pub branches: RemoteBranches<'a>,
+    /// The default branch, unless this clone does not know it.
+    pub(super) targets: Vec<Target<'a>>,
+    /// How far a reservation branch is followed back.
     pub(super) chain_limit: usize,
-    /// Every reservation, read only if a judgement needs the others.
+    /// Every reservation. This is read only if judging one needs the holder's others.
     pub(super) whole_view: OnceCell<View>,
 }
 
 impl<'a> Merges<'a> {
-    /// `None` where the default branch is not known.
-    pub fn of(checkout: &'a Checkout) -> Result<Option<Self>> {
-        let Some(default_branch) = DefaultBranch::find(checkout)? else { return Ok(None) };
-        Ok(Some(Self {
-            checkout,
-            trees: Trees::new(&checkout.repo),
-            timeline: RefCell::new(Timeline::new(&checkout.repo, default_branch.commit)?),
-            default_branch,
-            published: RemoteBranches::of(checkout)?,
-
-            other_trials: Cell::new(OTHER_TRIALS),
-            chain_limit: GLANCE,
-            whole_view: OnceCell::new(),
-        }))
-    }
-
-    pub(super) fn changes<'s>(&self, step: &'s TargetCommit) -> Result<&'s BTreeSet<String>> {
-        step.changes.get_or_try_init(|| match step.parents.first() {
-            Some(&parent) => self.trees.changed(self.tree_of(parent)?, step.tree),
-            None => Ok(BTreeSet::new()),
-        })
-    }
-
-    /// Whether `tree` has each line that `branch` adds to a file. It takes no process, and spares most trial merges.
-    fn has_lines(&self, tree: ObjectId, fork: &TargetCommit, branch: &TargetCommit, path: &str) -> bool {
-        let text = |tree| match self.trees.at(tree, path).ok()? {
-            Some((id, _)) => self.checkout.repo.object(id, FILE_LIMIT).ok()??.data_if(Kind::Blob),
-            None => Some(Vec::new()),
-        };
-        let (Some(there), Some(old), Some(new)) = (text(tree), text(fork.tree), text(branch.tree)) else { return true };
-        let known =
-            HashSet::<&[u8]>::from_iter([&there, &old].into_iter().flat_map(|text| text.split(|&byte| byte == b'\n')));
-        new.split(|&byte| byte == b'\n').all(|line| known.contains(line))
-    }
-
-    pub(super) fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
-        self.timeline.borrow().get(commit).map_or_else(|| self.trees.of(commit), |step| Ok(step.tree))
-    }
-
-    /// The commits of `tip` that the default branch lacks, and the newest that the two share.
-    fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
-        let mut timeline = self.timeline.borrow_mut();
-        let (mut own, mut shared, mut seen, mut pending) = (Vec::new(), Vec::new(), HashSet::from([tip]), vec![tip]);
-        while let Some(id) = pending.pop().filter(|_| own.len() < BRANCH_LIMIT) {
-            let step = timeline
-                .get(id)
-                .map_or_else(|| TargetCommit::read(&self.checkout.repo, id), |step| Ok(Some(step)))?
-                .ok_or_else(|| missing(id))?;
-            timeline.extend_to(step.at)?;
-            if timeline.place(id).is_some() {
-                shared.push(step);
-            } else {
-                pending.extend(step.parents.iter().filter(|&&parent| seen.insert(parent)));
-                own.push(step);
-            }
+    pub fn of(checkout: &'a Checkout) -> Result<Self> {
+        let trees = Rc::new(Trees::new(&checkout.repo));
+        let mut targets = Vec::new();
+        if let Some(DefaultBranch { name, commit, .. }) = DefaultBranch::find(checkout)? {
+            targets.push(Target::new(&checkout.repo, Rc::clone(&trees), name, commit)?);
         }
-        Ok((own, shared.into_iter().min_by_key(|step| timeline.place(step.id)).ok_or_else(|| missing(tip))?))
+        let branches = RemoteBranches::of(checkout)?;
+        Ok(Self { checkout, trees, branches, targets, chain_limit: SHORT_CHAIN, whole_view: OnceCell::new() })
     }
 
-    /// The tree of the newest commit that `tip` shares with the default branch.
-    pub fn fork_tree(&self, tip: ObjectId) -> Result<ObjectId> {
-        self.own_commits(tip).map(|(_, fork)| fork.tree)
+    /// Makes one that reads the whole of each reservation branch, for a command that a reservation is blocking.
+    fn thorough(checkout: &'a Checkout) -> Result<Self> {
+        Ok(Self { chain_limit: history::CHAIN_LIMIT, ..Self::of(checkout)? })
     }
 
-    /// An error means that this clone cannot tell.
-    pub fn fate(&self, tip: ObjectId) -> Result<Fate> {
-        let (own, fork) = self.own_commits(tip)?;
-        let Some(branch) = own.first() else { return Ok(Fate::Contained) };
-        let changed = self.trees.changed(fork.tree, branch.tree)?;
-        // Most branches are unmerged, and one file that the default branch has left alone shows it.
-        let untouched =
-            |path: &String| self.trees.differ_at(fork.tree, self.default_branch.tree, path).map(|differs| !differs);
-        if changed.is_empty() || changed.iter().take(3).map(untouched).collect::<Result<Vec<_>>>()?.contains(&true) {
-            return Ok(Fate::Unmerged);
+    pub fn default_target(&self) -> Option<&Target<'a>> {
+        self.targets.first()
+    }
+
+    /// Whether a target has `commit`, or all of its changes. This is also false where the clone cannot tell.
+    pub fn has(&self, commit: ObjectId) -> bool {
+        self.targets.iter().any(|target| target.has(commit))
+    }
+
+    /// Whether the remote has a branch for this reservation, with commits that no target has.
+    pub fn has_unmerged_branch(&self, claim: &Claim, id_rules: &IdRules) -> bool {
+        let is_there = |name: &str| self.branches.is_gone(name).is_ok_and(|is_gone| !is_gone);
+        let tips = self.branches.tips_for(claim, id_rules).unwrap_or_default();
+        tips.iter().any(|tip| is_there(&tip.name) && !self.has(tip.commit))
+    }
+
+    /// Judges one reservation. Where this clone cannot tell, the state is unknown, and the reservation stands.
+    pub fn state_of(&self, tip: &Reservation, id_rules: &IdRules, now: Time) -> MergeState {
+        let (Some(claim), Some(target)) = (tip.open_claim(), self.default_target()) else { return MergeState::Unknown };
+        // For a reservation that is still held, only a merge matters, and most can be ruled out quickly.
+        if tip.is_held(now) && !self.may_have_merged(tip) {
+            return MergeState::Unknown;
         }
-        let has_it = |commit: ObjectId, may_try: &dyn Fn() -> bool| -> Result<bool> {
-            let tree = self.tree_of(commit)?;
-            let is_same = changed
+        let state = self.judge_by_history(target, tip, claim, id_rules, now).unwrap_or(MergeState::Unknown);
+        debug!("decided: the work of {} is {state:?}", tip.record);
+        state
+    }
+
+    /// Whether a target has changed anything that the reservation may be for.
+    fn may_have_merged(&self, tip: &Reservation) -> bool {
+        self.targets.iter().any(|target| self.may_have_taken(target, tip))
+    }
+}
+
+impl Fetcher<'_> {
+    /// Returns the records of those `tips` whose work is merged, judged by their branches as the remote has them now.
+    pub fn merged(&self, tips: &[&Reservation], id_rules: &IdRules, now: Time) -> Result<Vec<RecordId>> {
+        let before = Merges::thorough(self.checkout)?;
+        let likely = Vec::from_iter(tips.iter().filter(|tip| before.may_have_merged(tip)));
+        self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), id_rules, true)?;
+        // In a shallow clone, a branch also brings history that the target lacked.
+        let after = Merges::thorough(self.checkout)?;
+        let merged =
+            likely.into_iter().filter(|tip| matches!(after.state_of(tip, id_rules, now), MergeState::Merged(_)));
+        Ok(merged.map(|tip| tip.record.clone()).collect())
+    }
+
+    /// Fetches the branch of each held reservation that may have been merged, where the disk cannot tell.
+    pub fn fetch_doubtful_branches(&self, view: &View, now: Time) -> Result<()> {
+        let names_a_branch = |tip: &&Reservation| tip.open_claim().is_some_and(|claim| claim.details.branch.is_some());
+        let held = Vec::from_iter(view.held(now).filter(names_a_branch));
+        if held.is_empty() {
+            return Ok(());
+        }
+        let merges = Merges::of(self.checkout)?;
+        let is_squashed =
+            |commit| merges.targets.iter().any(|target| matches!(target.fate(commit), Ok(Fate::Squashed(_))));
+        let is_decided = |claim: &Claim| {
+            merges
+                .branches
+                .tips_for(claim, &view.id_rules)
+                .unwrap_or_default()
                 .iter()
-                .take(3)
-                .all(|path| self.trees.differ_at(tree, branch.tree, path).is_ok_and(|differs| !differs))
-                && self.trees.changed(tree, branch.tree)?.is_disjoint(&changed);
-            // The default branch may have changed other lines of the same files.
-            let is_likely = || changed.iter().take(3).all(|path| self.has_lines(tree, &fork, branch, path));
-            Ok(is_same || (is_likely() && may_try() && self.checkout.repo.merged_tree(commit, tip) == Some(tree)))
+                .any(|tip| is_squashed(tip.commit))
         };
-        // Comparing with the newest commit alone would fail once somebody has edited those lines again.
-        let since = Vec::from_iter(self.timeline.borrow().first_parents().take_while(|step| step.id != fork.id));
-        let (mut waiting, own_trials) = (changed.clone(), Cell::new(OWN_TRIALS));
-        for step in since.into_iter().rev() {
-            let changes = self.changes(&step)?;
-            if changes.is_disjoint(&changed) {
-                continue;
-            }
-            waiting.retain(|path| !changes.contains(path));
-            let trials =
-                if own.iter().any(|own| own.author.resembles(&step.author)) { &own_trials } else { &self.other_trials };
-            if waiting.is_empty() && has_it(step.id, &|| trials.replace(trials.get().saturating_sub(1)) > 0)? {
-                return Ok(Fate::Squashed(step));
-            }
-        }
-        Ok(Fate::Unmerged)
+        let likely = held.into_iter().filter(|tip| merges.may_have_merged(tip)).filter_map(Reservation::claim);
+        self.fetch_branches_of(&Vec::from_iter(likely.filter(|claim| !is_decided(claim))), &view.id_rules, false)
     }
 
-    /// Whether the default branch has `tip` or all its changes. False too where this clone cannot tell.
-    pub fn has(&self, tip: ObjectId) -> bool {
-        self.fate(tip).is_ok_and(|fate| !matches!(fate, Fate::Unmerged))
+    /// Returns those of the expired reservations `tips` whose branch is still on the remote, and unmerged.
+    pub fn left_unmerged(&self, tips: &[Reservation], now: Time) -> Result<Vec<Reservation>> {
+        let id_rules = self.checkout.id_rules()?;
+        let before = Merges::of(self.checkout)?;
+        let is_open = |tip: &&Reservation| !matches!(before.state_of(tip, &id_rules, now), MergeState::Merged(_));
+        let open = Vec::from_iter(tips.iter().filter(is_open));
+        let may_be_there = |claim: &&Claim| {
+            claim.details.branch.as_ref().is_none_or(|branch| !before.branches.is_gone(&branch.name).unwrap_or(false))
+        };
+        let claims = Vec::from_iter(open.iter().filter_map(|tip| tip.claim()).filter(may_be_there));
+        self.fetch_branches_of(&claims, &id_rules, false)?;
+        let after = Merges::of(self.checkout)?;
+        let judged =
+            open.into_iter().map(|tip| Reservation { work: after.state_of(tip, &id_rules, now), ..tip.clone() });
+        Ok(judged.filter(|tip| tip.left_unmerged(now).is_some()).collect())
     }
 }

@@ -3,22 +3,21 @@
 mod attributes;
 mod branches;
 mod default_branch;
-mod evidence;
 mod fetcher;
 mod finished;
 pub mod freshness;
 pub mod history;
 pub mod lane_names;
 mod ledger_dirs;
+mod merge_facts;
 mod merges;
 mod read;
+mod target;
 mod timeline;
 mod trees;
 mod turn;
 
-pub use self::branches::RemoteBranches;
 pub use self::default_branch::DefaultBranch;
-pub use self::evidence::Judged;
 pub use self::fetcher::Fetcher;
 pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::Merges;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::default_branch::DefaultBranch;
 use super::history;
 use crate::claim::data::holder::CopyKey;
+use crate::claim::data::id_rules::IdRules;
 use crate::claim::data::path::{PathIndex, RepoPath};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::shared::PathKind;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::{Remote, Repo};
@@ -37,6 +37,8 @@ pub fn holds_around(repo: &Repo, remote: &Remote, paths: &[RepoPath], now: Time)
 }
 
 impl Checkout {
+    /// Reads the reservations as last fetched. No merge is inferred, so a command that shows reservations to somebody
+    /// uses a `Snapshot` instead.
     pub fn view(&self, scope: Scope<'_>, now: Time) -> Result<View> {
         self.view_of(history::read_all(&self.repo, self.tips(scope)?)?, scope, now)
     }
@@ -72,10 +74,9 @@ impl Checkout {
         }
         let mut view =
             View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
-        view.id_rules.keys = self.settings()?.keys();
+        view.id_rules = self.id_rules()?;
         if let Some(default_branch) = DefaultBranch::find(self)? {
             view.default_tip = Some(default_branch.commit);
-            view.id_rules.has_ledger = default_branch.has_ledger(&self.repo)?;
             // Every merge would seem to be that of a hold which names the default branch.
             for claim in view.reservations.values_mut().flat_map(|tip| &mut tip.content) {
                 if claim.details.branch.as_ref().is_some_and(|branch| branch.name == default_branch.name) {
@@ -86,15 +87,13 @@ impl Checkout {
             view.ledger = default_branch
                 .ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
             self.mark_finished(&mut view, &default_branch, named, now)?;
-            if let Scope::All(_) = scope {
-                let in_play =
-                    || view.reservations.values().filter(|tip| tip.is_held(now) || named.contains(&tip.record));
-                let directories = in_play().filter_map(Reservation::claim).flat_map(|claim| &claim.details.directories);
-                view.shared.kinds.extend(directories.map(|dir| (dir.as_str().to_owned(), PathKind::Directory)));
-                self.learn_attributes(&mut view.shared, in_play().flat_map(Reservation::footprint))?;
-            }
         }
         Ok(view)
+    }
+
+    pub fn id_rules(&self) -> Result<IdRules> {
+        let has_ledger = DefaultBranch::find(self)?.map_or(Ok(false), |branch| branch.has_ledger(&self.repo))?;
+        Ok(IdRules { keys: self.settings()?.keys(), has_ledger })
     }
 
     /// The commit that `copy` last confirmed for the record, or renewed in time.

@@ -1,53 +1,31 @@
 //! The recent commits of the default branch, newest first, read only as far back as they are needed.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::rc::Rc;
 
-use once_cell::unsync::OnceCell;
-
 use super::default_branch::{OLD_COMMITS_PASSED, SEARCH_LIMIT};
-use crate::claim::data::merge_message::{merged_branch, reverted_commits, reverted_subject};
+use crate::claim::data::history::TargetCommit;
+use crate::claim::data::merge_message::{merged_branch, reverted_commits};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::object::{ObjectId, Signature};
+use crate::object::ObjectId;
 use crate::text::Time;
 
-/// A commit, with as much of its message as tells of merges.
-pub struct TargetCommit {
-    pub id: ObjectId,
-    pub tree: ObjectId,
-    pub parents: Vec<ObjectId>,
-    pub at: Time,
-    pub author: Signature,
-    pub subject: String,
-    pub reverts: Vec<ObjectId>,
-    /// The files that it changes from its first parent, once somebody has asked.
-    pub changes: OnceCell<BTreeSet<String>>,
-}
-
-impl TargetCommit {
-    pub fn read(repo: &Repo, id: ObjectId) -> Result<Option<Rc<Self>>> {
-        const LONGEST_SUBJECT: usize = 1000;
-        let Some((commit, author)) = repo.authored_commit(id)? else { return Ok(None) };
-        let message = String::from_utf8_lossy(&commit.message);
-        let subject = message.lines().next().unwrap_or_default().chars().take(LONGEST_SUBJECT).collect();
-        let (at, reverts) = (commit.committed_at.unwrap_or_default(), reverted_commits(&message));
-        Ok(Some(Rc::new(Self {
-            id,
-            tree: commit.tree,
-            parents: commit.parents,
-            at,
-            author,
-            subject,
-            reverts,
-            changes: OnceCell::new(),
-        })))
-    }
-
-    pub fn is_revert(&self) -> bool {
-        !self.reverts.is_empty() || reverted_subject(&self.subject).is_some()
-    }
+/// Reads one commit. Returns `None` if this clone lacks it.
+pub fn read_commit(repo: &Repo, id: ObjectId) -> Result<Option<Rc<TargetCommit>>> {
+    const LONGEST_SUBJECT: usize = 1000;
+    let Some((commit, author)) = repo.authored_commit(id)? else { return Ok(None) };
+    let message = String::from_utf8_lossy(&commit.message);
+    Ok(Some(Rc::new(TargetCommit {
+        id,
+        tree: commit.tree,
+        at: commit.committed_at.unwrap_or_default(),
+        author,
+        subject: message.lines().next().unwrap_or_default().chars().take(LONGEST_SUBJECT).collect(),
+        reverts: reverted_commits(&message),
+        parents: commit.parents,
+    })))
 }
 
 pub struct Timeline<'a> {
@@ -81,7 +59,7 @@ impl<'a> Timeline<'a> {
 
     fn reach(&mut self, id: ObjectId) -> Result<()> {
         if !self.places.contains_key(&id)
-            && let Some(step) = TargetCommit::read(self.repo, id)?
+            && let Some(step) = read_commit(self.repo, id)?
         {
             self.places.insert(id, None);
             self.queue.push((step.at, Reverse(self.queued.len())));

@@ -16,15 +16,20 @@ use crate::object::{Entry, ObjectId};
 /// How many bytes of trees are kept for the next look.
 const CACHE_LIMIT: usize = 16 << 20;
 
+/// The object at some path, and whether it is a directory.
+pub type Found = (ObjectId, bool);
+
 pub struct Trees<'a> {
     repo: &'a Repo,
     cache: RefCell<HashMap<ObjectId, Rc<[u8]>>>,
     cached: Cell<usize>,
+    /// The entries of each tree that a path has been looked up in, by name. Thousands of paths may lie in one directory.
+    listings: RefCell<HashMap<ObjectId, HashMap<Vec<u8>, Found>>>,
 }
 
 impl<'a> Trees<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, cache: RefCell::default(), cached: Cell::new(0) }
+        Self { repo, cache: RefCell::default(), cached: Cell::new(0), listings: RefCell::default() }
     }
 
     fn load(&self, tree: ObjectId) -> Result<Rc<[u8]>> {
@@ -36,6 +41,7 @@ impl<'a> Trees<'a> {
             self.repo.tree(tree)?.or(tree.is_empty_tree().then(Vec::new)).ok_or_else(|| missing(tree))?.into();
         if self.cached.replace(self.cached.get() + data.len()) > CACHE_LIMIT {
             cache.clear();
+            self.listings.take();
             self.cached.set(0);
         }
         cache.insert(tree, Rc::clone(&data));
@@ -47,17 +53,30 @@ impl<'a> Trees<'a> {
         Ok(self.repo.commit(commit)?.ok_or_else(|| missing(commit))?.tree)
     }
 
-    /// What stands at `path`, and whether that is a directory.
-    pub fn at(&self, tree: ObjectId, path: &str) -> Result<Option<(ObjectId, bool)>> {
-        let mut at = (tree, true);
-        for segment in path.split('/') {
-            let data = if at.1 { self.load(at.0)? } else { return Ok(None) };
-            let Some(entry) = Entry::all(at.0, &data).find(|entry| entry.name == segment.as_bytes()) else {
-                return Ok(None);
-            };
-            at = (entry.id, entry.is_tree());
+    /// Returns what `tree` has at `path`.
+    pub fn at(&self, tree: ObjectId, path: &str) -> Result<Option<Found>> {
+        let mut found = (tree, true);
+        for name in path.split('/') {
+            let (dir, true) = found else { return Ok(None) };
+            let Some(entry) = self.entry(dir, name.as_bytes())? else { return Ok(None) };
+            found = entry;
         }
-        Ok(Some(at))
+        Ok(Some(found))
+    }
+
+    /// Looks a name up in one tree. A large tree is indexed by name when it is asked about a second time.
+    fn entry(&self, tree: ObjectId, name: &[u8]) -> Result<Option<Found>> {
+        const LARGE: usize = 4096;
+        if let Some(listing) = self.listings.borrow().get(&tree) {
+            return Ok(listing.get(name).copied());
+        }
+        let was_read = self.cache.borrow().contains_key(&tree);
+        let data = self.load(tree)?;
+        if was_read && data.len() > LARGE {
+            let listing = Entry::all(tree, &data).map(|entry| (entry.name.to_vec(), (entry.id, entry.is_tree())));
+            self.listings.borrow_mut().insert(tree, listing.collect());
+        }
+        Ok(Entry::all(tree, &data).find(|entry| entry.name == name).map(|entry| (entry.id, entry.is_tree())))
     }
 
     pub fn differ_at(&self, a: ObjectId, b: ObjectId, path: &str) -> Result<bool> {

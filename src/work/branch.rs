@@ -3,15 +3,15 @@
 use chrono::Utc;
 use once_cell::unsync::OnceCell;
 
-use super::stored::WorkFile;
 use crate::claim::data::branch::WorkBranch;
 use crate::claim::data::holder::{CopyKey, Holder};
 use crate::claim::data::id_rules::{IdRules, wip_id};
 use crate::claim::data::message::Claim;
-use crate::claim::data::ownership::{Me, Viewer};
+use crate::claim::data::ownership::Viewer;
 use crate::claim::data::record::{RecordId, RecordKind};
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
+use crate::claim::data::work_file::WorkFile;
 use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::local::{Checkout, LANES};
@@ -20,6 +20,7 @@ use crate::text::Time;
 use crate::view::DefaultBranch;
 
 /// One worktree, as it stands.
+#[derive(Clone)]
 pub struct CurrentBranch<'a> {
     pub checkout: &'a Checkout,
     /// `None` on the default branch, and on a detached HEAD.
@@ -38,7 +39,7 @@ impl<'a> CurrentBranch<'a> {
 
     /// The same worktree, with the branch that `record` was reserved for.
     pub fn for_record(&self, record: &RecordId) -> Result<Self> {
-        let stored = WorkFile::load(&self.checkout.state, record)?.and_then(|file| file.branch);
+        let stored = self.checkout.state.work_file(record)?.and_then(|file| file.branch);
         let branch =
             stored.filter(|branch| self.checkout.repo.resolve(&Remote::head(branch)).is_ok_and(|tip| tip.is_some()));
         Ok(Self { checkout: self.checkout, branch: branch.or(self.branch.clone()), lane: self.lane.clone() })
@@ -95,7 +96,7 @@ impl<'a> CurrentBranch<'a> {
     pub fn has(&self, record: &RecordId) -> bool {
         let state = &self.checkout.state;
         let own_lane = state.list(LANES).iter().any(|name| name == record.as_str()).then(|| record.clone());
-        own_lane.or_else(|| WorkFile::load(state, record).ok()??.lane) == self.lane
+        own_lane.or_else(|| state.work_file(record).ok()??.lane) == self.lane
     }
 
     /// The hold that this copy has for this branch, even if it has lapsed or been merged.
@@ -105,7 +106,7 @@ impl<'a> CurrentBranch<'a> {
             .values()
             .filter(|tip| viewer.is_this_copy(tip) && tip.open_claim().is_some() && self.has(&tip.record));
         let mut own =
-            own.map(|tip| Ok((tip, WorkFile::load(&self.checkout.state, &tip.record)?))).collect::<Result<Vec<_>>>()?;
+            own.map(|tip| Ok((tip, self.checkout.state.work_file(&tip.record)?))).collect::<Result<Vec<_>>>()?;
         let now = Utc::now();
         own.sort_by_key(|(tip, _)| std::cmp::Reverse((tip.is_held(now), tip.term().claimed_at)));
         let former_names = OnceCell::new();
@@ -147,12 +148,13 @@ impl<'a> CurrentBranch<'a> {
     pub fn record(&self, view: &View, viewer: &Viewer) -> Result<RecordId> {
         let (state, (named, wip)) = (&self.checkout.state, self.candidates(&view.id_rules, viewer)?);
         let was_its = |record: &RecordId| {
-            WorkFile::load(state, record)
+            state
+                .work_file(record)
                 .ok()
                 .flatten()
                 .is_some_and(|file| (file.branch, file.lane) == (self.branch.clone(), self.lane.clone()))
         };
-        let earlier = WorkFile::records(state).into_iter().filter(was_its).chain([wip]).chain(named);
+        let earlier = state.records_with_work_files().into_iter().filter(was_its).chain([wip]).chain(named);
         let mut known = self.hold(view, viewer)?.map(|tip| tip.record.clone()).into_iter().chain(earlier);
         known.find(|record| view.reservations.contains_key(record)).ok_or_else(|| {
             Error::new(
@@ -164,7 +166,7 @@ impl<'a> CurrentBranch<'a> {
     }
 
     /// The record for a branch that this copy holds nothing for.
-    pub fn new_record(&self, view: &View, me: &Me) -> Result<RecordId> {
+    pub fn new_record(&self, view: &View, me: &Viewer) -> Result<RecordId> {
         let (named, wip) = self.candidates(&view.id_rules, me)?;
         let (pushed, now) = (self.work_branch(view)?.map(|branch| branch.name), Utc::now());
         let own = || view.held(now).filter_map(|tip| me.of_person(tip));
@@ -176,7 +178,7 @@ impl<'a> CurrentBranch<'a> {
             return Ok(claim.record.clone());
         }
         let is_for_another = |record: &RecordId| {
-            let stored = WorkFile::load(&self.checkout.state, record).ok().flatten().and_then(|file| file.branch);
+            let stored = self.checkout.state.work_file(record).ok().flatten().and_then(|file| file.branch);
             own().any(|claim| claim.record == *record && (names(claim).is_some() || stored.is_some()))
         };
         Ok(named
@@ -193,7 +195,7 @@ impl<'a> CurrentBranch<'a> {
             .held(now)
             .filter(|other| other.record != *record && viewer.is_this_copy(other) && self.has(&other.record))
         {
-            let Some(file) = WorkFile::load(&self.checkout.state, &other.record)? else { continue };
+            let Some(file) = self.checkout.state.work_file(&other.record)? else { continue };
             let is_stacked = match (&file.branch, &self.branch) {
                 // Work that began on the default branch goes on in the branch that is made from it.
                 (None, Some(_)) => !file.found.is_empty(),

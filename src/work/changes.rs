@@ -9,11 +9,10 @@ use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::view::View;
 use crate::claim::rules::plan::Progress;
 use crate::error::Result;
-use crate::local::Checkout;
 use crate::local::identity::author;
 use crate::object::ObjectId;
 use crate::text::Time;
-use crate::view::{DefaultBranch, Merges, RemoteBranches, Trees};
+use crate::view::{DefaultBranch, Merges, Trees};
 
 /// The most commits of a branch that are tried for having been squashed in.
 const SQUASHED_LIMIT: usize = 50;
@@ -44,8 +43,8 @@ impl Changed {
 
 impl CurrentBranch<'_> {
     /// Every path that the work has changed: committed, staged, unsaved or untracked.
-    pub fn changed(&self, view: &View, viewer: &Viewer) -> Result<Vec<String>> {
-        let mut paths = [self.unsaved()?, self.committed(view, viewer)?].concat();
+    pub fn changed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
+        let mut paths = [self.unsaved()?, self.committed(view, viewer, merges)?].concat();
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
@@ -65,18 +64,17 @@ impl CurrentBranch<'_> {
     }
 
     /// The paths in the commits that are this work's own: not yet merged in any way, and not another holder's.
-    pub fn committed(&self, view: &View, viewer: &Viewer) -> Result<Vec<String>> {
+    pub fn committed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
         let repo = &self.checkout.repo;
         let Some(tip) = self.tip()?.filter(|&tip| Some(tip) != view.default_tip) else { return Ok(Vec::new()) };
-        let (Some(default), Some(merges)) = (view.default_tip, Merges::of(self.checkout)?) else {
+        let Some(default) = view.default_tip else {
             return repo.changed_by_unpublished(tip, &[]);
         };
         let mut commits = repo.commits_of(tip, &[default])?;
         if let Some(&squashed) = commits.iter().take(SQUASHED_LIMIT).find(|&&commit| merges.has(commit)) {
             commits = repo.commits_of(tip, &[default, squashed])?;
         }
-        let (published, own_name) =
-            (RemoteBranches::of(self.checkout)?, self.work_branch(view)?.map(|branch| branch.name));
+        let own_name = self.work_branch(view)?.map(|branch| branch.name);
         let mut theirs = Vec::new();
         for claim in view
             .reservations
@@ -84,7 +82,7 @@ impl CurrentBranch<'_> {
             .filter(|tip| !commits.is_empty() && viewer.may_take(tip).is_none())
             .filter_map(Reservation::open_claim)
         {
-            let tips = published.tips_for(claim, &view.id_rules)?.into_iter();
+            let tips = merges.branches.tips_for(claim, &view.id_rules)?.into_iter();
             theirs.extend(tips.filter(|tip| Some(&tip.name) != own_name.as_ref()).map(|tip| tip.commit));
         }
         if !theirs.is_empty() {
@@ -117,30 +115,36 @@ impl CurrentBranch<'_> {
     }
 }
 
-/// How far the work of `draft` has got. It is a hold of this copy's that is written, and perhaps not yet pushed.
-pub fn progress(checkout: &Checkout, draft: &Reservation, view: &View, now: Time) -> Result<Progress> {
-    let (Some(claim), Some(merges)) = (draft.claim(), Merges::of(checkout)?) else { return Ok(Progress::default()) };
-    let merged =
-        if let MergeState::Merged(merge) = merges.work_of(draft, &view.id_rules, now) { Some(merge) } else { None };
-    let (repo, here) = (&checkout.repo, CurrentBranch::of(checkout)?.for_record(&claim.record)?);
-    let destination = here.destination(view)?.filter(|(_, name)| view.id_rules.is_for(claim, name));
-    let pushed = destination.map(|(remote, name)| repo.resolve(&remote.tracking(&name))).transpose()?.flatten();
-    // What is published may have been merged without this copy having heard of it.
-    let waiting = pushed.filter(|&pushed| !merges.has(pushed));
-    if merged.is_none() && waiting.is_none() {
-        return Ok(Progress::default());
+impl CurrentBranch<'_> {
+    /// Says how far the work of `draft` has got. It is a reservation of this copy's that may not have been pushed yet.
+    pub fn progress(&self, draft: &Reservation, view: &View, merges: &Merges<'_>, now: Time) -> Result<Progress> {
+        let Some(claim) = draft.claim().filter(|_| view.default_tip.is_some()) else { return Ok(Progress::default()) };
+        let merged = if let MergeState::Merged(merge) = merges.state_of(draft, &view.id_rules, now) {
+            Some(merge)
+        } else {
+            None
+        };
+        let repo = &self.checkout.repo;
+        let here = self.for_record(&claim.record)?;
+        let destination = here.destination(view)?.filter(|(_, name)| view.id_rules.is_for(claim, name));
+        let pushed = destination.map(|(remote, name)| repo.resolve(&remote.tracking(&name))).transpose()?.flatten();
+        // What is published may have been merged without this copy having heard of it.
+        let waiting = pushed.filter(|&pushed| !merges.has(pushed));
+        if merged.is_none() && waiting.is_none() {
+            return Ok(Progress::default());
+        }
+        let is_unpushed = |tip: ObjectId| {
+            Result::Ok(
+                Some(tip) != pushed
+                    && !merges.has(tip)
+                    && !pushed.map_or(Ok(false), |pushed| repo.is_ancestor(tip, pushed))?,
+            )
+        };
+        let has_more = here.tip()?.map_or(Ok(false), is_unpushed)? || !here.unsaved()?.is_empty();
+        let trees = Trees::new(repo);
+        let ahead_of = waiting
+            .filter(|_| has_more)
+            .and_then(|pushed| trees.fingerprint(trees.of(pushed).ok()?, &claim.footprint).ok());
+        Ok(Progress { merged, has_more, ahead_of })
     }
-    let is_unpushed = |tip: ObjectId| {
-        Result::Ok(
-            Some(tip) != pushed
-                && !merges.has(tip)
-                && !pushed.map_or(Ok(false), |pushed| repo.is_ancestor(tip, pushed))?,
-        )
-    };
-    let has_more = here.tip()?.map_or(Ok(false), is_unpushed)? || !here.unsaved()?.is_empty();
-    let trees = Trees::new(repo);
-    let ahead_of = waiting
-        .filter(|_| has_more)
-        .and_then(|pushed| trees.fingerprint(trees.of(pushed).ok()?, &claim.footprint).ok());
-    Ok(Progress { merged, has_more, ahead_of })
 }

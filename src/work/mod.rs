@@ -2,10 +2,12 @@
 
 mod branch;
 mod changes;
+mod snapshot;
 mod stored;
 mod trial;
 
 pub use self::branch::CurrentBranch;
-pub use self::changes::{Changed, progress};
-pub use self::stored::WorkFile;
+pub use self::changes::Changed;
+pub use self::snapshot::{MergeCheck, Naming, Snapshot};
+pub use self::stored::RecordLock;
 pub use self::trial::TrialMerger;

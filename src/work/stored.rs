@@ -1,51 +1,76 @@
-//! What a copy remembers of each hold, beyond what the reservation says.
+//! Reading and writing the notes that a copy keeps on each of its reservations.
+//!
+//! Anybody may read a [`WorkFile`]. Only a [`RecordLock`] can write one, so that two commands never overwrite each other.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use crate::claim::data::ownership::Viewer;
-use crate::claim::data::path::RepoPath;
+use super::snapshot::Snapshot;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::view::View;
+use crate::claim::data::work_file::WorkFile;
 use crate::error::Result;
+use crate::git::Remote;
 use crate::local::LocalState;
-use crate::text::Time;
+use crate::view::{Fetcher, Turn};
 
 const DIR: &str = "git-abcd/work";
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WorkFile {
-    /// The local branch. `None` is the default branch, or a detached HEAD.
-    pub branch: Option<String>,
-    /// The lane that it was reserved in, by its record.
-    pub lane: Option<RecordId>,
-    /// The paths of the footprint that were not typed, and those of them that are folded directories.
-    pub found: Vec<RepoPath>,
-    pub folded: Vec<RepoPath>,
-    /// Kept out of the footprint until they are added again.
-    pub dropped: Vec<RepoPath>,
+impl LocalState {
+    pub fn work_file(&self, record: &RecordId) -> Result<Option<WorkFile>> {
+        self.read_json(&format!("{DIR}/{record}"))
+    }
+
+    pub fn records_with_work_files(&self) -> Vec<RecordId> {
+        self.list(DIR).iter().filter_map(|name| RecordId::parse(name)).collect()
+    }
 }
 
-impl WorkFile {
-    pub fn load(state: &LocalState, record: &RecordId) -> Result<Option<Self>> {
-        state.read_json(&format!("{DIR}/{record}"))
+/// The lock that makes one copy's commands on some records take turns. It is freed when its process ends.
+pub struct RecordLock<'a> {
+    state: &'a LocalState,
+    _turns: Vec<Turn>,
+}
+
+impl<'a> RecordLock<'a> {
+    pub fn take(fetcher: &Fetcher<'a>, records: &[RecordId]) -> Result<Self> {
+        // Locks are taken in one order, so that two commands on the same records cannot wait for each other.
+        let in_order = BTreeSet::from_iter(records);
+        let turns = in_order.into_iter().map(|record| fetcher.lock(record.as_str())).collect::<Result<_>>()?;
+        Ok(Self { state: &fetcher.checkout.state, _turns: turns })
     }
 
-    /// The records that have one.
-    pub fn records(state: &LocalState) -> Vec<RecordId> {
-        state.list(DIR).iter().filter_map(|name| RecordId::parse(name)).collect()
+    /// Saves the notes on one of the locked records. Notes that say nothing are not created.
+    pub fn save(&self, record: &RecordId, file: &WorkFile) -> Result<()> {
+        if self.state.work_file(record)?.unwrap_or_default() == *file {
+            return Ok(());
+        }
+        self.state.write_json(&format!("{DIR}/{record}"), file)
+    }
+}
+
+impl Snapshot<'_> {
+    /// Whether a record's reservation is still the one that this snapshot shows, going by the disk.
+    pub fn is_current_for(&self, record: &RecordId) -> Result<bool> {
+        let tracking_ref = self.checkout.remote()?.tracking(&Remote::branch(record));
+        Ok(self.checkout.repo.resolve(&tracking_ref)? == self.view.reservations.get(record).map(|tip| tip.commit))
     }
 
-    pub fn save(&self, state: &LocalState, record: &RecordId) -> Result<()> {
-        state.write_json(&format!("{DIR}/{record}"), self)
-    }
-
-    /// Forgets the holds that are no longer this copy's, or that lapsed a week ago.
-    pub fn tidy(state: &LocalState, view: &View, viewer: &Viewer, now: Time) -> Result<()> {
-        let stands = |tip: &Reservation| viewer.is_this_copy(tip) && !tip.is_tombstone() && !view.is_spent(tip, now);
-        let ended =
-            Self::records(state).into_iter().filter(|record| !view.reservations.get(record).is_some_and(stands));
-        ended.into_iter().try_for_each(|record| state.remove(&format!("{DIR}/{record}")))
+    /// Deletes the notes on reservations that are no longer this copy's, or that expired a week ago. A record that some
+    /// command has locked is left for another time.
+    pub fn forget_ended_work(&self) -> Result<()> {
+        let state = &self.checkout.state;
+        let stands = |tip: &Reservation| {
+            self.viewer.is_this_copy(tip) && !tip.is_tombstone() && !self.view.is_spent(tip, self.now)
+        };
+        for record in state.records_with_work_files() {
+            if !self.view.reservations.get(&record).is_some_and(stands)
+                && let Ok(_lock) = state.lock(record.as_str(), Duration::ZERO)
+                && self.is_current_for(&record)?
+            {
+                state.remove(&format!("{DIR}/{record}"))?;
+            }
+        }
+        Ok(())
     }
 }

@@ -13,7 +13,7 @@ use crate::claim::data::trial::{Merging, Trial};
 use crate::error::Result;
 use crate::git::{Scratch, Side};
 use crate::object::ObjectId;
-use crate::view::{DefaultBranch, Merges, RemoteBranches, Trees};
+use crate::view::{DefaultBranch, Merges};
 
 /// What some work changes of its own, where the default branch tells.
 struct Changes {
@@ -41,32 +41,23 @@ impl Changes {
 pub struct TrialMerger<'a> {
     here: &'a CurrentBranch<'a>,
     scratch: Scratch<'a>,
-    trees: Trees<'a>,
-    merges: Option<Merges<'a>>,
-    published: RemoteBranches<'a>,
+    merges: &'a Merges<'a>,
     changes: Option<Changes>,
     /// This worktree's side of each merge. It is read only once some other work meets this work.
     own_side: OnceCell<Option<Side<'a>>>,
 }
 
 impl<'a> TrialMerger<'a> {
-    pub fn new(here: &'a CurrentBranch<'a>, changed: BTreeSet<String>) -> Result<Self> {
+    pub fn new(here: &'a CurrentBranch<'a>, merges: &'a Merges<'a>, changed: BTreeSet<String>) -> Result<Self> {
         let checkout = here.checkout;
-        let mut merger = Self {
-            here,
-            scratch: Scratch::over(&checkout.repo)?,
-            trees: Trees::new(&checkout.repo),
-            merges: Merges::of(checkout)?,
-            published: RemoteBranches::of(checkout)?,
-            changes: None,
-            own_side: OnceCell::new(),
-        };
+        let mut merger =
+            Self { here, scratch: Scratch::over(&checkout.repo)?, merges, changes: None, own_side: OnceCell::new() };
         merger.changes = merger.changes_in(here, changed)?;
         Ok(merger)
     }
 
     fn fork_of(&self, tip: ObjectId) -> Option<ObjectId> {
-        self.merges.as_ref()?.fork_tree(tip).ok()
+        self.merges.default_target()?.fork_tree(tip).ok()
     }
 
     fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<Changes>> {
@@ -75,9 +66,9 @@ impl<'a> TrialMerger<'a> {
     }
 
     fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<Changes> {
-        let (fork, tree) = (fork?, self.trees.of(tip).ok()?);
-        let exists = |dir: &str| self.trees.at(tree, dir).is_ok_and(|found| found.is_some());
-        Some(Changes::new(fork, self.trees.changed(fork, tree).ok()?, exists))
+        let (fork, tree) = (fork?, self.merges.trees.of(tip).ok()?);
+        let exists = |dir: &str| self.merges.trees.at(tree, dir).is_ok_and(|found| found.is_some());
+        Some(Changes::new(fork, self.merges.trees.changed(fork, tree).ok()?, exists))
     }
 
     fn side_of<'w>(worktree: &CurrentBranch<'w>) -> Result<Option<Side<'w>>> {
@@ -116,7 +107,7 @@ impl<'a> TrialMerger<'a> {
             // The two may have left the default branch at different commits, and what came between is the work of neither.
             let is_between = |path: &String| {
                 !(ours.files.contains(path) && theirs.files.contains(path))
-                    && self.trees.differ_at(ours.fork, theirs.fork, path).unwrap_or(false)
+                    && self.merges.trees.differ_at(ours.fork, theirs.fork, path).unwrap_or(false)
             };
             merging.conflicts.retain(|path| !is_between(path));
             (merging.ours, merging.theirs) = (ours.files.clone(), theirs.files.clone());
@@ -127,9 +118,10 @@ impl<'a> TrialMerger<'a> {
     /// Against what a hold has published, as last seen.
     pub fn against_hold(&self, tip: &Reservation, id_rules: &IdRules) -> Result<Trial> {
         let mut all: Option<Merging> = None;
-        for branch in tip.claim().map_or(Ok(Vec::new()), |claim| self.published.tips_for(claim, id_rules))? {
+        for branch in tip.claim().map_or(Ok(Vec::new()), |claim| self.merges.branches.tips_for(claim, id_rules))? {
             let changes = self.changes_of(branch.commit, self.fork_of(branch.commit));
-            if self.published.is_gone(&branch.name)? || changes.as_ref().is_some_and(|changes| changes.files.is_empty())
+            if self.merges.branches.is_gone(&branch.name)?
+                || changes.as_ref().is_some_and(|changes| changes.files.is_empty())
             {
                 continue;
             }

@@ -4,12 +4,12 @@ use chrono::{TimeDelta, Utc};
 
 use super::outage::Outage;
 use super::watch::has_lapsed;
-use crate::act::{Backend, Session};
+use crate::act::Session;
 use crate::claim::data::lease::{self, Lease};
+use crate::claim::data::overlap::overlaps;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::view::View;
-use crate::claim::rules::conflict::Addition;
 use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error, Result};
 use crate::report::Event;
@@ -21,11 +21,12 @@ pub fn due(session: &Session<'_>, view: &View, renewal: &Request) -> Result<Opti
     let own = view.reservations.get(record).filter(|tip| me.of_copy(tip).is_some() && !tip.is_tombstone());
     let Some(tip) = own else { return Ok(Some(request)) };
     // An act that was killed before it confirmed may have left the tip in a rival's way.
-    let parts =
-        Vec::from_iter(tip.claim().map(|claim| (claim.footprint.clone(), claim.details.allowed_overlaps.clone())));
-    let addition = Addition { request: renewal, parts, counts_to_cap: false };
-    let contested = addition.conflict(view, me, now).is_some()
-        && session.confirmed(record)?.is_none_or(|confirmed| confirmed.commit != tip.commit);
+    let shared = session.checkout().shared_files(view, now, tip.footprint(), &[])?;
+    let allowed = tip.claim().map_or(&[][..], |claim| &claim.details.allowed_overlaps);
+    let mut met = overlaps(&shared, renewal.rivals(view, me, now), tip.footprint());
+    met.retain(|overlap| !allowed.iter().any(|allowed| allowed.covers(overlap)));
+    let contested =
+        !met.is_empty() && session.confirmed(record)?.is_none_or(|confirmed| confirmed.commit != tip.commit);
     request.lease = Lease::AtLeast(tip.term().length().max(lease::SHORTEST));
     Ok((contested || !tip.is_live(now) || lease::is_half_spent(tip.term(), now)).then_some(request))
 }

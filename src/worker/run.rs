@@ -6,7 +6,7 @@ use super::command::{Ending, Job, Worker};
 use super::local_claim::Running;
 use super::outage::Outage;
 use super::renewal::{self, Renewer};
-use crate::act::{Backend, Session};
+use crate::act::Session;
 use crate::claim::data::lease::{self, Lease};
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::RepoPath;
@@ -35,7 +35,6 @@ pub fn run(
 ) -> Result<(u8, Option<Outcome>)> {
     let Supervised { renewal: request, worker, release, follow } = asked;
     let record = &request.records[0];
-    worker.require_file()?;
     let claim = Running::take(&session.checkout().state, record, "run")?;
     let (outage, earlier) = (Outage::of(session)?, session.confirmed(record)?.filter(|tip| tip.is_held(Utc::now())));
     let release_it = || {

@@ -40,7 +40,7 @@ pub fn worker(world: &World, name: &str, first: &str) -> Person {
 
 /// The record of each run of `work`, by anybody, sorted.
 pub fn worked(world: &World) -> Vec<String> {
-    sorted(world.origin.read("../worked").lines())
+    sorted(world.origin.read_so_far("../worked").lines())
 }
 
 /// The record of each lane on origin, sorted.
@@ -74,7 +74,7 @@ pub fn tombstone(record: &str, holder: &str, copy: &str, released: i64, more: &s
 
 /// Waits until a process has written its id to this file in the person's home.
 pub fn noted(person: &Person, name: &str) -> u32 {
-    let read = || person.read(person.home.join(name));
+    let read = || person.read_so_far(person.home.join(name));
     wait_for("the command starts", || read().ends_with('\n'));
     read().trim().parse().unwrap()
 }

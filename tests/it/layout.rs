@@ -48,3 +48,24 @@ fn each_kind_of_call_stays_in_its_layer() {
         }
     }
 }
+
+#[test]
+fn no_files_of_the_rules_import_each_other_in_a_circle() {
+    let import = Regex::new(r"(?m)^use (?:crate::claim::(data|rules)|super)::([a-z_]+)").unwrap();
+    let mut remaining = std::collections::BTreeMap::new();
+    for (_, path, text) in library().into_iter().filter(|(layer, ..)| layer == "claim") {
+        let folder = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
+        let imported = import
+            .captures_iter(&text)
+            .map(|found| format!("{}/{}", found.get(1).map_or(folder, |other| other.as_str()), &found[2]));
+        let imported = Vec::from_iter(imported);
+        assert!(folder != "data" || imported.iter().all(|file| file.starts_with("data/")), "{}", path.display());
+        remaining.insert(format!("{folder}/{}", path.file_stem().unwrap().to_str().unwrap()), imported);
+    }
+    // Files that import nothing that remains are taken away, until none is left or only a circle is.
+    while !remaining.is_empty() {
+        let before = remaining.clone();
+        remaining.retain(|_, imported| imported.iter().any(|file| before.contains_key(file)));
+        assert!(remaining.len() < before.len(), "{:?}", remaining.keys());
+    }
+}

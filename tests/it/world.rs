@@ -264,15 +264,30 @@ impl Person {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// A file's content, or nothing if it is absent.
+    /// Returns the content of a file, which must exist.
+    #[track_caller]
     pub fn read(&self, path: impl AsRef<Path>) -> String {
-        fs::read_to_string(self.dir.join(path)).unwrap_or_default()
+        let path = self.dir.join(path);
+        fs::read_to_string(&path).unwrap_or_else(|cause| panic!("{}: {cause}", path.display()))
+    }
+
+    /// Returns the content of a file that some other process may not have written yet, such as a log.
+    pub fn read_so_far(&self, path: impl AsRef<Path>) -> String {
+        if self.has(&path) { self.read(path) } else { String::new() }
     }
 
     pub fn commit(&self, path: &str, content: &str) {
         self.write(path, content);
         self.git("add -A");
         self.git(&format!("commit -q -m 'Change {path}'"));
+    }
+
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.dir.join(path).exists()
+    }
+
+    pub fn has_copy_key(&self) -> bool {
+        self.has(".abcd/.work.local/reservation/copy-key")
     }
 
     pub fn copy_key(&self) -> String {

@@ -142,7 +142,9 @@ impl Promises {
             Verb::Reserve { footprint, take_over, .. } => (footprint.as_deref(), *take_over),
             Verb::Release { take_over, .. } => (None, *take_over),
             Verb::Grow(growth) => (None, growth.take_over),
-            Verb::Renew | Verb::Fence | Verb::HandTo(..) => (None, false),
+            Verb::Renew | Verb::Fence | Verb::HandTo(..) | Verb::ReleaseMerged { .. } | Verb::UndoHandBack(_) => {
+                (None, false)
+            }
         };
         if take_over {
             self.ends.push(End { record: record.clone(), at: self.history.len() + 1, by: Some(act) });

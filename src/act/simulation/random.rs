@@ -107,6 +107,7 @@ impl Scheduler {
         let owner = owner.filter(|_| self.rng.bool());
         copy = owner.unwrap_or(copy);
         let take_over = self.chance(250);
+        let last_seen = self.world.0.borrow().refs.get(&target).copied();
         let verb = match self.rng.u32(..if owner.is_some() { 14 } else { 40 }) {
             0..=2 => Verb::Renew,
             3 => Verb::Fence,
@@ -121,6 +122,8 @@ impl Scheduler {
                 Holder::username(self.rng.choice(PEOPLE).unwrap()).unwrap(),
                 CopyKey::from_random([self.rng.u8(100..); 16]),
             ),
+            14 => Verb::ReleaseMerged { branch: target.to_string(), holder: None },
+            15 => Verb::UndoHandBack(last_seen.unwrap_or_else(|| "0".repeat(40).parse().unwrap())),
             _ => Verb::Reserve { footprint: (!self.chance(50)).then(|| self.paths()), take_over, queued: false },
         };
         let mut request = Request::new(&target, verb);

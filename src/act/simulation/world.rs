@@ -10,7 +10,8 @@ use chrono::TimeDelta;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::promises::Promises;
-use crate::act::{Backend, Failure, transaction};
+use crate::act::backend::Backend;
+use crate::act::{Failure, transaction};
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::holder::{CopyKey, Holder};
 use crate::claim::data::message::Claim;
@@ -19,8 +20,9 @@ use crate::claim::data::ownership::Me;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::trial::{Merging, Trial, Trials};
-use crate::claim::data::view::{LedgerFile, View};
+use crate::claim::data::view::{LedgerFile, RequestView, View};
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::Progress;
 use crate::claim::testing::at;
@@ -130,20 +132,19 @@ impl State {
         self.promises.deleted(record);
     }
 
-    fn view(&self, copy: usize, refs: &Refs, finished: &BTreeSet<RecordId>) -> View {
+    fn view(&self, copy: usize, refs: &Refs, finished: &BTreeSet<RecordId>) -> RequestView {
         let tip = |(record, id): (&RecordId, &ObjectId)| {
             let confirmed = self.copies[copy].notes.get(record).and_then(|id| self.commits[id].content.clone().ok());
             (record.clone(), Reservation { finished: finished.contains(record), confirmed, ..self.commits[id].clone() })
         };
         let file = LedgerFile { status: "resolved", terminal: true, path: String::new(), blob: object_id("file") };
-        View {
+        let view = View {
             reservations: refs.iter().map(tip).collect(),
             ledger: finished.iter().map(|record| (record.clone(), file.clone())).collect(),
-            max_live: Some(self.cap),
             default_branch_read: true,
-            policy: OverlapPolicy::Conflict,
             ..View::default()
-        }
+        };
+        RequestView { view, shared: SharedFiles::default(), policy: OverlapPolicy::Conflict, cap: self.cap }
     }
 }
 
@@ -278,12 +279,12 @@ impl Backend for Simulated<'_> {
         Ok(Held(self.world.clone(), self.copy, records.to_vec()))
     }
 
-    fn recall(&self, _: &Request) -> Result<View> {
+    fn recall(&self, _: &Request) -> Result<RequestView> {
         let state = self.state();
         Ok(state.view(self.copy, &state.copies[self.copy].view, &BTreeSet::new()))
     }
 
-    fn fetch(&self, _: &Request) -> Result<View> {
+    fn fetch(&self, _: &Request) -> Result<RequestView> {
         self.reach(Point::Connect)?;
         self.state().promises.connected(self.act, false);
         let mut refs = Refs::new();
@@ -299,13 +300,13 @@ impl Backend for Simulated<'_> {
         Ok(view)
     }
 
-    fn merged(&self, tips: &[&Reservation], _: &View) -> Result<Vec<RecordId>> {
+    fn merged(&self, tips: &[&Reservation], _: &RequestView) -> Result<Vec<RecordId>> {
         self.reach(Point::Judge)?;
         let evidence = &self.state().copies[self.copy].evidence;
         Ok(tips.iter().map(|tip| tip.record.clone()).filter(|record| evidence.contains(record)).collect())
     }
 
-    fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &View) -> Result<Trials> {
+    fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &RequestView) -> Result<Trials> {
         let state = &mut *self.state();
         let clean = refused.iter().filter(|overlap| state.copies[self.copy].merges_with.contains(&overlap.by.record));
         let both = BTreeSet::from_iter(refused.iter().map(|overlap| overlap.shared().to_owned()));
@@ -318,7 +319,7 @@ impl Backend for Simulated<'_> {
             .collect())
     }
 
-    fn progress(&self, _: &RecordId, _: ObjectId, _: &View) -> Result<Progress> {
+    fn progress(&self, _: &RecordId, _: ObjectId, _: &RequestView) -> Result<Progress> {
         Ok(Progress::default())
     }
 

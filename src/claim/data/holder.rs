@@ -46,6 +46,11 @@ impl Holder {
         valid.then(|| Self { id: text.to_owned(), name: None })
     }
 
+    /// Returns an id that is nobody's, for a job that only releases other people's reservations.
+    pub fn nobody() -> Self {
+        Self { id: format!("h_{:032}", 0), name: None }
+    }
+
     pub fn opaque(text: &str) -> Option<Self> {
         text.strip_prefix("h_").is_some_and(is_key).then(|| Self { id: text.to_owned(), name: None })
     }

@@ -62,6 +62,9 @@ pub enum TrialResult {
     OnlyFolded,
     /// Two changes can be tried, and a claim on a whole directory cannot.
     Directory,
+    /// An agent is about to edit the file, so there is nothing to merge yet. The rival has published work, so the two
+    /// can be tried once the edit is made.
+    AboutToBeEdited,
     NotChangedHere,
     NotChangedThere,
     Unpublished,

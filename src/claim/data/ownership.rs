@@ -3,9 +3,10 @@
 use super::holder::{CopyKey, Holder};
 use super::message::Claim;
 use super::overlap::{Overlap, overlaps};
-use super::path::{PathKey, common};
+use super::path::PathKey;
 use super::record::RecordId;
 use super::reservation::Reservation;
+use super::shared::SharedFiles;
 use super::view::View;
 use crate::text::Time;
 
@@ -68,20 +69,33 @@ impl Viewer {
         tip.claim().filter(|_| self.ownership(tip) == Ownership::ThisCopy)
     }
 
+    /// Whether the reservation is this person's, in any copy and under any of their names.
+    pub fn is_mine(&self, tip: &Reservation) -> bool {
+        !matches!(self.ownership(tip), Ownership::Others | Ownership::HandedOn)
+    }
+
     /// Whether this copy wrote it, under any name.
     pub fn is_this_copy(&self, tip: &Reservation) -> bool {
         matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::FormerName)
     }
 
-    /// Each of `paths` that another copy holds, and this one does not.
-    pub fn held_by_others<P: AsRef<str>>(&self, view: &View, paths: &[P], now: Time) -> Vec<Overlap> {
-        self.held_elsewhere(view, paths, now, |_| true)
+    /// Finds each of `paths` that another copy holds, and this copy does not.
+    pub fn held_by_others<P: AsRef<str>>(
+        &self,
+        view: &View,
+        shared: &SharedFiles,
+        paths: &[P],
+        now: Time,
+    ) -> Vec<Overlap> {
+        self.held_elsewhere(view, shared, paths, now, |_| true)
     }
 
-    /// The same, where only some of this copy's holds are for the worktree that is asking.
+    /// Finds each of `paths` that is held outside the asking worktree. A copy and its lanes are separate worktrees, and
+    /// `is_here` says which of the copy's records belong to this one.
     pub fn held_elsewhere<P: AsRef<str>>(
         &self,
         view: &View,
+        shared: &SharedFiles,
         paths: &[P],
         now: Time,
         is_here: impl Fn(&RecordId) -> bool,
@@ -89,11 +103,9 @@ impl Viewer {
         let (own, others): (Vec<_>, Vec<_>) =
             view.held(now).partition(|tip| self.is_this_copy(tip) && is_here(&tip.record));
         // A push that was never confirmed may stand in a rival's way, and gives no right against them.
-        let confirmed =
-            |tip: &&Reservation| common(tip.footprint(), tip.confirmed.as_ref().map_or(&[], |claim| &claim.footprint));
-        let own = Vec::from_iter(own.iter().flat_map(confirmed).map(|path| path.key()));
+        let own = Vec::from_iter(own.iter().flat_map(|tip| tip.confirmed_paths()).map(|path| path.key()));
         let is_own = |key: PathKey| own.iter().any(|held| held.covers(&key));
-        let mut found = overlaps(&view.shared, others.into_iter(), paths);
+        let mut found = overlaps(shared, others.into_iter(), paths);
         found.retain(|overlap| !is_own(PathKey::new(&overlap.wanted)));
         found.dedup_by(|a, b| a.by.record == b.by.record && a.wanted == b.wanted);
         found

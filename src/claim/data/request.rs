@@ -31,6 +31,14 @@ pub enum Verb {
         take_over: bool,
         hand_back: Option<ObjectId>,
     },
+    /// Releases anybody's reservation for `branch`, on the caller's word that the branch has been merged. For a branch
+    /// in a fork, `holder` says whose it is.
+    ReleaseMerged {
+        branch: String,
+        holder: Option<Holder>,
+    },
+    /// Lets drains take a record again, provided that its tip is still this hand-back.
+    UndoHandBack(ObjectId),
 }
 
 impl Verb {
@@ -39,8 +47,9 @@ impl Verb {
         matches!(self, Self::Reserve { .. } | Self::Grow(_))
     }
 
+    /// Whether it writes a tombstone, which needs no confirming.
     pub fn releases(&self) -> bool {
-        matches!(self, Self::Release { .. })
+        matches!(self, Self::Release { .. } | Self::ReleaseMerged { .. } | Self::UndoHandBack(_))
     }
 }
 
@@ -61,6 +70,8 @@ pub struct Growth {
     pub take_over: bool,
     /// Whether the paths were worked out for a hold that stands. If it has ended, they must be worked out again.
     pub continues: bool,
+    /// Whether this is a repeated try for paths that others hold. If it gains none, it pushes nothing.
+    pub is_waiting: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::lease::{self, Liveness, Phase, Term};
 use super::message::{Claim, OBJECT_LIMIT};
-use super::path::RepoPath;
+use super::path::{RepoPath, common};
 use super::record::RecordId;
 use super::trailers::Unreadable;
 use crate::object::{Commit, Kind, Object, ObjectId};
@@ -86,6 +86,11 @@ impl Reservation {
 
     pub fn footprint(&self) -> &[RepoPath] {
         self.claim().map_or(&[], |claim| &claim.footprint)
+    }
+
+    /// Returns the paths that this copy has confirmed and still holds. They are the only ones that it can rely on.
+    pub fn confirmed_paths(&self) -> Vec<RepoPath> {
+        common(self.footprint(), self.confirmed.as_ref().map_or(&[], |claim| &claim.footprint))
     }
 
     /// An unreadable tip has the default lease from its commit date; with no date, from its first sighting.

@@ -26,6 +26,7 @@ pub struct LedgerFile {
     pub blob: ObjectId,
 }
 
+/// The reservations as one fetch showed them, together with what the default branch says about their records.
 #[derive(Debug, Default)]
 pub struct View {
     pub reservations: BTreeMap<RecordId, Reservation>,
@@ -34,10 +35,6 @@ pub struct View {
     pub closings: BTreeMap<RecordId, Closing>,
     /// Records with a lane branch on origin.
     pub published: BTreeSet<RecordId>,
-    pub shared: SharedFiles,
-    pub policy: OverlapPolicy,
-    /// The lower of the user's and the repository's `max_live`.
-    pub max_live: Option<usize>,
     /// False when the default branch could not be read, so that finished records are not known.
     pub default_branch_read: bool,
     pub default_tip: Option<ObjectId>,
@@ -45,10 +42,6 @@ pub struct View {
 }
 
 impl View {
-    pub fn cap(&self) -> usize {
-        self.max_live.unwrap_or(DEFAULT_CAP)
-    }
-
     /// Whether a hold may say more than the person asked for. The Go tool, which keeps the ledger, never sweeps a
     /// branch whose tip has a trailer that it does not know.
     pub fn takes_trailers(&self, record: &RecordId) -> bool {
@@ -93,5 +86,23 @@ impl View {
 
     pub fn held(&self, now: Time) -> impl Iterator<Item = &Reservation> {
         self.reservations.values().filter(move |tip| tip.is_held(now))
+    }
+}
+
+/// A view together with the team's rules for one request. It is all that a decision about that request may depend on.
+pub struct RequestView {
+    pub view: View,
+    /// This knows about the paths of the request, and those of every reservation that is held.
+    pub shared: SharedFiles,
+    pub policy: OverlapPolicy,
+    /// How many reservations one person may hold.
+    pub cap: usize,
+}
+
+impl std::ops::Deref for RequestView {
+    type Target = View;
+
+    fn deref(&self) -> &View {
+        &self.view
     }
 }

@@ -8,7 +8,8 @@ use crate::claim::data::ownership::Me;
 use crate::claim::data::path::{RepoPath, uncovered};
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::view::View;
+use crate::claim::data::shared::SharedFiles;
+use crate::claim::data::view::{RequestView, View};
 use crate::text::Time;
 
 #[derive(Clone, Debug)]
@@ -43,7 +44,7 @@ pub struct Addition<'a> {
 
 impl Addition<'_> {
     /// What stands in its way in `view` at `now`.
-    pub fn conflict(&self, view: &View, me: &Me, now: Time) -> Option<Conflict> {
+    pub fn conflict(&self, view: &RequestView, me: &Me, now: Time) -> Option<Conflict> {
         let records = &self.request.records;
         let mut found = Vec::new();
         for (paths, excuses) in &self.parts {
@@ -59,8 +60,7 @@ impl Addition<'_> {
         };
         let others = view.held(now).filter(|tip| !records.contains(&tip.record) && !tip.record.is_release());
         let holds = Vec::from_iter(others.filter(|tip| is_theirs(tip)).cloned());
-        (self.counts_to_cap && holds.len() + records.len() > view.cap())
-            .then(|| Conflict::Cap { cap: view.cap(), holds })
+        (self.counts_to_cap && holds.len() + records.len() > view.cap).then_some(Conflict::Cap { cap: view.cap, holds })
     }
 
     /// Whether this act sorts ahead of its rivals, and so may wait for them to withdraw.
@@ -82,14 +82,14 @@ impl Addition<'_> {
 
 /// Those of `changed` that could be reserved, and that none of `holds` covers.
 pub fn not_reserved<'a>(
-    view: &View,
+    shared: &SharedFiles,
     holds: impl Iterator<Item = &'a Reservation>,
     changed: &[String],
 ) -> Vec<RepoPath> {
     let held = Vec::from_iter(holds.flat_map(Reservation::footprint).cloned());
     let paths = changed
         .iter()
-        .filter(|path| !view.shared.contains(path))
+        .filter(|path| !shared.contains(path))
         .filter_map(|path| RepoPath::parse(path.trim_end_matches('/')).ok());
     uncovered(&Vec::from_iter(paths), &held)
 }

@@ -30,8 +30,11 @@ pub fn check_size(record: &RecordId, footprint: &[RepoPath]) -> Result<(), usize
 
 impl Situation<'_> {
     pub fn decide(&self, request: &Request) -> Result<Plan, Refusal> {
-        if let Verb::Release { take_over, hand_back } = request.verb {
-            return self.release(take_over, hand_back);
+        match &request.verb {
+            Verb::Release { take_over, hand_back } => return self.release(*take_over, *hand_back),
+            Verb::ReleaseMerged { branch, holder } => return self.release_merged(branch, holder.as_ref()),
+            Verb::UndoHandBack(commit) => return self.undo_hand_back(*commit),
+            _ => {}
         }
         if let Some(status) = self.view.finished_as(self.record) {
             return Err(Refusal::Finished(self.record.clone(), status));
@@ -63,8 +66,12 @@ impl Situation<'_> {
                 if let Some(refusal) = request.merging.as_ref().and_then(|_| Refusal::of_merge(self.view, self.now)) {
                     return Err(refusal);
                 }
-                let trespasses =
-                    self.me.held_by_others(self.view, request.merging.as_deref().unwrap_or_default(), self.now);
+                let trespasses = self.me.held_by_others(
+                    self.view,
+                    &self.view.shared,
+                    request.merging.as_deref().unwrap_or_default(),
+                    self.now,
+                );
                 if !trespasses.is_empty() {
                     return Err(Refusal::Trespass(trespasses));
                 }
@@ -88,6 +95,21 @@ impl Situation<'_> {
             None if tip.is_held(self.now) => Err(Refusal::Held(Box::new(tip.clone()))),
             _ => Err(self.not_held()),
         }
+    }
+
+    fn release_merged(&self, branch: &str, holder: Option<&Holder>) -> Result<Plan, Refusal> {
+        let tip = self.tip().ok_or_else(|| self.not_held())?;
+        let is_for_branch = |claim: &&Claim| self.view.id_rules.is_for_pull_request(claim, branch, holder);
+        let claim = tip.open_claim().filter(is_for_branch).ok_or_else(|| self.not_held())?;
+        Ok(Plan::release(Act::Released, tip, self.view.merge_tombstone(claim, self.now), None))
+    }
+
+    /// Writes a plain tombstone over a hand-back, which is a tombstone too. So nobody's reservation begins or ends.
+    fn undo_hand_back(&self, commit: ObjectId) -> Result<Plan, Refusal> {
+        let tip = self.tip().filter(|tip| tip.commit == commit && tip.is_tombstone()).ok_or_else(|| self.not_held())?;
+        let tombstone = tip.claim().ok_or_else(|| self.not_held())?.tombstone(self.now, None);
+        let own = Claim { holder: self.me.holder.clone(), copy: self.me.copy.clone(), ..tombstone };
+        Ok(Plan::release(Act::Released, tip, own, None))
     }
 
     fn release(&self, take_over: bool, hand_back: Option<ObjectId>) -> Result<Plan, Refusal> {

@@ -9,6 +9,7 @@ use super::refusal::Refusal;
 use super::situation::Situation;
 use crate::claim::data::allowed::AllowedOverlap;
 use crate::claim::data::details::Details;
+use crate::claim::data::lease::is_half_spent;
 use crate::claim::data::message::MESSAGE_LIMIT;
 use crate::claim::data::path::{PathIndex, RepoPath, distinct, uncovered};
 use crate::claim::data::request::{Growth, Request};
@@ -20,11 +21,17 @@ impl Situation<'_> {
         if growth.continues && act == Act::Reserved {
             return Err(Refusal::Ended(self.record.clone()));
         }
-        match self.grow_unfolding(act, growth, &growth.refold, request) {
+        let plan = match self.grow_unfolding(act, growth, &growth.refold, request) {
             // The old directories stay until the new paths are confirmed, and there may be no room for both.
-            Err(Refusal::TooLarge(_, true)) => self.grow_unfolding(act, growth, &[], request),
-            planned => planned,
+            Err(Refusal::TooLarge(_, true)) => self.grow_unfolding(act, growth, &[], request)?,
+            planned => planned?,
+        };
+        let is_fresh = self.tip().is_some_and(|tip| !is_half_spent(tip.term(), self.now));
+        let gains_nothing = plan.is_renewal() && plan.trusted_until.is_some() && is_fresh;
+        if growth.is_waiting && gains_nothing && !plan.growth.blocked.is_empty() {
+            return Err(Refusal::Conflict(Conflict::of(plan.growth.blocked)));
         }
+        Ok(plan)
     }
 
     fn grow_unfolding(
@@ -84,3 +91,66 @@ impl Situation<'_> {
 
 /// Bytes left free, so that a full hold can still be given a note or be handed on.
 const SPARE: usize = 200;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::claim::data::allowed::OverlapPolicy;
+    use crate::claim::data::ownership::Me;
+    use crate::claim::data::request::Verb;
+    use crate::claim::data::view::{RequestView, View};
+    use crate::claim::testing::{at, claim, listed, paths, reservation};
+
+    /// Grows Ann's confirmed reservation of `held`, while Bob holds `theirs`.
+    fn grow(held: &str, theirs: &str, growth: Growth) -> Result<Plan, Refusal> {
+        let ann = claim("PROJ-1", "ann", held);
+        let me = Me::new(ann.holder.clone(), Vec::new(), ann.copy.clone());
+        let own = reservation(ann);
+        let tips = [own.clone(), reservation(claim("PROJ-2", "bob", theirs))];
+        let view =
+            View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
+        let view = &RequestView { view, shared: Default::default(), policy: OverlapPolicy::Refuse, cap: 10 };
+        let record = &own.record;
+        let situation =
+            Situation { record, view, confirmed: Some(&own), trials: &Default::default(), me: &me, now: at(60) };
+        situation.decide(&Request::new(record, Verb::Grow(Box::new(growth))))
+    }
+
+    #[test]
+    fn a_footprint_gains_what_is_free_and_loses_what_is_dropped() {
+        for (held, changed, add, dropped, footprint, blocked) in [
+            ("a", "a b", "", "", "a b", 0),
+            ("a", "b taken/x", "", "", "a b", 1),
+            ("src", "src/a", "", "", "src", 0),
+            ("a", "", "docs", "", "a docs", 0),
+            ("a b", "a b", "", "b", "a", 0),
+        ] {
+            let growth =
+                Growth { changed: paths(changed), add: paths(add), dropped: paths(dropped), ..Growth::default() };
+            let plan = grow(held, "taken", growth).unwrap();
+            assert_eq!((listed(&plan.claim.footprint).as_str(), plan.growth.blocked.len()), (footprint, blocked));
+        }
+    }
+
+    #[test]
+    fn many_files_are_folded_but_never_over_somebody_elses() {
+        let files = |dir: &str| String::from_iter((0..200).map(|number| format!("{dir}/file{number} ")));
+        let changed = Growth { changed: paths(&files("src/gen")), ..Growth::default() };
+        assert_eq!(listed(&grow("a", "taken", changed.clone()).unwrap().growth.folded), "src/gen");
+        let crowded = grow("a", "src/gen/theirs", changed).unwrap().growth;
+        assert!(crowded.folded.is_empty() && crowded.found.len() + crowded.unprotected.len() == 200);
+    }
+
+    #[test]
+    fn nothing_is_pushed_for_a_needed_file_that_is_held_or_for_a_wait_that_gains_nothing() {
+        let blocked = Growth { changed: paths("b taken"), ..Growth::default() };
+        for (held, growth, is_refused) in [
+            ("a", Growth { needed: paths("taken"), ..blocked.clone() }, true),
+            ("a", Growth { needed: paths("b"), ..blocked.clone() }, false),
+            ("a b", Growth { is_waiting: true, ..blocked.clone() }, true),
+            ("a", Growth { is_waiting: true, ..blocked.clone() }, false),
+        ] {
+            assert_eq!(matches!(grow(held, "taken", growth), Err(Refusal::Conflict(_))), is_refused);
+        }
+    }
+}

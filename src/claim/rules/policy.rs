@@ -9,6 +9,7 @@ use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::view::View;
 use crate::text::Time;
 
@@ -63,7 +64,7 @@ impl<'a> SharingPair<'a> {
 
 impl View {
     /// Every overlap that was allowed and still stands.
-    pub fn sharings(&self, now: Time) -> Vec<SharingPair<'_>> {
+    pub fn sharings(&self, shared: &SharedFiles, now: Time) -> Vec<SharingPair<'_>> {
         let mut all = Vec::new();
         for (allowed, claim) in self.held(now).filter_map(|tip| Some((tip, tip.claim()?))) {
             let is_named = |tip: &&Reservation| {
@@ -71,7 +72,7 @@ impl View {
             };
             let rivals = self.held(now).take_while(|_| !claim.details.allowed_overlaps.is_empty()).filter(is_named);
             for rival in rivals.filter(|rival| rival.record != allowed.record) {
-                let found = overlaps(&self.shared, [rival].into_iter(), &claim.footprint);
+                let found = overlaps(shared, [rival].into_iter(), &claim.footprint);
                 let excused = found
                     .iter()
                     .filter(|overlap| claim.details.allowed_overlaps.iter().any(|excuse| excuse.covers(overlap)));
@@ -83,6 +84,37 @@ impl View {
     }
 }
 
+impl OverlapPolicy {
+    /// Sorts overlaps into allowed and refused ones. This is the only place where the policy is applied, for `reserve`
+    /// and for the edit hook alike. `trial` says what is known about merging the two pieces of work.
+    pub fn rule_on(self, found: Vec<Overlap>, trial: impl Fn(&Overlap) -> Option<TrialResult>) -> Ruling {
+        let mut ruling = Ruling::default();
+        for mut overlap in found {
+            let result = trial(&overlap);
+            let may_merge =
+                matches!(result, Some(TrialResult::Clean | TrialResult::OnlyFolded | TrialResult::AboutToBeEdited));
+            let is_allowed = match self {
+                Self::Warn => true,
+                Self::Conflict => may_merge,
+                Self::Refuse => false,
+            };
+            // A failed trial is only worth reporting where it is the reason for the refusal.
+            overlap.trial_result = result.filter(|_| may_merge || self == Self::Conflict);
+            if is_allowed {
+                ruling.allowed.push(overlap);
+            } else {
+                ruling.refused.push(overlap);
+            }
+        }
+        ruling
+    }
+
+    /// Whether an edit is always denied when somebody else holds one of its files.
+    pub fn allows_no_overlap(self) -> bool {
+        self == Self::Refuse
+    }
+}
+
 impl Situation<'_> {
     pub(super) fn rule_on(&self, paths: &[RepoPath], act: Act, request: &Request) -> Ruling {
         let policy = match request.verb {
@@ -91,20 +123,11 @@ impl Situation<'_> {
             _ if request.allow_overlap => OverlapPolicy::Warn,
             _ => self.view.policy,
         };
-        let mut ruling = Ruling::default();
-        for mut overlap in overlaps(&self.view.shared, request.rivals(self.view, self.me, self.now), paths) {
-            if self.continued(act).is_some_and(|own| stands(own, &overlap)) {
-                ruling.standing.push(overlap);
-                continue;
-            }
-            let trial_result = self.trials.get(&overlap.by.commit).map(|trial| trial.trial_result(&overlap));
-            let is_clean = matches!(trial_result, Some(TrialResult::Clean | TrialResult::OnlyFolded));
-            // Under any other policy, why a trial failed is not why the path is refused.
-            overlap.trial_result = trial_result.filter(|_| is_clean || policy == OverlapPolicy::Conflict);
-            let is_allowed = policy == OverlapPolicy::Warn || (policy == OverlapPolicy::Conflict && is_clean);
-            if is_allowed { &mut ruling.allowed } else { &mut ruling.refused }.push(overlap);
-        }
-        ruling
+        let found = overlaps(&self.view.shared, request.rivals(self.view, self.me, self.now), paths);
+        let (standing, new) =
+            found.into_iter().partition(|overlap| self.continued(act).is_some_and(|own| stands(own, overlap)));
+        let trial = |overlap: &Overlap| self.trials.get(&overlap.by.commit).map(|trial| trial.trial_result(overlap));
+        Ruling { standing, ..policy.rule_on(new, trial) }
     }
 
     /// Rule 10: the confirming read excuses only what the pushed hold records, so all that it may share goes into it.

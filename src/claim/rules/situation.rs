@@ -8,13 +8,13 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trailers::Unreadable;
 use crate::claim::data::trial::Trials;
-use crate::claim::data::view::View;
+use crate::claim::data::view::RequestView;
 use crate::text::Time;
 
 /// All that is known of one record when an act is planned.
 pub struct Situation<'a> {
     pub record: &'a RecordId,
-    pub view: &'a View,
+    pub view: &'a RequestView,
     /// The commit that this copy last confirmed, or renewed in time.
     pub confirmed: Option<&'a Reservation>,
     pub trials: &'a Trials,

@@ -18,9 +18,9 @@ use crate::error::{Error, Result};
 use crate::ops::check::{CheckPaths, Checked, Paths};
 use crate::ops::conflicts::Conflicts;
 use crate::ops::look::{Listing, ThisBranch};
-use crate::ops::reserve::{Acts, Which};
-use crate::ops::rows::Row;
-use crate::ops::{self, Context, Hold};
+use crate::ops::manage::Which;
+use crate::ops::rows::{Acts, Row};
+use crate::ops::{self, Context, ReserveArgs};
 use crate::report::{ErrorDocument, Event, Tone, safe};
 use crate::sys::deadline::Deadline;
 use crate::text::{escaped, excerpt, shortened};
@@ -145,11 +145,10 @@ fn call<R: Request>(reach: &Result<Reach>, deadline: Deadline, arguments: JsonOb
     let performed = parse::<R>(arguments).and_then(|Arguments { worktree, request }| {
         let reach = reach.as_ref().map_err(Clone::clone)?;
         let (dir, top) = reach.directory(worktree.as_deref())?;
-        request.perform(&Context::within(reach.clone.runner.until(deadline), dir, &top, &sink)?)
+        request.perform(&Context::for_model(reach.clone.runner.until(deadline), dir, &top, &sink)?)
     });
     let refusal = performed.as_ref().map_or_else(Some, R::shortfall);
-    let refusal =
-        refusal.map(|cause| ErrorDocument::from(&Error { hint: hint_for_model(&cause.hint), ..cause.clone() }));
+    let refusal = refusal.map(|cause| ErrorDocument::from(&Error { hint: hint_for_model(cause), ..cause.clone() }));
     let wrap = if refusal.is_some() { CallToolResult::structured_error } else { CallToolResult::structured };
     let mut warnings = warnings.take();
     if warnings.len() > MOST_WARNINGS {
@@ -200,12 +199,16 @@ impl Request for Reserve {
     const IS_READ_ONLY: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
-        let (changed, hold) = (
-            self.paths.is_empty() && self.drop.is_empty(),
-            Hold { note: self.note, lease: self.lease, ..Hold::default() },
-        );
-        let (ids, add, drop) = (Vec::from_iter(self.id), typed(self.paths), typed(self.drop));
-        ops::reserve::reserve(context, &ops::reserve::Reserve { ids, hold, changed, add, drop, wait: None })
+        let args = ReserveArgs {
+            changed: self.paths.is_empty() && self.drop.is_empty(),
+            ids: Vec::from_iter(self.id),
+            add: typed(self.paths),
+            drop: typed(self.drop),
+            note: self.note,
+            lease: self.lease,
+            ..ReserveArgs::default()
+        };
+        ops::reserve::reserve(context, &args, None)
     }
 
     fn shortfall(acts: &Acts) -> Option<&Error> {
@@ -227,7 +230,7 @@ impl Request for Release {
     const IS_READ_ONLY: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
-        ops::reserve::release(context, &ops::reserve::Release { which: which(self.id), take_over: false })
+        ops::manage::release(context, &which(self.id), false)
     }
 }
 
@@ -247,8 +250,8 @@ impl Request for Renew {
     const IS_READ_ONLY: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
-        let hold = Hold { lease: self.lease, ..Hold::default() };
-        ops::reserve::renew(context, &ops::reserve::Renew { which: which(self.id), hold })
+        let args = ReserveArgs { lease: self.lease, ..ReserveArgs::default() };
+        ops::manage::renew(context, &which(self.id), &args)
     }
 }
 
@@ -276,7 +279,7 @@ struct Holds {
 impl From<Listing> for Holds {
     fn from(Listing { mut reservations, view, .. }: Listing) -> Self {
         reservations.retain(|row| row.tip.is_held(row.wording.now));
-        reservations.sort_by_key(|row| !row.wording.is_this_copy(&row.tip));
+        reservations.sort_by_key(|row| !row.wording.viewer.is_this_copy(&row.tip));
         let omitted = reservations.split_off(reservations.len().min(MOST_HOLDS)).len();
         Self { this_branch: None, reservations, omitted, view, failure: None }
     }

@@ -20,12 +20,12 @@ const LISTED: usize = 5;
 /// Of what git or a remote has said.
 const LONGEST_CAUSE: usize = 600;
 
-/// A hint that names a way past somebody's hold is not the model's to follow.
-pub fn hint_for_model(hint: &str) -> String {
-    if ["--take-over", "--allow-", "max_live"].iter().any(|flag| hint.contains(flag)) {
-        format!("take other work, or ask the person, whose decision this is: {hint}")
+/// Returns an error's hint for a model. A way past somebody's reservation is not the model's to take.
+pub fn hint_for_model(error: &Error) -> String {
+    if error.needs_person {
+        format!("take other work, or ask the person, whose decision this is: {}", error.hint)
     } else {
-        hint.to_owned()
+        error.hint.clone()
     }
 }
 
@@ -62,11 +62,11 @@ fn denial(Rivals { refused, policy, view, wording, .. }: &Rivals) -> String {
 fn cause(trouble: &Error) -> String {
     // The usual hint is to run the command again, and the model has run none.
     let hint = if trouble.code == Code::UnknownOutcome {
-        "the `reserve` tool settles it, once the remote answers"
+        "the `reserve` tool settles it, once the remote answers".to_owned()
     } else {
-        &trouble.hint
+        hint_for_model(trouble)
     };
-    format!("{}\nNext: {}", shortened(&trouble.message, LONGEST_CAUSE), hint_for_model(hint))
+    format!("{}\nNext: {}", shortened(&trouble.message, LONGEST_CAUSE), hint)
 }
 
 fn caution(Judgement { rivals, unreserved, trouble }: &Judgement) -> Vec<String> {

@@ -21,7 +21,7 @@ const RECENT: TimeDelta = TimeDelta::days(1);
 
 pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finished }: &Board) -> String {
     let held = || listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now));
-    let (mine, others): (Vec<&Row>, Vec<&Row>) = held().partition(|row| row.wording.is_mine(&row.tip));
+    let (mine, others): (Vec<&Row>, Vec<&Row>) = held().partition(|row| row.wording.viewer.is_mine(&row.tip));
     let mut sections = Vec::new();
     for (title, rows) in [("Yours", mine), ("Others'", others)] {
         sections.extend((!rows.is_empty()).then(|| section(title, &reservation_table(rows))));
@@ -83,7 +83,7 @@ fn overlap_line(OverlapRow { path, held, reservation: Row { tip, wording } }: &O
 }
 
 fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
-    let is_own = |row: &Row| row.state() == State::Live && row.wording.is_this_copy(&row.tip);
+    let is_own = |row: &Row| row.state() == State::Live && row.wording.viewer.is_this_copy(&row.tip);
     let trouble = match &lane.reservation {
         _ if lane.stage.has_ended() => "",
         _ if is_finished => ", but the record is finished",
@@ -163,10 +163,10 @@ pub fn check(checked: &Checked) -> String {
 /// What to do about the overlaps, if there are any.
 pub fn check_hint(checked: &Checked) -> Option<String> {
     let first = &checked.overlaps.first()?.reservation;
-    let step = if first.wording.is_this_copy(&first.tip) {
+    let step = if first.wording.viewer.is_this_copy(&first.tip) {
         "that hold is for another worktree of this copy; leave those paths to it".to_owned()
     } else if !first.tip.record.is_foreign()
-        && checked.overlaps.iter().all(|found| first.wording.is_mine(&found.reservation.tip))
+        && checked.overlaps.iter().all(|found| first.wording.viewer.is_mine(&found.reservation.tip))
     {
         format!("to continue here instead, run `git abcd reserve {} --take-over`", first.tip.record)
     } else {

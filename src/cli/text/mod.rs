@@ -42,7 +42,9 @@ fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
     let line = |row: &Row| {
         let Row { tip, wording } = row;
         let (holder, detail) = match &tip.content {
-            Ok(claim) if wording.is_this_copy(tip) => (format!("{} (you)", claim.holder), brief(&claim.footprint)),
+            Ok(claim) if wording.viewer.is_this_copy(tip) => {
+                (format!("{} (you)", claim.holder), brief(&claim.footprint))
+            }
             Ok(claim) => (wording.holder(tip), brief(&claim.footprint)),
             Err(reason) => ("?".to_owned(), format!("(commit {}: {reason})", tip.commit.short())),
         };

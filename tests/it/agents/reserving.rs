@@ -189,3 +189,28 @@ fn a_file_that_another_hook_is_about_to_deny_is_not_called_edited() {
     waiting(false);
     edit(&pat, "c.rs").warns("edited earlier");
 }
+
+#[test]
+fn an_edit_and_a_drop_at_the_same_time_both_take_effect() {
+    let (world, pat) = reserving();
+    pat.sh("echo x | tee README.md >c.rs && git abcd reserve && touch ~/hang").ok();
+    pat.on_connection(&format!("[ $N != 1 ] || {}", crate::fixtures::HANG));
+    std::thread::scope(|scope| {
+        let editing = scope.spawn(|| edit(&pat, "src/b.rs"));
+        crate::fixtures::noted(&pat, "hung");
+        let mut dropping = pat.start("reserve --drop README.md");
+        let mut line = String::new();
+        std::io::BufRead::read_line(&mut std::io::BufReader::new(dropping.stderr.as_mut().unwrap()), &mut line)
+            .unwrap();
+        assert!(line.contains("waiting for"), "{line}");
+        pat.sh("rm ~/hang").ok();
+        editing.join().unwrap().passes();
+        crate::world::Run::of(dropping).ok();
+    });
+    assert_eq!(footprint(&world, "PROJ-2"), "c.rs src/b.rs");
+    let notes: serde_json::Value = serde_json::from_str(&pat.read(".abcd/.work.local/git-abcd/work/PROJ-2")).unwrap();
+    assert_eq!(
+        (&notes["found"], &notes["dropped"]),
+        (&serde_json::json!(["c.rs", "src/b.rs"]), &serde_json::json!(["README.md"]))
+    );
+}

@@ -141,3 +141,14 @@ fn all_of_a_copys_holds_are_renewed_or_released_in_one_push() {
     assert_eq!(["iss-1", "PROJ-2", "iss-3"].map(|id| world.is_released(id)), [true, true, false]);
     refused(&world, &pat, "reserve --all", 2).says("--renew or --release");
 }
+
+#[test]
+fn typed_paths_for_a_record_that_another_branch_had_before_name_this_branch() {
+    for ending in ["git abcd reserve --release", "git abcd merged first"] {
+        let world = World::new();
+        let pat = on_branch(&world, "pat", "first");
+        reserve(&pat, "PROJ-1 --footprint a");
+        pat.sh(&format!("{ending} && git switch -qc second")).ok();
+        assert_eq!(reserve(&pat, "PROJ-1 --footprint x")["branch"], "second");
+    }
+}

@@ -97,7 +97,7 @@ fn a_dry_run_uses_no_network_and_starts_nothing() {
     ann.abcd("peers").ok();
     ann.on_connection("");
     ann.abcd("drain --dry-run -- work").ok().says("\"src/f1.rs\"  \"Title of issue 1\"").says("view fetched");
-    assert!(ann.connections().is_empty() && worked(&world).is_empty() && ann.copy_key().is_empty());
+    assert!(ann.connections().is_empty() && worked(&world).is_empty() && !ann.has_copy_key());
 }
 
 #[test]

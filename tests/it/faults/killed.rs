@@ -98,13 +98,11 @@ fn a_git_that_is_ended_at_the_deadline_leaves_no_lock_and_no_child() {
 }
 
 #[test]
+#[ignore = "needs git 2.41: an older one does not tell what origin showed"]
 fn a_slow_fetch_by_an_editor_does_not_hide_a_rival_from_the_confirming_read() {
     let world = World::new();
-    let (ann, bob) = (world.person("ann"), world.person("bob"));
-    if !ann.try_git("fetch -h").stdout.contains("porcelain") {
-        // Before 2.41, git does not tell what origin showed.
-        return;
-    }
+    let ann = world.person("ann");
+    let bob = world.person("bob");
     bob.abcd(RESERVE).ok();
     bob.abcd("reserve iss-1 --release").ok();
     // The editor asked origin now, and stores the answer just after the confirming fetch has ended.

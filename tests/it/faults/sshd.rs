@@ -34,7 +34,8 @@ pub fn client(world: &World, name: &str, server: &Listener, key: &str) -> Person
     let person = world.person(name);
     person.git(&format!("remote set-url origin ssh://{}{}", server.address, world.origin.dir.display()));
     let (keys, known) = (&world.origin.home, person.home.join("known_hosts"));
-    person.write(&known, &format!("[127.0.0.1]:{} {}", server.address.port(), person.read(keys.join("host.pub"))));
+    person
+        .write(&known, &format!("[127.0.0.1]:{} {}", server.address.port(), person.read_so_far(keys.join("host.pub"))));
     let options = format!("-o IdentitiesOnly=yes -o IdentityAgent=none -o UserKnownHostsFile={}", known.display());
     person.with("GIT_SSH_COMMAND", &format!("ssh -F /dev/null {options} -i {}", keys.join(key).display()))
 }

@@ -148,7 +148,7 @@ fn commands_inside_a_lane_act_as_the_copy_that_opened_it() {
     assert_eq!(second.inside.abcd("implement step --json").ok().json()["record"], "iss-2");
     assert_eq!(below.abcd("implement step --json").ok().json()["record"], "iss-1");
     pat.abcd("implement step").exits(2).says("several lanes: iss-1, iss-2");
-    assert_eq!(lane.inside.copy_key(), "");
+    assert!(!lane.inside.has_copy_key());
 }
 
 #[test]

@@ -52,10 +52,9 @@ fn a_sha256_clone() {
 }
 
 #[test]
-fn a_reftable_clone_where_git_has_them() {
-    let world = World::empty("");
-    let has_reftable = world.origin.try_git("clone -h").stdout.contains("ref-format");
-    lives_in(&world, if has_reftable { "--ref-format=reftable" } else { "" }, |_| {});
+#[ignore = "needs git 2.45"]
+fn a_reftable_clone() {
+    lives_in(&World::empty(""), "--ref-format=reftable", |_| {});
 }
 
 #[test]

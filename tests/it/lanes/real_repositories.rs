@@ -35,7 +35,8 @@ fn a_lane_has_the_submodules_that_the_checkout_has_and_is_still_tidied_away() {
     pat.sh(&format!("{both} && git commit -qm Vendor && git push -q && git submodule -q deinit unused")).ok();
     pat.git("-c protocol.file.allow=always submodule -q update --init --recursive 'third party'");
     let lane = Lane::worked(&pat, "iss-1");
-    assert_eq!(["third party/inner/src/b.rs", "unused/src/b.rs"].map(|path| lane.inside.read(path)), ["b\n", ""]);
+    assert_eq!(lane.inside.read("third party/inner/src/b.rs"), "b\n");
+    assert!(lane.inside.has("unused") && !lane.inside.has("unused/src/b.rs"));
     assert_eq!(lane.inside.at("third party").git("remote get-url origin"), library.url());
     lane.land();
     tidied_after_merge(&world, &pat, &lane);

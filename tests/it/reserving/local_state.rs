@@ -13,7 +13,7 @@ fn only_an_act_creates_the_key_and_it_is_private() {
     for line in ["", "iss-1", "peers", "reserve --holder"] {
         pat.abcd(line).ok();
     }
-    assert_eq!(pat.copy_key(), "");
+    assert!(!pat.has_copy_key());
     pat.abcd("reserve iss-1 --footprint a").ok();
     let mode = |name| pat.dir.join(STATE).join(name).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((mode(""), mode("reservation/copy-key"), pat.copy_key().len()), (0o700, 0o600, 32));

@@ -99,3 +99,43 @@ fn a_bad_duration_is_refused_before_any_connection() {
     ann.abcd("reserve iss-1 --renew --wait 1m").exits(2).says("cannot be used with");
     assert!(ann.connections().is_empty());
 }
+
+/// Bob holds `src/a.rs`. Ann has changed that file and another, on a branch for PROJ-2.
+fn partly_blocked() -> (World, Person) {
+    let world = World::new();
+    world.hold("iss-1", "bob", OTHER_COPY, &["src/a.rs"], -5, 115);
+    let ann = world.person("ann");
+    ann.sh("git switch -qc PROJ-2 && echo ann | tee src/a.rs >src/b.rs").ok();
+    ann.on_connection("");
+    (world, ann)
+}
+
+fn has_polled(person: &Person, times: usize) -> bool {
+    // The first two reads are those before and after the push.
+    person.read("../connections").matches("upload").count() >= 2 + times
+}
+
+#[test]
+fn waiting_for_a_changed_path_polls_by_fetching_and_says_why_once() {
+    let (world, ann) = partly_blocked();
+    let wait = ann.start("reserve --wait 10m --json");
+    crate::world::wait_for("it polls twice", || has_polled(&ann, 2));
+    assert_eq!(ann.read("../connections").matches("receive").count(), 1);
+    world.origin.git("branch -D abcd-reserved/iss-1");
+    let run = Run::of(wait).ok();
+    assert_eq!(run.stderr.matches("waiting up to").count(), 1, "{}", run.stderr);
+    assert_eq!(
+        (&run.json()["act"], &run.json()["added"]),
+        (&"reserved".into(), &serde_json::json!(["src/b.rs", "src/a.rs"]))
+    );
+}
+
+#[test]
+fn a_bare_wait_ends_when_the_branchs_ticket_is_closed() {
+    let (world, ann) = partly_blocked();
+    world.hold("PROJ-2", "bob", OTHER_COPY, &["c"], -5, 115);
+    let wait = ann.start("reserve --wait 10m --json");
+    crate::world::wait_for("it polls", || has_polled(&ann, 0));
+    world.land("Fixes PROJ-2", &[]);
+    assert_eq!(Run::of(wait).exits(3).json()["code"], "finished");
+}

@@ -106,5 +106,5 @@ fn bad_input_is_refused_and_claims_nothing() {
     }
     ann.abcd(&format!("{CLAIM} one --lease 25h")).exits(2).says("longer than 24 hours");
     ann.abcd("implement claim ../x --as one").exits(2).says("iss-");
-    assert_eq!(ann.read(FILE), "");
+    assert!(!ann.has(FILE));
 }

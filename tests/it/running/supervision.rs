@@ -55,7 +55,7 @@ fn after_waking_it_waits_for_the_network_and_never_runs_again_if_the_record_is_l
         let (run, pid) = lingering(&ann, "trap 'touch ~/woke' TERM; touch ~/fault");
         ann.connections();
         age(&world, &ann, -10);
-        wait_for("two tries", || ann.read("../connections").lines().count() > 1 && is_stopped(pid));
+        wait_for("two tries", || ann.read_so_far("../connections").lines().count() > 1 && is_stopped(pid));
         if is_lost {
             world.hold("iss-1", "bob", OTHER_COPY, &["src/a.rs"], 0, 120);
         }
@@ -107,7 +107,7 @@ fn a_stopped_peers_is_named_and_keeps_nobody_from_renewing() {
     let peers = ann.with("SLOW", "1").start("peers");
     noted(&ann, "hung");
     let waiting = ann.command("sh", &["-c", "exec git-abcd reserve iss-2 --footprint b 2>~/said"]).spawn().unwrap();
-    wait_for("a word", || ann.read("../said").contains(&format!("waiting for git abcd process {}", peers.id())));
+    wait_for("a word", || ann.read_so_far("../said").contains(&format!("waiting for git abcd process {}", peers.id())));
     send(peers.id(), Signal::STOP);
     Run::of(waiting).ok().says("reserved iss-2");
 
@@ -126,7 +126,7 @@ fn a_signal_ends_the_wait_for_a_lock() {
     let lock = std::fs::File::open(ann.dir.join(".git/abcd/view.lock")).unwrap();
     lock.lock().unwrap();
     let run = ann.command("sh", &["-c", &format!("exec git-abcd {RUN} -- touch ran 2>~/said")]).spawn().unwrap();
-    wait_for("a word", || ann.read("../said").contains("waiting for another git abcd process"));
+    wait_for("a word", || ann.read_so_far("../said").contains("waiting for another git abcd process"));
     stop(run, Signal::TERM).exits(143);
     assert!(world.tip("iss-1").is_none() && !ann.dir.join("ran").exists());
 }

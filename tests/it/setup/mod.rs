@@ -30,7 +30,7 @@ fn without_config_hook(person: Person) -> Person {
 #[track_caller]
 fn both_hooks_run(person: &Person) {
     let ran = person.home.join("ran");
-    person.commit("work", &format!("{}x", person.read("work")));
+    person.commit("work", &format!("{}x", person.read_so_far("work")));
     person.write(&ran, "");
     person.abcd("reserve iss-1 --footprint work").ok();
     person.try_git("push origin HEAD:refs/heads/abcd-reserved/iss-2").exits(1).says("no passing preflight");

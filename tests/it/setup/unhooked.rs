@@ -17,7 +17,7 @@ fn reservations_are_spared_the_hooks_in_config() {
     .ok();
     pat.abcd("install").ok();
     pat.abcd("reserve iss-1 --footprint a").ok();
-    assert_eq!(pat.read("../ran"), "");
+    assert!(!pat.has("../ran"));
     pat.git("push origin main:topic");
     assert_eq!(pat.read("../ran"), "ran\n");
 }

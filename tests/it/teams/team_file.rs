@@ -95,7 +95,7 @@ fn it_is_read_however_an_editor_saved_it() {
 fn the_starter_allows_rewriting_all_but_the_default_branch_and_overwrites_nothing() {
     let (world, pat) = alone();
     pat.abcd("install --team --dry-run").ok().says("would write .abcdconfig");
-    assert_eq!(pat.read(FILE), "");
+    assert!(!pat.has(FILE));
     pat.abcd("install --team").ok().says("commit it");
     assert_eq!(force_push(&pat, "before"), 1);
     let starter =

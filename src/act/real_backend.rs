@@ -1,0 +1,222 @@
+//! The [`Backend`] that ships: this checkout's disk, the system clock, and the remote through git.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use chrono::Utc;
+
+use super::backend::Backend;
+use super::publish::{push_reservations, write_claim};
+use super::session::Session;
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::message::Claim;
+use crate::claim::data::overlap::{Overlap, overlaps};
+use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::SharedFiles;
+use crate::claim::data::trial::{Trials, touches};
+use crate::claim::data::view::{DEFAULT_CAP, RequestView, View};
+use crate::claim::rules::plan::Progress;
+use crate::error::{Code, Error, Result};
+use crate::git::{Pushed, RefUpdate};
+use crate::object::ObjectId;
+use crate::text::Time;
+use crate::view::{DefaultBranch, Merges, Scope, history};
+use crate::work::{CurrentBranch, RecordLock};
+
+/// The world as one transaction meets it.
+pub struct RealBackend<'s, 'a> {
+    session: &'s Session<'a>,
+    branch: CurrentBranch<'a>,
+    /// What is known about merges. It is worked out again after each fetch.
+    merges: RefCell<Option<Rc<Merges<'a>>>>,
+    /// Whether the caller already holds the lock on the records.
+    is_locked: bool,
+}
+
+impl<'s, 'a> RealBackend<'s, 'a> {
+    pub fn new(
+        session: &'s Session<'a>,
+        branch: CurrentBranch<'a>,
+        merges: Option<Merges<'a>>,
+        is_locked: bool,
+    ) -> Self {
+        Self { session, branch, merges: RefCell::new(merges.map(Rc::new)), is_locked }
+    }
+
+    /// Makes a backend for a request that was not worked out from a snapshot.
+    pub fn fresh(session: &'s Session<'a>) -> Result<Self> {
+        Ok(Self::new(session, CurrentBranch::of(session.checkout())?, None, false))
+    }
+
+    fn merges(&self) -> Result<Rc<Merges<'a>>> {
+        let merges = match self.merges.take() {
+            Some(merges) => merges,
+            None => Rc::new(Merges::of(self.session.checkout())?),
+        };
+        self.merges.replace(Some(Rc::clone(&merges)));
+        Ok(merges)
+    }
+
+    /// Adds the cap, the overlap policy and the shared files that apply to `request`.
+    pub fn with_rules(&self, view: View, request: &Request) -> Result<RequestView> {
+        if request.verb.releases() {
+            // No rule can stop a release, and so no malformed setting may.
+            return Ok(RequestView {
+                view,
+                shared: SharedFiles::default(),
+                policy: OverlapPolicy::Refuse,
+                cap: DEFAULT_CAP,
+            });
+        }
+        let checkout = self.session.checkout();
+        let team_cap = DefaultBranch::find(checkout)?.and_then(|branch| branch.max_live(&checkout.repo).ok()?);
+        // The giver's own cap says nothing about the person who is handed a reservation.
+        let own_cap = self.session.own_cap.filter(|_| !matches!(request.verb, Verb::HandTo(..)));
+        let cap = team_cap.into_iter().chain(own_cap).min().unwrap_or(DEFAULT_CAP);
+        // An expired reservation that is being revived is not among the held ones, but its paths matter too.
+        let own = Vec::from_iter(request.records.iter().filter_map(|record| view.reservations.get(record)?.claim()));
+        let paths = request.paths().chain(own.iter().flat_map(|claim| &claim.footprint).map(RepoPath::as_str));
+        let directories = own.iter().flat_map(|claim| &claim.details.directories).chain(&request.directories);
+        let shared = checkout.shared_files(&view, self.now(), paths, &Vec::from_iter(directories.cloned()))?;
+        Ok(RequestView { view, shared, policy: checkout.settings()?.overlap.get()?, cap })
+    }
+}
+
+impl<'a> Backend for RealBackend<'_, 'a> {
+    type Lock = Option<RecordLock<'a>>;
+
+    fn now(&self) -> Time {
+        Utc::now()
+    }
+
+    fn pause(&self, at_most: Duration) {
+        std::thread::sleep(at_most.mul_f64(fastrand::f64()));
+    }
+
+    fn lock(&self, records: &[RecordId]) -> Result<Self::Lock> {
+        if self.is_locked { Ok(None) } else { RecordLock::take(&self.session.fetcher, records).map(Some) }
+    }
+
+    fn recall(&self, request: &Request) -> Result<RequestView> {
+        let scope = if request.verb.reserves() { Scope::All(&request.records) } else { Scope::Only(&request.records) };
+        self.with_rules(self.session.checkout().view(scope, self.now())?, request)
+    }
+
+    fn fetch(&self, request: &Request) -> Result<RequestView> {
+        self.merges.take();
+        self.with_rules(self.session.fetch_view(request)?, request)
+    }
+
+    fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<RecordId>> {
+        self.merges.take();
+        self.session.fetcher.merged(tips, &view.id_rules, self.now())
+    }
+
+    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials> {
+        let branch = self.branch.for_record(record)?;
+        let mut changed = BTreeSet::new();
+        // The work in a lane is not the work of the worktree that opens it.
+        if branch.has(record) {
+            changed.extend(branch.changed(view, &self.session.me, &*self.merges()?)?);
+        }
+        // Where overlaps are refused, a trial only improves the hint. That is not worth a connection before the work
+        // has begun.
+        let mut worth_trying = refused.to_vec();
+        worth_trying.retain(|overlap| view.policy == OverlapPolicy::Conflict || touches(&changed, overlap.shared()));
+        worth_trying.dedup_by_key(|overlap| overlap.by.commit);
+        let rivals = Vec::from_iter(worth_trying.iter().map(|overlap| &*overlap.by));
+        self.merges.take();
+        self.session.try_merging(&branch, changed, &rivals, &view.id_rules, view.policy)
+    }
+
+    fn progress(&self, record: &RecordId, commit: ObjectId, view: &RequestView) -> Result<Progress> {
+        let draft = history::read_one(&self.session.checkout().repo, record, commit)?;
+        self.branch.progress(&draft, view, &*self.merges()?, self.now())
+    }
+
+    fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
+        self.session.confirmed(record)
+    }
+
+    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
+        self.session.checkout().state.note_confirmed(&self.session.me.copy, record, commit)
+    }
+
+    fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId> {
+        write_claim(&self.session.fetcher, self.session.authorship(), claim, parent)
+    }
+
+    fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed> {
+        push_reservations(&self.session.fetcher, reservations, lane)
+    }
+}
+
+impl Session<'_> {
+    /// Fetches the reservations for `request`, and updates what this copy believes about its own.
+    pub(super) fn fetch_view(&self, request: &Request) -> Result<View> {
+        let with_lanes = matches!(request.verb, Verb::Reserve { queued: true, .. });
+        let mut view = self.fetcher.fetch(&request.records, with_lanes)?;
+        if request.verb.releases() {
+            return Ok(view);
+        }
+        if request.verb.reserves() {
+            self.refuse_empty_remote(&view)?;
+        }
+        for record in &request.records {
+            self.distrust_if_reopened(record, &view)?;
+            self.explain_tombstone(record, &mut view)?;
+        }
+        Ok(view)
+    }
+
+    /// Forges take the first branch that they are given for the default branch.
+    fn refuse_empty_remote(&self, view: &View) -> Result<()> {
+        if view.default_branch_read || !view.reservations.is_empty() || !self.fetcher.network.branches()?.is_empty() {
+            return Ok(());
+        }
+        let remote = self.checkout().remote()?;
+        Err(Error::new(
+            Code::Setup,
+            format!("{remote} has no branch yet, and a forge would take the reservation for its default branch"),
+            format!("push the default branch first: `git push -u {remote} HEAD`"),
+        ))
+    }
+
+    /// Where the Go tool must be able to sweep, a tombstone does not say that a merge was its reason. One that
+    /// somebody else wrote over this copy's hold is judged again.
+    fn explain_tombstone(&self, record: &RecordId, view: &mut View) -> Result<()> {
+        if let Some(tip) =
+            view.reservations.get_mut(record).filter(|tip| tip.is_tombstone() && self.me.of_copy(tip).is_some())
+            && let Some(held) =
+                self.checkout().confirmed(&self.me.copy, record)?.filter(|held| tip.parent == Some(held.commit))
+        {
+            tip.work = Merges::of(self.checkout())?.state_of(&held, &view.id_rules, Utc::now());
+        }
+        Ok(())
+    }
+
+    /// While a record was finished its paths were free, so a hold that a reopening has brought back must be
+    /// confirmed again. That history is searched only if somebody has taken one of them.
+    fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
+        let (repo, now) = (&self.checkout().repo, Utc::now());
+        let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
+        if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
+            && !overlaps(
+                &self.checkout().shared_files::<&str>(view, now, [], &[])?,
+                view.held(now).filter(|other| self.me.of_copy(other).is_none()),
+                tip.footprint(),
+            )
+            .is_empty()
+            && let Some(default_branch) = DefaultBranch::find(self.checkout())?
+            && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
+        {
+            self.checkout().state.note_confirmed(&self.me.copy, record, None)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! Changing a reservation that exists: renewing it, releasing it, handing it over, and `fence`.
+
+use serde::Serialize;
+
+use super::context::Context;
+use super::input::{self, ReserveArgs};
+use super::rows::{Acts, Row};
+use crate::act::Session;
+use crate::claim::data::holder::Holder;
+use crate::claim::data::lease::Phase;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
+use crate::claim::rules::refusal::Refusal;
+use crate::error::{Error, Result};
+use crate::local::identity::Identity;
+use crate::text::Time;
+use crate::view::Scope;
+use crate::work::{MergeCheck, Naming};
+
+/// The reservations that a command is about.
+pub enum Which {
+    ThisBranch,
+    Named(Vec<String>),
+    /// Every reservation of this copy.
+    All,
+}
+
+pub struct HandTo {
+    pub id: Option<String>,
+    pub holder: String,
+    pub lease: Option<String>,
+    pub note: Option<String>,
+}
+
+impl Which {
+    /// Returns the records that are meant. With `All`, those are the ones whose reservation `is_meant` accepts.
+    fn records(&self, context: &Context<'_>, is_meant: impl Fn(&Reservation, Time) -> bool) -> Result<Vec<RecordId>> {
+        match self {
+            Self::Named(ids) => input::records(context, ids),
+            Self::ThisBranch => Ok(vec![input::record_or_this(context, None)?]),
+            Self::All => {
+                let snapshot = context.snapshot(MergeCheck::Held, Naming::Strict)?;
+                let is_own = |tip: &&Reservation| snapshot.viewer.is_this_copy(tip) && tip.open_claim().is_some();
+                let own = snapshot.view.reservations.values().filter(is_own);
+                Ok(own.filter(|tip| is_meant(tip, snapshot.now)).map(|tip| tip.record.clone()).collect())
+            }
+        }
+    }
+
+    fn perform(&self, context: &Context<'_>, request: Request) -> Result<Acts> {
+        let session = context.session()?;
+        let outcomes =
+            if request.records.is_empty() { Vec::new() } else { session.perform(&with_stack(&session, request)?)? };
+        Ok(if matches!(self, Self::All) { Acts::listed(&outcomes, &session) } else { Acts::new(&outcomes, &session) })
+    }
+}
+
+/// Names the reservations of stacked branches in a request. If the reservation has to be confirmed again, it must not
+/// be refused for the paths that it has shared with them all along.
+fn with_stack(session: &Session<'_>, mut request: Request) -> Result<Request> {
+    let known = session.checkout().state.records_with_work_files();
+    if !request.verb.releases() && known.len() > 1 {
+        let record = &request.records[0];
+        let snapshot = session.snapshot(Scope::Only(&known))?;
+        request.stacked =
+            snapshot.branch.for_record(record)?.stacked(&snapshot.view, &session.me, record, snapshot.now)?;
+    }
+    Ok(request)
+}
+
+/// Extends reservations. Of the arguments, only the lease, the note and the two that allow overlaps are used.
+pub fn renew(context: &Context<'_>, which: &Which, args: &ReserveArgs) -> Result<Acts> {
+    let records = which.records(context, Reservation::is_held)?;
+    let (options, _) = args.options(context)?;
+    which.perform(context, options.request(records, Verb::Renew))
+}
+
+pub fn release(context: &Context<'_>, which: &Which, take_over: bool) -> Result<Acts> {
+    let records = which.records(context, |tip, now| tip.liveness(now).phase != Phase::Lapsed)?;
+    which.perform(context, Request::of(records, Verb::Release { take_over, hand_back: None }))
+}
+
+pub fn hand_to(context: &Context<'_>, asked: &HandTo) -> Result<Acts> {
+    let record = input::record_or_this(context, asked.id.as_deref())?;
+    let holder = input::holder(&asked.holder)?;
+    let lease = input::lease(context, asked.lease.as_deref())?;
+    let note = input::note(asked.note.as_deref())?;
+    let session = context.session()?;
+    if session.me.goes_by(&holder) {
+        let hint = format!("in your other copy, run `git abcd reserve {record} --take-over`");
+        return Err(Error::usage(format!("{holder} is your own name"), hint));
+    }
+    let verb = Verb::HandTo(holder, session.checkout().state.draw_key()?);
+    let request = with_stack(&session, Request { lease, note, ..Request::new(&record, verb) })?;
+    Ok(Acts::new(&session.perform(&request)?, &session))
+}
+
+/// Checks that a merge may go ahead, and renews the reservation for it. With no id, the record is this branch's.
+pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
+    let record = input::record_or_this(context, id)?;
+    let session = context.session()?;
+    let mut request = Request::new(&record, Verb::Fence);
+    let snapshot = session.fetch_snapshot(&request)?;
+    request.merging = Some(snapshot.committed_paths(&snapshot.branch.for_record(&record)?)?);
+    let outcomes = session.perform_from(&with_stack(&session, request)?, snapshot, true, None)?;
+    for outcome in &outcomes {
+        session.repeat_trials(outcome);
+    }
+    Ok(Acts::new(&outcomes, &session))
+}
+
+#[derive(Serialize)]
+pub struct Merged {
+    pub branch: String,
+    pub released: Vec<Row>,
+}
+
+/// Releases the reservations of a branch that has been merged. With a `holder`, it releases only that person's, and
+/// those for a branch in a fork count too.
+pub fn merged(context: &Context<'_>, branch: &str, holder: Option<&str>) -> Result<Merged> {
+    let holder = holder.map(input::holder).transpose()?;
+    let branch = branch.trim_start_matches("refs/heads/");
+    let session = context.anonymous_session()?;
+    let view = session.fetcher.fetch(&[], false)?;
+    let claims = view.reservations.values().filter_map(Reservation::open_claim);
+    let mut released = Vec::new();
+    for claim in claims.filter(|claim| view.id_rules.is_for_pull_request(claim, branch, holder.as_ref())) {
+        let verb = Verb::ReleaseMerged { branch: branch.to_owned(), holder: holder.clone() };
+        match session.perform(&Request::new(&claim.record, verb)) {
+            Ok(_) => released.push(claim.record.clone()),
+            // Somebody else has released the reservation, or taken the record for other work.
+            Err(cause) if matches!(cause.refusal(), Some(Refusal::NotHeld(..))) => {}
+            Err(cause) => return Err(cause.meaning("not every hold of the branch was released")),
+        }
+    }
+    let wording = session.wording();
+    let tombstones = session.last_view(&released)?.reservations.into_values();
+    Ok(Merged { branch: branch.to_owned(), released: tombstones.map(|tip| Row::new(tip, &wording)).collect() })
+}
+
+#[derive(Serialize)]
+pub struct Named {
+    pub holder: Holder,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    holder_name: Option<String>,
+    pub source: &'static str,
+}
+
+/// The name that this person reserves under.
+pub fn holder(context: &Context<'_>) -> Result<Named> {
+    let place = context.place()?;
+    let Identity { holder, source, .. } = Identity::find(place.repo(), &*place.settings()?)?;
+    Ok(Named { holder_name: holder.name().map(str::to_owned), holder, source })
+}

@@ -1,0 +1,147 @@
+//! Everything that one command knows, read once: who is asking, the time, the branch, the reservations and the merges.
+
+use chrono::Utc;
+
+use super::branch::CurrentBranch;
+use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::lease::KEPT;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::ownership::Viewer;
+use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::shared::SharedFiles;
+use crate::claim::data::view::View;
+use crate::claim::rules::policy::SharingPair;
+use crate::error::Result;
+use crate::local::Checkout;
+use crate::local::identity::{Identity, aliases};
+use crate::sys::process::side_by_side;
+use crate::text::Time;
+use crate::view::{Merges, Scope};
+
+/// Which reservations a snapshot checks for having been merged. A merged one then counts as released.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MergeCheck {
+    /// No reservation is checked. A command that changes reservations must not rely on a merge that it only inferred.
+    Skipped,
+    /// Every reservation that could be in somebody's way is checked.
+    Held,
+    /// Reservations that expired in the last week are checked too, to show where work was left unmerged.
+    Recent,
+}
+
+/// How hard a command tries to learn the name of the person who is asking. It never uses the network for that.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Naming {
+    /// A malformed name in the settings is an error.
+    Strict,
+    /// A malformed name is treated as an unknown one, so that it keeps nobody from looking.
+    IfKnown,
+    /// The person is known only by the key of their copy.
+    CopyOnly,
+}
+
+impl Checkout {
+    /// Says who is asking, as far as the disk tells.
+    pub fn viewer(&self, naming: Naming) -> Result<Viewer> {
+        let by_copy = Viewer { copy: self.state.copy_key()?, ..Viewer::default() };
+        let by_name = || -> Result<Viewer> {
+            let identity = Identity::offline(self.repo.config()?, &*self.settings()?)?;
+            Ok(Viewer { holder: identity.map(|identity| identity.holder), aliases: aliases()?, ..by_copy.clone() })
+        };
+        match naming {
+            Naming::Strict => by_name(),
+            Naming::IfKnown => by_name().or_else(|_| Ok(by_copy.clone())),
+            Naming::CopyOnly => Ok(by_copy),
+        }
+    }
+}
+
+/// The state of things at one moment, complete from the start.
+///
+/// Whether a file is shared depends on the path, so every method that compares paths reads their attributes itself.
+pub struct Snapshot<'a> {
+    pub checkout: &'a Checkout,
+    pub viewer: Viewer,
+    pub now: Time,
+    pub branch: CurrentBranch<'a>,
+    pub view: View,
+    pub merges: Merges<'a>,
+}
+
+impl<'a> Snapshot<'a> {
+    /// Takes a snapshot from the disk, as the last fetch left it.
+    pub fn read(checkout: &'a Checkout, scope: Scope<'_>, check: MergeCheck, naming: Naming) -> Result<Self> {
+        // The first read of the local state may start a git, which can run while the reservations are loaded.
+        let state = &checkout.state;
+        let (view, _) = side_by_side(|| checkout.view(scope, Utc::now()), || state.copy_key());
+        Self::of(checkout, checkout.viewer(naming)?, view?, check)
+    }
+
+    /// Takes a snapshot around reservations that the caller has already read or fetched.
+    pub fn of(checkout: &'a Checkout, viewer: Viewer, mut view: View, check: MergeCheck) -> Result<Self> {
+        let now = Utc::now();
+        let merges = Merges::of(checkout)?;
+        for tip in view.reservations.values_mut() {
+            let is_due = match check {
+                MergeCheck::Skipped => false,
+                MergeCheck::Held => tip.is_held(now),
+                MergeCheck::Recent => tip.liveness(now).expiry >= now - KEPT,
+            };
+            if is_due && tip.open_claim().is_some() {
+                tip.work = merges.state_of(tip, &view.id_rules, now);
+            }
+        }
+        Ok(Self { checkout, viewer, now, branch: CurrentBranch::of(checkout)?, view, merges })
+    }
+
+    pub fn policy(&self) -> Result<OverlapPolicy> {
+        self.checkout.settings()?.overlap.get()
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Reservation> {
+        self.view.held(self.now)
+    }
+
+    /// Whether a reservation was made by this copy for this very worktree, rather than for one of its lanes.
+    pub fn is_held_here(&self, tip: &Reservation) -> bool {
+        self.viewer.is_this_copy(tip) && self.branch.has(&tip.record)
+    }
+
+    /// Returns the reservation that this copy has for the current branch, even if it has expired or been merged.
+    pub fn own_reservation(&self) -> Result<Option<&Reservation>> {
+        self.branch.hold(&self.view, &self.viewer)
+    }
+
+    /// Finds out which files are shared, among `paths` and all the paths that are held.
+    pub fn shared_files<P: AsRef<str>>(&self, paths: &[P]) -> Result<SharedFiles> {
+        self.checkout.shared_files(&self.view, self.now, paths, &[])
+    }
+
+    /// Finds each of `paths` that is reserved for some other worktree.
+    pub fn held_elsewhere<P: AsRef<str>>(&self, paths: &[P]) -> Result<Vec<Overlap>> {
+        let shared = self.shared_files(paths)?;
+        Ok(self.viewer.held_elsewhere(&self.view, &shared, paths, self.now, |record| self.branch.has(record)))
+    }
+
+    /// Lists the overlaps that were allowed and still stand.
+    pub fn allowed_overlaps(&self) -> Result<Vec<SharingPair<'_>>> {
+        let has_any =
+            self.held().filter_map(Reservation::claim).any(|claim| !claim.details.allowed_overlaps.is_empty());
+        Ok(if has_any { self.view.sharings(&self.shared_files::<&str>(&[])?, self.now) } else { Vec::new() })
+    }
+
+    /// Lists every path that the current branch's work has changed: committed, staged, edited or untracked.
+    pub fn changed_paths(&self) -> Result<Vec<String>> {
+        self.branch.changed(&self.view, &self.viewer, &self.merges)
+    }
+
+    /// Lists the paths that the unmerged commits of `branch` change.
+    pub fn committed_paths(&self, branch: &CurrentBranch<'_>) -> Result<Vec<String>> {
+        branch.committed(&self.view, &self.viewer, &self.merges)
+    }
+
+    /// Whether all of a reservation's work has been merged.
+    pub fn is_merged(&self, tip: &Reservation) -> bool {
+        matches!(self.merges.state_of(tip, &self.view.id_rules, self.now), MergeState::Merged(_))
+    }
+}
