@@ -1,13 +1,18 @@
 //! The team file that `install --team` writes, for the person to commit.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::Changes;
+use crate::claim::data::id_rules::IdRules;
+use crate::claim::data::record::RecordKind;
 use crate::error::Result;
 use crate::local::{Checkout, TEAM_FILE};
 use crate::sys::files;
 use crate::view::DefaultBranch;
 
 pub fn write(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
-    let (repo, path) = (&checkout.repo, checkout.top.join(TEAM_FILE));
+    let repo = &checkout.repo;
+    let path = checkout.top.join(TEAM_FILE);
     if path.symlink_metadata().is_ok() {
         changes.notes.push(format!("{TEAM_FILE} is there already, and is left as it is"));
         return Ok(());
@@ -21,12 +26,42 @@ pub fn write(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
     if protected.is_empty() {
         protected.push(repo.current_branch()?.unwrap_or_else(|| "main".to_owned()));
     }
-    changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, text(&protected).as_bytes(), 0o644))?;
+    let content = text(&protected, &keys_in_history(checkout)?);
+    changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, content.as_bytes(), 0o644))?;
     changes.to_do.push(format!("look through {TEAM_FILE} and commit it; it counts once it is on the default branch"));
     Ok(())
 }
 
-fn text(protected: &[String]) -> String {
+/// Finds the tracker keys that recent commit subjects use for more than one ticket, the commonest first.
+fn keys_in_history(checkout: &Checkout) -> Result<Vec<String>> {
+    const COMMITS_READ: usize = 500;
+    const MOST_SUGGESTED: usize = 5;
+    let mut tickets: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    let mut next = DefaultBranch::find(checkout)?.map(|branch| branch.commit);
+    for _ in 0..COMMITS_READ {
+        let Some(commit) = next.map(|id| checkout.repo.commit(id)).transpose()?.flatten() else { break };
+        let message = String::from_utf8_lossy(&commit.message);
+        let found = message
+            .lines()
+            .take(1)
+            .flat_map(str::split_whitespace)
+            .filter_map(|word| IdRules::default().record_of(word));
+        for ticket in found.filter(|record| record.kind() == RecordKind::Ticket) {
+            let key = ticket.as_str().split('-').next().unwrap_or_default().to_owned();
+            tickets.entry(key).or_default().insert(ticket.number().to_owned());
+        }
+        next = commit.parents.first().copied();
+    }
+    let mut keys = Vec::from_iter(tickets.into_iter().filter(|(_, numbers)| numbers.len() > 1));
+    keys.sort_by_key(|(_, numbers)| std::cmp::Reverse(numbers.len()));
+    Ok(keys.into_iter().take(MOST_SUGGESTED).map(|(key, _)| key).collect())
+}
+
+fn text(protected: &[String], keys: &[String]) -> String {
+    let keys = match keys {
+        [] => "\t# keys = PROJ\n".to_owned(),
+        _ => String::from_iter(keys.iter().map(|key| format!("\t# keys = {key}\n"))),
+    };
     // In quotes, since a branch's name may hold a # or a ;.
     let exceptions = String::from_iter(
         protected.iter().map(|branch| format!("\tallowRewrite = \"!{}\"\n", branch.replace('"', "\\\""))),
@@ -43,11 +78,14 @@ fn text(protected: &[String]) -> String {
 	overlap = conflict
 
 	# Your tracker's keys, one a line, so that PROJ-12 is found in a branch named proj-12-retry.
-	# keys = PROJ
-
+{keys}
 	# The branch that you merge into, if it is not the remote's default.
 	# defaultBranch = develop
 	# allowRewrite = !develop
+
+	# The long-lived branches that work is merged into, if they are not the usual
+	# main, master, develop, trunk and release/<version>.
+	# targets = stable/*
 
 	# How long a reservation lasts unless it is renewed, from 1m to 24h.
 	# lease = 2h

@@ -4,7 +4,7 @@ use once_cell::sync::Lazy;
 use regex::Regex;
 
 use super::merge_message::reverted_subject;
-use super::record::RecordId;
+use super::record::{RecordId, names_a_standard};
 use crate::object::ObjectId;
 use crate::text::{Time, grammar};
 
@@ -76,6 +76,13 @@ impl Tracker {
         if let Some((path, number)) = word.split_once('#') {
             return Some(Some(issue(number)?).filter(|_| path.is_empty() || is_here(path)));
         }
+        // "Fix UTF-8 decoding" closes nothing.
+        if word
+            .split_once('-')
+            .is_some_and(|(key, rest)| names_a_standard(key, rest) && !self.keys.iter().any(|listed| listed == key))
+        {
+            return None;
+        }
         let lower = word.to_ascii_lowercase();
         let on_github = lower.strip_prefix("gh-").filter(|_| !self.keys.iter().any(|key| key == "GH")).and_then(issue);
         on_github.or_else(|| RecordId::parse_typed(word, &self.keys)).or_else(|| RecordId::parse(&lower)).map(Some)
@@ -91,7 +98,7 @@ mod tests {
         let tracker = Tracker { keys: Vec::new(), repository: Some("team/app".to_owned()) };
         let closed = |message| crate::text::join(tracker.closed_by(message));
         assert_eq!(closed("Fixes #12, closes #3.\n\nResolves: iss-007\nRESOLVED itd-4"), "iss-12, iss-3, iss-7, itd-4");
-        assert_eq!(closed("See #1 (#2), prefix #3, fixes other/repo#4, fixes #5a, fix\n#6, fixes #0"), "");
+        assert_eq!(closed("See #1 (#2), prefix #3, fixes other/repo#4, fixes #5a, fix\n#6, fixes #0, fix UTF-8"), "");
         assert_eq!(closed("Closes #1, #2 and #3 but not #4 (fixes #5) #6"), "iss-1, iss-2, iss-3, iss-5");
         assert_eq!(closed("Fixing #1\nImplements #2\nCloses issue #3\nFixes GH-4"), "iss-1, iss-2, iss-3, iss-4");
         assert_eq!(closed("Fixes Team/App#1, other/app#2, https://host/team/app/-/issues/3"), "iss-1, iss-3");

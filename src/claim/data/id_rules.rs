@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use super::holder::Holder;
 use super::message::Claim;
-use super::record::{MOST_DIGITS, RecordId};
+use super::record::{MOST_DIGITS, RecordId, names_a_standard};
 
 const SLUG_SHOWN: usize = 40;
 
@@ -18,6 +18,10 @@ pub struct IdRules {
 }
 
 impl IdRules {
+    fn is_listed(&self, key: &str) -> bool {
+        self.keys.iter().any(|listed| listed.eq_ignore_ascii_case(key))
+    }
+
     /// The record that a branch's name gives.
     pub fn record_of(&self, branch: &str) -> Option<RecordId> {
         if let Some(lane) = branch.strip_prefix("build/").filter(|lane| lane.starts_with("wip-")) {
@@ -29,15 +33,34 @@ impl IdRules {
                 .then(|| digits.to_owned())
         };
         let id = |kind: &str, rest: &str| match kind.to_ascii_lowercase().as_str() {
+            _ if self.is_listed(kind) => RecordId::parse_typed(&format!("{kind}-{}", number(rest)?), &self.keys),
             kind @ ("iss" | "itd") => RecordId::parse(&format!("{kind}-{}", number(rest)?)),
-            "issue" | "issues" if !self.has_ledger => RecordId::parse(&format!("iss-{}", number(rest)?)),
+            "issue" | "issues" | "gh" | "#" => {
+                RecordId::parse(&format!("iss-{}", number(rest)?)).filter(|_| !self.has_ledger)
+            }
             "wip" => None,
+            _ if names_a_standard(kind, rest) => None,
             _ => RecordId::parse_typed(&format!("{kind}-{}", number(rest)?), &self.keys),
         };
-        let stated = branch.match_indices('-').find_map(|(at, _)| {
-            let word = branch[..at].rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+        let is_start_of_number =
+            |&(at, c): &(usize, char)| c.is_ascii_digit() && !branch[..at].ends_with(|c: char| c.is_ascii_digit());
+        let stated = branch.char_indices().filter(is_start_of_number).find_map(|(at, _)| {
+            let (before, rest) = branch.split_at(at);
+            if before.ends_with('#') {
+                return id("#", rest);
+            }
+            let word = before
+                .strip_suffix(['-', '_', '/'])
+                .unwrap_or(before)
+                .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+                .next()?;
             // An underscore may be part of a key, or stand before it.
-            id(word, &branch[at + 1..]).or_else(|| id(word.rsplit('_').next()?, &branch[at + 1..]))
+            let last_part = word.rsplit('_').next()?;
+            if before.ends_with('-') {
+                return id(word, rest).or_else(|| id(last_part, rest));
+            }
+            // A ticket always has its hyphen, but an issue is also written as `issue42`, `issue_42` or `issues/42/fix`.
+            ["issue", "issues", "gh"].contains(&last_part.to_ascii_lowercase().as_str()).then(|| id("#", rest))?
         });
         stated.or_else(|| {
             // `42-retry` is an issue's, and `2026-12-01` or `1.2` is not.
@@ -45,7 +68,7 @@ impl IdRules {
             let rest = last.trim_start_matches(|c: char| c.is_ascii_digit());
             let is_title = rest.is_empty()
                 || rest.strip_prefix(['-', '_']).is_some_and(|title| title.starts_with(char::is_alphabetic));
-            id("issue", last).filter(|_| is_title)
+            id("#", last).filter(|_| is_title)
         })
     }
 
@@ -90,19 +113,39 @@ mod tests {
             ("fix/iss-042", "iss-42"),
             ("42-retry", "iss-42"),
             ("fix/issue-42", "iss-42"),
+            ("gh-42", "iss-42"),
+            ("fix/GH-42-retry", "iss-42"),
+            ("fix/#42", "iss-42"),
+            ("issue42", "iss-42"),
+            ("ann_issue_42_retry", "iss-42"),
+            ("issues/42/retry", "iss-42"),
+            ("feat/SHA-256-PROJ-7", "PROJ-7"),
             ("build/itd-7-5c1e77a0", "itd-7"),
             ("build/wip-a-1-5c1e77a0", "wip-a-1"),
         ] {
             assert_eq!(gives(branch, &[], false), record);
         }
-        for branch in ["alice/proj-12-retry", "miss-4", "2026-12-01", "release/1.2", "2fa", "PROJ-12x", "wip-3", "é-1"]
-        {
+        for branch in [
+            "feat/UTF-8-names",
+            "fix/CVE-2026-1111",
+            "RUSTSEC-2026-0042",
+            "high5",
+            "alice/proj-12-retry",
+            "miss-4",
+            "2026-12-01",
+            "release/1.2",
+            "2fa",
+            "PROJ-12x",
+            "wip-3",
+            "é-1",
+        ] {
             assert_eq!(gives(branch, &[], false), "", "{branch}");
         }
         assert_eq!(
             [gives("alice/proj-12-retry", &["PROJ"], true), gives("UTF-8-fix", &["PROJ"], true)],
             ["PROJ-12", ""]
         );
+        assert_eq!([gives("RFC-7", &["RFC"], false), gives("gh-7", &["GH"], false)], ["RFC-7", "GH-7"]);
         assert_eq!(["42-retry", "issue-42", "fix/iss-42"].map(|branch| gives(branch, &[], true)), ["", "", "iss-42"]);
     }
 

@@ -53,6 +53,18 @@ pub fn is_tracker_key(text: &str) -> bool {
         && !["ISS", "ITD", "SPC", "REL", "WIP"].contains(&text)
 }
 
+/// Whether `KEY-rest` is the name of a standard, an algorithm or a security advisory, rather than a ticket. Such a name
+/// counts as a ticket only when somebody types it as one, or the team lists its key.
+pub fn names_a_standard(key: &str, rest: &str) -> bool {
+    const STANDARDS: &str = "AES AGPL ANSI ASCII BASE BIP BSD CP CRC CVE CWE DES ECMA EIP ERC FIPS GB GHSA GPL GPT H HTTP IEC IEEE \
+        IPV ISO JEP JSR LATIN LGPL MD MPEG NIST OAUTH PEP PKCS RFC RGB RS RSA SHA SHA2 SHA3 SSL TLS UCS USB UTF UUID WCAG WINDOWS X X86";
+    // Advisories are numbered within a year, as in `RUSTSEC-2026-0042`.
+    let mut numbers = rest.split('-');
+    let is_year = numbers.next().is_some_and(|year| year.len() == 4 && is_number(year) && year.starts_with("20"));
+    let has_serial = numbers.next().is_some_and(|serial| serial.len() >= 3 && is_number(serial));
+    STANDARDS.split_whitespace().any(|standard| standard == key) || (is_year && has_serial)
+}
+
 fn is_slug(text: &str) -> bool {
     (1..=LONGEST_SLUG).contains(&text.len())
         && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))

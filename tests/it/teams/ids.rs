@@ -64,3 +64,27 @@ fn doctor_warns_of_a_client_that_does_not_see_them() {
     pat.abcd("doctor").ok().says("warning").says("wrote iss-2 by quinn,").never_says("iss-1");
     finds(&pat, &[]);
 }
+
+#[test]
+fn the_name_of_a_standard_is_no_ticket_unless_it_is_typed() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.git("switch -q -c feat/UTF-8-names");
+    let record = pat.abcd("reserve --add src/a.rs --json").ok().json()["record"].as_str().unwrap().to_owned();
+    assert!(record.starts_with("wip-"), "{record}");
+    world.land("Fix UTF-8 decoding", &[("other", "x\n")]);
+    world.person("quinn").abcd("reserve iss-1 --footprint src/a.rs").exits(3);
+    pat.abcd("reserve UTF-8 --footprint docs").ok();
+}
+
+#[test]
+fn the_starter_file_suggests_the_keys_that_the_history_shows() {
+    let world = World::new();
+    for subject in ["SHOP-1: start", "Add a cart (SHOP-2)", "Read UTF-8", "Write UTF-16", "Mention ONCE-1"] {
+        world.land(subject, &[]);
+    }
+    let pat = world.person("pat");
+    pat.abcd("install --team").ok();
+    let starter = pat.read(".abcdconfig");
+    assert_eq!(Vec::from_iter(starter.lines().filter(|line| line.contains("keys ="))), ["\t# keys = SHOP"]);
+}
