@@ -6,7 +6,7 @@ use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
-use crate::claim::data::reservation::Reservation;
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::trial::Trials;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::plan::Progress;
@@ -29,9 +29,11 @@ pub trait Backend {
     fn recall(&self, request: &Request) -> Result<RequestView>;
     /// Neither this view nor that infers any merge.
     fn fetch(&self, request: &Request) -> Result<RequestView>;
-    /// Those of `tips` whose work has been merged. Clones may hold different evidence, so nothing may rest on this
-    /// until their tombstones have landed.
-    fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<RecordId>>;
+    /// Returns those of `tips` whose work has been merged, wholly or partly. Clones may have different evidence, so
+    /// nothing may rest on this until it has been pushed onto the very tip that was judged.
+    fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<(RecordId, MergeState)>>;
+    /// Writes the state of this copy's work into a claim that is about to be pushed.
+    fn record_work(&self, claim: &mut Claim, view: &RequestView);
     /// How the work of `record` merges with that of the rivals in `refused`. A rival that is not worth asking is left out.
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials>;
     /// How far the work of this copy's own `commit` has got.

@@ -12,7 +12,7 @@ use crate::act::backend::TransactionResult;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
-use crate::claim::data::reservation::Reservation;
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::trial::Trial;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Conflict;
@@ -42,7 +42,11 @@ pub fn obstacles(planned: &Result<Vec<Plan>, Refusal>, request: &Request) -> BTr
 
 impl<B: Backend> Transaction<'_, B> {
     /// Where that cannot be found out, the holds stand.
-    pub(super) fn merged_among(&mut self, obstacles: &BTreeSet<RecordId>, view: &RequestView) -> Vec<RecordId> {
+    pub(super) fn merged_among(
+        &mut self,
+        obstacles: &BTreeSet<RecordId>,
+        view: &RequestView,
+    ) -> Vec<(RecordId, MergeState)> {
         let tips = obstacles
             .iter()
             .filter_map(|record| view.reservations.get(record))
@@ -70,19 +74,24 @@ impl<B: Backend> Transaction<'_, B> {
         were_any
     }
 
-    /// Rule 9: an inference counts only once its tombstone has landed, which it cannot if the holder has renewed.
+    /// Rule 9: an inferred merge counts only once it has been pushed onto the very tip that was judged. That push fails
+    /// if the holder has renewed meanwhile. It is a tombstone, or the same reservation without its merged paths.
     pub(super) fn release_merged(
         &mut self,
         mut view: RequestView,
-        merged: &[RecordId],
+        merged: &[(RecordId, MergeState)],
     ) -> TransactionResult<RequestView> {
-        for record in merged {
+        for (record, state) in merged {
             let Some((tip, claim)) = view.reservations.get(record).and_then(|tip| Some((tip, tip.claim()?))) else {
                 continue;
             };
             debug!("decided: {record} is merged, and is to be released");
-            let claim = view.merge_tombstone(claim, self.backend.now());
+            let claim = match state {
+                MergeState::PartlyMerged { paths, .. } => claim.without_merged(paths),
+                _ => view.merge_tombstone(claim, self.backend.now()),
+            };
             let commit = self.backend.write(&claim, Some(tip.commit))?;
+            self.judged.insert(commit);
             let released =
                 Reservation { commit, parent: Some(tip.commit), content: Ok(claim.clone().into()), ..tip.clone() };
             let made = PlannedCommit { plan: Plan::release(Act::Released, tip, claim, None), commit };

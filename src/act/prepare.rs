@@ -85,6 +85,11 @@ impl<B: Backend> Transaction<'_, B> {
             self.backend.note(&record, None)?;
         }
         let parent = plan.divider.as_ref().map(|divider| self.backend.write(divider, over)).transpose()?.or(over);
+        if self.request.skip_merge_check {
+            plan.claim.details.work = None;
+        } else {
+            self.backend.record_work(&mut plan.claim, view);
+        }
         let draft = self.backend.write(&plan.claim, parent)?;
         // A renewal asks what has become of the hold. Anything else asks whether it would be released at birth.
         let asked =
@@ -98,7 +103,8 @@ impl<B: Backend> Transaction<'_, B> {
             }
         }
         let before = plan.claim.clone();
-        plan.outlast(&progress, view);
+        let of_draft = if asked == draft { progress } else { self.backend.progress(&record, draft, view)? };
+        plan.outlast(&of_draft);
         Ok(PlannedCommit {
             commit: if plan.claim == before { draft } else { self.backend.write(&plan.claim, parent)? },
             plan,
@@ -108,10 +114,8 @@ impl<B: Backend> Transaction<'_, B> {
     fn is_stranded(&self, plan: &Plan, view: &RequestView, now: Time) -> bool {
         let unconfirmed = plan.over.as_ref().filter(|tip| plan.trusted_until.is_none() && tip.is_live(now));
         unconfirmed.and_then(|tip| self.me.of_copy(tip)).is_some_and(|own| {
-            let addition = Addition {
-                parts: vec![(own.footprint.clone(), plan.claim.details.allowed_overlaps.clone())],
-                ..self.addition([(plan, false)])
-            };
+            let addition =
+                Addition { parts: vec![(own.footprint.clone(), plan.claim.clone())], ..self.addition([(plan, false)]) };
             plan.fallback.as_ref().is_none_or(|old| old.footprint != own.footprint)
                 && addition.conflict(view, self.me, now).is_some()
         })
@@ -122,7 +126,7 @@ impl<B: Backend> Transaction<'_, B> {
         let (mut parts, mut counts_to_cap) = (Vec::new(), false);
         for (plan, proven) in plans {
             let paths = if proven { &plan.added } else { &plan.claim.footprint };
-            parts.extend((!paths.is_empty()).then(|| (paths.clone(), plan.claim.details.allowed_overlaps.clone())));
+            parts.extend((!paths.is_empty()).then(|| (paths.clone(), plan.claim.clone())));
             // Rule 4.
             counts_to_cap |= !proven || plan.act == Act::HandedOver;
         }

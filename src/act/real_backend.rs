@@ -16,7 +16,7 @@ use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
-use crate::claim::data::reservation::Reservation;
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::trial::{Trials, touches};
 use crate::claim::data::view::{DEFAULT_CAP, RequestView, View};
@@ -112,9 +112,16 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         self.with_rules(self.session.fetch_view(request)?, request)
     }
 
-    fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<RecordId>> {
+    fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<(RecordId, MergeState)>> {
         self.merges.take();
-        self.session.fetcher.merged(tips, &view.id_rules, self.now())
+        self.session.fetcher.merged(tips, view, self.now())
+    }
+
+    fn record_work(&self, claim: &mut Claim, view: &RequestView) {
+        // A partial clone may lack what it takes. The reservation is then judged by the history alone.
+        if self.merges().and_then(|merges| self.branch.record_work(claim, view, &self.session.me, &merges)).is_err() {
+            claim.details.work = None;
+        }
     }
 
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials> {
@@ -195,28 +202,32 @@ impl Session<'_> {
             && let Some(held) =
                 self.checkout().confirmed(&self.me.copy, record)?.filter(|held| tip.parent == Some(held.commit))
         {
-            tip.work = Merges::of(self.checkout())?.state_of(&held, &view.id_rules, Utc::now());
+            let judged = View { id_rules: view.id_rules.clone(), ..View::default() };
+            tip.work = Merges::of(self.checkout())?.state_of(&held, &judged, Utc::now());
         }
         Ok(())
     }
 
-    /// While a record was finished its paths were free, so a hold that a reopening has brought back must be
-    /// confirmed again. That history is searched only if somebody has taken one of them.
+    /// Makes this copy confirm its reservation again, if others could have taken its paths without telling it.
+    ///
+    /// That is so while a ledger had the record as finished, before it was reopened. It is also so after closing words,
+    /// which an older version takes as the end of the whole reservation.
     fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
-        let (repo, now) = (&self.checkout().repo, Utc::now());
+        let checkout = self.checkout();
+        let now = Utc::now();
+        let is_closed = view.closings.contains_key(record);
         let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
-        if let Some(tip) = own.filter(|_| view.ledger.contains_key(record))
-            && !overlaps(
-                &self.checkout().shared_files::<&str>(view, now, [], &[])?,
-                view.held(now).filter(|other| self.me.of_copy(other).is_none()),
-                tip.footprint(),
-            )
-            .is_empty()
-            && let Some(default_branch) = DefaultBranch::find(self.checkout())?
-            && default_branch.was_finished(repo, record, history::hold_start(repo, tip)?)?
-        {
-            self.checkout().state.note_confirmed(&self.me.copy, record, None)?;
+        let Some(tip) = own.filter(|_| is_closed || view.ledger.contains_key(record)) else { return Ok(()) };
+        let others = view.held(now).filter(|other| self.me.of_copy(other).is_none());
+        if overlaps(&checkout.shared_files::<&str>(view, now, [], &[])?, others, tip.footprint()).is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let was_finished = match DefaultBranch::find(checkout)? {
+            Some(branch) if !is_closed => {
+                branch.was_finished(&checkout.repo, record, history::hold_start(&checkout.repo, tip)?)?
+            }
+            _ => is_closed,
+        };
+        if was_finished { checkout.state.note_confirmed(&self.me.copy, record, None) } else { Ok(()) }
     }
 }

@@ -17,7 +17,7 @@ use super::moves::{Landing, PlannedCommit};
 use crate::claim::data::ownership::Me;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
-use crate::claim::data::reservation::Reservation;
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::trial::Trials;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Conflict;
@@ -98,7 +98,7 @@ enum State {
     /// Decide by this view, and write the commits.
     Plan(RequestView),
     /// These holds are in the way, and their work has been merged.
-    Clear(RequestView, Vec<RecordId>),
+    Clear(RequestView, Vec<(RecordId, MergeState)>),
     Push(Attempt),
     /// The push has landed. If it added to the holds, a read must show that it won.
     Confirm(Attempt, Landing),

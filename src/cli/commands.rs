@@ -37,7 +37,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
             let found = ops::conflicts::conflicts(context, offline)?;
             out.show(&found, text::conflicts::conflicts)?;
             Ok(text::conflicts::hint(&found).map_or(0, |hint| {
-                out.hint(hint);
+                out.hint(&hint);
                 Code::Overlap.exit()
             }))
         }

@@ -37,3 +37,7 @@ pub use self::ssh::ConnectionSharing;
 pub use self::trust::{TrustedClone, top_of};
 pub use self::url::Location;
 pub use self::worktree::Index;
+
+mod work;
+pub use self::status::Uncommitted;
+pub use self::work::{Current, blob_id};

@@ -14,6 +14,7 @@ use crate::claim::data::holder::Holder;
 use crate::claim::data::land_message::LandMessage;
 use crate::claim::data::lease::{LONGEST, Lease, parse_duration};
 use crate::claim::data::record::is_tracker_key;
+use crate::claim::data::targets::{TargetNames, matches_globs};
 use crate::error::{Code, Error, Result};
 use crate::git::{Config, ConnectionSharing, Remote, Repo};
 
@@ -63,6 +64,7 @@ pub struct Settings {
     pub keys: Setting<Vec<String>>,
     /// Set where the team does not merge into the remote's own default branch.
     pub default_branch: Setting<Option<String>>,
+    targets: Setting<Vec<String>>,
     pub lease: Setting<TimeDelta>,
     pub overlap: Setting<OverlapPolicy>,
     pub footprints: Setting<Enforcement>,
@@ -118,6 +120,9 @@ impl Settings {
             ),
             default_branch: from.one(&key("abcd.defaultBranch", Team, None, "the name of a branch"), |name| {
                 text(name).filter(|name| is_branch_name(name))
+            }),
+            targets: from.list(&key("abcd.targets", Team, None, "a pattern"), &[' ', '\t', ','], |pattern| {
+                text(pattern).filter(|pattern| pattern != "!")
             }),
             lease: from.value(&key("abcd.lease", Team, Some("2h"), "a time from 1m to 24h"), |text| {
                 Some(Lease::parse(text).ok()?.length(None))
@@ -225,13 +230,12 @@ impl Settings {
         self.keys.get().unwrap_or_default()
     }
 
-    /// The last pattern that matches decides, and one that starts with `!` says no.
     pub fn allows_rewrite(&self, branch: &str) -> bool {
-        let matches = |pattern: &&String| {
-            let glob = pattern.trim_start_matches('!').trim_start_matches("refs/heads/");
-            gix_glob::wildmatch(glob.into(), branch.into(), gix_glob::wildmatch::Mode::empty())
-        };
-        self.allow_rewrite.0.iter().flatten().rfind(matches).is_some_and(|pattern| !pattern.starts_with('!'))
+        self.allow_rewrite.0.as_ref().is_ok_and(|globs| matches_globs(globs, branch))
+    }
+
+    pub fn targets(&self) -> Result<TargetNames> {
+        self.targets.get().map(TargetNames)
     }
 
     pub fn allows_any_rewrite(&self) -> bool {

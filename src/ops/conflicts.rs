@@ -64,6 +64,9 @@ pub struct Other {
     pub conflicts: Vec<String>,
     /// The files that both change, and that merge.
     pub clean: Vec<String>,
+    /// Whether this is the work's target, and that is not the default branch.
+    #[serde(skip)]
+    pub is_other_target: bool,
 }
 
 impl Other {
@@ -82,7 +85,17 @@ impl Other {
             None if conflicts.is_empty() => Finding::Clean,
             None => Finding::Conflict,
         };
-        Self { kind, reservation: None, branch: None, worktree: None, result, why_unknown, conflicts, clean }
+        Self {
+            kind,
+            reservation: None,
+            branch: None,
+            worktree: None,
+            result,
+            why_unknown,
+            conflicts,
+            clean,
+            is_other_target: false,
+        }
     }
 }
 
@@ -117,8 +130,11 @@ pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
         against.push(Other { reservation: Some(Row::new(tip.clone(), &wording)), ..other });
     }
 
-    let branch = DefaultBranch::name_in(checkout)?;
-    against.push(Other { branch, ..Other::new(OtherKind::DefaultBranch, merger.against_default_branch()?) });
+    let target =
+        snapshot.branch.target(&snapshot.merges)?.and_then(|target| snapshot.merges.name_unless_default(target));
+    let is_other_target = target.is_some();
+    let branch = target.or(DefaultBranch::name_in(checkout)?);
+    against.push(Other { branch, is_other_target, ..Other::new(OtherKind::DefaultBranch, merger.against_target()?) });
     against.sort_by_key(|other| other.result);
     Ok(Conflicts { against, view: Age::of(checkout)? })
 }

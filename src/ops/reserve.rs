@@ -3,22 +3,28 @@
 //! It takes three steps. First the record is chosen, which may fetch. Then, under that record's lock, the pure rules in
 //! `claim/rules/reserve.rs` plan a request. Last, the transaction pushes it, and the copy's notes are saved.
 
+use std::fs::File;
+use std::io::Read;
+
 use super::context::Context;
 use super::input::{self, ReserveArgs};
 use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::act::Session;
+use crate::claim::data::content::is_binary;
+use crate::claim::data::overlap::overlaps;
 use crate::claim::data::path::{RepoPath, common, uncovered};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
+use crate::claim::data::shared::SharedFiles;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::refusal::Refusal;
 use crate::claim::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePlan};
 use crate::error::{Code, Error, Result};
 use crate::report::{Event, no_footprint};
 use crate::view::Scope;
-use crate::work::{Changed, RecordLock, Snapshot};
+use crate::work::{Changed, MergeCheck, Naming, RecordLock, Snapshot};
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
 pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) -> Result<Acts> {
@@ -149,10 +155,10 @@ impl<'s, 'a> Reserver<'s, 'a> {
                 session.tell(Event::Unprotected(outcome.growth.unprotected.clone()));
             }
             // The reservation has been won, and a failure to check this must not hide that.
-            let behind = branch.behind(&outcome.added).unwrap_or_default();
-            if !behind.is_empty() {
-                session.tell(Event::Behind(behind));
+            if let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
+                session.tell(Event::Behind(target, paths));
             }
+            let _ = warn_of_unmergeable_files(session, outcome);
         }
         for (path, why) in changed.rejected.into_iter().filter(|_| self.options.changed) {
             session.tell(Event::Skipped(path, why));
@@ -187,6 +193,12 @@ impl<'s, 'a> Reserver<'s, 'a> {
             pushed_as: branch.work_branch(view)?,
             stacked: self.stacked()?,
             changed,
+            stashed: if self.options.needs_changes() {
+                Changed::of(branch.stashed(&self.snapshot.merges)?).paths
+            } else {
+                Vec::new()
+            },
+            is_amid_operation: checkout.repo.is_amid_operation(),
             continues: own.is_some(),
             own_claim: tip.and_then(|tip| viewer.may_take(tip)),
             stored,
@@ -227,4 +239,28 @@ fn changes_given_up(session: &Session<'_>, outcome: &Outcome) -> Result<Vec<Repo
     }
     let changed = Changed::of(session.snapshot(Scope::All(&[]))?.changed_paths()?).paths;
     Ok(uncovered(&common(&changed, &outcome.dropped), &outcome.claim.footprint))
+}
+
+/// Warns if a newly reserved file is shared with somebody else, although git cannot merge two changes to it.
+fn warn_of_unmergeable_files(session: &Session<'_>, outcome: &Outcome) -> Result<()> {
+    let checkout = session.checkout();
+    let shared = checkout.shared_among(&outcome.added)?;
+    let has_binary_content = |path: &str| {
+        let mut start = Vec::new();
+        let file = Some(checkout.top.join(path)).filter(|file| file.is_file()).and_then(|file| File::open(file).ok());
+        file.is_some_and(|file| file.take(8000).read_to_end(&mut start).is_ok()) && is_binary(&start)
+    };
+    let added = outcome.added.iter().map(RepoPath::as_str);
+    let files = Vec::from_iter(
+        added.filter(|path| shared.contains(path) && (shared.is_unmergeable(path) || has_binary_content(path))),
+    );
+    if files.is_empty() {
+        return Ok(());
+    }
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?;
+    let found = overlaps(&SharedFiles::default(), snapshot.held().filter(|tip| !snapshot.is_held_here(tip)), &files);
+    if !found.is_empty() {
+        session.tell(Event::SharedButUnmergeable(found, session.wording()));
+    }
+    Ok(())
 }

@@ -63,6 +63,9 @@ struct RowFields<'a> {
     commit: ObjectId,
     #[serde(flatten)]
     details: DetailFields,
+    /// Whether a merge has freed some of its paths. The footprint then has only the rest.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    partly_merged: bool,
     /// The branch on which a lapsed hold has left work.
     #[serde(skip_serializing_if = "Option::is_none")]
     unmerged_branch: Option<&'a str>,
@@ -75,6 +78,9 @@ pub struct DetailFields {
     branch: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     on_fork: Option<bool>,
+    /// The branch that the work is for, unless that is the default branch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -90,6 +96,7 @@ impl DetailFields {
         claim.map_or_else(Self::default, |Claim { details, .. }| Self {
             branch: details.branch.as_ref().map(|branch| branch.name.clone()),
             on_fork: details.branch.as_ref().map(|branch| branch.is_on_fork),
+            target: details.target.clone(),
             note: details.note.clone(),
             folded: details.folded.clone(),
             overlaps: details.allowed_overlaps.clone(),
@@ -172,6 +179,7 @@ impl Serialize for Row {
             unreadable: tip.content.as_ref().err().map(ToString::to_string),
             commit: tip.commit,
             details: DetailFields::of(tip.claim()),
+            partly_merged: tip.is_partly_merged(),
             unmerged_branch: tip.left_unmerged(wording.now),
         };
         fields.serialize(serializer)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use chrono::TimeDelta;
 
-use super::wording::{MOST_LISTED, Wording, headline};
+use super::wording::{MOST_LISTED, Wording, headline, target_words};
 use crate::claim::data::closing::Closing;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
@@ -66,8 +66,10 @@ pub enum Event {
     DroppedChanges(Vec<RepoPath>),
     /// Changed paths that there was no room for.
     Unprotected(Vec<RepoPath>),
-    /// Reserved paths that the default branch has changed since the work left it.
-    Behind(Vec<RepoPath>),
+    /// The work's target has changed these reserved paths since the work left it. `None` is the default branch.
+    Behind(Option<String>, Vec<RepoPath>),
+    /// Somebody else has reserved shared files too, and git cannot merge two changes to those.
+    SharedButUnmergeable(Vec<Overlap>, Wording),
     /// A lapsed hold, some of whose record or paths have been taken.
     LeftUnmerged(Box<Reservation>, Wording),
     /// The overlaps that an act was allowed.
@@ -204,7 +206,8 @@ impl Event {
             Self::Unprotected(_) => {
                 Some("name directories with --add, or split the work over several branches".to_owned())
             }
-            Self::Behind(_) => Some("pull the default branch first, by a merge or a rebase".to_owned()),
+            Self::Behind(target, _) => Some(format!("pull {} first, by a merge or a rebase", target_words(target.as_deref()))),
+            Self::SharedButUnmergeable(..) => Some("agree with them who changes it first; to refuse the second person, mark it `-abcd-shared` in .gitattributes".to_owned()),
             Self::LeftUnmerged(..) => Some("look at that branch, or ask them, before you do the work again".to_owned()),
             Self::Overlapping(..) => Some(
                 "their board shows it after their next fetch; `git abcd conflicts` tries the merge at any time"
@@ -257,10 +260,17 @@ impl Event {
             Self::Unprotected(paths) => {
                 (Warning, format!("there was no room in the reservation for {}", some_of(paths, MOST_LISTED)))
             }
-            Self::Behind(paths) => (
+            Self::Behind(target, paths) => (
                 Warning,
-                format!("the default branch has changed {} since this work left it", some_of(paths, MOST_LISTED)),
+                format!(
+                    "{} has changed {} since this work left it",
+                    target_words(target.as_deref()),
+                    some_of(paths, MOST_LISTED)
+                ),
             ),
+            Self::SharedButUnmergeable(found, wording) => {
+                (Warning, format!("git cannot merge this shared file as text: {}", wording.overlaps(found)))
+            }
             Self::LeftUnmerged(tip, wording) => {
                 let branch = quoted(tip.left_unmerged(wording.now).unwrap_or_default());
                 (

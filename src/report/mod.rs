@@ -8,4 +8,6 @@ mod wording;
 pub use self::event::{Awaits, Event, Sink, Tone, to_release};
 pub use self::refusal::{no_footprint, too_large};
 pub use self::safe_text::{ErrorDocument, redact, safe};
-pub use self::wording::{Audience, LACKS_OBJECTS, MOST_LISTED, Wording, about, age, branch_words, headline};
+pub use self::wording::{
+    Audience, LACKS_OBJECTS, MOST_LISTED, Wording, about, age, branch_words, headline, target_words,
+};

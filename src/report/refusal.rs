@@ -91,7 +91,7 @@ impl Wording {
             ),
             Refusal::Merged(record) | Refusal::Ended(record) => Error::new(
                 Code::Finished,
-                format!("{record} is released: its work has been merged into {remote}'s default branch"),
+                format!("{record} is released: its work has been merged"),
                 "if there is more to do, `git abcd reserve` starts a new hold from what is unmerged",
             ),
             Refusal::Conflict(Conflict::Cap { cap, holds }) if matches!(verb, Verb::HandTo(..)) => Error::new(

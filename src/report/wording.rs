@@ -247,3 +247,8 @@ pub fn about(tip: &Reservation) -> String {
 pub fn branch_words(branch: &WorkBranch) -> String {
     format!("{}{}", quoted(&branch.name), if branch.is_on_fork { " in a fork" } else { "" })
 }
+
+/// Names a target branch. `None` stands for the default branch.
+pub fn target_words(name: Option<&str>) -> String {
+    name.map_or_else(|| "the default branch".to_owned(), quoted)
+}

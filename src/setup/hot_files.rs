@@ -1,4 +1,4 @@
-//! The few files that most changes touch, and the attribute lines that would share them.
+//! The changelogs and lock files that most changes touch, and the attribute lines that would share them.
 
 use std::collections::BTreeMap;
 
@@ -21,32 +21,57 @@ pub struct HotFiles {
 }
 
 impl HotFiles {
+    /// Finds the files that are worth sharing. A busy source file is never one: it needs protection most of all.
     pub fn find(checkout: &Checkout) -> Result<Self> {
-        let (repo, trees, default_branch) =
-            (&checkout.repo, Trees::new(&checkout.repo), DefaultBranch::require(checkout)?);
-        let (mut counts, mut changes, mut newer) =
-            (BTreeMap::<String, usize>::new(), 0, repo.commit(default_branch.commit)?);
+        let repo = &checkout.repo;
+        let trees = Trees::new(repo);
+        let default_branch = DefaultBranch::require(checkout)?;
+        let mut counts = BTreeMap::<String, usize>::new();
+        let mut changes = 0;
+        let mut newer = repo.commit(default_branch.commit)?;
         // A shallow or a treeless clone has less to read.
         while let Some(commit) = newer.filter(|_| changes < CHANGES_READ)
-            && let Some(parent) = commit.parents.first().map(|&id| repo.commit(id)).transpose()?.flatten()
+            && let Some(&parent) = commit.parents.first()
+            && let Some(parent) = repo.commit(parent)?
             && let Ok(changed) = trees.changed(parent.tree, commit.tree)
         {
-            changed.into_iter().for_each(|path| *counts.entry(path).or_default() += 1);
-            (changes, newer) = (changes + 1, Some(parent));
+            for path in changed.into_iter().filter(|path| is_bookkeeping(path)) {
+                *counts.entry(path).or_default() += 1;
+            }
+            changes += 1;
+            newer = Some(parent);
         }
         counts.retain(|_, count| *count >= FEWEST_CHANGES.max(changes.div_ceil(10)));
         let shared = checkout.shared_among(counts.keys())?;
-        counts.retain(|path, _| {
-            !shared.contains(path)
-                && !shared.is_exclusive(path)
-                && matches!(trees.at(default_branch.tree, path), Ok(Some(_)))
-        });
+        let exists = |path: &str| matches!(trees.at(default_branch.tree, path), Ok(Some(_)));
+        counts.retain(|path, _| !shared.contains(path) && !shared.is_exclusive(path) && exists(path));
         let mut files =
             Vec::from_iter(counts.into_iter().filter_map(|(path, count)| Some((RepoPath::parse(&path).ok()?, count))));
         files.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         files.truncate(MOST_NAMED);
         Ok(Self { changes, files })
     }
+}
+
+/// Whether a file is one that everybody appends to or regenerates, such as a changelog or a lock file.
+fn is_bookkeeping(path: &str) -> bool {
+    const LISTS: [&str; 9] = [
+        "changelog",
+        "changes",
+        "history",
+        "news",
+        "releases",
+        "release-notes",
+        "release_notes",
+        "authors",
+        "contributors",
+    ];
+    const LOCK_ENDINGS: [&str; 8] =
+        [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", "shrinkwrap.json", "go.sum"];
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, "txt"));
+    let is_list = LISTS.contains(&stem) && ["md", "txt", "rst", "adoc"].contains(&extension);
+    is_list || LOCK_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// The line of the root `.gitattributes` that shares just this file.

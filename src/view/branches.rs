@@ -88,12 +88,45 @@ impl<'a> RemoteBranches<'a> {
         Ok(by_record.get(&claim.record).cloned().unwrap_or_default())
     }
 
+    /// Returns the last commit that was seen of a branch, even if it has been deleted since.
+    pub fn tip(&self, name: &str) -> Result<Option<ObjectId>> {
+        let (tracking, seen) = self.state(name)?;
+        Ok(seen.and_then(|seen| seen.commit).or(tracking))
+    }
+
+    /// Lists the target branches that this clone has seen. The default branch is among them only if its name matches.
+    pub fn target_names(&self) -> Result<BTreeSet<String>> {
+        let targets = self.checkout.settings()?.targets()?;
+        let tracking = self.remote.tracking("");
+        let mut names = BTreeSet::from_iter(
+            self.all_seen().keys().filter_map(|full| full.strip_prefix(&tracking)).map(str::to_owned),
+        );
+        for prefix in targets.prefixes() {
+            names.extend(
+                self.checkout
+                    .repo
+                    .refs(&format!("{tracking}{prefix}"))?
+                    .into_iter()
+                    .map(|(rest, _)| format!("{prefix}{rest}")),
+            );
+        }
+        names.retain(|name| targets.matches(name) && is_branch_name(name) && !name.starts_with(Remote::PREFIX));
+        Ok(names)
+    }
+
+    /// Lists the targets other than the default branch that a reservation's work could have been merged into.
+    pub(super) fn other_targets_for(&self, claim: &Claim) -> Result<BTreeSet<String>> {
+        let mut names = self.target_names()?;
+        let targets = self.checkout.settings()?.targets()?;
+        names.extend(claim.details.target.clone().filter(|name| targets.matches(name)));
+        let default = super::DefaultBranch::name_in(self.checkout)?;
+        names.retain(|name| Some(name) != default.as_ref());
+        Ok(names)
+    }
+
     /// The last that was seen of each of those, even if it has been deleted since.
     pub fn tips_for(&self, claim: &Claim, id_rules: &IdRules) -> Result<Vec<BranchTip>> {
-        let tip = |name: String| {
-            let (tracking, seen) = self.state(&name)?;
-            Ok(seen.and_then(|seen| seen.commit).or(tracking).map(|commit| BranchTip { name, commit }))
-        };
+        let tip = |name: String| Ok(self.tip(&name)?.map(|commit| BranchTip { name, commit }));
         self.names_for(claim, id_rules)?.into_iter().filter_map(|name| tip(name).transpose()).collect()
     }
 
@@ -118,6 +151,7 @@ impl Fetcher<'_> {
         let mut names = BTreeSet::new();
         for claim in claims {
             names.extend(published.names_for(claim, id_rules)?);
+            names.extend(published.other_targets_for(claim)?);
         }
         if search && claims.iter().any(|claim| claim.details.branch.is_none()) {
             let is_wanted = |name: &String| {

@@ -51,7 +51,9 @@ impl Checkout {
             }
         }
         for record in view.closings.keys() {
-            view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = true);
+            // Where a reservation records its work, closing words are only evidence of a merge, and some work may be left.
+            let records_work = |tip: &Reservation| tip.claim().is_some_and(|claim| claim.details.work.is_some());
+            view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = !records_work(tip));
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ use crate::claim::data::id_rules::IdRules;
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::{RepoPath, uncovered};
 use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::view::View;
 use crate::claim::rules::merged::{
     Attribution, EvidencePath, HistoryFacts, NewCommit, WorkBranchFacts, unmerged_branch,
 };
@@ -34,13 +35,17 @@ impl Merges<'_> {
     /// Whether `target` has changed anything that the reservation may be for. This is quick, and errs towards yes.
     pub(super) fn may_have_taken(&self, target: &Target<'_>, tip: &Reservation) -> bool {
         let Some(claim) = tip.open_claim() else { return false };
-        let base_tree = claim.details.base.and_then(|base| target.tree_of(base).ok());
+        let is_own_target = self.target_of(claim).is_some_and(|own| own.name == target.name);
+        let base_tree = claim.details.base.filter(|_| is_own_target).and_then(|base| target.tree_of(base).ok());
         let Some(before) = base_tree.or_else(|| target.tree_at(self.began(tip).ok()?).ok()?) else { return true };
         if before == target.tree {
             return false;
         }
         let differs = |path: &RepoPath| self.trees.differ_at(before, target.tree, path.as_str()).unwrap_or(true);
         if claim.footprint.is_empty() || claim.footprint.iter().any(differs) {
+            return true;
+        }
+        if claim.details.work.as_ref().is_some_and(|work| work.elsewhere.is_some()) {
             return true;
         }
         // Work that was merged under its branch's name need not have touched any reserved path.
@@ -77,20 +82,19 @@ impl Merges<'_> {
         target: &Target<'_>,
         tip: &Reservation,
         claim: &Claim,
-        id_rules: &IdRules,
+        view: &View,
         now: Time,
     ) -> Result<MergeState> {
-        let branches = self.branch_facts(target, claim, id_rules)?;
+        let branches = self.branch_facts(target, claim, &view.id_rules)?;
         // This is the usual case, and the rule would need none of the other facts for it.
         if let Some(branch) = unmerged_branch(&branches) {
             return Ok(MergeState::Unmerged(branch.name.as_str().into()));
         }
-        let writer = self.checkout.repo.authored_commit(tip.commit)?.map(|(_, author)| author).unwrap_or_default();
-        let attribution = Attribution { claim, id_rules, writer, target: &target.name };
+        let attribution = self.attribution(target, tip, claim, view)?;
         let since = self.since(target, tip, claim)?;
         let mut commits = Vec::new();
         let mut candidates = Vec::from_iter(branches.iter().map(|branch| branch.tip));
-        for commit in since.commits {
+        for commit in since.commits.into_iter().filter(|commit| self.can_count(&attribution, commit)) {
             let may_be_the_work = attribution.is_holders(&commit) || attribution.names_own_branch(&commit);
             let changed = if may_be_the_work { target.changes(&commit)? } else { Files::default() };
             let brought =
@@ -107,6 +111,34 @@ impl Merges<'_> {
         let incomplete = self.incomplete(target, claim, &candidates)?;
         Ok(HistoryFacts { attribution, commits, is_since_base: since.is_from_base, branches, paths, incomplete }
             .judge(now))
+    }
+
+    pub(super) fn attribution<'t>(
+        &self,
+        target: &'t Target<'_>,
+        tip: &Reservation,
+        claim: &'t Claim,
+        view: &'t View,
+    ) -> Result<Attribution<'t>> {
+        let repo = &self.checkout.repo;
+        // A rival who takes merged paths out of a reservation writes its tip, but leaves the time of the claim alone.
+        let mut written_by_holder = tip.commit;
+        if tip.is_partly_merged() {
+            let same_claim = history::ancestors(repo, tip).flatten().take_while(|earlier| earlier.term() == claim.term);
+            written_by_holder = same_claim.last().map_or(tip.commit, |earlier| earlier.commit);
+        }
+        let writer = repo.authored_commit(written_by_holder)?.map(|(_, author)| author).unwrap_or_default();
+        let closed_by = view.closings.get(&claim.record).map(|closing| closing.commit);
+        Ok(Attribution { claim, id_rules: &view.id_rules, writer, target: &target.name, closed_by })
+    }
+
+    /// Whether a commit on the attribution's target can be a merge of the work at all.
+    pub(super) fn can_count(&self, attribution: &Attribution<'_>, commit: &TargetCommit) -> bool {
+        let is_expected = [self.default_target(), self.target_of(attribution.claim)]
+            .into_iter()
+            .flatten()
+            .any(|target| target.name == attribution.target);
+        is_expected || attribution.is_deliberate_merge(commit)
     }
 
     fn branch_facts(&self, target: &Target<'_>, claim: &Claim, id_rules: &IdRules) -> Result<Vec<WorkBranchFacts>> {

@@ -16,11 +16,13 @@ mod target;
 mod timeline;
 mod trees;
 mod turn;
+mod work_facts;
 
 pub use self::default_branch::DefaultBranch;
 pub use self::fetcher::Fetcher;
 pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::Merges;
 pub use self::read::{Scope, holds_around};
+pub use self::target::Target;
 pub use self::trees::Trees;
 pub use self::turn::Turn;

@@ -22,6 +22,7 @@ const OTHER_TRIALS: usize = 12;
 pub struct Target<'a> {
     repo: &'a Repo,
     pub name: String,
+    pub commit: ObjectId,
     pub tree: ObjectId,
     trees: Rc<Trees<'a>>,
     pub(super) timeline: RefCell<Timeline<'a>>,
@@ -36,6 +37,7 @@ impl<'a> Target<'a> {
         Ok(Self {
             repo,
             name,
+            commit,
             tree: trees.of(commit)?,
             trees,
             timeline: RefCell::new(Timeline::new(repo, commit)?),
@@ -95,7 +97,7 @@ impl<'a> Target<'a> {
     }
 
     /// The commits of `tip` that the target lacks, and the newest that the two share.
-    fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
+    pub(super) fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
         let mut timeline = self.timeline.borrow_mut();
         let (mut own, mut shared, mut seen, mut pending) = (Vec::new(), Vec::new(), HashSet::from([tip]), vec![tip]);
         while let Some(id) = pending.pop().filter(|_| own.len() < BRANCH_LIMIT) {

@@ -9,19 +9,20 @@ use crate::claim::data::history::TargetCommit;
 use crate::claim::data::merge_message::{merged_branch, reverted_commits};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::object::ObjectId;
+use crate::object::{Authorship, ObjectId};
 use crate::text::Time;
 
 /// Reads one commit. Returns `None` if this clone lacks it.
 pub fn read_commit(repo: &Repo, id: ObjectId) -> Result<Option<Rc<TargetCommit>>> {
     const LONGEST_SUBJECT: usize = 1000;
-    let Some((commit, author)) = repo.authored_commit(id)? else { return Ok(None) };
+    let Some((commit, Authorship { author, committer })) = repo.commit_with_authorship(id)? else { return Ok(None) };
     let message = String::from_utf8_lossy(&commit.message);
     Ok(Some(Rc::new(TargetCommit {
         id,
         tree: commit.tree,
         at: commit.committed_at.unwrap_or_default(),
         author,
+        committer,
         subject: message.lines().next().unwrap_or_default().chars().take(LONGEST_SUBJECT).collect(),
         reverts: reverted_commits(&message),
         parents: commit.parents,

@@ -1,5 +1,7 @@
 //! The branch that is being worked on, where it is pushed, and which record is its own.
 
+use std::rc::Rc;
+
 use chrono::Utc;
 use once_cell::unsync::OnceCell;
 
@@ -13,7 +15,7 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::claim::data::work_file::WorkFile;
 use crate::error::{Code, Error, Result};
-use crate::git::Remote;
+use crate::git::{Remote, Uncommitted};
 use crate::local::{Checkout, LANES};
 use crate::object::ObjectId;
 use crate::text::Time;
@@ -23,18 +25,51 @@ use crate::view::DefaultBranch;
 #[derive(Clone)]
 pub struct CurrentBranch<'a> {
     pub checkout: &'a Checkout,
-    /// `None` on the default branch, and on a detached HEAD.
+    /// The branch that the work is on. It is `None` on a target branch, and on a detached HEAD.
     pub branch: Option<String>,
+    /// The target branch that is checked out, if one is.
+    pub on_target: Option<String>,
     /// The record of the lane that this worktree is.
     pub lane: Option<RecordId>,
+    /// The uncommitted work. One command asks several times, and `git status` is slow in a large work tree.
+    pub(super) status: Rc<OnceCell<Vec<Uncommitted>>>,
+}
+
+/// Whether a local branch stands for one of the remote's target branches. A branch that only has a target's name, such
+/// as a new `release/2.0`, is ordinary work: before it is pushed, and afterwards too if it was reserved.
+fn is_target(checkout: &Checkout, name: &str) -> Result<bool> {
+    if DefaultBranch::name_in(checkout)?.as_deref() == Some(name) {
+        return Ok(true);
+    }
+    if !checkout.settings()?.targets()?.matches(name)
+        || checkout.repo.resolve(&checkout.remote()?.tracking(name))?.is_none()
+    {
+        return Ok(false);
+    }
+    let state = &checkout.state;
+    let is_for_it = |record: &RecordId| {
+        state.work_file(record).is_ok_and(|file| file.is_some_and(|file| file.branch.as_deref() == Some(name)))
+    };
+    Ok(!state.records_with_work_files().iter().any(is_for_it))
 }
 
 impl<'a> CurrentBranch<'a> {
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
-        let default = DefaultBranch::name_in(checkout)?;
-        let branch = checkout.repo.working_branch()?.filter(|branch| Some(branch) != default.as_ref());
+        let mut branch = checkout.repo.working_branch()?;
+        let mut on_target = None;
+        if let Some(name) = &branch
+            && is_target(checkout, name)?
+        {
+            on_target = branch.take();
+        }
         let name = checkout.repo.git_dir.file_name().filter(|_| checkout.top != checkout.state.top());
-        Ok(Self { checkout, branch, lane: name.and_then(|name| RecordId::of_lane(name.to_str()?)) })
+        Ok(Self {
+            checkout,
+            branch,
+            on_target,
+            status: Rc::default(),
+            lane: name.and_then(|name| RecordId::of_lane(name.to_str()?)),
+        })
     }
 
     /// The same worktree, with the branch that `record` was reserved for.
@@ -42,7 +77,7 @@ impl<'a> CurrentBranch<'a> {
         let stored = self.checkout.state.work_file(record)?.and_then(|file| file.branch);
         let branch =
             stored.filter(|branch| self.checkout.repo.resolve(&Remote::head(branch)).is_ok_and(|tip| tip.is_some()));
-        Ok(Self { checkout: self.checkout, branch: branch.or(self.branch.clone()), lane: self.lane.clone() })
+        Ok(Self { branch: branch.or(self.branch.clone()), ..self.clone() })
     }
 
     /// The work's newest commit. During a rebase or a bisect that is not HEAD.
@@ -57,8 +92,9 @@ impl<'a> CurrentBranch<'a> {
         let config = repo.config()?;
         let key = |name| config.get(&format!("branch.{branch}.{name}"));
         let has = |remote: &Remote| repo.resolve(&remote.tracking(branch)).is_ok_and(|tip| tip.is_some());
-        // A branch that was started from the default branch, or from somebody's work, tracks it and is not pushed to it.
+        // A branch that was started from a target, or from somebody's work, tracks it and is not pushed to it.
         let default = DefaultBranch::name_in(self.checkout)?;
+        let targets = self.checkout.settings()?.targets()?;
         let copy = self.checkout.state.copy_key()?;
         let is_anothers = |name: &str| {
             let is_theirs = |claim: &Claim| claim.details.branch.as_ref().is_some_and(|theirs| theirs.name == name);
@@ -72,9 +108,9 @@ impl<'a> CurrentBranch<'a> {
                     .filter_map(Reservation::open_claim)
                     .any(|claim| is_theirs(claim) && is_also_here(claim))
         };
-        let upstream = key("merge")
-            .and_then(|merge| merge.strip_prefix("refs/heads/"))
-            .filter(|name| Some(*name) != default.as_deref() && !is_anothers(name));
+        let upstream = key("merge").and_then(|merge| merge.strip_prefix("refs/heads/")).filter(|name| {
+            Some(*name) != default.as_deref() && (name == branch || !targets.matches(name)) && !is_anothers(name)
+        });
         let tracked = key("remote").filter(|remote| *remote != "." && upstream.is_some());
         let stated = key("pushremote").or(config.get("remote.pushdefault")).or(tracked);
         let remote = match stated.and_then(|name| Remote::named(name).ok()) {
@@ -137,7 +173,7 @@ impl<'a> CurrentBranch<'a> {
         let wip = match &self.branch {
             Some(branch) => wip_id(branch, viewer.holder.as_ref().map_or("", Holder::as_str)),
             None => wip_id(
-                &DefaultBranch::name_in(self.checkout)?.unwrap_or_default(),
+                &self.on_target.clone().or(DefaultBranch::name_in(self.checkout)?).unwrap_or_default(),
                 viewer.copy.as_ref().map_or("", CopyKey::stored_form),
             ),
         };
@@ -201,7 +237,11 @@ impl<'a> CurrentBranch<'a> {
                 (None, Some(_)) => !file.found.is_empty(),
                 (Some(theirs), Some(ours)) if theirs != ours => {
                     let tips = repo.resolve(&Remote::head(theirs))?.zip(self.tip()?);
-                    match (tips.map(|(a, b)| repo.merge_base(a, b)).transpose()?.flatten(), view.default_tip) {
+                    let base = other
+                        .claim()
+                        .filter(|claim| claim.details.target.is_some())
+                        .and_then(|claim| claim.details.base);
+                    match (tips.map(|(a, b)| repo.merge_base(a, b)).transpose()?.flatten(), base.or(view.default_tip)) {
                         (Some(shared), Some(default)) => !repo.is_ancestor(shared, default)?,
                         _ => false,
                     }

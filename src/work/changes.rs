@@ -3,16 +3,18 @@
 use std::collections::HashSet;
 
 use super::branch::CurrentBranch;
+use crate::claim::data::litter::is_litter;
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::view::View;
 use crate::claim::rules::plan::Progress;
 use crate::error::Result;
+use crate::git::Uncommitted;
 use crate::local::identity::author;
 use crate::object::ObjectId;
 use crate::text::Time;
-use crate::view::{DefaultBranch, Merges, Trees};
+use crate::view::{Merges, Target};
 
 /// The most commits of a branch that are tried for having been squashed in.
 const SQUASHED_LIMIT: usize = 50;
@@ -41,10 +43,22 @@ impl Changed {
     }
 }
 
+/// The commits that are one piece of work's own: not merged in any way, and not another holder's.
+#[derive(Default)]
+pub(super) struct OwnCommits {
+    /// The commits, newest first.
+    pub ids: Vec<ObjectId>,
+    /// The tree that they build on, where the clone can tell.
+    pub start: Option<ObjectId>,
+    /// The files that they change, without those that they change and then change back.
+    pub files: Vec<String>,
+}
+
 impl CurrentBranch<'_> {
-    /// Every path that the work has changed: committed, staged, unsaved or untracked.
+    /// Lists every path that the work has changed: committed, staged, edited or untracked.
     pub fn changed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
-        let mut paths = [self.unsaved()?, self.committed(view, viewer, merges)?].concat();
+        let mut paths = self.committed(view, viewer, merges)?;
+        paths.extend(self.uncommitted()?.iter().map(Uncommitted::path));
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
@@ -55,96 +69,201 @@ impl CurrentBranch<'_> {
         Ok(self.branch.is_none() || self.checkout.repo.working_branch()? == self.branch)
     }
 
-    fn unsaved(&self) -> Result<Vec<String>> {
-        let repo = &self.checkout.repo;
+    /// Lists the uncommitted changes that are work. Litter is not, nor another worktree of the clone inside this one, nor
+    /// what a merge in progress takes unchanged from the other side.
+    pub(super) fn uncommitted(&self) -> Result<&[Uncommitted]> {
         if !self.is_checked_out()? {
-            return Ok(Vec::new());
+            return Ok(&[]);
         }
-        repo.unless_merged_in(repo.uncommitted_paths()?, true)
+        let read = || -> Result<Vec<Uncommitted>> {
+            let repo = &self.checkout.repo;
+            let mut changes = repo.uncommitted()?;
+            let own: HashSet<String> =
+                repo.unless_merged_in(changes.iter().map(Uncommitted::path).collect(), true)?.into_iter().collect();
+            changes.retain(|change| {
+                let path = change.path();
+                let on_disk = self.checkout.top.join(&path);
+                let is_empty = || on_disk.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
+                let is_worktree = || path.ends_with('/') && repo.is_used_in(&on_disk);
+                own.contains(&path) && !(change.is_untracked() && (is_litter(&path, is_empty()) || is_worktree()))
+            });
+            Ok(changes)
+        };
+        Ok(self.status.get_or_try_init(read)?)
     }
 
-    /// The paths in the commits that are this work's own: not yet merged in any way, and not another holder's.
-    pub fn committed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
+    /// Lists the paths that the stashes made on this branch change.
+    pub fn stashed(&self, merges: &Merges<'_>) -> Result<Vec<String>> {
         let repo = &self.checkout.repo;
-        let Some(tip) = self.tip()?.filter(|&tip| Some(tip) != view.default_tip) else { return Ok(Vec::new()) };
-        let Some(default) = view.default_tip else {
-            return repo.changed_by_unpublished(tip, &[]);
+        let name = self.branch.as_deref().or(self.on_target.as_deref()).unwrap_or("(no branch)");
+        let mut paths = Vec::new();
+        for id in repo.stashes_of(name)? {
+            // A stash's parents are HEAD, the index, and perhaps a commit of the untracked files alone.
+            let Some(stash) = repo.commit(id)? else { continue };
+            let Some(&head) = stash.parents.first() else { continue };
+            paths.extend(merges.trees.changed(merges.trees.of(head)?, stash.tree)?);
+            paths.extend(repo.changed_by_each(stash.parents.get(2..).unwrap_or_default())?);
+        }
+        Ok(paths)
+    }
+
+    /// Lists the paths that the work's own commits change.
+    pub fn committed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
+        Ok(self.own_commits(view, viewer, merges)?.files)
+    }
+
+    pub(super) fn own_commits(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<OwnCommits> {
+        let repo = &self.checkout.repo;
+        let Some(tip) = self.tip()? else { return Ok(OwnCommits::default()) };
+        let (Some(target), Some(default)) = (self.target(merges)?, view.default_tip) else {
+            return Ok(OwnCommits { files: repo.changed_by_unpublished(tip, &[])?, ..OwnCommits::default() });
         };
-        let mut commits = repo.commits_of(tip, &[default])?;
-        if let Some(&squashed) = commits.iter().take(SQUASHED_LIMIT).find(|&&commit| merges.has(commit)) {
-            commits = repo.commits_of(tip, &[default, squashed])?;
+        if tip == target.commit {
+            return Ok(OwnCommits { start: Some(target.tree), ..OwnCommits::default() });
         }
-        let own_name = self.work_branch(view)?.map(|branch| branch.name);
-        let mut theirs = Vec::new();
-        for claim in view
-            .reservations
-            .values()
-            .filter(|tip| !commits.is_empty() && viewer.may_take(tip).is_none())
-            .filter_map(Reservation::open_claim)
-        {
-            let tips = merges.branches.tips_for(claim, &view.id_rules)?.into_iter();
-            theirs.extend(tips.filter(|tip| Some(&tip.name) != own_name.as_ref()).map(|tip| tip.commit));
+        let mut merged = vec![target.commit, default];
+        let mut ids = repo.commits_of(tip, &merged)?;
+        let mut start = target.fork_tree(tip).ok();
+        if let Some(&squashed) = ids.iter().take(SQUASHED_LIMIT).find(|&&commit| target.has(commit)) {
+            merged.push(squashed);
+            ids = repo.commits_of(tip, &merged)?;
+            start = merges.trees.of(squashed).ok();
         }
+        let theirs = if ids.is_empty() { Vec::new() } else { self.other_peoples_tips(view, viewer, merges)? };
         if !theirs.is_empty() {
-            theirs.push(default);
-            let only_here = HashSet::<ObjectId>::from_iter(repo.commits_of(tip, &theirs)?);
+            let only_here: HashSet<ObjectId> = repo.commits_of(tip, &[theirs, merged].concat())?.into_iter().collect();
             // Their branch may be the one that was built on ours.
-            let me = author(repo.config()?).unwrap_or_default();
-            let is_mine =
-                |id: ObjectId| repo.authored_commit(id).ok().flatten().is_some_and(|(_, by)| by.resembles(&me));
-            commits.retain(|&id| only_here.contains(&id) || is_mine(id));
+            ids.retain(|&id| only_here.contains(&id) || self.is_authored_here(id));
         }
-        repo.changed_by_each(&commits)
+        let mut files = repo.changed_by_each(&ids)?;
+        if let Some(Ok(net)) = start.map(|start| merges.trees.changed(start, merges.trees.of(tip)?)) {
+            files.retain(|file| net.contains(file));
+        }
+        Ok(OwnCommits { ids, start, files })
     }
 
-    /// Those of `paths` that the default branch has changed since the work left it.
-    pub fn behind(&self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
-        let (repo, default_branch) = (&self.checkout.repo, DefaultBranch::find(self.checkout)?);
-        let tips = self.tip()?.zip(default_branch).filter(|(tip, default)| !paths.is_empty() && *tip != default.commit);
-        let Some((tip, default)) = tips else { return Ok(Vec::new()) };
-        let Some(fork) = repo.merge_base(tip, default.commit)? else { return Ok(Vec::new()) };
-        let trees = Trees::new(repo);
-        let (fork, own) = (trees.of(fork)?, trees.of(tip)?);
-        let is_behind = |path: &str| {
-            Result::Ok(trees.differ_at(fork, default.tree, path)? && trees.differ_at(own, default.tree, path)?)
+    /// Lists the tips of the branches that other people have reserved.
+    fn other_peoples_tips(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<ObjectId>> {
+        let own_name = self.work_branch(view)?.map(|branch| branch.name);
+        let others = view.reservations.values().filter(|tip| viewer.may_take(tip).is_none());
+        let mut commits = Vec::new();
+        for claim in others.filter_map(Reservation::open_claim) {
+            let tips = merges.branches.tips_for(claim, &view.id_rules)?.into_iter();
+            commits.extend(tips.filter(|tip| Some(&tip.name) != own_name.as_ref()).map(|tip| tip.commit));
+        }
+        Ok(commits)
+    }
+
+    fn is_authored_here(&self, commit: ObjectId) -> bool {
+        let repo = &self.checkout.repo;
+        let me = repo.config().ok().and_then(author).unwrap_or_default();
+        repo.authored_commit(commit).ok().flatten().is_some_and(|(_, by)| by.resembles(&me))
+    }
+
+    /// Finds the target branch that the work is for: the one that accounts for most of the commits beneath it.
+    ///
+    /// The commits that were made on this branch itself are not counted. Otherwise a release branch that somebody had
+    /// cut from the unmerged work would account for everything, and the work would seem to be merged.
+    pub fn target<'m, 'c>(&self, merges: &'m Merges<'c>) -> Result<Option<&'m Target<'c>>> {
+        let candidates = Vec::from_iter(merges.targets().filter(|target| Some(&target.name) != self.branch.as_ref()));
+        if let Some(name) = self.on_target.as_ref().filter(|_| self.branch.is_none()) {
+            return Ok(candidates.into_iter().find(|target| target.name == *name));
+        }
+        let (Some(tip), [default, _, ..]) = (self.tip()?, candidates.as_slice()) else {
+            return Ok(candidates.first().copied());
         };
-        paths
-            .iter()
-            .filter_map(|path| is_behind(path.as_str()).map(|behind| behind.then(|| path.clone())).transpose())
-            .collect()
+        let repo = &self.checkout.repo;
+        let branch = self.branch.as_deref().unwrap_or_default();
+        let upstream =
+            repo.config()?.get(&format!("branch.{branch}.merge")).map(|name| name.trim_start_matches("refs/heads/"));
+        let since_creation = repo.start_of_branch(branch).map(|start| repo.commits_of(tip, &[start])).transpose()?;
+        let made_here: HashSet<ObjectId> =
+            since_creation.into_iter().flatten().filter(|&id| self.is_authored_here(id)).collect();
+        let beneath = |target: &Target<'_>| -> Result<usize> {
+            Ok(repo
+                .commits_of(tip, &[target.commit, default.commit])?
+                .iter()
+                .filter(|id| !made_here.contains(id))
+                .count())
+        };
+        let unexplained = beneath(default)?;
+        let mut best = (unexplained, upstream != Some(&default.name), *default);
+        for &target in &candidates[1..] {
+            let is_upstream = upstream == Some(&target.name);
+            if unexplained > 0 || is_upstream {
+                let left = beneath(target)?;
+                if (left, !is_upstream) < (best.0, best.1) {
+                    best = (left, !is_upstream, target);
+                }
+            }
+        }
+        Ok(Some(best.2))
     }
-}
 
-impl CurrentBranch<'_> {
+    /// Returns the name of the work's target, and those of `paths` that it has changed since the work left it.
+    pub fn behind(&self, paths: &[RepoPath]) -> Result<Option<(Option<String>, Vec<RepoPath>)>> {
+        let Some(tip) = self.tip()?.filter(|_| !paths.is_empty()) else { return Ok(None) };
+        let merges = Merges::of(self.checkout)?;
+        let Some(target) = self.target(&merges)?.filter(|target| target.commit != tip) else { return Ok(None) };
+        let Some(fork) = self.checkout.repo.merge_base(tip, target.commit)? else { return Ok(None) };
+        let trees = &merges.trees;
+        let fork_tree = trees.of(fork)?;
+        let own_tree = trees.of(tip)?;
+        let mut behind = Vec::new();
+        for path in paths {
+            if trees.differ_at(fork_tree, target.tree, path.as_str())?
+                && trees.differ_at(own_tree, target.tree, path.as_str())?
+            {
+                behind.push(path.clone());
+            }
+        }
+        Ok((!behind.is_empty()).then(|| (merges.name_unless_default(target), behind)))
+    }
+
     /// Says how far the work of `draft` has got. It is a reservation of this copy's that may not have been pushed yet.
     pub fn progress(&self, draft: &Reservation, view: &View, merges: &Merges<'_>, now: Time) -> Result<Progress> {
-        let Some(claim) = draft.claim().filter(|_| view.default_tip.is_some()) else { return Ok(Progress::default()) };
-        let merged = if let MergeState::Merged(merge) = merges.state_of(draft, &view.id_rules, now) {
-            Some(merge)
-        } else {
-            None
-        };
-        let repo = &self.checkout.repo;
-        let here = self.for_record(&claim.record)?;
-        let destination = here.destination(view)?.filter(|(_, name)| view.id_rules.is_for(claim, name));
-        let pushed = destination.map(|(remote, name)| repo.resolve(&remote.tracking(&name))).transpose()?.flatten();
-        // What is published may have been merged without this copy having heard of it.
-        let waiting = pushed.filter(|&pushed| !merges.has(pushed));
-        if merged.is_none() && waiting.is_none() {
+        let Some((claim, target)) = draft.claim().and_then(|claim| Some((claim, merges.target_of(claim)?))) else {
             return Ok(Progress::default());
-        }
-        let is_unpushed = |tip: ObjectId| {
-            Result::Ok(
-                Some(tip) != pushed
-                    && !merges.has(tip)
-                    && !pushed.map_or(Ok(false), |pushed| repo.is_ancestor(tip, pushed))?,
-            )
         };
-        let has_more = here.tip()?.map_or(Ok(false), is_unpushed)? || !here.unsaved()?.is_empty();
-        let trees = Trees::new(repo);
-        let ahead_of = waiting
-            .filter(|_| has_more)
-            .and_then(|pushed| trees.fingerprint(trees.of(pushed).ok()?, &claim.footprint).ok());
-        Ok(Progress { merged, has_more, ahead_of })
+        let mut progress = Progress { target_tip: Some(target.commit), ..Progress::default() };
+        match merges.state_of(draft, view, now) {
+            MergeState::Merged(merge) => progress.merged = Some(merge),
+            MergeState::PartlyMerged { paths, .. } => {
+                let is_unpublished = |path| {
+                    claim
+                        .details
+                        .work
+                        .as_ref()
+                        .and_then(|work| work.by_path.get(path))
+                        .is_some_and(|change| !change.is_published)
+                };
+                progress.frees_unpublished =
+                    paths.iter().any(is_unpublished) && !self.for_record(&claim.record)?.uncommitted()?.is_empty();
+            }
+            _ => {}
+        }
+        let repo = &self.checkout.repo;
+        let branch = self.for_record(&claim.record)?;
+        let destination = branch.destination(view)?.filter(|(_, name)| view.id_rules.is_for(claim, name));
+        let pushed = match destination {
+            Some((remote, name)) => repo.resolve(&remote.tracking(&name))?,
+            None => None,
+        };
+        // What is published may have been merged without this copy having heard of it.
+        let awaiting_merge = pushed.filter(|&pushed| !target.has(pushed));
+        if progress.merged.is_none() && awaiting_merge.is_none() {
+            return Ok(progress);
+        }
+        let has_unpushed_commits = match (branch.tip()?, pushed) {
+            (Some(tip), Some(pushed)) => tip != pushed && !target.has(tip) && !repo.is_ancestor(tip, pushed)?,
+            (Some(tip), None) => !target.has(tip),
+            (None, _) => false,
+        };
+        progress.has_more = has_unpushed_commits || !branch.uncommitted()?.is_empty();
+        if let Some(pushed) = awaiting_merge.filter(|_| progress.has_more) {
+            progress.ahead_of =
+                merges.trees.of(pushed).and_then(|tree| merges.trees.fingerprint(tree, &claim.footprint)).ok();
+        }
+        Ok(progress)
     }
 }

@@ -2,6 +2,7 @@
 
 mod branch;
 mod changes;
+mod record;
 mod snapshot;
 mod stored;
 mod trial;

@@ -81,15 +81,15 @@ impl<'a> Snapshot<'a> {
     pub fn of(checkout: &'a Checkout, viewer: Viewer, mut view: View, check: MergeCheck) -> Result<Self> {
         let now = Utc::now();
         let merges = Merges::of(checkout)?;
-        for tip in view.reservations.values_mut() {
-            let is_due = match check {
-                MergeCheck::Skipped => false,
-                MergeCheck::Held => tip.is_held(now),
-                MergeCheck::Recent => tip.liveness(now).expiry >= now - KEPT,
-            };
-            if is_due && tip.open_claim().is_some() {
-                tip.work = merges.state_of(tip, &view.id_rules, now);
-            }
+        let is_due = |tip: &&Reservation| match check {
+            MergeCheck::Skipped => false,
+            MergeCheck::Held => tip.is_held(now),
+            MergeCheck::Recent => tip.liveness(now).expiry >= now - KEPT,
+        };
+        let due = view.reservations.values().filter(|tip| tip.open_claim().is_some()).filter(is_due);
+        let states = Vec::from_iter(due.map(|tip| (tip.record.clone(), merges.state_of(tip, &view, now))));
+        for (record, state) in states {
+            view.show_as(&record, state);
         }
         Ok(Self { checkout, viewer, now, branch: CurrentBranch::of(checkout)?, view, merges })
     }
@@ -142,6 +142,6 @@ impl<'a> Snapshot<'a> {
 
     /// Whether all of a reservation's work has been merged.
     pub fn is_merged(&self, tip: &Reservation) -> bool {
-        matches!(self.merges.state_of(tip, &self.view.id_rules, self.now), MergeState::Merged(_))
+        matches!(self.merges.state_of(tip, &self.view, self.now), MergeState::Merged(_))
     }
 }

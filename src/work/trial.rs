@@ -13,7 +13,7 @@ use crate::claim::data::trial::{Merging, Trial};
 use crate::error::Result;
 use crate::git::{Scratch, Side};
 use crate::object::ObjectId;
-use crate::view::{DefaultBranch, Merges};
+use crate::view::Merges;
 
 /// What some work changes of its own, where the default branch tells.
 struct Changes {
@@ -56,13 +56,11 @@ impl<'a> TrialMerger<'a> {
         Ok(merger)
     }
 
-    fn fork_of(&self, tip: ObjectId) -> Option<ObjectId> {
-        self.merges.default_target()?.fork_tree(tip).ok()
-    }
-
     fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<Changes>> {
         let exists = |dir: &str| worktree.checkout.top.join(dir).exists();
-        Ok(worktree.tip()?.and_then(|tip| self.fork_of(tip)).map(|fork| Changes::new(fork, changed, exists)))
+        let fork =
+            worktree.tip()?.zip(worktree.target(self.merges)?).and_then(|(tip, target)| target.fork_tree(tip).ok());
+        Ok(fork.map(|fork| Changes::new(fork, changed, exists)))
     }
 
     fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<Changes> {
@@ -118,8 +116,10 @@ impl<'a> TrialMerger<'a> {
     /// Against what a hold has published, as last seen.
     pub fn against_hold(&self, tip: &Reservation, id_rules: &IdRules) -> Result<Trial> {
         let mut all: Option<Merging> = None;
-        for branch in tip.claim().map_or(Ok(Vec::new()), |claim| self.merges.branches.tips_for(claim, id_rules))? {
-            let changes = self.changes_of(branch.commit, self.fork_of(branch.commit));
+        let Some(claim) = tip.claim() else { return Ok(Trial::Unpublished) };
+        for branch in self.merges.branches.tips_for(claim, id_rules)? {
+            let fork = self.merges.target_of(claim).and_then(|target| target.fork_tree(branch.commit).ok());
+            let changes = self.changes_of(branch.commit, fork);
             if self.merges.branches.is_gone(&branch.name)?
                 || changes.as_ref().is_some_and(|changes| changes.files.is_empty())
             {
@@ -141,8 +141,9 @@ impl<'a> TrialMerger<'a> {
         self.against(self.changes_in(worktree, changed)?, || Self::side_of(worktree))
     }
 
-    pub fn against_default_branch(&self) -> Result<Trial> {
-        let Some(DefaultBranch { commit, .. }) = DefaultBranch::find(self.here.checkout)? else {
+    /// Tries the merge with the work's own target branch.
+    pub fn against_target(&self) -> Result<Trial> {
+        let Some(commit) = self.here.target(self.merges)?.map(|target| target.commit) else {
             return Ok(Trial::Impossible);
         };
         self.against_commit(self.changes_of(commit, self.changes.as_ref().map(|ours| ours.fork)), commit)

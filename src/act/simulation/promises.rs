@@ -2,7 +2,8 @@
 //!
 //! It shares no rule with the product. A promise ends when it expires, when its copy asks to give it
 //! up, when its person's other copy takes it over on purpose, when its record is finished, when
-//! a tombstone for its merge lands, or when somebody deletes its branch.
+//! a tombstone for its merge lands, or when somebody deletes its branch. It loses a path when a commit lands that
+//! takes the path out as merged.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -64,6 +65,8 @@ pub struct Promises {
     /// When each branch moved, and by which copy.
     moves: Vec<(RecordId, Moment, usize)>,
     ends: Vec<End>,
+    /// The paths that a merge has taken out of a reservation, and when. Promises that landed earlier lose them.
+    pub freed: Vec<(RecordId, Moment, String)>,
     finished: BTreeMap<RecordId, Moment>,
     /// A person's pairs of records that may share paths.
     exempt: BTreeSet<(String, RecordId, Option<RecordId>)>,
@@ -78,7 +81,32 @@ fn covers(above: &str, path: &str) -> bool {
     format!("{path}/").starts_with(&format!("{above}/"))
 }
 
+/// Lists the paths that `commit` frees as merged. A commit that does so must change nothing else.
+fn freed_by(commit: &Reservation, parent: Option<&Reservation>) -> Vec<String> {
+    let Some(parent) = parent
+        .filter(|parent| commit.is_partly_merged() && commit.has_writer_of(parent) && commit.term() == parent.term())
+    else {
+        return Vec::new();
+    };
+    parent
+        .footprint()
+        .iter()
+        .filter(|path| !commit.footprint().contains(path))
+        .map(|path| path.as_str().to_owned())
+        .collect()
+}
+
 impl Promises {
+    /// Lists the paths of a promise that no merge has freed since it was made.
+    fn still_promised<'a>(&self, promise: &'a Promise) -> Vec<&'a str> {
+        let is_freed = |path: &str| {
+            self.freed
+                .iter()
+                .any(|(record, at, freed)| *record == promise.record && promise.landed < *at && covers(freed, path))
+        };
+        promise.paths.iter().map(String::as_str).filter(|path| !is_freed(path)).collect()
+    }
+
     pub fn new(cap: usize) -> Self {
         Self { cap, ..Self::default() }
     }
@@ -129,7 +157,7 @@ impl Promises {
 
     /// A copy that asks for less than it has can no longer count on the rest, nor can one that it takes over.
     pub fn pushing(&mut self, act: usize, commit: &Reservation, over: Option<&Reservation>, skew: TimeDelta) {
-        if commit.is_merged() {
+        if commit.is_merged() || !freed_by(commit, over).is_empty() {
             return;
         }
         let (asked, record) = (&mut self.acts[act], &commit.record);
@@ -169,7 +197,14 @@ impl Promises {
         }
     }
 
-    pub fn landed(&mut self, copy: usize, commit: &Reservation, with_lane: bool, now: Time) {
+    pub fn landed(
+        &mut self,
+        copy: usize,
+        commit: &Reservation,
+        parent: Option<&Reservation>,
+        with_lane: bool,
+        now: Time,
+    ) {
         let claim = commit.claim().unwrap();
         let what = if commit.is_tombstone() { "a tombstone" } else { "a hold" };
         let (record, key) = (&commit.record, &claim.copy.stored_form()[..2]);
@@ -179,6 +214,9 @@ impl Promises {
         self.moves.push((record.clone(), moment, copy));
         if commit.is_merged() {
             self.ends.push(End { record: record.clone(), at: moment, by: None });
+        }
+        for path in freed_by(commit, parent) {
+            self.freed.push((record.clone(), moment, path));
         }
         if with_lane && self.in_force(now).any(|promise| promise.record == *record && promise.copy != copy) {
             self.broken("a lane was published while another copy holds its record");
@@ -277,7 +315,10 @@ impl Promises {
                     found
                 };
                 let clash = |x: &str, y: &str| covers(x, y) && !is_allowed(y);
-                let overlap = a.paths.iter().any(|x| b.paths.iter().any(|y| clash(x, y) || clash(y, x)));
+                let overlap = self
+                    .still_promised(a)
+                    .iter()
+                    .any(|x| self.still_promised(b).iter().any(|y| clash(x, y) || clash(y, x)));
                 if a.record == b.record || (overlap && !exempt) {
                     self.broken(&format!("two winners:\n{a:?}\n{b:?}"));
                 }

@@ -152,6 +152,10 @@ impl Scheduler {
                 12..=17 => {
                     self.world.0.borrow_mut().copies[self.rng.usize(..PEOPLE.len())].merges_with.insert(target);
                 }
+                18..=27 => {
+                    let paths = self.paths();
+                    self.world.0.borrow_mut().copies[self.rng.usize(..PEOPLE.len())].merged_paths.extend(paths);
+                }
                 2 | 3 => {
                     let (copy, name) = (self.rng.usize(..PEOPLE.len()), self.rng.choice(["ann", "cy", "dee"]).unwrap());
                     self.world.0.borrow_mut().rename(copy, name);
@@ -174,6 +178,7 @@ impl Scheduler {
             state.lingering.clear();
             for copy in &mut state.copies {
                 copy.evidence.clear();
+                copy.merged_paths.clear();
                 copy.merges_with.clear();
             }
             state.now += TimeDelta::hours(25);

@@ -270,3 +270,46 @@ fn rule_4_a_hand_over_that_races_its_holder_past_the_cap_is_taken_back() {
     assert!(matches!(ann.end(), Err(Failure::Refused(Refusal::Conflict(Conflict::Cap { .. })))));
     assert_eq!(*world.0.borrow().tip(2), held);
 }
+
+/// Ann holds `a` and `b`, and Bob believes that her work on `a` has been merged.
+fn partly_merged() -> World {
+    let world = world(10);
+    let footprint = Some(crate::claim::testing::paths("a b"));
+    world.act(ANN, Request::new(&record(1), Verb::Reserve { footprint, take_over: false, queued: false })).unwrap();
+    world.0.borrow_mut().copies[BOB].merged_paths.insert(RepoPath::parse("a").unwrap());
+    world
+}
+
+#[test]
+fn rule_11_whoever_relies_on_a_freed_path_narrows_the_reservation_and_changes_nothing_else() {
+    let world = partly_merged();
+    let before = world.0.borrow().tip(1).clone();
+    world.pass(1);
+    world.act(BOB, reserve(2, "a")).unwrap();
+    let after = world.0.borrow().tip(1).clone();
+    assert_eq!(
+        (world.paths(1).as_str(), after.holder, after.copy, after.term),
+        ("b", before.holder, before.copy, before.term)
+    );
+    assert!(overlaps(&world.act(BOB, reserve(3, "b"))));
+}
+
+#[test]
+fn rule_11_the_holder_gets_a_freed_path_back_only_by_a_confirmed_reserve() {
+    let world = partly_merged();
+    world.act(BOB, reserve(2, "a")).unwrap();
+    world.act(ANN, renew(1)).unwrap();
+    assert_eq!(world.paths(1), "b");
+    assert!(overlaps(&world.act(ANN, reserve(1, "a"))));
+}
+
+#[test]
+fn rule_11_a_renewal_that_lands_first_keeps_its_paths() {
+    let world = partly_merged();
+    let bob = world.until(BOB, reserve(2, "a"), Point::Push);
+    world.pass(1);
+    world.act(ANN, renew(1)).unwrap();
+    world.0.borrow_mut().copies[BOB].merged_paths.clear();
+    assert!(overlaps(&bob.end()));
+    assert_eq!(world.paths(1), "a, b");
+}

@@ -17,9 +17,11 @@ use crate::claim::data::holder::{CopyKey, Holder};
 use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::ownership::Me;
+use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
+use crate::claim::data::recorded_work::RecordedWork;
 use crate::claim::data::request::Request;
-use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::reservation::{Merge, MergeState, Reservation};
 use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::trial::{Merging, Trial, Trials};
 use crate::claim::data::view::{LedgerFile, RequestView, View};
@@ -71,6 +73,8 @@ pub struct Copy {
     pub skew: TimeDelta,
     /// The records whose holds it takes for merged. Each copy has its own evidence, and any of it may be wrong.
     pub evidence: BTreeSet<RecordId>,
+    /// The paths that it takes for merged, in whichever reservation it finds them.
+    pub merged_paths: BTreeSet<RepoPath>,
     /// The records whose work its own merges cleanly with.
     pub merges_with: BTreeSet<RecordId>,
     view: Refs,
@@ -111,7 +115,8 @@ impl State {
         let unmoved = transaction.updates.iter().all(|(record, old, _)| self.refs.get(record) == old.as_ref());
         for (record, _, new) in transaction.updates.iter().filter(|(_, old, new)| unmoved && *old != Some(*new)) {
             self.refs.insert(record.clone(), *new);
-            self.promises.landed(transaction.copy, &self.commits[new], transaction.lane, self.now);
+            let parent = self.commits[new].parent.map(|parent| &self.commits[&parent]);
+            self.promises.landed(transaction.copy, &self.commits[new], parent, transaction.lane, self.now);
         }
         unmoved
     }
@@ -176,6 +181,7 @@ impl World {
                 me,
                 skew: TimeDelta::zero(),
                 evidence: BTreeSet::new(),
+                merged_paths: BTreeSet::new(),
                 merges_with: BTreeSet::new(),
                 view: Refs::new(),
                 notes: Refs::new(),
@@ -300,10 +306,22 @@ impl Backend for Simulated<'_> {
         Ok(view)
     }
 
-    fn merged(&self, tips: &[&Reservation], _: &RequestView) -> Result<Vec<RecordId>> {
+    fn merged(&self, tips: &[&Reservation], _: &RequestView) -> Result<Vec<(RecordId, MergeState)>> {
         self.reach(Point::Judge)?;
-        let evidence = &self.state().copies[self.copy].evidence;
-        Ok(tips.iter().map(|tip| tip.record.clone()).filter(|record| evidence.contains(record)).collect())
+        let copy = &self.state().copies[self.copy];
+        let state = |tip: &&Reservation| {
+            let paths =
+                Vec::from_iter(tip.footprint().iter().filter(|path| copy.merged_paths.contains(*path)).cloned());
+            if copy.evidence.contains(&tip.record) {
+                return Some((tip.record.clone(), MergeState::Merged(Merge { commit: tip.commit, at: at(0) })));
+            }
+            (!paths.is_empty()).then(|| (tip.record.clone(), MergeState::PartlyMerged { paths, branch: None }))
+        };
+        Ok(tips.iter().filter_map(state).collect())
+    }
+
+    fn record_work(&self, claim: &mut Claim, _: &RequestView) {
+        claim.details.work = Some(RecordedWork::default());
     }
 
     fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &RequestView) -> Result<Trials> {

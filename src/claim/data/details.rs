@@ -1,9 +1,10 @@
 //! The trailers that 0.1.0 and the Go tool do not know. A malformed one is ignored, and never spoils its tip.
 
 use super::allowed::AllowedOverlap;
-use super::branch::WorkBranch;
+use super::branch::{WorkBranch, is_branch_name};
 use super::holder::Holder;
 use super::path::RepoPath;
+use super::recorded_work::RecordedWork;
 use super::trailers::{KNOWN, Trailers};
 use crate::object::ObjectId;
 use crate::text::is_printable;
@@ -20,7 +21,24 @@ const HANDED_FROM: &str = "Abcd-Handed-From";
 const RELEASED_BY: &str = "Abcd-Released-By";
 const DIRECTORY: &str = "Abcd-Directory";
 const OVERLAP: &str = "Abcd-Overlap";
-const OURS: &[&str] = &[BRANCH, PUSHED_TO, BASE, AHEAD_OF, FOLDED, DIRECTORY, OVERLAP, NOTE, HANDED_FROM, RELEASED_BY];
+pub(super) const WORK: &str = "Abcd-Work";
+const TARGET: &str = "Abcd-Target";
+const FORMERLY: &str = "Abcd-Formerly";
+const OURS: &[&str] = &[
+    WORK,
+    TARGET,
+    FORMERLY,
+    BRANCH,
+    PUSHED_TO,
+    BASE,
+    AHEAD_OF,
+    FOLDED,
+    DIRECTORY,
+    OVERLAP,
+    NOTE,
+    HANDED_FROM,
+    RELEASED_BY,
+];
 
 /// Stands for what a commit has at each path of a footprint.
 pub type Fingerprint = [u8; 6];
@@ -28,7 +46,14 @@ pub type Fingerprint = [u8; 6];
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
     pub branch: Option<WorkBranch>,
-    /// A commit of the default branch. What that has already is not this hold's work.
+    /// The target branch that the work is for, unless that is the default branch.
+    pub target: Option<String>,
+    /// The work that the holder's last command saw. [`super::message::Claim`] reads and writes this, because it depends
+    /// on the rest of the message.
+    pub work: Option<RecordedWork>,
+    /// Earlier holders whom other reservations still name in their allowed overlaps.
+    pub former_holders: Vec<Holder>,
+    /// A commit of the work's target. Whatever that commit already has is not this reservation's work.
     pub base: Option<ObjectId>,
     /// What the branch had published, when the copy had more. A merge of just that, made before, releases nothing.
     pub ahead_of: Option<Fingerprint>,
@@ -79,6 +104,9 @@ impl Details {
         };
         Self {
             branch: one(BRANCH).and_then(|name| WorkBranch::new(name, one(PUSHED_TO) == Some("fork"))),
+            target: one(TARGET).filter(|name| is_branch_name(name)).map(str::to_owned),
+            work: None,
+            former_holders: trailers.values(FORMERLY).filter_map(Holder::parse).collect(),
             base: one(BASE).and_then(|id| id.parse().ok()),
             ahead_of: one(AHEAD_OF).and_then(|digits| hex::FromHex::from_hex(digits).ok()),
             folded: marked(FOLDED),
@@ -100,6 +128,8 @@ impl Details {
             trailer(BRANCH, &branch.name);
             trailer(PUSHED_TO, if branch.is_on_fork { "fork" } else { "remote" });
         }
+        self.target.iter().for_each(|name| trailer(TARGET, name));
+        self.former_holders.iter().for_each(|holder| trailer(FORMERLY, holder.as_str()));
         self.base.iter().for_each(|base| trailer(BASE, &base.to_string()));
         self.ahead_of.iter().for_each(|published| trailer(AHEAD_OF, &hex::encode(published)));
         self.folded.iter().for_each(|dir| trailer(FOLDED, dir.as_str()));

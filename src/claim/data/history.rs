@@ -17,6 +17,7 @@ pub struct TargetCommit {
     /// The committer's date.
     pub at: Time,
     pub author: Signature,
+    pub committer: Signature,
     pub subject: String,
     /// The commits that its message says it reverts.
     pub reverts: Vec<ObjectId>,

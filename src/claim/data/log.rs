@@ -13,6 +13,8 @@ pub enum LogEvent {
     /// One of those three, but the commit before it is not on this disk.
     Held,
     HandedOver,
+    /// Somebody took merged paths out of the reservation.
+    PartlyMerged,
     Released,
     HandedBack,
     Unreadable,
@@ -24,6 +26,13 @@ impl LogEvent {
         match parent.filter(|parent| !parent.is_tombstone()) {
             _ if commit.is_tombstone() && claim.handed_back.is_some() => Self::HandedBack,
             _ if commit.is_tombstone() => Self::Released,
+            Some(parent)
+                if commit.is_partly_merged()
+                    && parent.term() == claim.term
+                    && parent.footprint().len() > claim.footprint.len() =>
+            {
+                Self::PartlyMerged
+            }
             _ if claim.details.handed_from.is_some() => Self::HandedOver,
             None if parent.is_none() && commit.parent.is_some() => Self::Held,
             None => Self::Reserved,

@@ -18,8 +18,16 @@ pub fn merged_branch(subject: &str) -> Option<MergedBranch> {
         Some(MergedBranch { name: name.to_owned(), owner: owner.map(str::to_owned), into })
     };
     if let Some(rest) = subject.strip_prefix("Merge pull request #") {
-        let (owner, name) = rest.split_once(" from ")?.1.split(' ').next()?.split_once('/')?;
-        found(name, Some(owner), None)
+        // A subject in any other form is not read at all, because a wrong reading would pass for another branch's merge.
+        match Vec::from_iter(rest.split(' ')).as_slice() {
+            [_, "from", source] => source.split_once('/').and_then(|(owner, name)| found(name, Some(owner), None)),
+            // This is Bitbucket Server's form. For a fork it writes `~USER/repository:branch`.
+            [_, "in", _, "from", source, "to", into] => match source.split_once(':') {
+                Some((fork, name)) => found(name, fork.trim_start_matches('~').split('/').next(), Some(into)),
+                None => found(source, None, Some(into)),
+            },
+            _ => None,
+        }
     } else if let Some(rest) = subject.strip_prefix("Merge pull request '") {
         // The title comes first, and may say anything.
         let (from, into) = rest.rsplit_once(") from ")?.1.split_once(" into ")?;
@@ -67,10 +75,17 @@ mod tests {
             ("Merge pull request 'Copy (#1) from x into y' (#7) from fix/a into main", "fix/a  main"),
             ("Merge pull request 'Fix' (#7) from bob/app:fix/a into main", "fix/a bob main"),
             ("Merged in fix/a (pull request #7)", "fix/a  "),
+            ("Merge pull request #7 in PROJ/app from feature/x to main", "feature/x  main"),
+            ("Merge pull request #7 in PROJ/app from ~BOB/app:x to main", "x BOB main"),
         ] {
             assert_eq!(read(subject).as_deref(), Some(expected));
         }
-        for subject in ["Revert \"Merge branch 'fix/a'\"", "Prepare for fix/a (#7)", "Merged in a hurry"] {
+        for subject in [
+            "Revert \"Merge branch 'fix/a'\"",
+            "Prepare for fix/a (#7)",
+            "Merged in a hurry",
+            "Merge pull request #7 of app from feature/x onto main",
+        ] {
             assert_eq!(read(subject), None);
         }
     }

@@ -4,11 +4,12 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 
-use super::details::{Details, Fingerprint};
+use super::details::{Details, Fingerprint, WORK};
 use super::holder::{CopyKey, Holder};
 use super::lease::Term;
 use super::path::RepoPath;
 use super::record::RecordId;
+use super::recorded_work::RecordedWork;
 use super::trailers::{
     ASSISTED_BY, CLAIMED_AT, COPY, EXPIRES_AT, FOOTPRINT, HANDED_BACK, HOLDER, HOLDER_NAME, RECORD_BLOB, RELEASED_AT,
     RESERVATION, Trailers, Unreadable,
@@ -17,6 +18,8 @@ use crate::object::ObjectId;
 use crate::text::{Time, parse_time, rfc3339};
 
 pub const MESSAGE_LIMIT: usize = 4096;
+/// The bytes that are left free in a message, so that a full reservation can still be given a note or be handed on.
+pub const SPARE: usize = 200;
 pub const OBJECT_LIMIT: usize = 8192;
 
 /// What one commit says.
@@ -42,8 +45,28 @@ impl Claim {
         Self { term, released_at: Some(term.expires_at), handed_back, details: Box::default(), ..self.clone() }
     }
 
-    /// The Go tool's sweep leaves a branch for ever if its tip has a trailer that it does not know.
+    /// Returns this claim without the paths whose work has been merged. Its holder and its lease stay as they are.
+    pub fn without_merged(&self, merged: &[RepoPath]) -> Self {
+        let mut narrowed = self.clone();
+        let details = &mut *narrowed.details;
+        for paths in [&mut narrowed.footprint, &mut details.folded, &mut details.directories] {
+            paths.retain(|path| !merged.contains(path));
+        }
+        if let Some(work) = &mut details.work {
+            work.by_path.retain(|path, _| !merged.contains(path));
+            work.is_partly_merged = true;
+        }
+        narrowed
+    }
+
+    /// Writes the commit message. The record of the work is shortened, or left out, until the message fits the limit.
     pub fn message(&self) -> String {
+        let forms = self.details.work.iter().flat_map(|work| work.stored_forms(self.term.claimed_at, &self.footprint));
+        let mut messages = forms.map(|form| self.message_with(Some(&form)));
+        messages.find(|message| message.len() <= MESSAGE_LIMIT).unwrap_or_else(|| self.message_with(None))
+    }
+
+    fn message_with(&self, recorded_work: Option<&str>) -> String {
         let released = if self.released_at.is_some() { " released" } else { "" };
         let mut text = format!("abcd reservation{released}: {}\n\n", self.record);
         let mut trailer = |key: &str, value: &str| {
@@ -68,6 +91,9 @@ impl Claim {
             trailer(RECORD_BLOB, &blob.to_string());
         }
         self.details.write(&mut trailer);
+        if let Some(value) = recorded_work {
+            trailer(WORK, value);
+        }
         trailer(ASSISTED_BY, concat!("abcd:v", env!("CARGO_PKG_VERSION")));
         text
     }
@@ -84,7 +110,7 @@ impl Claim {
         self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32]))
             .message()
             .len()
-            .max(renewal.message().len())
+            .max(renewal.message_with(None).len())
     }
 
     /// Reads the message of a commit on `record`'s branch.
@@ -113,7 +139,7 @@ impl Claim {
         let (holder, copy) = (trailers.required(HOLDER, Holder::parse)?, trailers.required(COPY, CopyKey::parse)?);
         let footprint: Vec<RepoPath> =
             trailers.values(FOOTPRINT).map(path).collect::<Option<_>>().ok_or(Unreadable::Malformed(FOOTPRINT))?;
-        Ok(Self {
+        let mut claim = Self {
             record: record.clone(),
             holder: trailers.values(HOLDER_NAME).take(1).fold(holder, Holder::known_as),
             copy,
@@ -125,8 +151,18 @@ impl Claim {
             },
             released_at: trailers.optional(RELEASED_AT, parse_time)?,
             handed_back: hand_back.and(blob),
-        })
+        };
+        // The time alone would not show that an older version had renewed the claim within the same second.
+        if let Some(value) = trailers.values(WORK).next().filter(|_| !is_written_by(&trailers, &["0.1.", "0.2."])) {
+            claim.details.work = RecordedWork::parse(value, claim.term.claimed_at, &claim.footprint);
+        }
+        Ok(claim)
     }
+}
+
+fn is_written_by(trailers: &Trailers<'_>, versions: &[&str]) -> bool {
+    let version = trailers.values(ASSISTED_BY).find_map(|tool| tool.strip_prefix("abcd:v"));
+    version.is_some_and(|version| versions.iter().any(|start| version.starts_with(start)))
 }
 
 /// Whether the program that wrote this message sees holds on tickets and `wip-` ids, as this one has since 0.2.0.

@@ -5,17 +5,20 @@
 //! `reservation` is a claim together with its commit, and `view` is all the reservations that one fetch showed.
 //! `request` is what somebody asks for, and `ownership` says whose a reservation is. `overlap`, `allowed`, `shared` and
 //! `trial` describe paths that two pieces of work both want. `closing`, `merge_message` and `history` describe the
-//! commits of a branch that work is merged into.
+//! commits of the `targets`, the branches that work is merged into. `recorded_work` and `content` are what a reservation
+//! says about its work, so that the work can be found among those commits.
 
 pub mod allowed;
 pub mod branch;
 pub mod closing;
+pub mod content;
 pub mod details;
 pub mod history;
 pub mod holder;
 pub mod id_rules;
 pub mod land_message;
 pub mod lease;
+pub mod litter;
 pub mod log;
 pub mod merge_message;
 pub mod message;
@@ -23,9 +26,11 @@ pub mod overlap;
 pub mod ownership;
 pub mod path;
 pub mod record;
+pub mod recorded_work;
 pub mod request;
 pub mod reservation;
 pub mod shared;
+pub mod targets;
 pub mod trailers;
 pub mod trial;
 pub mod view;

@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use crate::text::{is_printable, quoted};
 
 /// A clean, repository-relative path.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct RepoPath(String);
 

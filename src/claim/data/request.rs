@@ -67,6 +67,8 @@ pub struct Growth {
     pub found: Vec<RepoPath>,
     /// The folded directories of the hold that `changed` accounts for, and that are folded afresh.
     pub refold: Vec<RepoPath>,
+    /// The found paths that the work no longer changes. They leave the footprint.
+    pub stale: Vec<RepoPath>,
     pub take_over: bool,
     /// Whether the paths were worked out for a hold that stands. If it has ended, they must be worked out again.
     pub continues: bool,

@@ -34,6 +34,12 @@ pub enum MergeState {
     Unknown,
     /// This branch on the remote has commits that the default branch lacks.
     Unmerged(Box<str>),
+    /// The work on these reserved paths has been merged, and other work is left. The branch is named if the remote has
+    /// some of that.
+    PartlyMerged {
+        paths: Vec<RepoPath>,
+        branch: Option<Box<str>>,
+    },
     Merged(Merge),
 }
 
@@ -116,13 +122,22 @@ impl Reservation {
             || (self.is_tombstone() && self.claim().is_some_and(|claim| claim.details.is_merged))
     }
 
-    /// The branch on which a lapsed hold has left work.
+    /// Returns the branch on which an expired reservation has left unmerged work.
     pub fn left_unmerged(&self, now: Time) -> Option<&str> {
-        if let MergeState::Unmerged(branch) = &self.work {
-            Some(&**branch).filter(|_| self.state(now) == State::Expired)
-        } else {
-            None
+        match &self.work {
+            MergeState::Unmerged(branch) | MergeState::PartlyMerged { branch: Some(branch), .. }
+                if self.state(now) == State::Expired =>
+            {
+                Some(branch)
+            }
+            _ => None,
         }
+    }
+
+    /// Whether some of its paths have been freed by a merge, while the rest is still reserved.
+    pub fn is_partly_merged(&self) -> bool {
+        self.open_claim().and_then(|claim| claim.details.work.as_ref()).is_some_and(|work| work.is_partly_merged)
+            && !self.is_merged()
     }
 
     /// Its claim, if that is of a hold that nothing but time has ended, and that this version may end.

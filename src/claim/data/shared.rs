@@ -11,25 +11,29 @@ use gix_glob::wildmatch::Mode;
 pub const ATTRIBUTE: &str = "abcd-shared";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Mark {
+enum Attribute {
     Shared,
     Generated,
     Union,
     /// `-abcd-shared`, which overrides the others.
     Exclusive,
+    /// Git LFS's `lockable`, which says that two changes to the file can never be merged. It overrides the others too.
+    Lockable,
+    /// Git does not merge the file as text: it is binary, or has a merge driver of its own.
+    Unmergeable,
 }
 
-const SHARING: [Mark; 3] = [Mark::Shared, Mark::Generated, Mark::Union];
+const SHARING: [Attribute; 3] = [Attribute::Shared, Attribute::Generated, Attribute::Union];
 
 /// The marks that one line sets or takes away.
-type Marks = HashMap<Mark, bool>;
+type Attributes = HashMap<Attribute, bool>;
 
 #[derive(Clone, Debug, Default)]
 pub struct SharedFiles {
     /// The lines of each directory's `.gitattributes` that name a mark. The deepest file decides, by its last match.
-    rules: BTreeMap<String, Vec<(Pattern, Marks)>>,
+    rules: BTreeMap<String, Vec<(Pattern, Attributes)>>,
     has_rules: bool,
-    macros: HashMap<String, Marks>,
+    macros: HashMap<String, Attributes>,
     /// What is known of the paths in play. A pattern that matches a directory says nothing of what is in it.
     pub kinds: HashMap<String, PathKind>,
 }
@@ -50,8 +54,8 @@ fn relative<'p>(path: &'p str, dir: &str) -> &'p str {
 }
 
 impl SharedFiles {
-    fn marks(&self, assignments: Iter<'_>) -> Marks {
-        let mut marks = Marks::new();
+    fn marks(&self, assignments: Iter<'_>) -> Attributes {
+        let mut marks = Attributes::new();
         for assignment in assignments.flatten() {
             let (state, is) = (
                 assignment.state,
@@ -60,13 +64,20 @@ impl SharedFiles {
             let is_off = state == StateRef::Unset || is("false");
             let is_on = !is_off && state != StateRef::Unspecified;
             match assignment.name.as_str() {
-                ATTRIBUTE => marks.extend([(Mark::Shared, is_on), (Mark::Exclusive, is_off)]),
-                "linguist-generated" => marks.extend([(Mark::Generated, is_on)]),
-                "merge" => marks.extend([(Mark::Union, is("union"))]),
+                ATTRIBUTE => marks.extend([(Attribute::Shared, is_on), (Attribute::Exclusive, is_off)]),
+                "linguist-generated" => marks.extend([(Attribute::Generated, is_on)]),
+                "lockable" => marks.extend([(Attribute::Lockable, is_on)]),
+                "merge" => {
+                    let is_text = matches!(state, StateRef::Set | StateRef::Unspecified) || is("text") || is("union");
+                    marks.extend([(Attribute::Union, is("union")), (Attribute::Unmergeable, !is_text)]);
+                }
                 name if state == StateRef::Set => match self.macros.get(name) {
                     Some(expanded) => marks.extend(expanded),
                     // Git's own macro, which has `-merge`.
-                    None => marks.extend((name == "binary").then_some((Mark::Union, false))),
+                    None if name == "binary" => {
+                        marks.extend([(Attribute::Union, false), (Attribute::Unmergeable, true)])
+                    }
+                    None => {}
                 },
                 _ => {}
             }
@@ -126,7 +137,12 @@ impl SharedFiles {
 
     /// Whether the team has said that this file is not to be shared.
     pub fn is_exclusive(&self, path: &str) -> bool {
-        self.marking(path, Mark::Exclusive).is_some()
+        [Attribute::Exclusive, Attribute::Lockable].into_iter().any(|mark| self.marking(path, mark).is_some())
+    }
+
+    /// Whether the attributes say that git cannot merge two changes to this file as text.
+    pub fn is_unmergeable(&self, path: &str) -> bool {
+        self.marking(path, Attribute::Unmergeable).is_some()
     }
 
     fn sharing(&self, path: &str) -> Option<&Pattern> {
@@ -137,14 +153,14 @@ impl SharedFiles {
     fn lines<'a, 'd>(
         &'a self,
         dirs: impl DoubleEndedIterator<Item = &'d str>,
-        mark: Mark,
+        mark: Attribute,
     ) -> impl Iterator<Item = (&'d str, &'a Pattern, bool)> {
         let lines = dirs.flat_map(|dir| self.rules.get(dir).into_iter().flatten().map(move |line| (dir, line)));
         lines.rev().filter_map(move |(dir, (pattern, marks))| Some((dir, pattern, *marks.get(&mark)?)))
     }
 
     /// The pattern that gives a file at `path` the mark.
-    fn marking(&self, path: &str, mark: Mark) -> Option<&Pattern> {
+    fn marking(&self, path: &str, mark: Attribute) -> Option<&Pattern> {
         let matches = |pattern: &Pattern, path: &str| {
             let name_start = path.rfind('/').map(|slash| slash + 1);
             pattern.matches_repo_relative_path(
@@ -163,11 +179,13 @@ impl SharedFiles {
 
     pub fn shares_all_in(&self, dir: &str) -> bool {
         SHARING.into_iter().any(|mark| self.for_all_in(dir, mark, true) == Some(true))
-            && self.for_all_in(dir, Mark::Exclusive, false) != Some(false)
+            && [Attribute::Exclusive, Attribute::Lockable]
+                .into_iter()
+                .all(|mark| self.for_all_in(dir, mark, false) != Some(false))
     }
 
     /// True if one line gives all below `dir` that state of the mark, and false if one may give any of it the other.
-    fn for_all_in(&self, dir: &str, mark: Mark, state: bool) -> Option<bool> {
+    fn for_all_in(&self, dir: &str, mark: Attribute, state: bool) -> Option<bool> {
         let below = format!("{dir}/");
         let deeper = self.rules.range(below.clone()..).take_while(|(deeper, _)| deeper.starts_with(&below));
         if deeper.flat_map(|(_, lines)| lines).any(|(_, marks)| marks.get(&mark) == Some(&!state)) {

@@ -9,7 +9,7 @@ use super::id_rules::IdRules;
 use super::lease;
 use super::message::Claim;
 use super::record::{RecordId, RecordKind};
-use super::reservation::Reservation;
+use super::reservation::{MergeState, Reservation};
 use super::shared::SharedFiles;
 use crate::object::ObjectId;
 use crate::text::Time;
@@ -52,6 +52,22 @@ impl View {
     pub fn merge_tombstone(&self, claim: &Claim, now: Time) -> Claim {
         let details = Details { is_merged: self.takes_trailers(&claim.record), ..Details::default() }.into();
         Claim { details, ..claim.tombstone(now, None) }
+    }
+
+    /// Makes a reservation appear as what a merge has left of it, for commands that only show things.
+    pub fn show_as(&mut self, record: &RecordId, state: MergeState) {
+        let Some(tip) = self.reservations.get_mut(record) else { return };
+        match (&state, tip.claim()) {
+            (MergeState::Merged(_), _) if self.closings.contains_key(record) => {
+                tip.finished = true;
+                return;
+            }
+            (MergeState::PartlyMerged { paths, .. }, Some(claim)) => {
+                tip.content = Ok(claim.without_merged(paths).into())
+            }
+            _ => {}
+        }
+        tip.work = state;
     }
 
     /// The terminal folder that the record is in.

@@ -17,6 +17,9 @@ pub struct WorkFile {
     pub found: Vec<RepoPath>,
     /// The found paths that are directories, each standing for many changed files.
     pub folded: Vec<RepoPath>,
+    /// The found files that an agent has reserved, and that have not been seen changed yet. They stay reserved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub awaiting_edit: Vec<RepoPath>,
     /// The paths that the person has dropped. They stay out of the reservation until they are added again.
     pub dropped: Vec<RepoPath>,
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::claim::data::allowed::AllowedOverlap;
+use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::ownership::Me;
+use crate::claim::data::path::PathKey;
 use crate::claim::data::path::{RepoPath, uncovered};
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
@@ -36,8 +37,8 @@ impl Conflict {
 pub struct Addition<'a> {
     /// Its records do not overlap each other.
     pub request: &'a Request,
-    /// For each record, its paths and the overlaps that its hold records.
-    pub parts: Vec<(Vec<RepoPath>, Vec<AllowedOverlap>)>,
+    /// For each record, the paths that are added and the claim that adds them.
+    pub parts: Vec<(Vec<RepoPath>, Claim)>,
     /// False when the copy is known to hold every record already.
     pub counts_to_cap: bool,
 }
@@ -47,9 +48,9 @@ impl Addition<'_> {
     pub fn conflict(&self, view: &RequestView, me: &Me, now: Time) -> Option<Conflict> {
         let records = &self.request.records;
         let mut found = Vec::new();
-        for (paths, excuses) in &self.parts {
+        for (paths, claim) in &self.parts {
             let met = overlaps(&view.shared, self.request.rivals(view, me, now), paths);
-            found.extend(met.into_iter().filter(|overlap| !excuses.iter().any(|excuse| excuse.covers(overlap))));
+            found.extend(met.into_iter().filter(|overlap| !is_recorded(claim, overlap)));
         }
         if !found.is_empty() {
             return Some(Conflict::of(found));
@@ -92,4 +93,12 @@ pub fn not_reserved<'a>(
         .filter(|path| !shared.contains(path))
         .filter_map(|path| RepoPath::parse(path.trim_end_matches('/')).ok());
     uncovered(&Vec::from_iter(paths), &held)
+}
+
+/// Whether either of the two reservations records that it may share this path with the other.
+pub(super) fn is_recorded(own: &Claim, overlap: &Overlap) -> bool {
+    let key = PathKey::new(overlap.shared());
+    let theirs = overlap.by.claim().map_or(&[][..], |rival| &rival.details.allowed_overlaps);
+    own.details.allowed_overlaps.iter().any(|allowed| allowed.covers(overlap))
+        || theirs.iter().any(|allowed| allowed.names(own) && allowed.path.key().covers(&key))
 }

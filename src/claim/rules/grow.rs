@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use super::conflict::Conflict;
 use super::fold::fit;
-use super::plan::{Act, Grown, Plan, Ruling};
+use super::plan::{Act, Grown, Plan};
 use super::refusal::Refusal;
 use super::situation::Situation;
 use crate::claim::data::allowed::AllowedOverlap;
 use crate::claim::data::details::Details;
 use crate::claim::data::lease::is_half_spent;
-use crate::claim::data::message::MESSAGE_LIMIT;
-use crate::claim::data::path::{PathIndex, RepoPath, distinct, uncovered};
-use crate::claim::data::request::{Growth, Request};
+use crate::claim::data::message::{MESSAGE_LIMIT, SPARE};
+use crate::claim::data::path::{PathIndex, RepoPath, common, distinct, uncovered};
+use crate::claim::data::request::{Growth, Request, Verb};
 use crate::claim::data::reservation::Reservation;
 
 impl Situation<'_> {
@@ -21,11 +21,7 @@ impl Situation<'_> {
         if growth.continues && act == Act::Reserved {
             return Err(Refusal::Ended(self.record.clone()));
         }
-        let plan = match self.grow_unfolding(act, growth, &growth.refold, request) {
-            // The old directories stay until the new paths are confirmed, and there may be no room for both.
-            Err(Refusal::TooLarge(_, true)) => self.grow_unfolding(act, growth, &[], request)?,
-            planned => planned?,
-        };
+        let plan = self.largest_plan(act, growth, request)?;
         let is_fresh = self.tip().is_some_and(|tip| !is_half_spent(tip.term(), self.now));
         let gains_nothing = plan.is_renewal() && plan.trusted_until.is_some() && is_fresh;
         if growth.is_waiting && gains_nothing && !plan.growth.blocked.is_empty() {
@@ -34,70 +30,112 @@ impl Situation<'_> {
         Ok(plan)
     }
 
-    fn grow_unfolding(
-        &self,
-        act: Act,
-        growth: &Growth,
-        refold: &[RepoPath],
-        request: &Request,
-    ) -> Result<Plan, Refusal> {
-        let rivals = || request.rivals(self.view, self.me, self.now);
-        let old = self.continued(act).map_or(&[][..], |claim| &claim.footprint);
-        let kept = uncovered(old, &growth.dropped).into_iter().filter(|path| !refold.contains(path));
-        let is_found = |path: &RepoPath| growth.found.contains(path) && !growth.add.contains(path);
-        let (found, mut typed): (Vec<_>, Vec<_>) = kept.partition(is_found);
+    /// Finds a plan that fits the size limit, and gives up nothing that is held for want of room.
+    fn largest_plan(&self, act: Act, growth: &Growth, request: &Request) -> Result<Plan, Refusal> {
+        let held = self.continued(act).map_or(&[][..], |claim| &claim.footprint);
+        // The best result comes from folding all the found paths afresh.
+        match self.plan_growth(act, growth, request, Fitting::Afresh) {
+            Ok(plan) if common(&plan.growth.unprotected, held).is_empty() => return Ok(plan),
+            Ok(_) | Err(Refusal::TooLarge(..)) => {}
+            Err(refusal) => return Err(refusal),
+        }
+        // That can fail, because the old paths stay in the message until the new ones are confirmed. What allowed
+        // overlaps will cost is not known in advance either. So fewer and fewer new paths are tried.
+        let mut result = Err(Refusal::TooLarge(MESSAGE_LIMIT, true));
+        for unused in [0, 128, 256, 512, 1024, 2048, MESSAGE_LIMIT] {
+            result = self.plan_growth(act, growth, request, Fitting::KeepHeld { unused });
+            if !matches!(result, Err(Refusal::TooLarge(..))) {
+                return result;
+            }
+        }
+        if held.is_empty() || !growth.add.is_empty() {
+            return result;
+        }
+        // Not even the branch's name fits beside what is held, so this is a plain renewal.
+        let renewal = Request { verb: Verb::Renew, branch: None, ..request.clone() };
+        let kept = uncovered(held, &growth.dropped);
+        let unprotected = uncovered(&uncovered(&growth.changed, &growth.dropped), &kept);
+        let plan = self.hold(act, self.draft(act, &kept, &renewal), &renewal)?;
+        Ok(Plan { growth: Grown { found: growth.found.clone(), unprotected, ..Grown::default() }, ..plan })
+    }
 
-        // What is confirmed is this copy's whoever else has it. Of a hold that lapsed, others may have taken some.
-        let confirmed = if self.trusted_until().is_some() { old } else { &[] };
+    fn plan_growth(&self, act: Act, growth: &Growth, request: &Request, fitting: Fitting) -> Result<Plan, Refusal> {
+        let old = self.continued(act).map_or(&[][..], |claim| &claim.footprint);
+        let is_afresh = matches!(fitting, Fitting::Afresh);
+        let mut kept = uncovered(old, &growth.dropped);
+        kept.retain(|path| !(growth.stale.contains(path) || (is_afresh && growth.refold.contains(path))));
+        // The fixed paths go into the message as they are. The loose ones may be folded, or left out.
+        let is_found = |path: &RepoPath| growth.found.contains(path) && !growth.add.contains(path);
+        let (found, mut fixed): (Vec<_>, Vec<_>) = kept.into_iter().partition(|path| is_afresh && is_found(path));
         let loose = distinct(found.into_iter().chain(uncovered(&growth.changed, &growth.dropped)));
-        let ruling = self.rule_on(&uncovered(&[&typed[..], &loose, &growth.add].concat(), confirmed), act, request);
-        let excuses: usize = AllowedOverlap::for_all(&ruling.allowed).iter().map(Details::cost_of_allowing).sum();
+
+        // What is confirmed is this copy's, whoever else has it. If the reservation has expired, others may have taken some.
+        let confirmed = if self.trusted_until().is_some() { old } else { &[] };
+        let ruling = self.rule_on(&uncovered(&[&fixed[..], &loose, &growth.add].concat(), confirmed), act, request);
         let blocked = ruling.refused;
         let taken: HashSet<&str> = blocked.iter().map(|overlap| overlap.wanted.as_str()).collect();
         if growth.needed.iter().any(|path| taken.contains(path.as_str())) {
             return Err(Refusal::Conflict(Conflict::of(blocked)));
         }
-        typed.retain(|path| !taken.contains(path.as_str()));
-        let typed = distinct(typed.into_iter().chain(growth.add.iter().cloned()));
-        let loose = Vec::from_iter(uncovered(&loose, &typed).into_iter().filter(|path| !taken.contains(path.as_str())));
+        fixed.retain(|path| !taken.contains(path.as_str()));
+        let fixed = distinct(fixed.into_iter().chain(growth.add.iter().cloned()));
+        let mut loose = uncovered(&loose, &fixed);
+        loose.retain(|path| !taken.contains(path.as_str()));
 
-        let mut claim = self.draft(act, &typed, request);
-        let theirs = Vec::from_iter(rivals().flat_map(Reservation::footprint).chain(&growth.dropped));
-        let off_limits = PathIndex::new(&theirs);
-        // A directory stays folded over what others were allowed to share in it.
-        let stays = |dir: &RepoPath| {
-            let ruling = || self.rule_on(std::slice::from_ref(dir), act, request);
-            old.contains(dir)
-                && !growth.dropped.iter().any(|path| dir.key().covers(&path.key()))
-                && matches!(ruling(), Ruling { allowed, refused, .. } if allowed.is_empty() && refused.is_empty())
+        let mut claim = self.draft(act, &fixed, request);
+        let set_aside = match fitting {
+            Fitting::Afresh => {
+                let for_overlaps: usize =
+                    AllowedOverlap::for_all(&ruling.allowed).iter().map(Details::cost_of_allowing).sum();
+                for_overlaps.min(MESSAGE_LIMIT / 2)
+            }
+            Fitting::KeepHeld { unused } => unused,
         };
-        let may_fold = |dir: &RepoPath| {
+        let room = MESSAGE_LIMIT.saturating_sub(claim.room_needed() + set_aside + SPARE);
+        let rivals_paths = request.rivals(self.view, self.me, self.now).flat_map(Reservation::footprint);
+        let off_limits = PathIndex::new(&Vec::from_iter(rivals_paths.chain(&growth.dropped)));
+        let fitted = fit(&loose, room, |dir| {
             let key = dir.key();
-            off_limits.within(&key).chain(off_limits.above(&key)).next().is_none() || stays(dir)
-        };
-        let fitted = fit(
-            &loose,
-            MESSAGE_LIMIT.saturating_sub(claim.room_needed() + excuses.min(MESSAGE_LIMIT / 2) + SPARE),
-            may_fold,
-        );
+            let is_clear = off_limits.within(&key).chain(off_limits.above(&key)).next().is_none();
+            is_clear || (old.contains(dir) && self.may_stay_folded(dir, act, growth, request))
+        });
         claim.footprint.extend(fitted.paths.iter().cloned());
         if self.view.takes_trailers(self.record) {
             claim.details.folded.extend(fitted.folded.iter().cloned());
         }
-        let growth = Grown { found: fitted.paths, folded: fitted.folded, blocked, unprotected: fitted.left_out };
-        self.hold(act, claim, request).map(|plan| Plan { growth, ..plan })
+        let still_found = fixed.into_iter().filter(|path| is_found(path) || growth.refold.contains(path));
+        let grown = Grown {
+            found: still_found.chain(fitted.paths).collect(),
+            folded: fitted.folded,
+            stale: common(&growth.stale, old),
+            blocked,
+            unprotected: fitted.left_out,
+        };
+        Ok(Plan { growth: grown, ..self.hold(act, claim, request)? })
+    }
+
+    /// Whether a folded directory can stay one. It can if all that others hold in it was allowed to them earlier.
+    fn may_stay_folded(&self, dir: &RepoPath, act: Act, growth: &Growth, request: &Request) -> bool {
+        let ruling = self.rule_on(std::slice::from_ref(dir), act, request);
+        let has_dropped_path = growth.dropped.iter().any(|path| dir.key().covers(&path.key()));
+        !has_dropped_path && ruling.allowed.is_empty() && ruling.refused.is_empty()
     }
 }
 
-/// Bytes left free, so that a full hold can still be given a note or be handed on.
-const SPARE: usize = 200;
+/// How the changed paths are fitted into the message.
+#[derive(Clone, Copy)]
+enum Fitting {
+    /// The paths that were found earlier are folded again, together with the new ones.
+    Afresh,
+    /// Everything that is held stays as it is. The new paths get the room that is left, less `unused` bytes.
+    KeepHeld { unused: usize },
+}
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::claim::data::allowed::OverlapPolicy;
     use crate::claim::data::ownership::Me;
-    use crate::claim::data::request::Verb;
     use crate::claim::data::view::{RequestView, View};
     use crate::claim::testing::{at, claim, listed, paths, reservation};
 

@@ -5,10 +5,12 @@ use chrono::TimeDelta;
 use super::plan::{Act, Grown, Plan};
 use super::refusal::Refusal;
 use super::situation::Situation;
+use crate::claim::data::holder::Holder;
 use crate::claim::data::lease::Term;
 use crate::claim::data::message::{Claim, MESSAGE_LIMIT};
 use crate::claim::data::path::{RepoPath, common, uncovered};
 use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
 
 impl Situation<'_> {
     /// The claim that is wanted in the end.
@@ -18,7 +20,9 @@ impl Situation<'_> {
         let reopened = self.view.closings.get(self.record).filter(|_| held.is_none());
         let start = reopened.map_or(self.now, |closing| self.now.max(closing.at + TimeDelta::seconds(1)));
         let mut details = continued.map(|old| old.details.clone()).unwrap_or_default();
-        details.handed_from = None;
+        // Other reservations may name the giver in their allowed overlaps, and those must go on standing.
+        let earlier_holders = details.handed_from.take().into_iter().chain(std::mem::take(&mut details.former_holders));
+        details.former_holders = earlier_holders.filter(|holder| self.is_named_by_a_rival(holder)).collect();
         details.folded.retain(|dir| footprint.contains(dir));
         let is_marked =
             |dir: &&RepoPath| details.directories.contains(dir) || self.view.shared.could_be_mistaken(dir.as_str());
@@ -43,6 +47,12 @@ impl Situation<'_> {
             handed_back: None,
             details,
         }
+    }
+
+    fn is_named_by_a_rival(&self, holder: &Holder) -> bool {
+        let mut allowed =
+            self.view.held(self.now).filter_map(Reservation::claim).flat_map(|claim| &claim.details.allowed_overlaps);
+        allowed.any(|allowed| allowed.record == *self.record && allowed.holder == *holder)
     }
 
     pub(super) fn hold(&self, act: Act, wanted: Claim, request: &Request) -> Result<Plan, Refusal> {

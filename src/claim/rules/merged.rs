@@ -1,5 +1,8 @@
 //! Whether a reservation's work has been merged, judged by the history of a target branch alone.
 //!
+//! This rule is for reservations that record no work: those that an older version wrote, those on a ledger's records,
+//! and those that were made before the work began. It frees all or nothing. `merged_paths.rs` has the rule for the rest.
+//!
 //! The first kind of evidence that can tell decides: the work's branch, then a forge's merge message, then the holder's
 //! own commits. Where none can tell, the reservation stands.
 
@@ -26,11 +29,23 @@ pub struct Attribution<'a> {
     pub writer: Signature,
     /// The name of the target branch that is being looked at.
     pub target: &'a str,
+    /// The commit whose closing words name the reservation's ticket, if there is one.
+    pub closed_by: Option<ObjectId>,
 }
 
 impl Attribution<'_> {
+    fn is_holder(&self, person: &Signature) -> bool {
+        person.resembles(&self.writer) || self.claim.holder.is_login_of(person)
+    }
+
     pub fn is_holders(&self, commit: &TargetCommit) -> bool {
-        !commit.is_revert() && (commit.author.resembles(&self.writer) || self.claim.holder.is_login_of(&commit.author))
+        !commit.is_revert() && self.is_holder(&commit.author)
+    }
+
+    /// Whether a commit can count as a merge on a target that the work is not known to be for. That target may have been
+    /// cut from the unmerged work itself, so a commit that the holder simply made proves nothing there.
+    pub fn is_deliberate_merge(&self, commit: &TargetCommit) -> bool {
+        !self.is_holder(&commit.committer) || self.names_own_branch(commit)
     }
 
     /// Returns the branch that a commit's subject says it merged into the target.
@@ -103,6 +118,10 @@ impl HistoryFacts<'_> {
     pub fn judge(&self, now: Time) -> MergeState {
         if let Some(branch) = unmerged_branch(&self.branches) {
             return MergeState::Unmerged(branch.name.as_str().into());
+        }
+        let closing = self.all_commits().find(|commit| Some(commit.id) == self.attribution.closed_by);
+        if let Some(closing) = closing.filter(|closing| !self.all_commits().any(|later| later.undoes(closing))) {
+            return MergeState::Merged(closing.as_merge());
         }
         let mut is_branch_still_open = false;
         for branch in &self.branches {
@@ -242,6 +261,7 @@ mod tests {
                 parents: vec![id(number - 1)],
                 at: at(number.into()),
                 author: Signature { name: author.to_owned(), email: String::new() },
+                committer: Signature::default(),
                 subject: subject.to_owned(),
                 reverts: Vec::new(),
             });
@@ -269,6 +289,7 @@ mod tests {
                 id_rules: &IdRules::default(),
                 writer: Signature::default(),
                 target: "main",
+                closed_by: None,
             },
             paths: paths("a b").into_iter().map(evidence).collect(),
             commits,

@@ -3,7 +3,7 @@
 //! `reserve` turns a person's options into a request. `decide` then takes that request and a `situation`, and returns a
 //! `plan` to push or a `refusal`. It calls `grow` and `fold` to fit changed files into a reservation, `hold` to write
 //! the claim, and `policy` to rule on overlaps. `conflict` is the check that is repeated after the push, and `outcome`
-//! is what is reported at the end. `merged` decides whether a reservation's work has been merged.
+//! is what is reported at the end. `merged_paths` and `merged` decide how much of a reservation's work has been merged.
 
 pub mod conflict;
 pub mod decide;
@@ -11,6 +11,7 @@ pub mod fold;
 pub mod grow;
 pub mod hold;
 pub mod merged;
+pub mod merged_paths;
 pub mod outcome;
 pub mod plan;
 pub mod policy;

@@ -10,7 +10,7 @@ use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::{Merge, Reservation};
-use crate::claim::data::view::View;
+use crate::object::ObjectId;
 use crate::text::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -30,6 +30,8 @@ pub struct Grown {
     /// The paths of the footprint that were not typed, and those of them that are folded directories.
     pub found: Vec<RepoPath>,
     pub folded: Vec<RepoPath>,
+    /// The found paths that have left the footprint, because the work no longer changes them.
+    pub stale: Vec<RepoPath>,
     /// Changed, but somebody else's.
     pub blocked: Vec<Overlap>,
     /// Changed and free, but there was no room for them.
@@ -72,6 +74,10 @@ pub struct Plan {
 pub struct Progress {
     /// The merge by which others would take the hold for released at once.
     pub merged: Option<Merge>,
+    /// Whether others would take a path for merged although the copy has unpublished changes to it.
+    pub frees_unpublished: bool,
+    /// The tip of the work's target branch.
+    pub target_tip: Option<ObjectId>,
     /// Whether the copy has unsaved or unpushed work.
     pub has_more: bool,
     /// What the branch has published, where the copy has more than that.
@@ -103,11 +109,13 @@ impl Plan {
     }
 
     /// Keeps a merge that came before this act from releasing what it writes.
-    pub fn outlast(&mut self, progress: &Progress, view: &View) {
+    pub fn outlast(&mut self, progress: &Progress) {
         let (details, term) = (&mut self.claim.details, &mut self.claim.term);
         if details.base.is_some() {
             details.ahead_of = progress.ahead_of;
-            details.base = progress.merged.and(view.default_tip).or(details.base);
+            if progress.merged.is_some() || progress.frees_unpublished {
+                details.base = progress.target_tip.or(details.base);
+            }
             return;
         }
         // With no base, only a merge from the time of the claim on counts.

@@ -1,9 +1,10 @@
 //! Which overlaps are allowed, and how a hold records them.
 
+use super::conflict::is_recorded;
 use super::plan::{Act, Ruling};
 use super::situation::Situation;
 use crate::claim::data::allowed::{AllowedOverlap, OverlapPolicy};
-use crate::claim::data::message::Claim;
+use crate::claim::data::message::{Claim, MESSAGE_LIMIT, SPARE};
 use crate::claim::data::overlap::{Overlap, TrialResult, overlaps};
 use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::record::RecordId;
@@ -17,8 +18,11 @@ use crate::text::Time;
 const MOST_SPELLED_OUT: usize = 8;
 
 impl AllowedOverlap {
+    /// Whether this is about that rival. It still is after the rival's reservation has been handed to somebody else.
     pub fn names(&self, rival: &Claim) -> bool {
-        self.record == rival.record && self.holder == rival.holder
+        let details = &rival.details;
+        let mut holders = [&rival.holder].into_iter().chain(&details.handed_from).chain(&details.former_holders);
+        self.record == rival.record && holders.any(|holder| *holder == self.holder)
     }
 
     pub fn covers(&self, overlap: &Overlap) -> bool {
@@ -147,19 +151,29 @@ impl Situation<'_> {
             let key = excuse.path.key();
             !is_over(excuse) && held.iter().any(|path| path.covers(&key) || key.covers(path))
         });
-        let met = ruling.standing.iter().chain(&ruling.allowed);
-        let new = Vec::from_iter(met.filter(|overlap| !excuses.iter().any(|excuse| excuse.covers(overlap))).cloned());
-        excuses.extend(AllowedOverlap::for_all(&new));
-        excuses.retain(|excuse| !ruling.refused.iter().any(|overlap| excuse.covers(overlap)));
+        record(claim, &ruling.allowed);
+        // What the rival has recorded needs no second record, except for a holder who runs 0.2.0. So it is copied only
+        // where there is room.
+        let mut with_copies = claim.clone();
+        record(&mut with_copies, &ruling.standing);
+        if with_copies.room_needed() + SPARE <= MESSAGE_LIMIT {
+            *claim = with_copies;
+        }
+        claim.details.allowed_overlaps.retain(|excuse| !ruling.refused.iter().any(|overlap| excuse.covers(overlap)));
         ruling
     }
 }
 
-/// Whether `own` has the path already, and either side was allowed to share it with the other.
+/// Adds these overlaps to those that a claim records as allowed.
+fn record(claim: &mut Claim, found: &[Overlap]) {
+    let recorded = &mut claim.details.allowed_overlaps;
+    let new =
+        Vec::from_iter(found.iter().filter(|overlap| !recorded.iter().any(|allowed| allowed.covers(overlap))).cloned());
+    recorded.extend(AllowedOverlap::for_all(&new));
+}
+
+/// Whether `own` has the path already, and was allowed to share it.
 fn stands(own: &Claim, overlap: &Overlap) -> bool {
     let key = PathKey::new(overlap.shared());
-    let theirs = overlap.by.claim().map_or(&[][..], |rival| &rival.details.allowed_overlaps);
-    own.footprint.iter().any(|path| path.key().covers(&key))
-        && (own.details.allowed_overlaps.iter().any(|excuse| excuse.covers(overlap))
-            || theirs.iter().any(|excuse| excuse.names(own) && excuse.path.key().covers(&key)))
+    own.footprint.iter().any(|path| path.key().covers(&key)) && is_recorded(own, overlap)
 }

@@ -6,7 +6,7 @@ use super::outcome::Outcome;
 use crate::claim::data::branch::WorkBranch;
 use crate::claim::data::lease::Lease;
 use crate::claim::data::message::Claim;
-use crate::claim::data::path::{RepoPath, distinct, uncovered};
+use crate::claim::data::path::{RepoPath, common, distinct, uncovered};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Growth, Request, Verb};
 use crate::claim::data::work_file::WorkFile;
@@ -49,6 +49,10 @@ pub struct ReserveFacts<'a> {
     pub stacked: Vec<RecordId>,
     /// The paths that the work has changed. They are only looked for if [`ReserveOptions::needs_changes`] says so.
     pub changed: Vec<RepoPath>,
+    /// The paths that a stash from this branch changes. They stay reserved, although they look unchanged.
+    pub stashed: Vec<RepoPath>,
+    /// Whether a rebase, a merge or a bisect is under way. The work tree then says little about the work.
+    pub is_amid_operation: bool,
     /// Whether this copy has a reservation for the record that has been neither released nor merged.
     pub continues: bool,
     /// The person's own claim on the record, from any copy.
@@ -137,19 +141,27 @@ impl ReserveOptions {
             file.folded = distinct(file.folded.iter().chain(&claim.details.folded).cloned());
             self.check_drops(&uncovered(&claim.footprint, &file.folded))?;
         }
+        let may_shrink = !facts.is_amid_operation;
         // A folded directory is opened up again whenever the files in it are known, since fewer may be left.
-        let refold = if self.needs_changes() { uncovered(&file.folded, &self.add) } else { Vec::new() };
-        let mut changed = facts.changed.clone();
-        if !self.changed {
-            changed.retain(|path| refold.iter().any(|dir| dir.key().covers(&path.key())));
-        }
-        changed.extend(self.edited.iter().cloned());
+        let is_refolded = !self.drop.is_empty() || (self.changed && may_shrink);
+        let refold = if is_refolded { uncovered(&file.folded, &self.add) } else { Vec::new() };
+        let is_in_refolded = |path: &&RepoPath| refold.iter().any(|dir| dir.key().covers(&path.key()));
+        let mut changed =
+            Vec::from_iter(facts.changed.iter().filter(|path| self.changed || is_in_refolded(path)).cloned());
+        file.awaiting_edit =
+            distinct(uncovered(&file.awaiting_edit, &facts.changed).into_iter().chain(self.edited.iter().cloned()));
+        let still_work = [&facts.stashed[..], &file.awaiting_edit].concat();
+        changed.extend(still_work.iter().filter(is_in_refolded).chain(&self.edited).cloned());
+        let found = uncovered(&file.found, &file.folded);
+        let in_use = [&changed[..], &still_work, &self.add].concat();
+        let stale = if self.changed && may_shrink { uncovered(&found, &in_use) } else { Vec::new() };
         Ok(Growth {
             add: self.add.clone(),
             dropped: file.dropped.clone(),
             changed,
             needed: self.needed.clone(),
-            found: uncovered(&file.found, &file.folded),
+            found,
+            stale,
             refold,
             take_over: self.take_over,
             continues: facts.continues,
@@ -179,10 +191,12 @@ impl ReservePlan {
                 file.folded.retain(|dir| footprint.contains(dir) && !growth.add.contains(dir));
                 file.folded = distinct(file.folded.iter().chain(&outcome.growth.folded).cloned());
                 file.found.clone_from(&outcome.growth.found);
+                file.awaiting_edit = common(&file.awaiting_edit, footprint);
             }
             Verb::Reserve { footprint: Some(_), .. } => {
                 file.found.clear();
                 file.folded.clear();
+                file.awaiting_edit.clear();
                 file.dropped = [uncovered(&file.dropped, footprint), given_up.to_vec()].concat();
             }
             _ => {}

@@ -46,8 +46,11 @@ pub fn act(row: &ActRow) -> String {
             claim.record
         ));
     }
-    if !row.dropped.is_empty() {
-        lines.push(format!("dropped: {}", quoted_list(&row.dropped)));
+    let (stale, dropped): (Vec<_>, Vec<_>) = row.dropped.iter().partition(|path| growth.stale.contains(path));
+    for (label, paths) in [("dropped", dropped), ("dropped, because the work no longer changes them", stale)] {
+        if !paths.is_empty() {
+            lines.push(format!("{label}: {}", quoted_list(&paths)));
+        }
     }
     lines.extend(row.replaced.iter().map(|old| format!("it was {}", safe(&old.wording.replaced(&old.tip)))));
     lines.join("\n  ")

@@ -4,7 +4,7 @@ use super::age_line;
 use crate::cli::output::{BAD, CAUTION, GOOD, paint};
 use crate::ops::conflicts::{Conflicts, Finding, Other, OtherKind, Unknown};
 use crate::ops::rows::Row;
-use crate::report::{LACKS_OBJECTS, MOST_LISTED, safe};
+use crate::report::{LACKS_OBJECTS, MOST_LISTED, safe, target_words};
 use crate::text::{quoted, some_of};
 
 pub fn conflicts(found: &Conflicts) -> String {
@@ -18,7 +18,10 @@ fn other(other: &Other) -> String {
         Finding::Clean => paint(GOOD, "clean   "),
     };
     let mut words = Vec::from_iter(other.worktree.iter().map(|top| format!("the worktree {}", quoted(top))));
-    words.extend((other.kind == OtherKind::DefaultBranch).then(|| "the default branch".to_owned()));
+    words.extend(
+        (other.kind == OtherKind::DefaultBranch)
+            .then(|| if other.is_other_target { "the target branch" } else { "the default branch" }.to_owned()),
+    );
     words.extend(other.reservation.iter().map(|Row { tip, wording }| {
         let holder = if other.kind == OtherKind::Hold { format!(" by {}", wording.holder(tip)) } else { String::new() };
         safe(&format!("{}{holder}{}", tip.record, if tip.is_held(wording.now) { "" } else { " (ended)" }))
@@ -41,13 +44,12 @@ fn other(other: &Other) -> String {
 }
 
 /// What to do about the conflicts, if there are any.
-pub fn hint(found: &Conflicts) -> Option<&'static str> {
-    let mut kinds =
-        found.against.iter().filter(|other| other.result == Finding::Conflict).map(|other| other.kind).peekable();
-    kinds.peek()?;
-    Some(if kinds.any(|kind| kind == OtherKind::DefaultBranch) {
-        "merge or rebase the default branch in first, and then try again"
-    } else {
-        "agree who merges first, or keep clear of those lines; the second to merge resolves the conflict"
-    })
+pub fn hint(found: &Conflicts) -> Option<String> {
+    let conflicting = Vec::from_iter(found.against.iter().filter(|other| other.result == Finding::Conflict));
+    if let Some(target) = conflicting.iter().find(|other| other.kind == OtherKind::DefaultBranch) {
+        let name = target_words(target.branch.as_deref().filter(|_| target.is_other_target));
+        return Some(format!("merge or rebase {name} in first, and then try again"));
+    }
+    let advice = "agree who merges first, or keep clear of those lines; the second to merge resolves the conflict";
+    (!conflicting.is_empty()).then(|| advice.to_owned())
 }

@@ -52,6 +52,7 @@ fn line(entry: &LogEntry, wording: &Wording) -> String {
     let (verb, detail) = match entry.event {
         LogEvent::Reserved => ("reserved", detail),
         LogEvent::Renewed => ("renewed", detail),
+        LogEvent::PartlyMerged => ("partly merged", detail),
         LogEvent::Held => ("held", detail),
         LogEvent::TakenOver => {
             ("took over", format!("from {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()))

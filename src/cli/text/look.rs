@@ -136,6 +136,9 @@ pub fn record(shown: &Record) -> String {
                 facts.extend(details.branch.iter().map(|branch| format!("branch:\t{}", branch_words(branch))));
                 facts.extend(details.note.iter().map(|note| format!("note:\t{}", quoted(note))));
             }
+            if let MergeState::PartlyMerged { paths, .. } = &tip.work {
+                facts.push(format!("merged, and free:\t{}", quoted_list(paths)));
+            }
             if let MergeState::Merged(merge) = tip.work {
                 facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
             }

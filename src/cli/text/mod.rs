@@ -23,6 +23,7 @@ fn age_line(view: Age) -> String {
 
 fn state_word(row: &Row) -> String {
     match row.state() {
+        State::Live if row.tip.is_partly_merged() => paint(GOOD, "live (partly merged)"),
         State::Live => paint(GOOD, "live"),
         State::Expired if row.tip.left_unmerged(row.wording.now).is_some() => paint(CAUTION, "expired (unmerged)"),
         State::Expired => paint(CAUTION, "expired"),

@@ -5,7 +5,7 @@ use crate::fixtures::refused;
 use crate::world::{OTHER_COPY, World};
 
 #[test]
-fn it_is_every_changed_path_and_never_shrinks_by_itself() {
+fn it_is_every_changed_path() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "topic");
     pat.sh("git mv docs/guide.md docs/manual.md && git commit -q -m Rename && echo x >>src/a.rs && echo x >staged")
@@ -14,7 +14,7 @@ fn it_is_every_changed_path_and_never_shrinks_by_itself() {
     let run = pat.at("src").abcd("reserve --json").ok().says("is not reserved: the path holds a backslash");
     assert_eq!(paths(&run.json()["footprint"]), "docs/guide.md docs/manual.md src/a.rs staged untracked");
 
-    pat.sh("git checkout src/a.rs && rm bad*").ok();
+    pat.sh("rm bad*").ok();
     pat.on_connection("");
     let renewed = reserve(&pat, "");
     assert_eq!((paths(&renewed["added"]).as_str(), pat.connections()), ("", vec!["receive".to_owned()]));
@@ -154,4 +154,57 @@ fn nothing_is_folded_over_anothers_path_and_what_finds_no_room_is_named() {
     let [footprint, unprotected] = ["footprint", "unprotected"].map(|field| held[field].as_array().unwrap().len());
     assert!(footprint > 90 && footprint + unprotected == 300 && held["folded"].is_null());
     pat.abcd(&format!("reserve --note '{}'", "n".repeat(120))).ok();
+}
+
+#[test]
+fn a_found_path_leaves_once_the_work_no_longer_changes_it_and_a_typed_path_stays() {
+    let world = World::new();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    pat.commit("README.md", "committed\n");
+    pat.sh("echo x >>src/a.rs && echo x >>src/b.rs && echo x >scratch").ok();
+    reserve(&pat, "--changed --add src/b.rs docs");
+    pat.sh("git checkout -q src && rm scratch && git revert --no-edit HEAD").ok();
+    assert_eq!(paths(&reserve(&pat, "--renew")["footprint"]), "README.md docs scratch src/a.rs src/b.rs");
+    pat.abcd("reserve").ok().says("no longer changes").says("\"scratch\"");
+    assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/b.rs", "docs"]);
+    pat.write("scratch", "back again\n");
+    assert_eq!(paths(&reserve(&pat, "")["added"]), "scratch");
+}
+
+#[test]
+fn nothing_leaves_while_it_is_stashed_or_during_a_rebase_merge_or_bisect() {
+    let conflicting = "git checkout -q src/b.rs && git fetch -q";
+    for (hide, resume) in [
+        ("git stash -q -u".to_owned(), "git stash drop -q"),
+        (format!("{conflicting} && ! git rebase -q origin/main"), "git rebase --abort"),
+        (format!("{conflicting} && ! git merge -q origin/main"), "git merge --abort"),
+        ("git checkout -q src/b.rs && git bisect start".to_owned(), "git bisect reset"),
+    ] {
+        let world = World::new();
+        let pat = on_branch(&world, "pat", "PROJ-1");
+        pat.commit("src/a.rs", "mine\n");
+        pat.write("src/b.rs", "uncommitted\n");
+        reserve(&pat, "");
+        world.land("Theirs", &[("src/a.rs", "theirs\n")]);
+        pat.sh(&hide).ok();
+        assert_eq!(paths(&reserve(&pat, "")["footprint"]), "src/a.rs src/b.rs", "{hide}");
+        pat.sh(resume).ok();
+        assert_eq!(paths(&reserve(&pat, "")["footprint"]), "src/a.rs", "{hide}");
+    }
+}
+
+#[test]
+fn what_tools_leave_in_the_work_tree_is_not_work_until_it_is_added() {
+    let world = World::new();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    pat.write(".bashrc", "");
+    for litter in
+        [".DS_Store", "src/.a.rs.swp", "src/a.rs.orig", "src/__pycache__/a.pyc", ".claude/settings.local.json"]
+    {
+        pat.write(litter, "x");
+    }
+    pat.write("src/new.rs", "work\n");
+    assert_eq!(paths(&reserve(&pat, "")["footprint"]), "src/new.rs");
+    pat.git("add .bashrc");
+    assert_eq!(paths(&reserve(&pat, "")["footprint"]), ".bashrc src/new.rs");
 }

@@ -4,8 +4,12 @@ mod enforcing;
 mod footprint;
 mod handing;
 mod merged;
+mod merged_paths;
 mod record;
+mod size;
 mod standing;
+mod targets;
+mod unmerged_paths;
 
 use serde_json::Value;
 
@@ -58,4 +62,31 @@ fn shown(person: &Person, record: &str) -> String {
     person.git("fetch -q");
     let row = &person.abcd(&format!("{record} --json")).ok().json()["reservation"];
     format!("{} {}", row["state"].as_str().unwrap(), row["released_by"].as_str().unwrap_or_default()).trim().to_owned()
+}
+
+/// Returns a text of 20 different lines, in which each of `changes` has replaced the line with that number.
+fn text(changes: &[(usize, &str)]) -> String {
+    let line = |number: usize| match changes.iter().find(|(changed, _)| *changed == number) {
+        Some((_, new)) => format!("{new}\n"),
+        None => format!("line {number}\n"),
+    };
+    (1..=20).map(line).collect()
+}
+
+/// Makes a world whose files are long enough for separate edits to merge, and a rival who has not fetched since.
+fn world_and_rival() -> (World, Person) {
+    let world = World::new();
+    let long = text(&[]);
+    world.land("Lines", &["README.md", "src/a.rs", "src/b.rs"].map(|file| (file, long.as_str())));
+    let rival = world.person("rival");
+    (world, rival)
+}
+
+/// Has the rival change `files` and try to reserve them, and returns those that they got. They then release them.
+#[track_caller]
+fn free_among(rival: &Person, files: &str) -> String {
+    files.split(' ').for_each(|file| rival.write(file, "the rival's\n"));
+    let taken = paths(&rival.abcd("reserve PROJ-9 --changed --json").json()["footprint"]);
+    rival.sh("git abcd reserve PROJ-9 --release && git reset -q --hard && git clean -qfd").ok();
+    taken
 }

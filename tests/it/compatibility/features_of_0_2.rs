@@ -168,3 +168,40 @@ fn the_hook_that_either_put_in_git_config_works_with_the_other_and_comes_out_who
         assert_eq!(hooks_and_config(&ann), untouched);
     });
 }
+
+#[test]
+#[ignore = "needs .ci/released"]
+fn a_holder_on_0_2_gets_a_merged_path_back_only_by_a_confirmed_reserve() {
+    let world = World::new();
+    let ann = working(&world, CURRENT, "ann", "PROJ-1", "src/a.rs");
+    ann.git("push -q origin HEAD");
+    ann.commit("src/b.rs", "ann\n");
+    ann.abcd("reserve").ok();
+    world.origin.git("update-ref refs/heads/main PROJ-1");
+    let bob = working(&world, CURRENT, "bob", "PROJ-2", "src/a.rs");
+    bob.abcd("reserve").ok();
+
+    let ann = V0_2.of(&ann);
+    assert_eq!(ann.abcd("reserve --renew --json").ok().json()["footprint"], json!(["src/b.rs"]));
+    ann.write("src/a.rs", "more\n");
+    ann.abcd("reserve").exits(3).says("bob");
+    assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/b.rs"]);
+    bob.abcd("reserve --release").ok();
+    ann.abcd("reserve").ok();
+    bob.abcd("reserve").exits(3).says("ann");
+}
+
+#[test]
+#[ignore = "needs .ci/released"]
+fn the_record_of_the_work_is_not_trusted_once_0_2_has_carried_it_forward() {
+    let world = World::new();
+    let ann = working(&world, CURRENT, "ann", "PROJ-1", "src/a.rs");
+    ann.commit("src/b.rs", "ann\n");
+    ann.sh("git push -q origin HEAD && git abcd reserve").ok();
+    let written = world.trailers("PROJ-1", "Abcd-Work");
+    ann.write("src/a.rs", "more\n");
+    V0_2.of(&ann).abcd("reserve").ok();
+    assert_eq!(world.trailers("PROJ-1", "Abcd-Work"), written);
+    world.origin.git("update-ref refs/heads/main PROJ-1~");
+    working(&world, CURRENT, "bob", "PROJ-2", "src/a.rs").abcd("reserve").exits(3).says("ann");
+}

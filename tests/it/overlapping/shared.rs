@@ -68,15 +68,44 @@ fn a_directory_that_only_its_holder_knows_of_is_not_taken_for_a_shared_file() {
 }
 
 #[test]
-fn doctor_names_hot_files_and_its_lines_share_them() {
+fn doctor_suggests_sharing_a_busy_changelog_but_never_a_busy_source_file() {
     let world = World::new();
     let pat = world.person("pat");
     pat.abcd("install").ok();
-    pat.sh("for n in 1 2 3 4 5 6; do echo $n | tee -a 'NEWS [1].md' $n.txt; git add -A; git commit -qm $n; done; git push -q").ok();
-    let run = pat.abcd("doctor").ok().says("changes touch \"NEWS [1].md\" (6)").never_says("1.txt");
+    pat.write("app [1]/NEWS.md", "");
+    let change_all = "echo $n | tee -a 'app [1]/NEWS.md' src/a.rs $n.txt; git add -A; git commit -qm $n";
+    pat.sh(&format!("for n in 1 2 3 4 5 6; do {change_all}; done; git push -q")).ok();
+    let run = pat.abcd("doctor").ok().says("changes touch \"app [1]/NEWS.md\" (6)").never_says("src/a.rs");
     let line = run.stdout.lines().find(|line| line.ends_with("abcd-shared")).unwrap().trim();
     pat.commit(".gitattributes", line);
-    assert!(pat.git("check-attr abcd-shared 'NEWS [1].md'").ends_with("set"));
+    assert!(pat.git("check-attr abcd-shared 'app [1]/NEWS.md'").ends_with("set"));
     pat.git("push -q");
     pat.abcd("doctor").ok().never_says("hot files");
+}
+
+#[test]
+fn a_lockable_file_is_never_shared() {
+    let world = World::new();
+    world.land("Mark", &[(".gitattributes", "*.psd lockable linguist-generated abcd-shared\n")]);
+    world.person("pat").abcd("reserve iss-1 --footprint logo.psd").ok();
+    refused(&world, &world.person("quinn"), "reserve iss-2 --footprint logo.psd", 3).says("pat");
+}
+
+#[test]
+fn the_second_person_is_warned_of_a_shared_file_that_git_cannot_merge_as_text() {
+    let world = World::new();
+    let attributes = "*.pbxproj binary linguist-generated\n*.po merge=gettext abcd-shared\n\
+                      *.bin abcd-shared\n*.lock abcd-shared\nNEWS merge=union abcd-shared\n";
+    world.land("Mark", &[(".gitattributes", attributes)]);
+    world
+        .person("pat")
+        .abcd("reserve iss-1 --footprint app.pbxproj de.po data.bin a.lock NEWS")
+        .ok()
+        .never_says("warning");
+    let quinn = world.person("quinn");
+    quinn.write("data.bin", "\0");
+    for file in ["app.pbxproj", "de.po", "data.bin"] {
+        quinn.abcd(&format!("reserve iss-2 --footprint {file}")).ok().says("warning").says(file).says("pat");
+    }
+    quinn.abcd("reserve iss-3 --footprint a.lock NEWS").ok().never_says("warning");
 }
