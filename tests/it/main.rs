@@ -9,6 +9,7 @@ mod compatibility;
 mod draining;
 mod faults;
 mod fixtures;
+mod histories;
 mod lanes;
 mod layout;
 mod logging;
