@@ -1,383 +1,363 @@
-//! A work queue across machines, with nothing but origin between them.
+//! `git abcd drain`: working through the ledger's issues, with one lane for each.
+//!
+//! Drains on any number of machines can share one queue. They coordinate only through the remote: each one fetches,
+//! picks an issue, and tries to reserve it. A drain that is refused moves on to another issue.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use chrono::Utc;
 use serde::Serialize;
 
-use super::Lanes;
-use super::stored::{Lane, Opener, Stage, logs_dir};
-use super::verdict::{Doubt, Verdict};
+use super::queue::{drain_resumes, matches_filter};
+pub use super::queue::{plan, unfinished};
+use super::stored::{Lane, OpenedBy, Stage, logs_dir};
+use super::tally::Tally;
+use super::verdict::WorkedLane;
+use super::{Lanes, ledger_item};
 use crate::claim::data::lease::{KEPT, Lease};
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::view::{LedgerFile, View};
+use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error, Result};
-use crate::ledger::pick::{self, Exclusion, Filter, Picks};
-use crate::ledger::{self};
-use crate::local::{CLAIMS, Checkout};
+use crate::ledger::pick::{self, Filter, Picks};
 use crate::report::Event;
 use crate::sys::files;
 use crate::text::{Time, count};
 use crate::view::Scope;
 use crate::work::{MergeCheck, Snapshot};
-use crate::worker::local_claim::{ClaimFile, Running};
+use crate::worker::local_claim::Running;
 use crate::worker::{Outage, Worker};
 
-/// How often one drain asks for a record that looks free and is refused.
-const TRIES: u32 = 3;
-/// So many doubtful failures in a row are the fault of the command or the machine, and not of the issues.
-const MOST_DOUBTFUL: usize = 3;
-
+/// What became of one issue in a drain.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum LaneResult {
+    /// The drain has no command, so it opened the lane and left it to the user.
     Opened,
+    /// The work is published.
     Landed,
-    /// The work is done and still held, but git refused to commit or push it. The next drain tries again.
+    /// The work is done and still reserved, but it could not be committed or pushed. The next drain tries again.
     NotLanded,
     /// The default branch finished the record while the command ran.
     Finished,
+    /// The work failed, so the issue was released. Drains skip it until its ledger file changes.
     HandedBack,
-    /// Given up without a verdict on the issue.
+    /// The issue was released for a reason that says nothing about it, such as Ctrl-C. Any drain may take it again.
     Released,
+    /// The reservation was lost.
     Lost,
 }
 
+/// Why a drain ended.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum End {
+    /// No issue is left to try.
     NothingLeft,
+    /// The user has as many reservations as the cap allows.
     Cap,
+    /// The drain has worked on as many issues as `--max` allows.
     Max,
+    /// A signal arrived.
     Interrupted,
-    /// Something is wrong with the command or this machine, and would be for every issue.
+    /// Something is wrong with the command or this machine, and every other issue would fail too.
     Faulty,
 }
 
+/// The result of a whole drain.
 pub struct Summary {
+    /// The lanes that were worked on, in order, with the result of each.
     pub worked: Vec<(Lane, LaneResult)>,
-    /// The last plan, which says why the rest was not taken.
+    /// The issues that were not taken: those that are still ready, and the excluded ones with their reasons.
     pub left: Picks,
     pub end: End,
     pub exit_code: u8,
-    /// Why it ended as `Faulty`.
+    /// The error that explains [`End::Faulty`].
     pub fault: Option<Error>,
 }
 
+/// A drain that is ready to run, with its options.
 pub struct Drain<'a> {
     pub lanes: &'a Lanes<'a>,
+    /// Which issues to take.
     pub filter: &'a Filter,
+    /// The command to run in each lane. With `None`, the drain only opens lanes.
     pub worker: Option<&'a Worker>,
+    /// The lease for each reservation.
     pub lease: Lease,
+    /// How many issues to work on at most.
     pub max: usize,
+    /// Whether to go on even if the command or the machine seems to be at fault.
     pub keep_going: bool,
+    /// Whether a command that succeeds without making a commit counts as a failure.
     pub require_commit: bool,
     pub outage: Outage<'a>,
 }
 
-/// A record to work on, from the plan or from a lane that an earlier drain left.
+/// A record for the drain to work on. It comes from the plan, or from a lane that an earlier drain left.
 pub(super) struct Task {
     pub record: RecordId,
-    /// `None` for one that is only left to land.
+    /// The files to reserve. It is `None` if the work is done, and the lane only has to be landed.
     footprint: Option<Vec<RepoPath>>,
+    /// The record's file in the ledger. A hand-back names this version of it.
     pub file: Option<LedgerFile>,
 }
 
-/// What one drain has done so far.
-#[derive(Default)]
-struct Progress {
-    worked: Vec<(Lane, LaneResult)>,
-    left: Picks,
-    /// How often each record was refused, and the last reason.
-    refused: BTreeMap<RecordId, (u32, String)>,
-    /// Waiting lanes that could not be stepped.
-    troubled: Vec<RecordId>,
-    /// The failures in a row that may be no issue's fault.
-    doubtful: Vec<RecordId>,
-    fault: Option<Error>,
-}
-
-impl Progress {
-    fn result(&self, record: &RecordId) -> Option<LaneResult> {
-        self.worked.iter().find(|(lane, _)| lane.record == *record).map(|&(_, result)| result)
+impl Task {
+    /// Returns the task that resumes an existing lane.
+    fn resuming(lane: &Lane, view: &View) -> Self {
+        let footprint = if lane.stage == Stage::Landing { None } else { Some(lane.footprint.clone()) };
+        Self { record: lane.record.clone(), footprint, file: view.ledger.get(&lane.record).cloned() }
     }
-
-    fn is_untried(&self, record: &RecordId) -> bool {
-        self.result(record).is_none() && self.refused.get(record).is_none_or(|&(times, _)| times < TRIES)
-    }
-}
-
-/// The issues for which a drain would open a new lane, by `view`.
-pub fn plan(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> {
-    let (mut picks, lanes) = (ledger::queue(checkout, view, filter)?, Lane::all(&checkout.state)?);
-    picks.exclude(|ready| {
-        let lane = lanes.iter().find(|lane| lane.record == ready.record && !lane.stage.has_ended())?;
-        let by = match lane.opened_by {
-            Opener::Worker if lane.stage != Stage::Waiting => "a drain with a command".to_owned(),
-            _ => format!("`git abcd build {}`", lane.record),
-        };
-        Some(Exclusion::Unready(format!("it has a lane here, which {by} resumes")))
-    });
-    let (claims, mut claimed) = (checkout.state.list(CLAIMS), BTreeMap::new());
-    for ready in picks.ready.iter().filter(|ready| claims.iter().any(|name| name == ready.record.as_str())) {
-        claimed.extend(ClaimFile::obstacle(&checkout.state, &ready.record)?.map(|why| (ready.record.clone(), why)));
-    }
-    picks.exclude(|ready| claimed.get(&ready.record).cloned().map(Exclusion::Unready));
-    Ok(picks)
-}
-
-/// The records of the lanes that a drain with a command takes up again, before any new one.
-pub fn unfinished(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Vec<RecordId>> {
-    let mut records = Vec::new();
-    for lane in Lane::all(&checkout.state)? {
-        if is_resumed(&lane, true)
-            && is_wanted(checkout, view, filter, &lane.record)
-            && ClaimFile::obstacle(&checkout.state, &lane.record)?.is_none()
-        {
-            records.push(lane.record);
-        }
-    }
-    Ok(records)
-}
-
-/// Whether the filters take a lane's issue. One whose file is gone or unreadable is not left waiting for ever.
-fn is_wanted(checkout: &Checkout, view: &View, filter: &Filter, record: &RecordId) -> bool {
-    let facts = super::item(checkout, view, record).ok().flatten().and_then(|item| item.facts.ok());
-    facts.is_none_or(|facts| filter.objection(record, &facts).is_none())
-}
-
-fn is_resumed(lane: &Lane, has_command: bool) -> bool {
-    match (lane.stage, lane.opened_by) {
-        (Stage::Opening, Opener::Drain | Opener::Worker) => true,
-        (Stage::Working | Stage::Landing, Opener::Worker) => has_command,
-        _ => false,
-    }
-}
-
-/// Logs are kept for as long as spent reservations are.
-fn prune_logs() {
-    let is_old = |log: &PathBuf| {
-        log.metadata().and_then(|meta| meta.modified()).is_ok_and(|written| Time::from(written) < Utc::now() - KEPT)
-    };
-    logs_dir().iter().flat_map(|dir| files::entries(dir)).filter(is_old).for_each(|log| drop(files::remove(&log)));
 }
 
 impl Drain<'_> {
+    /// Works on one issue after another, until there is a reason to stop.
     pub fn run(&self) -> Result<Summary> {
-        prune_logs();
-        let (mut progress, mut is_first) = (Progress::default(), true);
-        let end = loop {
+        remove_old_logs();
+        let mut tally = Tally::default();
+        let end = self.run_until_end(&mut tally)?;
+
+        let left = tally.take_remaining_issues();
+        let has_unlanded_work = tally.worked.iter().any(|&(_, result)| result == LaneResult::NotLanded);
+        let exit_code = match self.interruption() {
+            Some(code) => code,
+            None if has_unlanded_work || tally.fault.is_some() => Code::Lane.exit(),
+            None => 0,
+        };
+        Ok(Summary { worked: tally.worked, left, end, exit_code, fault: tally.fault })
+    }
+
+    /// Runs the main loop, and returns why it ended.
+    fn run_until_end(&self, tally: &mut Tally) -> Result<End> {
+        let mut is_first_round = true;
+        loop {
             if self.interruption().is_some() {
-                break End::Interrupted;
+                return Ok(End::Interrupted);
             }
-            if progress.fault.is_some() {
-                break End::Faulty;
+            if tally.fault.is_some() {
+                return Ok(End::Faulty);
             }
-            if progress.worked.len() >= self.max {
-                break End::Max;
+            if tally.worked.len() >= self.max {
+                return Ok(End::Max);
             }
-            // Until the remote has once answered, a failure is more likely a mistake than an outage.
-            let first = std::mem::take(&mut is_first).then(|| self.fetch()).transpose();
-            let mut advance = |view: Option<View>| self.advance(view.map_or_else(|| self.fetch(), Ok)?, &mut progress);
-            match first.and_then(|mut view| self.outage.outlast(|| advance(view.take()))) {
+            match self.fetch_and_try_next(is_first_round, tally) {
                 Ok(true) => {}
-                Ok(false) => break End::NothingLeft,
+                Ok(false) => return Ok(End::NothingLeft),
+                // The signal probably caused the error, and the next round ends the drain.
                 Err(_) if self.interruption().is_some() => {}
-                Err(full) if full.code == Code::Cap => break End::Cap,
-                Err(cause) if cause.code == Code::Setup && !progress.worked.is_empty() => {
-                    progress.fault = Some(cause.meaning("the drain stopped"));
+                Err(cause) if cause.code == Code::Cap => return Ok(End::Cap),
+                // This becomes part of the summary, so that the issues that were worked on are still reported.
+                Err(cause) if cause.code == Code::Setup && !tally.worked.is_empty() => {
+                    tally.fault = Some(cause.meaning("the drain stopped"));
                 }
                 Err(cause) => {
-                    let done = count(progress.worked.len(), "issue");
-                    return Err(
-                        cause.meaning(&format!("the drain stopped after {done}, and the same command resumes it"))
-                    );
+                    let done = count(tally.worked.len(), "issue");
+                    let consequence = format!("the drain stopped after {done}, and the same command resumes it");
+                    return Err(cause.meaning(&consequence));
                 }
             }
-        };
-        let Progress { worked, mut left, refused, fault, .. } = progress;
-        left.ready.retain(|ready| !worked.iter().any(|(lane, _)| lane.record == ready.record));
-        left.exclude(|ready| refused.get(&ready.record).map(|(_, why)| Exclusion::Unready(why.clone())));
-        let unlanded = worked.iter().any(|&(_, result)| result == LaneResult::NotLanded);
-        let exit_code = self.interruption().unwrap_or(if unlanded || fault.is_some() { Code::Lane.exit() } else { 0 });
-        Ok(Summary { worked, left, end, exit_code, fault })
+            is_first_round = false;
+        }
+    }
+
+    /// Returns the exit code for the signal that has arrived, if any. Only a drain with a command catches signals.
+    pub(super) fn interruption(&self) -> Option<u8> {
+        self.worker?.interruption()
+    }
+
+    /// Allows a little time to release a reservation, if a signal has cut the deadline short.
+    pub(super) fn wind_down(&self) {
+        if let Some(worker) = self.worker {
+            worker.wind_down();
+        }
     }
 
     fn fetch(&self) -> Result<View> {
         self.lanes.session.fetcher.fetch(&[], true)
     }
 
-    /// Tries one record, by a view that was just fetched. Says whether there was one to try.
-    fn advance(&self, view: View, progress: &mut Progress) -> Result<bool> {
-        let (lanes, checkout) = (self.lanes, self.lanes.checkout());
-        self.step_waiting(&view, progress)?;
-        let view = Snapshot::of(checkout, self.lanes.session.me.viewer.clone(), view, MergeCheck::Held)?.view;
-        progress.left = plan(checkout, &view, self.filter)?;
-        let planned = progress.left.ready.iter().map(|ready| Task {
-            record: ready.record.clone(),
-            footprint: Some(ready.footprint.clone()),
-            file: Some(ready.file.clone()),
-        });
-        let open = Lane::all(&checkout.state)?;
-        let resumed = open.iter().filter_map(|lane| self.resumable(lane, &view));
-        let resumed = resumed.filter(|task| is_wanted(checkout, &view, self.filter, &task.record));
-        let mut untried = resumed.chain(planned).filter(|task| progress.is_untried(&task.record));
-        let Some(task) = untried.next() else {
-            return Ok(false);
-        };
-        let number = progress.worked.len() + 1;
-        match self.take(&task, number, (number + untried.count()).min(self.max)) {
-            Ok(done) => self.count(done, progress)?,
-            Err(refused) if refused.backs_off() || refused.code == Code::TooLarge => {
-                lanes.tell(Event::PassedOver { record: task.record.clone(), cause: refused.clone() });
-                let (times, why) = progress.refused.entry(task.record).or_default();
-                *times += if matches!(refused.code, Code::Claimed | Code::TooLarge) { TRIES } else { 1 };
-                *why = refused.message;
+    /// Fetches and tries one record, and retries both during an outage. Returns whether there was a record to try.
+    fn fetch_and_try_next(&self, is_first_round: bool, tally: &mut Tally) -> Result<bool> {
+        // The very first fetch is not retried. Until the remote has answered once, a failure is more likely to be a
+        // mistake than an outage.
+        let mut first_view = if is_first_round { Some(self.fetch()?) } else { None };
+        self.outage.outlast(|| {
+            let view = match first_view.take() {
+                Some(view) => view,
+                None => self.fetch()?,
+            };
+            self.try_next(view, tally)
+        })
+    }
+
+    /// Tries one record, which is chosen from a view that was just fetched. Returns whether there was a record to try.
+    fn try_next(&self, view: View, tally: &mut Tally) -> Result<bool> {
+        let checkout = self.lanes.checkout();
+        self.step_waiting_lanes(&view, tally)?;
+        let viewer = self.lanes.session.me.viewer.clone();
+        let view = Snapshot::of(checkout, viewer, view, MergeCheck::Held)?.view;
+        tally.last_plan = plan(checkout, &view, self.filter)?;
+        let tasks = self.remaining_tasks(&view, tally)?;
+        let Some(task) = tasks.first() else { return Ok(false) };
+
+        let number = tally.worked.len() + 1;
+        let total = (tally.worked.len() + tasks.len()).min(self.max);
+        match self.perform_task(task, number, total) {
+            Ok(worked) => self.add_to_tally(worked, tally)?,
+            Err(cause) if cause.backs_off() || cause.code == Code::TooLarge => {
+                self.lanes.tell(Event::PassedOver { record: task.record.clone(), cause: cause.clone() });
+                tally.add_refusal(&task.record, cause);
             }
             Err(cause) => return Err(cause),
         }
         Ok(true)
     }
 
-    /// Notes how a lane ended, and whether that shows the fault to be no issue's.
-    fn count(&self, Verdict { lane, result, doubt }: Verdict, progress: &mut Progress) -> Result<()> {
-        let (record, log) = (lane.record.clone(), lane.log_file()?);
-        progress.worked.push((lane, result));
-        let hint = format!("see {}, mend the cause and drain again; --keep-going goes on regardless", log.display());
-        let stop = |why: String| Some(Error::new(Code::Lane, format!("the drain stopped: {why}"), &hint));
-        let many = count(MOST_DOUBTFUL, "issue");
-        let why = match doubt {
-            Some(_) if self.keep_going => return Ok(()),
-            Some(Doubt::Certain(why)) => {
-                progress.fault = stop(why);
-                return Ok(());
-            }
-            Some(Doubt::ChangedNothing(why)) => {
-                format!("the command failed on {many} in a row and changed nothing; the last time, {why}")
-            }
-            Some(Doubt::Unclear(why)) => format!("{many} in a row failed; the last time, {why}"),
-            None => {
-                progress.doubtful.clear();
-                return Ok(());
-            }
-        };
-        progress.doubtful.push(record);
-        if progress.doubtful.len() == MOST_DOUBTFUL {
-            progress.fault = stop(why);
-            self.take_verdicts_back(progress)?;
-        }
-        Ok(())
-    }
-
-    fn take_verdicts_back(&self, progress: &mut Progress) -> Result<()> {
-        let session = &self.lanes.session;
-        let undone = self.outage.outlast(|| {
-            let view = session.last_view(&progress.doubtful)?;
-            let own = view
-                .reservations
-                .values()
-                .filter(|tip| view.hand_back_stands(tip) && session.me.of_copy(tip).is_some());
-            session.undo_hand_backs(&Vec::from_iter(own))
-        })?;
-        for (lane, result) in &mut progress.worked {
-            if *result == LaneResult::HandedBack && progress.doubtful.contains(&lane.record) {
-                *result = LaneResult::Released;
-            }
-        }
-        progress.left.excluded.retain(|(record, _)| !undone.contains(record));
-        if !undone.is_empty() {
-            session.tell(Event::HandBacksUndone(undone));
-        }
-        Ok(())
-    }
-
-    pub(super) fn interruption(&self) -> Option<u8> {
-        self.worker?.interruption()
-    }
-
-    /// One lane's trouble stops no other, and is reported once.
-    fn step_waiting(&self, view: &View, progress: &mut Progress) -> Result<()> {
+    /// Renews the lanes that wait to be merged or landed, and ends those that have been merged. A lane that fails is
+    /// reported once, and does not stop the others.
+    fn step_waiting_lanes(&self, view: &View, tally: &mut Tally) -> Result<()> {
         let state = &self.lanes.checkout().state;
         for lane in Lane::all(state)? {
-            if (lane.head.is_some() || progress.result(&lane.record) == Some(LaneResult::NotLanded))
-                && !lane.stage.has_ended()
-                && !progress.troubled.contains(&lane.record)
-                && let Err(cause) = self.lanes.step(&lane.record, view)
-                // Another process in this checkout may have just tidied it away.
-                && Lane::load(state, &lane.record)?.is_some()
-            {
+            let is_waiting = lane.head.is_some() || tally.result_of(&lane.record) == Some(LaneResult::NotLanded);
+            if !is_waiting || lane.stage.has_ended() || tally.failed_steps.contains(&lane.record) {
+                continue;
+            }
+            let Err(cause) = self.lanes.step(&lane.record, view) else { continue };
+            // It is no failure if another process in this checkout has just removed the lane.
+            if Lane::load(state, &lane.record)?.is_some() {
                 self.lanes.tell(Event::Trouble(cause));
-                progress.troubled.push(lane.record);
+                tally.failed_steps.push(lane.record);
             }
         }
         Ok(())
     }
 
-    fn resumable(&self, lane: &Lane, view: &View) -> Option<Task> {
-        is_resumed(lane, self.worker.is_some()).then(|| Task {
-            record: lane.record.clone(),
-            footprint: (lane.stage != Stage::Landing).then(|| lane.footprint.clone()),
-            file: view.ledger.get(&lane.record).cloned(),
-        })
+    /// Lists what this drain can still try, in order: first the lanes to resume, and then the issues of the last plan.
+    fn remaining_tasks(&self, view: &View, tally: &Tally) -> Result<Vec<Task>> {
+        let checkout = self.lanes.checkout();
+        let mut tasks = Vec::new();
+        for lane in Lane::all(&checkout.state)? {
+            if self.resumes(&lane) && matches_filter(checkout, view, self.filter, &lane.record) {
+                tasks.push(Task::resuming(&lane, view));
+            }
+        }
+        for ready in &tally.last_plan.ready {
+            tasks.push(Task {
+                record: ready.record.clone(),
+                footprint: Some(ready.footprint.clone()),
+                file: Some(ready.file.clone()),
+            });
+        }
+        tasks.retain(|task| tally.may_try(&task.record));
+        Ok(tasks)
     }
 
-    fn take(&self, task: &Task, number: usize, total: usize) -> Result<Verdict> {
-        let (lanes, record) = (self.lanes, &task.record);
-        let state = &lanes.checkout().state;
-        let claim = Running::take(state, record, "drain")?;
-        // Another drain in this checkout may have had the record between our plan and our claim.
-        let earlier = Lane::load(state, record)?.filter(|lane| !lane.stage.has_ended());
-        let as_planned = |lane: &Lane| {
-            self.resumable(lane, &View::default())
-                .is_some_and(|now| now.footprint.is_some() == task.footprint.is_some())
-        };
-        if !earlier.as_ref().map_or(task.footprint.is_some(), as_planned) {
+    /// Whether this drain resumes an existing lane.
+    fn resumes(&self, lane: &Lane) -> bool {
+        drain_resumes(lane, self.worker.is_some())
+    }
+
+    /// Claims and reserves the task's record, runs the command in its lane, and lands the lane. The task is shown to
+    /// the user as issue `number` of `total`.
+    fn perform_task(&self, task: &Task, number: usize, total: usize) -> Result<WorkedLane> {
+        let record = &task.record;
+        let state = &self.lanes.checkout().state;
+        let local_claim = Running::take(state, record, "drain")?;
+        // Another drain in this checkout may have worked on the record between our plan and our local claim.
+        let existing = Lane::load(state, record)?.filter(|lane| !lane.stage.has_ended());
+        if !self.is_as_planned(task, existing.as_ref()) {
             return Err(Error::new(Code::PassedOver, "another process has just worked on it", "take other work"));
         }
         let Some(footprint) = task.footprint.clone() else { return self.land(task) };
-        let verb = Verb::Reserve { footprint: Some(footprint), take_over: false, queued: true };
-        let request = Request { lease: self.lease, ..Request::new(record, verb) };
-        let (lane, held) =
-            match lanes.open(&request, if self.worker.is_some() { Opener::Worker } else { Opener::Drain }) {
-                Err(refused) if refused.backs_off() && earlier.is_some() => {
-                    return lanes.release(record, None).and(Err(refused));
-                }
-                // No worker will come to it, so it must not stay reserved.
-                Err(cause) if self.interruption().is_some() || cause.code == Code::Setup => {
-                    self.worker.iter().for_each(|worker| worker.wind_down());
-                    if Lane::load(state, record)?.is_some() {
-                        lanes.release(record, None)?;
-                    }
-                    return Err(cause);
-                }
-                opened => opened?,
-            };
+
+        let resumed = existing.is_some();
+        let (lane, reserved) = self.open_lane(record, footprint, resumed)?;
         // The remote has answered, so a later outage gets its whole time.
         self.outage.end();
-        let task = &self.recheck(task, earlier.is_some())?;
-        let (resumed, worktree) = (earlier.is_some(), lane.worktree()?);
-        lanes.tell(Event::Drained { number, total, record: record.clone(), resumed, worktree });
-        lanes.warn_of_missing_hook(&lane)?;
-        self.worker.map_or(Ok(Verdict::new(lane.clone(), LaneResult::Opened)), |worker| {
-            self.work(worker, task, &lane, &held, &claim)
-        })
+        let task = self.recheck_ledger(task, resumed)?;
+        let worktree = lane.worktree()?;
+        self.lanes.tell(Event::Drained { number, total, record: record.clone(), resumed, worktree });
+        self.lanes.warn_of_missing_hook(&lane)?;
+        match self.worker {
+            Some(worker) => self.work(worker, &task, &lane, &reserved, &local_claim),
+            None => Ok(WorkedLane::new(lane, LaneResult::Opened)),
+        }
     }
 
-    /// The task by the ledger that reserving has just fetched. Its file may have changed since it was planned.
-    fn recheck(&self, task: &Task, resumed: bool) -> Result<Task> {
-        let (checkout, record) = (self.lanes.checkout(), &task.record);
-        let file = self.lanes.session.last_view(std::slice::from_ref(record))?.ledger.remove(record);
-        if resumed || file.as_ref().map(|file| file.blob) != task.file.as_ref().map(|file| file.blob) {
-            let view = checkout.view(Scope::All(&[]), Utc::now())?;
-            let item = self.lanes.item(&view, record)?;
-            if let Some(why) = item.and_then(|item| item.facts.map_or_else(Some, |facts| pick::veto(&facts, &view))) {
+    /// Whether the record's open lane, or the lack of one, still fits the task that was planned for it.
+    fn is_as_planned(&self, task: &Task, existing: Option<&Lane>) -> bool {
+        let is_only_landing = task.footprint.is_none();
+        match existing {
+            Some(lane) => self.resumes(lane) && (lane.stage == Stage::Landing) == is_only_landing,
+            None => !is_only_landing,
+        }
+    }
+
+    /// Reserves the record, and opens or resumes its lane.
+    fn open_lane(&self, record: &RecordId, footprint: Vec<RepoPath>, is_resumed: bool) -> Result<(Lane, Outcome)> {
+        let verb = Verb::Reserve { footprint: Some(footprint), take_over: false, queued: true };
+        let request = Request { lease: self.lease, ..Request::new(record, verb) };
+        let opened_by = if self.worker.is_some() { OpenedBy::Worker } else { OpenedBy::Drain };
+        let cause = match self.lanes.open(&request, opened_by) {
+            Ok(opened) => return Ok(opened),
+            Err(cause) => cause,
+        };
+        if cause.backs_off() && is_resumed {
+            // The record can no longer be reserved, so the lane that an earlier drain left is closed.
+            self.lanes.release(record, None)?;
+        } else if self.interruption().is_some() || cause.code == Code::Setup {
+            // No command is going to run in the lane, so the record must not stay reserved.
+            self.wind_down();
+            if Lane::load(&self.lanes.checkout().state, record)?.is_some() {
                 self.lanes.release(record, None)?;
-                return Err(Error::new(Code::PassedOver, why, "take other work"));
             }
+        }
+        Err(cause)
+    }
+
+    /// Updates the task from the ledger that reserving has just fetched, because the issue's file may have changed
+    /// since the plan was made. If no drain may work on the issue any more, this releases it and fails.
+    fn recheck_ledger(&self, task: &Task, is_resumed: bool) -> Result<Task> {
+        let record = &task.record;
+        let mut view = self.lanes.session.last_view(std::slice::from_ref(record))?;
+        let file = view.ledger.remove(record);
+        let has_changed = file.as_ref().map(|file| file.blob) != task.file.as_ref().map(|file| file.blob);
+        // A resumed lane did not come from the plan, so this drain has not checked its file yet.
+        if (is_resumed || has_changed)
+            && let Some(why) = self.why_not_drainable(record)?
+        {
+            self.lanes.release(record, None)?;
+            return Err(Error::new(Code::PassedOver, why, "take other work"));
         }
         Ok(Task { record: record.clone(), footprint: task.footprint.clone(), file })
     }
+
+    /// Returns the ledger's reason why no drain may work on the record, for example that it is blocked.
+    fn why_not_drainable(&self, record: &RecordId) -> Result<Option<String>> {
+        let checkout = self.lanes.checkout();
+        let view = checkout.view(Scope::All(&[]), Utc::now())?;
+        let Some(item) = ledger_item(checkout, &view, record)? else { return Ok(None) };
+        match item.facts {
+            Ok(facts) => Ok(pick::veto(&facts, &view)),
+            Err(why_unreadable) => Ok(Some(why_unreadable)),
+        }
+    }
+}
+
+/// Removes old logs of lanes, and ignores failures. A log is kept for as long as an ended reservation is.
+fn remove_old_logs() {
+    let Ok(dir) = logs_dir() else { return };
+    for log_file in files::entries(&dir) {
+        if is_old(&log_file) {
+            let _ = files::remove(&log_file);
+        }
+    }
+}
+
+fn is_old(log_file: &Path) -> bool {
+    let modified = log_file.metadata().and_then(|metadata| metadata.modified());
+    modified.is_ok_and(|modified| Time::from(modified) < Utc::now() - KEPT)
 }

@@ -1,14 +1,31 @@
-//! Lanes: a branch and a worktree for one record, from its reservation to its merge.
+//! Lanes. A lane is a branch and a worktree that git-abcd makes for one record, and looks after from the reservation
+//! to the merge. `git abcd build` opens a lane, `git abcd implement step` renews or lands it, and `git abcd drain` does
+//! all of that for one issue after another. Any of these can be repeated after a crash.
+//!
+//! `stored.rs` defines [`Lane`], the state that is saved between commands. Most other files add methods to [`Lanes`]:
+//!
+//! - Opening: `build.rs` finds the files to reserve, and `step.rs` reserves them. `worktree.rs` creates the worktree,
+//!   and `setup.rs` prepares it for work.
+//! - Landing: `land.rs` pushes the lane. Before that, `repair.rs` puts its branch in order, and `finish.rs` commits the
+//!   change that finishes the record, which `ledger_move.rs` works out. `pull_request.rs` then proposes the merge.
+//! - Renewing and ending: `step.rs` decides which is due, and `cleanup.rs` removes the worktree and the branch.
+//! - Draining: `drain.rs` is the main loop, and `queue.rs` lists the issues to take. `verdict.rs` runs the command in
+//!   one lane and judges the result, with `blame.rs` for a failed preflight. `tally.rs` adds up the results.
 
 mod blame;
 mod build;
+mod cleanup;
 pub mod drain;
+mod finish;
 mod land;
-mod mend;
-mod resolve;
+mod ledger_move;
+mod pull_request;
+mod queue;
+mod repair;
 mod setup;
 mod step;
 mod stored;
+mod tally;
 mod verdict;
 mod worktree;
 
@@ -16,7 +33,7 @@ use std::path::Path;
 
 use chrono::Utc;
 
-pub use self::resolve::Finish;
+pub use self::finish::Finish;
 pub use self::stored::{Lane, Stage};
 use crate::act::Session;
 use crate::claim::data::record::RecordId;
@@ -29,15 +46,16 @@ use crate::sys::files;
 use crate::sys::tap::{Relay, Tap};
 use crate::view::{DefaultBranch, Turn};
 
-/// One copy's lanes. Their moves are in `build`, `step`, `land` and `drain`.
+/// The operations on one checkout's lanes: `build`, `step`, `land` and `release`.
 pub struct Lanes<'a> {
     pub session: Session<'a>,
     hook_check: HookCheck,
-    /// For a drain, whose commands write to a log, and to the person through this.
+    /// Set by a drain. The output of commands in a lane is then written to a log, and shown to the user through this.
     pub relay: Option<Relay>,
 }
 
-/// Says why git would not run our hook in the checkout's worktree at that path, if it would not.
+/// A function that returns why git would not run our pre-push hook in the checkout's worktree at the given path, or
+/// `None` if git would run it. It is passed in because the check is in `src/setup`, a higher layer.
 pub type HookCheck = fn(&Checkout, &Path) -> Result<Option<String>>;
 
 impl<'a> Lanes<'a> {
@@ -45,15 +63,17 @@ impl<'a> Lanes<'a> {
         Self { session, hook_check, relay: None }
     }
 
+    /// Returns the checkout that the lanes belong to. This is never a lane's own worktree.
     pub fn checkout(&self) -> &'a Checkout {
         self.session.checkout()
     }
 
-    /// Origin as it is now, with the lanes that are published there.
+    /// Fetches the reservations, the default branch and the published lanes, and returns the up-to-date view.
     pub fn fetch(&self, record: &RecordId) -> Result<View> {
         self.session.fetcher.fetch(std::slice::from_ref(record), true)
     }
 
+    /// Warns if git would not run our pre-push hook in the lane's worktree.
     pub fn warn_of_missing_hook(&self, lane: &Lane) -> Result<()> {
         if let Some(why) = (self.hook_check)(self.checkout(), &lane.worktree()?)? {
             self.tell(Event::HookMissing(why));
@@ -61,33 +81,43 @@ impl<'a> Lanes<'a> {
         Ok(())
     }
 
-    fn item(&self, view: &View, record: &RecordId) -> Result<Option<Item>> {
-        item(self.checkout(), view, record)
+    /// Loads the record's lane, and fails if there is none.
+    fn require_lane(&self, record: &RecordId) -> Result<Lane> {
+        Lane::require(&self.checkout().state, record)
     }
 
+    fn save(&self, lane: &Lane) -> Result<()> {
+        lane.save(&self.checkout().state)
+    }
+
+    /// Reports an event to the user.
     fn tell(&self, event: Event) {
         self.session.tell(event);
     }
 
+    /// Reports an event to the user, and adds it to the lane's log. The caller saves the lane.
     fn log(&self, lane: &mut Lane, event: Event) {
-        lane.remember(&event, Utc::now());
+        lane.add_to_log(&event, Utc::now());
         self.tell(event);
     }
 
-    /// One move at a time on one lane.
+    /// Locks the record's lane, so that only one process at a time changes it.
     fn lock(&self, record: &RecordId) -> Result<Turn> {
         self.session.fetcher.lock(&format!("lane-{record}"))
     }
 
-    /// Where the commands that run in the lane write, if not to our own streams.
-    fn tap(&self, lane: &Lane) -> Result<Option<Tap>> {
-        let (Some(relay), log) = (self.relay, lane.log_file()?) else { return Ok(None) };
+    /// Opens the pipes that commands in the lane write to during a drain. Outside a drain this returns `None`, and the
+    /// commands write to our own streams.
+    fn open_tap(&self, lane: &Lane) -> Result<Option<Tap>> {
+        let log_file = lane.log_file()?;
+        let Some(relay) = self.relay else { return Ok(None) };
         files::create_private_dir(&stored::logs_dir()?)?;
-        Tap::open(&log, relay).map(Some).on_file("write", &log)
+        let tap = Tap::open(&log_file, relay).on_file("write", &log_file)?;
+        Ok(Some(tap))
     }
 }
 
-/// The record's file in the ledger, as `view` lists it.
-fn item(checkout: &Checkout, view: &View, record: &RecordId) -> Result<Option<Item>> {
+/// Reads the record's file in the ledger, in the version that `view` lists. Returns `None` if it has no file.
+fn ledger_item(checkout: &Checkout, view: &View, record: &RecordId) -> Result<Option<Item>> {
     Ledger::new(&checkout.repo, DefaultBranch::require(checkout)?).item(view, record)
 }

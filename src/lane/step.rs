@@ -1,194 +1,227 @@
-//! A lane's life outside landing: opening it, keeping it reserved, and ending it.
+//! A lane's life apart from landing: opening it, keeping it reserved, and ending it.
 
 use chrono::Utc;
 
 use super::Lanes;
-use super::stored::{Lane, Opener, Stage};
+use super::stored::{Lane, OpenedBy, Stage};
 use crate::claim::data::branch::WorkBranch;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
-use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::Act;
 use crate::error::{Code, Error, Result};
-use crate::forge::{GitHub, PullRequest, PullState};
+use crate::forge::{PullRequest, PullState};
 use crate::object::ObjectId;
 use crate::report::Event;
 use crate::worker::renewal;
 
 impl Lanes<'_> {
-    pub(super) fn lane(&self, record: &RecordId) -> Result<Lane> {
-        Lane::require(&self.checkout().state, record)
-    }
-
-    /// Reserves as `request` asks, and opens the record's lane or resumes it.
-    pub fn open(&self, request: &Request, opener: Opener) -> Result<(Lane, Outcome)> {
-        let (record, state) = (&request.records[0], &self.checkout().state);
+    /// Reserves a record as `request` asks, and opens or resumes its lane.
+    pub(super) fn open(&self, request: &Request, opened_by: OpenedBy) -> Result<(Lane, Outcome)> {
+        let record = &request.records[0];
         let _lock = self.lock(record)?;
-        let earlier = Lane::load(state, record)?;
-        // A person goes back to what they left. A drain starts afresh.
-        let resumable =
-            |lane: &Lane| !lane.stage.has_ended() || (lane.stage, opener) == (Stage::Released, Opener::Build);
+        let earlier = Lane::load(&self.checkout().state, record)?;
         let prefix = self.checkout().lane_prefix()?;
-        let mut lane = earlier.clone().filter(resumable).unwrap_or_else(|| Lane::new(record, opener, prefix.clone()));
-        if let (Stage::Opening, Verb::Reserve { footprint, .. }) = (lane.stage, &request.verb) {
-            lane.footprint = footprint.clone().unwrap_or_default();
-            lane.save(state)?;
-        }
-        let named =
-            Request { branch: WorkBranch::new(&lane.branch(), false), skip_merge_check: true, ..request.clone() };
-        let outcome = match self.session.perform_one(&named) {
-            Err(error) if error.code != Code::UnknownOutcome => {
-                earlier.map_or_else(|| lane.forget(state), |earlier| earlier.save(state))?;
-                return Err(error);
-            }
-            outcome => outcome?,
+        let mut lane = match &earlier {
+            Some(earlier) if can_reopen(earlier, opened_by) => earlier.clone(),
+            _ => Lane::new(record, opened_by, prefix.clone()),
         };
-        // The record is open again. A lane that was merged would be ended by its next step.
+        let outcome = self.reserve_for(&mut lane, request, earlier.as_ref())?;
+
+        // If the old lane was merged, the record has been reopened since. It needs a new lane, because the next step
+        // would end the merged one.
         if self.is_merged(&lane)? {
-            lane = Lane::new(record, opener, prefix);
+            lane = Lane::new(record, opened_by, prefix);
         }
-        if let Some(mut spent) = earlier.filter(|earlier| earlier.run != lane.run) {
-            self.clear_away(&mut spent, None, "git worktree remove")?;
+        if let Some(mut replaced) = earlier
+            && replaced.run != lane.run
+        {
+            self.remove_worktree_and_branch(&mut replaced, None, "git worktree remove")?;
         }
-        lane.remember(&Event::acted(&outcome), Utc::now());
+
+        lane.add_to_log(&Event::acted(&outcome), Utc::now());
         lane.footprint.clone_from(&outcome.claim.footprint);
         lane.allow_own_overlap |= request.allow_own_overlap;
-        lane.opened_by = opener;
-        self.check_out(&mut lane)?;
+        lane.opened_by = opened_by;
+        self.ensure_worktree(&mut lane)?;
         if matches!(lane.stage, Stage::Opening | Stage::Released) {
             lane.stage = Stage::Working;
-            lane.save(state)?;
+            self.save(&lane)?;
         }
         Ok((lane, outcome))
     }
 
-    /// Makes the lane's next move, by a `view` that was just fetched with the lanes. It never publishes.
+    /// Pushes the reservation for a lane that is being opened.
+    ///
+    /// A new lane is saved before the push, in case of a crash. If the push is known to have failed, the saved state is
+    /// put back to `earlier`.
+    fn reserve_for(&self, lane: &mut Lane, request: &Request, earlier: Option<&Lane>) -> Result<Outcome> {
+        if lane.stage == Stage::Opening
+            && let Verb::Reserve { footprint, .. } = &request.verb
+        {
+            lane.footprint = footprint.clone().unwrap_or_default();
+            self.save(lane)?;
+        }
+        let branch = WorkBranch::new(&lane.branch(), false);
+        let result = self.session.perform_one(&Request { branch, skip_merge_check: true, ..request.clone() });
+        if result.as_ref().is_err_and(|cause| cause.code != Code::UnknownOutcome) {
+            match earlier {
+                Some(earlier) => self.save(earlier)?,
+                None => lane.forget(&self.checkout().state)?,
+            }
+        }
+        result
+    }
+
+    /// Runs `git abcd implement step` without `--land`: renews the lane's reservation, or ends the lane if its work is
+    /// over. This never publishes the lane. `view` must have just been fetched, with the published lanes.
     pub fn step(&self, record: &RecordId, view: &View) -> Result<Lane> {
         let _lock = self.lock(record)?;
-        let mut lane = self.lane(record)?;
-        self.tend(&mut lane, view, false)?;
+        let mut lane = self.require_lane(record)?;
+        self.renew_or_end(&mut lane, view, false)?;
         Ok(lane)
     }
 
-    /// Ends the lane if its work is over, and otherwise keeps it reserved. Returns its pull request.
-    pub(super) fn tend(&self, lane: &mut Lane, view: &View, landing: bool) -> Result<Option<PullRequest>> {
+    /// Ends the lane if its work is over. Otherwise this keeps it reserved, and returns its pull request if it has one.
+    ///
+    /// A pull request that was closed without merging is an error, unless `is_landing`: a landing opens a new one.
+    pub(super) fn renew_or_end(&self, lane: &mut Lane, view: &View, is_landing: bool) -> Result<Option<PullRequest>> {
         if lane.stage.has_ended() {
-            return self.tidy(lane, None).map(|()| None);
-        }
-        let record = lane.record.clone();
-        // While gh cannot answer, the lane must still be renewed.
-        let request = self.pull_request(lane).unwrap_or_else(|cause| {
-            if !landing {
-                self.tell(Event::PullRequestUnchecked { record: record.clone(), cause });
-            }
-            None
-        });
-        let merged = request.as_ref().filter(|request| request.state == PullState::Merged).map(|request| request.head);
-        let was_released =
-            |tip: &Reservation| tip.is_merged() && lane.head.is_some() && self.session.me.is_this_copy(tip);
-        let is_merged =
-            merged.is_some() || view.reservations.get(&record).is_some_and(was_released) || self.is_merged(lane)?;
-        lane.armed &= request.as_ref().map_or(!is_merged, |request| request.state == PullState::Open);
-        if view.is_finished(&record) || is_merged {
-            return self.finish(lane, view, merged).map(|()| None);
-        }
-        if let Some(closed) = request.as_ref().filter(|request| request.state == PullState::Closed && !landing) {
-            return Err(Error::new(
-                Code::Forge,
-                format!("{} was closed without merging, so {record} is no longer renewed", closed.url),
-                format!(
-                    "reopen it, propose the lane again with `git abcd implement step {record} --land`, \
-                     or give up with `git abcd build {record} --release`"
-                ),
-            ));
-        }
-        self.keep_reserved(lane, view)?;
-        if lane.stage == Stage::Opening {
-            self.check_out(lane)?;
-            lane.stage = Stage::Working;
-        }
-        lane.save(&self.checkout().state).map(|()| request)
-    }
-
-    fn pull_request(&self, lane: &Lane) -> Result<Option<PullRequest>> {
-        if lane.head.is_none() || !GitHub::is_installed() {
+            self.clean_up(lane, None)?;
             return Ok(None);
         }
-        GitHub::of(self.checkout())?.map_or(Ok(None), |github| github.find(&lane.branch()))
-    }
-
-    pub(super) fn keep_reserved(&self, lane: &mut Lane, view: &View) -> Result<()> {
-        let due = renewal::due(&self.session, view, &lane.request(Verb::Renew))?;
-        match due.map(|request| self.session.perform_one(&request)).transpose() {
-            Ok(Some(renewed)) => self.log(lane, Event::acted(&renewed)),
-            Ok(None) => {}
-            Err(cause) if renewal::is_loss(&cause) => return Err(self.lost(lane, cause)),
-            Err(cause) => return Err(cause),
+        let pull_request = match self.find_pull_request(lane) {
+            Ok(found) => found,
+            // The lane must still be renewed while `gh` cannot answer. A landing asks again later, and reports it then.
+            Err(_) if is_landing => None,
+            Err(cause) => {
+                self.tell(Event::PullRequestUnchecked { record: lane.record.clone(), cause });
+                None
+            }
+        };
+        let merged_head = match &pull_request {
+            Some(pull_request) if pull_request.state == PullState::Merged => Some(pull_request.head),
+            _ => None,
+        };
+        let is_merged = merged_head.is_some() || self.is_reservation_merged(lane, view) || self.is_merged(lane)?;
+        let may_still_merge = match &pull_request {
+            Some(pull_request) => pull_request.state == PullState::Open,
+            None => !is_merged,
+        };
+        if !may_still_merge {
+            lane.armed = false;
         }
-        Ok(())
+
+        if view.is_finished(&lane.record) || is_merged {
+            self.end_as_finished(lane, view, merged_head)?;
+            return Ok(None);
+        }
+        if let Some(pull_request) = &pull_request
+            && pull_request.state == PullState::Closed
+            && !is_landing
+        {
+            return Err(closed_pull_request_error(&lane.record, &pull_request.url));
+        }
+        self.renew_if_due(lane, view)?;
+        if lane.stage == Stage::Opening {
+            self.ensure_worktree(lane)?;
+            lane.stage = Stage::Working;
+        }
+        self.save(lane)?;
+        Ok(pull_request)
     }
 
-    /// A lane that has lost its reservation must not merge.
-    pub(super) fn lost(&self, lane: &mut Lane, cause: Error) -> Error {
-        self.disarm(lane);
+    /// Whether we have tried to push the lane, and `view` shows this copy's reservation as ended by a merge.
+    fn is_reservation_merged(&self, lane: &Lane, view: &View) -> bool {
+        let Some(tip) = view.reservations.get(&lane.record) else { return false };
+        tip.is_merged() && lane.head.is_some() && self.session.me.is_this_copy(tip)
+    }
+
+    /// Renews the lane's reservation if that is due. Fails if the reservation has been lost.
+    pub(super) fn renew_if_due(&self, lane: &mut Lane, view: &View) -> Result<()> {
+        let Some(request) = renewal::due(&self.session, view, &lane.request(Verb::Renew))? else { return Ok(()) };
+        match self.session.perform_one(&request) {
+            Ok(renewed) => {
+                self.log(lane, Event::acted(&renewed));
+                Ok(())
+            }
+            Err(cause) if renewal::is_loss(&cause) => Err(self.handle_lost_reservation(lane, cause)),
+            Err(cause) => Err(cause),
+        }
+    }
+
+    /// Turns off auto-merge, because a lane that has lost its reservation must not merge. Returns the error to report.
+    pub(super) fn handle_lost_reservation(&self, lane: &mut Lane, cause: Error) -> Error {
+        self.disable_auto_merge(lane);
         let record = &lane.record;
         let kept = if lane.checked_out { format!("your commits stay on {}; ", lane.branch()) } else { String::new() };
-        let again = if cause.code == Code::HeldByOtherCopy { " --take-over" } else { "" };
+        let take_over = if cause.code == Code::HeldByOtherCopy { " --take-over" } else { "" };
         let hint = format!(
-            "{kept}`git abcd build {record}{again}` resumes the lane if you can reserve it, \
+            "{kept}`git abcd build {record}{take_over}` resumes the lane if you can reserve it, \
              and `git abcd build {record} --release` closes it"
         );
         Error { hint, ..renewal::loss(record, cause) }
     }
 
-    fn disarm(&self, lane: &mut Lane) {
-        let Some(url) = lane.pull_request.clone().filter(|_| lane.armed) else { return };
-        let disarmed = GitHub::regardless(self.checkout()).and_then(|github| github.disarm(&url));
-        lane.armed = disarmed.is_err();
-        match disarmed.and_then(|()| lane.save(&self.checkout().state)) {
-            Ok(()) => self.log(lane, Event::AutoMergeOff(url)),
-            Err(cause) => self.tell(Event::AutoMergeStillOn { url, cause }),
-        }
-    }
-
-    fn finish(&self, lane: &mut Lane, view: &View, merged: Option<ObjectId>) -> Result<()> {
-        let how = if view.is_finished(&lane.record) { Event::Finished } else { Event::Merged };
-        self.log(lane, how(lane.record.clone()));
-        // If other work finished the record, this must not merge on top of it.
-        self.disarm(lane);
-        self.let_go(lane, None)?;
+    /// Ends a lane that was merged, or whose record is finished. `merged_head` is the commit that the forge merged.
+    fn end_as_finished(&self, lane: &mut Lane, view: &View, merged_head: Option<ObjectId>) -> Result<()> {
+        let record = lane.record.clone();
+        let event = if view.is_finished(&record) { Event::Finished(record) } else { Event::Merged(record) };
+        self.log(lane, event);
+        // If other work finished the record, this lane must not merge on top of that work.
+        self.disable_auto_merge(lane);
+        self.release_reservation(lane, None)?;
         lane.stage = Stage::Finished;
-        self.tidy(lane, merged)
+        self.clean_up(lane, merged_head)
     }
 
-    /// Pushes a tombstone if the tip is still this copy's, and otherwise says whose it is.
-    fn let_go(&self, lane: &mut Lane, hand_back: Option<ObjectId>) -> Result<()> {
-        let request = &Request::new(&lane.record, Verb::Release { take_over: false, hand_back });
-        match self.session.perform_one(request) {
-            Ok(released) if released.act == Act::Released => self.log(lane, Event::acted(&released)),
+    /// Releases the lane's reservation if it is still this copy's, and otherwise reports whose it is.
+    fn release_reservation(&self, lane: &mut Lane, hand_back: Option<ObjectId>) -> Result<()> {
+        let request = Request::new(&lane.record, Verb::Release { take_over: false, hand_back });
+        match self.session.perform_one(&request) {
+            Ok(outcome) if outcome.act == Act::Released => self.log(lane, Event::acted(&outcome)),
             Ok(_) => {}
-            Err(other) if matches!(other.code, Code::NotYours | Code::NotHeld) => {
-                self.log(lane, Event::ReservationLeftAlone(other));
+            Err(cause) if matches!(cause.code, Code::NotYours | Code::NotHeld) => {
+                self.log(lane, Event::ReservationLeftAlone(cause));
             }
             Err(cause) => return Err(cause),
         }
         Ok(())
     }
 
-    /// Gives the record up and closes its lane. With `hand_back`, drains pass over it while its file is that blob.
+    /// Releases the record, and closes its lane.
+    ///
+    /// `hand_back` is the blob of the record's ledger file. If it is given, drains skip the record until that file
+    /// changes.
     pub fn release(&self, record: &RecordId, hand_back: Option<ObjectId>) -> Result<Lane> {
         let _lock = self.lock(record)?;
-        let mut lane = self.lane(record)?;
-        self.disarm(&mut lane);
-        // The branch is deleted if origin has its commits, which an old view cannot vouch for.
+        let mut lane = self.require_lane(record)?;
+        self.disable_auto_merge(&mut lane);
+        // The local branch is deleted if the remote has its commits, and only a new fetch can show that it still does.
         if lane.head.is_some() || lane.published(&self.checkout().repo)?.is_some() {
             self.fetch(record)?;
         }
-        self.let_go(&mut lane, hand_back)?;
+        self.release_reservation(&mut lane, hand_back)?;
         lane.stage = Stage::Released;
-        self.tidy(&mut lane, None)?;
+        self.clean_up(&mut lane, None)?;
         Ok(lane)
     }
+}
+
+/// Whether opening a record goes back to its existing lane. For a lane that was released, `build` returns to the work
+/// that the user left, while a drain starts afresh.
+fn can_reopen(lane: &Lane, opened_by: OpenedBy) -> bool {
+    !lane.stage.has_ended() || (lane.stage == Stage::Released && opened_by == OpenedBy::Build)
+}
+
+fn closed_pull_request_error(record: &RecordId, url: &str) -> Error {
+    Error::new(
+        Code::Forge,
+        format!("{url} was closed without merging, so {record} is no longer renewed"),
+        format!(
+            "reopen it, propose the lane again with `git abcd implement step {record} --land`, \
+             or give up with `git abcd build {record} --release`"
+        ),
+    )
 }

@@ -1,16 +1,23 @@
-//! What comes of one lane in a drain. A fault of the machine is never a verdict on an issue.
+//! Running a drain's command in one lane, and deciding what becomes of the issue: it is landed, handed back or released.
+//!
+//! A hand-back makes every drain skip the issue, so it is meant only for failures that the issue caused. A fault of the
+//! machine must never be held against an issue. `docs/lanes.md` has a table of the cases.
+
+use std::path::Path;
 
 use super::blame::Blame;
 use super::drain::{Drain, LaneResult, Task};
-use super::resolve::Finish;
+use super::finish::Finish;
 use super::stored::{Lane, Stage};
 use super::worktree;
+use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Verb;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error, Result};
 use crate::gate::receipt;
 use crate::git::Repo;
+use crate::object::ObjectId;
 use crate::report::Event;
 use crate::sys::signals;
 use crate::view::DefaultBranch;
@@ -18,180 +25,295 @@ use crate::worker::local_claim::Running;
 use crate::worker::renewal::Renewer;
 use crate::worker::{Ending, Job, Worker};
 
-/// How a shell says that it could not run a program.
-const NOT_STARTED: [u8; 2] = [126, 127];
+/// The exit codes with which a shell says that it could not run a program.
+const SHELL_COULD_NOT_RUN: [u8; 2] = [126, 127];
 
-pub(super) struct Verdict {
+/// A lane that a drain is done with, and what became of it.
+pub(super) struct WorkedLane {
     pub lane: Lane,
     pub result: LaneResult,
-    pub doubt: Option<Doubt>,
+    /// Set if the lane failed in a way that may not be the issue's fault.
+    pub machine_fault: Option<MachineFault>,
 }
 
-/// Why the fault may not be the issue's.
-pub(super) enum Doubt {
-    /// One such failure says little, and several in a row much.
-    ChangedNothing(String),
-    /// The same, for one that did change something.
-    Unclear(String),
-    Certain(String),
-}
-
-impl Verdict {
+impl WorkedLane {
     pub fn new(lane: Lane, result: LaneResult) -> Self {
-        Self { lane, result, doubt: None }
+        Self { lane, result, machine_fault: None }
+    }
+
+    fn with_machine_fault(self, fault: MachineFault) -> Self {
+        Self { machine_fault: Some(fault), ..self }
     }
 }
 
+/// A sign that a failure is the fault of the command or the machine, and not of the issue. Each variant carries a
+/// description of the failure for the user.
+pub(super) enum MachineFault {
+    /// The command got nowhere: it changed nothing, committed nothing or was killed. One such failure proves little,
+    /// but several in a row stop the drain.
+    ChangedNothing(String),
+    /// The command changed something, and then a step failed that may fail for any issue. Several such failures in a
+    /// row stop the drain.
+    Possible(String),
+    /// Every other issue would fail too, so the drain stops at once.
+    Certain(String),
+}
+
+/// The state of a worktree, for comparing it before and after the command.
+///
+/// Untracked files are left out, because a command that fails on every issue may still write a log of its own.
+#[derive(PartialEq)]
+struct WorktreeState {
+    head: Option<ObjectId>,
+    /// The tracked files that have uncommitted changes.
+    edited: Vec<String>,
+}
+
+/// What the command did to the lane's worktree.
+#[derive(Clone, Copy, PartialEq)]
+enum CommandEffect {
+    /// HEAD and the list of edited files are as they were.
+    Nothing,
+    /// The command edited tracked files, and did not move HEAD.
+    OnlyEdits,
+    /// The command moved HEAD, or the worktree can no longer be read.
+    Other,
+}
+
+/// What a command that succeeded has left in its lane.
+enum WorkLeft {
+    /// The lane has commits of its own, or the command has merged them itself.
+    Commits,
+    NoCommits,
+    /// The lane cannot be landed, for example because it has uncommitted changes.
+    Unfinished(Error),
+}
+
 impl Drain<'_> {
+    /// Runs the command in a lane that has just been opened, and then lands the lane or gives it up.
     pub(super) fn work(
         &self,
         worker: &Worker,
         task: &Task,
         lane: &Lane,
-        held: &Outcome,
-        claim: &Running<'_>,
-    ) -> Result<Verdict> {
-        let (lanes, record, dir) = (self.lanes, &task.record, lane.worktree()?);
-        // A command that fails on every issue may still leave a log of its own.
-        let found = |repo: Repo| Result::Ok((repo.resolve("HEAD")?, repo.edited()?));
-        let before = Repo::open(lanes.checkout().runner(), &dir).and_then(found)?;
-        let ending = lanes.tap(lane).and_then(|tap| {
-            let file = task.file.as_ref().map(|file| file.path.as_str());
-            let renewer = Renewer::new(&lanes.session, held, lane.request(Verb::Renew), None)?;
-            worker.supervise(&Job { claim: &held.claim, file, lane: Some(&dir), tap: tap.as_ref() }, claim, renewer)
-        });
-        // The command may have closed the lane itself.
-        let Some(mut lane) = Lane::load(&lanes.checkout().state, record)? else {
-            let finished = lanes.session.last_view(std::slice::from_ref(record))?.is_finished(record);
-            return Ok(Verdict::new(lane.clone(), if finished { LaneResult::Finished } else { LaneResult::Released }));
+        reserved: &Outcome,
+        local_claim: &Running<'_>,
+    ) -> Result<WorkedLane> {
+        let record = &task.record;
+        let dir = lane.worktree()?;
+        let before = self.worktree_state(&dir)?;
+        let ending = self.run_command(worker, task, lane, reserved, local_claim);
+
+        // The command may have closed the lane itself, by running `git abcd`.
+        let Some(mut lane) = Lane::load(&self.lanes.checkout().state, record)? else {
+            let result = if self.is_finished(record)? { LaneResult::Finished } else { LaneResult::Released };
+            return Ok(WorkedLane::new(lane.clone(), result));
         };
-        let after = Repo::open(lanes.checkout().runner(), &dir).and_then(found).ok();
-        let is_unchanged = after.as_ref() == Some(&before);
-        let give_up = |result, why: String, doubt: Option<fn(String) -> Doubt>| {
-            Ok(Verdict { doubt: doubt.map(|doubt| doubt(why.clone())), ..self.give_up(task, result, &why)? })
+        let effect = match self.worktree_state(&dir) {
+            Ok(after) if after == before => CommandEffect::Nothing,
+            Ok(after) if after.head == before.head => CommandEffect::OnlyEdits,
+            _ => CommandEffect::Other,
         };
-        let failed = |why: String| {
-            if is_unchanged {
-                return give_up(LaneResult::HandedBack, why, Some(Doubt::ChangedNothing));
-            }
-            let only_edited = after.as_ref().filter(|(head, _)| *head == before.0);
-            match only_edited.and_then(|_| Repo::open(lanes.checkout().runner(), &dir).ok()?.try_committing().err()) {
-                Some(cause) => {
-                    let why = format!("{why}, and no commit can be made here: {}", cause.message);
-                    give_up(LaneResult::Released, why, Some(Doubt::Unclear))
-                }
-                None => give_up(LaneResult::HandedBack, why, None),
-            }
-        };
-        let exited = |code| format!("the command exited with {code}");
         match ending {
-            Ok(Ending::Exited(0)) => match self.finished_work(&mut lane)? {
-                Err(unfinished) => failed(format!("nothing was published: {unfinished}")),
-                Ok(false) if self.require_commit => give_up(
-                    LaneResult::HandedBack,
-                    "the command committed nothing".to_owned(),
-                    Some(Doubt::ChangedNothing),
-                ),
-                Ok(has_commits) => {
-                    let verdict = self.land(task)?;
-                    if !has_commits && verdict.result == LaneResult::Landed {
-                        lanes.tell(Event::NothingCommitted(record.clone()));
-                    }
-                    Ok(verdict)
-                }
-            },
-            Ok(Ending::Exited(code)) if is_unchanged && NOT_STARTED.contains(&code) => give_up(
-                LaneResult::Released,
-                format!("{}, as a shell does when it cannot run a program", exited(code)),
-                Some(Doubt::Certain),
-            ),
-            Ok(Ending::Exited(code)) if signals::is_from_outside(code) => give_up(
-                LaneResult::Released,
-                format!("the command was ended by signal {}", code - 128),
-                Some(Doubt::ChangedNothing),
-            ),
-            Ok(Ending::Exited(code)) => failed(exited(code)),
-            Ok(Ending::Interrupted(_)) => give_up(LaneResult::Released, "interrupted".to_owned(), None),
-            Ok(Ending::Lost(cause)) => give_up(LaneResult::Lost, cause.message, None),
-            // A command that cannot start says nothing of the issue, and would fail on every other.
-            Err(cause) => lanes.release(record, None).and(Err(cause)),
+            Ok(Ending::Exited(0)) => self.after_success(task, &mut lane, &dir, effect),
+            Ok(Ending::Exited(code)) => self.after_error_exit(task, code, &dir, effect),
+            Ok(Ending::Interrupted(_)) => self.give_up(task, LaneResult::Released, "interrupted"),
+            Ok(Ending::Lost(cause)) => self.give_up(task, LaneResult::Lost, &cause.message),
+            // A command that cannot start says nothing about this issue, and would fail on every other issue too.
+            Err(cause) => {
+                self.lanes.release(record, None)?;
+                Err(cause)
+            }
         }
     }
 
-    /// Whether the lane has commits of its own, or why the command has left it unfit to land.
-    fn finished_work(&self, lane: &mut Lane) -> Result<Result<bool>> {
-        let repo = self.lanes.check_out(lane)?;
+    /// Runs the command in the lane's worktree, and renews the reservation meanwhile.
+    fn run_command(
+        &self,
+        worker: &Worker,
+        task: &Task,
+        lane: &Lane,
+        reserved: &Outcome,
+        local_claim: &Running<'_>,
+    ) -> Result<Ending> {
+        let dir = lane.worktree()?;
+        let tap = self.lanes.open_tap(lane)?;
+        let file = task.file.as_ref().map(|file| file.path.as_str());
+        let renewer = Renewer::new(&self.lanes.session, reserved, lane.request(Verb::Renew), None)?;
+        let job = Job { claim: &reserved.claim, file, lane: Some(&dir), tap: tap.as_ref() };
+        worker.supervise(&job, local_claim, renewer)
+    }
+
+    fn worktree_state(&self, dir: &Path) -> Result<WorktreeState> {
+        let repo = Repo::open(self.lanes.checkout().runner(), dir)?;
+        Ok(WorktreeState { head: repo.resolve("HEAD")?, edited: repo.edited()? })
+    }
+
+    /// Whether the default branch has finished the record, according to the last fetch.
+    fn is_finished(&self, record: &RecordId) -> Result<bool> {
+        let view = self.lanes.session.last_view(std::slice::from_ref(record))?;
+        Ok(view.is_finished(record))
+    }
+
+    /// Lands the lane after the command exited with 0, unless the command has left the work unfinished.
+    fn after_success(&self, task: &Task, lane: &mut Lane, dir: &Path, effect: CommandEffect) -> Result<WorkedLane> {
+        match self.inspect_work(lane)? {
+            WorkLeft::Commits => self.land(task),
+            WorkLeft::NoCommits if self.require_commit => {
+                let why = "the command committed nothing".to_owned();
+                let worked = self.give_up(task, LaneResult::HandedBack, &why)?;
+                Ok(worked.with_machine_fault(MachineFault::ChangedNothing(why)))
+            }
+            WorkLeft::NoCommits => {
+                let worked = self.land(task)?;
+                if worked.result == LaneResult::Landed {
+                    self.lanes.tell(Event::NothingCommitted(task.record.clone()));
+                }
+                Ok(worked)
+            }
+            WorkLeft::Unfinished(cause) => {
+                self.after_failed_work(task, format!("nothing was published: {cause}"), dir, effect)
+            }
+        }
+    }
+
+    /// Puts the worktree back on the lane's branch if that is safe, and finds out what the command has left there.
+    fn inspect_work(&self, lane: &mut Lane) -> Result<WorkLeft> {
+        let repo = self.lanes.ensure_worktree(lane)?;
         self.lanes.return_to_branch(lane, &repo)?;
         let default_branch = DefaultBranch::require(self.lanes.checkout())?;
-        // Work that the command has merged itself is no longer the lane's own, and landing will see that.
-        let is_merged = || {
-            self.lanes
-                .session
-                .last_view(std::slice::from_ref(&lane.record))
-                .is_ok_and(|view| view.is_finished(&lane.record))
-        };
-        match worktree::settled_head(lane, &repo) {
-            _ if is_merged() => Ok(Ok(true)),
-            Ok(head) => Ok(Ok(!repo.is_ancestor(head, default_branch.commit)?)),
-            Err(unfinished) if unfinished.code == Code::Lane => Ok(Err(unfinished)),
+        let head = worktree::clean_head(lane, &repo);
+        // If the command has merged its work itself, the lane seems to have no commits. Landing then ends the lane.
+        if self.is_finished(&lane.record).unwrap_or(false) {
+            return Ok(WorkLeft::Commits);
+        }
+        match head {
+            Ok(head) if repo.is_ancestor(head, default_branch.commit)? => Ok(WorkLeft::NoCommits),
+            Ok(_) => Ok(WorkLeft::Commits),
+            Err(cause) if cause.code == Code::Lane => Ok(WorkLeft::Unfinished(cause)),
             Err(cause) => Err(cause),
         }
     }
 
-    pub(super) fn land(&self, task: &Task) -> Result<Verdict> {
-        let lanes = self.lanes;
-        let not_landed = |cause| {
-            lanes.tell(Event::NotLanded { record: task.record.clone(), cause });
-            Ok(Verdict::new(lanes.lane(&task.record)?, LaneResult::NotLanded))
-        };
-        let doubted = |cause, doubt| not_landed(cause).map(|verdict| Verdict { doubt: Some(doubt), ..verdict });
-        match self.outage.outlast(|| lanes.land(&task.record, &Finish::default())) {
+    /// Gives up the lane after the command exited with a code other than 0.
+    fn after_error_exit(&self, task: &Task, code: u8, dir: &Path, effect: CommandEffect) -> Result<WorkedLane> {
+        let exited = format!("the command exited with {code}");
+        if effect == CommandEffect::Nothing && SHELL_COULD_NOT_RUN.contains(&code) {
+            let why = format!("{exited}, as a shell does when it cannot run a program");
+            let worked = self.give_up(task, LaneResult::Released, &why)?;
+            return Ok(worked.with_machine_fault(MachineFault::Certain(why)));
+        }
+        if signals::is_from_outside(code) {
+            // A process that a signal ends gets the exit code 128 plus the signal's number.
+            let why = format!("the command was ended by signal {}", code - 128);
+            let worked = self.give_up(task, LaneResult::Released, &why)?;
+            return Ok(worked.with_machine_fault(MachineFault::ChangedNothing(why)));
+        }
+        self.after_failed_work(task, exited, dir, effect)
+    }
+
+    /// Gives up a lane whose work has failed for the reason `why`.
+    ///
+    /// The issue is handed back, with one exception. If the command only edited files, and git cannot commit on this
+    /// machine for lack of a name or a signing key, the work may have been good. The issue is then only released.
+    fn after_failed_work(&self, task: &Task, why: String, dir: &Path, effect: CommandEffect) -> Result<WorkedLane> {
+        if effect == CommandEffect::Nothing {
+            let worked = self.give_up(task, LaneResult::HandedBack, &why)?;
+            return Ok(worked.with_machine_fault(MachineFault::ChangedNothing(why)));
+        }
+        if effect == CommandEffect::OnlyEdits
+            && let Some(cause) = self.why_commits_fail(dir)
+        {
+            let why = format!("{why}, and no commit can be made here: {}", cause.message);
+            let worked = self.give_up(task, LaneResult::Released, &why)?;
+            return Ok(worked.with_machine_fault(MachineFault::Possible(why)));
+        }
+        self.give_up(task, LaneResult::HandedBack, &why)
+    }
+
+    /// Returns the error that any commit in the worktree at `dir` would fail with, if there is one.
+    fn why_commits_fail(&self, dir: &Path) -> Option<Error> {
+        let repo = Repo::open(self.lanes.checkout().runner(), dir).ok()?;
+        repo.try_committing().err()
+    }
+
+    /// Lands the task's lane. Most failures become the lane's result, and only the others stop the drain.
+    pub(super) fn land(&self, task: &Task) -> Result<WorkedLane> {
+        match self.outage.outlast(|| self.lanes.land(&task.record, &Finish::default())) {
             Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => {
-                Ok(Verdict::new(lane, LaneResult::Finished))
+                Ok(WorkedLane::new(lane, LaneResult::Finished))
             }
-            Ok(lane) => Ok(Verdict::new(lane, LaneResult::Landed)),
-            Err(cause) if self.interruption().is_some() || cause.refusal().is_some_and(Refusal::only_delays) => {
-                not_landed(cause)
-            }
-            Err(cause) if cause.backs_off() => self.give_up(task, LaneResult::Lost, &cause.message),
-            Err(cause) if receipt::was_killed(&cause) => {
-                doubted(cause, Doubt::Unclear("a signal ended the preflight".to_owned()))
-            }
-            Err(cause) if cause.code == Code::Preflight => match lanes.blame_preflight(&task.record) {
-                Ok(Blame::Work) => self.give_up(task, LaneResult::HandedBack, &cause.message),
-                Ok(Blame::Outdated) => self.land(task),
-                Ok(Blame::Landing) => {
-                    let why = "the preflight failed only with the commit that finishes the record";
-                    let hint = format!("{why}; if it checks messages, set abcd.landMessage, and drain again");
-                    doubted(Error { hint, ..cause }, Doubt::Unclear(why.to_owned()))
-                }
-                Ok(Blame::DefaultBranch) => {
-                    doubted(cause, Doubt::Certain("the preflight fails on the default branch too".to_owned()))
-                }
-                Err(unknown) => not_landed(unknown.meaning("the preflight failed, and it is not known why")),
-            },
-            // The lane is published, and the next drain proposes it.
-            Err(cause) if cause.code == Code::Forge => {
-                lanes.tell(Event::Trouble(cause));
-                Ok(Verdict::new(lanes.lane(&task.record)?, LaneResult::Landed))
-            }
-            // Git's exit does not tell a hook that dislikes this one lane from a passing fault. If the remote is out of
-            // reach, the next read stops the drain.
-            Err(cause) if matches!(cause.code, Code::Lane | Code::Git | Code::Network | Code::Rejected) => {
-                not_landed(cause)
-            }
-            Err(cause) => Err(cause),
+            Ok(lane) => Ok(WorkedLane::new(lane, LaneResult::Landed)),
+            Err(cause) => self.after_failed_landing(task, cause),
         }
     }
 
-    fn give_up(&self, task: &Task, result: LaneResult, why: &str) -> Result<Verdict> {
-        let hand_back = task.file.as_ref().filter(|_| result == LaneResult::HandedBack).map(|file| file.blob);
+    fn after_failed_landing(&self, task: &Task, cause: Error) -> Result<WorkedLane> {
+        if self.interruption().is_some() || cause.refusal().is_some_and(Refusal::only_delays) {
+            return self.keep_for_next_drain(task, cause);
+        }
+        if cause.backs_off() {
+            return self.give_up(task, LaneResult::Lost, &cause.message);
+        }
+        if receipt::was_killed(&cause) {
+            let fault = MachineFault::Possible("a signal ended the preflight".to_owned());
+            return Ok(self.keep_for_next_drain(task, cause)?.with_machine_fault(fault));
+        }
+        match cause.code {
+            Code::Preflight => self.after_failed_preflight(task, cause),
+            // The lane is published, and the next drain proposes it.
+            Code::Forge => {
+                self.lanes.tell(Event::Trouble(cause));
+                Ok(WorkedLane::new(self.lanes.require_lane(&task.record)?, LaneResult::Landed))
+            }
+            // Git's exit code does not show whether a hook refused this one lane or something failed temporarily, so
+            // the drain goes on. If the remote cannot be reached, the next fetch stops the drain.
+            Code::Lane | Code::Git | Code::Network | Code::Rejected => self.keep_for_next_drain(task, cause),
+            _ => Err(cause),
+        }
+    }
+
+    /// Finds out why the preflight failed, and hands the issue back only if its work is at fault.
+    fn after_failed_preflight(&self, task: &Task, cause: Error) -> Result<WorkedLane> {
+        match self.lanes.blame_preflight(&task.record) {
+            Ok(Blame::Work) => self.give_up(task, LaneResult::HandedBack, &cause.message),
+            Ok(Blame::OutdatedBase) => self.land(task),
+            Ok(Blame::FinishingCommit) => {
+                let why = "the preflight failed only with the commit that finishes the record";
+                let hint = format!("{why}; if it checks messages, set abcd.landMessage, and drain again");
+                let worked = self.keep_for_next_drain(task, Error { hint, ..cause })?;
+                Ok(worked.with_machine_fault(MachineFault::Possible(why.to_owned())))
+            }
+            Ok(Blame::DefaultBranch) => {
+                let fault = MachineFault::Certain("the preflight fails on the default branch too".to_owned());
+                Ok(self.keep_for_next_drain(task, cause)?.with_machine_fault(fault))
+            }
+            Err(blame_error) => {
+                self.keep_for_next_drain(task, blame_error.meaning("the preflight failed, and it is not known why"))
+            }
+        }
+    }
+
+    /// Reports that the lane was not landed. It stays reserved, so that the next drain can try again.
+    fn keep_for_next_drain(&self, task: &Task, cause: Error) -> Result<WorkedLane> {
+        self.lanes.tell(Event::NotLanded { record: task.record.clone(), cause });
+        Ok(WorkedLane::new(self.lanes.require_lane(&task.record)?, LaneResult::NotLanded))
+    }
+
+    /// Releases the record and closes its lane. If `result` is [`LaneResult::HandedBack`], the release names the
+    /// current version of the issue's ledger file, and drains skip the issue until that file changes.
+    fn give_up(&self, task: &Task, result: LaneResult, why: &str) -> Result<WorkedLane> {
+        let hand_back = match &task.file {
+            Some(file) if result == LaneResult::HandedBack => Some(file.blob),
+            _ => None,
+        };
         self.lanes.tell(Event::GivingUp {
             record: task.record.clone(),
             hands_back: hand_back.is_some(),
             why: why.to_owned(),
         });
-        self.worker.iter().for_each(|worker| worker.wind_down());
-        Ok(Verdict::new(self.outage.outlast(|| self.lanes.release(&task.record, hand_back))?, result))
+        self.wind_down();
+        let lane = self.outage.outlast(|| self.lanes.release(&task.record, hand_back))?;
+        Ok(WorkedLane::new(lane, result))
     }
 }
