@@ -1,4 +1,7 @@
-//! Local claims, which keep apart the agents that share one checkout and so one copy key.
+//! Local claims, which keep two agents in one checkout from working on the same record.
+//!
+//! Agents that share a checkout share its copy key, so a reservation on the remote cannot tell them apart. A local
+//! claim is a file in the checkout's local state that names one agent. It expires by the same rules as a reservation.
 
 use std::fs::File;
 use std::time::Duration;
@@ -14,144 +17,182 @@ use crate::sys::deadline::Deadline;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::{Time, is_printable, moment, quoted};
 
+/// The longest name that an agent may have, in bytes.
 const LONGEST_NAME: usize = 100;
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long to wait for another process to unlock a claim file.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// One agent's claim on one record, as it is stored in JSON.
 #[derive(Serialize, Deserialize)]
 pub struct LocalClaim {
     pub agent: String,
     #[serde(flatten)]
     pub term: Term,
+    /// When another agent first saw that the claim is dated in the future. The lease then counts from that moment, so
+    /// that a wrong clock cannot claim a record for ever.
     first_seen: Option<Time>,
-    /// Whether it also ends with the processes that lock its agent's file.
+    /// Whether this is a [`Running`]. Such a claim also ends once no process locks its agent's lock file.
     running: bool,
 }
 
-/// One record's claim file, with everybody else kept off it.
+/// One record's claim file, locked against other processes for as long as this value lives.
 pub struct ClaimFile<'a> {
     state: &'a LocalState,
     record: &'a RecordId,
     _lock: Lock,
 }
 
-fn life_file(agent: &str) -> String {
+/// Returns the name of a record's claim file within the local state.
+fn claim_file_name(record: &RecordId) -> String {
+    format!("{CLAIMS}/{record}")
+}
+
+/// Returns the name of the file that a running agent keeps locked to show that it is alive.
+fn agent_lock_name(agent: &str) -> String {
     format!("git-abcd/running/{}", hex::encode(agent))
 }
 
+fn require_valid_name(agent: &str) -> Result<()> {
+    if agent.trim().is_empty() || agent.len() > LONGEST_NAME || !agent.chars().all(is_printable) {
+        let hint = format!("give --as a printable name of 1 to {LONGEST_NAME} bytes");
+        return Err(Error::usage(format!("{} cannot name an agent", quoted(agent)), hint));
+    }
+    Ok(())
+}
+
 impl<'a> ClaimFile<'a> {
+    /// Locks the record's claim file, which need not exist.
     pub fn of(state: &'a LocalState, record: &'a RecordId) -> Result<Self> {
-        let lock = state.lock(&format!("claim-{record}"), PATIENCE)?;
+        let lock = state.lock(&format!("claim-{record}"), LOCK_TIMEOUT)?;
         Ok(Self { state, record, _lock: lock })
     }
 
-    fn file(&self) -> String {
-        format!("{CLAIMS}/{}", self.record)
-    }
-
-    /// The claim of `agent`, if it has one. Another agent's that still holds is a refusal.
-    fn own(&self, agent: &str, now: Time) -> Result<Option<LocalClaim>> {
-        if agent.trim().is_empty() || agent.len() > LONGEST_NAME || !agent.chars().all(is_printable) {
-            let rule = format!("give --as a printable name of 1 to {LONGEST_NAME} bytes");
-            return Err(Error::usage(format!("{} cannot name an agent", quoted(agent)), rule));
-        }
-        let Some(mut claim) = self.state.read_json::<LocalClaim>(&self.file())? else { return Ok(None) };
+    /// Returns the claim that `agent` has on the record, or `None` if the record is free. Fails with [`Code::Claimed`]
+    /// if another agent's claim is still in force.
+    fn own_claim(&self, agent: &str, now: Time) -> Result<Option<LocalClaim>> {
+        require_valid_name(agent)?;
+        let file_name = claim_file_name(self.record);
+        let Some(mut claim) = self.state.read_json::<LocalClaim>(&file_name)? else { return Ok(None) };
         if claim.agent == agent {
             return Ok(Some(claim));
         }
         if claim.term.is_ahead_of(now) && claim.first_seen.is_none() {
             claim.first_seen = Some(now);
-            self.state.write_json(&self.file(), &claim)?;
+            self.state.write_json(&file_name, &claim)?;
         }
-        let judged = liveness(claim.term, now, claim.first_seen);
-        if judged.phase == Phase::Lapsed || (claim.running && self.has_died(&claim.agent)?) {
+        let status = liveness(claim.term, now, claim.first_seen);
+        if status.phase == Phase::Lapsed || (claim.running && self.has_died(&claim.agent)?) {
             return Ok(None);
         }
         let until = if claim.running {
             "it and its command have ended".to_owned()
+        } else if status.phase == Phase::Grace {
+            moment(status.expiry + lease::GRACE, now)
         } else {
-            moment(judged.expiry + if judged.phase == Phase::Grace { lease::GRACE } else { Default::default() }, now)
+            moment(status.expiry, now)
         };
         let message = format!("{} is claimed in this checkout by {} until {until}", self.record, quoted(&claim.agent));
         Err(Error::new(Code::Claimed, message, "take other work"))
     }
 
+    /// Whether all the processes of a running agent have ended. If they have, this removes the agent's lock file.
     fn has_died(&self, agent: &str) -> Result<bool> {
-        let path = self.state.writable(&life_file(agent))?;
+        let path = self.state.writable(&agent_lock_name(agent))?;
         match Lock::take(&path, Access::Exclusive, Duration::ZERO, &Deadline::default()) {
-            Err(busy) if busy.code == Code::Busy => Ok(false),
-            lock => lock.and_then(|_| files::remove(&path)).map(|()| true),
+            Ok(_lock) => {
+                files::remove(&path)?;
+                Ok(true)
+            }
+            Err(cause) if cause.code == Code::Busy => Ok(false),
+            Err(cause) => Err(cause),
         }
     }
 
-    /// Why nobody new could claim the record now. It writes nothing where there is no claim.
+    /// Returns the reason why a new agent could not claim the record now, or `None` if it could. If the record has no
+    /// claim file, this writes nothing, not even a lock.
     pub fn obstacle(state: &'a LocalState, record: &'a RecordId) -> Result<Option<String>> {
-        if state.read(&format!("{CLAIMS}/{record}"))?.is_none() {
+        if state.read(&claim_file_name(record))?.is_none() {
             return Ok(None);
         }
-        match Self::of(state, record)?.own("git abcd drain", Utc::now()) {
-            Err(claimed) if claimed.code == Code::Claimed => Ok(Some(claimed.message)),
-            free => free.map(|_| None),
+        match Self::of(state, record)?.own_claim("git abcd drain", Utc::now()) {
+            Ok(_) => Ok(None),
+            Err(cause) if cause.code == Code::Claimed => Ok(Some(cause.message)),
+            Err(cause) => Err(cause),
         }
     }
 
-    /// Returns the claim, and whether the agent had one already.
+    /// Claims the record for `agent`, or renews its claim. Returns the claim, and whether the agent had one already.
     pub fn take(&self, agent: &str, lease: Lease, running: bool) -> Result<(LocalClaim, bool)> {
         let now = Utc::now();
-        let old = self.own(agent, now)?;
-        let term = Term::starting(now, lease.length(old.as_ref().map(|old| old.term.length())));
+        let previous = self.own_claim(agent, now)?;
+        let previous_length = previous.as_ref().map(|claim| claim.term.length());
+        let term = Term::starting(now, lease.length(previous_length));
         let claim = LocalClaim { agent: agent.to_owned(), term, first_seen: None, running };
-        self.state.write_json(&self.file(), &claim)?;
-        Ok((claim, old.is_some()))
+        self.state.write_json(&claim_file_name(self.record), &claim)?;
+        Ok((claim, previous.is_some()))
     }
 
-    /// Returns whether the agent had a claim.
+    /// Removes the claim, unless it is another agent's and still in force. Returns whether `agent` had a claim.
     pub fn release(&self, agent: &str) -> Result<bool> {
-        let not_yours = |cause: Error| match cause.code {
-            Code::Claimed => Error::new(
-                Code::NotYours,
-                cause.message,
-                "only that agent can release it; it frees itself when it ends",
-            ),
-            _ => cause,
+        let had_claim = match self.own_claim(agent, Utc::now()) {
+            Ok(claim) => claim.is_some(),
+            Err(cause) if cause.code == Code::Claimed => {
+                let hint = "only that agent can release it; it frees itself when it ends";
+                return Err(Error::new(Code::NotYours, cause.message, hint));
+            }
+            Err(cause) => return Err(cause),
         };
-        let had = self.own(agent, Utc::now()).map_err(not_yours)?.is_some();
-        self.state.remove(&self.file()).map(|()| had)
+        self.state.remove(&claim_file_name(self.record))?;
+        Ok(had_claim)
     }
 }
 
-/// The claim of a `run` or a `drain`. A crash frees it, but only once the command has ended too.
+/// The local claim that `run` or `drain` takes for itself. Dropping this value releases the claim.
+///
+/// The claim is tied to a file lock that the user's command inherits. So a crash of `git abcd` frees the record too,
+/// but only once the command has ended as well.
 pub struct Running<'a> {
     state: &'a LocalState,
     record: RecordId,
+    /// A generated agent name that is unique to this claim.
     agent: String,
-    life: File,
+    /// The agent's lock file, which stays locked for as long as any process has it open.
+    lock_file: File,
 }
 
 impl<'a> Running<'a> {
-    pub fn take(state: &'a LocalState, record: &RecordId, verb: &str) -> Result<Self> {
-        let agent = format!("git abcd {verb} (process {}, {:04x})", std::process::id(), fastrand::u16(..));
-        state.write(&life_file(&agent), "")?;
-        let path = state.writable(&life_file(&agent))?;
-        let life = File::options().append(true).open(&path).on_file("open", &path)?;
-        life.lock().on_file("lock", &path)?;
-        let running = Self { state, record: record.clone(), agent, life };
-        running.renew().map(|()| running)
+    /// Claims the record for this process. `subcommand` is `run` or `drain`, and becomes part of the agent's name.
+    pub fn take(state: &'a LocalState, record: &RecordId, subcommand: &str) -> Result<Self> {
+        let agent = format!("git abcd {subcommand} (process {}, {:04x})", std::process::id(), fastrand::u16(..));
+        let lock_name = agent_lock_name(&agent);
+        state.write(&lock_name, "")?;
+        let path = state.writable(&lock_name)?;
+        let lock_file = File::options().append(true).open(&path).on_file("open", &path)?;
+        lock_file.lock().on_file("lock", &path)?;
+        let claim = Self { state, record: record.clone(), agent, lock_file };
+        claim.renew()?;
+        Ok(claim)
     }
 
+    /// Writes the claim with the longest possible lease, starting now.
     pub fn renew(&self) -> Result<()> {
-        ClaimFile::of(self.state, &self.record)?.take(&self.agent, Lease::Exactly(lease::LONGEST), true).map(drop)
+        let file = ClaimFile::of(self.state, &self.record)?;
+        file.take(&self.agent, Lease::Exactly(lease::LONGEST), true)?;
+        Ok(())
     }
 
-    /// A child that is started while this is open shares the lock.
+    /// Returns a guard. Any child process that is started while the guard lives shares the agent's lock.
     pub fn inheritable_lock(&self) -> std::io::Result<impl Sized + use<>> {
-        files::inheritable(&self.life)
+        files::inheritable(&self.lock_file)
     }
 }
 
 impl Drop for Running<'_> {
-    /// What cannot be removed is void all the same, once the lock is free.
+    /// Releases the claim. Failures are ignored, because a claim that is left behind is void once its lock is free.
     fn drop(&mut self) {
-        let _ = ClaimFile::of(self.state, &self.record).and_then(|file| file.release(&self.agent));
-        let _ = self.state.remove(&life_file(&self.agent));
+        if let Ok(file) = ClaimFile::of(self.state, &self.record) {
+            let _ = file.release(&self.agent);
+        }
+        let _ = self.state.remove(&agent_lock_name(&self.agent));
     }
 }

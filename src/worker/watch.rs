@@ -1,23 +1,27 @@
-//! What is to be done with a running command, as a pure function of what has happened and the time.
+//! The warden's decisions: whether the command runs, is paused or is ended. They depend only on the events so far and
+//! on the time, so they can be tested without processes.
 
 use chrono::{DateTime, TimeDelta};
 
 use crate::text::Time;
 
-/// A rival whose clock is as fast as is allowed may take the record at the very end of the lease.
+/// How long before the end of the lease the command is paused. A rival whose clock is as far ahead as is allowed may
+/// take the record at the very end of the lease.
 const MARGIN: TimeDelta = TimeDelta::seconds(1);
 
-/// What `run` or `drain` tells its warden, one on each line.
+/// A message from `run` or `drain` to its warden. Each is sent as one line of text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Order {
-    /// The hold is confirmed until then.
+    /// The reservation is confirmed until this time.
     HeldUntil(Time),
-    /// Ctrl-C.
+    /// The user pressed Ctrl-C.
     Interrupt,
+    /// The command must end.
     End,
 }
 
 impl Order {
+    /// Formats the order as a line, with its newline.
     pub fn line(self) -> String {
         match self {
             Self::HeldUntil(time) => format!("{}\n", time.timestamp()),
@@ -26,63 +30,83 @@ impl Order {
         }
     }
 
+    /// Parses a line that [`Self::line`] wrote. To be safe, a line that is not understood means [`Self::End`].
     pub fn parse(line: &str) -> Self {
-        match line.trim().parse().ok().and_then(|seconds| DateTime::from_timestamp(seconds, 0)) {
-            Some(time) => Self::HeldUntil(time),
-            None if line.trim() == "interrupt" => Self::Interrupt,
-            None => Self::End,
+        let line = line.trim();
+        if let Ok(seconds) = line.parse()
+            && let Some(time) = DateTime::from_timestamp(seconds, 0)
+        {
+            return Self::HeldUntil(time);
         }
+        if line == "interrupt" { Self::Interrupt } else { Self::End }
     }
 }
 
+/// Something that the warden has noticed.
 #[derive(Clone, Copy, Debug)]
-pub enum Happened {
-    Time,
+pub enum WardenEvent {
+    /// Time has passed, and nothing else has happened.
+    Tick,
+    /// An order has arrived.
     Ordered(Order),
-    /// Nothing renews the hold any more.
+    /// `git abcd` is gone, so nothing renews the reservation any more.
     Orphaned,
+    /// The command has exited.
     Exited,
 }
 
+/// What the warden does with the command next. After `Interrupt`, `End` or `Kill`, the warden exits.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum WardenAction {
+    /// Lets the command run, and resumes it if it is paused.
     Run,
+    /// Pauses the command until the reservation is renewed.
     Pause,
-    /// The rest end the watch. This passes Ctrl-C on first.
+    /// Passes Ctrl-C on to the command, and then ends it.
     Interrupt,
+    /// Ends the command, and gives it time to clean up.
     End,
-    /// With no hold, it is not woken even to clean up.
+    /// Kills the command at once. Its reservation has expired, so it is not resumed even to clean up.
     Kill,
 }
 
-/// Whether a command may not write under a hold that is confirmed until then.
-pub fn has_lapsed(held_until: Time, now: Time) -> bool {
+/// Whether a command must stop writing at `now`, if its reservation is confirmed until `held_until`.
+pub fn has_expired(held_until: Time, now: Time) -> bool {
     now + MARGIN >= held_until
 }
 
+/// What the warden remembers between events.
 pub struct Watch {
+    /// The time that the latest [`Order::HeldUntil`] gave.
     pub held_until: Time,
 }
 
 impl Watch {
-    pub fn after(&mut self, happened: Happened, now: Time) -> WardenAction {
-        if let Happened::Ordered(Order::HeldUntil(time)) = happened {
+    /// Takes note of an event, and returns what to do with the command.
+    pub fn decide(&mut self, event: WardenEvent, now: Time) -> WardenAction {
+        if let WardenEvent::Ordered(Order::HeldUntil(time)) = event {
             self.held_until = time;
         }
-        match (happened, has_lapsed(self.held_until, now)) {
-            (Happened::Time | Happened::Ordered(Order::HeldUntil(_)), false) => WardenAction::Run,
-            (Happened::Time | Happened::Ordered(Order::HeldUntil(_)), true) => WardenAction::Pause,
-            (_, true) => WardenAction::Kill,
-            (Happened::Ordered(Order::Interrupt), false) => WardenAction::Interrupt,
-            (Happened::Ordered(Order::End) | Happened::Orphaned | Happened::Exited, false) => WardenAction::End,
+        let is_expired = has_expired(self.held_until, now);
+        match event {
+            WardenEvent::Tick | WardenEvent::Ordered(Order::HeldUntil(_)) => {
+                if is_expired {
+                    WardenAction::Pause
+                } else {
+                    WardenAction::Run
+                }
+            }
+            _ if is_expired => WardenAction::Kill,
+            WardenEvent::Ordered(Order::Interrupt) => WardenAction::Interrupt,
+            WardenEvent::Ordered(Order::End) | WardenEvent::Orphaned | WardenEvent::Exited => WardenAction::End,
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Happened::{Exited, Ordered, Orphaned, Time as Tick};
     use super::WardenAction::{End, Interrupt, Kill, Pause, Run};
+    use super::WardenEvent::{Exited, Ordered, Orphaned, Tick};
     use super::*;
 
     fn at(seconds: i64) -> Time {
@@ -90,10 +114,10 @@ mod tests {
     }
 
     #[test]
-    fn a_command_runs_only_while_its_hold_is_confirmed() {
+    fn a_command_runs_only_while_its_reservation_is_confirmed() {
         let held = |seconds| Ordered(Order::parse(&Order::HeldUntil(at(seconds)).line()));
         let ordered = |order: Order| Ordered(Order::parse(&order.line()));
-        type Story<'a> = (&'a str, &'a [(i64, Happened, WardenAction)]);
+        type Story<'a> = (&'a str, &'a [(i64, WardenEvent, WardenAction)]);
         let stories: [Story<'_>; 9] = [
             ("renewed in time", &[(50, held(200), Run), (150, Tick, Run), (160, Exited, End)]),
             ("a renewal hangs", &[(98, Tick, Run), (99, Tick, Pause), (400, Tick, Pause)]),
@@ -107,8 +131,8 @@ mod tests {
         ];
         for (story, events) in stories {
             let mut watch = Watch { held_until: at(100) };
-            for &(now, happened, step) in events {
-                assert_eq!(watch.after(happened, at(now)), step, "{story}, at {now}");
+            for &(now, event, action) in events {
+                assert_eq!(watch.decide(event, at(now)), action, "{story}, at {now}");
             }
         }
     }
