@@ -121,8 +121,8 @@ impl Lanes<'_> {
     }
 }
 
-/// Returns the parent of `head`, if `head` is our commit that moves the record's ledger file, and we have never tried to
-/// push it.
+/// Returns the parent of `head`, if `head` is our commit that moves the record's ledger file, and we have never tried
+/// to push it.
 fn parent_of_finishing_commit(lane: &Lane, repo: &Repo, head: ObjectId) -> Result<Option<ObjectId>> {
     let Some(commit) = repo.commit(head)? else { return Ok(None) };
     let may_be_published = lane.head == Some(head);

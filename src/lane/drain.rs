@@ -27,7 +27,7 @@ use crate::sys::files;
 use crate::text::{Time, count};
 use crate::view::Scope;
 use crate::work::{MergeCheck, Snapshot};
-use crate::worker::local_claim::Running;
+use crate::worker::local_claim::RunningClaim;
 use crate::worker::{Outage, Worker};
 
 /// What became of one issue in a drain.
@@ -169,9 +169,9 @@ impl Drain<'_> {
     }
 
     /// Allows a little time to release a reservation, if a signal has cut the deadline short.
-    pub(super) fn wind_down(&self) {
+    pub(super) fn allow_time_to_release(&self) {
         if let Some(worker) = self.worker {
-            worker.wind_down();
+            worker.allow_time_to_release();
         }
     }
 
@@ -184,7 +184,7 @@ impl Drain<'_> {
         // The very first fetch is not retried. Until the remote has answered once, a failure is more likely to be a
         // mistake than an outage.
         let mut first_view = if is_first_round { Some(self.fetch()?) } else { None };
-        self.outage.outlast(|| {
+        self.outage.retry(|| {
             let view = match first_view.take() {
                 Some(view) => view,
                 None => self.fetch()?,
@@ -265,7 +265,7 @@ impl Drain<'_> {
     fn perform_task(&self, task: &Task, number: usize, total: usize) -> Result<WorkedLane> {
         let record = &task.record;
         let state = &self.lanes.checkout().state;
-        let local_claim = Running::take(state, record, "drain")?;
+        let local_claim = RunningClaim::take(state, record, "drain")?;
         // Another drain in this checkout may have worked on the record between our plan and our local claim.
         let existing = Lane::load(state, record)?.filter(|lane| !lane.stage.has_ended());
         if !self.is_as_planned(task, existing.as_ref()) {
@@ -276,7 +276,7 @@ impl Drain<'_> {
         let resumed = existing.is_some();
         let (lane, reserved) = self.open_lane(record, footprint, resumed)?;
         // The remote has answered, so a later outage gets its whole time.
-        self.outage.end();
+        self.outage.reset();
         let task = self.recheck_ledger(task, resumed)?;
         let worktree = lane.worktree()?;
         self.lanes.tell(Event::Drained { number, total, record: record.clone(), resumed, worktree });
@@ -310,7 +310,7 @@ impl Drain<'_> {
             self.lanes.release(record, None)?;
         } else if self.interruption().is_some() || cause.code == Code::Setup {
             // No command is going to run in the lane, so the record must not stay reserved.
-            self.wind_down();
+            self.allow_time_to_release();
             if Lane::load(&self.lanes.checkout().state, record)?.is_some() {
                 self.lanes.release(record, None)?;
             }

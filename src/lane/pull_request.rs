@@ -28,7 +28,7 @@ impl Lanes<'_> {
     }
 
     /// Makes sure that the published lane has an open pull request, and turns on auto-merge for `head` if that is
-    /// configured. `known` is the pull request, if the caller has found it already. Returns what the lane now waits for.
+    /// configured. `known` is the pull request, if the caller has found it already. Returns what the lane waits for.
     pub(super) fn propose(
         &self,
         lane: &mut Lane,

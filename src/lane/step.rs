@@ -140,7 +140,9 @@ impl Lanes<'_> {
 
     /// Renews the lane's reservation if that is due. Fails if the reservation has been lost.
     pub(super) fn renew_if_due(&self, lane: &mut Lane, view: &View) -> Result<()> {
-        let Some(request) = renewal::due(&self.session, view, &lane.request(Verb::Renew))? else { return Ok(()) };
+        let Some(request) = renewal::request_if_due(&self.session, view, &lane.request(Verb::Renew))? else {
+            return Ok(());
+        };
         match self.session.perform_one(&request) {
             Ok(renewed) => {
                 self.log(lane, Event::acted(&renewed));
@@ -161,7 +163,7 @@ impl Lanes<'_> {
             "{kept}`git abcd build {record}{take_over}` resumes the lane if you can reserve it, \
              and `git abcd build {record} --release` closes it"
         );
-        Error { hint, ..renewal::loss(record, cause) }
+        Error { hint, ..renewal::loss_error(record, cause) }
     }
 
     /// Ends a lane that was merged, or whose record is finished. `merged_head` is the commit that the forge merged.

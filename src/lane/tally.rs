@@ -55,7 +55,7 @@ impl Tally {
         self.result_of(record).is_none() && has_attempts_left
     }
 
-    /// Notes that the record was refused. After a local claim or a reservation that is too large, it is not tried again.
+    /// Notes a refusal of the record. After a local claim or an oversized reservation, it is not tried again.
     pub fn add_refusal(&mut self, record: &RecordId, cause: Error) {
         let is_final = matches!(cause.code, Code::Claimed | Code::TooLarge);
         let refusals = self.refusals.entry(record.clone()).or_default();
@@ -114,7 +114,7 @@ impl Drain<'_> {
     /// Undoes the hand-backs among the suspicious failures, so that drains take those issues again.
     fn undo_hand_backs(&self, tally: &mut Tally) -> Result<()> {
         let session = &self.lanes.session;
-        let undone = self.outage.outlast(|| {
+        let undone = self.outage.retry(|| {
             let view = session.last_view(&tally.suspicious_failures)?;
             let mut own_hand_backs = Vec::from_iter(view.reservations.values());
             own_hand_backs.retain(|tip| view.hand_back_stands(tip) && session.me.of_copy(tip).is_some());

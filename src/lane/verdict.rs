@@ -1,4 +1,4 @@
-//! Running a drain's command in one lane, and deciding what becomes of the issue: it is landed, handed back or released.
+//! Running a drain's command in one lane, and deciding what becomes of the issue: landing, hand-back or release.
 //!
 //! A hand-back makes every drain skip the issue, so it is meant only for failures that the issue caused. A fault of the
 //! machine must never be held against an issue. `docs/lanes.md` has a table of the cases.
@@ -21,7 +21,7 @@ use crate::object::ObjectId;
 use crate::report::Event;
 use crate::sys::signals;
 use crate::view::DefaultBranch;
-use crate::worker::local_claim::Running;
+use crate::worker::local_claim::RunningClaim;
 use crate::worker::renewal::Renewer;
 use crate::worker::{Ending, Job, Worker};
 
@@ -97,7 +97,7 @@ impl Drain<'_> {
         task: &Task,
         lane: &Lane,
         reserved: &Outcome,
-        local_claim: &Running<'_>,
+        local_claim: &RunningClaim<'_>,
     ) -> Result<WorkedLane> {
         let record = &task.record;
         let dir = lane.worktree()?;
@@ -134,7 +134,7 @@ impl Drain<'_> {
         task: &Task,
         lane: &Lane,
         reserved: &Outcome,
-        local_claim: &Running<'_>,
+        local_claim: &RunningClaim<'_>,
     ) -> Result<Ending> {
         let dir = lane.worktree()?;
         let tap = self.lanes.open_tap(lane)?;
@@ -239,7 +239,7 @@ impl Drain<'_> {
 
     /// Lands the task's lane. Most failures become the lane's result, and only the others stop the drain.
     pub(super) fn land(&self, task: &Task) -> Result<WorkedLane> {
-        match self.outage.outlast(|| self.lanes.land(&task.record, &Finish::default())) {
+        match self.outage.retry(|| self.lanes.land(&task.record, &Finish::default())) {
             Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => {
                 Ok(WorkedLane::new(lane, LaneResult::Finished))
             }
@@ -312,8 +312,8 @@ impl Drain<'_> {
             hands_back: hand_back.is_some(),
             why: why.to_owned(),
         });
-        self.wind_down();
-        let lane = self.outage.outlast(|| self.lanes.release(&task.record, hand_back))?;
+        self.allow_time_to_release();
+        let lane = self.outage.retry(|| self.lanes.release(&task.record, hand_back))?;
         Ok(WorkedLane::new(lane, result))
     }
 }

@@ -37,7 +37,7 @@ impl Lanes<'_> {
         Ok(repo)
     }
 
-    /// Opens the worktree at `dir`. If that fails, the clone may have been moved, so git is asked to link the two again.
+    /// Opens the worktree at `dir`. If that fails, the clone may have been moved, so git is asked to repair the link.
     pub(super) fn open_or_repair_worktree(&self, dir: &Path) -> Result<Repo> {
         let checkout = self.checkout();
         let opened = open_worktree(checkout.runner(), dir);

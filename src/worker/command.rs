@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use super::local_claim::Running;
+use super::local_claim::RunningClaim;
 use super::renewal::Renewer;
 use super::watch::Order;
 use crate::claim::data::message::Claim;
@@ -129,14 +129,14 @@ impl Worker {
 
     /// Allows a little time to release the reservation, if a signal has cut the deadline short. A second signal ends
     /// that time too.
-    pub fn wind_down(&self) {
+    pub fn allow_time_to_release(&self) {
         if self.interruption().is_some() {
             self.deadline.reset(RELEASE_TIMEOUT);
         }
     }
 
     /// Runs the command to its end, while `renewer` keeps its reservation alive.
-    pub fn supervise(&self, job: &Job<'_>, local_claim: &Running<'_>, mut renewer: Renewer<'_>) -> Result<Ending> {
+    pub fn supervise(&self, job: &Job<'_>, local_claim: &RunningClaim<'_>, mut renewer: Renewer<'_>) -> Result<Ending> {
         // Setting up a lane may have taken longer than the lease. There is no warden to notify yet.
         while renewer.has_expired() && self.interruption().is_none() {
             if let Err(cause) = renewer.poll(&|_| ()) {
@@ -170,7 +170,7 @@ impl Worker {
         &self,
         warden: &mut ProcessTree,
         orders: &PipeWriter,
-        local_claim: &Running<'_>,
+        local_claim: &RunningClaim<'_>,
         renewer: &mut Renewer<'_>,
     ) -> Ending {
         loop {
@@ -196,7 +196,7 @@ impl Worker {
     fn start_warden(
         &self,
         job: &Job<'_>,
-        local_claim: &Running<'_>,
+        local_claim: &RunningClaim<'_>,
         held_until: Time,
     ) -> io::Result<(ProcessTree, PipeWriter)> {
         let (orders_reader, mut orders_writer) = io::pipe()?;

@@ -31,7 +31,7 @@ pub struct LocalClaim {
     /// When another agent first saw that the claim is dated in the future. The lease then counts from that moment, so
     /// that a wrong clock cannot claim a record for ever.
     first_seen: Option<Time>,
-    /// Whether this is a [`Running`]. Such a claim also ends once no process locks its agent's lock file.
+    /// Whether this is a [`RunningClaim`]. Such a claim also ends once no process locks its agent's lock file.
     running: bool,
 }
 
@@ -151,7 +151,7 @@ impl<'a> ClaimFile<'a> {
 ///
 /// The claim is tied to a file lock that the user's command inherits. So a crash of `git abcd` frees the record too,
 /// but only once the command has ended as well.
-pub struct Running<'a> {
+pub struct RunningClaim<'a> {
     state: &'a LocalState,
     record: RecordId,
     /// A generated agent name that is unique to this claim.
@@ -160,7 +160,7 @@ pub struct Running<'a> {
     lock_file: File,
 }
 
-impl<'a> Running<'a> {
+impl<'a> RunningClaim<'a> {
     /// Claims the record for this process. `subcommand` is `run` or `drain`, and becomes part of the agent's name.
     pub fn take(state: &'a LocalState, record: &RecordId, subcommand: &str) -> Result<Self> {
         let agent = format!("git abcd {subcommand} (process {}, {:04x})", std::process::id(), fastrand::u16(..));
@@ -187,7 +187,7 @@ impl<'a> Running<'a> {
     }
 }
 
-impl Drop for Running<'_> {
+impl Drop for RunningClaim<'_> {
     /// Releases the claim. Failures are ignored, because a claim that is left behind is void once its lock is free.
     fn drop(&mut self) {
         if let Ok(file) = ClaimFile::of(self.state, &self.record) {

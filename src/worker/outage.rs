@@ -39,13 +39,13 @@ impl<'a> Outage<'a> {
     }
 
     /// Forgets the failures so far, so that the next outage gets the whole limit.
-    pub fn end(&self) {
+    pub fn reset(&self) {
         self.began.set(None);
     }
 
     /// Calls `attempt` until it succeeds, fails in a way that waiting cannot fix, or the time is up. It must be safe to
     /// call `attempt` more than once.
-    pub fn outlast<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn retry<T>(&self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let deadline = &self.session.checkout().runner().deadline;
         let mut pause = FIRST_PAUSE;
         let mut last_reported = None;
@@ -53,7 +53,7 @@ impl<'a> Outage<'a> {
             let cause = match attempt() {
                 Err(cause) if may_pass(&cause) => cause,
                 result => {
-                    self.end();
+                    self.reset();
                     return result;
                 }
             };

@@ -1,7 +1,7 @@
 //! Renewing a reservation while its work goes on.
 //!
-//! [`due`] decides whether it is time to renew, and lanes use it too. [`Renewer`] applies it again and
-//! again while a command runs.
+//! [`request_if_due`] decides whether it is time to renew, and lanes use it too. [`Renewer`] applies it
+//! repeatedly while a command runs.
 
 use chrono::{TimeDelta, Utc};
 
@@ -24,7 +24,7 @@ use crate::text::Time;
 ///
 /// If `view` shows that this copy has lost the reservation, `renewal` is returned unchanged. Performing it then fails
 /// with an error that says how the reservation was lost.
-pub fn due(session: &Session<'_>, view: &View, renewal: &Request) -> Result<Option<Request>> {
+pub fn request_if_due(session: &Session<'_>, view: &View, renewal: &Request) -> Result<Option<Request>> {
     let now = Utc::now();
     let tip = view.reservations.get(&renewal.records[0]);
     let Some(tip) = tip.filter(|tip| session.me.of_copy(tip).is_some() && !tip.is_tombstone()) else {
@@ -69,7 +69,7 @@ pub fn is_loss(cause: &Error) -> bool {
 
 /// Builds the error that reports a lost reservation. Whatever the cause, it has exit code 3, which tells the caller to
 /// back off.
-pub fn loss(record: &RecordId, cause: Error) -> Error {
+pub fn loss_error(record: &RecordId, cause: Error) -> Error {
     let code = if cause.backs_off() { cause.code } else { Code::FenceFailed };
     Error { code, ..cause.meaning(&format!("this copy no longer holds {record}")) }
 }
@@ -167,14 +167,14 @@ impl<'a> Renewer<'a> {
             return Ok(());
         }
         if is_loss(&cause) {
-            return Err(loss(self.record, cause));
+            return Err(loss_error(self.record, cause));
         }
         if self.session.checkout().runner().deadline.has_passed() {
             // A signal cut the renewal short, and the caller is about to notice the signal.
             return Ok(());
         }
         if self.is_paused && self.outage.note_failure().is_zero() {
-            return Err(loss(self.record, cause.meaning("the lease ran out")));
+            return Err(loss_error(self.record, cause.meaning("the lease ran out")));
         }
         self.session.tell(Event::RenewalFailed { record: self.record.clone(), cause });
         Ok(())
@@ -196,7 +196,7 @@ impl<'a> Renewer<'a> {
             return;
         }
         self.is_paused = is_paused;
-        self.outage.end();
+        self.outage.reset();
         // The next failure doubles this, which gives the usual interval.
         self.interval = Self::USUAL_INTERVAL / 2;
         let record = self.record.clone();
@@ -216,7 +216,7 @@ impl<'a> Renewer<'a> {
         self.adopt_lease_from(&view, notify_warden)?;
 
         let is_about_to_expire = Utc::now() + lease::SHORTEST / 4 >= self.held_until;
-        let request = match due(self.session, &view, &self.renewal)? {
+        let request = match request_if_due(self.session, &view, &self.renewal)? {
             Some(request) => request,
             // The view can show a longer lease than this copy has confirmed, and the warden goes by the confirmed one.
             None if is_about_to_expire => Request { lease: Lease::AtLeast(lease::SHORTEST), ..self.renewal.clone() },

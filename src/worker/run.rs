@@ -3,7 +3,7 @@
 use chrono::Utc;
 
 use super::command::{Ending, Job, Worker};
-use super::local_claim::Running;
+use super::local_claim::RunningClaim;
 use super::outage::Outage;
 use super::renewal::{self, Renewer};
 use crate::act::Session;
@@ -38,7 +38,7 @@ pub fn run(
     reserve: impl FnOnce() -> Result<Outcome>,
 ) -> Result<(u8, Option<Outcome>)> {
     let record = &options.renewal.records[0];
-    let local_claim = Running::take(&session.checkout().state, record, "run")?;
+    let local_claim = RunningClaim::take(&session.checkout().state, record, "run")?;
     let outage = Outage::of(session)?;
     let earlier = session.confirmed(record)?.filter(|tip| tip.is_held(Utc::now()));
     let run = CommandRun { session, options, record, outage, earlier };
@@ -69,7 +69,7 @@ struct CommandRun<'a> {
 }
 
 impl CommandRun<'_> {
-    fn supervise(&self, reserved: &Outcome, local_claim: &Running<'_>) -> Result<Ending> {
+    fn supervise(&self, reserved: &Outcome, local_claim: &RunningClaim<'_>) -> Result<Ending> {
         let Supervised { renewal, worker, follow, .. } = self.options;
         let view = self.session.last_view(&renewal.records)?;
         let file = view.ledger.get(self.record).map(|file| file.path.as_str());
@@ -81,7 +81,7 @@ impl CommandRun<'_> {
     /// Returns the result of a run that could not reserve. After a signal, that is the signal's exit code.
     fn after_failing_to_reserve(&self, cause: Error) -> Result<(u8, Option<Outcome>)> {
         let Some(code) = self.options.worker.interruption() else { return Err(cause) };
-        self.options.worker.wind_down();
+        self.options.worker.allow_time_to_release();
         // The push that the signal interrupted may have reached the remote.
         if cause.code == Code::UnknownOutcome && self.earlier.is_none() {
             return Ok((code, self.release_or_warn()));
@@ -94,7 +94,7 @@ impl CommandRun<'_> {
         if !self.options.release {
             self.reserve_changes();
         }
-        let cause = match self.outage.outlast(|| self.fence_or_release()) {
+        let cause = match self.outage.retry(|| self.fence_or_release()) {
             Ok(outcome) => return Ok((0, Some(outcome))),
             Err(cause) => cause,
         };
@@ -108,7 +108,7 @@ impl CommandRun<'_> {
     ///
     /// A reservation that is older than this command is for work that goes on, so it is restored and not released.
     fn after_failure(&self, reserved: &Outcome) -> Option<Outcome> {
-        self.options.worker.wind_down();
+        self.options.worker.allow_time_to_release();
         if reserved.act != Act::Renewed {
             return self.release_or_warn();
         }
@@ -139,7 +139,7 @@ impl CommandRun<'_> {
 
     /// Releases the reservation. A failure is only a warning, so that it does not hide the command's exit code.
     fn release_or_warn(&self) -> Option<Outcome> {
-        match self.outage.outlast(|| self.release()) {
+        match self.outage.retry(|| self.release()) {
             Ok(outcome) => Some(outcome),
             Err(cause) => {
                 let is_gone = is_reservation_gone(&cause);
@@ -201,7 +201,7 @@ impl CommandRun<'_> {
     fn explain_final_failure(&self, cause: Error) -> Error {
         let record = self.record;
         if is_reservation_gone(&cause) {
-            return renewal::loss(record, cause);
+            return renewal::loss_error(record, cause);
         }
         // The usual hint, to run the command again, would do the work twice.
         let hint = if self.options.release {
