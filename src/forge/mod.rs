@@ -1,5 +1,11 @@
-//! Pull requests.
+//! Pull requests on the forge, which is the site that hosts the remote. Landing a lane opens its pull request, and may
+//! turn on auto-merge for it.
+//!
+//! Only GitHub is supported. `host.rs` works out where the remote is hosted and whether that is GitHub, and `github.rs`
+//! runs the `gh` program to find, open and merge pull requests there.
 
 mod github;
+mod host;
 
-pub use self::github::{GitHub, PullRequest, PullState, gh_login, hosted};
+pub use self::github::{GitHub, PullRequest, PullState};
+pub use self::host::{GITHUB_HOST, gh_login, hosted_repositories};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Changes;
 use crate::claim::data::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
 use crate::error::{Error, Result};
-use crate::forge::{gh_login, hosted};
+use crate::forge::{GITHUB_HOST, gh_login, hosted_repositories};
 use crate::git::Runner;
 use crate::git::{ConfigEdit, set_global};
 use crate::local::Checkout;
@@ -90,12 +90,12 @@ impl Naming {
 
 /// A person's name from the forge's own programs and variables, or else their address. None of it uses the network.
 fn search(checkout: &Checkout) -> Result<Option<(Holder, String)>> {
-    let hosts = Vec::from_iter(hosted(checkout)?.into_iter().map(|(host, _)| host));
+    let hosts = Vec::from_iter(hosted_repositories(checkout)?.into_iter().map(|hosted| hosted.host));
     let email = author(checkout.repo.config()?).map(|author| author.email);
     let logins = (hosts.iter().filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
         .chain(hosts.iter().filter_map(|host| Some((glab_login(host)?, "glab"))))
         // Whatever the forge, this is the name that `gh api user` gives an act.
-        .chain(std::iter::once("github.com").filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
+        .chain(std::iter::once(GITHUB_HOST).filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
         .chain(
             ["GITHUB_USER", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"]
                 .into_iter()
