@@ -1,4 +1,7 @@
-//! The edits that finish a record, in the form that the Go tool's record lint asks for. Every other byte is kept.
+//! The edits that finish a record: adding fields to its front matter, and fixing links when its file moves.
+//!
+//! The result is what the record lint of the Go tool `abcd`, which shares the ledger, asks for. Every byte that an edit
+//! does not need to change is kept, including line ends and the file's encoding.
 
 use std::ops::Range;
 
@@ -10,97 +13,135 @@ use super::document::Document;
 use crate::claim::data::path::RepoPath;
 use crate::text::{decode, grammar};
 
+/// The values that a finished record's `impact` may have.
 pub const IMPACTS: [&str; 4] = ["additive", "breaking", "fix", "internal"];
 
-/// A file's old path, and its new one.
+/// A file's old path and its new path.
 pub type Move = (String, String);
 
-/// Edits a file as text, and saves it in the encoding that it had.
-fn as_text(bytes: &[u8], edit: impl FnOnce(&str) -> String) -> Vec<u8> {
-    let utf16 =
-        |unit: fn(u16) -> [u8; 2], text: String| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect();
-    match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::to_le_bytes, edit(&decode(bytes))),
-        [0xfe, 0xff, ..] => utf16(u16::to_be_bytes, edit(&decode(bytes))),
-        // What is not UTF-8 passes through as Latin-1 would, and only ASCII may be added to it.
-        _ if !bytes.is_utf8() => edit(&String::from_iter(bytes.iter().copied().map(char::from)))
-            .chars()
-            .map(|c| u8::try_from(c).unwrap_or(b'?'))
-            .collect(),
-        _ => edit(&bytes.to_str_lossy()).into_bytes(),
-    }
-}
-
-/// Each line's place, with its line end.
-fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {
-    static LINE: Lazy<Regex> = Lazy::new(|| grammar(r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+"));
-    LINE.find_iter(text).map(|line| line.range())
-}
-
-/// The file with `key` set to the YAML `value`, unless it has a value for it, or no front matter that can be read.
+/// Returns the file with `key` set to `value`, which must be YAML already.
+///
+/// The file comes back unchanged if it has a value for `key`, or if its front matter cannot be read or added to.
 pub fn with_field(bytes: &[u8], key: &str, value: &str) -> Vec<u8> {
     if Document::parse(bytes).has_value(key) != Ok(false) {
         return bytes.to_vec();
     }
-    let edited = as_text(bytes, |text| {
-        let is_fence = |line: &Range<usize>| text[line.clone()].trim_start_matches('\u{feff}').trim_end() == "---";
-        let is_key = |line: &Range<usize>| {
-            text[line.clone()].split_once(':').is_some_and(|(name, _)| name.trim_end().eq_ignore_ascii_case(key))
-        };
-        let mut rest = lines(text).skip_while(|line| !is_fence(line));
-        let (Some(first), Some(at)) = (rest.next(), rest.find(|line| is_fence(line) || is_key(line))) else {
-            return text.to_owned();
-        };
-        let newline = text[first].trim_start_matches(|c| !matches!(c, '\r' | '\n'));
-        // A key that is there with no value is filled in.
-        format!(
-            "{}{key}: {value}{newline}{}",
-            &text[..at.start],
-            &text[if is_fence(&at) { at.start } else { at.end }..]
-        )
-    });
+    let edited = edit_as_text(bytes, |text| insert_field(text, key, value).unwrap_or_else(|| text.to_owned()));
+    // A new line does not suit every style of YAML. It would break front matter such as `{a: 1}`.
     if Document::parse(&edited).has_value(key) == Ok(true) { edited } else { bytes.to_vec() }
 }
 
-/// The way from the file `from` to `to`.
-fn relative(from: &str, to: &str) -> String {
-    let (dirs, parts) = (Vec::from_iter(from.split('/')), Vec::from_iter(to.split('/')));
-    let dirs = &dirs[..dirs.len() - 1];
-    let shared = dirs.iter().zip(&parts).take_while(|(a, b)| a == b).count();
-    [vec![".."; dirs.len() - shared], parts[shared..].to_vec()].concat().join("/")
+/// Writes the line `key: value` in place of the key's empty line, or else at the end of the front matter. Returns
+/// `None` if there is no front matter.
+fn insert_field(text: &str, key: &str, value: &str) -> Option<String> {
+    let is_fence = |line: &Range<usize>| text[line.clone()].trim_start_matches('\u{feff}').trim_end() == "---";
+    let is_key = |line: &Range<usize>| {
+        text[line.clone()].split_once(':').is_some_and(|(name, _)| name.trim_end().eq_ignore_ascii_case(key))
+    };
+    let mut lines = line_ranges(text);
+    let opening_fence = lines.find(is_fence)?;
+    let line = lines.find(|line| is_fence(line) || is_key(line))?;
+    let line_end = text[opening_fence].trim_start_matches(|c| !matches!(c, '\r' | '\n'));
+    let before = &text[..line.start];
+    let after = if is_fence(&line) { &text[line.start..] } else { &text[line.end..] };
+    Some(format!("{before}{key}: {value}{line_end}{after}"))
 }
 
-/// The Markdown file that was at `path`, with its links leading where they did before the `moves`. What led to no
-/// file is left alone, since `handlers[i](request)` reads as a link too.
+/// Returns the Markdown file that was at `path`, with its links fixed to lead where they did before the `moves`.
+///
+/// A link is left alone if it led to no file, because code such as `handlers[i](request)` looks like a link too. So is
+/// a link in a fenced code block.
 pub fn relinked(bytes: &[u8], path: &str, moves: &[Move], exists: &dyn Fn(&str) -> bool) -> Vec<u8> {
+    // This matches `[text](target)` and `[label]: target`. The groups are what leads up to the target, the target, and
+    // the character after it. A target with a colon, such as a URL, does not match.
     static LINK: Lazy<Regex> =
         Lazy::new(|| grammar(r"(\]\([ \t]*<?|^ {0,3}\[[^\]^][^\]]*\]:[ \t]*<?)([^ \t\r\n()<>#?:]+)([ \t\r\n)>#?]|$)"));
-    let moved = |path: &str| moves.iter().find(|(from, _)| from == path).map_or(path.to_owned(), |(_, to)| to.clone());
-    let resolved = |file: &str, link: &str| {
-        let whole = if link.starts_with('/') { link.to_owned() } else { format!("{file}/../{link}") };
-        RepoPath::clean(&whole).ok().map(|path| path.as_str().to_owned())
+    let fix_link = |found: &Captures<'_>| match fixed_link(&found[2], path, moves, exists) {
+        Some(link) => format!("{}{link}{}", &found[1], &found[3]),
+        None => found[0].to_owned(),
     };
-    let mend = |found: &Captures<'_>| {
-        let link = &found[2];
-        let link = match resolved(path, link)
-            .map(|old| moved(&old))
-            .filter(|new| Some(new) != resolved(&moved(path), link).as_ref())
-            .filter(|new| moves.iter().any(|(_, to)| to == new) || exists(new))
-        {
-            Some(new) if link.starts_with('/') => format!("/{new}"),
-            Some(new) => relative(&moved(path), &new),
-            None => link.to_owned(),
-        };
-        format!("{}{link}{}", &found[1], &found[3])
-    };
-    as_text(bytes, |text| {
-        let mut is_code = false;
-        String::from_iter(lines(text).map(|line| {
-            let line = &text[line];
-            is_code ^= line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~");
-            if is_code { line.into() } else { LINK.replace_all(line, mend) }
-        }))
+    edit_as_text(bytes, |text| {
+        let mut edited = String::new();
+        let mut is_in_code_block = false;
+        for range in line_ranges(text) {
+            let line = &text[range];
+            if line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~") {
+                is_in_code_block = !is_in_code_block;
+            }
+            if is_in_code_block {
+                edited.push_str(line);
+            } else {
+                edited.push_str(&LINK.replace_all(line, fix_link));
+            }
+        }
+        edited
     })
+}
+
+/// Returns what `link`, in the file that was at `old_file`, must become. Returns `None` if it is to stay as it is.
+fn fixed_link(link: &str, old_file: &str, moves: &[Move], exists: &dyn Fn(&str) -> bool) -> Option<String> {
+    let old_target = resolve_link(old_file, link)?;
+    let new_target = path_after(moves, old_target.as_str());
+    let new_file = path_after(moves, old_file);
+    let still_works = resolve_link(new_file, link).is_some_and(|target| target.as_str() == new_target);
+    if still_works {
+        return None;
+    }
+    let is_real_file = moves.iter().any(|(_, to)| to == new_target) || exists(new_target);
+    if !is_real_file {
+        return None;
+    }
+    if link.starts_with('/') { Some(format!("/{new_target}")) } else { Some(relative_link(new_file, new_target)) }
+}
+
+/// Returns where the file at `path` is after the `moves`.
+fn path_after<'a>(moves: &'a [Move], path: &'a str) -> &'a str {
+    match moves.iter().find(|(from, _)| from == path) {
+        Some((_, to)) => to,
+        None => path,
+    }
+}
+
+/// Returns the path that a link in `file` leads to. A link that starts with `/` is read from the repository's top.
+fn resolve_link(file: &str, link: &str) -> Option<RepoPath> {
+    let path = if link.starts_with('/') { link.to_owned() } else { format!("{file}/../{link}") };
+    RepoPath::clean(&path).ok()
+}
+
+/// Returns the relative link from the file `from` to `to`. From `a/open/x.md` to `a/done/y.md`, it is `../done/y.md`.
+fn relative_link(from: &str, to: &str) -> String {
+    let mut from_dirs = Vec::from_iter(from.split('/'));
+    from_dirs.pop();
+    let to_parts = Vec::from_iter(to.split('/'));
+    let shared = from_dirs.iter().zip(&to_parts).take_while(|(a, b)| a == b).count();
+    let mut link = vec![".."; from_dirs.len() - shared];
+    link.extend(&to_parts[shared..]);
+    link.join("/")
+}
+
+/// Decodes a file, applies `edit` to its text, and encodes the result as the file was encoded.
+fn edit_as_text(bytes: &[u8], edit: impl FnOnce(&str) -> String) -> Vec<u8> {
+    match bytes {
+        [0xff, 0xfe, ..] => encode_utf16(&edit(&decode(bytes)), u16::to_le_bytes),
+        [0xfe, 0xff, ..] => encode_utf16(&edit(&decode(bytes)), u16::to_be_bytes),
+        _ if bytes.is_utf8() => edit(&bytes.to_str_lossy()).into_bytes(),
+        _ => {
+            // The encoding is unknown. Reading it as Latin-1 keeps every byte, but only ASCII can safely be added.
+            let text = String::from_iter(bytes.iter().copied().map(char::from));
+            edit(&text).chars().map(|c| u8::try_from(c).unwrap_or(b'?')).collect()
+        }
+    }
+}
+
+/// Encodes `text` as UTF-16, with a byte order mark.
+fn encode_utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect()
+}
+
+/// Returns the byte range of each line, including its line end, which may be CRLF, CR or LF.
+fn line_ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static LINE: Lazy<Regex> = Lazy::new(|| grammar(r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+"));
+    LINE.find_iter(text).map(|line| line.range())
 }
 
 #[cfg(test)]

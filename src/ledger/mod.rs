@@ -1,4 +1,11 @@
-//! The ledger on the default branch: reading its records, and picking the ones to work on.
+//! The ledger: optional Markdown files on the default branch, one for each issue, intent or spec. A file's folder is
+//! its status, such as `open` or `resolved`. `build` and `drain` use the ledger to choose work and to learn which
+//! paths to reserve for it.
+//!
+//! Reading goes from the bottom up. `document.rs` parses one file, and `stated_paths.rs` finds the paths that the file
+//! names. `items.rs` loads files from the default branch and turns them into work items. `pick.rs` decides which items
+//! are ready to start, and the functions here run those steps for a whole folder. `finishing.rs` is the only part that
+//! edits: it changes the text of files when a record is finished.
 
 pub mod document;
 pub mod finishing;
@@ -15,29 +22,33 @@ use crate::error::{Code, Error, Result};
 use crate::local::Checkout;
 use crate::view::DefaultBranch;
 
-fn picks(checkout: &Checkout, view: &View, folder: &str, queue: Option<&Filter>) -> Result<Picks> {
+/// Lists the planned intents. Among those that are ready, the intent with the fewest paths comes first.
+pub fn intents(checkout: &Checkout, view: &View) -> Result<Picks> {
+    let picks = pick_from_folder(checkout, view, "planned", None)?;
+    Ok(picks.fewest_paths_first())
+}
+
+/// Lists the open issues, divided into those that a person could start and the rest.
+pub fn issues(checkout: &Checkout, view: &View) -> Result<Picks> {
+    pick_from_folder(checkout, view, "open", None)
+}
+
+/// Lists the open issues for a drain, in the order in which this worktree takes them.
+pub fn queue(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> {
+    let picks = pick_from_folder(checkout, view, "open", Some(filter))?;
+    let copy_key = checkout.state.copy_key()?;
+    Ok(picks.shuffled_by(copy_key.as_ref()))
+}
+
+/// Reads the records in one status folder, and divides them into the ready and the excluded.
+fn pick_from_folder(checkout: &Checkout, view: &View, folder: &str, drain_filter: Option<&Filter>) -> Result<Picks> {
     let default_branch = DefaultBranch::require(checkout)?;
     if !view.default_branch_read {
         let why = format!("the ledger on {default_branch} has not been fetched");
         return Err(Error::new(Code::Ledger, why, "`git abcd peers` fetches it, if the remote still has that branch"));
     }
     let items = Ledger::new(&checkout.repo, default_branch).folder(view, folder)?;
-    let stated = items.iter().flat_map(|item| &item.facts).flat_map(|facts| &facts.footprint).flatten();
-    let shared = checkout.shared_files(view, Utc::now(), stated, &[])?;
-    Ok(pick::sort(items, view, &shared, queue, Utc::now()))
-}
-
-/// The planned intents, the readiest first.
-pub fn intents(checkout: &Checkout, view: &View) -> Result<Picks> {
-    Ok(picks(checkout, view, "planned", None)?.readiest_first())
-}
-
-/// The open issues that a person could start.
-pub fn issues(checkout: &Checkout, view: &View) -> Result<Picks> {
-    picks(checkout, view, "open", None)
-}
-
-/// The open issues, in the order in which this copy drains them.
-pub fn queue(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> {
-    Ok(picks(checkout, view, "open", Some(filter))?.scattered(checkout.state.copy_key()?.as_ref()))
+    let stated_paths = items.iter().flat_map(Item::stated_paths);
+    let shared = checkout.shared_files(view, Utc::now(), stated_paths, &[])?;
+    Ok(pick::classify(items, view, &shared, drain_filter, Utc::now()))
 }

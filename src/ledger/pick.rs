@@ -1,4 +1,4 @@
-//! Which work may be taken, and in what order. Nothing here does I/O.
+//! Deciding which of the ledger's records may be started, and in what order. Nothing here does I/O.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,34 +17,45 @@ use crate::claim::rules::decide::check_size;
 use crate::claim::rules::refusal::Refusal;
 use crate::text::{Time, excerpt};
 
+/// The name by which a filter asks for issues that state no severity.
 pub const NO_SEVERITY: &str = "none";
+/// The name by which a filter asks for issues that state no category.
+const NO_CATEGORY: &str = "none";
+/// The category that no drain takes, whatever its filter says.
 pub const NEVER_DRAINED: &str = "security";
 
-/// The issues that a drain takes. No category means any.
+/// Says which issues a drain takes.
 pub struct Filter {
     pub severities: Vec<String>,
+    /// The categories to take. An empty list allows every category.
     pub categories: Vec<String>,
-    /// Issues that were asked for by name, whatever their severity and category. With none, any.
+    /// The issues that were asked for by id. If there are any, only these pass, whatever their severity and category.
     pub only: Vec<RecordId>,
 }
 
 impl Filter {
+    /// Returns the reason why the filter rejects an issue, or `None` if the issue passes.
     pub fn objection(&self, record: &RecordId, facts: &Facts) -> Option<String> {
+        if self.only.contains(record) {
+            return None;
+        }
         if !self.only.is_empty() {
-            return (!self.only.contains(record)).then(|| "it was not named".to_owned());
+            return Some("it was not named".to_owned());
         }
+        let is_listed = |list: &[String], value: &str| list.iter().any(|listed| listed.to_lowercase() == value);
         let severity = facts.severity.as_deref().unwrap_or(NO_SEVERITY);
-        let category = facts.category.as_deref().unwrap_or("none");
-        let lists = |words: &[String], word: &str| words.iter().any(|listed| listed.to_lowercase() == word);
-        if !lists(&self.severities, severity) {
-            Some(format!("its severity is {}", excerpt(severity)))
-        } else {
-            (!self.categories.is_empty() && !lists(&self.categories, category))
-                .then(|| format!("its category is {}", excerpt(category)))
+        if !is_listed(&self.severities, severity) {
+            return Some(format!("its severity is {}", excerpt(severity)));
         }
+        let category = facts.category.as_deref().unwrap_or(NO_CATEGORY);
+        if !self.categories.is_empty() && !is_listed(&self.categories, category) {
+            return Some(format!("its category is {}", excerpt(category)));
+        }
+        None
     }
 }
 
+/// A record that could be reserved now, with the paths to reserve for it.
 #[derive(Clone, Serialize)]
 pub struct Ready {
     pub record: RecordId,
@@ -54,98 +65,139 @@ pub struct Ready {
     pub footprint: Vec<RepoPath>,
 }
 
+/// The reason why a record is not offered.
 pub enum Exclusion {
-    /// What the ledger says of it.
+    /// The record is not ready, as when the ledger says that it is blocked. The text is for the user.
     Unready(String),
-    /// What an act would answer, by this view.
+    /// Going by the last fetch, an attempt to reserve the record would get this refusal.
     Refused(Refusal),
 }
 
+/// The records of one ledger folder, divided into those that can be started and those that cannot.
 #[derive(Default)]
 pub struct Picks {
     pub ready: Vec<Ready>,
+    /// The other records, sorted by id.
     pub excluded: Vec<(RecordId, Exclusion)>,
 }
 
-/// Sorts `items` into the ready and the excluded, keeping their order. A `queue` is a drain's.
-pub fn sort(items: Vec<Item>, view: &View, shared: &SharedFiles, queue: Option<&Filter>, now: Time) -> Picks {
-    let mut picks = Picks::default();
-    for item in items {
-        let record = item.record.clone();
-        match judge(item, view, queue, now) {
-            Ok(ready) => picks.ready.push(ready),
-            Err(why) => picks.excluded.push((record, why)),
-        }
-    }
-    let mut wanted: Vec<&str> = picks.ready.iter().flat_map(|ready| &ready.footprint).map(RepoPath::as_str).collect();
-    wanted.sort_unstable();
-    wanted.dedup();
-    let held: HashMap<String, Overlap> = overlaps(shared, view.held(now), &wanted)
-        .into_iter()
-        .map(|overlap| (overlap.wanted.clone(), overlap))
-        .collect();
-    picks.exclude(|ready| {
-        let overlap = ready.footprint.iter().find_map(|path| held.get(path.as_str()))?;
-        Some(Exclusion::Refused(Refusal::Conflict(Conflict::Overlap(vec![overlap.clone()]))))
-    });
-    picks
-}
-
-fn judge(item: Item, view: &View, queue: Option<&Filter>, now: Time) -> Result<Ready, Exclusion> {
-    let Item { record, file, facts } = item;
-    if let Some(tip) = view.reservations.get(&record).filter(|tip| tip.is_held(now)) {
-        return Err(Exclusion::Refused(Refusal::Held(Box::new(tip.clone()))));
-    }
-    let facts = facts.map_err(Exclusion::Unready)?;
-    if let Some(why) = queue.map_or_else(
-        || obstacle(&facts, view),
-        |filter| veto(&facts, view).or_else(|| filter.objection(&record, &facts)),
-    ) {
-        return Err(Exclusion::Unready(why));
-    }
-    let footprint = facts.footprint.map_err(|why| Exclusion::Unready(format!("it has no footprint: {why}")))?;
-    let too_large = check_size(&record, &footprint).err().map(|size| Refusal::TooLarge(size, false));
-    match too_large.or_else(|| queue.and(Refusal::of_queue(view, &record))) {
-        Some(refusal) => Err(Exclusion::Refused(refusal)),
-        None => Ok(Ready { record, file, title: facts.title, footprint }),
-    }
-}
-
-/// Why the ledger says that it should not be started yet. A blocker that is not in the ledger is not open.
-pub fn obstacle(facts: &Facts, view: &View) -> Option<String> {
-    let open = facts.blocked_by.iter().find(|id| view.ledger.get(id).is_some_and(|file| !file.terminal));
-    facts.parked_by.map(|key| format!("it is marked {key}")).or(open.map(|id| format!("it is blocked by {id}")))
-}
-
-/// Why no drain may work on it, whatever its filter.
-pub fn veto(facts: &Facts, view: &View) -> Option<String> {
-    let sensitive = facts.category.as_deref() == Some(NEVER_DRAINED);
-    obstacle(facts, view)
-        .or(facts.not_for_drains.map(str::to_owned))
-        .or_else(|| sensitive.then(|| "its category is security, which is never drained".to_owned()))
-}
-
 impl Picks {
-    /// Excludes each ready record for which there is a reason.
+    /// Moves each ready record for which `reason` returns an exclusion to the excluded records.
     pub fn exclude(&mut self, reason: impl Fn(&Ready) -> Option<Exclusion>) {
-        self.ready.retain(|ready| reason(ready).map(|why| self.excluded.push((ready.record.clone(), why))).is_none());
-        self.excluded.sort_by(|a, b| a.0.cmp(&b.0));
+        for ready in std::mem::take(&mut self.ready) {
+            match reason(&ready) {
+                Some(why) => self.excluded.push((ready.record, why)),
+                None => self.ready.push(ready),
+            }
+        }
+        self.excluded.sort_by(|(a, _), (b, _)| a.cmp(b));
     }
 
-    /// The smallest footprint first, and then the oldest.
-    pub fn readiest_first(mut self) -> Self {
+    /// Excludes the ready records that need a path which somebody has reserved.
+    fn exclude_overlaps(&mut self, view: &View, shared: &SharedFiles, now: Time) {
+        let mut wanted = Vec::from_iter(self.ready.iter().flat_map(|ready| &ready.footprint).map(RepoPath::as_str));
+        wanted.sort_unstable();
+        wanted.dedup();
+        let mut overlap_by_path: HashMap<String, Overlap> = HashMap::new();
+        for overlap in overlaps(shared, view.held(now), &wanted) {
+            overlap_by_path.insert(overlap.wanted.clone(), overlap);
+        }
+        self.exclude(|ready| {
+            let overlap = ready.footprint.iter().find_map(|path| overlap_by_path.get(path.as_str()))?;
+            Some(Exclusion::Refused(Refusal::Conflict(Conflict::Overlap(vec![overlap.clone()]))))
+        });
+    }
+
+    /// Sorts the ready records by their number of paths. Among equals, the oldest stays first.
+    pub(super) fn fewest_paths_first(mut self) -> Self {
         self.ready.sort_by_key(|ready| ready.footprint.len());
         self
     }
 
-    /// An order of this copy's own, so that drains seldom collide.
-    pub fn scattered(mut self, copy: Option<&CopyKey>) -> Self {
-        let Some(copy) = copy else { return self };
+    /// Shuffles the ready records by a worktree's key, so that drains in different worktrees seldom try the same issue
+    /// at once. Without a key, the order stays as it is.
+    pub(super) fn shuffled_by(mut self, copy_key: Option<&CopyKey>) -> Self {
+        let Some(copy_key) = copy_key else { return self };
         self.ready.sort_by_cached_key(|ready| {
             let mut hasher = DefaultHasher::new();
-            (copy.stored_form(), &ready.record).hash(&mut hasher);
+            (copy_key.stored_form(), &ready.record).hash(&mut hasher);
             hasher.finish()
         });
         self
     }
+}
+
+/// Divides `items` into the ready and the excluded. The ready records keep their order.
+///
+/// A drain passes its `drain_filter`, and gets stricter rules than a person does: see [`veto`].
+pub(super) fn classify(
+    items: Vec<Item>,
+    view: &View,
+    shared: &SharedFiles,
+    drain_filter: Option<&Filter>,
+    now: Time,
+) -> Picks {
+    let mut picks = Picks::default();
+    for item in items {
+        let record = item.record.clone();
+        match check_ready(item, view, drain_filter, now) {
+            Ok(ready) => picks.ready.push(ready),
+            Err(why) => picks.excluded.push((record, why)),
+        }
+    }
+    picks.exclude_overlaps(view, shared, now);
+    picks
+}
+
+/// Checks everything about one record except overlaps, which are found for all the records at once.
+fn check_ready(item: Item, view: &View, drain_filter: Option<&Filter>, now: Time) -> Result<Ready, Exclusion> {
+    let Item { record, file, facts } = item;
+    if let Some(reservation) = view.reservations.get(&record)
+        && reservation.is_held(now)
+    {
+        return Err(Exclusion::Refused(Refusal::Held(Box::new(reservation.clone()))));
+    }
+    let facts = facts.map_err(Exclusion::Unready)?;
+    let why_unready = match drain_filter {
+        Some(filter) => veto(&facts, view).or_else(|| filter.objection(&record, &facts)),
+        None => obstacle(&facts, view),
+    };
+    if let Some(why) = why_unready {
+        return Err(Exclusion::Unready(why));
+    }
+    let footprint = facts.footprint.map_err(|why| Exclusion::Unready(format!("it has no footprint: {why}")))?;
+    if let Err(size) = check_size(&record, &footprint) {
+        return Err(Exclusion::Refused(Refusal::TooLarge(size, false)));
+    }
+    if drain_filter.is_some()
+        && let Some(refusal) = Refusal::of_queue(view, &record)
+    {
+        return Err(Exclusion::Refused(refusal));
+    }
+    Ok(Ready { record, file, title: facts.title, footprint })
+}
+
+/// Returns the ledger's reason why nobody should start a record yet. A blocker that has no file in the ledger does not
+/// count as open.
+pub fn obstacle(facts: &Facts, view: &View) -> Option<String> {
+    if let Some(key) = facts.parked_by {
+        return Some(format!("it is marked {key}"));
+    }
+    let is_open = |id: &&RecordId| view.ledger.get(id).is_some_and(|file| !file.terminal);
+    let blocker = facts.blocked_by.iter().find(is_open)?;
+    Some(format!("it is blocked by {blocker}"))
+}
+
+/// Returns the reason why no drain may work on a record, whatever the drain's filter says.
+pub fn veto(facts: &Facts, view: &View) -> Option<String> {
+    if let Some(why) = obstacle(facts, view) {
+        return Some(why);
+    }
+    if let Some(why) = facts.not_for_drains {
+        return Some(why.to_owned());
+    }
+    if facts.category.as_deref() == Some(NEVER_DRAINED) {
+        return Some("its category is security, which is never drained".to_owned());
+    }
+    None
 }

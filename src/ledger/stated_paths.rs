@@ -1,137 +1,220 @@
-//! Footprints as a ledger states them: an issue's `found_at`, and a spec's `packages:` bullet.
+//! Finding the paths that a ledger file states: an issue's `found_at`, and a spec's `packages:` bullet.
 //!
-//! `exists` says whether a path is on the default branch. Errors complete a sentence about the file.
+//! People write these freely, so a value may have a line number or a note, or be prose that names no path at all. Every
+//! error here completes the sentence "the file ...".
 
 use crate::claim::data::path::{RepoPath, distinct};
 use crate::text::excerpt;
 
+/// Says whether a path is on the default branch. This settles doubtful text, such as a file name with a comma in it.
 type Exists<'a> = &'a dyn Fn(&str) -> bool;
 
 /// What people write where they have nothing to say.
 const PLACEHOLDERS: [&str; 7] = ["", "none", "n/a", "tbd", "todo", "unknown", "-"];
+/// The endings of globs and Go patterns that mean everything below a directory.
+const WHOLE_DIRECTORY_ENDINGS: [&str; 4] = ["/**/*", "/**", "/*", "/..."];
 
-/// The paths in the values of `found_at`. One piece of prose among them spoils all, since a footprint
-/// that is too small protects less than it seems to.
+/// Returns the paths in the values of an issue's `found_at`.
+///
+/// If any item is prose, the whole result is an error. Reserving only some of the paths would protect less than it
+/// seemed to.
 pub fn found_at(values: &[String], exists: Exists<'_>) -> Result<Vec<RepoPath>, String> {
     let mut paths = Vec::new();
     for value in values {
-        let pieces = if exists(value) { vec![value.as_str()] } else { items(value) };
-        let is_line = |piece: &&str| piece.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-        // In `a.rs:3,9` the 9 is one more line. With no path before it, a number is prose.
-        for (_, piece) in pieces.into_iter().enumerate().filter(|(at, piece)| *at == 0 || !is_line(piece)) {
-            paths.push(located(piece, exists).ok_or_else(|| format!("has no path in found_at ({})", excerpt(value)))?);
+        let items = if exists(value) { vec![value.as_str()] } else { split_items(value) };
+        for (index, item) in items.into_iter().enumerate() {
+            // In `a.rs:3,9`, the 9 is another line of that file. A number with no path before it is prose.
+            let is_line_number = item.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+            if index > 0 && is_line_number {
+                continue;
+            }
+            match found_at_path(item, exists) {
+                Some(path) => paths.push(path),
+                None => return Err(format!("has no path in found_at ({})", excerpt(value))),
+            }
         }
     }
     if paths.is_empty() { Err("has no found_at".to_owned()) } else { Ok(distinct(paths)) }
 }
 
-fn located(piece: &str, exists: Exists<'_>) -> Option<RepoPath> {
-    let text = if exists(piece) { piece.to_owned() } else { without_note(piece).replace('`', "") };
-    let end = [text.find(':'), text.find("#L")].into_iter().flatten().min().filter(|_| !exists(&text));
-    let (name, locator) = text.split_at(end.unwrap_or(text.len()));
-    let path = RepoPath::clean(meant(name, exists)).ok()?;
-    let has_extension = name.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
-    let is_word = name.contains(char::is_alphabetic) && !name.contains(' ') && !is_placeholder(name);
-    let looks_like_one = is_word && (name.contains('/') || has_extension);
-    let is_prose = text.contains("://") || is_transcript(&path, exists) || locator.contains(char::is_whitespace);
-    (!is_prose && !name.starts_with(['/', '~']) && (looks_like_one || exists(path.as_str()))).then_some(path)
+/// Returns the path in one item of `found_at`, such as `src/a.rs:103 (the loop)`. Returns `None` for prose.
+fn found_at_path(item: &str, exists: Exists<'_>) -> Option<RepoPath> {
+    let text = if exists(item) { item.to_owned() } else { without_note(item).replace('`', "") };
+    let (name, locator) = split_locator(&text, exists);
+    let path = RepoPath::clean(intended_path(name, exists)).ok()?;
+    let is_link = text.contains("://") || is_transcript_link(&path, exists);
+    let is_sentence = locator.contains(char::is_whitespace);
+    let is_outside_repository = name.starts_with(['/', '~']);
+    if is_link || is_sentence || is_outside_repository {
+        return None;
+    }
+    (looks_like_path(name) || exists(path.as_str())).then_some(path)
 }
 
-/// The paths in the `packages:` bullet under `## Footprint`.
+/// Splits text into a file's name and the place in that file, such as `:103`, `::Queue::push` or `#L3-L9`. The place
+/// is empty if there is none, or if the whole text names a file that exists.
+fn split_locator<'a>(text: &'a str, exists: Exists<'_>) -> (&'a str, &'a str) {
+    let locator_start = [":", "#L"].into_iter().filter_map(|mark| text.find(mark)).min();
+    match locator_start {
+        Some(start) if !exists(text) => text.split_at(start),
+        _ => (text, ""),
+    }
+}
+
+/// Whether `name` can be taken for a path even if no such file exists. `src/new` and `a.rs` can; `review`, `v1.2` and
+/// `N/A` cannot.
+fn looks_like_path(name: &str) -> bool {
+    let is_one_word = name.contains(char::is_alphabetic) && !name.contains(' ') && !is_placeholder(name);
+    let has_extension = name.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic));
+    is_one_word && (name.contains('/') || has_extension)
+}
+
+/// Returns the paths in the `packages:` bullet under a spec's `## Footprint` heading.
 pub fn packages(body: &str, exists: Exists<'_>) -> Result<Vec<RepoPath>, String> {
+    let bullet = packages_bullet(body)?;
     let mut paths = Vec::new();
-    for item in items(without_full_stop(packages_bullet(body)?.trim_end())) {
-        let marked = without_note(item);
-        let name = marked.trim_matches('`');
-        if is_placeholder(name) || name.starts_with('(') && name.ends_with(')') && !exists(name) {
-            continue;
+    for item in split_items(without_full_stop(bullet.trim_end())) {
+        match package_path(item, exists) {
+            Ok(Some(path)) => paths.push(path),
+            Ok(None) => {}
+            Err(why) => return Err(format!("has {} in its `packages:` bullet, which {why}", excerpt(item))),
         }
-        let is_code = marked.starts_with('`') && marked.ends_with('`');
-        let refuse = |why: &str| format!("has {} in its `packages:` bullet, which {why}", excerpt(item));
-        let path = RepoPath::clean(meant(name, exists)).map_err(refuse)?;
-        if is_transcript(&path, exists) {
-            return Err(refuse("is a link"));
-        }
-        if name.contains('`') || (name.contains(' ') && !is_code && !exists(path.as_str())) {
-            return Err(refuse("is prose and no path"));
-        }
-        paths.push(path);
     }
     if paths.is_empty() { Err("has an empty `packages:` bullet".to_owned()) } else { Ok(distinct(paths)) }
 }
 
-/// The bullet's text, with its continuation lines. Bullets nested under it are items too.
+/// Returns the path in one item of the `packages:` bullet, or `None` for a placeholder such as `(to be decided)`. The
+/// error says what is wrong with the item.
+fn package_path(item: &str, exists: Exists<'_>) -> Result<Option<RepoPath>, &'static str> {
+    let text = without_note(item);
+    let name = text.trim_matches('`');
+    let is_only_a_note = name.starts_with('(') && name.ends_with(')') && !exists(name);
+    if is_placeholder(name) || is_only_a_note {
+        return Ok(None);
+    }
+    let path = RepoPath::clean(intended_path(name, exists))?;
+    if is_transcript_link(&path, exists) {
+        return Err("is a link");
+    }
+    let is_in_backticks = text.starts_with('`') && text.ends_with('`');
+    let is_several_words = name.contains(' ') && !is_in_backticks && !exists(path.as_str());
+    if name.contains('`') || is_several_words {
+        return Err("is prose and no path");
+    }
+    Ok(Some(path))
+}
+
+/// Returns the text after `packages:`, joined with its continuation lines. Each bullet that is nested under it becomes
+/// one more comma-separated item.
 fn packages_bullet(body: &str) -> Result<String, String> {
-    let is_heading = |line: &str| line.starts_with("# ") || line.starts_with("## ");
-    let title = |line: &str| line.trim_matches(['#', ' ', '\t']).eq_ignore_ascii_case("footprint");
-    let mut lines = outside_fences(body).skip_while(|line| !(line.starts_with("##") && title(line)));
-    lines.next().ok_or("has no `## Footprint` section")?;
-    let mut section = lines.take_while(|line| !is_heading(line));
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let labelled = |line: &str| {
-        let (label, rest) = bullet(line)?.split_once(':')?;
-        let found = label.trim_matches(['*', '_', '`', ' ']).eq_ignore_ascii_case("packages");
-        found.then(|| (indent(line), rest.strip_prefix("**").unwrap_or(rest).to_owned()))
-    };
-    let (depth, mut text) = section.find_map(labelled).ok_or("has no `packages:` bullet under `## Footprint`")?;
-    for line in section.filter(|line| !line.trim().is_empty()).take_while(|line| indent(line) > depth) {
-        text.push(if bullet(line).is_some() { ',' } else { ' ' });
-        text.push_str(bullet(line).unwrap_or(line.trim()));
+    let starts_section =
+        |line: &str| line.starts_with("##") && line.trim_matches(['#', ' ', '\t']).eq_ignore_ascii_case("footprint");
+    let ends_section = |line: &str| line.starts_with("# ") || line.starts_with("## ");
+    let mut lines = lines_outside_code_blocks(body).into_iter();
+    lines.find(|line| starts_section(line)).ok_or("has no `## Footprint` section")?;
+    let mut section = lines.take_while(|line| !ends_section(line));
+
+    let (first_line, first_items) = section
+        .find_map(|line| Some((line, after_packages_label(line)?)))
+        .ok_or("has no `packages:` bullet under `## Footprint`")?;
+    let mut text = first_items.to_owned();
+    for line in section.filter(|line| !line.trim().is_empty()) {
+        if indent(line) <= indent(first_line) {
+            break;
+        }
+        if let Some(item) = bullet_text(line) {
+            text.push(',');
+            text.push_str(item);
+        } else {
+            text.push(' ');
+            text.push_str(line.trim());
+        }
     }
     Ok(text)
 }
 
-fn bullet(line: &str) -> Option<&str> {
+/// Returns the rest of a line such as `- packages: a, b` or `* **Packages:** a, b`, and `None` for any other line.
+fn after_packages_label(line: &str) -> Option<&str> {
+    let (label, rest) = bullet_text(line)?.split_once(':')?;
+    if !label.trim_matches(['*', '_', '`', ' ']).eq_ignore_ascii_case("packages") {
+        return None;
+    }
+    Some(rest.strip_prefix("**").unwrap_or(rest))
+}
+
+/// Returns the text of a Markdown bullet, or `None` if the line is not a bullet.
+fn bullet_text(line: &str) -> Option<&str> {
     line.trim().strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t'])
 }
 
-fn outside_fences(body: &str) -> impl Iterator<Item = &str> {
-    let mut open: Option<&str> = None;
-    body.lines().filter(move |line| {
-        let text = line.trim();
-        let marks = &text[..text.len() - text.trim_start_matches(['`', '~']).len()];
-        match open {
-            Some(fence) if text == marks && marks.starts_with(fence) => open = None,
-            Some(_) => {}
-            None if marks.len() >= 3 && !text[marks.len()..].contains('`') => open = Some(marks),
-            None => return true,
-        }
-        false
-    })
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
 }
 
-/// Splits on the commas that stand outside parentheses.
-fn items(text: &str) -> Vec<&str> {
+/// Lists the lines that are not part of a fenced code block, so that an example in a spec is not read as its paths.
+fn lines_outside_code_blocks(body: &str) -> Vec<&str> {
+    let mut lines = Vec::new();
+    let mut opening_fence: Option<&str> = None;
+    for line in body.lines() {
+        let text = line.trim();
+        let after_marks = text.trim_start_matches(['`', '~']);
+        let marks = &text[..text.len() - after_marks.len()];
+        match opening_fence {
+            Some(fence) if after_marks.is_empty() && marks.starts_with(fence) => opening_fence = None,
+            Some(_) => {}
+            None if marks.len() >= 3 && !after_marks.contains('`') => opening_fence = Some(marks),
+            None => lines.push(line),
+        }
+    }
+    lines
+}
+
+/// Splits on the commas that are outside parentheses, so that `a (new, small), b` has two items.
+fn split_items(text: &str) -> Vec<&str> {
     let mut depth = 0_usize;
-    let separates = |c: char| {
-        depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+    let is_separator = |c: char| {
+        match c {
+            '(' => depth += 1,
+            ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
         c == ',' && depth == 0
     };
-    text.split(separates).map(str::trim).collect()
+    text.split(is_separator).map(str::trim).collect()
 }
 
-/// A note is set off by a space: `web/(shop)` has none.
+/// Removes a note in parentheses, as in `src/relay (new)`. A note follows a space, so `web/(shop)` stays whole.
 fn without_note(item: &str) -> &str {
-    item.split_once(" (").filter(|_| item.ends_with(')')).map_or(item, |(path, _)| path.trim_end())
+    match item.split_once(" (") {
+        Some((path, _)) if item.ends_with(')') => path.trim_end(),
+        _ => item,
+    }
 }
 
+/// Removes the full stop that ends a sentence. A dot that is part of a path, as in `.` or `a/...`, stays.
 fn without_full_stop(text: &str) -> &str {
-    text.strip_suffix('.').filter(|rest| !rest.is_empty() && !rest.ends_with(['.', '/', ' '])).unwrap_or(text)
+    match text.strip_suffix('.') {
+        Some(rest) if !rest.is_empty() && !rest.ends_with(['.', '/', ' ']) => rest,
+        _ => text,
+    }
 }
 
-/// The path without a sentence's full stop, or the glob or Go pattern for all that is below it. Taken
-/// literally, either would reserve a file that nobody changes.
-fn meant<'a>(name: &'a str, exists: Exists<'_>) -> &'a str {
-    let directory = ["/**/*", "/**", "/*", "/..."].iter().find_map(|all| name.strip_suffix(all));
-    Some(directory.unwrap_or(without_full_stop(name))).filter(|short| *short == name || !exists(name)).unwrap_or(name)
+/// Returns the path that the writer meant: `docs` for `docs/**`, and `a.rs` for `a.rs.` at the end of a sentence.
+///
+/// Taken literally, either would reserve a file that nobody changes. A name that really exists is kept as it is.
+fn intended_path<'a>(name: &'a str, exists: Exists<'_>) -> &'a str {
+    let directory = WHOLE_DIRECTORY_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
+    let shortened = directory.unwrap_or(without_full_stop(name));
+    if shortened != name && exists(name) { name } else { shortened }
 }
 
-fn is_transcript(path: &RepoPath, exists: Exists<'_>) -> bool {
+/// Whether `path` is really a link to an agent's transcript, written without its `https://`.
+fn is_transcript_link(path: &RepoPath, exists: Exists<'_>) -> bool {
     path.transcript_host().is_some_and(|host| !exists(host))
 }
 
 fn is_placeholder(text: &str) -> bool {
-    PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(text))
+    PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(text))
 }
 
 #[cfg(test)]
