@@ -1,142 +1,224 @@
-//! Setting a clone up, checking it, and undoing it.
+//! Setting a clone up, checking it, and undoing the setup: `git abcd install`, `doctor` and `uninstall`.
+//!
+//! [`install`] and [`uninstall`] call the other files in turn, and each file reports what it did in [`Changes`]:
+//!
+//! - `hooks/` puts the pre-push check in place, with the scripts whose text is in `shim.rs`.
+//! - `git_config.rs` edits the clone's git config. `remote_config.rs` reads the remote's part of that config, and
+//!   `guard.rs` decides what `--guard` needs there.
+//! - `journal.rs` records what `install` changed, so that `uninstall` can restore every byte with `undo.rs`.
+//! - `name.rs` finds and saves the user's name, and `starter.rs` writes a first team file.
+//! - `agents/` adds the edit hook and the MCP server to the project files of agents' clients.
+//!
+//! `doctor/` checks all of that, and suggests files to share with the help of `hot_files.rs`.
 
 pub mod agents;
 pub mod doctor;
 mod git_config;
+mod guard;
 pub mod hooks;
 mod hot_files;
+mod journal;
 mod name;
+mod remote_config;
 mod shim;
 mod starter;
 mod undo;
 
-pub use self::git_config::had_push_url;
-use self::git_config::{Journal, Wanted};
+use self::git_config::WantedConfig;
+pub use self::guard::had_push_url;
 use self::hooks::Hooks;
+use self::journal::Journal;
 use self::name::Naming;
 use crate::agent::Client;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{INSTALLED, Remote, Runner};
 use crate::lane::Lane;
 use crate::local::Checkout;
 use crate::sys::files;
 
-/// What was changed, or would be, and what is left to the user.
+/// The report of `install` or `uninstall`: what was changed, or would be in a dry run, and what is left to the user.
 #[derive(Default, serde::Serialize)]
 pub struct Changes {
     pub dry_run: bool,
+    /// One line for each change.
     pub changes: Vec<String>,
+    /// Things to know that need no action.
     pub notes: Vec<String>,
-    /// Steps that only the user can take, each with the exact lines.
+    /// Steps that only the user can take, each with the exact lines to type or add.
     pub to_do: Vec<String>,
 }
 
 impl Changes {
-    /// `what` is in the imperative, so that it reads the same in a dry run.
-    fn make(&mut self, what: String, change: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Runs `change`, unless this is a dry run, and adds it to the report.
+    ///
+    /// Write `description` in the imperative, as in "write the hook", so that it is also true of a dry run.
+    fn make(&mut self, description: String, change: impl FnOnce() -> Result<()>) -> Result<()> {
         if !self.dry_run {
             change()?;
         }
-        self.changes.push(what);
+        self.changes.push(description);
         Ok(())
+    }
+
+    /// Reports a problem that does not stop the command, with its hint, as a step for the user.
+    fn ask_to_fix(&mut self, problem: &Error) {
+        self.to_do.push(format!("{problem}; {}", problem.hint));
     }
 }
 
+/// The options of `git abcd install`.
 pub struct Install {
+    /// Whether to send pushes through `git-remote-abcd`, which `--no-verify` cannot skip.
     pub guard: bool,
     pub username: Option<String>,
+    /// The remote that is to keep the reservations, if the user named one.
     pub remote: Option<String>,
     /// Whether to write a starter team file.
     pub team: bool,
+    /// The clients whose project files get the edit hook and the MCP server.
     pub agents: Vec<Client>,
     pub dry_run: bool,
 }
 
-pub fn install(here: &Checkout, asked: &Install) -> Result<Changes> {
-    // Whatever can refuse does so before anything changes.
+/// Runs `git abcd install`. A second run changes nothing.
+pub fn install(original: &Checkout, options: &Install) -> Result<Changes> {
+    // Everything that can refuse comes first, so that a refusal leaves the clone as it was.
     Runner::default().require_supported_git()?;
-    let remote = asked.remote.as_deref().map_or_else(|| here.remote().cloned(), Remote::named)?;
-    remote.require_in(here.repo.config()?)?;
-    let reopened = || Checkout::of(here.repo.reopened()?.with_remote(remote.clone()));
-    let checkout = reopened()?;
+    let remote = match &options.remote {
+        Some(name) => Remote::named(name)?,
+        None => original.remote()?.clone(),
+    };
+    remote.require_in(original.repo.config()?)?;
+    let checkout = reopen_with_remote(original, &remote)?;
     checkout.settings()?.timeout.get()?;
-    let naming = Naming::plan(&checkout, asked.username.as_deref())?;
+    let naming = Naming::plan(&checkout, options.username.as_deref())?;
     let hooks = Hooks::find(&checkout)?;
     let mut journal = Journal::load(&checkout.repo)?;
-    let is_switch = journal.remote()? != remote;
-    let guard = asked.guard || (is_switch && journal.has_guard());
-    let guard_url = guard.then(|| git_config::guard_url(&checkout, &hooks)).transpose()?.flatten();
+    // If the user switches to another remote, the guard moves to it.
+    let switches_remote = journal.remote()? != remote;
+    let wants_guard = options.guard || (switches_remote && journal.has_guard());
+    let guard_url = if wants_guard { guard::push_url_to_set(&checkout, &hooks)? } else { None };
+    let is_guarded = wants_guard || remote_config::is_guarded(&checkout.repo)?;
 
-    let mut changes = Changes { dry_run: asked.dry_run, ..Changes::default() };
-    let guarded = guard || git_config::is_guarded(&checkout.repo)?;
-    let mut config_hook = false;
-    if !(guarded && hooks.are_off()) {
-        config_hook = hooks.install(&mut changes, &mut journal)?;
-    }
-    if is_switch {
-        config_hook |= journal.added_hook;
-        journal = journal.uninstall(&checkout.repo, &mut changes)?;
+    let mut changes = Changes { dry_run: options.dry_run, ..Changes::default() };
+    let guard_replaces_hook = is_guarded && hooks.are_off();
+    let mut add_config_hook = if guard_replaces_hook { false } else { hooks.install(&mut changes, &mut journal)? };
+    if switches_remote {
+        // Undoing the old remote's config removes the hook from config too, so it has to be added again.
+        add_config_hook |= journal.added_hook;
+        journal = git_config::uninstall(&checkout.repo, journal, &mut changes)?;
     }
     naming.save(&checkout, &mut changes)?;
-    let wanted = Wanted { choose_remote: asked.remote.is_some(), guard_url, guarded, config_hook };
-    journal.install(&reopened()?.repo, wanted, &mut changes)?;
-    if asked.team {
+    let wanted = WantedConfig { choose_remote: options.remote.is_some(), guard_url, is_guarded, add_config_hook };
+    // A checkout reads git config only once, and the steps above may have edited it.
+    let edited = reopen_with_remote(original, &remote)?;
+    git_config::install(&edited.repo, &wanted, journal, &mut changes)?;
+    if options.team {
         starter::write(&checkout, &mut changes)?;
     }
-
-    if !asked.dry_run {
+    if !options.dry_run {
         files::replace(&checkout.repo.shared_state().join(INSTALLED), b"", 0o644)?;
     }
 
-    if config_hook && !guarded {
-        changes.notes.push("a git older than 2.54, as some desktop clients bring along, skips a hook that is in config; `git abcd install --guard` covers those".to_owned());
-    } else if hooks.is_relative && !guarded && !checkout.repo.has_config_gate()? {
-        changes.notes.push("core.hooksPath is relative, so new worktrees often lack the hook; `git abcd install --guard` covers them too".to_owned());
+    if !is_guarded {
+        note_gaps_in_hook(&checkout, &hooks, add_config_hook, &mut changes)?;
     }
-    if (!changes.changes.is_empty() || !changes.to_do.is_empty())
-        && !asked.team
-        && !checkout.settings()?.allows_any_rewrite()
-    {
-        changes.notes.insert(0, "force pushes will be refused; to allow them on some branches: `git abcd install --team` for everybody, or `git config --add abcd.allowRewrite 'feature/*'`".to_owned());
+    if !options.team {
+        note_force_pushes(&checkout, &mut changes)?;
     }
-    agents::wire(&checkout, &asked.agents, &mut changes)?;
-    let has_reserved = |old: &Remote| here.repo.refs(&old.view_prefix()).is_ok_and(|tips| !tips.is_empty());
-    if let Some(old) = here.remote().ok().filter(|old| **old != remote && has_reserved(old)) {
+    agents::wire(&checkout, &options.agents, &mut changes)?;
+    note_reservations_left_behind(original, &remote, &mut changes);
+    report_remote_problems(&checkout, options, &mut changes)?;
+    if !is_guarded && let Some(problem) = hooks.jj_problem() {
+        changes.ask_to_fix(&problem);
+    }
+    Ok(changes)
+}
+
+/// Opens the checkout again, with its git config read anew, as it will be once `remote` keeps the reservations.
+fn reopen_with_remote(checkout: &Checkout, remote: &Remote) -> Result<Checkout> {
+    Checkout::of(checkout.repo.reopened()?.with_remote(remote.clone()))
+}
+
+/// Suggests `--guard` if some pushes would miss the pre-push hook.
+fn note_gaps_in_hook(
+    checkout: &Checkout,
+    hooks: &Hooks<'_>,
+    added_config_hook: bool,
+    changes: &mut Changes,
+) -> Result<()> {
+    if added_config_hook {
+        let note = "a git older than 2.54, as some desktop clients bring along, skips a hook that is in config; \
+                    `git abcd install --guard` covers those";
+        changes.notes.push(note.to_owned());
+    } else if hooks.is_relative && !checkout.repo.has_config_gate()? {
+        let note = "core.hooksPath is relative, so new worktrees often lack the hook; \
+                    `git abcd install --guard` covers them too";
+        changes.notes.push(note.to_owned());
+    }
+    Ok(())
+}
+
+/// Says that force pushes will be refused, as the first note. A run that had nothing to do does not repeat that.
+fn note_force_pushes(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
+    let had_nothing_to_do = changes.changes.is_empty() && changes.to_do.is_empty();
+    if had_nothing_to_do || checkout.settings()?.allows_any_rewrite() {
+        return Ok(());
+    }
+    let note = "force pushes will be refused; to allow them on some branches: `git abcd install --team` for everybody, \
+                or `git config --add abcd.allowRewrite 'feature/*'`";
+    changes.notes.insert(0, note.to_owned());
+    Ok(())
+}
+
+/// Says that reservations do not move with the user, if the remote that was in use before has any.
+fn note_reservations_left_behind(original: &Checkout, remote: &Remote, changes: &mut Changes) {
+    let Ok(old) = original.remote() else { return };
+    if old != remote && original.repo.refs(&old.view_prefix()).is_ok_and(|tips| !tips.is_empty()) {
         changes.notes.push(format!(
             "reservations that you made on {old} stay there until they lapse, and protect nothing on {remote}"
         ));
     }
-    let doubts = [
-        checkout.repo.doubt_of_fork()?.filter(|_| asked.remote.is_none()),
-        checkout.repo.require_one_repository().err(),
-        hooks.doubt_of_jj().filter(|_| !guarded),
-    ];
-    changes.to_do.extend(doubts.into_iter().flatten().map(|doubt| format!("{doubt}; {}", doubt.hint)));
-    Ok(changes)
 }
 
+/// Reports a remote that looks like a fork, or that is pushed to in one repository and fetched from another.
+fn report_remote_problems(checkout: &Checkout, options: &Install, changes: &mut Changes) -> Result<()> {
+    if let Some(problem) = checkout.repo.doubt_of_fork()?
+        && options.remote.is_none()
+    {
+        changes.ask_to_fix(&problem);
+    }
+    if let Err(problem) = checkout.repo.require_one_repository() {
+        changes.ask_to_fix(&problem);
+    }
+    Ok(())
+}
+
+/// Runs `git abcd uninstall`, which restores the hooks and git config. Reservations, lanes and the clients' project
+/// files stay, and the notes say so.
 pub fn uninstall(checkout: &Checkout) -> Result<Changes> {
     let mut changes = Changes::default();
-    let journal = git_config::Journal::load(&checkout.repo)?;
-    hooks::Hooks::find(checkout)?.uninstall(&mut changes, &journal)?;
+    let journal = Journal::load(&checkout.repo)?;
+    Hooks::find(checkout)?.uninstall(&mut changes, &journal)?;
     files::remove(&checkout.repo.shared_state().join(INSTALLED))?;
     files::remove(&checkout.repo.shared_state().join(shim::LAUNCHER))?;
-    journal.uninstall(&checkout.repo, &mut changes)?;
+    git_config::uninstall(&checkout.repo, journal, &mut changes)?;
+
     if !changes.changes.is_empty() {
         changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());
     }
-    changes
-        .notes
-        .extend(Client::ALL.into_iter().filter(|&client| agents::has_hooks(&checkout.top, client)).map(|client| {
-        format!(
-            "{client} stays wired, since those files are the team's; `git abcd uninstall --agent {}` takes that out",
-            client.name()
-        )
-    }));
-    // A lane's file that cannot be read must not make a finished uninstall fail.
-    let lanes = Lane::all(&checkout.state).unwrap_or_default();
-    changes.notes.extend(lanes.iter().map(|Lane { record, .. }| {
-        format!("the lane for {record} stays; `git abcd build {record} --release` closes it")
-    }));
+    for client in Client::ALL {
+        if agents::has_hooks(&checkout.top, client) {
+            changes.notes.push(format!(
+                "{client} stays wired, since those files are the team's; `git abcd uninstall --agent {}` \
+                 takes that out",
+                client.name()
+            ));
+        }
+    }
+    // The uninstall is done by now, so a lane's file that cannot be read must not make it fail.
+    for Lane { record, .. } in Lane::all(&checkout.state).unwrap_or_default() {
+        changes.notes.push(format!("the lane for {record} stays; `git abcd build {record} --release` closes it"));
+    }
     Ok(changes)
 }

@@ -1,4 +1,4 @@
-//! Giving the person a name at `install`.
+//! Finding and saving the name that the user's reservations will show, as part of `install`.
 
 use std::time::Duration;
 
@@ -6,130 +6,186 @@ use super::Changes;
 use crate::claim::data::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
 use crate::error::{Error, Result};
 use crate::forge::{GITHUB_HOST, gh_login, hosted_repositories};
-use crate::git::Runner;
-use crate::git::{ConfigEdit, set_global};
+use crate::git::{ConfigEdit, Runner, set_global};
 use crate::local::Checkout;
 use crate::local::identity::{Identity, author};
 use crate::local::json_settings::{JsonSettings, USER_FILE};
-use crate::sys::process::Finished;
 use crate::text::excerpt;
 
 const USER_KEY: &str = "abcd.user";
+/// The environment variables in which forges give the user's login to their CI jobs and cloud workspaces.
+const LOGIN_VARIABLES: [&str; 3] = ["GITHUB_USER", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"];
+/// Words that mark an e-mail address as a machine's when they come before the `@`.
 const MACHINE_WORDS: [&str; 7] = ["root", "ci", "bot", "jenkins", "runner", "actions", "openhands"];
+/// The endings of host names that exist only on a private network.
+const PRIVATE_HOST_ENDINGS: [&str; 5] = [".local", ".localdomain", ".internal", ".lan", ".(none)"];
 
+/// What `install` will do about the user's name.
 pub enum Naming {
+    /// The user has a name already, so there is nothing to save.
     Known,
-    /// By `--username`, for every repository.
+    /// The user gave a name with `--username`. It is saved for every repository.
     Given(Holder),
-    /// With where it was found. It is a guess from this remote and this clone, so it is saved for this clone alone.
-    Found(Holder, String),
+    /// A name was found in `source`. It is a guess from this remote and this clone, so it is saved for this clone only.
+    Guessed { name: Holder, source: &'static str },
+    /// No name was found, so the user is asked to give one.
     Unknown,
 }
 
 impl Naming {
+    /// Decides which name to save, and changes nothing.
     pub fn plan(checkout: &Checkout, username: Option<&str>) -> Result<Self> {
+        // If the user's settings file cannot be read, fail now, before `install` has changed anything.
         JsonSettings::of_user()?;
-        if let Some(name) = username {
-            return Holder::named(name).map(Self::Given).ok_or_else(|| {
-                Error::usage(
-                    format!("{} is not a login or an e-mail address", excerpt(name)),
+        if let Some(username) = username {
+            let Some(name) = Holder::named(username) else {
+                return Err(Error::usage(
+                    format!("{} is not a login or an e-mail address", excerpt(username)),
                     format!("give your login on the forge: printable, with no spaces, and up to {LONGEST_LOGIN} bytes"),
-                )
-            });
+                ));
+            };
+            return Ok(Self::Given(name));
         }
         if Identity::offline(checkout.repo.config()?, &*checkout.settings()?)?.is_some() {
             return Ok(Self::Known);
         }
-        Ok(search(checkout)?.map_or(Self::Unknown, |(holder, source)| Self::Found(holder, source)))
+        Self::guess(checkout)
     }
 
+    /// Looks for a person's name in the forges' own programs and variables, and then in git's e-mail address. None of
+    /// this uses the network.
+    fn guess(checkout: &Checkout) -> Result<Self> {
+        let repositories = hosted_repositories(checkout)?;
+        let email = author(checkout.repo.config()?).map(|author| author.email);
+        let runner = Runner::default();
+        for repository in &repositories {
+            if let Some(name) = gh_login(&runner, &repository.host).and_then(as_person) {
+                return Ok(Self::Guessed { name, source: "gh" });
+            }
+        }
+        for repository in &repositories {
+            if let Some(name) = glab_login(&runner, &repository.host).and_then(as_person) {
+                return Ok(Self::Guessed { name, source: "glab" });
+            }
+        }
+        // Whatever the forge, this is the name that `reserve` would get from `gh api user` if none were saved.
+        if let Some(name) = gh_login(&runner, GITHUB_HOST).and_then(as_person) {
+            return Ok(Self::Guessed { name, source: "gh" });
+        }
+        for variable in LOGIN_VARIABLES {
+            if let Some(name) = std::env::var(variable).ok().and_then(as_person) {
+                return Ok(Self::Guessed { name, source: variable });
+            }
+        }
+        match email.as_deref().and_then(name_from_email) {
+            Some(name) => Ok(Self::Guessed { name, source: "git's e-mail address" }),
+            None => Ok(Self::Unknown),
+        }
+    }
+
+    /// Saves the name, or adds a note that asks for one.
     pub fn save(self, checkout: &Checkout, changes: &mut Changes) -> Result<()> {
-        let (repo, config) = (&checkout.repo, checkout.repo.config()?);
-        let save_here = |name: &Holder| repo.edit_config(USER_KEY, ConfigEdit::Set(name.login()));
         match self {
             Self::Known => {}
-            Self::Unknown => changes
-                .notes
-                .push("no name was found for you; give your login: `git abcd install --username <name>`".to_owned()),
-            Self::Found(name, source) => {
+            Self::Given(name) => save_for_every_repository(checkout, &name, changes)?,
+            Self::Guessed { name, source } => {
                 changes.make(format!("save the name {name}, from {source}, as abcd.user in this clone"), || {
-                    save_here(&name)
+                    save_in_clone(checkout, &name)
                 })?;
-                changes.notes.push(
-                    "your reservations show that name to everybody; `git abcd install --username <name>` gives another"
-                        .to_owned(),
-                );
+                let note =
+                    "your reservations show that name to everybody; `git abcd install --username <name>` gives another";
+                changes.notes.push(note.to_owned());
             }
-            Self::Given(name) => {
-                let (saved, json) = (config.get(USER_KEY), JsonSettings::of_user()?);
-                let is_readable_by_go = Holder::username(name.login()).is_some();
-                if is_readable_by_go && json.username().ok().flatten().is_none_or(|old| old.as_str() != name.as_str()) {
-                    changes.make(format!("save the username {name} in {USER_FILE}"), || json.save_username(&name))?;
-                }
-                // An abcd.user that is left as it was would go ahead of it.
-                if saved != Some(name.login()) {
-                    let is_local = saved.is_some() && config.is_local(USER_KEY);
-                    if !is_readable_by_go || config.all(USER_KEY).count() > usize::from(is_local) {
-                        let what = format!("save the name {name} as abcd.user in your global git config");
-                        changes.make(what, || set_global(USER_KEY, name.login()))?;
-                    }
-                    if is_local {
-                        changes.make(format!("set abcd.user to {name} in this clone"), || save_here(&name))?;
-                    }
-                }
-                let ahead =
-                    Identity::from_email(config).filter(|known| is_readable_by_go && saved.is_none() && *known != name);
-                changes.notes.extend(ahead.map(|known| {
-                    format!("in this clone you reserve as {known}, because git's user.email comes first; `git config abcd.user {name}` goes ahead of it")
-                }));
+            Self::Unknown => {
+                let note = "no name was found for you; give your login: `git abcd install --username <name>`";
+                changes.notes.push(note.to_owned());
             }
         }
         Ok(())
     }
 }
 
-/// A person's name from the forge's own programs and variables, or else their address. None of it uses the network.
-fn search(checkout: &Checkout) -> Result<Option<(Holder, String)>> {
-    let hosts = Vec::from_iter(hosted_repositories(checkout)?.into_iter().map(|hosted| hosted.host));
-    let email = author(checkout.repo.config()?).map(|author| author.email);
-    let logins = (hosts.iter().filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
-        .chain(hosts.iter().filter_map(|host| Some((glab_login(host)?, "glab"))))
-        // Whatever the forge, this is the name that `gh api user` gives an act.
-        .chain(std::iter::once(GITHUB_HOST).filter_map(|host| Some((gh_login(&Runner::default(), host)?, "gh"))))
-        .chain(
-            ["GITHUB_USER", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"]
-                .into_iter()
-                .filter_map(|name| Some((std::env::var(name).ok()?, name))),
-        )
-        .chain(email.iter().filter_map(|email| Some((gitlab_login(email)?.to_owned(), "git's e-mail address"))))
-        .chain(email.clone().filter(|email| is_a_persons(email)).map(|email| (email, "git's e-mail address")));
-    let mut people = logins.filter(|(login, _)| !is_bot(login) && !is_agents_name(login));
-    Ok(people.find_map(|(login, source)| Some((Holder::named(&login)?, source.to_owned()))))
+fn save_in_clone(checkout: &Checkout, name: &Holder) -> Result<()> {
+    checkout.repo.edit_config(USER_KEY, ConfigEdit::Set(name.login()))
 }
 
-fn glab_login(host: &str) -> Option<String> {
+/// Saves the name that was given with `--username`.
+///
+/// A name that could be a GitHub username goes in the user's settings file, which the Go tool reads too. The Go tool
+/// cannot read any other name, such as an e-mail address, so that goes in the global git config as `abcd.user`.
+fn save_for_every_repository(checkout: &Checkout, name: &Holder, changes: &mut Changes) -> Result<()> {
+    let config = checkout.repo.config()?;
+    let user_file = JsonSettings::of_user()?;
+    let fits_user_file = Holder::username(name.login()).is_some();
+    let is_in_user_file = matches!(user_file.username(), Ok(Some(saved)) if saved.as_str() == name.as_str());
+    if fits_user_file && !is_in_user_file {
+        changes.make(format!("save the username {name} in {USER_FILE}"), || user_file.save_username(name))?;
+    }
+
+    // `abcd.user` takes precedence over the settings file, so an old value must be replaced wherever it is set.
+    let configured = config.get(USER_KEY);
+    if configured != Some(name.login()) {
+        let is_set_in_clone = configured.is_some() && config.is_local(USER_KEY);
+        let is_set_elsewhere = config.all(USER_KEY).count() > usize::from(is_set_in_clone);
+        if !fits_user_file || is_set_elsewhere {
+            let description = format!("save the name {name} as abcd.user in your global git config");
+            changes.make(description, || set_global(USER_KEY, name.login()))?;
+        }
+        if is_set_in_clone {
+            changes.make(format!("set abcd.user to {name} in this clone"), || save_in_clone(checkout, name))?;
+        }
+    }
+
+    // A GitHub no-reply address in `user.email` takes precedence over the settings file too.
+    let relies_on_user_file = fits_user_file && configured.is_none();
+    if relies_on_user_file
+        && let Some(from_email) = Identity::from_email(config)
+        && from_email != *name
+    {
+        changes.notes.push(format!(
+            "in this clone you reserve as {from_email}, because git's user.email comes first; \
+             `git config abcd.user {name}` goes ahead of it"
+        ));
+    }
+    Ok(())
+}
+
+/// Accepts a login as the user's name, unless it is malformed or belongs to a bot or an agent.
+fn as_person(login: impl AsRef<str>) -> Option<Holder> {
+    let login = login.as_ref();
+    if is_bot(login) || is_agents_name(login) { None } else { Holder::named(login) }
+}
+
+/// Returns the user's login on `host`, as the config files of GitLab's `glab` have it.
+fn glab_login(runner: &Runner, host: &str) -> Option<String> {
     let command =
         duct::cmd!("glab", "config", "get", "user", "--host", host).env("GLAB_CHECK_UPDATE", "false").stdin_null();
-    Runner::default()
-        .capture(&command, Duration::from_secs(10))
-        .ok()
-        .filter(Finished::succeeded)
-        .map(|said| said.stdout)
+    let finished = runner.capture(&command, Duration::from_secs(10)).ok()?;
+    if finished.succeeded() { Some(finished.stdout) } else { None }
 }
 
-/// The login in `<id>-<login>@users.noreply.<GitLab's host>`.
-fn gitlab_login(email: &str) -> Option<&str> {
-    let (id, login) =
-        email.split_once("@users.noreply.").filter(|(_, host)| !host.starts_with("github."))?.0.split_once('-')?;
-    id.parse::<u64>().ok().map(|_| login)
+/// Returns the login in a GitLab no-reply address, or else the whole address if it looks like a person's.
+fn name_from_email(email: &str) -> Option<Holder> {
+    if let Some(name) = gitlab_no_reply_login(email).and_then(as_person) {
+        return Some(name);
+    }
+    if is_personal_address(email) { as_person(email) } else { None }
 }
 
-/// An address made of an account and a host's name is a machine's, and gives the machine away.
-fn is_a_persons(email: &str) -> bool {
+/// Returns the login in an address of the form `<id>-<login>@users.noreply.<GitLab's host>`.
+fn gitlab_no_reply_login(email: &str) -> Option<&str> {
+    let (account, host) = email.split_once("@users.noreply.")?;
+    let (id, login) = account.split_once('-')?;
+    let is_gitlab = !host.starts_with("github.") && id.parse::<u64>().is_ok();
+    is_gitlab.then_some(login)
+}
+
+/// Whether an e-mail address looks like a person's. An address such as `ann@laptop.local` is made from an account and
+/// a machine's name, and using it would show that machine's name to everybody.
+fn is_personal_address(email: &str) -> bool {
     let email = email.to_lowercase();
-    email.split_once('@').is_some_and(|(account, host)| {
-        !account.split(['-', '_', '.', '+']).any(|word| MACHINE_WORDS.contains(&word))
-            && host.contains('.')
-            && ![".local", ".localdomain", ".internal", ".lan", ".(none)"].iter().any(|end| host.ends_with(end))
-    })
+    let Some((account, host)) = email.split_once('@') else { return false };
+    let is_machine_account = account.split(['-', '_', '.', '+']).any(|word| MACHINE_WORDS.contains(&word));
+    let is_private_host = !host.contains('.') || PRIVATE_HOST_ENDINGS.iter().any(|ending| host.ends_with(ending));
+    !is_machine_account && !is_private_host
 }

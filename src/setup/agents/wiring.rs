@@ -1,6 +1,4 @@
-//! What goes into each client's project files.
-//!
-//! The program is named as `git-abcd`. Where that is missing, `git abcd` would try aliases and corrected spellings.
+//! What goes into each client's project files, and how to recognise it there.
 
 use std::path::Path;
 
@@ -8,11 +6,20 @@ use serde_json::{Value, json};
 
 use crate::agent::Client;
 
+/// The program that the clients run. It is not spelled `git abcd`, because on a machine that lacks the program git
+/// would then try aliases and corrected spellings.
 pub const PROGRAM: &str = "git-abcd";
 /// How long a client is told to wait for the hook.
 pub const TIMEOUT_SECONDS: u64 = 30;
+/// The name of our MCP server in a client's list of servers.
 pub const SERVER: &str = "abcd";
+/// The reason for leaving a file alone in which some other server has our server's name.
+pub const SERVER_NAME_TAKEN: &str = "it has another server named abcd";
+/// The list of MCP servers that Claude Code and Copilot both read.
+pub const SHARED_MCP_FILE: &str = ".mcp.json";
+/// The plugin that takes the place of hooks in OpenCode.
 pub const PLUGIN: &str = include_str!("plugin.js");
+/// The start of our server's table in Codex's `config.toml`. [`CODEX_VARIABLES`] completes it.
 pub const CODEX_SERVER: &str = r#"[mcp_servers.abcd]
 command = "git-abcd"
 args = ["mcp"]
@@ -28,103 +35,139 @@ pub const OLD_CODEX_VARIABLES: &str = r#"env_vars = ["SSH_AUTH_SOCK", "GIT_SSH_C
 
 /// One thing that is added to a JSON file.
 pub enum Part {
-    /// An entry in the list for an event, under `hooks`.
+    /// An entry in the list `hooks.<event>`.
     Hook { event: &'static str, entry: Value },
-    /// The server, in this table.
-    Server { table: &'static str, entry: Value },
-    /// The `version` that the file must have, to mean anything.
+    /// Our MCP server, in the object of servers that is under `key`.
+    Server { key: &'static str, entry: Value },
+    /// The top-level `version`, without which Copilot ignores the file.
     Version,
 }
 
+/// The wiring that belongs in one file. `edit.rs` has the methods that add and remove it.
 pub enum Content {
-    /// With whether the client takes comments there.
+    /// Entries in a JSON file.
     Json {
         parts: Vec<Part>,
-        has_comments: bool,
+        /// Whether the client accepts comments in this file.
+        allows_comments: bool,
     },
+    /// Our server's table in Codex's TOML file.
     CodexServer,
+    /// The OpenCode plugin, which is a whole file.
     Plugin,
 }
 
-pub struct ProjectFile {
-    /// From the top of the worktree.
-    pub path: &'static str,
-    pub content: Content,
-    /// What it holds, as messages put it.
-    pub what: &'static str,
+impl Content {
+    fn plain_json(parts: Vec<Part>) -> Self {
+        Self::Json { parts, allows_comments: false }
+    }
+
+    fn json_with_comments(parts: Vec<Part>) -> Self {
+        Self::Json { parts, allows_comments: true }
+    }
 }
 
-/// The file with the hooks comes first.
+/// A file in the work tree that a client reads, with the wiring that belongs in it.
+pub struct ProjectFile {
+    /// The file's path from the top of the worktree.
+    pub path: &'static str,
+    pub content: Content,
+    /// What messages call the wiring in this file, such as "the hooks".
+    pub description: &'static str,
+}
+
+/// Lists the project files of a client, for the worktree at `top`. The file with the hooks comes first.
 pub fn files(client: Client, top: &Path) -> Vec<ProjectFile> {
-    // It must succeed, and say nothing, for a colleague who lacks the program.
-    let command = format!("{PROGRAM} hook {} 2>/dev/null || true", client.name());
-    let hook = |event, matcher: Option<&str>| {
-        let mut entry = Value::from_iter(matcher.map(|matcher| ("matcher", matcher)));
-        if client == Client::Copilot {
-            (entry["type"], entry["bash"], entry["timeoutSec"]) =
-                ("command".into(), command.as_str().into(), TIMEOUT_SECONDS.into());
-        } else {
-            let timeout = if client == Client::Gemini { TIMEOUT_SECONDS * 1000 } else { TIMEOUT_SECONDS };
-            entry["hooks"] = json!([{"type": "command", "command": command, "timeout": timeout}]);
-        }
-        Part::Hook { event, entry }
-    };
-    let file =
-        |path, what, parts, has_comments| ProjectFile { path, what, content: Content::Json { parts, has_comments } };
-    let (hooks, server) = ("the hooks", "the MCP server");
-    let mcp_json = || {
-        let entry = json!({"command": PROGRAM, "args": ["mcp"]});
-        file(".mcp.json", server, vec![Part::Server { table: "mcpServers", entry }], false)
-    };
     match client {
         Client::Claude => {
-            let parts = vec![hook("PreToolUse", Some("Edit|MultiEdit|Write|NotebookEdit")), hook("SessionStart", None)];
-            vec![file(".claude/settings.json", hooks, parts, false), mcp_json()]
-        }
-        Client::Codex => vec![
-            file(
-                ".codex/hooks.json",
-                hooks,
-                vec![hook("PreToolUse", Some("apply_patch")), hook("SessionStart", None)],
-                false,
-            ),
-            ProjectFile { path: ".codex/config.toml", what: server, content: Content::CodexServer },
-        ],
-        Client::Gemini => {
-            let tools = Some("^(write_file|replace)$");
-            let entry = json!({"command": PROGRAM, "args": ["mcp"], "env": {"SSH_AUTH_SOCK": "$SSH_AUTH_SOCK"}});
-            let parts = vec![
-                hook("BeforeTool", tools),
-                hook("AfterTool", tools),
-                hook("SessionStart", None),
-                Part::Server { table: "mcpServers", entry },
+            let hooks = vec![
+                hook(client, "PreToolUse", Some("Edit|MultiEdit|Write|NotebookEdit")),
+                hook(client, "SessionStart", None),
             ];
-            vec![file(".gemini/settings.json", "the hooks and the MCP server", parts, true)]
+            vec![hooks_file(".claude/settings.json", hooks), shared_mcp_file()]
+        }
+        Client::Codex => {
+            let hooks = vec![hook(client, "PreToolUse", Some("apply_patch")), hook(client, "SessionStart", None)];
+            vec![hooks_file(".codex/hooks.json", hooks), server_file(".codex/config.toml", Content::CodexServer)]
+        }
+        Client::Gemini => {
+            let editing_tools = Some("^(write_file|replace)$");
+            let entry = json!({"command": PROGRAM, "args": ["mcp"], "env": {"SSH_AUTH_SOCK": "$SSH_AUTH_SOCK"}});
+            let content = Content::json_with_comments(vec![
+                hook(client, "BeforeTool", editing_tools),
+                hook(client, "AfterTool", editing_tools),
+                hook(client, "SessionStart", None),
+                Part::Server { key: "mcpServers", entry },
+            ]);
+            vec![ProjectFile { path: ".gemini/settings.json", description: "the hooks and the MCP server", content }]
         }
         Client::Copilot => {
-            let parts = vec![
+            let hooks = vec![
                 Part::Version,
-                hook("preToolUse", Some("create|edit|str_replace_editor|apply_patch")),
-                hook("sessionStart", None),
+                hook(client, "preToolUse", Some("create|edit|str_replace_editor|apply_patch")),
+                hook(client, "sessionStart", None),
             ];
-            vec![file(".github/hooks/abcd.json", hooks, parts, false), mcp_json()]
+            vec![hooks_file(".github/hooks/abcd.json", hooks), shared_mcp_file()]
         }
         Client::OpenCode => {
-            let path = if top.join("opencode.jsonc").exists() && !top.join("opencode.json").exists() {
-                "opencode.jsonc"
-            } else {
-                "opencode.json"
-            };
+            let has_only_jsonc = top.join("opencode.jsonc").exists() && !top.join("opencode.json").exists();
+            let settings_path = if has_only_jsonc { "opencode.jsonc" } else { "opencode.json" };
             let entry = json!({"type": "local", "command": [PROGRAM, "mcp"]});
             vec![
-                ProjectFile { path: ".opencode/plugins/abcd.js", what: "the plugin", content: Content::Plugin },
-                file(path, server, vec![Part::Server { table: "mcp", entry }], true),
+                ProjectFile { path: ".opencode/plugins/abcd.js", description: "the plugin", content: Content::Plugin },
+                server_file(settings_path, Content::json_with_comments(vec![Part::Server { key: "mcp", entry }])),
             ]
         }
     }
 }
 
-/// What each person must still do before the client uses those files.
+fn hooks_file(path: &'static str, parts: Vec<Part>) -> ProjectFile {
+    ProjectFile { path, description: "the hooks", content: Content::plain_json(parts) }
+}
+
+fn server_file(path: &'static str, content: Content) -> ProjectFile {
+    ProjectFile { path, description: "the MCP server", content }
+}
+
+fn shared_mcp_file() -> ProjectFile {
+    let entry = json!({"command": PROGRAM, "args": ["mcp"]});
+    server_file(SHARED_MCP_FILE, Content::plain_json(vec![Part::Server { key: "mcpServers", entry }]))
+}
+
+/// Returns the entry that makes `client` run our hook on `event`. The `matcher` limits it to the tools that it matches.
+fn hook(client: Client, event: &'static str, matcher: Option<&str>) -> Part {
+    // For a colleague who lacks the program, the command must succeed and print nothing.
+    let command = format!("{PROGRAM} hook {} 2>/dev/null || true", client.name());
+    let mut entry = json!({});
+    if let Some(matcher) = matcher {
+        entry["matcher"] = json!(matcher);
+    }
+    if client == Client::Copilot {
+        entry["type"] = json!("command");
+        entry["bash"] = json!(command);
+        entry["timeoutSec"] = json!(TIMEOUT_SECONDS);
+    } else {
+        // Gemini counts in milliseconds.
+        let timeout = if client == Client::Gemini { TIMEOUT_SECONDS * 1000 } else { TIMEOUT_SECONDS };
+        entry["hooks"] = json!([{"type": "command", "command": command, "timeout": timeout}]);
+    }
+    Part::Hook { event, entry }
+}
+
+/// Whether `command_line` runs `git abcd <subcommand>`, however it is spelled. For example, `/opt/bin/git-abcd mcp`
+/// and `["git", "abcd", "mcp"]` both run `mcp`.
+pub fn runs_subcommand(command_line: &str, subcommand: &str) -> bool {
+    let words = Vec::from_iter(command_line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()));
+    words.windows(3).any(|words| words == ["git", "abcd", subcommand])
+}
+
+/// Whether the source text of an entry spells the program as `install` does. An entry that spells it in another way,
+/// such as with a full path, was written by hand and is not ours to remove.
+pub fn is_written_by_install(entry: &str) -> bool {
+    entry.contains(&format!("\"{PROGRAM}")) || entry.contains(&format!("'{PROGRAM}"))
+}
+
+/// Returns what each person must still do before `client` uses its project files.
 pub fn trust_step(client: Client) -> &'static str {
     match client {
         Client::Claude => "start it at the top of the worktree, accept the folder, and approve the abcd server once",
