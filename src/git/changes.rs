@@ -1,4 +1,5 @@
-//! What the index, the work tree and ranges of commits change. Nothing here writes a ref or uses the network.
+//! Questions about history, and about which paths the index or some commits change. Nothing here writes a ref or uses
+//! the network.
 
 use std::collections::HashSet;
 
@@ -9,85 +10,103 @@ use crate::error::Result;
 use crate::object::ObjectId;
 
 impl Repo {
+    /// Whether `ancestor` is in the history of `of`. A commit counts as its own ancestor.
     pub fn is_ancestor(&self, ancestor: ObjectId, of: ObjectId) -> Result<bool> {
-        Ok(self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).answer()?.is_some())
+        let answer = self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).answer()?;
+        Ok(answer.is_some())
     }
 
-    /// The paths that the next commit changes.
+    /// Lists the paths that have staged changes. A rename counts as a deletion and an addition.
     pub fn staged(&self) -> Result<Vec<String>> {
         let diff = self.query(["diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"]);
         diff.arg("--ignore-submodules=none").fields()
     }
 
-    /// The files that a merge, a rebase or a cherry-pick has left in conflict.
+    /// Lists the files that a merge, a rebase or a cherry-pick has left in conflict, once for each stage in the index.
     pub fn unmerged(&self) -> Result<Vec<String>> {
         let entries = self.query(["ls-files", "--unmerged", "--full-name", "-z", "--", ":/"]).fields()?;
-        Ok(entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect())
+        let split_entries = entries.iter().filter_map(|entry| entry.split_once('\t'));
+        Ok(split_entries.map(|(_stage, path)| path.to_owned()).collect())
     }
 
-    /// Those of `paths`, which start at the top, that git ignores. A tracked file is never one.
+    /// Returns those of `paths` that git ignores, which a tracked file never is. Paths start at the top of the work
+    /// tree.
     pub fn ignored(&self, paths: &[&str]) -> Result<Vec<String>> {
-        // A name that starts with a colon would be read as magic.
-        let asked = String::from_iter(paths.iter().map(|path| format!("./{path}\0")));
-        let found =
-            self.at_top(self.query(["check-ignore", "--stdin", "-z"])).stdin(asked).answer()?.unwrap_or_default();
-        Ok(found.split('\0').filter_map(|path| Some(path.strip_prefix("./")?.to_owned())).collect())
+        // Without the `./`, a name that starts with a colon would be read as pathspec magic.
+        let input = String::from_iter(paths.iter().map(|path| format!("./{path}\0")));
+        let check_ignore = self.at_top(self.query(["check-ignore", "--stdin", "-z"])).stdin(input);
+        let listing = check_ignore.answer()?.unwrap_or_default();
+        Ok(listing.split('\0').filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
     }
 
-    /// Drops what a merge in progress takes unchanged from the other side, as is done for a merge commit.
+    /// Removes from `paths` the files that a merge in progress takes unchanged from the other branch. They are not the
+    /// user's own changes, and will not count as changes of the merge commit either.
+    ///
+    /// With `with_unstaged`, a file is kept if it has been edited on disk, even though the edit is not staged.
     pub fn unless_merged_in(&self, mut paths: Vec<String>, with_unstaged: bool) -> Result<Vec<String>> {
-        if self.git_dir.join("MERGE_HEAD").exists() {
-            let diff = self.query(["diff-index", "--name-only", "-z", "--no-renames", self.submodules_option()]);
-            let differing = diff.args((!with_unstaged).then_some("--cached")).args(["MERGE_HEAD", "--"]).fields()?;
-            let mut merged_in: HashSet<String> = self.staged()?.into_iter().collect();
-            for path in &differing {
-                merged_in.remove(path);
-            }
-            paths.retain(|path| !merged_in.contains(path));
+        if !self.git_dir.join("MERGE_HEAD").exists() {
+            return Ok(paths);
         }
+        let differing_from_other_branch = self
+            .query(["diff-index", "--name-only", "-z", "--no-renames", self.submodules_option()])
+            .arg_if(!with_unstaged, "--cached")
+            .args(["MERGE_HEAD", "--"])
+            .fields()?;
+        let mut merged_in = HashSet::<String>::from_iter(self.staged()?);
+        for path in &differing_from_other_branch {
+            merged_in.remove(path);
+        }
+        paths.retain(|path| !merged_in.contains(path));
         Ok(paths)
     }
 
-    /// The paths that the commits of `tip` change, but for those that are published or that `known` have. A rename
-    /// counts as a deletion and an addition, and a merge for what it changes from all its parents.
+    /// Lists the paths that are changed by the commits of `tip` that are neither published nor in the history of
+    /// `known`. Changes are counted as in [`Self::changed_by_each`].
     pub fn changed_by_unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<String>> {
-        self.changed_in(&self.unpublished(tip, known)?)
+        let commits = self.rev_list_unpublished(tip, known)?.arg("--").bytes()?;
+        self.changed_by_listed(commits)
     }
 
-    /// Whether `commit` is on an ordinary branch of the reservation remote. What a fork has was never judged.
+    /// Whether `commit` is on an ordinary branch of the reservation remote. Other remotes do not count, because what is
+    /// on a fork may never have been through the pre-push check.
     pub fn is_published(&self, commit: ObjectId) -> Result<bool> {
-        Ok(self.unpublished(commit, &[])?.arg("--max-count=1").text()?.is_empty())
+        let first_unpublished = self.rev_list_unpublished(commit, &[])?.arg("--max-count=1").text()?;
+        Ok(first_unpublished.is_empty())
     }
 
+    /// Lists the commits in the history of `tip` that are not in the history of `known`, newest first.
     pub fn commits_of(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<ObjectId>> {
-        Ok(self.commits(tip, known).arg("--").text()?.lines().filter_map(|id| id.parse().ok()).collect())
+        let listing = self.rev_list(tip, known).arg("--").text()?;
+        Ok(listing.lines().filter_map(|id| id.parse().ok()).collect())
     }
 
+    /// Returns the best common ancestor of two commits, or `None` if this clone has none.
     pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        Ok(self.query(["merge-base", &a.to_string(), &b.to_string()]).answer()?.and_then(|id| id.parse().ok()))
+        let base = self.query(["merge-base", &a.to_string(), &b.to_string()]).answer()?;
+        Ok(base.and_then(|id| id.parse().ok()))
     }
 
-    fn commits(&self, tip: ObjectId, known: &[ObjectId]) -> Git {
+    /// Starts `git rev-list <tip> --not <known>...`. Commits that this clone lacks are ignored.
+    fn rev_list(&self, tip: ObjectId, known: &[ObjectId]) -> Git {
         self.query(["rev-list", "--ignore-missing", &tip.to_string(), "--not"])
             .args(known.iter().map(ObjectId::to_string))
     }
 
-    fn unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Git> {
+    /// Starts a `git rev-list` that also leaves out every commit on an ordinary branch of the reservation remote.
+    fn rev_list_unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Git> {
         let remote = self.remote()?;
-        Ok(self
-            .commits(tip, known)
-            .args([format!("--exclude={remote}/{}*", Remote::PREFIX), format!("--remotes={remote}")]))
+        let except_reservations = format!("--exclude={remote}/{}*", Remote::PREFIX);
+        Ok(self.rev_list(tip, known).arg(except_reservations).arg(format!("--remotes={remote}")))
     }
 
-    fn changed_in(&self, commits: &Git) -> Result<Vec<String>> {
-        self.changed_by_listed(commits.clone().arg("--").bytes()?)
-    }
-
-    /// The paths that these commits change.
+    /// Lists the paths that any of these commits changes, sorted. A rename counts as a deletion and an addition. A
+    /// merge commit changes only the paths at which it differs from all of its parents.
     pub fn changed_by_each(&self, commits: &[ObjectId]) -> Result<Vec<String>> {
-        self.changed_by_listed(String::from_iter(commits.iter().map(|id| format!("{id}\n"))).into_bytes())
+        let listing = String::from_iter(commits.iter().map(|id| format!("{id}\n")));
+        self.changed_by_listed(listing.into_bytes())
     }
 
+    /// Lists the paths that some commits change. `commits` has one id on each line, as `git rev-list` prints them.
     fn changed_by_listed(&self, commits: Vec<u8>) -> Result<Vec<String>> {
         if commits.is_empty() {
             return Ok(Vec::new());
@@ -99,17 +118,17 @@ impl Repo {
         Ok(paths)
     }
 
-    /// The subject of the first commit that `tip` has and `base` lacks.
+    /// Returns the subject of the oldest commit that `tip` has and `base` lacks, not counting merges.
     pub fn first_subject(&self, tip: ObjectId, base: ObjectId) -> Result<Option<String>> {
         let subjects = self
-            .commits(tip, &[base])
+            .rev_list(tip, &[base])
             .args(["--no-merges", "--topo-order", "--no-commit-header", "--format=%s", "--"])
             .text()?;
         Ok(subjects.lines().last().map(str::to_owned))
     }
 
-    /// The messages of the commits that `tip` has and `base` lacks, one after another.
+    /// Returns the messages of the commits that `tip` has and `base` lacks, as one text.
     pub fn messages(&self, tip: ObjectId, base: ObjectId) -> Result<String> {
-        self.commits(tip, &[base]).args(["--format=%B", "--"]).text()
+        self.rev_list(tip, &[base]).args(["--format=%B", "--"]).text()
     }
 }

@@ -1,11 +1,12 @@
 //! The one builder of git commands. Every restriction on what git may run for an agent is applied here.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use duct::Expression;
 use once_cell::sync::OnceCell;
@@ -15,25 +16,24 @@ use super::config::Config;
 use super::runner::Runner;
 use crate::error::{Cause, Code, Error, Result};
 use crate::object::ObjectId;
-use crate::sys::process::{self, Finished};
-use crate::sys::slow;
+use crate::sys::{process, slow};
 use crate::text::{quoted, redacted};
 
-/// How git exits on an option that it does not know.
+/// The code with which git exits when it is given an option that it does not know.
 const USAGE_EXIT: i32 = 129;
 
 /// How a git command finds its repository.
 #[derive(Clone)]
 enum Site {
-    /// It uses the repository that git started this process in, as for a remote helper.
+    /// Git uses the repository that this process was started in by another git, as a remote helper is.
     Inherited,
-    /// It searches from this directory, unless `GIT_DIR` names a repository.
+    /// Git searches upwards from this directory, unless `GIT_DIR` names a repository.
     TypedIn(PathBuf),
-    /// It searches from this directory, whatever the environment says.
+    /// Git searches upwards from this directory, whatever the environment says.
     Inside(PathBuf),
-    /// It is told which directories to use, and searches for nothing.
+    /// Git is told which directories to use, and searches for nothing.
     Pinned { git_dir: PathBuf, work_tree: Option<PathBuf> },
-    /// It uses no repository.
+    /// Git uses no repository.
     Nowhere,
 }
 
@@ -44,8 +44,9 @@ pub(super) struct Git {
     pub runner: Runner,
     site: Site,
     config: Arc<OnceCell<Config>>,
-    /// These options go before the subcommand.
+    /// The `-c` and `--config-env` options, which go before the subcommand.
     settings: Vec<OsString>,
+    /// The subcommand and its arguments.
     args: Vec<OsString>,
     env: Vec<(&'static str, OsString)>,
     stdin: Option<Vec<u8>>,
@@ -81,7 +82,12 @@ impl Git {
         self.args([arg])
     }
 
-    /// Overrides a setting for this command: `key=value`.
+    /// Adds an argument only if `condition` is true.
+    pub fn arg_if(self, condition: bool, arg: &str) -> Self {
+        if condition { self.arg(arg) } else { self }
+    }
+
+    /// Overrides a setting for this command. It is given as `key=value`.
     pub fn setting(mut self, setting: &str) -> Self {
         self.settings.extend(["-c".into(), setting.into()]);
         self
@@ -103,6 +109,12 @@ impl Git {
         self
     }
 
+    /// Gives the command these ids on its standard input, one on each line.
+    pub fn stdin_ids(self, ids: &[ObjectId]) -> Self {
+        self.stdin(String::from_iter(ids.iter().map(|id| format!("{id}\n"))))
+    }
+
+    /// Moves the command to another repository, whose config may be different.
     fn at(self, site: Site) -> Self {
         Self { site, ..self.with_config_unread() }
     }
@@ -132,6 +144,7 @@ impl Git {
         self.at(Site::Pinned { git_dir: git_dir.to_owned(), work_tree: work_tree.map(Path::to_owned) })
     }
 
+    /// Runs the command with no repository, so that no repository's config applies.
     pub fn outside_any_repository(self) -> Self {
         self.at(Site::Nowhere)
     }
@@ -154,20 +167,23 @@ impl Git {
         })
     }
 
-    /// Makes it read objects as they are stored, and only from the disk.
+    /// Makes the command read objects as they are stored, without replace refs or grafts, and only from the disk.
     #[allow(clippy::wrong_self_convention, reason = "a step of the builder, not a conversion")]
     pub(super) fn as_stored(self) -> Self {
         self.env("GIT_NO_REPLACE_OBJECTS", "1")
             .env("GIT_GRAFT_FILE", "/dev/null/none")
-            // A partial clone fetches whatever it is asked about. Older gits know only the second.
+            // A partial clone would fetch any missing object that it is asked about. Older versions of git ignore
+            // GIT_NO_LAZY_FETCH, so every protocol is forbidden as well.
             .env("GIT_NO_LAZY_FETCH", "1")
             .env("GIT_ALLOW_PROTOCOL", "")
             // `git status` would otherwise refresh the user's index.
             .env("GIT_OPTIONAL_LOCKS", "0")
+            // Our pathspecs use magic such as `:/`, which the user's environment must not turn off.
             .env("GIT_LITERAL_PATHSPECS", "0")
     }
 
-    /// Returns the finished command, with this process's standard streams.
+    /// Returns the command ready to run, with this process's standard streams. A failing exit code is not an error to
+    /// it.
     pub fn expression(&self) -> Result<Expression> {
         let git = self.with_restrictions()?;
         // Git's messages are read in English. The rest of the locale is left alone for the user's hooks.
@@ -197,11 +213,14 @@ impl Git {
         if !is_restricted || ["config", "version"].contains(&&*self.subcommand()) {
             return Ok(self.clone());
         }
-        let git = self.clone().setting("core.hooksPath=/dev/null").setting("core.fsmonitor=false");
-        Ok(self.config()?.hook_sections().into_iter().fold(git, Self::without_config_hook))
+        let mut git = self.clone().setting("core.hooksPath=/dev/null").setting("core.fsmonitor=false");
+        for section in self.config()?.hook_sections() {
+            git = git.without_config_hook(section);
+        }
+        Ok(git)
     }
 
-    /// Returns the finished command, reading only the input that it was given.
+    /// Returns the command ready to run, reading only the input that it was given and never this process's own.
     pub fn fed(&self) -> Result<Expression> {
         let command = self.expression()?;
         Ok(match &self.stdin {
@@ -210,7 +229,7 @@ impl Git {
         })
     }
 
-    fn subcommand(&self) -> std::borrow::Cow<'_, str> {
+    fn subcommand(&self) -> Cow<'_, str> {
         self.args.first().map(|word| word.to_string_lossy()).unwrap_or_default()
     }
 
@@ -219,12 +238,7 @@ impl Git {
     pub fn timed<T>(&self, run: impl FnOnce(Expression) -> io::Result<T>) -> Result<T> {
         let command = self.fed()?;
         let started = Instant::now();
-        let what = || match &*self.subcommand() {
-            "fetch" | "ls-remote" => "a read of the remote".to_owned(),
-            "push" => "the push to the remote".to_owned(),
-            verb => format!("`git {verb}`"),
-        };
-        let result = slow::waiting_for(what, || run(command));
+        let result = slow::waiting_for(|| self.description(), || run(command));
         debug!(
             "git {} ({:.1} ms)",
             Vec::from_iter(self.args.iter().map(|arg| arg.to_string_lossy())).join(" "),
@@ -235,62 +249,49 @@ impl Git {
         })
     }
 
-    /// Runs a command that may ask for a secret, for at most `limit`. On a terminal, `listener` is given the question.
-    /// Without a terminal, no question is asked.
-    pub fn attended(self, limit: Option<Duration>, listener: &dyn Fn(&str)) -> Result<Finished> {
-        let deadline = self.runner.deadline.clone();
-        if io::stdin().is_terminal() && io::stderr().is_terminal() {
-            return self.timed(|command| process::capture(&command, limit, &deadline, Some(listener)));
+    /// Names the command for a user who is told what is taking so long.
+    fn description(&self) -> String {
+        match &*self.subcommand() {
+            "fetch" | "ls-remote" => "a read of the remote".to_owned(),
+            "push" => "the push to the remote".to_owned(),
+            subcommand => format!("`git {subcommand}`"),
         }
-        self.without_prompts().timed(|command| process::capture(&command, limit, &deadline, None))
-    }
-
-    /// An askpass program usually opens a dialog, so it is turned off too. CI systems such as Jenkins instead use one
-    /// to hand over a token, so it stays on where the environment says that nobody is there to be asked.
-    fn without_prompts(self) -> Self {
-        let flag = |name| std::env::var(name).ok().and_then(|value| Config::parse_bool(&value));
-        let is_unattended = flag("CI") == Some(true) || flag("GIT_TERMINAL_PROMPT") == Some(false);
-        let may_run_askpass = is_unattended && !self.runner.is_for_agent();
-        // Whatever its stdin is, ssh asks on /dev/tty unless it is forced to ask a program.
-        let mut git = self.env("SSH_ASKPASS_REQUIRE", "force");
-        if !may_run_askpass || std::env::var_os("SSH_ASKPASS").is_none() {
-            git = git.env("SSH_ASKPASS", "false");
-        }
-        if !may_run_askpass {
-            // An empty GIT_ASKPASS also keeps git from using core.askPass and SSH_ASKPASS.
-            git = git.env("GIT_ASKPASS", "");
-        }
-        git.env("GIT_TERMINAL_PROMPT", "0").env("GCM_INTERACTIVE", "never")
     }
 
     fn output(&self) -> Result<Output> {
         self.timed(|command| command.stdout_capture().stderr_capture().run())
     }
 
-    /// Its standard output, or its complaint passed on whole.
+    /// Runs the command and returns its standard output. If it fails, the error quotes what git said.
     pub fn bytes(&self) -> Result<Vec<u8>> {
         let output = self.output()?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
-    /// For a command whose hooks or transfers may take long, and that the deadline must be able to end.
+    /// Runs a command whose hooks or transfers may take long. It has no time limit, but the runner's deadline ends it.
     pub fn run_until_deadline(&self) -> Result<()> {
         let finished = self.clone().attended(None, &|_| ())?;
         if finished.succeeded() {
             return Ok(());
         }
-        let (stdout, stderr) = (finished.stdout.into_bytes(), finished.stderr.into_bytes());
-        Err(self.failure(&Output { status: finished.status.unwrap_or_default(), stdout, stderr }))
+        Err(self.failure(&Output {
+            status: finished.status.unwrap_or_default(),
+            stdout: finished.stdout.into_bytes(),
+            stderr: finished.stderr.into_bytes(),
+        }))
     }
 
+    /// Runs the command and discards its output.
     pub fn run(&self) -> Result<()> {
         self.bytes().map(drop)
     }
 
+    /// Runs the command and returns its output as text, without the final newlines.
     pub fn text(&self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
     }
 
+    /// Runs a command that prints one object id, and returns the id.
     pub fn object_id(&self) -> Result<ObjectId> {
         let text = self.text()?;
         text.parse().map_err(|_| {
@@ -302,21 +303,23 @@ impl Git {
         })
     }
 
-    /// The fields of output asked for with `-z`.
+    /// Runs a command that was given `-z`, and returns the NUL-separated fields of its output.
     pub fn fields(&self) -> Result<Vec<String>> {
-        Ok(String::from_utf8_lossy(&self.bytes()?).split_terminator('\0').map(str::to_owned).collect())
+        Ok(split_fields(&self.bytes()?))
     }
 
-    /// The same, for a command that exits 1 when it has found something.
+    /// Returns the NUL-separated output of a command that exits with 1 when it has found something, as `git merge-tree`
+    /// does on a conflict. Empty output counts as a failure.
     pub fn findings(&self) -> Result<Vec<String>> {
         let output = self.output()?;
         if !matches!(output.status.code(), Some(0 | 1)) || output.stdout.is_empty() {
             return Err(self.failure(&output));
         }
-        Ok(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(str::to_owned).collect())
+        Ok(split_fields(&output.stdout))
     }
 
-    /// For commands that say no by exit 1.
+    /// Runs a command that exits with 1 to say "no" or "not found", such as `git config --get`. Returns `None` in that
+    /// case, and otherwise the output.
     pub fn answer(&self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.status.code() {
@@ -326,11 +329,13 @@ impl Git {
         }
     }
 
+    /// Builds the error for a command that ran and failed.
     fn failure(&self, output: &Output) -> Error {
-        let verb = self.subcommand();
-        // Renders do not spend a process on asking the version first.
+        let subcommand = self.subcommand();
+        // Commands that only read do not check git's version first, because that costs a process. So an unknown option
+        // may be the first sign that git is too old.
         if output.status.code() == Some(USAGE_EXIT)
-            && verb != "version"
+            && subcommand != "version"
             && let Err(too_old) = self.runner.require_supported_git()
         {
             return too_old;
@@ -338,30 +343,44 @@ impl Git {
         let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
         Error::new(
             Code::Git,
-            format!("`git {verb}` failed{}", quote(&said)),
+            format!("`git {subcommand}` failed{}", quote(&said)),
             "mend what git reports, then run the command again",
         )
         .caused_by(Cause::GitSaid(said.into_owned()))
     }
 }
 
-/// A program's complaint as an indented block. Of a long one the end is kept, where the cause is.
+fn split_fields(output: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(output).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// Formats a program's error output as an indented block, to be appended to one of our messages. If the output is long,
+/// only its end is kept, because that is where the cause is.
 pub fn quote(said: &str) -> String {
     const MOST_LINES: usize = 30;
+    let all_lines = said.split(['\n', '\r']).map(str::trim_end);
+    let newest_first = Vec::from_iter(all_lines.rev().filter(|line| is_worth_quoting(line)).take(MOST_LINES));
+    let mut block = String::new();
+    for line in newest_first.into_iter().rev() {
+        block.push_str("\n  | ");
+        // Redact before shortening: a URL that has lost its `@` can no longer be told from one without a password.
+        block.push_str(&shorten_middle(&redacted(line, None)));
+    }
+    block
+}
+
+/// Whether a line of git's output helps the user. Git's own hints advise a pull, which is never the fix here. The
+/// askpass program called `false` is only our way of turning prompts off.
+fn is_worth_quoting(line: &str) -> bool {
+    !line.is_empty() && !line.starts_with("hint:") && !line.contains("askpass response from 'false'")
+}
+
+/// Replaces the middle of a very long line with `...`.
+fn shorten_middle(line: &str) -> String {
     const MOST_CHARS: usize = 400;
-    // Git's own hints advise a pull, which is never the remedy here.
-    let wanted =
-        |line: &&str| !line.is_empty() && !line.starts_with("hint:") && !line.contains("askpass response from 'false'");
-    let mut lines: Vec<&str> =
-        said.split(['\n', '\r']).map(str::trim_end).rev().filter(wanted).take(MOST_LINES).collect();
-    lines.reverse();
-    // Redacted first: a URL that loses its `@` can no longer be told from one without a password.
-    let shortened = |line| {
-        let mut chars: Vec<char> = redacted(line, None).chars().collect();
-        if chars.len() > MOST_CHARS {
-            chars.splice(MOST_CHARS / 2..chars.len() - MOST_CHARS / 2, "...".chars());
-        }
-        String::from_iter(chars)
-    };
-    lines.into_iter().flat_map(|line| ["\n  | ".to_owned(), shortened(line)]).collect()
+    let mut chars = Vec::from_iter(line.chars());
+    if chars.len() > MOST_CHARS {
+        chars.splice(MOST_CHARS / 2..chars.len() - MOST_CHARS / 2, "...".chars());
+    }
+    String::from_iter(chars)
 }

@@ -1,51 +1,76 @@
 //! Deleting many branches in one push, each only if it has not moved.
 //!
-//! Git compares each ref that a push names, and each lease that it is given, with every ref of the remote in six
-//! spellings: 70 ms a branch among 50,000. A pattern is compared once, and a lease that comes from a tracking ref not at
-//! all. The real tracking refs will not do, since any fetch may move them to a live hold. So the push goes to a
-//! stand-in for the remote, whose tracking refs are the tips that were judged.
+//! The obvious way is to name each branch with its own `--force-with-lease=<branch>:<tip>`, but that is slow. Git
+//! compares each name and each lease with every ref of the remote, in six spellings. With 50,000 refs that takes 70 ms
+//! for each branch. A pattern is compared only once, and a lease that git takes from a tracking ref is not compared.
+//!
+//! So the push uses patterns, and takes its leases from tracking refs. The real tracking refs will not do, because any
+//! fetch may move one to a new, live reservation. Instead the push goes to a temporary remote with the same URLs, whose
+//! tracking refs are exactly the tips that the caller decided to delete.
 
 use super::config::Config;
-use super::network::{Network, Pushed};
+use super::network::Network;
+use super::push::Pushed;
 use super::remote::Remote;
+use super::repo::Repo;
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::files;
 
+/// The name of the temporary remote.
 const STAND_IN: &str = "abcd-sweep";
-/// The keys of a remote that say how to reach it.
-const REACHING: [&str; 7] = ["url", "pushurl", "uploadpack", "receivepack", "proxy", "proxyauthmethod", "vcs"];
+/// The config keys of a remote that say how to connect to it.
+const CONNECTION_KEYS: [&str; 7] = ["url", "pushurl", "uploadpack", "receivepack", "proxy", "proxyauthmethod", "vcs"];
 
 impl Network<'_> {
-    /// An `atomic` push is all or none, and spares the remote a rewrite of its packed refs for each branch.
+    /// Deletes each of these branches on the remote, if it is still at the given tip.
+    ///
+    /// An `atomic` push deletes all of them or none. It is also faster, because the remote rewrites its packed refs
+    /// once instead of once for each branch.
     pub fn delete(&self, branches: &[(String, ObjectId)], atomic: bool) -> Result<Pushed> {
-        let (repo, judged) = (self.repo, format!("refs/abcd/{}/spent/", self.remote));
-        let edit = |lines: String| repo.git(["update-ref", "--stdin"]).stdin(lines).run();
-        let clear =
-            || edit(String::from_iter(repo.refs(&judged)?.iter().map(|(name, _)| format!("delete {judged}{name}\n"))));
-        clear()?;
-        edit(String::from_iter(branches.iter().map(|(name, tip)| format!("update {judged}{name} {tip}\n"))))?;
+        let repo = self.repo;
+        let tracking_prefix = format!("refs/abcd/{}/spent/", self.remote);
+        delete_refs_below(repo, &tracking_prefix)?;
+        let updates = branches.iter().map(|(name, tip)| format!("update {tracking_prefix}{name} {tip}\n"));
+        update_refs(repo, updates.collect())?;
 
-        // In a private file, since a URL may hold a password.
-        let mut text = format!("[remote \"{STAND_IN}\"]\nfetch = \"+refs/heads/*:{judged}*\"\n");
-        for key in REACHING {
-            for value in repo.config()?.all(&self.remote.key(key)) {
-                text += &format!("{key} = {}\n", Config::quote(value));
-            }
-        }
-        let file = files::temporary(&repo.common_dir, text.as_bytes())?;
+        // The config goes in a private file and not on the command line, because a URL may contain a password.
+        let config_file = files::temporary(&repo.common_dir, self.stand_in_config(&tracking_prefix)?.as_bytes())?;
 
-        // With nothing at its source, a pattern prunes. Any longer name that it matches has no lease, and is kept.
+        // With `--prune`, a pattern that matches no local ref deletes what it matches on the remote. It may match a
+        // longer name too, but that branch has no tracking ref to give it a lease, and so it is kept.
         let patterns =
             branches.iter().map(|(name, _)| format!("refs/abcd/nothing/*{name}:{}", Remote::head(&format!("*{name}"))));
         let git = repo
             .gate_alone(self.push_command(1))?
-            .env("ABCD_STAND_IN", file.path())
-            .setting_from_env("include.path", "ABCD_STAND_IN");
-        let git =
-            git.args(["--prune", "--force-with-lease", "--no-force-if-includes"]).args(atomic.then_some("--atomic"));
-        let finished = self.call(git.arg(STAND_IN).args(patterns), Some(self.timeout()));
-        clear()?;
-        Ok(self.outcome(finished?))
+            .env("ABCD_STAND_IN", config_file.path())
+            .setting_from_env("include.path", "ABCD_STAND_IN")
+            .args(["--prune", "--force-with-lease", "--no-force-if-includes"])
+            .arg_if(atomic, "--atomic")
+            .arg(STAND_IN)
+            .args(patterns);
+        let finished = self.call(git, Some(self.timeout()));
+        delete_refs_below(repo, &tracking_prefix)?;
+        Ok(self.push_outcome(finished?))
     }
+
+    /// Returns the text of a config file that defines the temporary remote.
+    fn stand_in_config(&self, tracking_prefix: &str) -> Result<String> {
+        let mut text = format!("[remote \"{STAND_IN}\"]\nfetch = \"+refs/heads/*:{tracking_prefix}*\"\n");
+        for key in CONNECTION_KEYS {
+            for value in self.repo.config()?.all(&self.remote.key(key)) {
+                text += &format!("{key} = {}\n", Config::quote(value));
+            }
+        }
+        Ok(text)
+    }
+}
+
+fn delete_refs_below(repo: &Repo, prefix: &str) -> Result<()> {
+    let refs = repo.refs(prefix)?;
+    update_refs(repo, refs.iter().map(|(name, _)| format!("delete {prefix}{name}\n")).collect())
+}
+
+fn update_refs(repo: &Repo, instructions: String) -> Result<()> {
+    repo.git(["update-ref", "--stdin"]).stdin(instructions).run()
 }

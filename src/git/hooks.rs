@@ -1,36 +1,47 @@
-//! Hooks that are defined in config, which git has from 2.54, and keeping hooks off our own calls.
+//! How our pre-push check is installed in a clone, and keeping the user's other hooks off our own pushes.
+//!
+//! The check is either a small script at `hooks/pre-push`, called the shim, or a hook that is defined in git's config.
+//! Git has such config hooks from 2.54.
 
 use super::Config;
 use super::command::Git;
 use super::repo::Repo;
 use crate::error::Result;
 
-/// The section of our own.
+/// The config section that defines our pre-push check as a config hook.
 pub const CONFIG_HOOK: &str = "hook.abcd";
-const HAS_CONFIG_HOOKS: (u32, u32) = (2, 54);
-/// An empty file in the shared state, since `install` may have nothing else to change.
+/// The first version of git that runs hooks from config.
+const FIRST_WITH_CONFIG_HOOKS: (u32, u32) = (2, 54);
+/// The name of an empty file in [`Repo::shared_state`] that shows that `install` has been run. It is needed because
+/// `install` may have nothing else to change.
 pub const INSTALLED: &str = "installed";
 
 impl Repo {
-    /// Whether the person has run `install` in this clone. Before there was a mark, it left only its shim.
+    /// Whether the person has run `install` in this clone.
     pub fn is_installed(&self) -> bool {
-        let has_shim = || {
-            std::fs::read_to_string(self.common_dir.join("hooks/pre-push"))
-                .is_ok_and(|hook| hook.contains("\n# git-abcd pre-push shim"))
-        };
-        self.shared_state().join(INSTALLED).exists() || has_shim()
+        if self.shared_state().join(INSTALLED).exists() {
+            return true;
+        }
+        // A clone that was set up by an older version has only the shim to show for it.
+        let hook = std::fs::read_to_string(self.common_dir.join("hooks/pre-push"));
+        hook.is_ok_and(|script| script.contains("\n# git-abcd pre-push shim"))
     }
 
-    /// Whether this git runs our gate as a hook from config.
+    /// Whether our pre-push check is defined as a config hook, and this git will run it.
     pub fn has_config_gate(&self) -> Result<bool> {
-        Ok(self.config()?.get(&format!("{CONFIG_HOOK}.event")) == Some("pre-push") && self.allows_config_gate()?)
+        let is_defined = self.config()?.get(&format!("{CONFIG_HOOK}.event")) == Some("pre-push");
+        Ok(is_defined && self.allows_config_gate()?)
     }
 
-    /// Whether it would, were the gate there. Neither switch stops the hook that is a file.
+    /// Whether this git would run our pre-push check if it were defined as a config hook. The user can prevent that
+    /// with `hook.abcd.enabled` or `hook.pre-push.enabled`. Neither setting stops a hook that is a file.
     pub fn allows_config_gate(&self) -> Result<bool> {
         let config = self.config()?;
         let is_off = |section| config.get(&format!("{section}.enabled")).and_then(Config::parse_bool) == Some(false);
-        Ok(!is_off(CONFIG_HOOK) && !is_off("hook.pre-push") && !self.runner().git_is_before(HAS_CONFIG_HOOKS)?)
+        if is_off(CONFIG_HOOK) || is_off("hook.pre-push") {
+            return Ok(false);
+        }
+        Ok(!self.runner().git_is_before(FIRST_WITH_CONFIG_HOOKS)?)
     }
 
     /// Keeps other pre-push hooks from running on a push of reservations, which has no code for them to check. Where

@@ -1,4 +1,4 @@
-//! Trial merges, which touch no index, work tree or ref.
+//! Trial merges of two commits. They touch no index, work tree or ref.
 
 use super::command::Git;
 use super::repo::Repo;
@@ -6,27 +6,29 @@ use crate::error::Result;
 use crate::object::ObjectId;
 
 impl Repo {
-    /// The tree that a merge of the two gives. `None` on a conflict, and where git cannot tell, as in a partial
-    /// clone that lacks a file.
+    /// Returns the tree that merging two commits would give. Returns `None` on a conflict, and also if git cannot tell,
+    /// as in a partial clone that lacks a file.
     pub fn merged_tree(&self, ours: ObjectId, theirs: ObjectId) -> Option<ObjectId> {
-        self.merge_command(ours, theirs).ok()?.fields().ok()?.first()?.parse().ok()
+        let merge = self.merge_command(ours, theirs).ok()?;
+        let fields = merge.fields().ok()?;
+        fields.first()?.parse().ok()
     }
 
-    /// Each of the user's merge drivers is replaced by git's own: under `merge=ours` anything would look merged.
+    /// Builds a `git merge-tree` that prints the merged tree, and then the paths that conflict.
+    ///
+    /// Each of the user's merge drivers is replaced by git's plain text merge. A driver such as `merge=ours` drops the
+    /// other side's changes, so with it any work would look merged.
     pub(super) fn merge_command(&self, ours: ObjectId, theirs: ObjectId) -> Result<Git> {
-        let git = self.query([
-            "merge-tree",
-            "--write-tree",
-            "--name-only",
-            "--no-messages",
-            "-z",
-            &ours.to_string(),
-            &theirs.to_string(),
-        ]);
-        let git =
-            git.setting("merge.renormalize=false").env("ABCD_PLAIN_MERGE", "git merge-file -q %A %O %B || exit 1");
-        let drivers =
-            self.config()?.keys().into_iter().filter(|key| key.starts_with("merge.") && key.ends_with(".driver"));
-        Ok(drivers.fold(git, |git, key| git.setting_from_env(key, "ABCD_PLAIN_MERGE")))
+        let mut git = self
+            .query(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"])
+            .args([ours.to_string(), theirs.to_string()])
+            .setting("merge.renormalize=false")
+            .env("ABCD_PLAIN_MERGE", "git merge-file -q %A %O %B || exit 1");
+        for key in self.config()?.keys() {
+            if key.starts_with("merge.") && key.ends_with(".driver") {
+                git = git.setting_from_env(key, "ABCD_PLAIN_MERGE");
+            }
+        }
+        Ok(git)
     }
 }

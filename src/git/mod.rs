@@ -1,21 +1,38 @@
-//! The only code that knows git2 or builds a git command line.
+//! Everything that talks to git. This is the only code that uses git2 or builds a git command line.
+//!
+//! Start at [`Repo`], which is one open repository. It reads refs and objects in process where it can, and runs git for
+//! everything else. Most files here add a group of methods to it. [`Network`] makes the calls to the remote.
+//!
+//! | job | files |
+//! |---|---|
+//! | starting programs | `runner` finds them, `command` builds git's command lines, `prompts` handles passwords, and `trust` limits what runs for an agent |
+//! | reading refs and objects | `store` is the interface, which `native` implements with git2 and `plumbing` with git |
+//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes` and `commit` |
+//! | trial merges | `merge` for commits, and `scratch` for uncommitted work |
+//! | describing the remote | `remote` has its name and its refs, and `url` has its URLs |
+//! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh` and `stale_locks` |
+//! | the remote helper | `relay` passes its requests on to another git |
 
 mod changes;
 mod command;
 mod commit;
 mod config;
 mod deletion;
+mod fetch;
 mod hooks;
 mod merge;
 mod native;
 mod network;
 mod plumbing;
+mod prompts;
+mod push;
 mod relay;
 mod remote;
 mod repo;
 mod runner;
 mod scratch;
 mod ssh;
+mod stale_locks;
 mod status;
 mod store;
 mod submodules;
@@ -25,9 +42,11 @@ mod worktree;
 
 pub use self::command::quote;
 pub use self::config::{Config, ConfigEdit, set_global};
+pub use self::fetch::NetworkError;
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::native::digest;
-pub use self::network::{Network, NetworkError, Notice, Pushed, RefUpdate, may_pass};
+pub use self::network::{Network, Notice, may_pass};
+pub use self::push::{Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};
 pub use self::remote::{REMOTE_KEY, Remote};
 pub use self::repo::Repo;

@@ -1,16 +1,18 @@
-//! The store served in process, by git2.
+//! The [`Store`] that works in process, through git2. It is used for every repository that git2 can open.
 
-use git2::{ErrorCode, ObjectType, Oid, Repository};
+use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
 
 use super::store::Store;
 use crate::error::{Code, Error, Result};
 use crate::object::{Kind, Object, ObjectId};
 
+/// A repository that git2 has opened.
 pub struct Native(Repository);
 
 impl Native {
     pub fn new(repository: Repository) -> Self {
-        // Git hashed each object when it arrived, and no reader here asks for one twice.
+        // Both would only cost time. Git checked each object's hash when it arrived, and no caller reads an object
+        // twice.
         git2::opts::strict_hash_verification(false);
         git2::opts::enable_caching(false);
         Self(repository)
@@ -27,7 +29,8 @@ impl From<git2::Error> for Error {
     }
 }
 
-fn found<T>(result: std::result::Result<T, git2::Error>) -> Result<Option<T>> {
+/// Turns the errors by which git2 says that something does not exist into `None`.
+fn absent_is_none<T>(result: std::result::Result<T, git2::Error>) -> Result<Option<T>> {
     match result {
         Err(cause)
             if matches!(cause.code(), ErrorCode::NotFound | ErrorCode::UnbornBranch | ErrorCode::InvalidSpec) =>
@@ -38,13 +41,28 @@ fn found<T>(result: std::result::Result<T, git2::Error>) -> Result<Option<T>> {
     }
 }
 
-fn our_id(id: Oid) -> Option<ObjectId> {
+fn to_object_id(id: Oid) -> Option<ObjectId> {
     ObjectId::from_bytes(id.as_bytes())
 }
 
-/// A fingerprint that may be stored: unlike the standard library's hashers, it is the same in every build.
+/// Hashes bytes as git hashes a blob. The result may be stored, because it is the same in every build. The standard
+/// library's hashers do not promise that.
 pub fn digest(bytes: &[u8]) -> Option<ObjectId> {
-    our_id(Oid::hash_object(ObjectType::Blob, bytes).ok()?)
+    to_object_id(Oid::hash_object(ObjectType::Blob, bytes).ok()?)
+}
+
+/// Reads one object, or returns `None` if it is missing. Its data is left out if it is over `limit` bytes.
+fn read_object(odb: &Odb<'_>, id: ObjectId, limit: usize) -> Result<Option<Object>> {
+    let Ok(id) = Oid::from_bytes(id.as_bytes()) else { return Ok(None) };
+    let Some((size, kind)) = absent_is_none(odb.read_header(id))? else { return Ok(None) };
+    let kind = match kind {
+        ObjectType::Commit => Kind::Commit,
+        ObjectType::Tree => Kind::Tree,
+        ObjectType::Tag => Kind::Tag,
+        ObjectType::Blob | ObjectType::Any => Kind::Blob,
+    };
+    let data = if size <= limit { Some(odb.read(id)?.data().to_vec()) } else { None };
+    Ok(Some(Object { kind, data }))
 }
 
 impl Store for Native {
@@ -52,37 +70,28 @@ impl Store for Native {
         let mut refs = Vec::new();
         for reference in self.0.references_glob(&format!("{prefix}*"))? {
             let reference = reference?;
-            let name = reference.name().ok().and_then(|name| name.strip_prefix(prefix));
-            refs.extend(name.map(str::to_owned).zip(reference.target().and_then(our_id)));
+            if let Ok(full_name) = reference.name()
+                && let Some(name) = full_name.strip_prefix(prefix)
+                && let Some(id) = reference.target().and_then(to_object_id)
+            {
+                refs.push((name.to_owned(), id));
+            }
         }
         Ok(refs)
     }
 
     fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
-        Ok(found(self.0.refname_to_id(name))?.and_then(our_id))
+        Ok(absent_is_none(self.0.refname_to_id(name))?.and_then(to_object_id))
     }
 
     fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
-        let reference = found(self.0.find_reference(name))?;
-        Ok(reference
-            .and_then(|reference| Some(String::from_utf8_lossy(reference.symbolic_target_bytes()?).into_owned())))
+        let Some(reference) = absent_is_none(self.0.find_reference(name))? else { return Ok(None) };
+        Ok(reference.symbolic_target_bytes().map(|target| String::from_utf8_lossy(target).into_owned()))
     }
 
     fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {
         let odb = self.0.odb()?;
-        let read = |id: &ObjectId| -> Result<Option<Object>> {
-            let Ok(id) = Oid::from_bytes(id.as_bytes()) else { return Ok(None) };
-            let Some((size, kind)) = found(odb.read_header(id))? else { return Ok(None) };
-            let kind = match kind {
-                ObjectType::Commit => Kind::Commit,
-                ObjectType::Tree => Kind::Tree,
-                ObjectType::Tag => Kind::Tag,
-                ObjectType::Blob | ObjectType::Any => Kind::Blob,
-            };
-            let data = if size <= limit { Some(odb.read(id)?.data().to_vec()) } else { None };
-            Ok(Some(Object { kind, data }))
-        };
-        ids.iter().map(read).collect()
+        ids.iter().map(|&id| read_object(&odb, id, limit)).collect()
     }
 
     fn write(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
@@ -92,6 +101,7 @@ impl Store for Native {
             Kind::Blob => ObjectType::Blob,
             Kind::Tag => ObjectType::Tag,
         };
-        our_id(self.0.odb()?.write(kind, data)?).ok_or_else(|| git2::Error::from_str("unknown hash function").into())
+        let id = self.0.odb()?.write(kind, data)?;
+        to_object_id(id).ok_or_else(|| git2::Error::from_str("unknown hash function").into())
     }
 }

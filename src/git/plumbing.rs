@@ -1,4 +1,5 @@
-//! The store served by git's plumbing, for the repositories that git2 cannot open: reftable and SHA-256.
+//! The [`Store`] that runs git's plumbing commands. It is for the repositories that git2 cannot open: those that use
+//! reftable or SHA-256.
 
 use std::cell::RefCell;
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
@@ -10,24 +11,54 @@ use super::store::Store;
 use crate::error::{Code, Error, Result};
 use crate::object::{Kind, Object, ObjectId};
 
-/// Requests sent before their answers are read. They must fit the smallest pipe, or both sides block.
-const WINDOW: usize = 50;
-const KINDS: [(&str, Kind); 4] =
-    [("commit", Kind::Commit), ("tree", Kind::Tree), ("blob", Kind::Blob), ("tag", Kind::Tag)];
+/// How many requests are sent to `git cat-file` before their answers are read. They must fit in the smallest pipe
+/// buffer. Otherwise each process would wait for the other to read.
+const REQUESTS_AT_ONCE: usize = 50;
 
+/// A repository that is read and written by running git.
 pub(super) struct Plumbing {
+    /// The command that every git command here is cloned from.
     git: Git,
-    batch: RefCell<Option<Batch>>,
+    /// The process that reads objects. It is started by the first read, and again after a read has failed.
+    cat_file: RefCell<Option<CatFile>>,
 }
 
-/// A running `git cat-file`. It ends when its input closes.
-struct Batch {
+/// A running `git cat-file --batch-command`. It ends when its input is closed.
+struct CatFile {
     requests: PipeWriter,
     answers: BufReader<PipeReader>,
     _child: duct::Handle,
 }
 
-impl Batch {
+/// What `git cat-file` says about an object ahead of its data.
+#[derive(Clone, Copy)]
+struct Header {
+    kind: Kind,
+    size: usize,
+}
+
+impl Header {
+    /// Parses `<id> <kind> <size>`. Returns `None` for anything else, such as `<id> missing`.
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split_whitespace().skip(1);
+        let name = words.next()?;
+        let kind =
+            [Kind::Commit, Kind::Tree, Kind::Blob, Kind::Tag].into_iter().find(|&kind| kind_name(kind) == name)?;
+        let size = words.next()?.parse().ok()?;
+        Some(Self { kind, size })
+    }
+}
+
+fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Commit => "commit",
+        Kind::Tree => "tree",
+        Kind::Blob => "blob",
+        Kind::Tag => "tag",
+    }
+}
+
+impl CatFile {
     fn start(git: &Git) -> io::Result<Self> {
         let (stdin, requests) = io::pipe()?;
         let (answers, stdout) = io::pipe()?;
@@ -38,69 +69,100 @@ impl Batch {
         Ok(Self { requests, answers: BufReader::new(answers), _child: child })
     }
 
-    fn ask<'a>(&mut self, verb: &str, ids: impl Iterator<Item = &'a ObjectId>) -> io::Result<()> {
-        let lines: String = ids.map(|id| format!("{verb} {id}\n")).collect();
+    /// Sends the request `info` or `contents` for each id, and tells git to answer now.
+    fn send(&mut self, request: &str, ids: &[ObjectId]) -> io::Result<()> {
+        let lines = String::from_iter(ids.iter().map(|id| format!("{request} {id}\n")));
         self.requests.write_all((lines + "flush\n").as_bytes())
     }
 
-    fn header(&mut self) -> io::Result<Option<(Kind, usize)>> {
+    /// Reads the first line of the next answer. Returns `None` if the object is missing.
+    fn read_header(&mut self) -> io::Result<Option<Header>> {
         let mut line = String::new();
         if self.answers.read_line(&mut line)? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let mut words = line.split_whitespace().skip(1);
-        let kind = words.next().and_then(|word| KINDS.iter().find(|(name, _)| *name == word));
-        Ok(kind.map(|&(_, kind)| kind).zip(words.next().and_then(|size| size.parse().ok())))
+        Ok(Header::parse(&line))
     }
 
+    /// Reads the next answer to a `contents` request.
+    fn read_contents(&mut self) -> io::Result<Option<Object>> {
+        let Some(Header { kind, size }) = self.read_header()? else { return Ok(None) };
+        // A newline follows the data.
+        let mut data = vec![0; size + 1];
+        self.answers.read_exact(&mut data)?;
+        data.pop();
+        Ok(Some(Object { kind, data: Some(data) }))
+    }
+
+    /// Reads objects in two rounds: first the size of each, and then the data of those that are within `limit`.
     fn read(&mut self, ids: &[ObjectId], limit: usize) -> io::Result<Vec<Option<Object>>> {
-        self.ask("info", ids.iter())?;
-        let headers = ids.iter().map(|_| self.header()).collect::<io::Result<Vec<_>>>()?;
-        let fits = |header: &Option<(Kind, usize)>| header.is_some_and(|(_, size)| size <= limit);
-        self.ask("contents", ids.iter().zip(&headers).filter(|(_, header)| fits(header)).map(|(id, _)| id))?;
-        let contents = |header: Option<(Kind, usize)>| -> io::Result<Option<Object>> {
-            if !fits(&header) {
-                return Ok(header.map(|(kind, _)| Object { kind, data: None }));
+        self.send("info", ids)?;
+        let mut headers = Vec::with_capacity(ids.len());
+        let mut within_limit = Vec::with_capacity(ids.len());
+        for &id in ids {
+            let header = self.read_header()?;
+            if header.is_some_and(|header| header.size <= limit) {
+                within_limit.push(id);
             }
-            let Some((kind, size)) = self.header()? else { return Ok(None) };
-            let mut data = vec![0; size + 1];
-            self.answers.read_exact(&mut data)?;
-            data.pop();
-            Ok(Some(Object { kind, data: Some(data) }))
-        };
-        headers.into_iter().map(contents).collect()
+            headers.push(header);
+        }
+
+        self.send("contents", &within_limit)?;
+        let mut objects = Vec::with_capacity(ids.len());
+        for header in headers {
+            objects.push(match header {
+                Some(header) if header.size <= limit => self.read_contents()?,
+                Some(header) => Some(Object { kind: header.kind, data: None }),
+                None => None,
+            });
+        }
+        Ok(objects)
     }
 }
 
 impl Plumbing {
     pub fn new(git: Git) -> Self {
-        Self { git, batch: RefCell::default() }
+        Self { git, cat_file: RefCell::default() }
     }
 
-    fn read_window(&self, ids: &[ObjectId], limit: usize) -> io::Result<Vec<Option<Object>>> {
-        let mut batch = self.batch.take().map_or_else(|| Batch::start(&self.git), Ok)?;
-        let objects = batch.read(ids, limit)?;
-        self.batch.replace(Some(batch));
+    fn git(&self, args: &[&str]) -> Git {
+        self.git.clone().args(args)
+    }
+
+    /// Reads at most [`REQUESTS_AT_ONCE`] objects. After an error the process is dropped, since it may have died.
+    fn read_chunk(&self, ids: &[ObjectId], limit: usize) -> io::Result<Vec<Option<Object>>> {
+        let mut cat_file = match self.cat_file.take() {
+            Some(running) => running,
+            None => CatFile::start(&self.git)?,
+        };
+        let objects = cat_file.read(ids, limit)?;
+        self.cat_file.replace(Some(cat_file));
         Ok(objects)
     }
 
-    /// Git 2.39 dies when asked for an object that a partial clone lacks and may not fetch.
-    fn read_one(&self, id: ObjectId, limit: usize) -> Result<Option<Object>> {
-        match self.read_window(&[id], limit) {
-            Ok(mut objects) => Ok(objects.pop().flatten()),
-            Err(cause) => match self.git.clone().args(["cat-file", "-t", &id.to_string()]).run() {
-                Err(said) if said.git_said().contains("promisor remote") => Ok(None),
-                Err(said) => Err(said),
-                Ok(()) => Err(Error::new(Code::Git, format!("could not read object {id}: {cause}"), "run `git fsck`")),
-            },
+    /// Reads one object of a chunk that has failed, and finds out why if this object is the cause.
+    ///
+    /// Git 2.39 dies when it is asked for an object that a partial clone lacks and may not fetch. Such an object is
+    /// only missing, which is no error.
+    fn read_alone(&self, id: ObjectId, limit: usize) -> Result<Option<Object>> {
+        let cause = match self.read_chunk(&[id], limit) {
+            Ok(mut objects) => return Ok(objects.pop().flatten()),
+            Err(cause) => cause,
+        };
+        // The batch process has no stderr, so a separate command has to give the reason.
+        match self.git(&["cat-file", "-t", &id.to_string()]).run() {
+            Err(error) if error.git_said().contains("promisor remote") => Ok(None),
+            Err(error) => Err(error),
+            Ok(()) => Err(Error::new(Code::Git, format!("could not read object {id}: {cause}"), "run `git fsck`")),
         }
     }
 }
 
 impl Store for Plumbing {
     fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
+        // `for-each-ref` matches only whole segments, so it lists the directory and the prefix is checked here.
         let dir = prefix.rsplit_once('/').map_or(prefix, |(dir, _)| dir);
-        let listing = self.git.clone().args(["for-each-ref", "--format=%(objectname) %(refname)", dir]).text()?;
+        let listing = self.git(&["for-each-ref", "--format=%(objectname) %(refname)", dir]).text()?;
         let parse = |line: &str| {
             let (id, name) = line.split_once(' ')?;
             Some((name.strip_prefix(prefix)?.to_owned(), id.parse().ok()?))
@@ -109,21 +171,22 @@ impl Store for Plumbing {
     }
 
     fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
-        Ok(self.git.clone().args(["rev-parse", "--quiet", "--verify", name]).answer()?.and_then(|id| id.parse().ok()))
+        let id = self.git(&["rev-parse", "--quiet", "--verify", name]).answer()?;
+        Ok(id.and_then(|id| id.parse().ok()))
     }
 
     fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
-        self.git.clone().args(["symbolic-ref", "--quiet", name]).answer()
+        self.git(&["symbolic-ref", "--quiet", name]).answer()
     }
 
     fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {
         let mut objects = Vec::with_capacity(ids.len());
-        for window in ids.chunks(WINDOW) {
-            match self.read_window(window, limit) {
+        for chunk in ids.chunks(REQUESTS_AT_ONCE) {
+            match self.read_chunk(chunk, limit) {
                 Ok(read) => objects.extend(read),
                 Err(_) => {
-                    for &id in window {
-                        objects.push(self.read_one(id, limit)?);
+                    for &id in chunk {
+                        objects.push(self.read_alone(id, limit)?);
                     }
                 }
             }
@@ -132,7 +195,6 @@ impl Store for Plumbing {
     }
 
     fn write(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
-        let kind = KINDS.iter().filter(|known| known.1 == kind).map(|known| known.0);
-        self.git.clone().args(["hash-object", "-w", "--stdin", "-t"]).args(kind).stdin(data).object_id()
+        self.git(&["hash-object", "-w", "--stdin", "-t", kind_name(kind)]).stdin(data).object_id()
     }
 }

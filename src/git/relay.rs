@@ -1,68 +1,82 @@
-//! The transport behind the remote helper: another git, pointed at the real URL.
+//! The transport behind the remote helper.
+//!
+//! The user's git, here called the outer git, starts `git-remote-abcd` for a URL such as `abcd::https://host/repo`. The
+//! helper speaks no network protocol itself. It runs an inner git with the real URL for each list, fetch and push.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::process::Output;
+
+use bstr::ByteSlice;
 
 use super::command::Git;
-use super::network::RefReport;
+use super::push::RefReport;
 use super::runner::Runner;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::os_string;
 
-/// Holds the URL being served, so that a rewrite rule which leads back to the helper is caught.
-const SERVING: &str = "ABCD_HELPER_SERVING";
+/// The environment variable that gives the inner git the real URL. If a rewrite rule leads the inner git back to the
+/// helper, the second helper finds its own URL there and stops.
+const URL_VARIABLE: &str = "ABCD_HELPER_SERVING";
 
+/// One ref for the inner git to push.
 pub struct RelayedPush {
-    /// `None` deletes.
+    /// The object to push, or `None` to delete the ref.
     pub source: Option<ObjectId>,
+    /// The full name of the ref on the remote.
     pub name: Vec<u8>,
-    /// Makes it a forced push, which succeeds only while the ref is at this id, or absent if there is none.
+    /// If this is set, the push is forced, as by `--force-with-lease`. `Some(Some(id))` requires the ref to be at `id`,
+    /// and `Some(None)` requires it not to exist.
     pub lease: Option<Option<ObjectId>>,
 }
 
+/// Runs the inner git for one URL.
 pub struct Relay {
     url: OsString,
-    /// Whether no `pushInsteadOf` is to apply to it.
+    /// Whether the URL was configured as a push URL, so that no `pushInsteadOf` rule may apply to it.
     is_push_url: bool,
-    /// The named remote's own settings, which a push to a URL would lose.
+    /// The named remote's own settings, such as `proxy`. The inner git is given only a URL, and would not find them.
     settings: Vec<(String, String)>,
 }
 
 impl Relay {
+    /// Prepares to serve `url`, which is what follows `abcd::`, for the remote with the name `remote`.
     pub fn new(remote: &OsStr, url: &OsStr, is_push_url: bool) -> Result<Self> {
-        if url.as_encoded_bytes().starts_with(b"abcd::") || std::env::var_os(SERVING).is_some_and(|outer| outer == url)
-        {
+        let is_already_served = std::env::var_os(URL_VARIABLE).is_some_and(|outer| outer == url);
+        if url.as_encoded_bytes().starts_with(b"abcd::") || is_already_served {
             let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
             return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
         }
         let runner = Runner::default();
         runner.require_supported_git()?;
-        let all =
-            Git::new(&runner, ["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"])
-                .answer()?;
-        let section = format!("remote.{}.", remote.to_string_lossy());
-        let settings: Vec<(String, String)> = (all.iter().flat_map(|all| all.split('\0')))
-            .filter_map(|setting| setting.strip_prefix(&section)?.split_once('\n'))
-            .map(|(key, value)| (key.to_owned(), value.to_owned()))
-            .collect();
-        let whole = settings.iter().find(|(key, whole)| key == "url" && *url == *Self::without_credentials(whole));
-        Ok(Self { url: whole.map_or_else(|| url.to_owned(), |(_, whole)| whole.into()), is_push_url, settings })
-    }
-
-    /// Git prints a URL behind `abcd::` whole, so the guard leaves its credentials out, and they are
-    /// taken from the remote's own URL again. An ssh user is no secret.
-    pub fn without_credentials(url: &str) -> String {
-        let strip = || {
-            let (scheme, rest) = url.split_once("://").filter(|(scheme, _)| !scheme.contains("ssh"))?;
-            let at = rest.split('/').next()?.rfind('@')?;
-            Some(format!("{scheme}://{}", &rest[at + 1..]))
+        let settings = remote_settings(&runner, remote)?;
+        let is_this_url = |(key, value): &&(String, String)| key == "url" && *url == *Self::without_credentials(value);
+        let url = match settings.iter().find(is_this_url) {
+            Some((_, with_credentials)) => with_credentials.into(),
+            None => url.to_owned(),
         };
-        strip().unwrap_or_else(|| url.to_owned())
+        Ok(Self { url, is_push_url, settings })
     }
 
-    fn command(&self, verb: &str, service: &str) -> Git {
-        let mut git = Git::new(&Runner::default(), [verb]).env(SERVING, &self.url);
+    /// Removes the user name and password from a URL. An ssh URL keeps its user, which is no secret.
+    ///
+    /// Git prints a URL that follows `abcd::` in full, so `install --guard` writes it without credentials.
+    /// [`Self::new`] takes them from the remote's own URL again.
+    pub fn without_credentials(url: &str) -> String {
+        if let Some((scheme, rest)) = url.split_once("://")
+            && !scheme.contains("ssh")
+            && let Some(authority) = rest.split('/').next()
+            && let Some(at_sign) = authority.rfind('@')
+        {
+            return format!("{scheme}://{}", &rest[at_sign + 1..]);
+        }
+        url.to_owned()
+    }
+
+    /// Starts a command for the inner git. `service` is what it runs on the remote: `upload-pack` or `receive-pack`.
+    fn command(&self, subcommand: &str, service: &str) -> Git {
+        let mut git = Git::new(&Runner::default(), [subcommand]).env(URL_VARIABLE, &self.url);
         for (key, value) in &self.settings {
             if key == "proxy" {
                 git = git.setting(&format!("http.proxy={value}"));
@@ -73,90 +87,122 @@ impl Relay {
         git
     }
 
-    /// The inner git speaks to the user itself, on stderr.
-    fn call(git: &Git) -> Result<(bool, Vec<u8>)> {
-        let output = git.timed(|command| command.stdout_capture().run())?;
-        Ok((output.status.success(), output.stdout))
-    }
-
-    fn failed(what: &str) -> Error {
-        Error::new(
-            Code::Network,
-            format!("git-remote-abcd could not {what}"),
-            "mend what git reports above, then try again",
-        )
-    }
-
-    /// Each ref with its id, or with `@` and the ref that it points to, in the remote's order.
+    /// Lists the remote's refs in its own order, each as a name and a value. The value is an object id in hex, or for a
+    /// symbolic ref `@` followed by its target.
     pub fn list(&self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        let (true, listing) =
-            Self::call(&self.command("ls-remote", "upload-pack").args(["--symref", "--"]).arg(&self.url))?
-        else {
-            return Err(Self::failed("list the remote's refs"));
-        };
-        let parse = |line: &[u8]| {
-            let (value, name) = line.split_at(line.iter().position(|&byte| byte == b'\t')?);
-            let value = value.strip_prefix(b"ref: ").map_or_else(|| value.to_vec(), |target| [b"@", target].concat());
-            Some((name[1..].to_vec(), value))
-        };
-        Ok(listing.split(|&byte| byte == b'\n').filter_map(parse).collect())
+        let output = run(&self.command("ls-remote", "upload-pack").args(["--symref", "--"]).arg(&self.url))?;
+        if !output.status.success() {
+            return Err(failure("list the remote's refs"));
+        }
+        let mut refs = Vec::new();
+        for line in output.stdout.split_str("\n") {
+            let Some((value, name)) = line.split_once_str("\t") else { continue };
+            let value = match value.strip_prefix(b"ref: ") {
+                Some(target) => [b"@", target].concat(),
+                None => value.to_vec(),
+            };
+            refs.push((name.to_vec(), value));
+        }
+        Ok(refs)
     }
 
-    /// Brings the objects, and leaves refs to the git that asked.
+    /// Fetches objects without writing any ref. The outer git updates the refs.
     pub fn fetch(&self, ids: &[ObjectId], options: &[OsString]) -> Result<()> {
-        let git = self.command("fetch", "upload-pack").args([
-            "--no-tags",
-            "--no-prune",
-            "--no-write-fetch-head",
-            "--no-auto-maintenance",
-            "--no-recurse-submodules",
-        ]);
-        let git = git
+        let git = self
+            .command("fetch", "upload-pack")
+            .args(["--no-tags", "--no-prune", "--no-write-fetch-head"])
+            .args(["--no-auto-maintenance", "--no-recurse-submodules"])
             .args(options)
             .args(["--stdin", "--"])
             .arg(&self.url)
-            .stdin(ids.iter().map(|id| format!("{id}\n")).collect::<String>());
-        if Self::call(&git)?.0 { Ok(()) } else { Err(Self::failed("fetch")) }
+            .stdin_ids(ids);
+        if run(&git)?.status.success() { Ok(()) } else { Err(failure("fetch")) }
     }
 
-    /// For each push in turn, the reason if it did not land.
+    /// Pushes refs, and returns one result for each in the same order: `None` if it was accepted, or else the reason.
     pub fn push(&self, pushes: &[RelayedPush], options: &[OsString]) -> Result<Vec<Option<String>>> {
-        // The outer git has run the hook, chosen the tags, pushed the submodules and read the push options.
-        let git = self.command("push", "receive-pack").args([
-            "--porcelain",
-            "--no-verify",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-        ]);
-        let hex = |id: Option<ObjectId>| id.map(|id| id.to_string()).unwrap_or_default().into_bytes();
-        let leases = pushes
-            .iter()
-            .filter_map(|push| Some([b"--force-with-lease=", &push.name[..], b":", &hex(push.lease?)].concat()));
-        let refspecs = pushes.iter().map(|push| [&hex(push.source)[..], b":", &push.name].concat());
-        let git = git.setting("push.pushOption=").args(options).args(leases.map(os_string));
-        let git = if self.is_push_url {
-            // Git has no other way to be told that a URL is for pushing.
-            let keys = ["remote.abcd-relay.url", "remote.abcd-relay.pushurl"];
-            keys.iter().fold(git, |git, key| git.setting_from_env(key, SERVING)).args(["--", "abcd-relay"])
+        let output = run(&self.push_command(pushes, options))?;
+        let results = HashMap::<_, _>::from_iter(output.stdout.split_str("\n").filter_map(parse_push_result));
+        if results.is_empty() {
+            return Err(failure("push"));
+        }
+        let result_of = |push: &RelayedPush| match results.get(&one_char_per_byte(&push.name)) {
+            Some(result) => result.clone(),
+            None => Some("no status was reported".to_owned()),
+        };
+        Ok(pushes.iter().map(result_of).collect())
+    }
+
+    fn push_command(&self, pushes: &[RelayedPush], options: &[OsString]) -> Git {
+        // The outer git has already run the hook, chosen the tags, pushed the submodules and read the push options.
+        let mut git = self
+            .command("push", "receive-pack")
+            .args(["--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"])
+            .setting("push.pushOption=")
+            .args(options);
+        for push in pushes {
+            if let Some(expected) = push.lease {
+                let lease = [b"--force-with-lease=", &push.name[..], b":", &hex_or_empty(expected)].concat();
+                git = git.arg(os_string(lease));
+            }
+        }
+        git = if self.is_push_url {
+            // A temporary remote is the only way to tell git that a URL is a push URL.
+            git.setting_from_env("remote.abcd-relay.url", URL_VARIABLE)
+                .setting_from_env("remote.abcd-relay.pushurl", URL_VARIABLE)
+                .args(["--", "abcd-relay"])
         } else {
             git.arg("--").arg(&self.url)
         };
-        let (_, printed) = Self::call(&git.args(refspecs.map(os_string)))?;
-        // Each byte as one character, so that names which are not UTF-8 stay apart.
-        let spelled = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
-        let reason = |summary: &str| {
-            summary.split_once(" (").map_or(summary, |(_, why)| why.strip_suffix(')').unwrap_or(why)).to_owned()
-        };
-        let outcome = |line: &[u8]| {
-            let name = RefReport::parse(&spelled(line))?.name.to_owned();
-            let text = String::from_utf8_lossy(line);
-            RefReport::parse(&text).map(|report| (name, (report.flag == "!").then(|| reason(report.summary))))
-        };
-        let reports: HashMap<_, _> = printed.split(|&byte| byte == b'\n').filter_map(outcome).collect();
-        if reports.is_empty() {
-            return Err(Self::failed("push"));
-        }
-        let silent = || Some("no status was reported".to_owned());
-        Ok(pushes.iter().map(|push| reports.get(&spelled(&push.name)).cloned().unwrap_or_else(silent)).collect())
+        let refspecs = pushes.iter().map(|push| [&hex_or_empty(push.source)[..], b":", &push.name].concat());
+        git.args(refspecs.map(os_string))
     }
+}
+
+/// Reads the settings that say how to connect to a remote. Each key is given without `remote.<name>.`.
+fn remote_settings(runner: &Runner, remote: &OsStr) -> Result<Vec<(String, String)>> {
+    let query = Git::new(runner, ["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"]);
+    let listing = query.answer()?.unwrap_or_default();
+    let section = format!("remote.{}.", remote.to_string_lossy());
+    let settings = listing.split('\0').filter_map(|setting| setting.strip_prefix(&section)?.split_once('\n'));
+    Ok(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+}
+
+/// Runs the inner git and keeps its standard output. Its stderr goes straight to the user.
+fn run(git: &Git) -> Result<Output> {
+    git.timed(|command| command.stdout_capture().run())
+}
+
+fn failure(what: &str) -> Error {
+    Error::new(
+        Code::Network,
+        format!("git-remote-abcd could not {what}"),
+        "mend what git reports above, then try again",
+    )
+}
+
+fn hex_or_empty(id: Option<ObjectId>) -> Vec<u8> {
+    id.map(|id| id.to_string().into_bytes()).unwrap_or_default()
+}
+
+/// Turns bytes into a string without losing any, so that two ref names that are not UTF-8 stay different.
+fn one_char_per_byte(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}
+
+/// Parses a line of `git push --porcelain` into the ref's name and, if it was rejected, the reason. The name is spelled
+/// by [`one_char_per_byte`]. The reason is for a person to read, so it is decoded as UTF-8.
+fn parse_push_result(line: &[u8]) -> Option<(String, Option<String>)> {
+    let name = RefReport::parse(&one_char_per_byte(line))?.name.to_owned();
+    let text = String::from_utf8_lossy(line);
+    let report = RefReport::parse(&text)?;
+    if !report.is_rejected() {
+        return Some((name, None));
+    }
+    // The summary looks like `[rejected] (fetch first)`.
+    let reason = match report.summary.split_once(" (") {
+        Some((_, reason)) => reason.strip_suffix(')').unwrap_or(reason),
+        None => report.summary,
+    };
+    Some((name, Some(reason.to_owned())))
 }

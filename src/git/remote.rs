@@ -10,9 +10,10 @@ use crate::object::ObjectId;
 use crate::sys::files;
 use crate::text::{join, quoted};
 
+/// The config key that names the remote that has the reservations.
 pub const REMOTE_KEY: &str = "abcd.remote";
 
-/// Every ref name and config key that depends on the remote is made here.
+/// The remote that has the reservations. Its methods build the ref names and config keys that depend on its name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remote {
     name: String,
@@ -25,12 +26,13 @@ impl Default for Remote {
 }
 
 impl Remote {
-    /// What the names of reservation branches start with.
+    /// The prefix of every reservation branch's name.
     pub const PREFIX: &str = "abcd-reserved/";
-    /// What the names of lanes' branches start with, unless `abcd.lanePrefix` says otherwise.
+    /// The prefix of every lane's branch name, unless `abcd.lanePrefix` sets another.
     pub const LANE_PREFIX: &str = "build/";
 
-    /// The one that `abcd.remote` names. The name goes into refs and command lines, so git must take it for a remote's.
+    /// Makes the remote with this name. The name goes into refs and command lines, so this fails unless git would
+    /// accept it as a remote's name and could not mistake it for an option.
     pub fn named(name: &str) -> Result<Self> {
         if name.starts_with('-') || name.contains(['=', '\0']) || !git2::Remote::is_valid_name(name) {
             let hint = "`git remote` lists the names, and `git abcd install --remote <name>` sets one";
@@ -39,26 +41,30 @@ impl Remote {
         Ok(Self { name: name.to_owned() })
     }
 
-    /// Refuses a remote that the clone lacks. No other is ever taken in its place.
+    /// Fails if the clone has no remote of this name. No other remote is ever used in its place.
     pub fn require_in(&self, config: &Config) -> Result<()> {
         let remotes = config.remotes();
+        if remotes.contains(&self.name()) {
+            return Ok(());
+        }
+        let found = if remotes.is_empty() { "no remote".to_owned() } else { format!("only {}", join(&remotes)) };
         let choose = |name: &str| format!("name the one that the team shares: `git abcd install --remote {name}`");
-        let (found, hint) = match remotes.as_slice() {
-            _ if remotes.contains(&self.name()) => return Ok(()),
-            [] => ("no remote".to_owned(), format!("add the shared remote: `git remote add {self} <url>`")),
-            [only] => (format!("only {only}"), choose(&shell_words::quote(only))),
-            _ => (format!("only {}", join(&remotes)), choose("<name>")),
+        let hint = match remotes.as_slice() {
+            [] => format!("add the shared remote: `git remote add {self} <url>`"),
+            [only] => choose(&shell_words::quote(only)),
+            _ => choose("<name>"),
         };
         let message = format!("reservations live on the remote named {self}, and this repository has {found}");
         Err(Error::new(Code::NoOrigin, message, hint))
     }
 
-    /// Fetches the commit of the remote's own HEAD, which shows whether its default branch has changed. As a
-    /// pattern, it does not fail where HEAD names no branch.
+    /// Returns the refspec that fetches the commit at the remote's HEAD, which shows whether the remote has changed its
+    /// default branch. It is a pattern, so that the fetch does not fail if HEAD names a missing branch.
     pub fn head_refspec(&self) -> String {
         format!("+HEAD*:{}*", self.head_ref())
     }
 
+    /// Returns the local ref that [`Self::head_refspec`] fetches to.
     pub fn head_ref(&self) -> String {
         format!("refs/abcd/{self}/HEAD")
     }
@@ -67,41 +73,43 @@ impl Remote {
         &self.name
     }
 
-    /// One of its keys in git config, such as `url`.
+    /// Returns one of this remote's config keys. For example, `url` gives `remote.origin.url`.
     pub fn key(&self, name: &str) -> String {
         format!("remote.{}.{name}", self.name)
     }
 
-    /// The full name of a branch, in any repository.
+    /// Returns the full ref name of a branch, in any repository. For example, `main` gives `refs/heads/main`.
     pub fn head(branch: &str) -> String {
         format!("refs/heads/{branch}")
     }
 
-    /// The ref that tracks one of its branches in this clone.
+    /// Returns the full name of the remote-tracking ref for one of this remote's branches.
     pub fn tracking(&self, branch: &str) -> String {
         format!("refs/remotes/{}/{branch}", self.name)
     }
 
-    /// Fetches the branches that `pattern` names.
+    /// Returns the refspec that fetches the branches that match `pattern` to their remote-tracking refs.
     pub fn refspec(&self, pattern: &str) -> String {
         format!("+{}:{}", Self::head(pattern), self.tracking(pattern))
     }
 
-    /// The branch that holds a record's reservation.
+    /// Returns the name of a record's reservation branch, such as `abcd-reserved/PROJ-12`.
     pub fn branch(record: &RecordId) -> String {
         format!("{}{}", Self::PREFIX, record.as_str())
     }
 
-    /// What follows the prefix, if the full ref `name` is a reservation branch.
+    /// Returns what follows `refs/heads/abcd-reserved/` in a full ref name, or `None` if it is not a reservation
+    /// branch.
     pub fn under_prefix(name: &str) -> Option<&str> {
         name.strip_prefix("refs/heads/")?.strip_prefix(Self::PREFIX)
     }
 
-    /// Where this clone keeps its view of the reservations.
+    /// Returns the prefix of the remote-tracking refs of the reservation branches. Those refs are the last fetch.
     pub fn view_prefix(&self) -> String {
         self.tracking(Self::PREFIX)
     }
 
+    /// Returns the refspec that fetches every reservation branch.
     pub fn view_refspec(&self) -> String {
         self.refspec(&format!("{}*", Self::PREFIX))
     }
@@ -113,60 +121,70 @@ impl fmt::Display for Remote {
     }
 }
 
+/// The names that are tried, in this order, if the clone has not recorded the remote's default branch.
 const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 impl Repo {
-    /// The remote's default branch, as far as this clone knows. It may be yet to be fetched.
+    /// Returns the name of the remote's default branch, as far as this clone knows. It may not have been fetched yet.
     pub fn remote_default(&self) -> Result<Option<String>> {
         let remote = self.remote()?;
-        let (head, tracking) = (self.symbolic_target(&remote.tracking("HEAD"))?, remote.tracking(""));
-        let stated = head.as_deref().and_then(|target| target.strip_prefix(&tracking));
-        // A bare clone has no tracking refs, and git has made its own HEAD what the remote's was.
-        let cloned = if stated.is_none() { self.bare_head()? } else { None };
-        for name in stated.into_iter().chain(cloned.as_deref()).chain(USUAL_DEFAULTS) {
-            if Some(name) == cloned.as_deref() || self.resolve(&remote.tracking(name))?.is_some() {
+        let head_target = self.symbolic_target(&remote.tracking("HEAD"))?;
+        let recorded = head_target.as_deref().and_then(|target| target.strip_prefix(&remote.tracking("")));
+        // A bare clone has no tracking refs. Instead, `git clone` has copied the remote's HEAD to the clone's own.
+        if recorded.is_none()
+            && let Some(name) = self.branch_of_bare_clone()?
+        {
+            return Ok(Some(name));
+        }
+        for name in recorded.into_iter().chain(USUAL_DEFAULTS) {
+            if self.resolve(&remote.tracking(name))?.is_some() {
                 return Ok(Some(name.to_owned()));
             }
         }
         Ok(None)
     }
 
-    /// Whether no branch of the remote has been fetched. A shallow clone never counts: it would get the whole history.
+    /// Whether no ordinary branch of the remote has been fetched yet. This is never true of a shallow clone, because
+    /// the caller would then fetch the default branch with its whole history.
     pub fn is_new_to_remote(&self) -> Result<bool> {
         let fetched = self.refs(&self.remote()?.tracking(""))?;
-        Ok(fetched.iter().all(|(name, _)| name.starts_with(Remote::PREFIX))
-            && !self.common_dir.join("shallow").exists())
+        let has_only_reservations = fetched.iter().all(|(name, _)| name.starts_with(Remote::PREFIX));
+        Ok(has_only_reservations && !self.common_dir.join("shallow").exists())
     }
 
+    /// Records the remote's default branch, as `git remote set-head` does.
     pub fn set_remote_default(&self, name: &str) -> Result<()> {
         let remote = self.remote()?;
         self.git(["symbolic-ref", &remote.tracking("HEAD"), &remote.tracking(name)]).run()
     }
 
-    fn bare_head(&self) -> Result<Option<String>> {
-        // With per-worktree config only the bare repository itself says that it is one, but it never has an index.
+    /// If this is a linked worktree of a bare clone, returns the branch that the bare clone's own HEAD names.
+    fn branch_of_bare_clone(&self) -> Result<Option<String>> {
+        // With per-worktree config, `core.bare` cannot be seen from here. But a bare clone never has an index.
         if self.git_dir == self.common_dir || self.common_dir.join("index").exists() {
             return Ok(None);
         }
         Self::pinned(self.runner(), &self.common_dir, &self.common_dir, None).current_branch()
     }
 
-    /// Whether a remote named `upstream` suggests that the one in use is a fork, and nobody has said which is meant.
+    /// Returns a warning if origin is probably a fork: there is also a remote named `upstream`, and `abcd.remote` does
+    /// not say which of the two to use.
     pub fn doubt_of_fork(&self) -> Result<Option<Error>> {
         let config = self.config()?;
-        Ok((config.get(REMOTE_KEY).is_none() && config.remotes().contains(&"upstream")).then(|| {
-            Error::new(
-                Code::Setup,
-                "reservations go to origin, but there is also an upstream, and a reservation on a fork protects nothing",
-                "choose the remote that the team shares: `git abcd install --remote upstream`, or `--remote origin`",
-            )
-        }))
+        if config.get(REMOTE_KEY).is_some() || !config.remotes().contains(&"upstream") {
+            return Ok(None);
+        }
+        Ok(Some(Error::new(
+            Code::Setup,
+            "reservations go to origin, but there is also an upstream, and a reservation on a fork protects nothing",
+            "choose the remote that the team shares: `git abcd install --remote upstream`, or `--remote origin`",
+        )))
     }
 
-    /// The commit that a fetch has just put in one of our own refs, which is not left behind.
+    /// Deletes a temporary ref that a fetch has just written, and returns the commit that it pointed to.
     pub fn take_fetched(&self, name: &str) -> Result<Option<ObjectId>> {
         let commit = self.resolve(name)?;
-        // It was written a moment ago, so it is a loose file unless the refs are in a reftable.
+        // The ref was written a moment ago, so it is a loose file. Git only has to run if the refs are in a reftable.
         files::remove(&self.common_dir.join(name))?;
         if self.resolve(name)?.is_some() {
             self.git(["update-ref", "-d", name]).run()?;
@@ -174,9 +192,9 @@ impl Repo {
         Ok(commit)
     }
 
-    /// Moves a ref if it is still at `old`, or with none creates it.
+    /// Moves a ref to `new`, and fails unless it is still at `old`. If `old` is `None`, the ref must not exist yet.
     pub fn update_ref(&self, name: &str, new: ObjectId, old: Option<ObjectId>) -> Result<()> {
-        let git = self.git(["update-ref", name, &new.to_string(), &old.map(|id| id.to_string()).unwrap_or_default()]);
-        git.run()
+        let old = old.map(|id| id.to_string()).unwrap_or_default();
+        self.git(["update-ref", name, &new.to_string(), &old]).run()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use git2::RepositoryOpenFlags as Flags;
 use once_cell::unsync::OnceCell;
 
-use super::command::Git;
+use super::command::{Git, quote};
 use super::config::Config;
 use super::native::Native;
 use super::plumbing::Plumbing;
@@ -20,27 +20,31 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
 use crate::sys::os_string;
 
-/// The largest commit and tree that are loaded.
+/// The size of the largest commit that is loaded, in bytes.
 const COMMIT_LIMIT: usize = 1 << 20;
+/// The size of the largest tree that is loaded, in bytes.
 const TREE_LIMIT: usize = 64 << 20;
 
+/// An open repository: one worktree of a clone, or a bare clone. The other files in this folder add methods to it.
 pub struct Repo {
     pub(super) store: Box<dyn Store>,
+    /// Whether git2 could open the repository. If not, `store` runs git.
     pub(super) is_native: bool,
-    /// Every command for this repository starts from this one.
+    /// The command that every git command for this repository is cloned from.
     pub(super) base: Git,
     remote: OnceCell<Remote>,
-    /// It lasts as long as the command has the repository open.
+    /// The shared ssh connection, if there is one. It lasts as long as the command has the repository open.
     pub(super) connection: OnceCell<Option<Arc<SharedConnection>>>,
+    /// This worktree's own git directory.
     pub git_dir: PathBuf,
-    /// The directory that all worktrees share.
+    /// The git directory that all worktrees share.
     pub common_dir: PathBuf,
-    /// `None` in a bare repository.
+    /// The top of the work tree, or `None` in a bare repository.
     pub work_tree: Option<PathBuf>,
 }
 
 impl Repo {
-    /// The repository that git would use if it were run in `dir`.
+    /// Opens the repository that git would use if it were run in `dir`.
     pub fn discover(runner: &Runner, dir: &Path) -> Result<Self> {
         let open = |start: &Path, flags| git2::Repository::open_ext(start, Flags::FROM_ENV | flags, [""; 0]).ok();
         let native = match std::env::var_os("GIT_DIR") {
@@ -73,18 +77,22 @@ impl Repo {
 
     /// Opens a repository whose directories are found by git2, or by git where git2 cannot open it.
     fn load(native: Option<git2::Repository>, base: Git) -> Result<Self> {
-        let dirs = match &native {
-            Some(repository) => {
-                let dirs = [repository.path(), repository.commondir()].into_iter().chain(repository.workdir());
-                dirs.map(Path::to_owned).collect()
-            }
-            None => Self::locate(&base)?,
-        };
-        let dirs = dirs.iter().map(|dir| dir.canonicalize().on_file("find", dir)).collect::<Result<Vec<_>>>()?;
+        let mut dirs = Vec::new();
+        if let Some(repository) = &native {
+            dirs.push(repository.path().to_owned());
+            dirs.push(repository.commondir().to_owned());
+            dirs.extend(repository.workdir().map(Path::to_owned));
+        } else {
+            dirs = Self::locate(&base)?;
+        }
+        for dir in &mut dirs {
+            *dir = dir.canonicalize().on_file("find", dir)?;
+        }
         let mut dirs = dirs.into_iter();
         let git_dir = dirs.next().unwrap_or_default();
         let common_dir = dirs.next().unwrap_or_default();
-        Ok(Self::new(native, base, git_dir, common_dir, dirs.next()))
+        let work_tree = dirs.next();
+        Ok(Self::new(native, base, git_dir, common_dir, work_tree))
     }
 
     fn new(
@@ -118,24 +126,28 @@ impl Repo {
     /// Asks git for the git directory, the common directory and, if there is one, the top of the work tree.
     fn locate(base: &Git) -> Result<Vec<PathBuf>> {
         base.runner.require_supported_git()?;
-        let ask = base.clone().args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
-        let listing = ask.clone().arg("--show-toplevel").bytes().or_else(|_| ask.bytes()).map_err(|said| {
-            let message = format!("there is no git repository to use here{}", super::command::quote(said.git_said()));
+        let rev_parse = base.clone().args(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]);
+        // `--show-toplevel` fails in a bare repository, so the second attempt leaves it out.
+        let listing = rev_parse.clone().arg("--show-toplevel").bytes().or_else(|_| rev_parse.bytes());
+        let listing = listing.map_err(|cause| {
+            let message = format!("there is no git repository to use here{}", quote(cause.git_said()));
             Error::new(Code::NoRepository, message, "run this inside a clone, or try `git abcd demo`, which needs none")
         })?;
-        Ok(listing
-            .split(|&byte| byte == b'\n')
-            .filter(|line| !line.is_empty())
-            .map(|line| os_string(line).into())
-            .collect())
+        let lines = listing.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+        Ok(lines.map(|line| os_string(line).into()).collect())
     }
 
-    /// A command that behaves as if the user had typed it.
+    /// Returns the directory that git runs other programs in, and that relative URLs start from.
+    pub(super) fn top_or_git_dir(&self) -> &Path {
+        self.work_tree.as_ref().unwrap_or(&self.git_dir)
+    }
+
+    /// Starts a git command that behaves as if the user had typed it.
     pub(super) fn git<T: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = T>) -> Git {
         self.base.clone().args(args)
     }
 
-    /// A command that only looks: at objects as stored, and never at the network.
+    /// Starts a git command that only reads. It sees objects as they are stored, and never uses the network.
     pub(super) fn query<T: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = T>) -> Git {
         self.git(args).as_stored()
     }
@@ -145,6 +157,8 @@ impl Repo {
         git.pinned(&self.git_dir, self.work_tree.as_deref()).sharing_config_with(&self.base)
     }
 
+    /// Returns the repository's config, which is read once. Reading it also makes `core.sharedRepository` apply to the
+    /// files that this process writes in the git directory.
     pub fn config(&self) -> Result<&Config> {
         let config = self.base.config()?;
         if let Some(sharing) = config.sharing() {
@@ -153,49 +167,54 @@ impl Repo {
         Ok(config)
     }
 
-    /// The remote that holds the reservations.
+    /// Returns the remote that has the reservations: the one that `abcd.remote` names, or else origin.
     pub fn remote(&self) -> Result<&Remote> {
-        self.remote
-            .get_or_try_init(|| self.config()?.get(REMOTE_KEY).map_or_else(|| Ok(Remote::default()), Remote::named))
+        self.remote.get_or_try_init(|| match self.config()?.get(REMOTE_KEY) {
+            Some(name) => Remote::named(name),
+            None => Ok(Remote::default()),
+        })
     }
 
-    /// The same repository, with its config read anew.
+    /// Opens this repository again, so that changes to its config are seen.
     pub fn reopened(&self) -> Result<Self> {
-        Self::load(
-            git2::Repository::open(&self.git_dir).ok().filter(|native| native.workdir() == self.work_tree.as_deref()),
-            self.base.clone().with_config_unread(),
-        )
+        let native = git2::Repository::open(&self.git_dir).ok();
+        let native = native.filter(|native| native.workdir() == self.work_tree.as_deref());
+        Self::load(native, self.base.clone().with_config_unread())
     }
 
-    /// The same repository, as it will be once `abcd.remote` names `remote`.
+    /// Makes the repository behave as it will once `abcd.remote` names `remote`.
     pub fn with_remote(self, remote: Remote) -> Self {
         Self { remote: OnceCell::with_value(remote), ..self }
     }
 
-    /// Where this tool keeps what all worktrees share.
+    /// Returns the directory in which git-abcd keeps the files that all worktrees share.
     pub fn shared_state(&self) -> PathBuf {
         self.common_dir.join("abcd")
     }
 
+    /// Lists the refs whose names start with `prefix`, in no particular order. The names are given without the prefix.
     pub fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
         self.store.refs(prefix)
     }
 
+    /// Returns the object that a ref points to, given its full name or `HEAD`.
     pub fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
         self.store.resolve(name)
     }
 
-    /// The object that a revision names. It is read as the user's own git reads it, so replacements count.
+    /// Returns the object that any revision names. It is read as the user's own git reads it, so replace refs apply.
     pub fn rev_parse(&self, revision: &OsStr) -> Result<Option<ObjectId>> {
-        let ask = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(revision);
-        Ok(ask.answer()?.and_then(|id| id.parse().ok()))
+        let id = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(revision).answer()?;
+        Ok(id.and_then(|id| id.parse().ok()))
     }
 
+    /// Returns the full name of the ref that a symbolic ref points to, or `None` if `name` is not a symbolic ref.
     pub fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
         self.store.symbolic_target(name)
     }
 
-    /// git2 would make an object's directory one user's, and others could then store nothing in it.
+    /// Stores an object. In a repository that several users share, git does the writing. git2 would create the object's
+    /// directory for one user only, and the others could then store nothing in it.
     pub(super) fn write_object(&self, kind: Kind, data: &[u8]) -> Result<ObjectId> {
         match self.config()?.sharing() {
             Some(_) => Plumbing::new(self.base.clone().as_stored()).write(kind, data),
@@ -203,43 +222,58 @@ impl Repo {
         }
     }
 
+    /// Reads several objects, giving `None` for each that is missing. An object over `limit` bytes comes without its
+    /// data.
     pub fn objects(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {
         self.store.read(ids, limit)
     }
 
+    /// Reads one object, or returns `None` if it is missing. An object over `limit` bytes comes without its data.
     pub fn object(&self, id: ObjectId, limit: usize) -> Result<Option<Object>> {
         Ok(self.objects(&[id], limit)?.pop().flatten())
     }
 
-    /// `None` for an object that is missing, too large or no commit.
+    /// Returns the bytes of an object, or `None` if it is missing, too large or of another kind.
+    fn object_data(&self, id: ObjectId, kind: Kind, limit: usize) -> Result<Option<Vec<u8>>> {
+        Ok(self.object(id, limit)?.and_then(|object| object.data_if(kind)))
+    }
+
+    /// Reads a commit. Returns `None` if the object is missing, too large or not a commit.
     pub fn commit(&self, id: ObjectId) -> Result<Option<Commit>> {
-        Ok(self.object(id, COMMIT_LIMIT)?.and_then(|object| Commit::parse(&object.data_if(Kind::Commit)?)))
+        let Some(data) = self.object_data(id, Kind::Commit, COMMIT_LIMIT)? else { return Ok(None) };
+        Ok(Commit::parse(&data))
     }
 
+    /// Reads a commit together with its author. An author that cannot be parsed has an empty name and address.
     pub fn authored_commit(&self, id: ObjectId) -> Result<Option<(Commit, Signature)>> {
-        let data = self.object(id, COMMIT_LIMIT)?.and_then(|object| object.data_if(Kind::Commit));
-        Ok(data.and_then(|data| Some((Commit::parse(&data)?, Commit::author(&data).unwrap_or_default()))))
+        let Some(data) = self.object_data(id, Kind::Commit, COMMIT_LIMIT)? else { return Ok(None) };
+        let Some(commit) = Commit::parse(&data) else { return Ok(None) };
+        let author = Commit::author(&data).unwrap_or_default();
+        Ok(Some((commit, author)))
     }
 
-    /// The bytes of a tree, if it is on this disk.
+    /// Returns the bytes of a tree, if this clone has it.
     pub fn tree(&self, id: ObjectId) -> Result<Option<Vec<u8>>> {
-        Ok(self.object(id, TREE_LIMIT)?.and_then(|object| object.data_if(Kind::Tree)))
+        self.object_data(id, Kind::Tree, TREE_LIMIT)
     }
 
-    /// Passes each entry of a tree to `visit`. False when the tree is not on this disk.
+    /// Passes each entry of a tree to `visit`. Returns false if this clone does not have the tree.
     pub fn each_entry(&self, tree: ObjectId, visit: impl FnMut(Entry<'_>)) -> Result<bool> {
-        Ok(self.tree(tree)?.map(|data| Entry::all(tree, &data).for_each(visit)).is_some())
+        let Some(data) = self.tree(tree)? else { return Ok(false) };
+        Entry::all(tree, &data).for_each(visit);
+        Ok(true)
     }
 
-    /// What stands at `path` below `tree`.
+    /// Returns the id of the file, directory or submodule at `path` in `tree`.
     pub fn find(&self, tree: ObjectId, path: &str) -> Result<Option<ObjectId>> {
-        let mut at = tree;
+        let mut current = tree;
         for segment in path.split('/') {
-            let mut next = None;
-            self.each_entry(at, |entry| next = next.or((entry.name == segment.as_bytes()).then_some(entry.id)))?;
-            let Some(next) = next else { return Ok(None) };
-            at = next;
+            let Some(data) = self.tree(current)? else { return Ok(None) };
+            match Entry::all(current, &data).find(|entry| entry.name == segment.as_bytes()) {
+                Some(entry) => current = entry.id,
+                None => return Ok(None),
+            }
         }
-        Ok(Some(at))
+        Ok(Some(current))
     }
 }

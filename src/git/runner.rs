@@ -24,12 +24,15 @@ const OLDEST_GIT: (u32, u32) = (2, 39);
 /// starts nothing that the agent could have planted in a work tree. `trust.rs` makes those.
 #[derive(Clone, Default)]
 pub struct Runner {
+    /// The limits on what may run for an agent. A person's runner has none.
     pub(super) restrictions: Option<Arc<Restrictions>>,
+    /// When the command must stop waiting for the programs that it has started.
     pub deadline: Deadline,
 }
 
 /// What is trusted when working for an agent.
 pub(super) struct Restrictions {
+    /// The directories in which programs are looked for.
     pub path: SafePath,
     /// The shared git directory of the one clone that may be opened. It is `None` only while that clone is looked for.
     pub common_dir: Option<PathBuf>,
@@ -48,12 +51,14 @@ impl Runner {
     /// Returns the full path of a program, where it can be found. Given only a name, the standard library forks to
     /// search PATH, which is slow when many reservations are in memory.
     fn locate(&self, program: &str) -> OsString {
-        let found = match &self.restrictions {
+        let path = match &self.restrictions {
             // A missing program becomes a path that cannot exist, so that nothing else searches for it.
-            Some(restrictions) => restrictions.path.find(program).or(Some(Path::new("/dev/null").join(program))),
-            None => on_path(program).filter(|path| path.is_absolute()),
+            Some(restrictions) => {
+                restrictions.path.find(program).unwrap_or_else(|| Path::new("/dev/null").join(program))
+            }
+            None => on_path(program).filter(|path| path.is_absolute()).unwrap_or_else(|| program.into()),
         };
-        found.map_or(program.into(), PathBuf::into_os_string)
+        path.into_os_string()
     }
 
     /// Builds a command for any program. Git's commands are built by [`Git`], which adds more restrictions.
@@ -98,8 +103,7 @@ impl Runner {
 
     /// Whether git is older than this major and minor version. A version that cannot be read counts as a new one.
     pub(super) fn git_is_before(&self, release: (u32, u32)) -> Result<bool> {
-        let mut numbers = self.git_version()?.trim_start_matches("git version ").split('.').map(str::parse::<u32>);
-        Ok(matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < release))
+        Ok(parse_version(self.git_version()?).is_some_and(|version| version < release))
     }
 
     /// Fails if git is too old for git-abcd.
@@ -114,4 +118,12 @@ impl Runner {
             "upgrade git, or put a newer one first on PATH",
         ))
     }
+}
+
+/// Returns the major and minor version from a line such as `git version 2.39.5 (Apple Git-154)`.
+fn parse_version(line: &str) -> Option<(u32, u32)> {
+    let mut numbers = line.trim_start_matches("git version ").split('.');
+    let major = numbers.next()?.parse().ok()?;
+    let minor = numbers.next()?.parse().ok()?;
+    Some((major, minor))
 }

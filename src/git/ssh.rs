@@ -1,4 +1,8 @@
-//! One OpenSSH connection for all of a command's calls to the remote. The handshake takes most of a call's time.
+//! Sharing one OpenSSH connection among all of a command's calls to the remote, because the handshake takes most of a
+//! call's time.
+//!
+//! This uses OpenSSH's `ControlMaster`. The first call leaves a master process behind, and later calls reach it through
+//! a socket.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,15 +18,18 @@ use crate::error::Result;
 use crate::sys::files;
 use crate::sys::process::{Finished, Janitor};
 
-/// A connection for one command is closed when that command ends. This time only limits a leak.
+/// How long an idle connection for one command stays open. It is closed when the command ends, so this only limits a
+/// leak.
 const LONGEST_COMMAND: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long `ssh -G` may take. It only reads ssh's config.
-const LOCAL_LIMIT: Duration = Duration::from_secs(5);
+pub(super) const SSH_CONFIG_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long ssh connections are shared.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ConnectionSharing {
+    /// Every call makes a connection of its own.
     Off,
+    /// The connection is closed when this command ends.
     ForThisCommand,
     /// The connection stays open this long after its last use, so that later commands can use it too.
     KeptFor(Duration),
@@ -37,13 +44,16 @@ pub struct SharedConnection {
     host: String,
     /// The start of the socket's path. Ssh adds a hash of the host, port and user.
     socket_stem: String,
+    /// How long the connection stays open after its last use. If this is `None`, it closes with the command.
     kept_for: Option<Duration>,
     /// This is set once the server has turned out to allow only one session on a connection.
     is_given_up: AtomicBool,
+    /// Closes a connection that is not kept, even if this process is killed.
     _janitor: Option<Janitor>,
 }
 
-/// The connections that this process has open, by the URLs of their remote. A lane's repository finds its opener's here.
+/// The connections that this process has open, each with the URLs of its remote. This lets two [`Repo`]s share one,
+/// such as a lane and the worktree that the lane was opened from.
 static IN_USE: Mutex<Vec<(Vec<String>, Weak<SharedConnection>)>> = Mutex::new(Vec::new());
 
 impl Repo {
@@ -73,58 +83,102 @@ impl Repo {
             ConnectionSharing::ForThisCommand => None,
             ConnectionSharing::KeptFor(length) => Some(length),
         };
-        Ok(self.connection.get_or_try_init(|| self.find_connection(kept_for))?.as_deref())
+        let connection = self.connection.get_or_try_init(|| self.find_connection(kept_for))?;
+        Ok(connection.as_deref())
     }
 
+    /// Returns the connection that this process already has for the remote's URLs, or else prepares a new one.
     fn find_connection(&self, kept_for: Option<Duration>) -> Result<Option<Arc<SharedConnection>>> {
         let urls = self.urls()?;
         let Ok(mut in_use) = IN_USE.lock() else { return Ok(None) };
         in_use.retain(|(_, connection)| connection.strong_count() > 0);
-        if let Some(open) = in_use.iter().find(|(known, _)| *known == urls).and_then(|(_, open)| open.upgrade()) {
-            return Ok(Some(open));
+        if let Some((_, existing)) = in_use.iter().find(|(known_urls, _)| *known_urls == urls)
+            && let Some(existing) = existing.upgrade()
+        {
+            return Ok(Some(existing));
         }
+
         let mut destinations = Vec::from_iter(urls.iter().filter_map(|url| destination(url)));
         destinations.dedup();
-        // Two names for one host may stand for two keys.
+        // Nothing is shared if the URLs spell the host in two ways, because each spelling may use a different key.
         let [destination] = destinations.as_slice() else { return Ok(None) };
-        let connection = SharedConnection::plan(self.runner(), self.config()?, self.top(), destination, kept_for);
-        Ok(connection.map(Arc::new).inspect(|connection| in_use.push((urls, Arc::downgrade(connection)))))
-    }
-
-    /// Returns the directory that git runs ssh in.
-    fn top(&self) -> &Path {
-        self.work_tree.as_ref().unwrap_or(&self.git_dir)
+        let prepared =
+            SharedConnection::prepare(self.runner(), self.config()?, self.top_or_git_dir(), destination, kept_for);
+        let Some(connection) = prepared.map(Arc::new) else { return Ok(None) };
+        in_use.push((urls, Arc::downgrade(&connection)));
+        Ok(Some(connection))
     }
 }
 
-/// The line that git would run for ssh, in git's own order.
+/// Returns the shell line that git would run for ssh. The places are tried in git's own order.
 pub(super) fn ssh_command(config: &Config) -> String {
-    let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let program = || set("GIT_SSH").map(|program| shell_words::quote(&program).into_owned());
-    set("GIT_SSH_COMMAND")
-        .or(config.get("core.sshcommand").map(str::to_owned))
-        .or_else(program)
-        .unwrap_or_else(|| "ssh".to_owned())
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    if let Some(command) = variable("GIT_SSH_COMMAND") {
+        return command;
+    }
+    if let Some(command) = config.get("core.sshcommand") {
+        return command.to_owned();
+    }
+    match variable("GIT_SSH") {
+        Some(program) => shell_words::quote(&program).into_owned(),
+        None => "ssh".to_owned(),
+    }
 }
 
-/// The arguments by which git names the host of an ssh URL.
+/// Returns the arguments by which git tells ssh where to connect, or `None` if `url` is not an ssh URL. For example,
+/// `ssh://git@host:22/repo` gives `-p 22 git@host`.
 fn destination(url: &str) -> Option<Vec<String>> {
-    let (authority, has_port) = match url.split_once("://") {
-        Some((scheme, rest)) => (rest.split('/').next().filter(|_| scheme.contains("ssh"))?, true),
-        None => {
-            (url.split_once(':').filter(|(host, path)| !host.contains(['/', '[']) && !path.starts_with(':'))?.0, false)
+    let mut args = Vec::new();
+    let host = if let Some((scheme, rest)) = url.split_once("://") {
+        if !scheme.contains("ssh") {
+            return None;
         }
+        let authority = rest.split('/').next()?;
+        match authority.rsplit_once(':') {
+            Some((host, port)) if port.parse::<u16>().is_ok() => {
+                args.extend(["-p".to_owned(), port.to_owned()]);
+                host
+            }
+            _ => authority,
+        }
+    } else {
+        let (host, path) = url.split_once(':')?;
+        // This rules out a local path, a host in brackets, and a remote helper's `transport::address`.
+        if host.contains(['/', '[']) || path.starts_with(':') {
+            return None;
+        }
+        host
     };
-    let port = authority.rsplit_once(':').filter(|(_, port)| has_port && port.parse::<u16>().is_ok());
-    let host = port.map_or(authority, |(host, _)| host).replace(['[', ']'], "");
-    (!host.starts_with('-'))
-        .then(|| port.iter().flat_map(|(_, port)| ["-p".to_owned(), (*port).to_owned()]).chain([host]).collect())
+    let host = host.replace(['[', ']'], "");
+    // Ssh would take such a host for an option.
+    if host.starts_with('-') {
+        return None;
+    }
+    args.push(host);
+    Some(args)
+}
+
+/// Returns ssh's settings for a destination, as `ssh -G` prints them, if its connections may be shared. They may be if
+/// `command` is OpenSSH, and the person has not set up sharing of their own for that host.
+fn settings_if_shareable(runner: &Runner, command: &str, destination: &[String], top: &Path) -> Option<String> {
+    // Git itself recognises OpenSSH by `-G`, which makes no connection.
+    let script = format!("{command} -G {}", shell_words::join(destination));
+    let query = runner.program("sh", ["-c", &script]).stdin_null().dir(top);
+    let finished = runner.capture(&query, SSH_CONFIG_TIMEOUT).ok()?;
+    if !finished.succeeded() {
+        return None;
+    }
+    let settings = finished.stdout;
+    let value_of = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    let is_openssh = value_of("controlmaster").is_some();
+    let has_own_sharing = value_of("controlpath").is_some_and(|path| path != "none");
+    (is_openssh && !has_own_sharing).then_some(settings)
 }
 
 impl SharedConnection {
     /// Prepares a connection, without opening it. Returns `None` unless the person's ssh is OpenSSH, and they have not
     /// set up sharing of their own for this host.
-    fn plan(
+    fn prepare(
         runner: &Runner,
         config: &Config,
         top: &Path,
@@ -136,15 +190,8 @@ impl SharedConnection {
             return None;
         }
         let command = ssh_command(config);
-        // Git itself recognises OpenSSH by `-G`, which prints the settings and makes no connection.
-        let line = format!("{command} -G {}", shell_words::join(destination));
-        let asked = runner.capture(&runner.program("sh", ["-c", &line]).stdin_null().dir(top), LOCAL_LIMIT);
-        let settings = asked.ok().filter(Finished::succeeded)?.stdout;
-        let value = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
-        if value("controlmaster").is_none() || value("controlpath").is_some_and(|path| path != "none") {
-            return None;
-        }
-        let name = if kept_for.is_some() {
+        let settings = settings_if_shareable(runner, &command, destination, top)?;
+        let socket_name = if kept_for.is_some() {
             // A kept connection is found again only by a command that would have made the very same one.
             let identity = format!("{command}\n{settings}\n{:?}", (files::home(), std::env::var_os("SSH_AUTH_SOCK")));
             digest(identity.as_bytes())?.short()
@@ -152,11 +199,12 @@ impl SharedConnection {
             format!("{:012x}", fastrand::u64(..1 << 48))
         };
         let socket_dir = files::socket_dir()?;
+        // Ssh gives these characters a special meaning in `ControlPath`.
         let socket_dir = socket_dir.to_str().filter(|dir| !dir.contains(['%', ' ', '"', '$']))?;
-        let socket_stem = format!("{socket_dir}/{name}");
+        let socket_stem = format!("{socket_dir}/{socket_name}");
         let janitor = match kept_for {
             Some(_) => None,
-            None => Some(Janitor::start(runner.shell(), &closing(&command, "exit"), &socket_stem, top).ok()?),
+            None => Some(Janitor::start(runner.shell(), &closing_script(&command, "exit"), &socket_stem, top).ok()?),
         };
         Some(Self {
             runner: runner.clone(),
@@ -178,19 +226,21 @@ impl SharedConnection {
         let was_open = self.is_open();
         let finished = self.run_shared(repo, git.clone(), &run)?;
         let timed_out = finished.status.is_none();
-        // Git says this only if the remote never said a word, so nothing was sent and trying again is safe.
+        // Git says this only if the remote never answered at all, so nothing was sent and trying again is safe.
         let was_refused = was_open && finished.stderr.contains("Could not read from remote repository");
         if timed_out || was_refused {
-            self.close(repo.top());
+            self.close(repo.top_or_git_dir());
         }
         if timed_out || !was_refused {
             return Ok(finished);
         }
-        let alone = run(git)?;
-        self.is_given_up.store(alone.succeeded(), Ordering::SeqCst);
-        Ok(alone)
+        // If the command works without sharing, then sharing was the problem, and is not tried again.
+        let unshared = run(git)?;
+        self.is_given_up.store(unshared.succeeded(), Ordering::SeqCst);
+        Ok(unshared)
     }
 
+    /// Whether a master process has made its socket.
     fn is_open(&self) -> bool {
         let dir = PathBuf::from(&self.socket_stem).with_file_name("");
         files::entries(&dir).iter().any(|socket| socket.to_string_lossy().starts_with(&self.socket_stem))
@@ -207,12 +257,12 @@ impl SharedConnection {
             return run(git.env("GIT_SSH_COMMAND", command).env("GIT_SSH_VARIANT", "ssh"));
         }
         let text = format!("[core]\nsshCommand = {}\n[ssh]\nvariant = ssh\n", Config::quote(&command));
-        let file =
-            files::temporary(Path::new(&self.socket_stem).parent().unwrap_or(&repo.common_dir), text.as_bytes())?;
-        let is_special = |c: char| "*?[\\".contains(c);
-        let git_dir = repo.git_dir.to_string_lossy().replace(is_special, "?");
-        let key = format!("includeIf.gitdir:{git_dir}.path");
-        run(git.env("ABCD_SSH_CONFIG", file.path()).setting_from_env(&key, "ABCD_SSH_CONFIG"))
+        let socket_dir = Path::new(&self.socket_stem).parent().unwrap_or(&repo.common_dir);
+        let config_file = files::temporary(socket_dir, text.as_bytes())?;
+        // The condition is a glob, so each special character of the path becomes `?`, which matches any character.
+        let git_dir_glob = repo.git_dir.to_string_lossy().replace(['*', '?', '[', '\\'], "?");
+        let key = format!("includeIf.gitdir:{git_dir_glob}.path");
+        run(git.env("ABCD_SSH_CONFIG", config_file.path()).setting_from_env(&key, "ABCD_SSH_CONFIG"))
     }
 
     /// Returns shell code that runs the person's ssh command, and shares the connection only for the remote's own host.
@@ -233,15 +283,17 @@ impl SharedConnection {
     /// Makes the next call open a new connection. A kept connection may be carrying another command's call, so it is
     /// only told to accept no more.
     fn close(&self, top: &Path) {
-        let script = closing(&self.command, if self.kept_for.is_some() { "stop" } else { "exit" });
+        let control_command = if self.kept_for.is_some() { "stop" } else { "exit" };
+        let script = closing_script(&self.command, control_command);
         let command = self.runner.program("sh", ["-c", &script, &self.socket_stem]).dir(top);
         let _ = command.stdin_null().stdout_null().stderr_null().unchecked().run();
     }
 }
 
-/// Returns shell code that sends `order` to each connection whose socket path starts with `$0`, and removes the socket.
-fn closing(command: &str, order: &str) -> String {
+/// Returns shell code that runs `ssh -O <control_command>` on each socket whose path starts with `$0`, and then removes
+/// the socket. `ssh` is the person's ssh command.
+fn closing_script(ssh: &str, control_command: &str) -> String {
     format!(
-        "ask() {{ {command} \"$@\"\n}}; for socket in \"$0\"*; do [ -S \"$socket\" ] && ask -S \"$socket\" -O {order} host; rm -f \"$socket\"; done"
+        "ask() {{ {ssh} \"$@\"\n}}; for socket in \"$0\"*; do [ -S \"$socket\" ] && ask -S \"$socket\" -O {control_command} host; rm -f \"$socket\"; done"
     )
 }

@@ -20,14 +20,13 @@ pub struct Uncommitted {
 /// Where the current content of an uncommitted path is.
 #[derive(Clone, PartialEq)]
 pub(super) enum Content {
+    /// The path has no content any more.
     Deleted,
-    /// The index has it. In a sparse checkout the file may not be on disk at all.
-    Staged {
-        mode: String,
-        id: ObjectId,
-    },
-    /// A tracked file has it, and the index does not.
+    /// The content is in the index. In a sparse checkout the file may not be on disk at all.
+    Staged { mode: String, id: ObjectId },
+    /// The content is on disk, in a tracked file that differs from the index.
     Edited,
+    /// The content is on disk, in a file that git does not track.
     Untracked,
 }
 
@@ -39,6 +38,8 @@ impl Uncommitted {
 
     /// Parses one entry of `git status --porcelain=v2 -z --no-renames`. Returns `None` for a header.
     fn parse(entry: &[u8]) -> Option<Self> {
+        // The path is the last field and may contain spaces, so the number of fields has to be known. An entry is
+        // ordinary (`1`), unmerged (`u`) or untracked (`?`).
         let field_count = match entry.first()? {
             b'1' => 9,
             b'u' => 11,
@@ -85,12 +86,16 @@ impl Repo {
     fn status(&self, untracked_option: &str) -> Result<Vec<Uncommitted>> {
         let mut git =
             self.query(["status", "--porcelain=v2", "-z", "--no-renames", untracked_option, self.submodules_option()]);
-        // Git has to read a file whose time has changed but whose size has not.
-        let uses_lfs = self.common_dir.join("lfs").exists();
-        let scratch = uses_lfs.then(tempfile::tempdir).transpose().on_file("write in", &std::env::temp_dir())?;
-        if let Some(dir) = &scratch {
+        // Git has to read a file whose time has changed but whose size has not, and Git LFS would then store a copy of
+        // it in the repository. So LFS is given a temporary directory, which must live until git has finished.
+        let mut lfs_storage = None;
+        if self.common_dir.join("lfs").exists() {
+            let dir = tempfile::tempdir().on_file("write in", &std::env::temp_dir())?;
             git = git.with_lfs_storage_in(dir.path());
+            lfs_storage = Some(dir);
         }
-        Ok(git.bytes()?.split_str("\0").filter_map(Uncommitted::parse).collect())
+        let output = git.bytes()?;
+        drop(lfs_storage);
+        Ok(output.split_str("\0").filter_map(Uncommitted::parse).collect())
     }
 }

@@ -1,20 +1,25 @@
-//! The little that is asked of a repository, so that two back ends can serve it.
+//! The interface for reading refs and objects. It is kept small, because it has two implementations: `native.rs` and
+//! `plumbing.rs`. One test here checks that they behave alike.
 
 use crate::error::Result;
 use crate::object::{Kind, Object, ObjectId};
 
-/// Refs and objects as they are stored: no replacements, and nothing fetched on demand.
+/// A repository's refs and objects, exactly as they are stored. Replace refs do not apply, and nothing is fetched.
 pub trait Store {
-    /// The refs that start with `prefix`, named without it and in no set order.
+    /// Lists the refs whose names start with `prefix`, in no particular order. The names are given without the prefix.
     fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>>;
 
+    /// Returns the object that a ref points to, following symbolic refs. Returns `None` if there is no such ref.
     fn resolve(&self, name: &str) -> Result<Option<ObjectId>>;
 
+    /// Returns the full name of the ref that a symbolic ref points to, or `None` if `name` is not a symbolic ref.
     fn symbolic_target(&self, name: &str) -> Result<Option<String>>;
 
-    /// One answer for each id, `None` for a missing object. None over `limit` bytes is loaded.
+    /// Reads one object for each id, giving `None` if it is missing. An object over `limit` bytes comes without its
+    /// data.
     fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>>;
 
+    /// Stores an object, and returns its id.
     fn write(&self, kind: Kind, data: &[u8]) -> Result<ObjectId>;
 }
 
@@ -26,6 +31,7 @@ mod tests {
     use super::*;
     use crate::object::{Commit, Signature};
 
+    /// Checks every method of a store, in a new repository whose object format is `format`.
     fn contract<S: Store>(format: &str, open: impl Fn(Git, &std::path::Path) -> S) {
         let dir = tempfile::tempdir().unwrap();
         let git = Git::base(&crate::git::Runner::default())

@@ -1,56 +1,85 @@
-//! The submodules of a lane.
+//! Checking out the submodules of a lane's worktree, and telling whether they are safe to delete.
 
 use std::path::Path;
 
+use super::command::Git;
 use super::repo::Repo;
 use crate::error::Result;
 
 impl Repo {
-    /// Checks out in `lane` the submodules that `checkout` has, and theirs in turn. Each is cloned from there, which takes
-    /// no network and no credentials unless a commit is missing.
+    /// Checks out in the worktree `lane` every submodule that is checked out in the worktree `checkout`, recursively.
+    /// Each is cloned from `checkout`, which needs no network and no credentials unless a commit is missing there.
     pub fn copy_submodules(&self, checkout: &Path, lane: &Path) -> Result<()> {
         if !lane.join(".gitmodules").is_file() {
             return Ok(());
         }
-        let git = |args: &[&str]| self.git(args).inside(lane).env("GIT_LITERAL_PATHSPECS", "1");
-        let listed = git(&["config", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"])
-            .answer()?
-            .unwrap_or_default();
-        for (section, path) in listed.split('\0').filter_map(|entry| entry.split_once(".path\n")) {
-            let (source, copy, key) = (checkout.join(path), lane.join(path), format!("{section}.url"));
-            if !source.join(".git").exists() || !copy.is_dir() || copy.join(".git").exists() {
+        let list_paths = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"];
+        let listing = self.git_in_lane(lane, &list_paths).answer()?.unwrap_or_default();
+        for (section, path) in listing.split('\0').filter_map(|entry| entry.split_once(".path\n")) {
+            let source = checkout.join(path);
+            let destination = lane.join(path);
+            if !is_checked_out(&source) || !destination.is_dir() || is_checked_out(&destination) {
                 continue;
             }
-            git(&["submodule", "init", "--", path]).run()?;
-            let update = git(&["submodule", "update", "--checkout", "--force", "--", path]);
-            let from_here = update.clone().env("ABCD_SOURCE", &source).setting_from_env(&key, "ABCD_SOURCE");
-            let copied = from_here.setting("protocol.file.allow=always").run_until_deadline();
-            if let Some(url) = git(&["config", "--get", &key]).answer()?.filter(|_| copy.join(".git").exists()) {
-                self.git(["config", "remote.origin.url", &url]).inside(&copy).run()?;
-            }
-            copied.or_else(|_| update.run_until_deadline())?;
-            // No branch need have this commit or those of the tags, and they must not pass for work done in the lane.
-            self.git([
-                "fetch",
-                "-q",
-                "--no-tags",
-                "--no-recurse-submodules",
-                ".",
-                "+refs/tags/*:refs/remotes/abcd/tags/*",
-            ])
-            .setting("protocol.file.allow=always")
-            .inside(&copy)
-            .run()?;
-            self.git(["update-ref", "refs/remotes/abcd/start", "HEAD"]).inside(&copy).run()?;
-            self.copy_submodules(&source, &copy)?;
+            self.clone_submodule(lane, section, path, &source)?;
+            self.mark_starting_commits(&destination)?;
+            self.copy_submodules(&source, &destination)?;
         }
         Ok(())
     }
 
-    /// Whether the worktree's submodules can be looked at, and have no commit that only they know.
-    pub fn submodules_are_spare(&self, lane: &Path) -> Result<bool> {
-        let each = "git rev-list --max-count=1 --all --not --remotes && echo spare";
-        let said = self.git(["submodule", "foreach", "--quiet", "--recursive", each]).inside(lane).text()?;
-        Ok((!said.is_empty() || !self.git_dir.join("modules").exists()) && said.lines().all(|line| line == "spare"))
+    /// Starts a command in a lane's worktree, which takes the paths that it is given literally.
+    fn git_in_lane(&self, lane: &Path, args: &[&str]) -> Git {
+        self.git(args).inside(lane).env("GIT_LITERAL_PATHSPECS", "1")
     }
+
+    /// Clones the submodule at `path` from the directory `source`, or from its real URL if that fails. Its `section` in
+    /// config is `submodule.<name>`.
+    fn clone_submodule(&self, lane: &Path, section: &str, path: &str, source: &Path) -> Result<()> {
+        let url_key = format!("{section}.url");
+        self.git_in_lane(lane, &["submodule", "init", "--", path]).run()?;
+        let update = self.git_in_lane(lane, &["submodule", "update", "--checkout", "--force", "--", path]);
+        let local_attempt = update
+            .clone()
+            .env("ABCD_SOURCE", source)
+            .setting_from_env(&url_key, "ABCD_SOURCE")
+            .setting("protocol.file.allow=always")
+            .run_until_deadline();
+
+        // The new clone has `source` as its origin, and must get the real URL instead.
+        let destination = lane.join(path);
+        if let Some(url) = self.git_in_lane(lane, &["config", "--get", &url_key]).answer()?
+            && is_checked_out(&destination)
+        {
+            self.git(["config", "remote.origin.url", &url]).inside(&destination).run()?;
+        }
+        local_attempt.or_else(|_| update.run_until_deadline())
+    }
+
+    /// Makes remote-tracking refs for the HEAD and the tags of a new submodule. Those commits may be on no branch, and
+    /// [`Self::submodules_are_spare`] would then take them for work that was done in the lane.
+    fn mark_starting_commits(&self, submodule: &Path) -> Result<()> {
+        self.git(["fetch", "-q", "--no-tags", "--no-recurse-submodules"])
+            .args([".", "+refs/tags/*:refs/remotes/abcd/tags/*"])
+            .setting("protocol.file.allow=always")
+            .inside(submodule)
+            .run()?;
+        self.git(["update-ref", "refs/remotes/abcd/start", "HEAD"]).inside(submodule).run()
+    }
+
+    /// Whether the submodules of the worktree `lane` can be deleted without losing a commit that exists nowhere else.
+    pub fn submodules_are_spare(&self, lane: &Path) -> Result<bool> {
+        // In each submodule this prints an unpushed commit, if there is one, and then a marker.
+        let script = "git rev-list --max-count=1 --all --not --remotes && echo spare";
+        let output = self.git(["submodule", "foreach", "--quiet", "--recursive", script]).inside(lane).text()?;
+        // A submodule that is not checked out cannot be looked at, but its repository may still have commits.
+        if output.is_empty() && self.git_dir.join("modules").exists() {
+            return Ok(false);
+        }
+        Ok(output.lines().all(|line| line == "spare"))
+    }
+}
+
+fn is_checked_out(submodule: &Path) -> bool {
+    submodule.join(".git").exists()
 }

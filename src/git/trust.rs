@@ -22,6 +22,7 @@ pub struct TrustedClone {
     pub runner: Runner,
     /// The top of the worktree that the client was started in.
     pub top: PathBuf,
+    /// The git directory that all worktrees of the clone share.
     pub common_dir: PathBuf,
 }
 
@@ -31,7 +32,11 @@ impl TrustedClone {
     pub fn around(start: &Path) -> Result<Option<Self>> {
         let mut tops = tops_around(start);
         tops.reverse();
-        let Some((top, repo)) = choose(&tops, &restricted_runner(tops.clone(), None))? else { return Ok(None) };
+        // Until the clone is known, an agent may have written a program in any of these directories.
+        let searching_runner = restricted_runner(tops.clone(), None);
+        let Some((top, repo)) = choose(&tops, &searching_runner)? else { return Ok(None) };
+
+        // An agent can write in every worktree: the linked ones, this one, and the main one.
         let mut writable = linked_tops(&repo.common_dir);
         writable.push(top.to_owned());
         if repo.common_dir.ends_with(".git") {
@@ -55,12 +60,15 @@ impl TrustedClone {
         dir.ancestors().find(|ancestor| ancestor == top)
     }
 
+    /// Whether `top` is the top of one of this clone's worktrees. An agent can write a `.git` that points straight at
+    /// the shared git directory anywhere. So that counts only in the main worktree, and where the client was started.
     fn has_worktree(&self, top: &Path) -> bool {
         let is_main = top == self.top || top.join(".git") == self.common_dir;
         worktree_git_dir(top, &self.common_dir).is_some_and(|git_dir| is_main || git_dir != self.common_dir)
     }
 }
 
+/// Makes an agent's runner, which starts no program from the `writable` directories.
 fn restricted_runner(writable: Vec<PathBuf>, common_dir: Option<PathBuf>) -> Runner {
     let restrictions = Restrictions { path: SafePath::without(writable), common_dir };
     Runner { restrictions: Some(Arc::new(restrictions)), ..Runner::default() }
@@ -109,6 +117,7 @@ fn choose<'a>(tops: &'a [PathBuf], runner: &Runner) -> Result<Option<(&'a Path, 
     Ok(chosen)
 }
 
+/// Builds the error for a directory whose `.git` does not lead to the trusted clone.
 pub(super) fn not_a_worktree(top: &Path) -> Error {
     Error::new(
         Code::NoRepository,
@@ -117,6 +126,7 @@ pub(super) fn not_a_worktree(top: &Path) -> Error {
     )
 }
 
+/// Builds the error for a directory that is a repository itself, and whose files another repository tracks.
 fn claimed_twice(inner: &Path, outer: &Path) -> Error {
     Error::new(
         Code::NoRepository,
@@ -129,7 +139,7 @@ fn claimed_twice(inner: &Path, outer: &Path) -> Error {
     )
 }
 
-/// Reads the path that one of git's own files holds after `prefix`. A relative path starts from that file.
+/// Reads the path that follows `prefix` in one of git's own files. A relative path starts from that file's directory.
 fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
     // Reading a named pipe would never end.
     if !file.is_file() {

@@ -1,115 +1,171 @@
-//! Where a remote's URLs lead.
+//! Parsing a remote's URLs, and checking that its fetches and its pushes go to one repository.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::repo::Repo;
-use super::ssh::ssh_command;
+use super::ssh::{SSH_CONFIG_TIMEOUT, ssh_command};
 use crate::error::{Code, Error, Result};
 use crate::sys::files;
 use crate::text::join;
 
-/// A URL in any of git's spellings, without its user, its last slashes and its `.git`.
+/// Where a URL leads, whichever of git's spellings it uses.
 #[derive(Debug, PartialEq)]
 pub enum Location {
+    /// A path on this machine.
     Local(String),
+    /// A repository on a server. The host has no user name, and the path has no outer slashes and no `.git`.
     Hosted { host: String, path: String, is_ssh: bool },
 }
 
 impl Location {
+    /// Parses `scheme://host/path`, the scp-like `host:path` or a local path. A leading `abcd::` is ignored.
     pub fn parse(url: &str) -> Self {
         let url = url.trim_start_matches("abcd::");
-        let (authority, path, is_ssh) = match (url.split_once("://"), url.split_once(':')) {
-            (Some(("file", path)), _) => return Self::Local(path.to_owned()),
-            (Some((scheme, rest)), _) => {
-                let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-                (authority, path, scheme.contains("ssh"))
+        if let Some((scheme, rest)) = url.split_once("://") {
+            if scheme == "file" {
+                return Self::Local(rest.to_owned());
             }
-            (None, Some((authority, path))) if !authority.contains('/') => (authority, path, true),
-            _ => return Self::Local(url.to_owned()),
-        };
-        let host = authority.rsplit('@').next().unwrap_or_default();
-        let host = if is_ssh { host.split(':').next().unwrap_or_default() } else { host };
+            let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+            return Self::hosted(authority, path, scheme.contains("ssh"));
+        }
+        match url.split_once(':') {
+            Some((authority, path)) if !authority.contains('/') => Self::hosted(authority, path, true),
+            _ => Self::Local(url.to_owned()),
+        }
+    }
+
+    /// Makes a location on a server from an `authority` of the form `[user@]host[:port]`. An ssh port is dropped.
+    fn hosted(authority: &str, path: &str, is_ssh: bool) -> Self {
+        let mut host = authority.rsplit('@').next().unwrap_or_default();
+        if is_ssh {
+            host = host.split(':').next().unwrap_or_default();
+        }
         let path = path.trim_matches('/').trim_end_matches(".git");
         Self::Hosted { host: host.to_owned(), path: path.to_owned(), is_ssh }
     }
 
-    /// Whether the two are plainly different repositories. One may well have two hosts, as an ssh alias gives it,
-    /// and some forges put it deeper over HTTP than over ssh.
+    /// Whether the two are plainly different repositories. In any doubt they are not. Relative paths start from `top`.
+    ///
+    /// Hosts are never compared, because an ssh alias gives one repository a second host name.
     fn differs_from(&self, other: &Self, top: &Path) -> bool {
-        let real =
-            |path: &str| ["", ".git"].iter().find_map(|end| top.join(format!("{path}{end}")).canonicalize().ok());
-        let plain = |dir: PathBuf| if dir.ends_with(".git") { dir.parent().map(Path::to_owned) } else { Some(dir) };
         match (self, other) {
-            (Self::Local(a), Self::Local(b)) => real(a).zip(real(b)).is_some_and(|(a, b)| plain(a) != plain(b)),
-            (Self::Hosted { path: a, is_ssh, .. }, Self::Hosted { path: b, is_ssh: other_is_ssh, .. }) => {
-                let [a, b] = [a, b].map(|path| Vec::from_iter(path.split('/').map(str::to_lowercase)));
-                // Azure DevOps has `org/project/_git/name` for `v3/org/project/name`.
-                let is_comparable = a.len() == b.len()
-                    && (is_ssh == other_is_ssh || a.len() <= 2 || !a.iter().chain(&b).any(|part| part == "_git"));
-                a.last() != b.last() || (is_comparable && a.iter().rev().nth(1) != b.iter().rev().nth(1))
+            (Self::Local(path), Self::Local(other_path)) => {
+                let Some(dir) = find_local_repository(top, path) else { return false };
+                let Some(other_dir) = find_local_repository(top, other_path) else { return false };
+                dir != other_dir
+            }
+            (Self::Hosted { path, is_ssh, .. }, Self::Hosted { path: other_path, is_ssh: other_is_ssh, .. }) => {
+                hosted_paths_differ(path, other_path, is_ssh == other_is_ssh)
             }
             _ => false,
         }
     }
 }
 
+/// Resolves the path of a local repository, so that its different spellings compare equal. Like git, this takes `repo`
+/// to mean `repo.git` if need be, and takes `repo/.git` and `repo` for one repository.
+fn find_local_repository(top: &Path, path: &str) -> Option<PathBuf> {
+    let mut dir = top.join(path).canonicalize().or_else(|_| top.join(format!("{path}.git")).canonicalize()).ok()?;
+    if dir.ends_with(".git") {
+        dir.pop();
+    }
+    Some(dir)
+}
+
+/// Whether two paths on servers end in different names, or plainly have different owners.
+///
+/// The owner is the segment before the name. It is compared only if both paths have one layout, because some forges
+/// put a repository deeper over HTTP than over ssh.
+fn hosted_paths_differ(a: &str, b: &str, is_same_transport: bool) -> bool {
+    let segments = |path: &str| Vec::from_iter(path.split('/').map(str::to_lowercase));
+    let a = segments(a);
+    let b = segments(b);
+    if a.last() != b.last() {
+        return true;
+    }
+    // Azure DevOps has `org/project/_git/name` over HTTP for `v3/org/project/name` over ssh, which is just as deep.
+    let may_be_azure = !is_same_transport && a.len() > 2 && a.iter().chain(&b).any(|segment| segment == "_git");
+    if a.len() != b.len() || may_be_azure {
+        return false;
+    }
+    a.iter().nth_back(1) != b.iter().nth_back(1)
+}
+
 impl Repo {
-    /// The remote's URL, after the user's rewrite rules. It takes no connection.
+    /// Returns the URL that the remote is fetched from, after the user's rewrite rules. This makes no connection.
     pub fn remote_url(&self) -> Result<String> {
         self.git(["ls-remote", "--get-url", "--", self.remote()?.name()]).text()
     }
 
-    /// Where `install` notes what it has changed.
+    /// Returns the file in which `install` records what it has changed.
     pub fn install_journal(&self) -> PathBuf {
         self.shared_state().join("install-v1.json")
     }
 
-    /// Whether the remote had no push URL before the guard. Git applies no `pushInsteadOf` to one that it had.
+    /// Whether the remote had no push URL until `install --guard` gave it one. This matters because git applies
+    /// `pushInsteadOf` only to a remote without a push URL.
     fn guard_added_push_url(&self) -> bool {
-        let bytes = files::read(&self.install_journal()).ok().flatten().unwrap_or_default();
+        let Ok(Some(bytes)) = files::read(&self.install_journal()) else { return false };
         serde_json::from_slice::<serde_json::Value>(&bytes).is_ok_and(|journal| journal["added_push_url"] == true)
     }
 
-    /// Refuses a remote that is pushed to in one repository and fetched from another: no act could ever be confirmed.
+    /// Returns the URLs that pushes really go to, one on each line, after the user's rewrite rules.
+    fn effective_push_urls(&self) -> Result<String> {
+        let urls = self.git(["remote", "get-url", "--push", "--all", self.remote()?.name()]).text()?;
+        // Git sees only the guard's `abcd::` URL. The remote helper then pushes to wherever pushes went before the
+        // guard.
+        if let Some(behind_guard) = urls.strip_prefix("abcd::")
+            && self.guard_added_push_url()
+            && let Some(rewritten) = self.config()?.rewritten(behind_guard, "pushinsteadof")
+        {
+            return Ok(rewritten);
+        }
+        Ok(urls)
+    }
+
+    /// Fails if the remote is fetched from one repository and pushed to another. A reservation is confirmed by fetching
+    /// it back, so none could ever be confirmed there.
     pub fn require_one_repository(&self) -> Result<()> {
-        let (remote, config) = (self.remote()?, self.config()?);
-        let url = config.all(&remote.key("url")).next().unwrap_or_default();
-        let is_same = |push: &str| Location::parse(push) == Location::parse(url);
-        if config.all(&remote.key("pushurl")).all(is_same) && !config.has_key_ending(".pushinsteadof") {
+        let remote = self.remote()?;
+        let config = self.config()?;
+        let configured = Location::parse(config.all(&remote.key("url")).next().unwrap_or_default());
+        // The usual case is settled without running git.
+        let push_urls_match = config.all(&remote.key("pushurl")).all(|url| Location::parse(url) == configured);
+        if push_urls_match && !config.has_key_ending(".pushinsteadof") {
             return Ok(());
         }
-        let (fetched, pushed) =
-            (self.remote_url()?, self.git(["remote", "get-url", "--push", "--all", remote.name()]).text()?);
-        // Git sees only the guard's URL. The helper then goes where pushes went before it.
-        let behind_guard = pushed.strip_prefix("abcd::").filter(|_| self.guard_added_push_url());
-        let pushed = behind_guard.and_then(|url| config.rewritten(url, "pushinsteadof")).unwrap_or(pushed);
-        let top = self.work_tree.as_ref().unwrap_or(&self.git_dir);
-        let differs = |push: &str| {
-            [url, &fetched].iter().all(|url| Location::parse(push).differs_from(&Location::parse(url), top))
+
+        let fetch_url = self.remote_url()?;
+        let push_urls = self.effective_push_urls()?;
+        let fetched = Location::parse(&fetch_url);
+        let top = self.top_or_git_dir();
+        let leads_elsewhere = |push_url: &str| {
+            let pushed = Location::parse(push_url);
+            pushed.differs_from(&configured, top) && pushed.differs_from(&fetched, top)
         };
-        if !pushed.lines().all(differs) {
+        if !push_urls.lines().all(leads_elsewhere) {
             return Ok(());
         }
         Err(Error::new(
             Code::BadConfig,
             format!(
-                "{remote} is fetched from {fetched} but pushed to {}, which is a different repository",
-                join(pushed.lines())
+                "{remote} is fetched from {fetch_url} but pushed to {}, which is a different repository",
+                join(push_urls.lines())
             ),
             "reservations are read back from where they are pushed: add a remote with one URL, the team's, \
              and run `git abcd install --remote <name>`",
         ))
     }
 
-    /// The host that an ssh alias stands for, by the ssh command that git would use. It takes no connection.
+    /// Returns the host that an ssh alias stands for, in lower case. It asks the ssh command that git would use, which
+    /// makes no connection. If ssh cannot tell, the alias itself is returned.
     pub fn real_host(&self, alias: &str) -> Result<String> {
-        let line = format!(r#"{} -G -- "$0""#, ssh_command(self.config()?));
-        let asked = self
-            .runner()
-            .capture(&self.runner().program("sh", ["-c", &line, alias]).stdin_null(), Duration::from_secs(5));
-        let said = asked.map(|asked| asked.stdout).unwrap_or_default();
-        Ok(said.lines().find_map(|line| line.strip_prefix("hostname ")).unwrap_or(alias).to_lowercase())
+        let script = format!(r#"{} -G -- "$0""#, ssh_command(self.config()?));
+        let command = self.runner().program("sh", ["-c", &script, alias]).stdin_null();
+        let finished = self.runner().capture(&command, SSH_CONFIG_TIMEOUT);
+        let settings = finished.map(|finished| finished.stdout).unwrap_or_default();
+        let host = settings.lines().find_map(|line| line.strip_prefix("hostname "));
+        Ok(host.unwrap_or(alias).to_lowercase())
     }
 }
 

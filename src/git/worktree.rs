@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::files;
 
-/// Up to this size, reading an index here is quicker than starting git.
+/// Up to this many bytes, reading an index with git2 is quicker than starting git.
 const SMALL_INDEX: u64 = 128 << 10;
 
 /// The index of one worktree. Unlike a [`Repo`], it can be used from several threads.
@@ -23,23 +23,36 @@ pub struct Index {
 impl Index {
     /// Lists the tracked files at or below `path`, ignoring case.
     pub fn tracked_below(&self, path: &str) -> Result<Vec<String>> {
-        let is_small = |file: &&PathBuf| file.metadata().is_ok_and(|meta| meta.len() <= SMALL_INDEX);
-        // git2 refuses an index that is split or sparse.
-        let native = self.native_file.as_ref().filter(is_small).and_then(|file| git2::Index::open(file).ok());
-        let Some(index) = native else {
+        let Some(index) = self.open_if_small() else {
             return self.git.clone().args(["ls-files", "-z", "--", &format!(":(icase){path}")]).fields();
         };
         let is_below = |name: &[u8]| {
-            name.split_at_checked(path.len()).is_some_and(|(start, rest)| {
-                start.eq_ignore_ascii_case(path.as_bytes()) && matches!(rest, [] | [b'/', ..])
-            })
+            let Some((start, rest)) = name.split_at_checked(path.len()) else { return false };
+            start.eq_ignore_ascii_case(path.as_bytes()) && (rest.is_empty() || rest.starts_with(b"/"))
         };
         let entries = index.iter().filter(|entry| is_below(&entry.path));
         Ok(entries.map(|entry| String::from_utf8_lossy(&entry.path).into_owned()).collect())
     }
+
+    /// Reads the index in process if it is small, and git2 can read it. git2 refuses an index that is split or sparse.
+    fn open_if_small(&self) -> Option<git2::Index> {
+        let file = self.native_file.as_ref()?;
+        if file.metadata().ok()?.len() > SMALL_INDEX {
+            return None;
+        }
+        git2::Index::open(file).ok()
+    }
+}
+
+/// One entry of `git worktree list`. The directory may no longer exist.
+struct ListedWorktree {
+    top: PathBuf,
+    /// The full name of the branch that is checked out.
+    branch: Option<String>,
 }
 
 impl Repo {
+    /// Returns a handle on this worktree's index. Nothing is read yet.
     pub fn index(&self) -> Index {
         let git = self.at_top(self.base.clone()).env("GIT_LITERAL_PATHSPECS", "0");
         Index { git, native_file: self.is_native.then(|| self.git_dir.join("index")) }
@@ -50,130 +63,146 @@ impl Repo {
         Ok(top.join(self.git(["rev-parse", "--git-path", "hooks"]).inside(top).text()?))
     }
 
-    /// The git directory of each worktree, the main one first.
+    /// Lists the git directory of each worktree, the main one first.
     pub fn git_dirs(&self) -> Vec<PathBuf> {
-        [vec![self.common_dir.clone()], files::entries(&self.common_dir.join("worktrees"))].concat()
+        let mut dirs = vec![self.common_dir.clone()];
+        dirs.extend(files::entries(&self.common_dir.join("worktrees")));
+        dirs
     }
 
-    /// The branch that HEAD is on.
+    /// Returns the name of the branch that HEAD is on, or `None` if HEAD is detached.
     pub fn current_branch(&self) -> Result<Option<String>> {
-        Ok(self.symbolic_target("HEAD")?.and_then(|head| Some(head.strip_prefix("refs/heads/")?.to_owned())))
+        let Some(target) = self.symbolic_target("HEAD")? else { return Ok(None) };
+        Ok(target.strip_prefix("refs/heads/").map(str::to_owned))
     }
 
-    /// The branch that is being worked on, also while a rebase or a bisect has detached HEAD from it.
+    /// Returns the branch that is being worked on, even while a rebase or a bisect has detached HEAD from it.
     pub fn working_branch(&self) -> Result<Option<String>> {
         if let Some(branch) = self.current_branch()? {
             return Ok(Some(branch));
         }
         for file in ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"] {
-            let text = files::read(&self.git_dir.join(file))?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-            if let Some(branch) = text.as_deref().map(|text| text.trim().trim_start_matches("refs/heads/"))
-                && is_branch_name(branch)
-                && self.resolve(&Remote::head(branch))?.is_some()
-            {
+            let Some(bytes) = files::read(&self.git_dir.join(file))? else { continue };
+            let text = String::from_utf8_lossy(&bytes);
+            let branch = text.trim().trim_start_matches("refs/heads/");
+            if is_branch_name(branch) && self.resolve(&Remote::head(branch))?.is_some() {
                 return Ok(Some(branch.to_owned()));
             }
         }
         Ok(None)
     }
 
-    /// The names that a branch has had, by its reflog.
+    /// Lists the names that a branch had before it was renamed, according to its reflog.
     pub fn former_names(&self, branch: &str) -> Vec<String> {
-        let log = self
-            .query(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", &Remote::head(branch), "--"])
-            .text();
-        let old = |line: &str| Some(line.strip_prefix("Branch: renamed refs/heads/")?.split(' ').next()?.to_owned());
-        log.unwrap_or_default().lines().filter_map(old).collect()
+        let log = self.query(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs"]);
+        let subjects = log.args([&Remote::head(branch), "--"]).text().unwrap_or_default();
+        // A rename is logged as `Branch: renamed refs/heads/<old> to refs/heads/<new>`.
+        let renames = subjects.lines().filter_map(|line| line.strip_prefix("Branch: renamed refs/heads/"));
+        renames.filter_map(|rename| rename.split(' ').next()).map(str::to_owned).collect()
     }
 
-    /// Each worktree that git remembers, with the full name of its branch.
-    fn listed_worktrees(&self) -> Result<Vec<(PathBuf, Option<String>)>> {
+    /// Lists every worktree that git remembers, the main one first.
+    fn listed_worktrees(&self) -> Result<Vec<ListedWorktree>> {
         let listing = self.git(["worktree", "list", "--porcelain", "-z"]).fields()?;
-        let worktree = |entry: &[String]| {
-            let field = |name: &str| entry.iter().find_map(|field| field.strip_prefix(name)).map(str::to_owned);
-            Some((field("worktree ")?.into(), field("branch ")))
-        };
-        Ok(listing.split(String::is_empty).filter_map(worktree).collect())
+        let mut worktrees = Vec::new();
+        // An empty field ends each worktree's entry.
+        for entry in listing.split(String::is_empty) {
+            let value_of = |label: &str| entry.iter().find_map(|field| field.strip_prefix(label));
+            if let Some(top) = value_of("worktree ") {
+                worktrees.push(ListedWorktree { top: top.into(), branch: value_of("branch ").map(str::to_owned) });
+            }
+        }
+        Ok(worktrees)
     }
 
-    /// The top of each worktree that still exists, the main one first.
+    /// Lists the top of each worktree that still exists, the main one first.
     pub fn work_trees(&self) -> Result<Vec<PathBuf>> {
-        if self.git_dirs().len() == 1 {
-            return Ok(self.work_tree.iter().cloned().collect());
+        let has_linked_worktrees = self.git_dirs().len() > 1;
+        if !has_linked_worktrees {
+            return Ok(Vec::from_iter(self.work_tree.clone()));
         }
-        let tops = self.listed_worktrees()?.into_iter().filter_map(|(top, _)| top.canonicalize().ok());
+        let tops = self.listed_worktrees()?.into_iter().filter_map(|worktree| worktree.top.canonicalize().ok());
         Ok(tops.filter(|top| self.is_used_in(top)).collect())
     }
 
-    /// A worktree that exists and is on the branch.
+    /// Returns the top of a worktree that still exists and has `branch` checked out.
     pub fn worktree_on(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let (listed, wanted) = (self.listed_worktrees()?.into_iter(), Some(Remote::head(branch)));
-        Ok(listed.filter(|(_, branch)| *branch == wanted).map(|(top, _)| top).find(|top| top.exists()))
-    }
-
-    /// Registers a worktree on a branch or a commit, with no files yet.
-    /// It replaces what git still remembers of an earlier one at `dir`.
-    pub fn add_worktree(&self, dir: &Path, branch: &str) -> Result<()> {
-        // That one may have been moved by hand, and must not share an index with this. Git numbers a name that is taken.
-        let earlier = self.common_dir.join("worktrees").join(dir.file_name().unwrap_or_default());
-        let is_blocked =
-            earlier.exists() && self.discard_worktree(dir).is_ok() && std::fs::create_dir_all(&earlier).is_ok();
-        let added = self.git(["worktree", "add", "-q", "-f", "-f", "--no-checkout"]).arg(dir).arg(branch).run();
-        if is_blocked {
-            let _ = std::fs::remove_dir(earlier);
+        let full_name = Remote::head(branch);
+        for worktree in self.listed_worktrees()? {
+            if worktree.branch.as_ref() == Some(&full_name) && worktree.top.exists() {
+                return Ok(Some(worktree.top));
+            }
         }
-        added
+        Ok(None)
     }
 
-    /// Writes the files of a worktree that was just added.
+    /// Adds a worktree at `dir` for a branch or a commit, without checking out any files. It replaces whatever git
+    /// still remembers of an earlier worktree at `dir`.
+    pub fn add_worktree(&self, dir: &Path, branch: &str) -> Result<()> {
+        // The earlier worktree may have been moved by hand, and its `.git` file would still name its old git directory.
+        // If the new worktree reused that name, the two would share an index. So an empty directory keeps the name
+        // taken for a moment, and git adds a number to the new one's.
+        let old_git_dir = self.common_dir.join("worktrees").join(dir.file_name().unwrap_or_default());
+        let has_placeholder =
+            old_git_dir.exists() && self.discard_worktree(dir).is_ok() && std::fs::create_dir_all(&old_git_dir).is_ok();
+        let result = self.git(["worktree", "add", "-q", "-f", "-f", "--no-checkout"]).arg(dir).arg(branch).run();
+        if has_placeholder {
+            let _ = std::fs::remove_dir(old_git_dir);
+        }
+        result
+    }
+
+    /// Checks out the files of a worktree that [`Self::add_worktree`] has just added.
     pub fn fill_worktree(&self, dir: &Path) -> Result<()> {
         self.git(["checkout", "-q", "-f", "--no-recurse-submodules"]).inside(dir).run_until_deadline()
     }
 
-    /// Removes one whatever it holds, even if it is locked.
+    /// Removes a worktree, even if it has uncommitted changes or is locked.
     pub fn discard_worktree(&self, dir: &Path) -> Result<()> {
         self.git(["worktree", "remove", "-f", "-f"]).arg(dir).run()
     }
 
-    /// Unlike `update-ref`, this spares a branch that somebody has checked out.
+    /// Deletes a local branch. Unlike `git update-ref -d`, this fails if the branch is checked out in any worktree.
     pub fn delete_branch(&self, branch: &str) -> Result<()> {
         self.git(["branch", "-q", "-D", branch]).run()
     }
 
-    /// Ties a worktree to this clone again, after either has been moved by hand.
+    /// Connects a worktree to this clone again, after either of them has been moved by hand.
     pub fn repair_worktree(&self, dir: &Path) -> Result<()> {
         self.git(["worktree", "repair"]).arg(dir).run()
     }
 
-    /// Whether a merge, a rebase or the like has been begun and not ended.
+    /// Whether a merge, a cherry-pick, a revert, a bisect or a rebase is in progress.
     pub fn is_amid_operation(&self) -> bool {
         let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START", "rebase-merge", "rebase-apply"];
         marks.iter().any(|mark| self.git_dir.join(mark).exists())
     }
 
-    /// Puts the worktree at `commit`, on this branch, which is moved there, or else on none.
+    /// Checks out `commit`. If a branch is given, it is moved to `commit` and HEAD is put on it. Otherwise HEAD is
+    /// detached.
     pub fn switch(&self, branch: Option<&str>, commit: ObjectId) -> Result<()> {
-        let how = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-C", branch]);
-        let switched = self.git(["switch", "-q", "--no-recurse-submodules"]).args(how).arg(commit.to_string()).run();
-        // A post-checkout hook fails the command after it has done its work.
-        if self.resolve("HEAD")? == Some(commit) && self.current_branch()?.as_deref() == branch {
-            Ok(())
-        } else {
-            switched
-        }
+        let git = self.git(["switch", "-q", "--no-recurse-submodules"]);
+        let git = match branch {
+            Some(branch) => git.args(["--no-track", "-C", branch]),
+            None => git.arg("--detach"),
+        };
+        let result = git.arg(commit.to_string()).run();
+        // A failing post-checkout hook makes git fail although it has switched, so the state of HEAD decides.
+        let has_switched = self.resolve("HEAD")? == Some(commit) && self.current_branch()?.as_deref() == branch;
+        if has_switched { Ok(()) } else { result }
     }
 
     pub fn rename_branch(&self, old: &str, new: &str) -> Result<()> {
         self.git(["branch", "-m", old, new]).run()
     }
 
-    /// Whether the local branch has ever been at `commit`, by its reflog.
+    /// Whether a local branch has ever been at `commit`, according to its reflog.
     pub fn has_been_at(&self, branch: &str, commit: ObjectId) -> bool {
         let log = self.query(["rev-list", "--walk-reflogs", &Remote::head(branch), "--"]).text();
         log.is_ok_and(|log| log.lines().any(|id| id == commit.to_string()))
     }
 
-    /// Every tracked file, from the top of the work tree.
+    /// Lists every tracked file, with paths from the top of the work tree.
     pub fn tracked(&self) -> Result<Vec<String>> {
         self.query(["ls-files", "-z", "--full-name", "--", ":/"]).fields()
     }
@@ -184,15 +213,11 @@ impl Repo {
             .fields()
     }
 
-    /// The tracked files that git was told not to watch, by `assume-unchanged` or `skip-worktree`.
+    /// Lists the tracked files whose changes git has been told to overlook, by `assume-unchanged` or `skip-worktree`.
     pub fn unwatched(&self) -> Result<Vec<String>> {
-        // Each entry starts with a letter, which is `H` for a file that git watches.
+        // Each entry is a letter, a space and the path. The letter is `H` for an ordinary file.
         let entries = self.query(["ls-files", "-v", "-z"]).fields()?;
-        Ok(entries
-            .iter()
-            .filter(|entry| !entry.starts_with('H'))
-            .filter_map(|entry| entry.get(2..))
-            .map(str::to_owned)
-            .collect())
+        let unwatched = entries.iter().filter(|entry| !entry.starts_with('H'));
+        Ok(unwatched.filter_map(|entry| entry.get(2..)).map(str::to_owned).collect())
     }
 }

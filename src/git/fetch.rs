@@ -1,0 +1,169 @@
+//! Reading from the remote: fetching refs and objects, and listing branches.
+
+use std::time::Duration;
+
+use super::command::Git;
+use super::network::Network;
+use super::stale_locks::is_lock_contention;
+use crate::error::{Code, Error, Result};
+use crate::object::ObjectId;
+use crate::sys::process::Finished;
+
+/// How often a fetch is tried again after it has met a locked ref. That is common, because editors fetch too.
+const LOCK_RETRIES: u64 = 5;
+/// The first version of git that has `fetch --porcelain`.
+const FIRST_WITH_PORCELAIN: (u32, u32) = (2, 41);
+
+/// The tips that the remote showed during a fetch, each with the name of the local ref that it was fetched to.
+pub type Listing = Vec<(String, ObjectId)>;
+
+/// Why a fetch failed.
+pub enum NetworkError {
+    /// The remote lacks this ref, which was asked for by its exact name.
+    MissingRef(String),
+    Other(Error),
+}
+
+impl From<NetworkError> for Error {
+    fn from(cause: NetworkError) -> Self {
+        match cause {
+            NetworkError::MissingRef(_) => Self::new(
+                Code::Network,
+                "the remote lacks a branch that was asked for",
+                "run `git fetch --all --prune`",
+            ),
+            NetworkError::Other(error) => error,
+        }
+    }
+}
+
+impl Network<'_> {
+    /// Starts a `git fetch` that does only what it is asked to, whatever the user has configured.
+    fn fetch_command(&self) -> Git {
+        self.repo
+            .git(["fetch", "--no-progress", "--no-tags", "--no-prune-tags", "--no-recurse-submodules"])
+            // FETCH_HEAD is the user's, and so is the choice of when to repack.
+            .args(["--no-write-fetch-head", "--no-auto-maintenance", "--no-write-commit-graph"])
+            // Update the refs that are named, and none that the configured refspecs map them to.
+            .arg("--refmap=")
+            .setting(&self.remote.key("followRemoteHEAD=never"))
+    }
+
+    /// Fetches and prunes the refs that `refspecs` name, in one connection.
+    ///
+    /// Returns the tips that the remote showed, or `None` if git cannot list them. Reading the tracking refs afterwards
+    /// is less reliable. A slower fetch may put older tips back at any moment: an editor's, or one that was left
+    /// running by a command that was killed.
+    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<Listing>, NetworkError> {
+        let can_list = !self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN).map_err(NetworkError::Other)?;
+        let mut git = self.fetch_command();
+        if can_list {
+            // Without `--verbose` the refs that did not move are left out.
+            git = git.args(["--porcelain", "--verbose"]);
+        }
+        let git = git.args(["--prune", self.remote.name()]).args(refspecs);
+
+        let mut retries = 0;
+        loop {
+            let finished = self.call(git.clone(), Some(self.timeout())).map_err(NetworkError::Other)?;
+            if finished.succeeded() {
+                let has_listing = can_list && finished.stdout_is_whole;
+                return Ok(has_listing.then(|| finished.stdout.lines().filter_map(parse_fetched_ref).collect()));
+            }
+            if let Some((_, rest)) = finished.stderr.split_once("couldn't find remote ref ") {
+                let name = rest.lines().next().unwrap_or_default();
+                return Err(NetworkError::MissingRef(name.to_owned()));
+            }
+            let timed_out = finished.status.is_none();
+            if timed_out || retries == LOCK_RETRIES || !is_lock_contention(&finished.stderr) {
+                return Err(NetworkError::Other(self.fetch_failure(finished)));
+            }
+            retries += 1;
+            std::thread::sleep(Duration::from_millis(fastrand::u64(10..60) * retries));
+            self.repo.wait_for_ref_locks(refspecs);
+        }
+    }
+
+    fn fetch_failure(&self, mut finished: Finished) -> Error {
+        // The table of refs that did move, and the list of HTTP requests, are no part of the cause.
+        let is_cause = |line: &&str| !line.contains(" -> ") && !line.starts_with("POST git-upload-pack");
+        finished.stderr = Vec::from_iter(finished.stderr.lines().filter(is_cause)).join("\n");
+        self.failure(&format!("fetch from {}", self.remote), &finished)
+    }
+
+    /// Fetches exactly these branches, and returns the tip of each, or `None` for a branch that the remote lacks. No
+    /// tracking ref moves, because `push --force-with-lease` relies on those.
+    ///
+    /// Git fails a whole fetch if a branch that is named exactly is missing. So each is asked for with a pattern,
+    /// `refs/heads*/NAME`, together with a negative pattern that excludes everything else that the first one matches.
+    pub fn fetch_branches(&self, names: &[String]) -> Result<Vec<Option<ObjectId>>> {
+        // The branch at position N is fetched to the temporary ref `<prefix>N/is`.
+        let prefix = format!("refs/abcd/{}/branches/", self.remote);
+        let mut pending = Vec::from_iter(names.iter().enumerate());
+        while !pending.is_empty() {
+            let mut refspecs = Vec::new();
+            let mut postponed = Vec::new();
+            for &(position, name) in &pending {
+                // The negative pattern for `fix` would exclude `team/fix`, so such a pair takes a second fetch.
+                if pending.iter().any(|(_, other)| name.ends_with(&format!("/{other}"))) {
+                    postponed.push((position, name));
+                } else {
+                    refspecs.push(format!("+refs/heads*/{name}:{prefix}{position}/is*"));
+                    refspecs.push(format!("^refs/heads/*/{name}"));
+                }
+            }
+            self.fetch(&refspecs)?;
+            pending = postponed;
+        }
+        let tips = (0..names.len()).map(|position| self.repo.resolve(&format!("{prefix}{position}/is"))).collect();
+        for (name, _) in self.repo.refs(&prefix)? {
+            self.repo.take_fetched(&format!("{prefix}{name}"))?;
+        }
+        tips
+    }
+
+    /// Fetches objects that a partial clone lacks, the way git does on demand.
+    pub fn fetch_objects(&self, ids: &[ObjectId]) -> Result<()> {
+        let git = self
+            .fetch_command()
+            .setting("fetch.negotiationAlgorithm=noop")
+            .args(["--filter=blob:none", "--stdin", self.remote.name()])
+            .stdin_ids(ids);
+        let finished = self.call(git, Some(self.timeout()))?;
+        if !finished.succeeded() {
+            return Err(self.failure("fetch of the ledger's files", &finished));
+        }
+        Ok(())
+    }
+
+    /// Asks the remote which branch its HEAD names. Returns `None` if that branch does not exist.
+    pub fn default_branch(&self) -> Result<Option<String>> {
+        let listing = self.ls_remote(&["--symref", self.remote.name(), "HEAD"])?;
+        let branch = listing.lines().find_map(|line| line.strip_prefix("ref: refs/heads/")?.strip_suffix("\tHEAD"));
+        Ok(branch.map(str::to_owned))
+    }
+
+    /// Asks the remote for the names of all its branches.
+    pub fn branches(&self) -> Result<Vec<String>> {
+        let listing = self.ls_remote(&["--heads", self.remote.name()])?;
+        let branches = listing.lines().filter_map(|line| line.split_once("\trefs/heads/"));
+        Ok(branches.map(|(_id, name)| name.to_owned()).collect())
+    }
+
+    fn ls_remote(&self, args: &[&str]) -> Result<String> {
+        let finished = self.call(self.repo.git(["ls-remote"]).args(args), Some(self.timeout()))?;
+        if !finished.succeeded() {
+            return Err(self.failure(&format!("listing of {}", self.remote), &finished));
+        }
+        Ok(finished.stdout)
+    }
+}
+
+/// Parses a line of `git fetch --porcelain`, which is `<flag> <old id> <new id> <local ref>`. Returns `None` for a ref
+/// that was pruned, whose new id is all zeros.
+fn parse_fetched_ref(line: &str) -> Option<(String, ObjectId)> {
+    let mut fields = line.rsplit(' ');
+    let name = fields.next()?;
+    let new_id: ObjectId = fields.next()?.parse().ok()?;
+    (!new_id.is_null()).then(|| (name.to_owned(), new_id))
+}
