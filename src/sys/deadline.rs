@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Default)]
 pub struct Deadline {
     moment: Arc<Mutex<Option<Instant>>>,
-    /// A signal handler cannot take a lock, so it sets this flag instead of the moment.
+    /// Whether the deadline has been made to pass early. This is separate from `moment`, because a signal handler
+    /// cannot take a lock.
     pub(super) is_cut_short: Arc<AtomicBool>,
 }
 

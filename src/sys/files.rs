@@ -1,4 +1,4 @@
-//! Whole-file reads and writes, and locks that die with their process.
+//! Reading and writing whole files, file locks, and the other file operations that need Unix.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -14,8 +14,10 @@ use super::deadline::Deadline;
 use super::sharing::{create_dirs, share};
 use crate::error::{Code, Error, OnFile, Result};
 
+/// The mode of a file that only its owner may read and write.
 pub const PRIVATE: u32 = 0o600;
 
+/// Returns the user's home directory, if it is known and absolute.
 pub fn home() -> Option<PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())
 }
@@ -27,22 +29,27 @@ fn absent_is_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Reads a whole file. Returns `None` if it does not exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     absent_is_none(fs::read(path)).on_file("read", path)
 }
 
+/// Removes a file. It is no error if the file does not exist.
 pub fn remove(path: &Path) -> Result<()> {
     absent_is_none(fs::remove_file(path)).on_file("remove", path).map(drop)
 }
 
-/// The entries of a directory, sorted. One that cannot be listed has none.
+/// Lists the entries of a directory, sorted. The list is empty if the directory cannot be read.
 pub fn entries(dir: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let Ok(entries) = fs::read_dir(dir) else { return Vec::new() };
+    let mut paths = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
     paths.sort();
     paths
 }
 
-fn staged(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
+/// Writes a temporary file in the directory of `path`, ready to be renamed to `path`. It creates the directory if need
+/// be.
+fn write_beside(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     let dir = path.parent().unwrap_or(Path::new("."));
     create_dirs(dir)?;
     let mut file = NamedTempFile::new_in(dir)?;
@@ -61,35 +68,43 @@ pub fn temporary(dir: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
 
 /// Replaces a file, so that a reader sees the old content or the new and never a part.
 pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
-    staged(path, bytes, mode).and_then(|file| Ok(file.persist(path).map(drop)?)).on_file("write", path)
+    let file = write_beside(path, bytes, mode).on_file("write", path)?;
+    file.persist(path).map_err(io::Error::from).on_file("write", path)?;
+    Ok(())
 }
 
-/// Creates a private file whole, unless another process got there first.
+/// Creates a private file, so that a reader never sees a part of it. If another process has created the file first, its
+/// content is kept and this is no error.
 pub fn create(path: &Path, bytes: &[u8]) -> Result<()> {
-    let created = staged(path, bytes, PRIVATE).and_then(|file| {
+    let write = || -> io::Result<()> {
+        let file = write_beside(path, bytes, PRIVATE)?;
         file.as_file().sync_all()?;
-        Ok(file.persist_noclobber(path).map(drop)?)
-    });
-    match created {
-        Err(e) if e.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        file.persist_noclobber(path)?;
+        Ok(())
+    };
+    match write() {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         other => other.on_file("write", path),
     }
 }
 
+/// Whether other processes may have a [`Lock`] on the same file at the same time.
 #[derive(Clone, Copy)]
 pub enum Access {
     Shared,
     Exclusive,
 }
 
-/// An advisory lock. The kernel frees it when the process dies, so none is ever stale.
+/// An advisory lock on a file, which is released when this is dropped. The kernel also releases it if the process dies,
+/// so a lock is never stale.
 pub struct Lock {
     _file: File,
 }
 
 impl Lock {
-    /// Waits at most `patience`, because a stopped process keeps its locks.
-    pub fn take(path: &Path, access: Access, patience: Duration, deadline: &Deadline) -> Result<Self> {
+    /// Locks the file at `path`, and creates it if need be. The wait is limited by `timeout`, because a process that
+    /// has been stopped keeps its locks.
+    pub fn take(path: &Path, access: Access, timeout: Duration, deadline: &Deadline) -> Result<Self> {
         if let Some(dir) = path.parent() {
             create_dirs(dir).on_file("create", dir)?;
         }
@@ -105,7 +120,7 @@ impl Lock {
             match attempt {
                 Ok(()) => return Ok(Self { _file: file }),
                 Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", path),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= patience || deadline.has_passed() => {
+                Err(TryLockError::WouldBlock) if started.elapsed() >= timeout || deadline.has_passed() => {
                     return Err(Error::new(
                         Code::Busy,
                         format!("another git abcd process holds {}", path.display()),
@@ -133,35 +148,40 @@ pub fn create_private_dir(dir: &Path) -> Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(dir).on_file("create", dir)
 }
 
-/// A second descriptor for `file`. A child that is started while it is open inherits it, and shares its lock.
+/// Opens a second descriptor for `file`. A child that is started while it is open inherits it, and shares any lock on
+/// it.
 pub fn inheritable(file: impl AsFd) -> io::Result<Inherited> {
-    // Above the descriptors that shell scripts redirect, which would close it.
+    // Shell scripts redirect low descriptors, as in `exec 3>log`, and that would close ours.
     const LOWEST: i32 = 100;
     let inherited = fcntl_dupfd_cloexec(&file, LOWEST).or_else(|_| dup(&file))?;
     fcntl_setfd(&inherited, FdFlags::empty())?;
     Ok(Inherited(inherited))
 }
 
+/// A file descriptor that child processes inherit. Dropping this closes it in this process.
 pub struct Inherited(OwnedFd);
 
 impl Inherited {
-    /// The name under which the child can open it.
+    /// Returns the path by which a child can open the descriptor.
     pub fn path(&self) -> PathBuf {
         format!("/dev/fd/{}", self.0.as_raw_fd()).into()
     }
 }
 
-/// When a file came to be where it is. Unlike its time of modification, no copy keeps this.
+/// Returns when a file was created, or its ctime on a file system that does not record that. Unlike the modification
+/// time, this is never carried over to a copy of the file.
 pub fn born(path: &Path) -> Option<SystemTime> {
     let meta = path.metadata().ok()?;
-    let changed = Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
-    Some(meta.created().unwrap_or(SystemTime::UNIX_EPOCH + changed))
+    let seconds = meta.ctime().try_into().ok()?;
+    let nanoseconds = meta.ctime_nsec().try_into().ok()?;
+    let ctime = SystemTime::UNIX_EPOCH + Duration::new(seconds, nanoseconds);
+    Some(meta.created().unwrap_or(ctime))
 }
 
 /// Whether a write to `stream` failed because it is a terminal that has been closed.
 pub fn is_dead_terminal(stream: impl AsFd, cause: &io::Error) -> bool {
-    let is_device =
-        dup(stream).is_ok_and(|copy| File::from(copy).metadata().is_ok_and(|meta| meta.file_type().is_char_device()));
+    let Ok(descriptor) = dup(stream) else { return false };
+    let is_device = File::from(descriptor).metadata().is_ok_and(|meta| meta.file_type().is_char_device());
     is_device && cause.raw_os_error() == Some(rustix::io::Errno::IO.raw_os_error())
 }
 
@@ -169,15 +189,19 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// A directory of this user's alone, for sockets, whose paths must be short. `None` if somebody else has made it.
+/// Returns a private directory for this user's sockets, and creates it if need be. Returns `None` if somebody else owns
+/// the directory or can use it.
 pub fn socket_dir() -> Option<PathBuf> {
+    // A socket's whole path may have only about 100 bytes, so a long XDG_RUNTIME_DIR is no use.
+    const LONGEST_RUNTIME_DIR: usize = 16;
+    let is_usable = |dir: &Path| dir.is_absolute() && dir.is_dir() && dir.as_os_str().len() <= LONGEST_RUNTIME_DIR;
     let user = rustix::process::geteuid().as_raw();
-    let runtime = std::env::var_os("XDG_RUNTIME_DIR")
-        .map(PathBuf::from)
-        .filter(|dir| dir.is_absolute() && dir.is_dir() && dir.as_os_str().len() <= 16);
-    let dir = runtime.map_or_else(|| format!("/tmp/abcd-{user}").into(), |runtime| runtime.join("abcd"));
+    let dir = match std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from) {
+        Some(runtime_dir) if is_usable(&runtime_dir) => runtime_dir.join("abcd"),
+        _ => PathBuf::from(format!("/tmp/abcd-{user}")),
+    };
     let _ = fs::DirBuilder::new().mode(0o700).create(&dir);
-    dir.symlink_metadata()
-        .is_ok_and(|meta| meta.is_dir() && meta.uid() == user && meta.mode() & 0o077 == 0)
-        .then_some(dir)
+    let meta = dir.symlink_metadata().ok()?;
+    let is_private = meta.is_dir() && meta.uid() == user && meta.mode() & 0o077 == 0;
+    is_private.then_some(dir)
 }

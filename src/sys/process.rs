@@ -1,34 +1,32 @@
-//! Child processes that end on time, together with all that they started.
+//! Running child processes within a time limit, and ending them together with everything that they have started.
 
-use std::collections::VecDeque;
-use std::io::{self, PipeReader, Read};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex};
+use std::ffi::{CStr, OsStr};
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use bstr::ByteVec;
 use duct::Expression;
 use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::deadline::Deadline;
+pub use super::janitor::Janitor;
+use super::janitor::is_janitor;
+use super::tail::Tail;
 use super::tap::{Stream, Tap};
 
-/// How much is kept of the end of each stream. Git lists refs on the first, and passes on whatever
-/// a remote says on the second.
+/// How many bytes are kept of the end of a child's stdout. Git lists refs there, and a remote may have very many.
 const STDOUT_LIMIT: usize = 64 << 20;
+/// How many bytes are kept of the end of a child's stderr. Git passes on whatever a remote says there.
 const STDERR_LIMIT: usize = 2 << 20;
-/// How long a child that was asked to end has to tidy up.
-const NOTICE: Duration = Duration::from_secs(1);
-/// A child that has written nothing for this long may be waiting for an answer.
-const SILENCE: Duration = Duration::from_millis(150);
-/// How long to wait for output after the exit. A daemon that the child left may hold the pipe open.
-const LINGER: Duration = Duration::from_millis(500);
+/// How long a child has to clean up between SIGTERM and SIGKILL.
+const CLEAN_UP: Duration = Duration::from_secs(1);
+/// How often a running child is looked at. A child that has written nothing for this long may be waiting for an answer.
+const CHECK_INTERVAL: Duration = Duration::from_millis(150);
 
-/// What ties a git process to one repository. A hook inherits these, so they are cleared before
-/// anything runs in another.
+/// The environment variables that tie git to one repository. A hook inherits them, so they are cleared before anything
+/// runs in another repository.
 pub const REPOSITORY_VARIABLES: [&str; 10] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -42,43 +40,65 @@ pub const REPOSITORY_VARIABLES: [&str; 10] = [
     "GIT_PREFIX",
 ];
 
-/// The command, run in `dir` and tied to no other repository.
-pub fn elsewhere(command: &Expression, dir: &std::path::Path) -> Expression {
-    REPOSITORY_VARIABLES.iter().fold(command.dir(dir), |command, name| command.env_remove(name))
+/// Makes a command run in `dir`, without inheriting any of the [`REPOSITORY_VARIABLES`].
+pub fn elsewhere(command: &Expression, dir: &Path) -> Expression {
+    let mut command = command.dir(dir);
+    for name in REPOSITORY_VARIABLES {
+        command = command.env_remove(name);
+    }
+    command
 }
 
-/// Runs a line of the person's config in `dir`. What it prints is no part of our result, which may be JSON.
+/// Runs a shell line from the person's config in `dir`. Returns `None` if the deadline ended it.
+///
+/// All that it prints goes to `tap`, or else to stderr. Our own stdout is kept for our result, which may be JSON.
 pub fn run_line(
     line: &str,
-    dir: &std::path::Path,
-    env: &[(&str, &std::ffi::OsStr)],
+    dir: &Path,
+    env: &[(&str, &OsStr)],
     tap: Option<&Tap>,
     deadline: &Deadline,
 ) -> io::Result<Option<ExitStatus>> {
-    let command = env
-        .iter()
-        .fold(elsewhere(&duct::cmd!("sh", "-c", line), dir), |command, (name, value)| command.env(name, value));
-    let command = command.stdin_null().stdout_to_stderr();
-    let command = match tap {
-        Some(tap) => command.stderr_file(tap.end(Stream::Err)?),
-        None => command,
-    };
+    let mut command = elsewhere(&duct::cmd!("sh", "-c", line), dir);
+    for (name, value) in env {
+        command = command.env(name, value);
+    }
+    command = command.stdin_null().stdout_to_stderr();
+    if let Some(tap) = tap {
+        command = command.stderr_file(tap.end(Stream::Err)?);
+    }
     run(&command, deadline)
 }
 
-/// Runs `here` on this thread and `aside` on another.
+/// Runs a command without capturing its output. Returns `None` if the deadline ended it.
+fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatus>> {
+    let child = command.unchecked().start()?;
+    while !deadline.has_passed() {
+        if let Some(output) = child.wait_timeout(CHECK_INTERVAL)? {
+            return Ok(Some(output.status));
+        }
+    }
+    terminate(&child.pids());
+    child.wait()?;
+    Ok(None)
+}
+
+/// Runs two functions at once, `here` on this thread and `aside` on a new one, and returns both results.
 pub fn side_by_side<A, B: Send>(here: impl FnOnce() -> A, aside: impl FnOnce() -> B + Send) -> (A, B) {
     std::thread::scope(|scope| {
-        let aside = scope.spawn(aside);
-        (here(), aside.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        let thread = scope.spawn(aside);
+        let here_result = here();
+        let aside_result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        (here_result, aside_result)
     })
 }
 
+/// How a command ended, and what it wrote.
 pub struct Finished {
-    /// `None` when the deadline ended it.
+    /// The exit status, or `None` if the command was ended by its time limit or by the deadline.
     pub status: Option<ExitStatus>,
     pub stdout: String,
-    /// False when some of `stdout` was dropped, or had not arrived.
+    /// False if the start of `stdout` was dropped for its size, or if its end may not have arrived.
     pub stdout_is_whole: bool,
     pub stderr: String,
 }
@@ -102,130 +122,85 @@ pub fn capture(
     if deadline.has_passed() {
         return Ok(Finished { status: None, stdout: String::new(), stdout_is_whole: false, stderr: String::new() });
     }
-    let (stdout, stdout_writer) = io::pipe()?;
-    let (stderr, stderr_writer) = io::pipe()?;
+    let (stdout_reader, stdout_writer) = io::pipe()?;
+    let (stderr_reader, stderr_writer) = io::pipe()?;
     let child = command.stdout_file(stdout_writer).stderr_file(stderr_writer).unchecked().start()?;
-    let (stdout, stderr) = (Tail::of(stdout, STDOUT_LIMIT), Tail::of(stderr, STDERR_LIMIT));
-    let (started, mut told, mut seen) = (Instant::now(), 0, 0);
+    let stdout = Tail::start(stdout_reader, STDOUT_LIMIT);
+    let stderr = Tail::start(stderr_reader, STDERR_LIMIT);
+
+    let started = Instant::now();
+    let time_left = || limit.map_or(Duration::MAX, |limit| limit.saturating_sub(started.elapsed()));
+    let mut questions = QuestionWatcher::default();
     let status = loop {
-        let left = limit.map_or(SILENCE, |limit| limit.saturating_sub(started.elapsed()));
-        let ended = child.wait_timeout(left.min(SILENCE))?;
-        if ended.is_some() || deadline.has_passed() || limit.is_some_and(|limit| started.elapsed() >= limit) {
-            break ended.map(|output| output.status);
+        if let Some(output) = child.wait_timeout(time_left().min(CHECK_INTERVAL))? {
+            break Some(output.status);
         }
-        let Some(listener) = listener else { continue };
-        let unseen = stderr.after(told);
-        if !unseen.is_empty() && told + unseen.len() == seen {
-            listener(&String::from_utf8_lossy(&unseen));
-            told = seen;
-        } else {
-            seen = told + unseen.len();
+        if deadline.has_passed() || time_left().is_zero() {
+            terminate(&child.pids());
+            child.wait()?;
+            break None;
+        }
+        if let Some(listener) = listener {
+            questions.check(&stderr, listener);
         }
     };
-    if status.is_none() {
-        end(&child.pids());
-        child.wait()?;
-    }
-    let (stdout, stdout_is_whole) = stdout.text();
-    Ok(Finished { status, stdout, stdout_is_whole, stderr: stderr.text().0 })
+    let stdout = stdout.finish();
+    let stderr = stderr.finish();
+    Ok(Finished { status, stdout: stdout.text, stdout_is_whole: stdout.is_whole, stderr: stderr.text })
 }
 
-/// Asks first, because a git that is killed outright leaves its lock files behind.
-fn end(roots: &[u32]) {
-    let families =
-        |pids: &[u32]| -> Vec<u32> { pids.iter().flat_map(|&pid| [vec![pid], descendants(pid)]).flatten().collect() };
-    let mut left = families(roots);
-    signal(&left, Signal::TERM);
-    let until = Instant::now() + NOTICE;
-    while !left.is_empty() && Instant::now() < until {
-        std::thread::sleep(Duration::from_millis(10));
-        left.retain(|&pid| is_running(pid));
-    }
-    // The roots are named again for a system that does not list its processes.
-    signal(&[roots, &families(&left)].concat(), Signal::KILL);
+/// Notices when a child has written to stderr and then fallen silent, as it does when it has asked a question.
+#[derive(Default)]
+struct QuestionWatcher {
+    /// How many bytes of stderr the listener has been given.
+    reported: usize,
+    /// How many bytes of stderr there were at the last check.
+    seen: usize,
 }
 
-fn status(pid: u32) -> Option<ProcessStatus> {
-    let (mut system, pid) = (System::new(), sysinfo::Pid::from_u32(pid));
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
-    system.process(pid).map(sysinfo::Process::status)
-}
-
-pub fn is_running(pid: u32) -> bool {
-    status(pid).is_some_and(|status| status != ProcessStatus::Zombie)
-}
-
-/// As by Ctrl-Z.
-pub fn is_stopped(pid: u32) -> bool {
-    status(pid) == Some(ProcessStatus::Stop)
-}
-
-/// The name that `ps` and `pkill` go by, where the system lets it be changed.
-pub fn rename(_name: &std::ffi::CStr) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::set_name(_name);
-}
-
-/// Runs a command to its end, with its output where it was sent. `None` if the deadline ended it first.
-fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatus>> {
-    let child = command.unchecked().start()?;
-    while !deadline.has_passed() {
-        if let Some(ended) = child.wait_timeout(SILENCE)? {
-            return Ok(Some(ended.status));
+impl QuestionWatcher {
+    /// Gives `listener` the text that it has not had yet, unless more has arrived since the last check.
+    fn check(&mut self, stderr: &Tail, listener: &dyn Fn(&str)) {
+        let unreported = stderr.after(self.reported);
+        let total = self.reported + unreported.len();
+        if !unreported.is_empty() && total == self.seen {
+            listener(&String::from_utf8_lossy(&unreported));
+            self.reported = total;
         }
-    }
-    end(&child.pids());
-    child.wait().map(|_| None)
-}
-
-/// The end of what a pipe has carried, which is where a program gives its verdict.
-struct Tail {
-    kept: Arc<Mutex<VecDeque<u8>>>,
-    limit: usize,
-    /// Nothing is sent: it disconnects when the pipe closes.
-    closed: Receiver<()>,
-}
-
-impl Tail {
-    fn of(mut pipe: PipeReader, limit: usize) -> Self {
-        let (open, closed) = mpsc::channel();
-        let tail = Self { kept: Arc::default(), limit, closed };
-        let kept = Arc::clone(&tail.kept);
-        std::thread::spawn(move || {
-            let _open = open;
-            let mut buffer = [0; 8192];
-            while let Ok(n @ 1..) = pipe.read(&mut buffer)
-                && let Ok(mut kept) = kept.lock()
-            {
-                let excess = (kept.len() + n).saturating_sub(limit);
-                kept.drain(..excess);
-                kept.extend(&buffer[..n]);
-            }
-        });
-        tail
-    }
-
-    fn after(&self, start: usize) -> Vec<u8> {
-        self.kept.lock().map(|kept| kept.iter().skip(start).copied().collect()).unwrap_or_default()
-    }
-
-    /// What was kept, and whether that is all.
-    fn text(self) -> (String, bool) {
-        let closed = self.closed.recv_timeout(LINGER) == Err(mpsc::RecvTimeoutError::Disconnected);
-        let mut bytes = Vec::from(self.kept.lock().map(|mut kept| std::mem::take(&mut *kept)).unwrap_or_default());
-        let full = bytes.len() == self.limit;
-        // Half a URL would not be recognised as one, and would keep its password.
-        let cut = bytes.iter().take_while(|byte| full && !byte.is_ascii_whitespace()).count();
-        bytes.drain(..cut);
-        (bytes.into_string_lossy(), closed && !full)
+        self.seen = total;
     }
 }
 
-/// The running descendants of `root`, bar daemons that left its session on purpose: an ssh control
-/// master may carry somebody else's connection.
+/// Ends some processes and their descendants. SIGTERM comes first, because SIGKILL makes git leave its lock files
+/// behind.
+fn terminate(roots: &[u32]) {
+    let mut running = with_descendants(roots);
+    signal(&running, Signal::TERM);
+    let kill_at = Instant::now() + CLEAN_UP;
+    while !running.is_empty() && Instant::now() < kill_at {
+        std::thread::sleep(Duration::from_millis(10));
+        running.retain(|&pid| is_running(pid));
+    }
+    // The roots are always included. On a system that cannot list its processes, none of them seems to be running.
+    signal(&[roots, &with_descendants(&running)].concat(), Signal::KILL);
+}
+
+fn with_descendants(roots: &[u32]) -> Vec<u32> {
+    let mut pids = Vec::new();
+    for &root in roots {
+        pids.push(root);
+        pids.extend(descendants(root));
+    }
+    pids
+}
+
+/// Lists the running descendants of `root`.
 ///
-/// Children stay in our process group, so that they can prompt on the terminal and Ctrl-C reaches
-/// them. That is why they are found by walking the tree and not signalled as a group.
+/// Our children stay in our process group, so that they can prompt on the terminal and Ctrl-C reaches them. That is why
+/// they are found by walking the process tree, and not signalled as a group.
+///
+/// Janitors are left out. So is a child of this process that is in another session: it is a daemon that detached on
+/// purpose, and that this process has adopted. An ssh control master is one, and may carry somebody else's connection.
 pub(super) fn descendants(root: u32) -> Vec<u32> {
     let mut system = System::new();
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
@@ -235,53 +210,49 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
     let mut parents = vec![root];
     while let Some(parent) = parents.pop() {
         for process in system.processes().values() {
-            if process.parent() == Some(parent) && process.status() != ProcessStatus::Zombie {
-                let orphan = parent.as_u32() == std::process::id();
-                let is_janitor = JANITORS.lock().is_ok_and(|janitors| janitors.contains(&process.pid().as_u32()));
-                if !is_janitor && (!orphan || process.session_id() == session) {
-                    parents.push(process.pid());
-                    found.push(process.pid().as_u32());
-                }
+            if process.parent() != Some(parent) || process.status() == ProcessStatus::Zombie {
+                continue;
+            }
+            let pid = process.pid();
+            let is_adopted_daemon = parent.as_u32() == std::process::id() && process.session_id() != session;
+            if !is_adopted_daemon && !is_janitor(pid.as_u32()) {
+                parents.push(pid);
+                found.push(pid.as_u32());
             }
         }
     }
     found
 }
 
+/// Sends a signal to each of these processes.
 pub(super) fn signal(pids: &[u32], signal: Signal) {
-    for pid in pids.iter().filter_map(|&pid| Pid::from_raw(i32::try_from(pid).ok()?)) {
-        // It may have ended since it was listed.
-        let _ = kill_process(pid, signal);
+    for &pid in pids {
+        if let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) {
+            // The process may have ended since it was listed.
+            let _ = kill_process(pid, signal);
+        }
     }
 }
 
-/// Sh that runs once this is dropped or the process has ended, however it ends.
-pub struct Janitor(Child);
-
-/// They are no part of what a command has left behind.
-static JANITORS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
-
-impl Janitor {
-    /// Starts the shell `command`, which waits and then runs `script` in `dir`, with `argument` as its `$0`.
-    pub fn start(
-        mut command: std::process::Command,
-        script: &str,
-        argument: &str,
-        dir: &std::path::Path,
-    ) -> io::Result<Self> {
-        command.arg("-c").arg(format!("trap '' HUP INT TERM; read -r _; {script}")).arg(argument).current_dir(dir);
-        // In a group of its own, which the terminal's signals do not reach.
-        let child =
-            command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        JANITORS.lock().iter_mut().for_each(|janitors| janitors.push(child.id()));
-        Ok(Self(child))
-    }
+fn status(pid: u32) -> Option<ProcessStatus> {
+    let pid = sysinfo::Pid::from_u32(pid);
+    let mut system = System::new();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
+    system.process(pid).map(sysinfo::Process::status)
 }
 
-impl Drop for Janitor {
-    /// Waiting closes its input first.
-    fn drop(&mut self) {
-        let _ = self.0.wait();
-        JANITORS.lock().iter_mut().for_each(|janitors| janitors.retain(|&pid| pid != self.0.id()));
-    }
+/// Whether a process exists and has not exited. A stopped process counts as running.
+pub fn is_running(pid: u32) -> bool {
+    status(pid).is_some_and(|status| status != ProcessStatus::Zombie)
+}
+
+/// Whether a process has been stopped, as by Ctrl-Z.
+pub fn is_stopped(pid: u32) -> bool {
+    status(pid) == Some(ProcessStatus::Stop)
+}
+
+/// Changes the name by which `ps` and `pkill` know this process. This works only on Linux.
+pub fn rename(_name: &CStr) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(_name);
 }

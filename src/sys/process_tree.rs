@@ -1,4 +1,4 @@
-//! A command and its descendants, watched and ended as one.
+//! Watching, pausing and ending a user's command together with all of its descendants.
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -6,43 +6,64 @@ use std::time::{Duration, Instant};
 use rustix::process::{Signal, WaitOptions};
 
 use super::process;
-use super::signals::SIGNALLED;
+use super::signals::SIGNAL_EXIT_BASE;
 
+/// How long to sleep between two looks at a running command.
 pub const POLL: Duration = Duration::from_millis(20);
-/// Ctrl-C reaches the command from the terminal. It gets this long before it is told a second time.
-const ECHO: Duration = Duration::from_millis(500);
+/// How long a command has to react to a Ctrl-C from the terminal, before we send it a SIGINT of our own.
+const CTRL_C_DELAY: Duration = Duration::from_millis(500);
 /// How long a command has to clean up before it is killed.
 const CLEAN_UP: Duration = Duration::from_secs(10);
 
-/// The command and all that it started. While this is asked, the process has no other child.
+/// A command and every process that it has started.
+///
+/// This process must have no other children while the tree is in use. The tree takes every descendant of this process
+/// for its own, and collects the exit status of every child.
 pub struct ProcessTree {
-    head: u32,
-    code: Option<u8>,
+    command_pid: u32,
+    /// The command's exit code as a shell would report it, once the command has ended.
+    exit_code: Option<u8>,
+    /// The processes that [`Self::pause`] has stopped.
     paused: Vec<u32>,
 }
 
 impl ProcessTree {
     pub fn start(command: &mut std::process::Command) -> io::Result<Self> {
-        // Orphans of the command then come to us, where they can be found. Other systems have no such call.
+        // This process then adopts the command's orphans, so that they can still be found. Only Linux has such a call.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-        Ok(Self { head: command.spawn()?.id(), code: None, paused: Vec::new() })
+        Ok(Self { command_pid: command.spawn()?.id(), exit_code: None, paused: Vec::new() })
     }
 
-    fn members() -> Vec<u32> {
+    fn own_descendants() -> Vec<u32> {
         process::descendants(std::process::id())
     }
 
-    /// Collects every child that has ended, orphans too.
+    /// Lists the processes of the tree that are still running, sorted.
+    fn running(&self) -> Vec<u32> {
+        let mut pids = Self::own_descendants();
+        if self.exit_code.is_none() {
+            // If the command has started a session of its own, it looks like a daemon and is not listed above.
+            pids.push(self.command_pid);
+            pids.extend(process::descendants(self.command_pid));
+        }
+        pids.sort_unstable();
+        pids.dedup();
+        pids
+    }
+
+    /// Collects every child that has ended, including adopted orphans, and records the command's own exit code.
     fn reap(&mut self) {
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
-            if pid.as_raw_nonzero().get().unsigned_abs() == self.head {
-                let code = status.exit_status().or(status.terminating_signal().map(|signal| SIGNALLED + signal));
-                self.code = Some(code.and_then(|code| code.try_into().ok()).unwrap_or(u8::MAX));
+            if pid.as_raw_nonzero().get().unsigned_abs() == self.command_pid {
+                let signal_code = status.terminating_signal().map(|signal| SIGNAL_EXIT_BASE + signal);
+                let code = status.exit_status().or(signal_code);
+                self.exit_code = Some(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX));
             }
         }
     }
 
+    /// Waits until `is_over` is true, for at most `limit`.
     fn wait(&mut self, limit: Duration, is_over: impl Fn(&Self) -> bool) {
         let started = Instant::now();
         self.reap();
@@ -52,68 +73,69 @@ impl ProcessTree {
         }
     }
 
+    /// Waits at most `limit` for the command to end, and returns its exit code if it has.
     pub fn ends_within(&mut self, limit: Duration) -> Option<u8> {
-        self.wait(limit, |tree| tree.code.is_some());
-        self.code
+        self.wait(limit, |tree| tree.exit_code.is_some());
+        self.exit_code
     }
 
-    /// Passes Ctrl-C on, unless the command has had it from the terminal and ends. It waits only until `is_late`.
+    /// Passes a Ctrl-C on, and waits for the command to end. The waiting stops as soon as `is_late` is true.
+    ///
+    /// A Ctrl-C from the terminal has reached the command too. So SIGINT is sent only if the command does not end soon.
     pub fn interrupt(&mut self, is_late: impl Fn() -> bool) {
-        let is_over = |tree: &Self| tree.code.is_some() || is_late();
-        self.wait(ECHO, is_over);
+        let is_over = |tree: &Self| tree.exit_code.is_some() || is_late();
+        self.wait(CTRL_C_DELAY, is_over);
         if !is_over(self) {
-            process::signal(&Self::members(), Signal::INT);
+            process::signal(&Self::own_descendants(), Signal::INT);
             self.wait(CLEAN_UP, is_over);
         }
     }
 
-    /// The command counts even if it has made itself a session of its own.
-    fn left(&self) -> Vec<u32> {
-        let mut left = match self.code {
-            None => [Self::members(), vec![self.head], process::descendants(self.head)].concat(),
-            Some(_) => Self::members(),
-        };
-        left.sort_unstable();
-        left.dedup();
-        left
-    }
-
-    /// Stops it all. A shell's `fg` undoes that, so it is to be called again and again.
+    /// Stops every process of the tree. A shell's `fg` starts them again, so call this repeatedly to keep them stopped.
     pub fn pause(&mut self) {
         if !self.paused.is_empty() && self.paused.iter().all(|&pid| process::is_stopped(pid)) {
             return;
         }
-        // Listing takes time, and one that is being stopped may just have started another.
-        self.paused.extend(self.code.is_none().then_some(self.head));
+        // Listing processes takes time, so the command itself is stopped before the first listing.
+        if self.exit_code.is_none() {
+            self.paused.push(self.command_pid);
+        }
+        // A process may start another just before it is stopped, so this goes on until the list stays the same.
         loop {
             process::signal(&self.paused, Signal::STOP);
-            let left = self.left();
-            if std::mem::replace(&mut self.paused, left) == self.paused {
+            let running = self.running();
+            if running == self.paused {
                 return;
             }
+            self.paused = running;
         }
     }
 
+    /// Lets the processes that [`Self::pause`] stopped go on.
     pub fn resume(&mut self) {
-        process::signal(&std::mem::take(&mut self.paused), Signal::CONT);
+        process::signal(&self.paused, Signal::CONT);
+        self.paused.clear();
     }
 
-    /// Ends what is left: SIGTERM, and then SIGKILL. There is no time to clean up once it `is_late`.
+    /// Ends every process that is left, with SIGTERM and then SIGKILL. Once `is_late` is true, they get no more time to
+    /// clean up.
     pub fn end(mut self, is_late: impl Fn() -> bool) {
         if !is_late() {
-            let left = self.left();
-            process::signal(&left, Signal::TERM);
-            process::signal(&left, Signal::CONT);
-            self.wait(CLEAN_UP, |tree| is_late() || tree.left().is_empty());
+            let running = self.running();
+            process::signal(&running, Signal::TERM);
+            // A stopped process cannot handle SIGTERM.
+            process::signal(&running, Signal::CONT);
+            self.wait(CLEAN_UP, |tree| is_late() || tree.running().is_empty());
         }
         self.kill();
     }
 
+    /// Sends SIGKILL again and again, until no process is left.
     fn kill(mut self) {
         self.wait(CLEAN_UP, |tree| {
-            let left = tree.left();
-            process::signal(&left, Signal::KILL);
-            left.is_empty()
+            let running = tree.running();
+            process::signal(&running, Signal::KILL);
+            running.is_empty()
         });
     }
 }

@@ -14,6 +14,7 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
     candidates(&std::env::var_os("PATH")?, program).next()
 }
 
+/// Lists the executable files called `program` in the directories of `path`, in order.
 fn candidates(path: &OsStr, program: &str) -> impl Iterator<Item = PathBuf> {
     std::env::split_paths(path).map(move |dir| dir.join(program)).filter(|file| files::is_executable(file))
 }
@@ -22,7 +23,7 @@ fn candidates(path: &OsStr, program: &str) -> impl Iterator<Item = PathBuf> {
 ///
 /// For example, an activated Python environment puts `.venv/bin` on PATH, and an agent can write a `git` there.
 pub struct SafePath {
-    /// These paths have no symlinks in them.
+    /// The untrusted directories, as paths without symlinks.
     untrusted: Vec<PathBuf>,
     value: OnceLock<OsString>,
 }
@@ -43,6 +44,7 @@ impl SafePath {
         })
     }
 
+    /// Finds a program. A symlink in a trusted directory is skipped if it leads into an untrusted one.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
         let is_trusted = |file: &PathBuf| !(file.is_symlink() && self.leads_inside(file));
         candidates(self.value(), program).find(is_trusted)
@@ -54,6 +56,7 @@ impl SafePath {
         dir.is_absolute() && !dir.ancestors().any(|ancestor| self.leads_inside(ancestor))
     }
 
+    /// Whether `path` is in an untrusted directory, once its symlinks have been followed.
     fn leads_inside(&self, path: &Path) -> bool {
         path.canonicalize().is_ok_and(|real| self.untrusted.iter().any(|dir| real.starts_with(dir)))
     }

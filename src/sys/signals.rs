@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM, noted so that a hold can be given up before the process ends.
+//! Catching SIGINT and SIGTERM, so that a command can release its reservation before the process ends.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -10,18 +10,24 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SI
 
 use super::deadline::Deadline;
 
-/// As a shell reports it, death by a signal is this plus the signal's number.
-pub(super) const SIGNALLED: i32 = 128;
+/// A shell reports a process that a signal ended with an exit code of this plus the signal's number.
+pub(super) const SIGNAL_EXIT_BASE: i32 = 128;
 
+/// Returns the exit code that a shell would report for a process.
 pub fn shell_code(status: ExitStatus) -> Option<u8> {
-    status.code().or(status.signal().map(|signal| SIGNALLED + signal))?.try_into().ok()
+    let code = match status.code() {
+        Some(code) => code,
+        None => SIGNAL_EXIT_BASE + status.signal()?,
+    };
+    code.try_into().ok()
 }
 
-/// Whether that is the code of a program that was ended by something other than a fault of its own.
+/// Whether a shell's exit code means that something outside ended the program, as opposed to a failure or a crash.
 pub fn is_from_outside(code: u8) -> bool {
-    [SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM].contains(&(i32::from(code) - SIGNALLED))
+    [SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM].contains(&(i32::from(code) - SIGNAL_EXIT_BASE))
 }
 
+/// A signal that asks this process to stop: SIGINT or SIGTERM.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Interruption {
     CtrlC,
@@ -36,40 +42,51 @@ impl Interruption {
         }
     }
 
+    /// Returns the exit code that a shell would report if this signal had ended the process.
     pub fn exit_code(self) -> u8 {
-        u8::try_from(SIGNALLED + self.number()).unwrap_or(u8::MAX)
+        u8::try_from(SIGNAL_EXIT_BASE + self.number()).unwrap_or(u8::MAX)
     }
 }
 
-pub struct Signals(Arc<AtomicUsize>);
+/// Remembers the latest SIGINT or SIGTERM that this process has caught.
+pub struct Signals {
+    /// The signal's position in [`Self::CAUGHT`], counted from 1. It is 0 until a signal arrives.
+    latest: Arc<AtomicUsize>,
+}
 
 impl Signals {
     const CAUGHT: [Interruption; 2] = [Interruption::CtrlC, Interruption::Terminate];
 
-    /// From now on, neither signal ends the process. Each cuts `deadline` short instead.
+    /// Starts catching SIGINT and SIGTERM. From now on neither ends the process, and each cuts `deadline` short
+    /// instead.
     pub fn catch(deadline: &Deadline) -> io::Result<Self> {
         let latest = Arc::<AtomicUsize>::default();
-        for (interruption, mark) in Self::CAUGHT.into_iter().zip(1..) {
-            signal_hook::flag::register_usize(interruption.number(), Arc::clone(&latest), mark)?;
+        for (interruption, position) in Self::CAUGHT.into_iter().zip(1..) {
+            signal_hook::flag::register_usize(interruption.number(), Arc::clone(&latest), position)?;
             signal_hook::flag::register(interruption.number(), Arc::clone(&deadline.is_cut_short))?;
         }
-        Ok(Self(latest))
+        Ok(Self { latest })
     }
 
-    /// Ends the process as the signal would have, if one has come.
+    /// If a signal has been caught, ends the process as that signal would have.
     pub fn obey(&self) {
-        self.caught()
-            .into_iter()
-            .for_each(|caught| drop(signal_hook::low_level::emulate_default_handler(caught.number())));
+        if let Some(interruption) = self.caught() {
+            let _ = signal_hook::low_level::emulate_default_handler(interruption.number());
+        }
     }
 
+    /// Returns the latest signal that has been caught, if any.
     pub fn caught(&self) -> Option<Interruption> {
-        Self::CAUGHT.get(self.0.load(Ordering::SeqCst).checked_sub(1)?).copied()
+        let index = self.latest.load(Ordering::SeqCst).checked_sub(1)?;
+        Self::CAUGHT.get(index).copied()
     }
 }
 
-/// From here on, nothing that a terminal sends to a whole job stops this process or ends it.
+/// Makes this process survive the signals that a terminal sends to a whole job, such as Ctrl-Z and a hang-up. From now
+/// on they neither stop it nor end it. For Ctrl-C, see [`Signals::catch`].
 pub fn outlast_terminal() -> io::Result<()> {
-    let signals = [SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU];
-    signals.into_iter().try_for_each(|signal| signal_hook::flag::register(signal, Arc::default()).map(drop))
+    for signal in [SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU] {
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    Ok(())
 }

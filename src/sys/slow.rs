@@ -1,37 +1,45 @@
-//! Saying what a slow step is waiting for, where somebody is there to read it.
+//! Telling the user what a slow step is waiting for.
 
-use std::sync::{Mutex, OnceLock, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use rustix::termios::{LocalModes, tcgetattr};
 
-const QUIET: Duration = Duration::from_millis(500);
+/// How long a step may take before the user is told about it.
+const SLOW_AFTER: Duration = Duration::from_millis(500);
 
+/// The function that shows a step's description to the user.
 static TELL: OnceLock<fn(&str)> = OnceLock::new();
-/// Each is said once, so that an act of three connections is not three lines of the same.
-static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// The descriptions that have been shown. Each is shown only once, so that three slow fetches print one line.
+static ALREADY_SHOWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
-/// Until this is called, steps are not timed at all.
+/// Sets the function that shows a slow step to the user. Call this only if somebody is there to read it. Until it is
+/// called, steps are not timed at all.
 pub fn tell_with(tell: fn(&str)) {
     let _ = TELL.set(tell);
 }
 
-/// A line must not break into the prompt for a passphrase.
+/// Whether the terminal has its echo turned off, as it has while a program asks for a passphrase. Our line must not
+/// break into that prompt.
 fn is_asking_for_secret() -> bool {
     tcgetattr(std::io::stderr()).is_ok_and(|terminal| !terminal.local_modes.contains(LocalModes::ECHO))
 }
 
+/// Runs `step`. If it turns out to be slow, the user is shown the description that `what` returns.
 pub fn waiting_for<T>(what: impl FnOnce() -> String, step: impl FnOnce() -> T) -> T {
     let Some(tell) = TELL.get() else { return step() };
-    let ((_running, ended), what) = (mpsc::channel::<()>(), what());
+    let description = what();
+    // Nothing is sent on this channel. It disconnects when this function returns, which ends the thread.
+    let (_still_running, ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
-        while ended.recv_timeout(QUIET) == Err(mpsc::RecvTimeoutError::Timeout) {
+        while ended.recv_timeout(SLOW_AFTER) == Err(RecvTimeoutError::Timeout) {
             if !is_asking_for_secret()
-                && let Ok(mut said) = SAID.lock()
-                && !said.contains(&what)
+                && let Ok(mut shown) = ALREADY_SHOWN.lock()
+                && !shown.contains(&description)
             {
-                tell(&what);
-                said.push(what.clone());
+                tell(&description);
+                shown.push(description.clone());
             }
         }
     });
