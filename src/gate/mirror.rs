@@ -1,6 +1,18 @@
-//! Running a kept hook under the name that it had. Many find their parts, or choose what to do, by their own path.
+//! Running the user's own pre-push hook under its original name.
+//!
+//! `install` renames an existing hook to `pre-push.abcd-kept`, to make room for ours. But many hooks look at their own
+//! path: they choose what to do by their file name, or find other scripts relative to their directory. So this kept
+//! hook is run from a mirror of the hooks directory, in which it is still called `pre-push`:
+//!
+//! ```text
+//! .git/hooks/pre-push              our shim
+//! .git/hooks/pre-push.abcd-kept    the user's hook
+//! .git/hooks/lib.sh
+//! .git/hooks.abcd/pre-push         a copy of the user's hook
+//! .git/hooks.abcd/lib.sh           a symlink to ../hooks/lib.sh
+//! ```
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,97 +21,150 @@ use crate::sys::files;
 use crate::sys::sharing::create_dirs;
 
 const HOOK: &str = "pre-push";
+/// The name that `install` gives to the user's own hook.
 const KEPT: &str = "pre-push.abcd-kept";
-/// Ends the name of what the hook has deleted. It may have meant to move the file, and have moved only the link.
+/// The suffix for a file that the hook has deleted. The real file is only renamed, because the hook may have meant to
+/// move it elsewhere, and have moved only the symlink.
 const REMOVED: &str = ".abcd-removed";
 
-/// A directory beside the hooks, and so as deep. It has the kept hook as `pre-push`, and a link to all else in them.
+/// A directory that has the kept hook as `pre-push`, and a symlink to everything else in the hooks directory. It is a
+/// sibling of the hooks directory, so that a path such as `../..` leads to the same place from both.
 pub struct Mirror {
-    hooks: PathBuf,
+    hooks_dir: PathBuf,
     dir: PathBuf,
-    /// The names that had a link when the hook started.
+    /// The names that had a symlink in the mirror when the hook started.
     linked: Vec<OsString>,
 }
 
 impl Mirror {
-    fn beside(hooks: &Path) -> Self {
-        let mut dir = hooks.components().collect::<PathBuf>().into_os_string();
+    fn beside(hooks_dir: &Path) -> Self {
+        // Going through the components removes a trailing slash.
+        let mut dir = PathBuf::from_iter(hooks_dir.components()).into_os_string();
         dir.push(".abcd");
-        Self { hooks: hooks.to_owned(), dir: dir.into(), linked: Vec::new() }
+        Self { hooks_dir: hooks_dir.to_owned(), dir: dir.into(), linked: Vec::new() }
     }
 
-    /// Brings it up to date, if `program` is a kept hook.
+    /// Creates or updates the mirror for `program`. Returns `None` if `program` is not a kept hook.
     pub(super) fn for_kept(program: &Path) -> Result<Option<Self>> {
-        let Some(mut mirror) = program.parent().filter(|_| program.ends_with(KEPT)).map(Self::beside) else {
+        if !program.ends_with(KEPT) {
             return Ok(None);
-        };
-        let (hook, up) = (mirror.hook(), Path::new("..").join(mirror.hooks.file_name().unwrap_or_default()));
-        // A copy, since a program may follow a link back to the other name. One that was a link stays one.
-        match fs::read_link(program) {
-            Ok(target) if fs::read_link(&hook).ok().as_ref() == Some(&target) => {}
-            Ok(target) => {
-                create_dirs(&mirror.dir).on_file("create", &mirror.dir).and_then(|()| files::remove(&hook))?;
-                files::symlink(&target, &hook).on_file("link", &hook)?;
-            }
-            Err(_) => {
-                let content = files::read(program)?;
-                if hook.is_symlink() || files::read(&hook)? != content {
-                    files::replace(&hook, &content.unwrap_or_default(), 0o755)?;
-                }
-            }
         }
-        for stale in mirror.entries().filter(|entry| {
-            entry.is_symlink()
-                && entry.file_name().is_some_and(|name| mirror.hooks.join(name).symlink_metadata().is_err())
-        }) {
-            files::remove(&stale)?;
-        }
-        for name in files::entries(&mirror.hooks).iter().filter_map(|entry| entry.file_name()).filter(|name| {
-            *name != HOOK && ![".abcd-kept", REMOVED].iter().any(|end| name.to_string_lossy().ends_with(end))
-        }) {
-            let link = mirror.dir.join(name);
-            // Another push may be doing the same.
-            files::symlink(&up.join(name), &link)
-                .or_else(|cause| link.symlink_metadata().map(drop).map_err(|_| cause))
-                .on_file("link", &link)?;
-            mirror.linked.push(name.to_owned());
-        }
+        let Some(hooks_dir) = program.parent() else { return Ok(None) };
+        let mut mirror = Self::beside(hooks_dir);
+        mirror.copy_hook(program)?;
+        mirror.remove_stale_links()?;
+        mirror.link_other_files()?;
         Ok(Some(mirror))
     }
 
+    /// Puts the kept hook into the mirror, unless it is there already.
+    ///
+    /// It is copied and not linked, because a program may follow a symlink back to the name `pre-push.abcd-kept`. If
+    /// the kept hook is itself a symlink, the copy is a symlink with the same target.
+    fn copy_hook(&self, kept_hook: &Path) -> Result<()> {
+        let copy = self.hook();
+        let Ok(target) = fs::read_link(kept_hook) else {
+            let content = files::read(kept_hook)?;
+            if copy.is_symlink() || files::read(&copy)? != content {
+                files::replace(&copy, &content.unwrap_or_default(), 0o755)?;
+            }
+            return Ok(());
+        };
+        if fs::read_link(&copy).is_ok_and(|current| current == target) {
+            return Ok(());
+        }
+        create_dirs(&self.dir).on_file("create", &self.dir)?;
+        files::remove(&copy)?;
+        files::symlink(&target, &copy).on_file("link", &copy)
+    }
+
+    /// Removes the symlinks to files that are no longer in the hooks directory.
+    fn remove_stale_links(&self) -> Result<()> {
+        for entry in self.other_entries() {
+            let Some(name) = entry.file_name() else { continue };
+            if entry.is_symlink() && !is_present(&self.hooks_dir.join(name)) {
+                files::remove(&entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a symlink to each entry of the hooks directory, apart from our shim and the files that we have renamed.
+    fn link_other_files(&mut self) -> Result<()> {
+        let hooks_from_mirror = Path::new("..").join(self.hooks_dir.file_name().unwrap_or_default());
+        for entry in files::entries(&self.hooks_dir) {
+            let Some(name) = entry.file_name() else { continue };
+            let is_renamed = [".abcd-kept", REMOVED].iter().any(|suffix| name.to_string_lossy().ends_with(suffix));
+            if name == HOOK || is_renamed {
+                continue;
+            }
+            let link = self.dir.join(name);
+            let result = files::symlink(&hooks_from_mirror.join(name), &link);
+            // The link may exist already, from an earlier push or from one that is running now.
+            if result.is_err() && !is_present(&link) {
+                return result.on_file("link", &link);
+            }
+            self.linked.push(name.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Returns the path by which the kept hook is to be run.
     pub fn hook(&self) -> PathBuf {
         self.dir.join(HOOK)
     }
 
-    fn entries(&self) -> impl Iterator<Item = PathBuf> {
+    /// Lists everything in the mirror except the hook.
+    fn other_entries(&self) -> impl Iterator<Item = PathBuf> {
         files::entries(&self.dir).into_iter().filter(|entry| !entry.ends_with(HOOK))
     }
 
-    /// What the hook has written, renamed or deleted beside itself is done where it would have been.
+    /// Repeats in the real hooks directory whatever the hook has created, renamed or deleted in the mirror.
     pub fn hand_back(&self) {
-        // Without the hook, it is `uninstall` that has taken the links.
-        let is_there = |path: PathBuf| path.symlink_metadata().is_ok();
-        for name in self.linked.iter().filter(|name| !is_there(self.dir.join(name)) && is_there(self.hook())) {
-            let leads_there = |link: &PathBuf| fs::read_link(link).is_ok_and(|to| to.file_name() == Some(name));
-            let renamed = self.entries().find(leads_there).inspect(|link| drop(files::remove(link)));
-            let removed = || OsString::from_iter([name.as_os_str(), REMOVED.as_ref()]);
-            let new = renamed.as_deref().and_then(Path::file_name).map_or_else(removed, OsString::from);
-            let _ = fs::rename(self.hooks.join(name), self.hooks.join(new));
+        for name in &self.linked {
+            // If the hook is gone too, it was `uninstall` that removed the links.
+            if !is_present(&self.dir.join(name)) && is_present(&self.hook()) {
+                self.repeat_rename_or_deletion(name);
+            }
         }
-        for entry in self.entries().filter(|entry| !entry.is_symlink()) {
-            let name = entry.file_name().filter(|name| !name.as_encoded_bytes().starts_with(b".tmp"));
-            // What cannot be moved is still found here.
-            name.into_iter().for_each(|name| drop(fs::rename(&entry, self.hooks.join(name))));
+        for entry in self.other_entries() {
+            let Some(name) = entry.file_name() else { continue };
+            let is_temporary = name.as_encoded_bytes().starts_with(b".tmp");
+            if !entry.is_symlink() && !is_temporary {
+                // If the file cannot be moved, the hook will still find it in the mirror next time.
+                let _ = fs::rename(&entry, self.hooks_dir.join(name));
+            }
         }
     }
 
-    pub(crate) fn remove_beside(hooks: &Path) {
-        let mirror = Self::beside(hooks);
+    /// Renames the real file `name`, whose symlink has gone from the mirror. If the hook renamed the symlink, the file
+    /// gets that new name. Otherwise it gets the suffix [`REMOVED`].
+    fn repeat_rename_or_deletion(&self, name: &OsStr) {
+        let points_to_file = |link: &PathBuf| fs::read_link(link).is_ok_and(|target| target.file_name() == Some(name));
+        let new_name = match self.other_entries().find(points_to_file) {
+            Some(renamed_link) => {
+                let _ = files::remove(&renamed_link);
+                renamed_link.file_name().unwrap_or_default().to_owned()
+            }
+            None => OsString::from_iter([name, REMOVED.as_ref()]),
+        };
+        let _ = fs::rename(self.hooks_dir.join(name), self.hooks_dir.join(new_name));
+    }
+
+    /// Removes the mirror of a hooks directory, after moving back any files that the hook has left in it.
+    pub(crate) fn remove_beside(hooks_dir: &Path) {
+        let mirror = Self::beside(hooks_dir);
         mirror.hand_back();
-        std::iter::once(mirror.hook())
-            .chain(mirror.entries().filter(|entry| entry.is_symlink()))
-            .for_each(|entry| drop(files::remove(&entry)));
-        // It stays if anything else is in it.
+        let _ = files::remove(&mirror.hook());
+        for link in mirror.other_entries().filter(|entry| entry.is_symlink()) {
+            let _ = files::remove(&link);
+        }
+        // The directory stays if anything else is in it.
         let _ = fs::remove_dir(&mirror.dir);
     }
+}
+
+/// Whether anything is at `path`. Unlike for `Path::exists`, a broken symlink counts.
+fn is_present(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }

@@ -1,4 +1,10 @@
-//! May this push go? The hook and the remote helper both ask here, and neither uses the network.
+//! The pre-push check, which decides whether a push may go ahead. It never uses the network.
+//!
+//! Both the pre-push hook and the remote helper ask [`Gate::judge`], after `input` has parsed what git told them. This
+//! file has the rules for each ref: reservation branches carry only empty commits and are never rewritten, and ordinary
+//! branches may need a fast-forward or a passed preflight. `receipt` runs the preflight and records that it passed.
+//! `reserved_paths` then checks which files the push changes. Afterwards the hook runs the user's own pre-push hook, by
+//! way of `mirror`.
 
 pub mod input;
 mod mirror;
@@ -21,173 +27,220 @@ use crate::local::Place;
 use crate::object::ObjectId;
 use crate::view::{Scope, history};
 
-/// One ref of a push.
+/// The change that a push makes to one ref.
 #[derive(Debug, PartialEq)]
 pub struct Update {
-    /// Its full name on the remote.
+    /// The full name of the ref on the remote.
     pub name: String,
-    /// `None` when it is being created.
+    /// Where the ref is now, or `None` if the push creates it.
     pub old: Option<ObjectId>,
-    /// `None` when it is being deleted.
+    /// Where the ref will be, or `None` if the push deletes it.
     pub new: Option<ObjectId>,
 }
 
+impl Update {
+    /// Returns the ref's name without `refs/heads/`.
+    fn short_name(&self) -> &str {
+        self.name.trim_start_matches("refs/heads/")
+    }
+}
+
+/// A ref that may not be pushed, and why.
 pub struct Refused {
+    /// The full name of the ref on the remote.
     pub name: String,
-    /// A few fixed words, for git's summary line.
+    /// A few fixed words, which git prints in its summary line for the ref.
     pub reason: &'static str,
+    /// The full explanation for the user.
     pub error: Error,
 }
 
 impl Refused {
+    /// The reason that is given for a push that would drop commits from the remote.
     pub const NON_FAST_FORWARD: &'static str = "non-fast-forward";
 
     fn new(update: &Update, reason: &'static str, why: &str, hint: impl Into<String>) -> Self {
-        let message = format!("refused to push {} ({reason}): {why}", update.name.trim_start_matches("refs/heads/"));
+        let message = format!("refused to push {} ({reason}): {why}", update.short_name());
         Self { name: update.name.clone(), reason, error: Error::new(Code::Rejected, message, hint) }
     }
 }
 
+/// The result of checking a push. The push may go ahead only if `refused` is empty.
 #[derive(Default)]
 pub struct PushDecision {
     pub refused: Vec<Refused>,
     pub warnings: Vec<String>,
-    /// Whether the push is reservation housekeeping alone, which other hooks are spared.
+    /// Whether the push only changes or deletes reservations. It then has no code, and the user's other hooks are not
+    /// run.
     pub exempt: bool,
 }
 
-/// What the commits that a push adds to a reservation branch hold.
-#[derive(PartialEq)]
-enum Chain {
-    Empty {
-        fast_forward: bool,
-    },
-    /// Files, or something that cannot be read.
+/// What an update does, which decides the rules that apply to it.
+#[derive(Clone, Copy)]
+enum UpdateKind<'a> {
+    /// It deletes the reservation branch that has this name after `abcd-reserved/`.
+    DeletesReservation(&'a str),
+    /// It pushes only empty commits to a reservation branch.
+    ChangesReservation { is_fast_forward: bool },
+    /// It pushes this object to a reservation branch, and its history has files or cannot be read.
+    PushesCodeAsReservation(ObjectId),
+    /// It pushes this commit to an ordinary branch.
+    PushesBranch(ObjectId),
+    /// It deletes an ordinary branch, or changes a ref that is not a branch, such as a tag.
     Other,
 }
 
-pub struct Gate(Place);
+/// The pre-push check for one repository, which may be bare.
+pub struct Gate {
+    place: Place,
+}
 
 impl Gate {
+    /// Opens the repository that git would use if it were run in `dir`.
     pub fn discover(dir: &Path) -> Result<Self> {
-        Place::discover(&Runner::default(), dir).map(Self)
+        Ok(Self { place: Place::discover(&Runner::default(), dir)? })
     }
 
+    /// Opens the worktree whose top is `top`, whatever the environment says.
     pub(crate) fn at(runner: &Runner, top: &Path) -> Result<Self> {
-        Place::at(runner, top).map(Self)
+        Ok(Self { place: Place::at(runner, top)? })
     }
 
     fn repo(&self) -> &Repo {
-        self.0.repo()
+        self.place.repo()
     }
 
-    /// The object that the source of a refspec names, which may be any revision. It is read as the
-    /// pushing git read it, so replacements count here.
+    /// Returns the object that the source of a refspec names, if this repository has it. The source may be any
+    /// revision. It is read as the pushing git read it, so replace refs apply here.
     pub fn resolve(&self, source: &OsStr) -> Result<Option<ObjectId>> {
+        // A full ref name or a full id needs no git process.
         let text = source.to_str().unwrap_or_default();
-        let known = if text.starts_with("refs/") { self.repo().resolve(text)? } else { text.parse().ok() };
-        let id = match known {
-            Some(id) => Some(id),
-            None => self.repo().rev_parse(source)?,
-        };
-        id.map_or(Ok(None), |id| Ok(self.has(id)?.then_some(id)))
+        let mut id = if text.starts_with("refs/") { self.repo().resolve(text)? } else { text.parse().ok() };
+        if id.is_none() {
+            id = self.repo().rev_parse(source)?;
+        }
+        match id {
+            Some(id) if self.has(id)? => Ok(Some(id)),
+            _ => Ok(None),
+        }
     }
 
-    /// Where `program` is to run, if it is a kept hook.
+    /// Prepares the [`Mirror`] that `program` must run in, if it is the user's own hook that `install` renamed.
     pub fn mirror_for(&self, program: &Path) -> Result<Option<Mirror>> {
-        // A push of nothing has not read it, and it says with whom new files are shared.
+        // Reading the config makes `core.sharedRepository` apply to the mirror's files. A push of no refs has not read
+        // it.
         self.repo().config()?;
         Mirror::for_kept(program)
     }
 
+    /// Whether this repository has an object.
     pub fn has(&self, id: ObjectId) -> Result<bool> {
         Ok(self.repo().object(id, 0)?.is_some())
     }
 
-    /// An error means that it could not tell, and the push must not go.
+    /// Checks a push. An error means that the check could not be made, and the push must not go ahead then either.
     pub fn judge(&self, updates: &[Update]) -> Result<PushDecision> {
-        let mut verdict = PushDecision { exempt: !updates.is_empty(), ..PushDecision::default() };
-        let mut code = Vec::new();
+        let mut decision = PushDecision { exempt: !updates.is_empty(), ..PushDecision::default() };
+        let mut branch_updates = Vec::new();
         for update in updates {
-            if let Some(new) = update.new
-                && !self.has(new)?
-            {
-                let message = format!("the object {} is not in this repository", new.short());
-                return Err(Error::new(Code::Git, message, "run `git fsck`"));
+            self.require_object(update)?;
+            let kind = self.classify(update)?;
+            if !matches!(kind, UpdateKind::DeletesReservation(_) | UpdateKind::ChangesReservation { .. }) {
+                decision.exempt = false;
             }
-            let refused = match (Remote::under_prefix(&update.name), update.new) {
-                (Some(branch), None) => self.deletion(update, branch)?,
-                (Some(_), Some(new)) => match self.chain(update.old, new)? {
-                    Chain::Empty { fast_forward } => (!fast_forward).then(|| self.rewrite(update)).transpose()?,
-                    Chain::Other => {
-                        verdict.exempt = false;
-                        self.code_as_reservation(update, new)?
-                    }
-                },
-                (None, Some(new)) if update.name.starts_with("refs/heads/") => {
-                    verdict.exempt = false;
-                    code.push(update);
-                    self.branch(update, new)?
-                }
-                (None, _) => {
-                    verdict.exempt = false;
-                    None
-                }
-            };
-            debug!(
-                "decided: {} {}",
-                update.name,
-                refused.as_ref().map_or("keeps the rules of its branch", |refused| refused.reason)
-            );
-            verdict.refused.extend(refused);
+            if matches!(kind, UpdateKind::PushesBranch(_)) {
+                branch_updates.push(update);
+            }
+            let refused = self.check(update, kind)?;
+            let outcome = refused.as_ref().map_or("keeps the rules of its branch", |refused| refused.reason);
+            debug!("decided: {} {outcome}", update.name);
+            decision.refused.extend(refused);
         }
-        if let Place::Checkout(checkout) = &self.0
-            && !code.is_empty()
-            && verdict.refused.is_empty()
+        if let Place::Checkout(checkout) = &self.place
+            && !branch_updates.is_empty()
+            && decision.refused.is_empty()
         {
-            reserved_paths::judge(checkout, &code, &mut verdict)?;
+            reserved_paths::judge(checkout, &branch_updates, &mut decision)?;
         }
-        Ok(verdict)
+        Ok(decision)
     }
 
-    /// Walks the commits as stored, so that no replace ref or graft can hide a file.
-    fn chain(&self, old: Option<ObjectId>, new: ObjectId) -> Result<Chain> {
-        let mut fast_forward = old.is_none();
-        let (mut seen, mut pending) = (HashSet::new(), vec![new]);
+    /// Fails if this repository lacks the object that is being pushed.
+    fn require_object(&self, update: &Update) -> Result<()> {
+        if let Some(new) = update.new
+            && !self.has(new)?
+        {
+            let message = format!("the object {} is not in this repository", new.short());
+            return Err(Error::new(Code::Git, message, "run `git fsck`"));
+        }
+        Ok(())
+    }
+
+    fn classify<'a>(&self, update: &'a Update) -> Result<UpdateKind<'a>> {
+        Ok(match (Remote::under_prefix(&update.name), update.new) {
+            (Some(name), None) => UpdateKind::DeletesReservation(name),
+            (Some(_), Some(new)) => self.classify_reservation_push(update.old, new)?,
+            (None, Some(new)) if update.name.starts_with("refs/heads/") => UpdateKind::PushesBranch(new),
+            (None, _) => UpdateKind::Other,
+        })
+    }
+
+    /// Looks at every commit that a push adds to a reservation branch. The commits are read as they are stored, so that
+    /// no replace ref or graft can hide a file.
+    fn classify_reservation_push(&self, old: Option<ObjectId>, new: ObjectId) -> Result<UpdateKind<'static>> {
+        let mut is_fast_forward = old.is_none();
+        let mut seen = HashSet::new();
+        let mut pending = vec![new];
         while let Some(id) = pending.pop() {
             if Some(id) == old {
-                fast_forward = true;
+                is_fast_forward = true;
             } else if seen.insert(id) {
                 match self.repo().commit(id)? {
                     Some(commit) if commit.tree.is_empty_tree() => pending.extend(commit.parents),
-                    _ => return Ok(Chain::Other),
+                    _ => return Ok(UpdateKind::PushesCodeAsReservation(new)),
                 }
             }
         }
-        Ok(Chain::Empty { fast_forward })
+        Ok(UpdateKind::ChangesReservation { is_fast_forward })
     }
 
+    /// Applies the rules for one kind of update. Returns `None` if the update is allowed.
+    fn check(&self, update: &Update, kind: UpdateKind<'_>) -> Result<Option<Refused>> {
+        match kind {
+            UpdateKind::DeletesReservation(name) => self.check_reservation_deletion(update, name),
+            UpdateKind::ChangesReservation { is_fast_forward: false } => Ok(Some(self.refuse_rewrite(update)?)),
+            UpdateKind::ChangesReservation { is_fast_forward: true } | UpdateKind::Other => Ok(None),
+            UpdateKind::PushesCodeAsReservation(new) => self.check_code_as_reservation(update, new),
+            UpdateKind::PushesBranch(new) => self.check_branch(update, new),
+        }
+    }
+
+    /// Whether an update drops no commits. It does drop some if this clone has not even fetched the remote's tip.
     fn is_fast_forward(&self, update: &Update, new: ObjectId) -> Result<bool> {
-        update.old.map_or(Ok(true), |old| Ok(self.has(old)? && self.repo().is_ancestor(old, new)?))
+        let Some(old) = update.old else { return Ok(true) };
+        Ok(self.has(old)? && self.repo().is_ancestor(old, new)?)
     }
 
-    fn deletion(&self, update: &Update, branch: &str) -> Result<Option<Refused>> {
+    /// Allows a reservation branch to be deleted only if the reservation ended long enough ago for `sweep` to delete
+    /// it.
+    fn check_reservation_deletion(&self, update: &Update, name: &str) -> Result<Option<Refused>> {
         let Some(old) = update.old else { return Ok(None) };
         let refuse = |hint: &str| {
             let why = "deleting a reservation branch would erase who holds it";
             Ok(Some(Refused::new(update, "reservation not spent", why, hint)))
         };
-        let Some(record) = RecordId::from_branch(branch).filter(|record| !record.is_foreign()) else {
+        let Some(record) = RecordId::from_branch(name).filter(|record| !record.is_foreign()) else {
             return refuse("this name is no record's, so no sweep will take it; delete the branch on the forge");
         };
         if !self.has(old)? {
             return refuse("its tip is not in this clone; run `git fetch`, then push again");
         }
-        let view = match &self.0 {
+        let view = match &self.place {
             Place::Checkout(checkout) => checkout.view(Scope::Only(std::slice::from_ref(&record)), Utc::now())?,
             Place::Bare(..) => View::default(),
         };
-        if view.is_spent(&history::read_one(self.repo(), &record, old)?, Utc::now()) {
+        let reservation = history::read_one(self.repo(), &record, old)?;
+        if view.is_spent(&reservation, Utc::now()) {
             return Ok(None);
         }
         refuse(&format!(
@@ -195,40 +248,37 @@ impl Gate {
         ))
     }
 
-    fn code_as_reservation(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
+    /// Allows files on a reservation branch only as a fast-forward to a commit on which the preflight has passed.
+    fn check_code_as_reservation(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
         if !self.is_fast_forward(update, new)? {
-            return self.rewrite(update).map(Some);
+            return Ok(Some(self.refuse_rewrite(update)?));
+        }
+        if receipt::exists(self.repo(), new)? {
+            return Ok(None);
         }
         let why = "it holds a commit with files, and reservation branches carry empty commits only";
-        Ok((!receipt::exists(self.repo(), new)?).then(|| {
-            Refused::new(
-                update,
-                "no passing preflight",
-                why,
-                format!("push code to a branch outside {}", Remote::PREFIX),
-            )
-        }))
+        let hint = format!("push code to a branch outside {}", Remote::PREFIX);
+        Ok(Some(Refused::new(update, "no passing preflight", why, hint)))
     }
 
-    fn branch(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
-        let (repo, branch) = (self.repo(), update.name.trim_start_matches("refs/heads/"));
-        let settings = self.0.settings()?;
-        if !settings.allows_rewrite(branch) && !self.is_fast_forward(update, new)? {
-            return self.rewrite(update).map(Some);
+    /// Applies `abcd.allowRewrite` and `abcd.preflight` to an ordinary branch. A commit that is already on the remote
+    /// needs no preflight.
+    fn check_branch(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
+        let repo = self.repo();
+        let settings = self.place.settings()?;
+        if !settings.allows_rewrite(update.short_name()) && !self.is_fast_forward(update, new)? {
+            return Ok(Some(self.refuse_rewrite(update)?));
         }
         if settings.preflight.is_none() || receipt::exists(repo, new)? || repo.is_published(new)? {
             return Ok(None);
         }
         let why = format!("abcd.preflight is set, and has not passed on commit {}", new.short());
-        Ok(Some(Refused::new(
-            update,
-            "no passing preflight",
-            &why,
-            "check that commit out, run `git abcd preflight`, then push again",
-        )))
+        let hint = "check that commit out, run `git abcd preflight`, then push again";
+        Ok(Some(Refused::new(update, "no passing preflight", &why, hint)))
     }
 
-    fn rewrite(&self, update: &Update) -> Result<Refused> {
+    /// Explains why an update that is not a fast-forward is refused.
+    fn refuse_rewrite(&self, update: &Update) -> Result<Refused> {
         let why = match update.old {
             Some(old) if !self.has(old)? => "the remote branch has commits that this clone has not fetched",
             _ => "the remote branch has commits that this push would drop",
@@ -237,8 +287,8 @@ impl Gate {
             "reservation branches are never rewritten, whatever abcd.allowRewrite says; change them with `git abcd reserve`"
                 .to_owned()
         } else {
-            let branch = shell_words::quote(update.name.trim_start_matches("refs/heads/"));
-            let how = match self.0.settings()?.set_by_team("abcd.allowRewrite") {
+            let branch = shell_words::quote(update.short_name());
+            let how = match self.place.settings()?.set_by_team("abcd.allowRewrite") {
                 Some(file) => format!("in {file}, or for one push with `git -c abcd.allowRewrite={branch} push ...`"),
                 None => format!("with `git config --add abcd.allowRewrite {branch}`"),
             };

@@ -1,4 +1,7 @@
-//! Pushing a change to a path that somebody else holds, or that this copy does not.
+//! The pre-push rules about the files that a push changes.
+//!
+//! `abcd.footprints` covers files that somebody else has reserved. `abcd.unreserved` covers files that this worktree
+//! has not reserved. Each setting turns its rule off, makes it warn, or makes it refuse the push.
 
 use std::collections::BTreeSet;
 
@@ -12,20 +15,41 @@ use crate::text::{count, some_of};
 use crate::view::Scope;
 use crate::work::{MergeCheck, Naming, Snapshot};
 
-/// What a landing moves, and nobody reserves.
+/// The directory of the ledger. Landing a lane moves files in it, and nobody reserves those.
 const LEDGER: &str = ".abcd/";
 
-/// One of the two rules, and how it is put.
+/// One rule about the changed files, with the words in which it is reported.
 struct Rule {
     enforcement: Enforcement,
+    /// The few words for git's summary line, if the rule refuses the push.
     reason: &'static str,
+    /// The words that follow "this push changes", if the rule only warns.
     warning: &'static str,
     hint: &'static str,
-    /// One sentence for each way in which the changed paths break it.
-    breaches: fn(&Snapshot<'_>, &[String]) -> Result<Vec<String>>,
+    /// Describes each way in which the changed paths break the rule.
+    violations: fn(&Snapshot<'_>, &[String]) -> Result<Vec<String>>,
 }
 
-pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut PushDecision) -> Result<()> {
+/// Checks the files that `updates` change, and adds any refusals and warnings to `decision`.
+pub(super) fn judge(checkout: &Checkout, updates: &[&Update], decision: &mut PushDecision) -> Result<()> {
+    let rules = enabled_rules(checkout)?;
+    if rules.is_empty() {
+        return Ok(());
+    }
+    if let Err(cause) = apply(checkout, &rules, updates, decision) {
+        // A failure to check stops the push only if the check itself could have stopped it.
+        if rules.iter().any(|rule| rule.enforcement == Enforcement::Refuse) {
+            return Err(cause);
+        }
+        decision.warnings.push(format!("did not check this push for reserved paths: {cause}"));
+    }
+    // Several branches may have the same commits, and would repeat their warnings.
+    let mut seen = BTreeSet::new();
+    decision.warnings.retain(|warning| seen.insert(warning.clone()));
+    Ok(())
+}
+
+fn enabled_rules(checkout: &Checkout) -> Result<Vec<Rule>> {
     let settings = checkout.settings()?;
     let mut rules = vec![
         Rule {
@@ -33,43 +57,36 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], verdict: &mut Push
             reason: "reserved path",
             warning: "a reserved path",
             hint: "agree it with the holder or wait; `git config abcd.footprints warn` makes this a warning",
-            breaches: trespasses,
+            violations: describe_reserved_by_others,
         },
         Rule {
             enforcement: settings.unreserved.get()?,
             reason: "unreserved path",
             warning: "what this copy has not reserved",
             hint: "run `git abcd reserve` on that branch, then push again",
-            breaches: unreserved,
+            violations: describe_unreserved,
         },
     ];
     rules.retain(|rule| rule.enforcement != Enforcement::Off);
-    if rules.is_empty() {
-        return Ok(());
-    }
-    match apply(checkout, &rules, updates, verdict) {
-        Err(cause) if rules.iter().any(|rule| rule.enforcement == Enforcement::Refuse) => return Err(cause),
-        Err(cause) => verdict.warnings.push(format!("did not check this push for reserved paths: {cause}")),
-        Ok(()) => {}
-    }
-    // Several branches may hold the same commits.
-    let mut said = BTreeSet::new();
-    verdict.warnings.retain(|warning| said.insert(warning.clone()));
-    Ok(())
+    Ok(rules)
 }
 
-fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut PushDecision) -> Result<()> {
+/// Applies the rules to the commits of each update that the remote does not have yet.
+fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], decision: &mut PushDecision) -> Result<()> {
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?;
+    // If nothing is reserved, only `abcd.unreserved` can object. So the changed files usually need not be listed.
     if snapshot.held().next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
         return Ok(());
     }
-    for (update, new) in updates.iter().filter_map(|update| Some((update, update.new?))) {
+    for update in updates {
+        let Some(new) = update.new else { continue };
         let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
         for rule in rules {
-            for why in (rule.breaches)(&snapshot, &changed)? {
-                match rule.enforcement {
-                    Enforcement::Refuse => verdict.refused.push(Refused::new(update, rule.reason, &why, rule.hint)),
-                    _ => verdict.warnings.push(format!("this push changes {}: {why}", rule.warning)),
+            for why in (rule.violations)(&snapshot, &changed)? {
+                if rule.enforcement == Enforcement::Refuse {
+                    decision.refused.push(Refused::new(update, rule.reason, &why, rule.hint));
+                } else {
+                    decision.warnings.push(format!("this push changes {}: {why}", rule.warning));
                 }
             }
         }
@@ -77,19 +94,32 @@ fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], verdict: &mut
     Ok(())
 }
 
-fn trespasses(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
+/// Returns one sentence for each of other people's reservations that covers any of the changed paths.
+fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
     let wording = Wording::of(snapshot, Audience::Person)?;
-    let sentence = |overlaps: &[Overlap]| match overlaps.len() - 1 {
-        0 => wording.overlap(&overlaps[0]),
-        more => format!("{}, as with {}", wording.overlap(&overlaps[0]), count(more, "more changed path")),
-    };
-    let found = snapshot.viewer.held_by_others(&snapshot.view, &snapshot.shared_files(changed)?, changed, snapshot.now);
-    Ok(found.chunk_by(|a, b| a.by.record == b.by.record).map(sentence).collect())
+    let shared_files = snapshot.shared_files(changed)?;
+    let overlaps = snapshot.viewer.held_by_others(&snapshot.view, &shared_files, changed, snapshot.now);
+    let is_same_reservation = |a: &Overlap, b: &Overlap| a.by.record == b.by.record;
+    let mut sentences = Vec::new();
+    for group in overlaps.chunk_by(is_same_reservation) {
+        let Some((first, others)) = group.split_first() else { continue };
+        sentences.push(match others.len() {
+            0 => wording.overlap(first),
+            more => format!("{}, as with {}", wording.overlap(first), count(more, "more changed path")),
+        });
+    }
+    Ok(sentences)
 }
 
-fn unreserved(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
-    let own = snapshot.held().filter(|tip| snapshot.viewer.is_this_copy(tip));
-    let mut paths = not_reserved(&snapshot.shared_files(changed)?, own, changed);
-    paths.retain(|path| !(snapshot.view.id_rules.has_ledger && path.as_str().starts_with(LEDGER)));
-    Ok(Vec::from_iter((!paths.is_empty()).then(|| some_of(&paths, 10))))
+/// Returns one list of the changed paths that this worktree has not reserved, or nothing if there are none.
+fn describe_unreserved(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
+    let own_reservations = snapshot.held().filter(|tip| snapshot.viewer.is_this_copy(tip));
+    let mut paths = not_reserved(&snapshot.shared_files(changed)?, own_reservations, changed);
+    if snapshot.view.id_rules.has_ledger {
+        paths.retain(|path| !path.as_str().starts_with(LEDGER));
+    }
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(vec![some_of(&paths, 10)])
 }
