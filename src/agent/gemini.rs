@@ -18,16 +18,20 @@ impl Reach {
         let exists = |path: &str| self.absolute(cwd, path).exists();
         let plain = without_mention_sign(&touch.path, exists);
         let decoded = percent_decode_str(plain).decode_utf8().unwrap_or(plain.into()).into_owned();
+        // If the file to edit is not where the model said, Gemini searches for a file whose path ends that way.
         let is_searched_for = touch.must_exist && Path::new(plain).is_relative() && !exists(&decoded);
-        let found = if is_searched_for { self.search(&self.absolute(cwd, ""), plain) } else { None };
-        Touch { path: found.unwrap_or(decoded), ..touch }
+        if is_searched_for && let Some(found) = self.search(&self.absolute(cwd, ""), plain) {
+            return Touch { path: found, ..touch };
+        }
+        Touch { path: decoded, ..touch }
     }
 
     /// Looks below `dir` for the one file that git does not ignore, and whose path ends in `ending`.
     fn search(&self, dir: &Path, ending: &str) -> Option<String> {
         let dir = dir.canonicalize().ok()?;
         let top = self.clone.worktree_around(&dir)?;
-        let listed = Repo::open(&self.clone.runner, top).ok()?.unignored_files().ok()?;
+        let repo = Repo::open(&self.clone.runner, top).ok()?;
+        let listed = repo.unignored_files().ok()?;
         let files = Vec::from_iter(listed.iter().map(|file| top.join(file)).filter(|file| file.starts_with(&dir)));
         let is_match = |file: &&PathBuf| {
             file.file_name() == Path::new(ending).file_name()
@@ -37,9 +41,7 @@ impl Reach {
         let mut matches = Vec::from_iter(files.iter().filter(is_match));
         if matches.len() > 1 {
             // Gemini refuses an ambiguous path, but only if its breadth-first search gets as far as a second match.
-            let dirs = files.iter().flat_map(|file| file.ancestors().skip(1)).filter(|above| above.starts_with(&dir));
-            let by_depth = BTreeSet::from_iter(dirs.map(|dir| (dir.components().count(), dir)));
-            let searched = Vec::from_iter(by_depth.into_iter().take(DIRECTORIES_SEARCHED).map(|(_, dir)| dir));
+            let searched = directories_searched(&dir, &files);
             matches.retain(|file| file.parent().is_some_and(|parent| searched.contains(&parent)));
         }
         let [only] = matches.as_slice() else { return None };
@@ -47,7 +49,21 @@ impl Reach {
     }
 }
 
-/// Models copy the `@` with which people mention a file. Gemini drops it, unless a name really starts that way.
+/// Lists the directories that Gemini's search gets through, the shallowest first. `files` are all the files below
+/// `start`.
+fn directories_searched<'a>(start: &Path, files: &'a [PathBuf]) -> Vec<&'a Path> {
+    let mut by_depth = BTreeSet::new();
+    for file in files {
+        for dir in file.ancestors().skip(1).filter(|dir| dir.starts_with(start)) {
+            let depth = dir.components().count();
+            by_depth.insert((depth, dir));
+        }
+    }
+    by_depth.into_iter().take(DIRECTORIES_SEARCHED).map(|(_depth, dir)| dir).collect()
+}
+
+/// Removes a leading `@` as Gemini does, unless a name really starts that way. People mention a file as `@src/main.rs`,
+/// and models copy that.
 fn without_mention_sign(path: &str, exists: impl Fn(&str) -> bool) -> &str {
     let first_segment = path.split('/').next().unwrap_or(path);
     match path.strip_prefix('@').map(|rest| rest.trim_start_matches('/')) {

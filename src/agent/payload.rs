@@ -1,4 +1,6 @@
-//! What a client says to its hook, parsed from bytes with no I/O. One reader serves all, since their keys do not clash.
+//! Parsing the JSON that a client sends to its hook. Nothing here does any I/O.
+//!
+//! The clients use different keys, but no key means two things. So one parser serves them all.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -7,13 +9,16 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::text::excerpt;
 
-/// A payload carries the whole of a file that is being written.
+/// The size of the largest payload, in bytes. It is large because a payload contains the whole file that is being
+/// written.
 pub const PAYLOAD_LIMIT: usize = 64 << 20;
+/// The length of the longest path that is accepted, in bytes.
 const LONGEST_PATH: usize = 4096;
+/// The most files that one tool call may name.
 const MOST_PATHS: usize = 10_000;
 
-/// Every client's editing tools, in lower case.
-const TOOLS: [&str; 10] = [
+/// The names of the tools that edit files, in all clients, in lower case.
+const EDITING_TOOLS: [&str; 10] = [
     "write",
     "edit",
     "multiedit",
@@ -25,35 +30,42 @@ const TOOLS: [&str; 10] = [
     "str_replace_editor",
     "apply_patch",
 ];
+/// The keys of a tool's input whose value is the path of the file to edit.
 const PATH_KEYS: [&str; 4] = ["file_path", "notebook_path", "filePath", "path"];
+/// The keys of a tool's input whose value may be a patch.
 const PATCH_KEYS: [&str; 4] = ["command", "patchText", "input", "patch"];
 
-/// A path as the model wrote it.
+/// One file that a tool call changes.
 #[derive(Debug, PartialEq)]
 pub struct Touch {
+    /// The path exactly as the model wrote it.
     pub path: String,
-    /// Whether the name itself goes away. Otherwise a symlink there is written through.
+    /// Whether the path is deleted or moved away. For a symlink, that changes the link. Any other edit changes its
+    /// target.
     pub removes: bool,
     /// Whether the edit replaces some text, and so cannot be meant to create the file.
     pub must_exist: bool,
 }
 
-/// One run of the hook.
+/// The reason why a client has run its hook.
 #[derive(Debug, PartialEq)]
 pub enum Call {
+    /// The agent's session is starting.
     SessionStart,
+    /// A tool is editing files.
     Edit {
-        /// What relative paths start from.
+        /// The directory that relative paths start from.
         cwd: Option<String>,
-        /// Never empty.
+        /// The files that are edited. There is always at least one.
         touches: Vec<Touch>,
-        /// Whether it has been made already.
+        /// Whether the edit has already been made, so that it is too late to deny it.
         is_made: bool,
     },
-    /// An event or a tool that is none of ours.
+    /// The event or the tool does not concern us.
     Other,
 }
 
+/// The fields that we read from a payload, with each client's spelling.
 #[derive(Deserialize)]
 struct Payload {
     cwd: Option<String>,
@@ -62,80 +74,119 @@ struct Payload {
     tool_name: Option<String>,
     #[serde(alias = "toolArgs", alias = "args")]
     tool_input: Option<Value>,
-    /// Copilot names no event, and only the start of a session has this.
+    /// Only the start of a session has this field. That is how to recognise one from Copilot, which names no event.
     source: Option<IgnoredAny>,
 }
 
+impl Payload {
+    fn is_event(&self, name: &str) -> bool {
+        self.hook_event_name.as_ref().is_some_and(|event| event.eq_ignore_ascii_case(name))
+    }
+
+    fn is_session_start(&self) -> bool {
+        let names_nothing = self.hook_event_name.is_none() && self.tool_name.is_none();
+        self.is_event("SessionStart") || (names_nothing && self.source.is_some())
+    }
+
+    /// Whether the payload is about a tool call. A payload that names no event is taken to be.
+    fn is_tool_event(&self) -> bool {
+        self.hook_event_name.is_none()
+            || ["PreToolUse", "BeforeTool", "AfterTool"].iter().any(|name| self.is_event(name))
+    }
+}
+
+/// Builds the error for a payload that cannot be used. `why` completes the sentence "the hook's input ...".
 fn unreadable(why: impl std::fmt::Display) -> Error {
     Error::usage(format!("the hook's input {why}"), "if the client is newer than git-abcd, upgrade git-abcd")
 }
 
 impl Call {
+    /// Parses the whole standard input of a hook.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > PAYLOAD_LIMIT {
             return Err(unreadable("is over 64 MiB"));
         }
-        // The parser's own message would repeat the input.
+        // The JSON parser's own message is not passed on, because it would repeat the input.
         let payload: Payload = serde_json::from_slice(bytes).map_err(|cause| {
             unreadable(format!("is not a client's JSON payload (line {}, column {})", cause.line(), cause.column()))
         })?;
-        let (event, tool) = (payload.hook_event_name.as_deref(), payload.tool_name.as_deref());
-        let is_event =
-            |names: &[&str]| event.is_some_and(|event| names.iter().any(|name| name.eq_ignore_ascii_case(event)));
-        if is_event(&["SessionStart"]) || (event.or(tool).is_none() && payload.source.is_some()) {
+        if payload.is_session_start() {
             return Ok(Self::SessionStart);
         }
-        let is_made = is_event(&["AfterTool"]);
-        if event.is_some() && !is_made && !is_event(&["PreToolUse", "BeforeTool"]) {
+        if !payload.is_tool_event() {
             return Ok(Self::Other);
         }
-        let tool = tool.ok_or_else(|| unreadable("names no tool"))?;
+        let is_made = payload.is_event("AfterTool");
+        let tool = payload.tool_name.ok_or_else(|| unreadable("names no tool"))?;
         let input = payload.tool_input.unwrap_or_default();
-        if !TOOLS.iter().any(|known| known.eq_ignore_ascii_case(tool)) || input["command"] == "view" {
+        let is_editing_tool = EDITING_TOOLS.iter().any(|known| known.eq_ignore_ascii_case(&tool));
+        // `str_replace_editor` can also just show a file.
+        if !is_editing_tool || input["command"] == "view" {
             return Ok(Self::Other);
         }
-        let touches = touches(&input);
-        if touches.is_empty() {
-            return Err(unreadable(format!("names no file for the tool {}", excerpt(tool))));
-        }
-        if touches.len() > MOST_PATHS {
-            return Err(unreadable(format!("names over {MOST_PATHS} files")));
-        }
-        if let Some(odd) = touches.iter().find(|touch| touch.path.len() > LONGEST_PATH || touch.path.contains('\0')) {
-            return Err(unreadable(format!("has {} for a path", excerpt(&odd.path))));
-        }
+        let touches = files_in_input(&input);
+        require_usable_paths(&touches, &tool)?;
         Ok(Self::Edit { cwd: payload.cwd, touches, is_made })
     }
 }
 
-fn touches(input: &Value) -> Vec<Touch> {
-    // Copilot sends a patch bare, and its older versions send all arguments as a string of JSON.
-    if let Some(text) = input.as_str() {
-        return serde_json::from_str(text)
-            .ok()
-            .filter(Value::is_object)
-            .map_or_else(|| in_patch(text), |inner| touches(&inner));
+/// Fails if an editing tool names no file, too many files, or a path that no file can have.
+fn require_usable_paths(touches: &[Touch], tool: &str) -> Result<()> {
+    if touches.is_empty() {
+        return Err(unreadable(format!("names no file for the tool {}", excerpt(tool))));
     }
-    let texts = |keys: &'static [&str]| keys.iter().filter_map(|key| input[key].as_str());
-    let must_exist = input["old_string"].as_str().is_some_and(|old| !old.is_empty());
-    let named = texts(&PATH_KEYS).filter(|path| !path.is_empty()).map(|path| Touch {
-        path: path.to_owned(),
-        removes: false,
-        must_exist,
-    });
-    named.chain(texts(&PATCH_KEYS).flat_map(in_patch)).collect()
+    if touches.len() > MOST_PATHS {
+        return Err(unreadable(format!("names over {MOST_PATHS} files")));
+    }
+    if let Some(invalid) = touches.iter().find(|touch| touch.path.len() > LONGEST_PATH || touch.path.contains('\0')) {
+        return Err(unreadable(format!("has {} for a path", excerpt(&invalid.path))));
+    }
+    Ok(())
 }
 
-/// The files of a patch in Codex's format, which Copilot and OpenCode use too.
-fn in_patch(patch: &str) -> Vec<Touch> {
-    let (mut touches, mut is_updating) = (Vec::<Touch>::new(), false);
+/// Lists the files that the input of an editing tool names.
+fn files_in_input(input: &Value) -> Vec<Touch> {
+    // Copilot sends a patch as a plain string. Its older versions send any tool's arguments as a string of JSON.
+    if let Some(text) = input.as_str() {
+        return match serde_json::from_str::<Value>(text) {
+            Ok(arguments) if arguments.is_object() => files_in_input(&arguments),
+            _ => files_in_patch(text),
+        };
+    }
+    let must_exist = input["old_string"].as_str().is_some_and(|old| !old.is_empty());
+    let mut touches = Vec::new();
+    for key in PATH_KEYS {
+        if let Some(path) = input[key].as_str()
+            && !path.is_empty()
+        {
+            touches.push(Touch { path: path.to_owned(), removes: false, must_exist });
+        }
+    }
+    for key in PATCH_KEYS {
+        if let Some(patch) = input[key].as_str() {
+            touches.extend(files_in_patch(patch));
+        }
+    }
+    touches
+}
+
+/// Lists the files of a patch in Codex's format, which Copilot and OpenCode use too. Each file has a header line such
+/// as `*** Update File: src/main.rs`.
+fn files_in_patch(patch: &str) -> Vec<Touch> {
+    let mut touches: Vec<Touch> = Vec::new();
+    let mut is_in_update = false;
     for line in patch.lines() {
-        // Codex takes an indented header, except within an update, where such a line is context.
-        let line = if is_updating { line } else { line.trim_start() };
+        // Codex accepts an indented header, except within an update, where an indented line is context.
+        let line = if is_in_update { line } else { line.trim_start() };
         let Some((header, path)) = line.strip_prefix("*** ").and_then(|rest| rest.split_once(':')) else { continue };
-        match (header, touches.last_mut()) {
-            ("Move to", Some(moved)) => moved.removes = true,
-            ("Add File" | "Update File" | "Delete File", _) => is_updating = header == "Update File",
+        match header {
+            "Add File" | "Delete File" => is_in_update = false,
+            "Update File" => is_in_update = true,
+            "Move to" => {
+                // This gives a new name to the file of the header before it.
+                let Some(old_name) = touches.last_mut() else { continue };
+                old_name.removes = true;
+            }
             _ => continue,
         }
         touches.push(Touch { path: path.trim().to_owned(), removes: header == "Delete File", must_exist: false });

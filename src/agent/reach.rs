@@ -1,4 +1,4 @@
-//! Where the edit hook and the MCP server may act, and which worktree each of a model's paths lies in.
+//! Which directories the edit hook and the MCP server may work in, and which worktree each of a model's paths is in.
 //!
 //! A model chooses the paths, so the file system alone says where a path is. Git is then run only in the worktrees of
 //! the clone that the client started in.
@@ -14,35 +14,63 @@ use crate::git::TrustedClone;
 use crate::sys::files;
 use crate::text::excerpt;
 
-/// The clone that a client started in, and the directory that it started in.
+/// The clone that a client was started in. Its worktrees are the only places where we work for that client.
 pub struct Reach {
+    /// The directory that the client was started in, as a path without symlinks.
     pub start: PathBuf,
     pub clone: TrustedClone,
 }
 
 /// The files that one tool call changes in one worktree.
 pub struct Edit {
+    /// The top of the worktree.
     pub top: PathBuf,
     pub files: Vec<RepoPath>,
-    /// The symlinks that they are reached by. They do not change, but whoever holds one means its file.
+    /// The symlinks through which files are edited. A symlink itself does not change, but somebody who has reserved one
+    /// means to reserve the file that it points to.
     pub links: Vec<RepoPath>,
 }
 
 impl Edit {
+    /// Lists the files, and then the symlinks.
     pub fn paths(&self) -> Vec<RepoPath> {
         [&self.files[..], &self.links].concat()
     }
+
+    /// Returns the edit for the worktree at `top`, and adds an empty one if `edits` has none yet.
+    fn find_or_add<'a>(edits: &'a mut Vec<Self>, top: &Path) -> &'a mut Self {
+        let position = edits.iter().position(|edit| edit.top == top).unwrap_or(edits.len());
+        if position == edits.len() {
+            edits.push(Self { top: top.to_owned(), files: Vec::new(), links: Vec::new() });
+        }
+        &mut edits[position]
+    }
 }
 
-/// `path` with each `..` taken out by its spelling, as the clients do before they open it.
-fn tidied(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, part| {
-        match part {
-            Component::ParentDir => drop(tidy.pop()),
-            _ => tidy.push(part),
+fn push_once(paths: &mut Vec<RepoPath>, path: RepoPath) {
+    if !paths.contains(&path) {
+        paths.push(path);
+    }
+}
+
+/// Removes each `..` together with the name before it, without following symlinks. The clients do that too before they
+/// open a file.
+fn without_parent_components(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            result.pop();
+        } else {
+            result.push(component);
         }
-        tidy
-    })
+    }
+    result
+}
+
+/// Follows the symlinks in the directories of `path`, but not a symlink at its very end. The path need not exist.
+fn with_real_directory(path: &Path) -> Option<PathBuf> {
+    let dir = soft_canonicalize(path.parent()?).ok()?;
+    Some(dir.join(path.file_name()?))
 }
 
 impl Reach {
@@ -52,59 +80,75 @@ impl Reach {
         Ok(TrustedClone::around(&start)?.map(|clone| Self { start, clone }))
     }
 
+    /// Makes a model's path absolute. A relative path starts from `cwd`, or else from where the client was started. A
+    /// leading `~/` means the home directory.
     pub(super) fn absolute(&self, cwd: Option<&str>, path: &str) -> PathBuf {
-        let at_home = path.strip_prefix("~/").and_then(|rest| Some(files::home()?.join(rest)));
-        at_home.unwrap_or_else(|| tidied(&self.start.join(cwd.unwrap_or_default()).join(path)))
+        if let Some(below_home) = path.strip_prefix("~/")
+            && let Some(home) = files::home()
+        {
+            return home.join(below_home);
+        }
+        without_parent_components(&self.start.join(cwd.unwrap_or_default()).join(path))
     }
 
-    /// The directory that a model names, or else the one that the client started in, and the top of its worktree.
+    /// Resolves the directory that a model names, or else the one that the client was started in. Returns the directory
+    /// and the top of its worktree, and fails if it is not in a worktree of this clone.
     pub fn directory(&self, named: Option<&str>) -> Result<(PathBuf, PathBuf)> {
         let named = named.unwrap_or_default();
-        let dir = self.absolute(None, named).canonicalize().ok().filter(|dir| dir.is_dir());
-        dir.and_then(|dir| self.clone.worktree_around(&dir).map(Path::to_owned).map(|top| (dir, top))).ok_or_else(
-            || {
-                Error::new(
-                    Code::BadPath,
-                    format!(
-                        "{} is not in a worktree of the clone that this server was started in",
-                        excerpt(if named.is_empty() { "." } else { named })
-                    ),
-                    "give a directory that `git worktree list` shows there",
-                )
-            },
-        )
+        if let Ok(dir) = self.absolute(None, named).canonicalize()
+            && dir.is_dir()
+            && let Some(top) = self.clone.worktree_around(&dir)
+        {
+            let top = top.to_owned();
+            return Ok((dir, top));
+        }
+        let shown = if named.is_empty() { "." } else { named };
+        Err(Error::new(
+            Code::BadPath,
+            format!("{} is not in a worktree of the clone that this server was started in", excerpt(shown)),
+            "give a directory that `git worktree list` shows there",
+        ))
     }
 
-    /// Sorts a tool call's paths into worktrees. Those in none, and those that no hold can name, are left out.
+    /// Groups the paths of a tool call by worktree. A path is left out if it is in none, or if it cannot be reserved.
     pub fn edits(&self, cwd: Option<&str>, touches: &[Touch]) -> Vec<Edit> {
-        let mut edits: Vec<Edit> = Vec::new();
-        for Touch { path, removes, .. } in touches {
-            let path = self.absolute(cwd, path);
-            let entry = path.parent().and_then(|dir| Some(soft_canonicalize(dir).ok()?.join(path.file_name()?)));
-            let target = if *removes { entry.clone() } else { soft_canonicalize(&path).ok() };
-            let link = entry.filter(|entry| Some(entry) != target.as_ref());
-            for (found, is_link) in [(target, false), (link, true)] {
-                let Some((top, file)) = found.as_deref().and_then(|found| self.place(found)) else { continue };
-                if edits.iter().all(|edit| edit.top != top) {
-                    edits.push(Edit { top: top.to_owned(), files: Vec::new(), links: Vec::new() });
-                }
-                for edit in edits.iter_mut().filter(|edit| edit.top == top) {
-                    let list = if is_link { &mut edit.links } else { &mut edit.files };
-                    list.extend(Some(file.clone()).filter(|file| !list.contains(file)));
-                }
+        let mut edits = Vec::new();
+        for touch in touches {
+            let path = self.absolute(cwd, &touch.path);
+            // These two differ only if the path is a symlink that the edit writes through.
+            let named = with_real_directory(&path);
+            let changed = if touch.removes { named.clone() } else { soft_canonicalize(&path).ok() };
+            if let Some(changed) = &changed
+                && let Some((top, file)) = self.locate(changed)
+            {
+                push_once(&mut Edit::find_or_add(&mut edits, top).files, file);
+            }
+            if named != changed
+                && let Some(named) = &named
+                && let Some((top, link)) = self.locate(named)
+            {
+                push_once(&mut Edit::find_or_add(&mut edits, top).links, link);
             }
         }
         edits
     }
 
-    fn place<'a>(&self, file: &'a Path) -> Option<(&'a Path, RepoPath)> {
+    /// Returns the top of the worktree that `file` is in, and its path from there. Returns `None` for what cannot be
+    /// reserved: a directory, one of git's own files, or a name that a reservation cannot contain.
+    fn locate<'a>(&self, file: &'a Path) -> Option<(&'a Path, RepoPath)> {
         let top = self.clone.worktree_around(file.parent()?)?;
-        // The git directory may lie inside the worktree, or the worktree inside a bare clone.
+        // The git directory may be inside the worktree under any name. But a worktree may also be inside a bare clone,
+        // and then its files are not git's own.
         let common_dir = &self.clone.common_dir;
-        if file.is_dir() || (common_dir.starts_with(top) && file.starts_with(common_dir)) {
+        let is_in_git_dir = common_dir.starts_with(top) && file.starts_with(common_dir);
+        if file.is_dir() || is_in_git_dir {
             return None;
         }
-        let path = file.strip_prefix(top).ok().filter(|path| path.iter().all(|part| part != ".git"))?;
-        Some((top, RepoPath::parse(path.to_str()?).ok()?))
+        let relative = file.strip_prefix(top).ok()?;
+        if relative.iter().any(|segment| segment == ".git") {
+            return None;
+        }
+        let path = RepoPath::parse(relative.to_str()?).ok()?;
+        Some((top, path))
     }
 }

@@ -1,7 +1,10 @@
-//! The files that edit hooks are waiting to reserve. Hooks take turns, and each reserves for all that wait, so
-//! that parallel edits cost one or two acts between them.
+//! The queue of files that edit hooks are waiting to reserve.
+//!
+//! An agent may make many edits at once, and each runs its own hook. Every hook first writes down the files that it
+//! wants, and then waits for its turn. The hook whose turn it is reserves the files of all that are waiting. So a burst
+//! of edits changes the reservation once or twice, and not once for each edit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono::Utc;
@@ -15,28 +18,41 @@ use crate::report::safe;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::Time;
 
-/// In the worktree's own git directory.
-const DIR: &str = "abcd-edits";
-const FAILURE: &str = "last-failure";
+/// The name of the file that describes the latest failure to reserve.
+const FAILURE_FILE: &str = "last-failure";
 
-/// One hook's files. They stay after a failure, so that the next hook that gets through takes them too.
+/// Returns the directory of the queue, which is in the worktree's own git directory.
+fn queue_dir(checkout: &Checkout) -> PathBuf {
+    checkout.repo.git_dir.join("abcd-edits")
+}
+
+/// One hook's entry in the queue, which is stored as a JSON file. If reserving fails, the entry stays, so that the next
+/// hook that reaches the remote reserves these files too.
 #[derive(Serialize, Deserialize)]
 pub struct Wanted {
+    /// The branch that was being worked on.
     branch: Option<String>,
+    /// When the entry was written.
     at: Time,
     pub files: Vec<RepoPath>,
-    /// Whether the hook has yet to answer. If it has answered and its files are still here, the edit went ahead.
+    /// Whether the hook has yet to answer. If it has answered and its entry is still here, the edit went ahead.
     #[serde(default)]
     pub is_undecided: bool,
+    /// The file that this entry is stored in.
     #[serde(skip)]
     path: PathBuf,
 }
 
 impl Wanted {
+    /// Adds an entry for these files to the queue.
     pub fn post(checkout: &Checkout, files: &[RepoPath]) -> Result<Self> {
-        let (repo, at) = (&checkout.repo, Utc::now());
-        let path = repo.git_dir.join(DIR).join(format!("{:016x}.json", fastrand::u64(..)));
-        let wanted = Self { branch: repo.working_branch()?, at, files: files.to_vec(), is_undecided: true, path };
+        let wanted = Self {
+            at: Utc::now(),
+            branch: checkout.repo.working_branch()?,
+            files: files.to_vec(),
+            is_undecided: true,
+            path: queue_dir(checkout).join(format!("{:016x}.json", fastrand::u64(..))),
+        };
         wanted.save()?;
         Ok(wanted)
     }
@@ -45,53 +61,60 @@ impl Wanted {
         files::replace(&self.path, serde_json::json!(self).to_string().as_bytes(), 0o644)
     }
 
+    /// Reads an entry. Returns `None` if its file is gone or malformed.
+    fn load(path: &Path) -> Result<Option<Self>> {
+        let Some(bytes) = files::read(path)? else { return Ok(None) };
+        let Ok(entry) = serde_json::from_slice::<Self>(&bytes) else { return Ok(None) };
+        Ok(Some(Self { path: path.to_owned(), ..entry }))
+    }
+
     /// Records that the edit goes ahead with its files unreserved, so that a later hook reserves them.
     pub fn leave_for_later(self) -> Result<()> {
         Self { is_undecided: false, ..self }.save()
     }
 
-    pub fn take_turn(checkout: &Checkout, patience: Duration) -> Result<Lock> {
-        Lock::take(
-            &checkout.repo.git_dir.join(DIR).join("turn"),
-            Access::Exclusive,
-            patience,
-            &checkout.runner().deadline,
-        )
+    /// Waits at most `timeout` until no other hook in this worktree is reserving. The turn lasts until the lock is
+    /// dropped.
+    pub fn take_turn(checkout: &Checkout, timeout: Duration) -> Result<Lock> {
+        Lock::take(&queue_dir(checkout).join("turn"), Access::Exclusive, timeout, &checkout.runner().deadline)
     }
 
-    /// All that is wanted on the same branch, this included. What is another branch's, or old, is thrown away.
+    /// Lists every entry for this entry's branch, including this one. It also deletes the entries that are for another
+    /// branch, or are older than a default lease.
     pub fn with_others(&self, checkout: &Checkout) -> Result<Vec<Self>> {
-        let mut all = Vec::new();
-        for path in files::entries(&checkout.repo.git_dir.join(DIR))
-            .into_iter()
-            .filter(|path| path.extension().is_some_and(|end| end == "json"))
-        {
-            match files::read(&path)?.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok()) {
-                Some(other) if other.branch == self.branch && other.at > self.at - lease::DEFAULT => {
-                    all.push(Self { path, ..other })
-                }
+        let expired_at = self.at - lease::DEFAULT;
+        let mut entries = Vec::new();
+        for path in files::entries(&queue_dir(checkout)) {
+            if path.extension().is_none_or(|extension| extension != "json") {
+                continue;
+            }
+            match Self::load(&path)? {
+                Some(entry) if entry.branch == self.branch && entry.at > expired_at => entries.push(entry),
                 _ => files::remove(&path)?,
             }
         }
-        Ok(all)
+        Ok(entries)
     }
 
-    /// For a client whose model can be told only after the edit.
+    /// Saves why reserving failed. Some clients can tell their model only after the edit, in a second run of the hook.
     pub fn note_failure(checkout: &Checkout, cause: &Error) -> Result<()> {
-        let words = serde_json::json!((safe(&cause.message), safe(&cause.hint), cause.needs_person)).to_string();
-        files::replace(&checkout.repo.git_dir.join(DIR).join(FAILURE), words.as_bytes(), 0o644)
+        let json = serde_json::json!((safe(&cause.message), safe(&cause.hint), cause.needs_person)).to_string();
+        files::replace(&queue_dir(checkout).join(FAILURE_FILE), json.as_bytes(), 0o644)
     }
 
+    /// Forgets the failure that [`Self::note_failure`] saved.
     pub fn clear_failure(checkout: &Checkout) -> Result<()> {
-        files::remove(&checkout.repo.git_dir.join(DIR).join(FAILURE))
+        files::remove(&queue_dir(checkout).join(FAILURE_FILE))
     }
 
+    /// Returns the failure that [`Self::note_failure`] saved, if there is one. Its original code is not kept.
     pub fn last_failure(checkout: &Checkout) -> Option<Error> {
-        let bytes = files::read(&checkout.repo.git_dir.join(DIR).join(FAILURE)).ok()??;
+        let Ok(Some(bytes)) = files::read(&queue_dir(checkout).join(FAILURE_FILE)) else { return None };
         let (message, hint, needs_person): (String, String, bool) = serde_json::from_slice(&bytes).ok()?;
         Some(Error { needs_person, ..Error::new(Code::NotHeld, message, hint) })
     }
 
+    /// Removes this entry from the queue, because its files have been reserved or are no longer wanted.
     pub fn settle(&self) -> Result<()> {
         files::remove(&self.path)
     }
