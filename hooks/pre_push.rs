@@ -1,7 +1,10 @@
-//! `abcd-pre-push`: git's pre-push hook. It reads git's lines, asks the gate, and then runs the
-//! hook that was there before, unless the push holds nothing but reservations.
+//! `abcd-pre-push`, the program behind our pre-push hook.
 //!
-//! It writes only to stderr, and exits 1 to refuse.
+//! It reads the refs that git is about to push, and runs the pre-push check in `src/gate` on them. If they pass, it
+//! runs the command after `--then`, which is usually the hook that the user had before ours. That command is skipped
+//! for a push that has nothing but reservations.
+//!
+//! The program writes only to stderr, and exits with 1 to refuse the push.
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -9,18 +12,18 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use git_abcd::internal::{
-    Error, Gate, HOOK_USAGE as USAGE, Mirror, Result, complain, parse_hook_input, start_log, warn,
-};
+use git_abcd::internal::{Error, Gate, HOOK_USAGE, Result, complain, parse_hook_input, start_log, warn};
 
-/// Room for half a million refs.
+/// The most bytes that are read from git. This is enough for half a million refs.
 const INPUT_LIMIT: u64 = 128 << 20;
-/// Set for the `--then` command, so that a script can run itself through the gate exactly once.
-const PASSED: &str = "ABCD_GATE_PASSED";
+/// The environment variable that tells the `--then` command which push has passed the check. With it, a script can pass
+/// itself as the `--then` command, and is run that way exactly once.
+const PASSED_VARIABLE: &str = "ABCD_GATE_PASSED";
 
 fn main() -> ExitCode {
     start_log();
-    match run(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
+    let args = Vec::from_iter(std::env::args_os().skip(1));
+    match may_push(&args) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -30,67 +33,118 @@ fn main() -> ExitCode {
     }
 }
 
-/// Whether the push may go.
-fn run(args: &[OsString]) -> Result<bool> {
-    let (then, from_git) = split(args)?;
+/// The command line, which is `[--then <command>... --] <remote> <url>`.
+struct Arguments<'a> {
+    /// The command after `--then`. It is empty if there is none.
+    next_hook: &'a [OsString],
+    /// The arguments that git gave the hook: the remote's name and its URL.
+    from_git: &'a [OsString],
+}
+
+impl<'a> Arguments<'a> {
+    fn parse(args: &'a [OsString]) -> Option<Self> {
+        let parsed = match args {
+            [flag, rest @ ..] if flag == "--then" => {
+                // The command may have a `--` of its own, so the last one ends it.
+                let end = rest.iter().rposition(|arg| arg == "--")?;
+                if end == 0 {
+                    return None;
+                }
+                Self { next_hook: &rest[..end], from_git: &rest[end + 1..] }
+            }
+            [dashes, rest @ ..] if dashes == "--" => Self { next_hook: &[], from_git: rest },
+            [flag, ..] if flag.as_encoded_bytes().starts_with(b"-") => return None,
+            _ => Self { next_hook: &[], from_git: args },
+        };
+        (parsed.from_git.len() <= 2).then_some(parsed)
+    }
+
+    /// Whether the push goes through our remote helper.
+    fn uses_remote_helper(&self) -> bool {
+        self.from_git.last().is_some_and(|url| url.as_encoded_bytes().starts_with(b"abcd::"))
+    }
+}
+
+/// Checks the push and runs the next hook. Returns whether both allow the push.
+fn may_push(args: &[OsString]) -> Result<bool> {
+    let Some(args) = Arguments::parse(args) else {
+        return Err(Error::usage("its arguments are not those of a pre-push hook", HOOK_USAGE));
+    };
+    let input = read_input()?;
+    let updates = parse_hook_input(&input)?;
+    let gate = Gate::discover(".".as_ref())?;
+    let decision = gate.judge(&updates)?;
+    // The remote helper makes the same check next, and would repeat the warnings.
+    if !args.uses_remote_helper() {
+        for warning in &decision.warnings {
+            warn(warning);
+        }
+    }
+    for refused in &decision.refused {
+        complain(&refused.error);
+    }
+    if !decision.refused.is_empty() {
+        return Ok(false);
+    }
+    if args.next_hook.is_empty() || decision.exempt {
+        return Ok(true);
+    }
+    run_next_hook(&gate, &args, input)
+}
+
+fn read_input() -> Result<Vec<u8>> {
     let mut input = Vec::new();
     std::io::stdin()
         .take(INPUT_LIMIT)
         .read_to_end(&mut input)
-        .map_err(|cause| Error::usage(format!("its input cannot be read: {cause}"), USAGE))?;
+        .map_err(|cause| Error::usage(format!("its input cannot be read: {cause}"), HOOK_USAGE))?;
     if input.len() as u64 == INPUT_LIMIT {
         return Err(Error::usage("its input is over 128 MiB", "push fewer refs at once"));
     }
-    let updates = parse_hook_input(&input)?;
-    let gate = Gate::discover(".".as_ref())?;
-    let verdict = gate.judge(&updates)?;
-    // The remote helper is about to give the same warnings.
-    if !from_git.last().is_some_and(|url| url.as_encoded_bytes().starts_with(b"abcd::")) {
-        verdict.warnings.iter().for_each(|warning| warn(warning));
-    }
-    verdict.refused.iter().for_each(|refused| complain(&refused.error));
-    if !verdict.refused.is_empty() {
-        return Ok(false);
-    }
-    if then.is_empty() || verdict.exempt { Ok(true) } else { chain(&gate, then, from_git, input) }
+    Ok(input)
 }
 
-/// The `--then` command, and git's own arguments.
-fn split(args: &[OsString]) -> Result<(&[OsString], &[OsString])> {
-    let parts = match args {
-        [flag, rest @ ..] if flag == "--then" => {
-            rest.iter().rposition(|arg| arg == "--").filter(|&end| end > 0).map(|end| (&rest[..end], &rest[end + 1..]))
-        }
-        [dashes, rest @ ..] if dashes == "--" => Some((&[][..], rest)),
-        [flag, ..] if flag.as_encoded_bytes().starts_with(b"-") => None,
-        _ => Some((&[][..], args)),
-    };
-    parts
-        .filter(|(_, from_git)| from_git.len() <= 2)
-        .ok_or_else(|| Error::usage("its arguments are not those of a pre-push hook", USAGE))
-}
-
-/// Runs the next hook with the same arguments and input.
-fn chain(gate: &Gate, then: &[OsString], from_git: &[OsString], input: Vec<u8>) -> Result<bool> {
-    let call = format!("{:x}", BuildHasherDefault::<DefaultHasher>::default().hash_one((then, from_git, &input)));
-    // That hook has led back here with the very same push.
-    if std::env::var_os(PASSED).is_some_and(|outer| outer == *call) {
+/// Runs the `--then` command with the arguments and the input that git gave us. Returns whether it allows the push.
+fn run_next_hook(gate: &Gate, args: &Arguments<'_>, input: Vec<u8>) -> Result<bool> {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((args.next_hook, args.from_git, &input));
+    let fingerprint = format!("{hash:x}");
+    // The next hook is already running, and has called us again for this very push. Running it again would never end.
+    if std::env::var_os(PASSED_VARIABLE).is_some_and(|outer| outer == *fingerprint) {
         return Ok(true);
     }
-    let mirror = if let [program] = then { gate.mirror_for(program.as_ref())? } else { None };
-    let mirrored = mirror.as_ref().map(|mirror| [mirror.hook().into_os_string()]);
-    // Through sh, as git runs hooks, so that a script with no `#!` line works.
-    let script: Vec<OsString> = match mirrored.as_ref().map_or(then, |hook| hook) {
-        [line] if line.as_encoded_bytes().contains(&b' ') && !Path::new(line).exists() => {
-            vec![line.clone(), "pre-push".into()]
-        }
-        words => [&[r#""$0" "$@""#.into()], words].concat(),
+    let mirror = match args.next_hook {
+        [program] => gate.mirror_for(program.as_ref())?,
+        _ => None,
     };
-    let command = duct::cmd("sh", [&["-c".into()], &script[..], from_git].concat()).env(PASSED, call);
-    let output = command.stdin_bytes(input).stdout_to_stderr().unchecked().run();
-    mirror.iter().for_each(Mirror::hand_back);
-    Ok(output
-        .map_err(|cause| Error::usage(format!("sh could not run the next hook: {cause}"), "check that sh is on PATH"))?
-        .status
-        .success())
+    let mut shell_args = match &mirror {
+        Some(mirror) => shell_arguments(&[mirror.hook().into_os_string()]),
+        None => shell_arguments(args.next_hook),
+    };
+    shell_args.extend_from_slice(args.from_git);
+
+    let command = duct::cmd("sh", shell_args).env(PASSED_VARIABLE, fingerprint);
+    let result = command.stdin_bytes(input).stdout_to_stderr().unchecked().run();
+    if let Some(mirror) = &mirror {
+        mirror.hand_back();
+    }
+    match result {
+        Ok(output) => Ok(output.status.success()),
+        Err(cause) => Err(Error::usage(format!("sh could not run the next hook: {cause}"), "check that sh is on PATH")),
+    }
+}
+
+/// Returns the arguments that make `sh` run `command`. Git runs hooks through `sh` too, so a script need not have a
+/// `#!`.
+///
+/// A single word that has a space in it, and that names no file, is taken for a line of shell code.
+fn shell_arguments(command: &[OsString]) -> Vec<OsString> {
+    if let [line] = command
+        && line.as_encoded_bytes().contains(&b' ')
+        && !Path::new(line).exists()
+    {
+        return vec!["-c".into(), line.clone(), "pre-push".into()];
+    }
+    let mut args = vec!["-c".into(), r#""$0" "$@""#.into()];
+    args.extend_from_slice(command);
+    args
 }
