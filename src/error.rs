@@ -1,4 +1,4 @@
-//! The one error type, and the one table of codes and exits.
+//! The error type that the whole crate uses, with its table of error codes and their exit codes.
 
 use std::path::Path;
 use std::{fmt, io};
@@ -50,7 +50,8 @@ pub(crate) enum Code {
 }
 
 impl Code {
-    /// 3 tells an agent to take other work; 2 that something needs mending first.
+    /// Returns the process's exit code. 3 tells an agent to take other work, and 2 says that something must be fixed
+    /// first.
     pub(crate) fn exit(self) -> u8 {
         match self {
             Self::Held
@@ -66,18 +67,20 @@ impl Code {
     }
 }
 
-/// What went wrong, with the next step for whoever reads it.
+/// An error that says what went wrong, and what its reader should do next.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub(crate) code: Code,
+    /// What happened. It is printed after `error:`.
     pub(crate) message: String,
+    /// What to do about it. It is printed after `hint:`.
     pub(crate) hint: String,
     pub(crate) cause: Cause,
     /// Whether the hint offers a way past somebody's reservation. That is a person's decision, and never an agent's.
     pub(crate) needs_person: bool,
 }
 
-/// The details of an error that other code decides by. No code may read the text of a message for that.
+/// The details of an error that other code needs for its decisions. No code may read the text of a message for that.
 #[derive(Clone, Debug)]
 pub(crate) enum Cause {
     /// The error's code says all that there is to know.
@@ -111,23 +114,24 @@ impl Error {
         if let Cause::Refused(refusal) = &self.cause { Some(refusal) } else { None }
     }
 
-    /// Returns what git wrote, if it was a git command that failed.
+    /// Returns what git wrote, if it was a git command that failed. For any other error the text is empty.
     pub(crate) fn git_said(&self) -> &str {
         if let Cause::GitSaid(text) = &self.cause { text } else { "" }
     }
 
-    /// A program was called with arguments or input that it cannot read.
+    /// Makes the error for a program that was given arguments or input that it cannot understand.
     pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::new(Code::Usage, message, hint)
     }
 
-    /// Puts the consequence for the user in front of the cause.
+    /// Puts what the error means for the user in front of its message, as `<consequence>: <message>`.
     #[must_use]
     pub fn meaning(mut self, consequence: &str) -> Self {
         self.message = format!("{consequence}: {}", self.message);
         self
     }
 
+    /// Whether the error means that this work is not available, so that the caller should take other work.
     pub(crate) fn backs_off(&self) -> bool {
         self.code.exit() == 3
     }
@@ -141,8 +145,9 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Names the file behind an I/O error.
+/// Turns an I/O error into an [`Error`] that names the file.
 pub(crate) trait OnFile<T> {
+    /// Gives the error the message `could not <verb> <path>: <cause>`.
     fn on_file(self, verb: &str, path: &Path) -> Result<T>;
 }
 

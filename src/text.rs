@@ -1,4 +1,4 @@
-//! Safe and readable forms of text, times and counts.
+//! Formatting text, times and counts for messages, so that they are readable and safe to print on a terminal.
 
 use std::fmt::Write;
 
@@ -6,15 +6,19 @@ use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use once_cell::sync::Lazy;
 use regex::Regex;
 
+/// A moment in time. Every time in this crate is in UTC.
 pub type Time = DateTime<Utc>;
 
-/// Compiles a pattern that is a literal of this crate.
+/// Compiles a regular expression that is written in this crate's source. It panics on an invalid one, so it is not for
+/// input.
 pub fn grammar(pattern: &'static str) -> Regex {
     Regex::new(pattern).expect("a grammar in the source is valid")
 }
 
-/// Letters, marks, numbers, punctuation, symbols and the ASCII space: Go's `unicode.IsPrint`,
-/// which the other implementation of the format judges paths by.
+/// Whether a character is a letter, a mark, a number, punctuation, a symbol or the ASCII space.
+///
+/// This must match Go's `unicode.IsPrint`, which the other implementation of the reservation format uses to check
+/// paths.
 pub fn is_printable(c: char) -> bool {
     static PRINTABLE: Lazy<Regex> = Lazy::new(|| grammar(r"[\p{L}\p{M}\p{N}\p{P}\p{S}]"));
     if c.is_ascii() {
@@ -23,7 +27,8 @@ pub fn is_printable(c: char) -> bool {
     PRINTABLE.is_match(c.encode_utf8(&mut [0; 4]))
 }
 
-/// Spells out control, bidi and other invisible characters, bar those in `keep`.
+/// Replaces control, bidirectional and other invisible characters with escapes such as `\u{202e}`, except those in
+/// `keep`.
 pub fn escaped(text: &str, keep: &[char]) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
@@ -36,27 +41,37 @@ pub fn escaped(text: &str, keep: &[char]) -> String {
     out
 }
 
-/// Somebody else's text, marked as data.
+/// Puts text in double quotes and escapes it. Use this for text that somebody else wrote, so that it cannot be mistaken
+/// for part of our message.
 pub fn quoted(text: &str) -> String {
     format!("\"{}\"", escaped(&text.replace('\\', "\\\\").replace('"', "\\\""), &[]))
 }
 
-/// The same, cut short.
+/// Quotes the start of somebody else's text, as [`quoted`] does. If there is more, `...` follows the closing quote.
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
-    text.char_indices().nth(LONGEST).map_or_else(|| quoted(text), |(end, _)| quoted(&text[..end]) + "...")
+    match text.char_indices().nth(LONGEST) {
+        Some((end, _)) => quoted(&text[..end]) + "...",
+        None => quoted(text),
+    }
 }
 
-/// Our own sentence, cut short.
+/// Cuts text after `longest` characters, and adds `...` if there was more. It escapes nothing, so it is for our own
+/// text.
 pub fn shortened(text: &str, longest: usize) -> String {
-    text.char_indices().nth(longest).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+    match text.char_indices().nth(longest) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
+/// Quotes each item, and joins them with commas.
 pub fn quoted_list<T: AsRef<str>>(items: &[T]) -> String {
     join(items.iter().map(|item| quoted(item.as_ref())))
 }
 
-/// The first few paths, and how many more there are.
+/// Quotes the first `shown` paths and counts the rest: `"a", "b" and 3 more paths`. If only one would be left out, it
+/// is listed too.
 pub fn some_of<T: AsRef<str>>(paths: &[T], shown: usize) -> String {
     match paths.split_at_checked(shown) {
         Some((shown, rest)) if rest.len() > 1 => {
@@ -66,75 +81,106 @@ pub fn some_of<T: AsRef<str>>(paths: &[T], shown: usize) -> String {
     }
 }
 
+/// Joins items with commas.
 pub fn join<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// Writes a number with a noun whose plural ends in `s`: `1 file` or `2 files`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// Drops credentials and queries from URLs, and writes the home directory as `~`.
+/// Removes the credentials and the query from every URL in `text`, and writes the directory `home` as `~`.
 pub fn redacted(text: &str, home: Option<&str>) -> String {
-    static USERINFO: Lazy<Regex> = Lazy::new(|| grammar("://[^ \t\n]*@"));
-    static QUERY: Lazy<Regex> = Lazy::new(|| grammar("(://[^ \t\n?]*)\\?[^ \t\n'\"]*"));
-    let mut text = text.to_owned();
-    if text.contains("://") {
-        text = QUERY.replace_all(&USERINFO.replace_all(&text, "://"), "$1").into_owned();
-    }
-    let Some(home) = home.map(|home| home.trim_end_matches('/')).filter(|home| !home.is_empty()) else {
-        return text;
-    };
-    let in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
-    // A colour code ends in a letter, and a directory such as `(shop)` or `[id]` in a bracket.
-    let after_colour = |before: &str| {
-        let code = before.strip_suffix('m').map(|code| code.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';'));
-        code.is_some_and(|code| code.ends_with("\x1b["))
-    };
-    let mid_path = |before: &str| before.ends_with(|c| in_name(c) || ")]}".contains(c)) && !after_colour(before);
-    let mut out = String::new();
-    let mut copied = 0;
-    for (start, _) in text.match_indices(home) {
-        let end = start + home.len();
-        if !mid_path(&text[..start]) && !text[end..].starts_with(in_name) {
-            out.push_str(&text[copied..start]);
-            out.push('~');
-            copied = end;
-        }
-    }
-    out + &text[copied..]
+    let text = without_url_secrets(text);
+    let home = home.unwrap_or_default().trim_end_matches('/');
+    if home.is_empty() { text } else { with_tilde_for_home(&text, home) }
 }
 
-/// The text of a file as an editor saved it: UTF-8, or what its byte-order mark says.
+fn without_url_secrets(text: &str) -> String {
+    static USERINFO: Lazy<Regex> = Lazy::new(|| grammar("://[^ \t\n]*@"));
+    static QUERY: Lazy<Regex> = Lazy::new(|| grammar("(://[^ \t\n?]*)\\?[^ \t\n'\"]*"));
+    // Most text has no URL, and then the patterns need not be compiled.
+    if !text.contains("://") {
+        return text.to_owned();
+    }
+    let without_userinfo = USERINFO.replace_all(text, "://");
+    QUERY.replace_all(&without_userinfo, "$1").into_owned()
+}
+
+/// Replaces `home` with `~` wherever it starts a path. For `/home/ann`, that leaves `/home/anne` and `web/home/ann`
+/// alone.
+fn with_tilde_for_home(text: &str, home: &str) -> String {
+    let mut out = String::new();
+    let mut copied_up_to = 0;
+    for (start, _) in text.match_indices(home) {
+        let end = start + home.len();
+        if !ends_inside_path(&text[..start]) && !text[end..].starts_with(is_name_char) {
+            out.push_str(&text[copied_up_to..start]);
+            out.push('~');
+            copied_up_to = end;
+        }
+    }
+    out + &text[copied_up_to..]
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '-' || c == '_'
+}
+
+/// Whether `text` ends in what may be a directory's name, so that a slash after it would continue a path. Such a name
+/// may end in a bracket, as `(shop)` and `[id]` do. A colour code ends in a letter too, but is no name.
+fn ends_inside_path(text: &str) -> bool {
+    text.ends_with(|c| is_name_char(c) || ")]}".contains(c)) && !ends_in_colour_code(text)
+}
+
+/// Whether `text` ends in a terminal's colour code, such as `ESC[1;32m`.
+fn ends_in_colour_code(text: &str) -> bool {
+    let Some(rest) = text.strip_suffix('m') else { return false };
+    rest.trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with("\x1b[")
+}
+
+/// Decodes a file that an editor saved. It is read as UTF-8, unless a byte-order mark says otherwise.
 pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// Formats a time to the second, in UTC: `2026-12-01T11:00:00Z`.
 pub fn rfc3339(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
+/// Parses an RFC 3339 time in any time zone.
 pub fn parse_time(text: &str) -> Option<Time> {
     DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
 }
 
-/// A length of time in its two largest units: `1h 40m`.
+/// Formats a length of time in at most two units, without its sign: `5s`, `1h 40m` or `3d 2h`.
 pub fn span(length: TimeDelta) -> String {
     let seconds = length.num_seconds().abs();
+    if seconds < 60 {
+        return format!("{seconds}s");
+    }
     let minutes = (seconds + 30) / 60;
-    let two = |big: i64, big_unit: &str, small: i64, small_unit: &str| match small {
-        0 => format!("{big}{big_unit}"),
-        _ => format!("{big}{big_unit} {small}{small_unit}"),
-    };
-    match minutes {
-        _ if seconds < 60 => format!("{seconds}s"),
-        ..60 => format!("{minutes}m"),
-        60..2880 => two(minutes / 60, "h", minutes % 60, "m"),
-        _ => two(minutes / 1440, "d", minutes % 1440 / 60, "h"),
+    if minutes < 60 {
+        return format!("{minutes}m");
+    }
+    let hours = minutes / 60;
+    if hours < 48 {
+        return in_two_units(hours, "h", minutes % 60, "m");
+    }
+    in_two_units(hours / 24, "d", hours % 24, "h")
+}
+
+fn in_two_units(large: i64, large_unit: &str, small: i64, small_unit: &str) -> String {
+    match small {
+        0 => format!("{large}{large_unit}"),
+        _ => format!("{large}{large_unit} {small}{small_unit}"),
     }
 }
 
-/// A time for both scripts and people: `2026-12-01T11:00:00Z (in 1h 40m)`.
+/// Formats a time for both scripts and people: `2026-12-01T11:00:00Z (in 1h 40m)`.
 pub fn moment(time: Time, now: Time) -> String {
     if time > now {
         format!("{} (in {})", rfc3339(time), span(time - now))
