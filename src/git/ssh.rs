@@ -21,7 +21,7 @@ use crate::sys::process::{Finished, Janitor};
 /// How long an idle connection for one command stays open. It is closed when the command ends, so this only limits a
 /// leak.
 const LONGEST_COMMAND: Duration = Duration::from_secs(24 * 60 * 60);
-/// How long `ssh -G` may take. It only reads ssh's config.
+/// How long an ssh command that makes no connection may take, such as `ssh -G`.
 pub(super) const SSH_CONFIG_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long ssh connections are shared.
@@ -226,8 +226,10 @@ impl SharedConnection {
         let was_open = self.is_open();
         let finished = self.run_shared(repo, git.clone(), &run)?;
         let timed_out = finished.status.is_none();
-        // Git says this only if the remote never answered at all, so nothing was sent and trying again is safe.
-        let was_refused = was_open && finished.stderr.contains("Could not read from remote repository");
+        // Git says this only if the remote never answered at all, so nothing was sent and trying again is safe. A hook
+        // on the server can print the same words about some other repository, during a push that succeeds.
+        let was_refused =
+            was_open && !finished.succeeded() && finished.stderr.contains("Could not read from remote repository");
         if timed_out || was_refused {
             self.close(repo.top_or_git_dir());
         }
@@ -286,7 +288,7 @@ impl SharedConnection {
         let control_command = if self.kept_for.is_some() { "stop" } else { "exit" };
         let script = closing_script(&self.command, control_command);
         let command = self.runner.program("sh", ["-c", &script, &self.socket_stem]).dir(top);
-        let _ = command.stdin_null().stdout_null().stderr_null().unchecked().run();
+        let _ = self.runner.capture(&command.stdin_null(), SSH_CONFIG_TIMEOUT);
     }
 }
 

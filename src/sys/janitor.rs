@@ -5,6 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// A shell that runs a script once this value is dropped, or once this process has ended in any way.
 ///
@@ -43,8 +46,12 @@ impl Janitor {
 
 impl Drop for Janitor {
     fn drop(&mut self) {
-        // `wait` first closes the shell's input, which makes it run the script.
-        let _ = self.0.wait();
+        // Closing the shell's input makes it run the script. A script that hangs is left to finish by itself.
+        drop(self.0.stdin.take());
+        let started = Instant::now();
+        while matches!(self.0.try_wait(), Ok(None)) && started.elapsed() < LONGEST_WAIT {
+            std::thread::sleep(Duration::from_millis(1));
+        }
         if let Ok(mut janitors) = JANITORS.lock() {
             janitors.retain(|&pid| pid != self.0.id());
         }

@@ -232,3 +232,15 @@ fn a_hook_that_reaches_the_same_server_with_another_key_does_not_use_our_login()
     assert_eq!(ann.read("../logins"), "in\nrefused\nrefused\n");
     assert_eq!(used(&world), (4, 1));
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn a_push_is_not_repeated_because_a_server_hook_complains_of_another_remote() {
+    let world = World::new();
+    let server = sshd(&world);
+    world.origin.script("hooks/post-receive", "echo 'fatal: Could not read from remote repository.'");
+    let ann = client(&world, "ann", &server, "user");
+    ann.script(".git/hooks/pre-push", "echo ran >>~/pushes");
+    ann.abcd(RESERVE).ok();
+    assert_eq!(ann.read(ann.home.join("pushes")), "ran\n");
+}
