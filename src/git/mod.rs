@@ -7,7 +7,7 @@
 //! |---|---|
 //! | starting programs | `runner` finds them, `command` builds git's command lines, `prompts` handles passwords, and `trust` limits what runs for an agent |
 //! | reading refs and objects | `store` is the interface, which `native` implements with git2 and `plumbing` with git |
-//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes` and `commit` |
+//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `work` and `commit` |
 //! | trial merges | `merge` for commits, and `scratch` for uncommitted work |
 //! | describing the remote | `remote` has its name and its refs, and `url` has its URLs |
 //! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh` and `stale_locks` |
@@ -38,6 +38,7 @@ mod store;
 mod submodules;
 mod trust;
 mod url;
+mod work;
 mod worktree;
 
 pub use self::command::quote;
@@ -53,10 +54,8 @@ pub use self::repo::Repo;
 pub use self::runner::Runner;
 pub use self::scratch::{Scratch, Side};
 pub use self::ssh::ConnectionSharing;
+pub use self::status::Uncommitted;
 pub use self::trust::{TrustedClone, top_of};
 pub use self::url::Location;
-pub use self::worktree::Index;
-
-mod work;
-pub use self::status::Uncommitted;
 pub use self::work::{Current, blob_id};
+pub use self::worktree::Index;

@@ -81,7 +81,7 @@ fn tops_around(dir: &Path) -> Vec<PathBuf> {
 
 /// Chooses among nested directories that each have a `.git`, given from the outermost to the innermost.
 ///
-/// No agent can have made the outermost, so that repository is asked about the others. An inner one is a repository of
+/// The outermost `.git` has to be trusted, so that repository is asked about the others. An inner one is a repository of
 /// its own only if the outer one neither lists it as a worktree nor tracks its files. A project inside a home
 /// directory that is kept in git is such a case.
 fn choose<'a>(tops: &'a [PathBuf], runner: &Runner) -> Result<Option<(&'a Path, Repo)>> {
@@ -96,7 +96,8 @@ fn choose<'a>(tops: &'a [PathBuf], runner: &Runner) -> Result<Option<(&'a Path, 
             }
             if worktrees.contains(top) {
                 // This fails if the worktree's `.git` has been pointed somewhere else.
-                let git_dir = worktree_git_dir(top, &outer.common_dir).ok_or_else(|| not_a_worktree(top))?;
+                let git_dir = worktree_git_dir(top, &outer.common_dir).filter(|git_dir| *git_dir != outer.common_dir);
+                let git_dir = git_dir.ok_or_else(|| not_a_worktree(top))?;
                 chosen = Some((top, Repo::pinned(runner, &git_dir, &outer.common_dir, Some(top))));
                 continue;
             }
@@ -141,8 +142,9 @@ fn claimed_twice(inner: &Path, outer: &Path) -> Error {
 
 /// Reads the path that follows `prefix` in one of git's own files. A relative path starts from that file's directory.
 fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
+    const LARGEST: u64 = 64 * 1024;
     // Reading a named pipe would never end.
-    if !file.is_file() {
+    if !file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST) {
         return None;
     }
     let bytes = std::fs::read(file).ok()?;

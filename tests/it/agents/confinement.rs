@@ -213,3 +213,14 @@ fn a_worktree_inside_a_bare_clone_is_served() {
     edit(&work, "src/a.rs").denies("iss-1");
     edit(&work, "../config").passes();
 }
+
+#[test]
+fn a_linked_worktree_cannot_pass_for_the_main_one() {
+    let (world, pat) = reserving();
+    pat.git("worktree add -q inner");
+    let inner = pat.at("inner");
+    inner.write(".git", &format!("gitdir: {}\n", pat.dir.join(".git").display()));
+    let before = world.refs();
+    edit(&inner, "src/b.rs");
+    assert_eq!(world.refs(), before);
+}
