@@ -1,10 +1,11 @@
 //! Checking out the submodules of a lane's worktree, and telling whether they are safe to delete.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use super::repo::Repo;
 use crate::error::Result;
+use crate::sys::files;
 
 impl Repo {
     /// Checks out in the worktree `lane` every submodule that is checked out in the worktree `checkout`, recursively.
@@ -70,14 +71,20 @@ impl Repo {
     /// Whether the submodules of the worktree `lane` can be deleted without losing a commit that exists nowhere else.
     pub fn submodules_are_spare(&self, lane: &Path) -> Result<bool> {
         // In each submodule this prints an unpushed commit, if there is one, and then a marker.
-        let script = "git rev-list --max-count=1 --all --not --remotes && echo spare";
+        let script = "git rev-list --max-count=1 --all --not --remotes && echo safe";
         let output = self.git(["submodule", "foreach", "--quiet", "--recursive", script]).inside(lane).text()?;
         // A submodule that is not checked out cannot be looked at, but its repository may still have commits.
-        if output.is_empty() && self.git_dir.join("modules").exists() {
-            return Ok(false);
-        }
-        Ok(output.lines().all(|line| line == "spare"))
+        let were_all_seen = output.lines().count() >= repositories_in(&self.git_dir.join("modules"));
+        Ok(were_all_seen && output.lines().all(|line| line == "safe"))
     }
+}
+
+/// Counts the repositories of submodules under a `modules` directory. A submodule's name may have slashes in it.
+fn repositories_in(dir: &Path) -> usize {
+    let count = |entry: &PathBuf| {
+        if entry.join("HEAD").is_file() { 1 + repositories_in(&entry.join("modules")) } else { repositories_in(entry) }
+    };
+    files::entries(dir).iter().map(count).sum()
 }
 
 fn is_checked_out(submodule: &Path) -> bool {

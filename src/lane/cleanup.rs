@@ -70,13 +70,12 @@ impl Lanes<'_> {
         // and a crash cannot leave half a worktree.
         let renamed = dir.with_file_name(format!(".{}.removed", lane.run));
         if dir.exists() {
+            // An earlier cleanup of this lane may have been cut off.
+            delete_files(&renamed)?;
             std::fs::rename(dir, &renamed).on_file("move", dir)?;
         }
         self.unregister_worktree(dir);
-        if renamed.exists() {
-            slow::waiting_for(|| "the lane's files to be removed".to_owned(), || std::fs::remove_dir_all(&renamed))
-                .on_file("remove", &renamed)?;
-        }
+        delete_files(&renamed)?;
         Ok(())
     }
 
@@ -129,4 +128,13 @@ impl Lanes<'_> {
         let Some(head) = lane.head else { return Ok(false) };
         Ok(Merges::of(self.checkout())?.has(head))
     }
+}
+
+/// Deletes a directory that a lane's worktree was renamed to, if there is one.
+fn delete_files(renamed: &Path) -> Result<()> {
+    if !renamed.exists() {
+        return Ok(());
+    }
+    slow::waiting_for(|| "the lane's files to be removed".to_owned(), || std::fs::remove_dir_all(renamed))
+        .on_file("remove", renamed)
 }

@@ -138,3 +138,24 @@ fn an_edit_that_git_was_told_not_to_watch_keeps_the_worktree() {
     pat.abcd("build iss-1 --release").ok().says("kept the worktree").says("not to watch \"src/b.rs\"");
     assert_eq!(lane.inside.read("src/b.rs"), "mine\n");
 }
+
+#[test]
+fn what_an_earlier_cleanup_left_behind_does_not_stop_the_next() {
+    let (_world, pat, lane) = one_lane();
+    let run = lane.inside.dir.file_name().unwrap().to_str().unwrap();
+    lane.inside.write(format!("../.{run}.removed/file"), "left\n");
+    pat.abcd("build iss-1 --release").ok().never_says("kept the worktree");
+    assert!(!lane.inside.dir.exists() && !lane.inside.dir.with_file_name(format!(".{run}.removed")).exists());
+}
+
+#[test]
+fn a_submodule_that_is_not_checked_out_keeps_the_worktree_beside_one_that_is() {
+    let (world, pat, lane) = one_lane();
+    for name in ["one", "two"] {
+        lane.inside.git(&format!("-c protocol.file.allow=always submodule -q add {} {name}", world.url()));
+    }
+    lane.inside
+        .sh("git commit -qm Vendor && git -C two commit -q --allow-empty -m Mine && git submodule -q deinit -f two")
+        .ok();
+    pat.abcd("build iss-1 --release").ok().says("submodules may hold commits");
+}
