@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use once_cell::sync::Lazy;
 use regex::{Captures, Regex};
 
+use super::code_blocks::CodeBlocks;
 use super::document::Document;
 use crate::claim::data::path::RepoPath;
 use crate::text::{decode, grammar};
@@ -62,16 +63,13 @@ pub fn relinked(bytes: &[u8], path: &str, moves: &[Move], exists: &dyn Fn(&str) 
     };
     edit_as_text(bytes, |text| {
         let mut edited = String::new();
-        let mut is_in_code_block = false;
+        let mut blocks = CodeBlocks::default();
         for range in line_ranges(text) {
             let line = &text[range];
-            if line.trim_start().starts_with("```") || line.trim_start().starts_with("~~~") {
-                is_in_code_block = !is_in_code_block;
-            }
-            if is_in_code_block {
-                edited.push_str(line);
-            } else {
+            if blocks.is_prose(line) {
                 edited.push_str(&LINK.replace_all(line, fix_link));
+            } else {
+                edited.push_str(line);
             }
         }
         edited
@@ -182,6 +180,7 @@ mod tests {
                 "[b](b.md) [c](../../c/) [u](https://x.y/a.md) [s](#s)",
                 "[b](../open/b.md) [c](../../c/) [u](https://x.y/a.md) [s](#s)",
             ),
+            ("l/open/b.md", "~~~\n```\n~~~\n[a](a.md)", "~~~\n```\n~~~\n[a](../done/a.md)"),
             ("l/open/a.md", "`handlers[i](req)`\n[WARN]: full\n", "`handlers[i](req)`\n[WARN]: full\n"),
         ] {
             assert_eq!(relinked(before.as_bytes(), path, &moves, &|file| file == "l/open/b.md").as_bstr(), after);

@@ -7,6 +7,7 @@
 //! are ready to start, and the functions here run those steps for a whole folder. `finishing.rs` is the only part that
 //! edits: it changes the text of files when a record is finished.
 
+mod code_blocks;
 pub mod document;
 pub mod finishing;
 mod items;

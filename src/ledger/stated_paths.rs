@@ -3,6 +3,7 @@
 //! People write these freely, so a value may have a line number or a note, or be prose that names no path at all. Every
 //! error here completes the sentence "the file ...".
 
+use super::code_blocks::CodeBlocks;
 use crate::claim::data::path::{RepoPath, distinct};
 use crate::text::excerpt;
 
@@ -153,20 +154,8 @@ fn indent(line: &str) -> usize {
 
 /// Lists the lines that are not part of a fenced code block, so that an example in a spec is not read as its paths.
 fn lines_outside_code_blocks(body: &str) -> Vec<&str> {
-    let mut lines = Vec::new();
-    let mut opening_fence: Option<&str> = None;
-    for line in body.lines() {
-        let text = line.trim();
-        let after_marks = text.trim_start_matches(['`', '~']);
-        let marks = &text[..text.len() - after_marks.len()];
-        match opening_fence {
-            Some(fence) if after_marks.is_empty() && marks.starts_with(fence) => opening_fence = None,
-            Some(_) => {}
-            None if marks.len() >= 3 && !after_marks.contains('`') => opening_fence = Some(marks),
-            None => lines.push(line),
-        }
-    }
-    lines
+    let mut blocks = CodeBlocks::default();
+    body.lines().filter(|line| blocks.is_prose(line)).collect()
 }
 
 /// Splits on the commas that are outside parentheses, so that `a (new, small), b` has two items.
