@@ -27,6 +27,9 @@ use crate::local::Place;
 use crate::object::ObjectId;
 use crate::view::{Scope, history};
 
+/// The reason for refusing to delete a reservation branch. `doctor` looks for it in the output of a trial push.
+pub const NOT_SPENT: &str = "reservation not spent";
+
 /// The change that a push makes to one ref.
 #[derive(Debug, PartialEq)]
 pub struct Update {
@@ -227,7 +230,7 @@ impl Gate {
         let Some(old) = update.old else { return Ok(None) };
         let refuse = |hint: &str| {
             let why = "deleting a reservation branch would erase who holds it";
-            Ok(Some(Refused::new(update, "reservation not spent", why, hint)))
+            Ok(Some(Refused::new(update, NOT_SPENT, why, hint)))
         };
         let Some(record) = RecordId::from_branch(name).filter(|record| !record.is_foreign()) else {
             return refuse("this name is no record's, so no sweep will take it; delete the branch on the forge");

@@ -29,23 +29,8 @@ pub fn install(repo: &Repo, wanted: &WantedConfig, mut journal: Journal, changes
     let is_first_edit = !journal.has_config_changes();
     journal.set_remote(config.remote);
 
-    if wanted.choose_remote {
-        choose_remote(repo, &mut journal, changes)?;
-    }
-    add_refspec(repo, &mut journal, changes)?;
-    if let Some(url) = &wanted.guard_url {
-        set_guard_url(repo, url, &mut journal, changes)?;
-    }
-    if wanted.is_guarded && config.config.get(PROTOCOL_KEY).is_none() {
-        changes.make(format!("set {PROTOCOL_KEY} to always"), || {
-            repo.edit_config(PROTOCOL_KEY, ConfigEdit::Set("always"))
-        })?;
-        journal.allowed_protocol = true;
-    }
-    if wanted.add_config_hook {
-        changes.make(format!("add the pre-push hook to git config, as {CONFIG_HOOK}"), || add_config_hook(repo))?;
-        journal.added_hook = true;
-    }
+    // If one edit fails, the earlier ones must still be recorded, so that `uninstall` can undo them.
+    let edited = make_edits(repo, wanted, &mut journal, changes);
 
     let after = read_config_file(repo)?;
     if after != before {
@@ -56,9 +41,31 @@ pub fn install(repo: &Repo, wanted: &WantedConfig, mut journal: Journal, changes
         journal.undo = original.map(|original| Undo::new(&original, &after));
     }
     if changes.dry_run || changes.changes.is_empty() || journal == Journal::default() {
-        return Ok(());
+        return edited;
     }
-    journal.save(repo)
+    edited.and(journal.save(repo))
+}
+
+fn make_edits(repo: &Repo, wanted: &WantedConfig, journal: &mut Journal, changes: &mut Changes) -> Result<()> {
+    if wanted.choose_remote {
+        choose_remote(repo, journal, changes)?;
+    }
+    add_refspec(repo, journal, changes)?;
+    if let Some(url) = &wanted.guard_url {
+        set_guard_url(repo, url, journal, changes)?;
+    }
+    if wanted.is_guarded && repo.config()?.get(PROTOCOL_KEY).is_none() {
+        changes.make(format!("set {PROTOCOL_KEY} to always"), || {
+            repo.edit_config(PROTOCOL_KEY, ConfigEdit::Set("always"))
+        })?;
+        journal.allowed_protocol = true;
+    }
+    if wanted.add_config_hook {
+        changes.make(format!("add the pre-push hook to git config, as {CONFIG_HOOK}"), || add_config_hook(repo))?;
+        journal.added_hook = true;
+    }
+
+    Ok(())
 }
 
 /// Sets `abcd.remote`, and remembers the value that this clone had before the first time.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::json;
 use super::on_disk::{PlannedEdit, has_wiring};
 use super::wiring::{self, Content, PROGRAM, ProjectFile, SHARED_MCP_FILE};
 use crate::agent::Client;
@@ -51,8 +52,7 @@ fn check_file(top: &Path, client: Client, file: &ProjectFile) -> Result<()> {
         let problem = format!("{path} lacks some of {} for {client}", file.description);
         return Err(Error::new(Code::Setup, problem, install_again));
     }
-    let settings = serde_json::from_str::<serde_json::Value>(&edit.current.text);
-    if settings.is_ok_and(|settings| settings["disableAllHooks"] == true) {
+    if json::is_true(edit.current.text_without_mark(), "disableAllHooks") {
         return Err(Error::new(Code::Setup, format!("{path} turns all hooks off"), "take disableAllHooks out of it"));
     }
     Ok(())

@@ -41,6 +41,12 @@ pub fn remove(text: &str, parts: &[Part], allows_comments: bool) -> Edited {
     if is_nothing_left && edited != text { Ok(String::new()) } else { Ok(edited) }
 }
 
+/// Whether `text` is a JSON object whose member `key` is `true`.
+pub fn is_true(text: &str, key: &str) -> bool {
+    let settings = parse(text, true).ok().and_then(|root| root.to_serde_value());
+    settings.is_some_and(|settings| settings[key] == true)
+}
+
 /// Parses the file as strictly as the client does, so that a file which the client cannot read never looks wired.
 fn parse(text: &str, allows_comments: bool) -> Result<CstRootNode, String> {
     if !allows_comments && !text.trim().is_empty() {

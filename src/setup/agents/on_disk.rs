@@ -40,6 +40,11 @@ impl FileOnDisk {
         Ok(Self { path, text })
     }
 
+    /// Returns the file's text without the byte order mark that some editors put first.
+    pub fn text_without_mark(&self) -> &str {
+        self.text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.text)
+    }
+
     /// Returns the file's text after `edit`. A byte order mark is kept, unless nothing else is left.
     fn edited(&self, content: &Content, edit: EditFn) -> Edited {
         let Some(text) = self.text.strip_prefix(BYTE_ORDER_MARK) else { return edit(content, &self.text) };

@@ -177,7 +177,7 @@ impl<'a> Hooks<'a> {
             .stdin_bytes(deletion);
         let finished = self.checkout.runner().capture(&command, TEST_PUSH_TIMEOUT).on_file("run", &hook)?;
         // Any script on the way may fail with any exit code, so only the output shows that our check refused.
-        Ok(!finished.succeeded() && [finished.stdout, finished.stderr].concat().contains("reservation not spent"))
+        Ok(!finished.succeeded() && [finished.stdout, finished.stderr].concat().contains(crate::gate::NOT_SPENT))
     }
 
     /// Returns a message if git finds the hook in this worktree but not in the worktree at `top`. That can happen when

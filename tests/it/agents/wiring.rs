@@ -144,7 +144,7 @@ fn doctor_finds_wiring_that_would_not_work() {
     assert!(finds(&pat, &["agents"]).contains("git abcd install --agent codex"));
     pat.abcd("install --agent codex").ok();
     let settings = pat.read(".claude/settings.json");
-    pat.write(".claude/settings.json", &settings.replacen('{', r#"{"disableAllHooks": true,"#, 1));
+    pat.write(".claude/settings.json", &settings.replacen('{', "\u{feff}{\"disableAllHooks\": true,", 1));
     assert!(finds(&pat, &["agents"]).contains("turns all hooks off"));
     pat.write(".claude/settings.json", &(settings + "}"));
     assert!(finds(&pat, &["agents"]).contains("not plain JSON"));

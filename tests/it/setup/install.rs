@@ -196,3 +196,17 @@ fn the_demo_shows_the_hook_and_a_plain_fetch() {
     assert!(output("git push").contains("no passing preflight"));
     assert!(output("git fetch").contains("released"));
 }
+
+#[test]
+fn an_install_that_fails_half_way_can_still_be_undone() {
+    let world = World::new();
+    let pat = world.person_with("pat", "--single-branch");
+    let before = hooks_and_config(&pat);
+    let real_git = pat.sh("command -v git").ok().stdout;
+    let fails = "case \"$*\" in *config*pushurl*abcd::*) exit 255;; esac";
+    pat.script(pat.home.join("bin/git"), &format!("{fails}\nexec {} \"$@\"", real_git.trim()));
+    pat.abcd("install --guard").exits(2);
+    assert!(pat.read(".git/config").contains(REFSPEC));
+    pat.abcd("uninstall").ok();
+    assert_eq!(hooks_and_config(&pat), before);
+}
