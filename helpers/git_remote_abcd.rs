@@ -342,7 +342,7 @@ fn why_out_of_date(gate: &Gate, update: &Update, push: &RelayedPush) -> Result<O
 fn check_and_report(gate: &Gate, updates: &[Update]) -> Result<Vec<Refused>> {
     let decision = gate
         .judge(updates)
-        .map_err(|cause| cause.meaning("git-remote-abcd could not judge this push, and refuses it"))?;
+        .map_err(|cause| cause.context("git-remote-abcd could not judge this push, and refuses it"))?;
     for warning in &decision.warnings {
         warn(warning);
     }

@@ -27,7 +27,7 @@ fn main() -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            complain(&error.meaning("abcd-pre-push could not judge this push, and refuses it"));
+            complain(&error.context("abcd-pre-push could not judge this push, and refuses it"));
             ExitCode::FAILURE
         }
     }
@@ -125,7 +125,7 @@ fn run_next_hook(gate: &Gate, args: &Arguments<'_>, input: Vec<u8>) -> Result<bo
     let command = duct::cmd("sh", shell_args).env(PASSED_VARIABLE, fingerprint);
     let result = command.stdin_bytes(input).stdout_to_stderr().unchecked().run();
     if let Some(mirror) = &mirror {
-        mirror.hand_back();
+        mirror.apply_changes();
     }
     match result {
         Ok(output) => Ok(output.status.success()),

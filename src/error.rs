@@ -126,7 +126,7 @@ impl Error {
 
     /// Puts what the error means for the user in front of its message, as `<consequence>: <message>`.
     #[must_use]
-    pub fn meaning(mut self, consequence: &str) -> Self {
+    pub fn context(mut self, consequence: &str) -> Self {
         self.message = format!("{consequence}: {}", self.message);
         self
     }

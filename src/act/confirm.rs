@@ -5,7 +5,7 @@ use tracing::debug;
 use super::backend::TransactionResult;
 use super::backend::{Backend, Failure};
 use super::deliver::Delivery;
-use super::moves::{Landing, PlannedCommit};
+use super::moves::{Arrival, PlannedCommit};
 use super::transaction::{JITTER, Transaction};
 use crate::claim::data::lease::{Phase, liveness};
 use crate::claim::data::view::RequestView;
@@ -75,7 +75,7 @@ impl<B: Backend> Transaction<'_, B> {
     pub(super) fn take_back(
         &mut self,
         moves: Vec<PlannedCommit>,
-        landing: &Landing,
+        landing: &Arrival,
         view: &RequestView,
     ) -> TransactionResult<()> {
         let stuck = |cause| Failure::Unknown("the reservation did not stand, and could not be withdrawn", cause);

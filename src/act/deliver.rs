@@ -3,14 +3,14 @@
 use tracing::debug;
 
 use super::backend::{Backend, Failure, TransactionResult};
-use super::moves::{Landing, PlannedCommit};
+use super::moves::{Arrival, PlannedCommit};
 use super::transaction::{JITTER, Transaction};
 use crate::claim::data::view::RequestView;
 use crate::error::{Code, Error};
 use crate::git::{Pushed, RefUpdate};
 
 pub enum Delivery {
-    Landed(Landing),
+    Landed(Arrival),
     /// Somebody else moved a branch first. With the view that shows it.
     Overtaken(Box<RequestView>),
 }
@@ -27,7 +27,7 @@ impl<B: Backend> Transaction<'_, B> {
         let mut second_try = lane.is_none();
         loop {
             let (cause, rejected) = match self.backend.push(&updates, lane)? {
-                Pushed::Landed { created } => return Ok(Delivery::Landed(Landing::Reported { created })),
+                Pushed::Landed { created } => return Ok(Delivery::Landed(Arrival::Reported { created })),
                 Pushed::NotAtomic if lane.take().is_some() => {
                     self.atomic = false;
                     continue;
@@ -51,7 +51,7 @@ impl<B: Backend> Transaction<'_, B> {
                 ));
             };
             if moves.iter().any(|made| made.has_landed(&view)) {
-                return Ok(Delivery::Landed(Landing::Discovered));
+                return Ok(Delivery::Landed(Arrival::Discovered));
             }
             if !moves.iter().all(|made| made.is_unmoved(&view)) {
                 return Ok(Delivery::Overtaken(Box::new(view)));

@@ -42,14 +42,14 @@ impl PlannedCommit {
 }
 
 /// How a push reached origin.
-pub enum Landing {
+pub enum Arrival {
     /// Git reported it, with the branches that it created.
     Reported { created: Vec<String> },
     /// The reply was lost, and a read found the commits.
     Discovered,
 }
 
-impl Landing {
+impl Arrival {
     pub fn created(&self, pushed: &PlannedCommit) -> bool {
         matches!(self, Self::Reported { created } if created.contains(&Remote::head(&Remote::branch(pushed.record()))))
     }

@@ -1,7 +1,7 @@
 //! From a view to the commits that are pushed, and to what they leave to be confirmed.
 
 use super::backend::{Backend, TransactionResult};
-use super::moves::{Landing, PlannedCommit};
+use super::moves::{Arrival, PlannedCommit};
 use super::transaction::Transaction;
 use crate::claim::data::overlap::overlaps;
 use crate::claim::data::request::Verb;
@@ -104,7 +104,7 @@ impl<B: Backend> Transaction<'_, B> {
         }
         let before = plan.claim.clone();
         let of_draft = if asked == draft { progress } else { self.backend.progress(&record, draft, view)? };
-        plan.outlast(&of_draft);
+        plan.ignore_earlier_merges(&of_draft);
         Ok(PlannedCommit {
             commit: if plan.claim == before { draft } else { self.backend.write(&plan.claim, parent)? },
             plan,
@@ -134,7 +134,7 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// What a push that has just landed leaves to be confirmed, if anything.
-    pub(super) fn unproven(&self, moves: &[PlannedCommit], landing: &Landing) -> Option<Addition<'_>> {
+    pub(super) fn unproven(&self, moves: &[PlannedCommit], landing: &Arrival) -> Option<Addition<'_>> {
         let now = self.backend.now();
         let addition = self.addition(moves.iter().map(|made| (&made.plan, landing.is_unbroken(made, now))));
         (addition.counts_to_cap || !addition.parts.is_empty()).then_some(addition)

@@ -151,8 +151,8 @@ impl<'a> Session<'a> {
     pub fn explain(&self, failure: Failure, request: &Request) -> Error {
         let error = match failure {
             Failure::Refused(refusal) => self.wording().refusal(&refusal, &request.verb),
-            Failure::Failed(cause) if request.verb.reserves() => cause.meaning("no reservation was made"),
-            Failure::Failed(cause) => cause.meaning("no reservation was made or changed"),
+            Failure::Failed(cause) if request.verb.reserves() => cause.context("no reservation was made"),
+            Failure::Failed(cause) => cause.context("no reservation was made or changed"),
             Failure::Unknown(known, cause) => Error::new(
                 Code::UnknownOutcome,
                 format!("the outcome for {} is unknown: {known}: {cause}", join(&request.records)),
@@ -169,8 +169,8 @@ impl<'a> Session<'a> {
     /// By the default branch as the act left it.
     fn warn_of_set_up(&self) -> Result<()> {
         let checkout = self.checkout();
-        let flaws = checkout.flaws()?.into_iter().map(|flaw| flaw.meaning("going on with the defaults"));
-        flaws.chain(checkout.repo.doubt_of_fork()?).for_each(|doubt| self.tell(Event::Trouble(doubt)));
+        let flaws = checkout.flaws()?.into_iter().map(|flaw| flaw.context("going on with the defaults"));
+        flaws.chain(checkout.repo.fork_warning()?).for_each(|doubt| self.tell(Event::Trouble(doubt)));
         self.fetcher.doubt_of_default_branch(false)?.into_iter().for_each(|doubt| self.tell(Event::Trouble(doubt)));
         Ok(())
     }
@@ -209,7 +209,7 @@ impl<'a> Session<'a> {
             match self.perform(&Request::new(&tip.record, Verb::UndoHandBack(tip.commit))) {
                 Ok(_) => undone.push(tip.record.clone()),
                 Err(cause) if cause.refusal().is_some() => {}
-                Err(cause) => return Err(cause.meaning(&format!("{} is still handed back", tip.record))),
+                Err(cause) => return Err(cause.context(&format!("{} is still handed back", tip.record))),
             }
         }
         Ok(undone)

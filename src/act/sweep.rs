@@ -5,7 +5,7 @@ use chrono::Utc;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
-use crate::git::{Pushed, Remote, may_pass};
+use crate::git::{Pushed, Remote, is_transient};
 use crate::report::{Event, Sink};
 use crate::text::count;
 use crate::view::Fetcher;
@@ -50,7 +50,7 @@ pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation], sink: Sink<'
         let _ = fetcher.fetch(&[], false);
     }
     match failure {
-        Some(cause) => Err(cause.meaning(&format!(
+        Some(cause) => Err(cause.context(&format!(
             "deleted {} of {}",
             swept.deleted.len(),
             count(spent.len(), "spent reservation")
@@ -103,7 +103,7 @@ fn push_deletions<'a>(
     let pushed = match push(tips.len() > MANY)? {
         Pushed::Rejected(_) | Pushed::NotAtomic if tips.len() > MANY => push(false)?,
         // The hook has refused one that moved, or a lease has.
-        Pushed::Failed(cause) if tips.len() > MANY && !may_pass(&cause) => push(false)?,
+        Pushed::Failed(cause) if tips.len() > MANY && !is_transient(&cause) => push(false)?,
         pushed => pushed,
     };
     let (Pushed::Rejected(cause) | Pushed::Failed(cause)) = pushed else {
@@ -111,7 +111,7 @@ fn push_deletions<'a>(
         return Ok(None);
     };
     let view =
-        fetcher.fetch(&[], false).map_err(|cause| cause.meaning("perhaps more, but the remote cannot be read"))?;
+        fetcher.fetch(&[], false).map_err(|cause| cause.context("perhaps more, but the remote cannot be read"))?;
     let mut left = Vec::new();
     for &tip in tips {
         match view.reservations.get(&tip.record) {

@@ -13,7 +13,7 @@ use super::backend::{Backend, Failure, TransactionResult};
 use super::clear::obstacles;
 use super::confirm::Confirmation;
 use super::deliver::Delivery;
-use super::moves::{Landing, PlannedCommit};
+use super::moves::{Arrival, PlannedCommit};
 use crate::claim::data::ownership::Me;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
@@ -101,9 +101,9 @@ enum State {
     Clear(RequestView, Vec<(RecordId, MergeState)>),
     Push(Attempt),
     /// The push has landed. If it added to the holds, a read must show that it won.
-    Confirm(Attempt, Landing),
+    Confirm(Attempt, Arrival),
     /// That read, which is this view, showed that it did not.
-    Withdraw(Vec<PlannedCommit>, Landing, RequestView, Option<Conflict>),
+    Withdraw(Vec<PlannedCommit>, Arrival, RequestView, Option<Conflict>),
     /// It stands: note it, and report it or go on to what must follow.
     Settle(Attempt),
     Done(Vec<Outcome>),
@@ -192,7 +192,7 @@ impl<B: Backend> Transaction<'_, B> {
         Ok(State::Confirm(attempt, landing))
     }
 
-    fn confirm(&self, mut attempt: Attempt, landing: Landing) -> TransactionResult<State> {
+    fn confirm(&self, mut attempt: Attempt, landing: Arrival) -> TransactionResult<State> {
         let Some(addition) = self.unproven(&attempt.moves, &landing) else {
             debug!("the push continued a confirmed hold and added nothing, so it needs no confirming read");
             return Ok(State::Settle(attempt));
@@ -226,7 +226,7 @@ impl<B: Backend> Transaction<'_, B> {
     fn withdraw(
         &mut self,
         moves: Vec<PlannedCommit>,
-        landing: &Landing,
+        landing: &Arrival,
         view: &RequestView,
         conflict: Option<Conflict>,
     ) -> TransactionResult<State> {

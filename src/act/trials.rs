@@ -49,7 +49,7 @@ impl Session<'_> {
     pub fn repeat_trials(&self, outcome: &Outcome) {
         // The reservation has been won, and a failure here must not hide that.
         if let Err(cause) = self.warn_of_new_conflicts(outcome) {
-            self.tell(Event::Trouble(cause.meaning("did not repeat the trial merges")));
+            self.tell(Event::Trouble(cause.context("did not repeat the trial merges")));
         }
     }
 

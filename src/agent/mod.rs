@@ -16,4 +16,4 @@ pub use self::client::Client;
 pub use self::payload::{Call, PAYLOAD_LIMIT};
 pub use self::reach::{Edit, Reach};
 pub use self::reply::Answer;
-pub use self::wanted::Wanted;
+pub use self::wanted::QueuedEdit;

@@ -29,7 +29,7 @@ fn queue_dir(checkout: &Checkout) -> PathBuf {
 /// One hook's entry in the queue, which is stored as a JSON file. If reserving fails, the entry stays, so that the next
 /// hook that reaches the remote reserves these files too.
 #[derive(Serialize, Deserialize)]
-pub struct Wanted {
+pub struct QueuedEdit {
     /// The branch that was being worked on.
     branch: Option<String>,
     /// When the entry was written.
@@ -43,7 +43,7 @@ pub struct Wanted {
     path: PathBuf,
 }
 
-impl Wanted {
+impl QueuedEdit {
     /// Adds an entry for these files to the queue.
     pub fn post(checkout: &Checkout, files: &[RepoPath]) -> Result<Self> {
         let wanted = Self {

@@ -6,7 +6,7 @@ use super::{hook, manual, mcp, text, usage};
 use crate::claim::data::record::RecordId;
 use crate::claim::rules::plan::Act;
 use crate::error::{Code, Error, Result};
-use crate::lane::Finish;
+use crate::lane::FinishOptions;
 use crate::lane::drain::LaneResult;
 use crate::ledger::pick::Filter;
 use crate::ops::check::{CheckPaths, Paths};
@@ -49,7 +49,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         }
         Command::Build(args) => build(args, context, out),
         Command::Implement(Implement::Step(args)) => {
-            let finish = Finish { resolution: args.resolution, impact: args.impact };
+            let finish = FinishOptions { resolution: args.resolution, impact: args.impact };
             stepped(&ops::lanes::step(context, args.id.as_deref(), args.land.then_some(&finish))?, out)
         }
         Command::Implement(Implement::Claim(args::Claim { id, agent, lease, release })) => out
@@ -154,7 +154,7 @@ fn peers(args: &args::Peers, context: &Context<'_>, out: &Output) -> Result<u8> 
     // The process is about to end, and freeing thousands of tips one by one takes time that shows.
     std::mem::forget(listing);
     Ok(failure.map_or(0, |cause| {
-        output::complain(&cause.meaning("this is the last view that was fetched"));
+        output::complain(&cause.context("this is the last view that was fetched"));
         1
     }))
 }

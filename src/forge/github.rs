@@ -73,7 +73,7 @@ impl<'a> GitHub<'a> {
         if forge == Forge::Other {
             return Ok(None);
         }
-        let github = Self::regardless(checkout)?;
+        let github = Self::ignoring_settings(checkout)?;
         if forge != Forge::GitHub && !github.is_known_host {
             return Ok(None);
         }
@@ -81,7 +81,7 @@ impl<'a> GitHub<'a> {
     }
 
     /// Returns a client whatever `abcd.forge` says now. This is for undoing what was done under earlier settings.
-    pub fn regardless(checkout: &'a Checkout) -> Result<Self> {
+    pub fn ignoring_settings(checkout: &'a Checkout) -> Result<Self> {
         let runner = checkout.runner();
         let candidates = hosted_repositories(checkout)?;
         let on_github = candidates.iter().find(|candidate| candidate.is_on_github(runner));
@@ -121,7 +121,7 @@ impl<'a> GitHub<'a> {
     /// Replaces a pull request's description.
     ///
     /// This calls the API, because `gh pr edit` would need permission to read the organisation's projects.
-    pub fn describe(&self, url: &str, body: &str) -> Result<()> {
+    pub fn set_description(&self, url: &str, body: &str) -> Result<()> {
         let after_scheme = Vec::from_iter(url.split('/').skip(2));
         let [host, owner, name, "pull", number] = after_scheme.as_slice() else {
             let message = format!("{} is not the URL of a pull request", quoted(url));
@@ -135,7 +135,7 @@ impl<'a> GitHub<'a> {
 
     /// Turns on auto-merge for the commit `head`, and for no later commit. GitHub merges once the checks pass, which
     /// may be at once.
-    pub fn arm(&self, url: &str, head: ObjectId, merge_flag: &str) -> Result<()> {
+    pub fn enable_auto_merge(&self, url: &str, head: ObjectId, merge_flag: &str) -> Result<()> {
         let hint = "allow auto-merge in the repository's settings, set abcd.mergeMethod to a method that it allows, \
                     or merge by hand";
         self.run_pr(&["merge", url, "--auto", merge_flag, "--match-head-commit", &head.to_string()], hint)?;
@@ -143,7 +143,7 @@ impl<'a> GitHub<'a> {
     }
 
     /// Turns off auto-merge, and takes the pull request out of the merge queue if it has got that far.
-    pub fn disarm(&self, url: &str) -> Result<()> {
+    pub fn disable_auto_merge(&self, url: &str) -> Result<()> {
         let disabled = self.run_pr(&["merge", url, "--disable-auto"], LOG_IN_HINT)?;
         // For a pull request that has entered the merge queue, gh does nothing and still exits 0.
         if disabled.stderr.contains("already queued") {

@@ -120,7 +120,7 @@ impl Mirror {
     }
 
     /// Repeats in the real hooks directory whatever the hook has created, renamed or deleted in the mirror.
-    pub fn hand_back(&self) {
+    pub fn apply_changes(&self) {
         for name in &self.linked {
             // If the hook is gone too, it was `uninstall` that removed the links.
             if !is_present(&self.dir.join(name)) && is_present(&self.hook()) {
@@ -154,7 +154,7 @@ impl Mirror {
     /// Removes the mirror of a hooks directory, after moving back any files that the hook has left in it.
     pub(crate) fn remove_beside(hooks_dir: &Path) {
         let mirror = Self::beside(hooks_dir);
-        mirror.hand_back();
+        mirror.apply_changes();
         let _ = files::remove(&mirror.hook());
         for link in mirror.other_entries().filter(|entry| entry.is_symlink()) {
             let _ = files::remove(&link);

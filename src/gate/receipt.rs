@@ -41,7 +41,7 @@ pub fn was_killed(cause: &Error) -> bool {
 }
 
 /// Runs the preflight as [`check`] does. If it passes, this writes a receipt for the commit and returns the commit.
-pub fn earn(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
+pub fn run_and_record(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     let head = check(checkout, tap)?;
     let own_state = LocalState::of(&checkout.repo);
     let state = own_state.as_ref().unwrap_or(&checkout.state);

@@ -13,7 +13,7 @@ use crate::local::{Checkout, Enforcement};
 use crate::report::{Audience, Wording};
 use crate::text::{count, some_of};
 use crate::view::Scope;
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// The directory of the ledger. Landing a lane moves files in it, and nobody reserves those.
 const LEDGER: &str = ".abcd/";
@@ -73,7 +73,7 @@ fn enabled_rules(checkout: &Checkout) -> Result<Vec<Rule>> {
 
 /// Applies the rules to the commits of each update that the remote does not have yet.
 fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], decision: &mut PushDecision) -> Result<()> {
-    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?;
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
     // If nothing is reserved, only `abcd.unreserved` can object. So the changed files usually need not be listed.
     if snapshot.held().next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
         return Ok(());

@@ -12,7 +12,8 @@ use crate::object::ObjectId;
 impl Repo {
     /// Whether `ancestor` is in the history of `of`. A commit counts as its own ancestor.
     pub fn is_ancestor(&self, ancestor: ObjectId, of: ObjectId) -> Result<bool> {
-        let answer = self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).answer()?;
+        let answer =
+            self.query(["merge-base", "--is-ancestor", &ancestor.to_string(), &of.to_string()]).text_if_found()?;
         Ok(answer.is_some())
     }
 
@@ -35,7 +36,7 @@ impl Repo {
         // Without the `./`, a name that starts with a colon would be read as pathspec magic.
         let input = String::from_iter(paths.iter().map(|path| format!("./{path}\0")));
         let check_ignore = self.at_top(self.query(["check-ignore", "--stdin", "-z"])).stdin(input);
-        let listing = check_ignore.answer()?.unwrap_or_default();
+        let listing = check_ignore.text_if_found()?.unwrap_or_default();
         Ok(listing.split('\0').filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
     }
 
@@ -82,7 +83,7 @@ impl Repo {
 
     /// Returns the best common ancestor of two commits, or `None` if this clone has none.
     pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        let base = self.query(["merge-base", &a.to_string(), &b.to_string()]).answer()?;
+        let base = self.query(["merge-base", &a.to_string(), &b.to_string()]).text_if_found()?;
         Ok(base.and_then(|id| id.parse().ok()))
     }
 

@@ -221,7 +221,7 @@ impl Git {
     }
 
     /// Returns the command ready to run, reading only the input that it was given and never this process's own.
-    pub fn fed(&self) -> Result<Expression> {
+    pub fn expression_with_input(&self) -> Result<Expression> {
         let command = self.expression()?;
         Ok(match &self.stdin {
             Some(bytes) => command.stdin_bytes(bytes.clone()),
@@ -236,7 +236,7 @@ impl Git {
     /// Runs the command by way of `run`, and logs its arguments and duration. Settings are not logged, because a
     /// proxy setting can contain a password.
     pub fn timed<T>(&self, run: impl FnOnce(Expression) -> io::Result<T>) -> Result<T> {
-        let command = self.fed()?;
+        let command = self.expression_with_input()?;
         let started = Instant::now();
         let result = slow::waiting_for(|| self.description(), || run(command));
         debug!(
@@ -270,7 +270,7 @@ impl Git {
 
     /// Runs a command whose hooks or transfers may take long. It has no time limit, but the runner's deadline ends it.
     pub fn run_until_deadline(&self) -> Result<()> {
-        let finished = self.clone().attended(None, &|_| ())?;
+        let finished = self.clone().run_with_prompts(None, &|_| ())?;
         if finished.succeeded() {
             return Ok(());
         }
@@ -320,7 +320,7 @@ impl Git {
 
     /// Runs a command that exits with 1 to say "no" or "not found", such as `git config --get`. Returns `None` in that
     /// case, and otherwise the output.
-    pub fn answer(&self) -> Result<Option<String>> {
+    pub fn text_if_found(&self) -> Result<Option<String>> {
         let output = self.output()?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())),

@@ -42,7 +42,7 @@ impl Repo {
         if let Some(parent) = parent {
             git = git.args(["-p", &parent.to_string()]);
         }
-        let finished = git.attended(Some(timeout), &|_| ())?;
+        let finished = git.run_with_prompts(Some(timeout), &|_| ())?;
         match finished.stdout.trim().parse() {
             Ok(commit) if finished.succeeded() => Ok(commit),
             _ => Err(Error::new(
@@ -104,7 +104,7 @@ impl Repo {
             .args(["-f", "-", &tree.to_string(), "--", ":(top,icase)*.md"])
             .env("GIT_LITERAL_PATHSPECS", "0")
             .stdin(words.join("\n"));
-        let listing = grep.answer()?.unwrap_or_default();
+        let listing = grep.text_if_found()?.unwrap_or_default();
         let matches = listing.split('\0').filter_map(|name| name.split_once(':'));
         Ok(matches.map(|(_tree, path)| path.to_owned()).collect())
     }
@@ -146,7 +146,7 @@ impl Repo {
     /// Checks that git can commit here, by making a commit that no ref points to. It fails as any commit would if the
     /// user's name or signing key is missing.
     pub fn try_committing(&self) -> Result<()> {
-        let setting = self.git(["config", "--type=bool", "--get", "commit.gpgSign"]).answer()?;
+        let setting = self.git(["config", "--type=bool", "--get", "commit.gpgSign"]).text_if_found()?;
         let must_sign = setting.is_some_and(|value| value.trim() == "true");
         self.git(["commit-tree", "-m", "Try", "HEAD^{tree}"]).arg_if(must_sign, "-S").run_until_deadline()
     }

@@ -42,7 +42,7 @@ impl Network<'_> {
         let patterns =
             branches.iter().map(|(name, _)| format!("refs/abcd/nothing/*{name}:{}", Remote::head(&format!("*{name}"))));
         let git = repo
-            .gate_alone(self.push_command(1))?
+            .with_only_our_check(self.push_command(1))?
             .env("ABCD_STAND_IN", config_file.path())
             .setting_from_env("include.path", "ABCD_STAND_IN")
             .args(["--prune", "--force-with-lease", "--no-force-if-includes"])

@@ -15,7 +15,7 @@ const LOCK_RETRIES: u64 = 5;
 const FIRST_WITH_PORCELAIN: (u32, u32) = (2, 41);
 
 /// The tips that the remote showed during a fetch, each with the name of the local ref that it was fetched to.
-pub type Listing = Vec<(String, ObjectId)>;
+pub type RemoteTips = Vec<(String, ObjectId)>;
 
 /// Why a fetch failed.
 pub enum NetworkError {
@@ -54,7 +54,7 @@ impl Network<'_> {
     /// Returns the tips that the remote showed, or `None` if git cannot list them. Reading the tracking refs afterwards
     /// is less reliable. A slower fetch may put older tips back at any moment: an editor's, or one that was left
     /// running by a command that was killed.
-    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<Listing>, NetworkError> {
+    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<RemoteTips>, NetworkError> {
         let can_list = !self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN).map_err(NetworkError::Other)?;
         let mut git = self.fetch_command();
         if can_list {

@@ -46,7 +46,7 @@ impl Repo {
 
     /// Keeps other pre-push hooks from running on a push of reservations, which has no code for them to check. Where
     /// our check is a hook file, the shim does that itself. This handles the hooks that git runs beside ours.
-    pub(super) fn gate_alone(&self, mut git: Git) -> Result<Git> {
+    pub(super) fn with_only_our_check(&self, mut git: Git) -> Result<Git> {
         if self.has_config_gate()? {
             git = git.setting("core.hooksPath=/dev/null");
         }

@@ -46,7 +46,7 @@ pub use self::config::{Config, ConfigEdit, set_global};
 pub use self::fetch::NetworkError;
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::native::digest;
-pub use self::network::{Network, Notice, may_pass};
+pub use self::network::{Network, Notice, is_transient};
 pub use self::push::{Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};
 pub use self::remote::{REMOTE_KEY, Remote};

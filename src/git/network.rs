@@ -93,7 +93,7 @@ impl<'a> Network<'a> {
                 self.tell(Notice::GitSays(question));
             }
         };
-        let run = |git: Git| git.attended(limit, &show_question);
+        let run = |git: Git| git.run_with_prompts(limit, &show_question);
         let started = Instant::now();
         let finished = match self.repo.shared_connection(self.sharing)? {
             Some(connection) => connection.call(self.repo, git, run),
@@ -162,7 +162,7 @@ pub(super) fn mentions_disk_fault(output: &str) -> bool {
 }
 
 /// Whether a failure may well be gone in a moment, so that trying again is worthwhile.
-pub fn may_pass(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     matches!(error.code, Code::Network | Code::UnknownOutcome | Code::Busy)
         && !matches!(error.cause, Cause::HookRefused)
 }

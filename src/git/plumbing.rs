@@ -171,12 +171,12 @@ impl Store for Plumbing {
     }
 
     fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
-        let id = self.git(&["rev-parse", "--quiet", "--verify", name]).answer()?;
+        let id = self.git(&["rev-parse", "--quiet", "--verify", name]).text_if_found()?;
         Ok(id.and_then(|id| id.parse().ok()))
     }
 
     fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
-        self.git(&["symbolic-ref", "--quiet", name]).answer()
+        self.git(&["symbolic-ref", "--quiet", name]).text_if_found()
     }
 
     fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {

@@ -14,7 +14,7 @@ use crate::sys::process::{self, Finished};
 impl Git {
     /// Runs a command that may ask for a secret, for at most `limit`. On a terminal, `listener` is given the question.
     /// Without a terminal, no question is asked.
-    pub fn attended(self, limit: Option<Duration>, listener: &dyn Fn(&str)) -> Result<Finished> {
+    pub fn run_with_prompts(self, limit: Option<Duration>, listener: &dyn Fn(&str)) -> Result<Finished> {
         let deadline = self.runner.deadline.clone();
         if io::stdin().is_terminal() && io::stderr().is_terminal() {
             return self.timed(|command| process::capture(&command, limit, &deadline, Some(listener)));

@@ -39,7 +39,7 @@ pub enum Pushed {
 impl Network<'_> {
     /// Pushes reservations: either every update lands, or none does. Our own pre-push check runs as usual.
     pub fn push(&self, updates: &[RefUpdate]) -> Result<Pushed> {
-        let git = self.repo.gate_alone(self.push_command(updates.len()))?;
+        let git = self.repo.with_only_our_check(self.push_command(updates.len()))?;
         self.run_push(git, updates, Some(self.timeout()))
     }
 

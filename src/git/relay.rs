@@ -162,7 +162,7 @@ impl Relay {
 /// Reads the settings that say how to connect to a remote. Each key is given without `remote.<name>.`.
 fn remote_settings(runner: &Runner, remote: &OsStr) -> Result<Vec<(String, String)>> {
     let query = Git::new(runner, ["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"]);
-    let listing = query.answer()?.unwrap_or_default();
+    let listing = query.text_if_found()?.unwrap_or_default();
     let section = format!("remote.{}.", remote.to_string_lossy());
     let settings = listing.split('\0').filter_map(|setting| setting.strip_prefix(&section)?.split_once('\n'));
     Ok(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())

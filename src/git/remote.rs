@@ -169,7 +169,7 @@ impl Repo {
 
     /// Returns a warning if origin is probably a fork: there is also a remote named `upstream`, and `abcd.remote` does
     /// not say which of the two to use.
-    pub fn doubt_of_fork(&self) -> Result<Option<Error>> {
+    pub fn fork_warning(&self) -> Result<Option<Error>> {
         let config = self.config()?;
         if config.get(REMOTE_KEY).is_some() || !config.remotes().contains(&"upstream") {
             return Ok(None);

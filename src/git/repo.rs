@@ -204,7 +204,7 @@ impl Repo {
 
     /// Returns the object that any revision names. It is read as the user's own git reads it, so replace refs apply.
     pub fn rev_parse(&self, revision: &OsStr) -> Result<Option<ObjectId>> {
-        let id = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(revision).answer()?;
+        let id = self.git(["rev-parse", "--quiet", "--verify", "--end-of-options"]).arg(revision).text_if_found()?;
         Ok(id.and_then(|id| id.parse().ok()))
     }
 

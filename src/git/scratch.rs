@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::command::Git;
 use super::repo::Repo;
-use super::status::{Content, Uncommitted};
+use super::status::{ContentSource, Uncommitted};
 use crate::claim::data::shared::directories_above;
 use crate::claim::data::trial::{Merging, touches};
 use crate::error::{OnFile, Result};
@@ -43,12 +43,12 @@ impl<'a> Side<'a> {
 
 /// The files that one side changes, compared with the merge base.
 #[derive(Default)]
-struct Changes {
+struct SideChanges {
     all: BTreeSet<String>,
     deleted: BTreeSet<String>,
 }
 
-impl Changes {
+impl SideChanges {
     fn add(&mut self, path: String, is_deleted: bool) {
         if is_deleted {
             self.deleted.insert(path.clone());
@@ -120,17 +120,17 @@ impl<'a> Scratch<'a> {
     }
 
     /// Lists what a side has changed since the commit `base`, whether committed or not.
-    fn changes(&self, base: ObjectId, side: &Side<'_>) -> Result<Changes> {
+    fn changes(&self, base: ObjectId, side: &Side<'_>) -> Result<SideChanges> {
         let diff = self.repo.query(["diff-tree", "-r", "--name-status", "-z", "--no-renames"]);
         let fields = diff.args([base.to_string(), side.commit.to_string()]).arg("--").fields()?;
-        let mut changes = Changes::default();
+        let mut changes = SideChanges::default();
         for pair in fields.chunks_exact(2) {
             let status = &pair[0];
             let path = &pair[1];
             changes.add(path.clone(), status == "D");
         }
         for change in &side.uncommitted {
-            changes.add(change.path(), change.content == Content::Deleted);
+            changes.add(change.path(), change.content == ContentSource::Deleted);
         }
         Ok(changes)
     }
@@ -143,8 +143,8 @@ impl<'a> Scratch<'a> {
         &self,
         base: ObjectId,
         side: &'s Side<'_>,
-        own: &Changes,
-        other: &Changes,
+        own: &SideChanges,
+        other: &SideChanges,
     ) -> Result<Vec<&'s Uncommitted>> {
         let Some(top) = &side.worktree.work_tree else { return Ok(Vec::new()) };
         let base_tree = self.repo.commit(base)?.map(|commit| commit.tree);
@@ -169,7 +169,7 @@ impl<'a> Scratch<'a> {
 
         let mut to_read = Vec::new();
         for change in &side.uncommitted {
-            if !matches!(change.content, Content::Edited | Content::Untracked) {
+            if !matches!(change.content, ContentSource::Edited | ContentSource::Untracked) {
                 continue;
             }
             let path = change.path();
@@ -190,7 +190,7 @@ impl<'a> Scratch<'a> {
     }
 
     /// Whether `changes` may have moved the directory `dir` of `base_tree`. They have not if any of its files is left.
-    fn may_have_moved(&self, base_tree: Option<ObjectId>, dir: &str, changes: &Changes) -> bool {
+    fn may_have_moved(&self, base_tree: Option<ObjectId>, dir: &str, changes: &SideChanges) -> bool {
         if !touches(&changes.deleted, dir) {
             return false;
         }
@@ -288,9 +288,9 @@ fn index_entries(side: &Side<'_>) -> Vec<u8> {
     for change in &side.uncommitted {
         let mode_and_id = match &change.content {
             // The mode 0 removes the path. Git ignores the id then, but it must have the right length.
-            Content::Deleted => format!("0 {}\t", side.commit),
-            Content::Staged { mode, id } => format!("{mode} {id}\t"),
-            Content::Edited | Content::Untracked => continue,
+            ContentSource::Deleted => format!("0 {}\t", side.commit),
+            ContentSource::Staged { mode, id } => format!("{mode} {id}\t"),
+            ContentSource::Edited | ContentSource::Untracked => continue,
         };
         entries.extend(mode_and_id.as_bytes());
         entries.extend(&change.raw_path);

@@ -14,12 +14,12 @@ use crate::object::ObjectId;
 pub struct Uncommitted {
     /// The path from the top of the worktree, as bytes because a file's name need not be UTF-8.
     pub(super) raw_path: Vec<u8>,
-    pub(super) content: Content,
+    pub(super) content: ContentSource,
 }
 
 /// Where the current content of an uncommitted path is.
 #[derive(Clone, PartialEq)]
-pub(super) enum Content {
+pub(super) enum ContentSource {
     /// The path has no content any more.
     Deleted,
     /// The content is in the index. In a sparse checkout the file may not be on disk at all.
@@ -49,12 +49,12 @@ impl Uncommitted {
         let fields = Vec::from_iter(entry.splitn_str(field_count, " "));
         // An ordinary entry is `1 XY sub mH mI mW hH hI path`, where X describes the index and Y the file on disk.
         let content = match fields.as_slice() {
-            [b"?", _] => Content::Untracked,
-            [b"1", [b'D', b'.'] | [_, b'D'], ..] => Content::Deleted,
+            [b"?", _] => ContentSource::Untracked,
+            [b"1", [b'D', b'.'] | [_, b'D'], ..] => ContentSource::Deleted,
             [b"1", [_, b'.'], _, _, mode, _, _, id, _] => {
-                Content::Staged { mode: mode.to_str_lossy().into_owned(), id: ObjectId::from_hex(id)? }
+                ContentSource::Staged { mode: mode.to_str_lossy().into_owned(), id: ObjectId::from_hex(id)? }
             }
-            _ => Content::Edited,
+            _ => ContentSource::Edited,
         };
         Some(Self { raw_path: fields.last()?.to_vec(), content })
     }

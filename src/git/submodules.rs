@@ -15,7 +15,7 @@ impl Repo {
             return Ok(());
         }
         let list_paths = ["config", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$"];
-        let listing = self.git_in_lane(lane, &list_paths).answer()?.unwrap_or_default();
+        let listing = self.git_in_lane(lane, &list_paths).text_if_found()?.unwrap_or_default();
         for (section, path) in listing.split('\0').filter_map(|entry| entry.split_once(".path\n")) {
             let source = checkout.join(path);
             let destination = lane.join(path);
@@ -49,7 +49,7 @@ impl Repo {
 
         // The new clone has `source` as its origin, and must get the real URL instead.
         let destination = lane.join(path);
-        if let Some(url) = self.git_in_lane(lane, &["config", "--get", &url_key]).answer()?
+        if let Some(url) = self.git_in_lane(lane, &["config", "--get", &url_key]).text_if_found()?
             && is_checked_out(&destination)
         {
             self.git(["config", "remote.origin.url", &url]).inside(&destination).run()?;
@@ -58,7 +58,7 @@ impl Repo {
     }
 
     /// Makes remote-tracking refs for the HEAD and the tags of a new submodule. Those commits may be on no branch, and
-    /// [`Self::submodules_are_spare`] would then take them for work that was done in the lane.
+    /// [`Self::submodules_are_safe_to_delete`] would then take them for work that was done in the lane.
     fn mark_starting_commits(&self, submodule: &Path) -> Result<()> {
         self.git(["fetch", "-q", "--no-tags", "--no-recurse-submodules"])
             .args([".", "+refs/tags/*:refs/remotes/abcd/tags/*"])
@@ -69,7 +69,7 @@ impl Repo {
     }
 
     /// Whether the submodules of the worktree `lane` can be deleted without losing a commit that exists nowhere else.
-    pub fn submodules_are_spare(&self, lane: &Path) -> Result<bool> {
+    pub fn submodules_are_safe_to_delete(&self, lane: &Path) -> Result<bool> {
         // In each submodule this prints an unpushed commit, if there is one, and then a marker.
         let script = "git rev-list --max-count=1 --all --not --remotes && echo safe";
         let output = self.git(["submodule", "foreach", "--quiet", "--recursive", script]).inside(lane).text()?;

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use super::native::digest;
 use super::remote::Remote;
 use super::repo::Repo;
-use super::status::{Content, Uncommitted};
+use super::status::{ContentSource, Uncommitted};
 use crate::error::Result;
 use crate::object::{Authorship, Commit, Kind, ObjectId, Signature};
 use crate::sys::os_string;
@@ -22,7 +22,7 @@ pub enum Current {
 
 impl Uncommitted {
     pub fn is_untracked(&self) -> bool {
-        self.content == Content::Untracked
+        self.content == ContentSource::Untracked
     }
 }
 
@@ -71,8 +71,8 @@ impl Repo {
     /// Reads an uncommitted path without running any filter, unless it is larger than `limit` bytes.
     pub fn current(&self, change: &Uncommitted, limit: usize) -> Current {
         let path = match (&change.content, &self.work_tree) {
-            (Content::Deleted, _) => return Current::Deleted,
-            (Content::Staged { id, .. }, _) => return Current::Staged(*id),
+            (ContentSource::Deleted, _) => return Current::Deleted,
+            (ContentSource::Staged { id, .. }, _) => return Current::Staged(*id),
             (_, Some(top)) => top.join(os_string(&change.raw_path[..])),
             (_, None) => return Current::Unknown,
         };

@@ -65,7 +65,7 @@ impl Lanes<'_> {
         }
         repo.merge_in(self.session.authorship(), default_branch.commit, &default_branch.name)?;
         let message = format!("merged {default_branch} into the lane, since the preflight has been mended there");
-        self.tell(Event::Mended(message));
+        self.tell(Event::Repaired(message));
         Ok(Blame::OutdatedBase)
     }
 

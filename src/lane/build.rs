@@ -44,7 +44,7 @@ impl Lanes<'_> {
         match self.stated_footprint(fresh_item, record)? {
             Ok(fresh_footprint) if fresh_footprint != footprint => {
                 let (lane, second) = open_with(fresh_footprint)
-                    .map_err(|cause| cause.meaning(&format!("{record} is reserved, but not with its new footprint")))?;
+                    .map_err(|cause| cause.context(&format!("{record} is reserved, but not with its new footprint")))?;
                 // To the user this is one new reservation, and not a reservation followed by a renewal.
                 Ok((lane, Outcome { claim: second.claim, commit: second.commit, ..outcome }))
             }

@@ -98,7 +98,7 @@ impl Lanes<'_> {
             return Err(Error::new(Code::Lane, why, force));
         }
         let has_submodules = repo.git_dir.join("modules").exists() || dir.join(".gitmodules").exists();
-        if has_submodules && !repo.submodules_are_spare(dir)? {
+        if has_submodules && !repo.submodules_are_safe_to_delete(dir)? {
             let force = format!("git worktree remove --force {}", dir.display());
             let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");
             return Err(Error::new(Code::Lane, why, force));

@@ -53,7 +53,7 @@ pub enum LaneResult {
 /// Why a drain ended.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum End {
+pub enum StopReason {
     /// No issue is left to try.
     NothingLeft,
     /// The user has as many reservations as the cap allows.
@@ -72,9 +72,9 @@ pub struct Summary {
     pub worked: Vec<(Lane, LaneResult)>,
     /// The issues that were not taken: those that are still ready, and the excluded ones with their reasons.
     pub left: Picks,
-    pub end: End,
+    pub end: StopReason,
     pub exit_code: u8,
-    /// The error that explains [`End::Faulty`].
+    /// The error that explains [`StopReason::Faulty`].
     pub fault: Option<Error>,
 }
 
@@ -131,32 +131,32 @@ impl Drain<'_> {
     }
 
     /// Runs the main loop, and returns why it ended.
-    fn run_until_end(&self, tally: &mut Tally) -> Result<End> {
+    fn run_until_end(&self, tally: &mut Tally) -> Result<StopReason> {
         let mut is_first_round = true;
         loop {
             if self.interruption().is_some() {
-                return Ok(End::Interrupted);
+                return Ok(StopReason::Interrupted);
             }
             if tally.fault.is_some() {
-                return Ok(End::Faulty);
+                return Ok(StopReason::Faulty);
             }
             if tally.worked.len() >= self.max {
-                return Ok(End::Max);
+                return Ok(StopReason::Max);
             }
             match self.fetch_and_try_next(is_first_round, tally) {
                 Ok(true) => {}
-                Ok(false) => return Ok(End::NothingLeft),
+                Ok(false) => return Ok(StopReason::NothingLeft),
                 // The signal probably caused the error, and the next round ends the drain.
                 Err(_) if self.interruption().is_some() => {}
-                Err(cause) if cause.code == Code::Cap => return Ok(End::Cap),
+                Err(cause) if cause.code == Code::Cap => return Ok(StopReason::Cap),
                 // This becomes part of the summary, so that the issues that were worked on are still reported.
                 Err(cause) if cause.code == Code::Setup && !tally.worked.is_empty() => {
-                    tally.fault = Some(cause.meaning("the drain stopped"));
+                    tally.fault = Some(cause.context("the drain stopped"));
                 }
                 Err(cause) => {
                     let done = count(tally.worked.len(), "issue");
                     let consequence = format!("the drain stopped after {done}, and the same command resumes it");
-                    return Err(cause.meaning(&consequence));
+                    return Err(cause.context(&consequence));
                 }
             }
             is_first_round = false;
@@ -341,7 +341,7 @@ impl Drain<'_> {
         let view = checkout.view(Scope::All(&[]), Utc::now())?;
         let Some(item) = ledger_item(checkout, &view, record)? else { return Ok(None) };
         match item.facts {
-            Ok(facts) => Ok(pick::veto(&facts, &view)),
+            Ok(facts) => Ok(pick::why_not_for_drain(&facts, &view)),
             Err(why_unreadable) => Ok(Some(why_unreadable)),
         }
     }

@@ -25,7 +25,7 @@ pub(super) const TRAILER_PREFIX: &str = "Assisted-by: abcd:v";
 ///
 /// A value that is already in the record's file takes priority over these, and these take priority over the defaults.
 #[derive(Default)]
-pub struct Finish {
+pub struct FinishOptions {
     pub resolution: Option<String>,
     pub impact: Option<String>,
 }
@@ -65,7 +65,7 @@ pub(super) fn safe_for_message(text: &str) -> Option<String> {
 impl Lanes<'_> {
     /// Makes the commit that finishes the lane's record, unless the lane has it already. Returns the lane's head. Fails
     /// if the worktree has uncommitted changes.
-    pub(super) fn finish_record(&self, lane: &mut Lane, repo: &Repo, finish: &Finish) -> Result<ObjectId> {
+    pub(super) fn finish_record(&self, lane: &mut Lane, repo: &Repo, finish: &FinishOptions) -> Result<ObjectId> {
         let record = lane.record.clone();
         let head = worktree::branch_head(lane, repo)?;
         let default_branch = DefaultBranch::require(self.checkout())?;
@@ -116,7 +116,7 @@ impl Lanes<'_> {
     }
 
     /// Warns about each of `--impact` and `--resolution` that has no effect, because the file has another value.
-    fn warn_of_ignored_options(&self, record: &RecordId, document: &Document, finish: &Finish) {
+    fn warn_of_ignored_options(&self, record: &RecordId, document: &Document, finish: &FinishOptions) {
         let warn_if_ignored = |key: &'static str, given: Option<&str>| {
             if let Some(given) = given
                 && let Ok(Some(existing)) = document.text(key)
@@ -205,7 +205,7 @@ impl Lanes<'_> {
 
 /// Returns the record's file with an `impact` field, and for an issue also a `resolution` field. A field that has a
 /// value keeps it. `subject` is the subject of the lane's first commit, which is the default resolution.
-fn with_finishing_fields(record: &RecordId, original: &[u8], finish: &Finish, subject: Option<&str>) -> Vec<u8> {
+fn with_finishing_fields(record: &RecordId, original: &[u8], finish: &FinishOptions, subject: Option<&str>) -> Vec<u8> {
     let default_impact = if record.is_issue() { "fix" } else { "additive" };
     let content = with_field(original, "impact", finish.impact.as_deref().unwrap_or(default_impact));
     if !record.is_issue() {

@@ -8,7 +8,7 @@ use std::path::Path;
 use chrono::Utc;
 
 use super::Lanes;
-use super::finish::Finish;
+use super::finish::FinishOptions;
 use super::pull_request::required_closing_words;
 use super::stored::{Lane, Stage};
 use crate::act::{Failure, Session};
@@ -26,7 +26,7 @@ use crate::object::ObjectId;
 use crate::report::{Awaits, Event};
 use crate::text::quoted;
 use crate::view::Scope;
-use crate::work::{CurrentBranch, MergeCheck, Naming, Snapshot};
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot};
 
 /// A commit that is ready to be pushed to the lane's branch on the remote.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ struct PreparedPush {
 impl Lanes<'_> {
     /// Lands the record's lane, and returns the lane as it is afterwards. If the work turns out to be merged already,
     /// this ends the lane instead.
-    pub fn land(&self, record: &RecordId, finish: &Finish) -> Result<Lane> {
+    pub fn land(&self, record: &RecordId, finish: &FinishOptions) -> Result<Lane> {
         let _lock = self.lock(record)?;
         let mut lane = self.require_lane(record)?;
         let github = GitHub::of(self.checkout())?;
@@ -64,7 +64,7 @@ impl Lanes<'_> {
         let lane_checkout = Checkout::of(self.ensure_worktree(&mut lane)?)?;
         let push = self
             .prepare_push(&mut lane, &lane_checkout, finish)
-            .map_err(|cause| cause.meaning("nothing was published"))?;
+            .map_err(|cause| cause.context("nothing was published"))?;
         self.publish_renaming_if_needed(&mut lane, &lane_checkout, push)?;
 
         let awaits = match github {
@@ -72,7 +72,7 @@ impl Lanes<'_> {
                 match self.propose(&mut lane, &github, &view, pull_request, push.head) {
                     Ok(awaits) => awaits,
                     Err(cause) if cause.backs_off() => return Err(cause),
-                    Err(cause) => return Err(cause.meaning("the lane is published and held")),
+                    Err(cause) => return Err(cause.context("the lane is published and held")),
                 }
             }
             Some(_) => {
@@ -88,7 +88,7 @@ impl Lanes<'_> {
     }
 
     /// Does everything that comes before the push: repairs the branch, finishes the record and runs the preflight.
-    fn prepare_push(&self, lane: &mut Lane, lane_checkout: &Checkout, finish: &Finish) -> Result<PreparedPush> {
+    fn prepare_push(&self, lane: &mut Lane, lane_checkout: &Checkout, finish: &FinishOptions) -> Result<PreparedPush> {
         let repo = &lane_checkout.repo;
         self.reject_relative_remote_url(lane_checkout)?;
         self.return_to_branch(lane, repo)?;
@@ -96,7 +96,7 @@ impl Lanes<'_> {
         let head = self.finish_record(lane, repo, finish)?;
         let replaces = self.commit_to_force_over(lane, lane_checkout, head)?;
         if lane_checkout.settings()?.preflight.is_some() && !receipt::exists(repo, head)? {
-            receipt::earn(lane_checkout, self.open_tap(lane)?.as_ref())?;
+            receipt::run_and_record(lane_checkout, self.open_tap(lane)?.as_ref())?;
             self.log(lane, Event::PreflightPassed);
             // The preflight may have taken longer than the lease.
             let view = self.fetch(&lane.record)?;
@@ -139,7 +139,7 @@ impl Lanes<'_> {
     /// Pushes the lane's branch, atomically with a fence.
     fn publish(&self, lane: &mut Lane, lane_checkout: &Checkout, push: PreparedPush) -> Result<()> {
         // A fence is first pushed by itself, so that the lease cannot expire while a pre-push hook runs the tests.
-        let snapshot = Snapshot::read(lane_checkout, Scope::All(&[]), MergeCheck::Skipped, Naming::IfKnown)?;
+        let snapshot = Snapshot::read(lane_checkout, Scope::All(&[]), MergeCheck::Skipped, NameLookup::IfKnown)?;
         let changed_paths = snapshot.committed_paths(&CurrentBranch::of(lane_checkout)?)?;
         self.fence(&self.session, lane, Some(changed_paths), None)?;
         lane.stage = Stage::Landing;
@@ -167,7 +167,7 @@ impl Lanes<'_> {
         let request = Request { merging, branch: WorkBranch::new(&lane.branch(), false), ..lane.request(Verb::Fence) };
         match session.attempt(&request, update) {
             Ok(mut outcomes) => Ok(outcomes.swap_remove(0)),
-            Err(Failure::Failed(cause)) if update.is_some() => Err(cause.meaning("the lane was not published")),
+            Err(Failure::Failed(cause)) if update.is_some() => Err(cause.context("the lane was not published")),
             // The merge has to wait, but the reservation still stands.
             Err(Failure::Refused(refusal)) if refusal.only_delays() => Err(session.explain(refusal.into(), &request)),
             Err(refused @ Failure::Refused(_)) => {

@@ -33,7 +33,7 @@ use std::path::Path;
 
 use chrono::Utc;
 
-pub use self::finish::Finish;
+pub use self::finish::FinishOptions;
 pub use self::stored::{Lane, Stage};
 use crate::act::Session;
 use crate::claim::data::record::RecordId;
@@ -43,7 +43,7 @@ use crate::ledger::{Item, Ledger};
 use crate::local::Checkout;
 use crate::report::Event;
 use crate::sys::files;
-use crate::sys::tap::{Relay, Tap};
+use crate::sys::tap::{ShowOutput, Tap};
 use crate::view::{DefaultBranch, Turn};
 
 /// The operations on one checkout's lanes: `build`, `step`, `land` and `release`.
@@ -51,7 +51,7 @@ pub struct Lanes<'a> {
     pub session: Session<'a>,
     hook_check: HookCheck,
     /// Set by a drain. The output of commands in a lane is then written to a log, and shown to the user through this.
-    pub relay: Option<Relay>,
+    pub relay: Option<ShowOutput>,
 }
 
 /// A function that returns why git would not run our pre-push hook in the checkout's worktree at the given path, or

@@ -54,7 +54,7 @@ impl Lanes<'_> {
         // This is saved first, because after a crash it does no harm to turn off an auto-merge that was never on.
         lane.armed = true;
         self.save(lane)?;
-        github.arm(&url, head, merge_method)?;
+        github.enable_auto_merge(&url, head, merge_method)?;
         self.log(lane, Event::AutoMergeOn(head));
         Ok(Awaits::AutoMerge(url))
     }
@@ -75,8 +75,8 @@ impl Lanes<'_> {
             return Ok(());
         }
         let new_body = format!("{}\n\n{words}", body.trim_end());
-        github.describe(url, new_body.trim_start())?;
-        self.log(lane, Event::Mended(format!("added \"{words}\" to {url}")));
+        github.set_description(url, new_body.trim_start())?;
+        self.log(lane, Event::Repaired(format!("added \"{words}\" to {url}")));
         Ok(())
     }
 
@@ -106,7 +106,7 @@ impl Lanes<'_> {
     }
 
     fn try_disable_auto_merge(&self, lane: &mut Lane, url: &str) -> Result<()> {
-        GitHub::regardless(self.checkout())?.disarm(url)?;
+        GitHub::ignoring_settings(self.checkout())?.disable_auto_merge(url)?;
         lane.armed = false;
         self.save(lane)
     }

@@ -49,7 +49,7 @@ impl Lanes<'_> {
             Some(name) => format!("the branch {}", quoted(&name)),
             None => "a detached HEAD".to_owned(),
         };
-        self.log(lane, Event::Mended(format!("went back to {lane_branch} from {from}, with all its commits")));
+        self.log(lane, Event::Repaired(format!("went back to {lane_branch} from {from}, with all its commits")));
         Ok(())
     }
 
@@ -65,7 +65,7 @@ impl Lanes<'_> {
             return Ok(());
         }
         repo.switch(Some(&branch), published)?;
-        self.log(lane, Event::Mended(format!("took in the commits that were added to {branch} on the remote")));
+        self.log(lane, Event::Repaired(format!("took in the commits that were added to {branch} on the remote")));
         Ok(())
     }
 
@@ -115,7 +115,7 @@ impl Lanes<'_> {
         lane.prefix = flattened(&lane.prefix);
         let new = lane.branch();
         repo.rename_branch(&old, &new)?;
-        self.log(lane, Event::Mended(format!("renamed {old} to {new}, since a branch on the remote is in its way")));
+        self.log(lane, Event::Repaired(format!("renamed {old} to {new}, since a branch on the remote is in its way")));
         self.save(lane)?;
         Ok(true)
     }

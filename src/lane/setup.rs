@@ -34,7 +34,7 @@ impl Lanes<'_> {
         if let Err(cause) = repo.copy_submodules(&self.checkout().top, dir) {
             let hint =
                 format!("if the work needs them, run `git submodule update --init --recursive` in {}", dir.display());
-            self.tell(Event::Trouble(Error { hint, ..cause.meaning("the lane lacks some submodules") }));
+            self.tell(Event::Trouble(Error { hint, ..cause.context("the lane lacks some submodules") }));
         }
     }
 

@@ -40,7 +40,7 @@ impl Lanes<'_> {
             self.remove_worktree_and_branch(&mut replaced, None, "git worktree remove")?;
         }
 
-        lane.add_to_log(&Event::acted(&outcome), Utc::now());
+        lane.add_to_log(&Event::from_outcome(&outcome), Utc::now());
         lane.footprint.clone_from(&outcome.claim.footprint);
         lane.allow_own_overlap |= request.allow_own_overlap;
         lane.opened_by = opened_by;
@@ -145,7 +145,7 @@ impl Lanes<'_> {
         };
         match self.session.perform_one(&request) {
             Ok(renewed) => {
-                self.log(lane, Event::acted(&renewed));
+                self.log(lane, Event::from_outcome(&renewed));
                 Ok(())
             }
             Err(cause) if renewal::is_loss(&cause) => Err(self.handle_lost_reservation(lane, cause)),
@@ -182,7 +182,7 @@ impl Lanes<'_> {
     fn release_reservation(&self, lane: &mut Lane, hand_back: Option<ObjectId>) -> Result<()> {
         let request = Request::new(&lane.record, Verb::Release { take_over: false, hand_back });
         match self.session.perform_one(&request) {
-            Ok(outcome) if outcome.act == Act::Released => self.log(lane, Event::acted(&outcome)),
+            Ok(outcome) if outcome.act == Act::Released => self.log(lane, Event::from_outcome(&outcome)),
             Ok(_) => {}
             Err(cause) if matches!(cause.code, Code::NotYours | Code::NotHeld) => {
                 self.log(lane, Event::ReservationLeftAlone(cause));

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::blame::Blame;
 use super::drain::{Drain, LaneResult, Task};
-use super::finish::Finish;
+use super::finish::FinishOptions;
 use super::stored::{Lane, Stage};
 use super::worktree;
 use crate::claim::data::record::RecordId;
@@ -239,7 +239,7 @@ impl Drain<'_> {
 
     /// Lands the task's lane. Most failures become the lane's result, and only the others stop the drain.
     pub(super) fn land(&self, task: &Task) -> Result<WorkedLane> {
-        match self.outage.retry(|| self.lanes.land(&task.record, &Finish::default())) {
+        match self.outage.retry(|| self.lanes.land(&task.record, &FinishOptions::default())) {
             Ok(lane) if lane.stage == Stage::Finished && lane.head.is_none() => {
                 Ok(WorkedLane::new(lane, LaneResult::Finished))
             }
@@ -289,7 +289,7 @@ impl Drain<'_> {
                 Ok(self.keep_for_next_drain(task, cause)?.with_machine_fault(fault))
             }
             Err(blame_error) => {
-                self.keep_for_next_drain(task, blame_error.meaning("the preflight failed, and it is not known why"))
+                self.keep_for_next_drain(task, blame_error.context("the preflight failed, and it is not known why"))
             }
         }
     }

@@ -23,7 +23,7 @@ impl Lanes<'_> {
             lane.needs_setup = true;
             self.save(lane)?;
             if let Err(cause) = self.create_worktree(lane, &dir) {
-                return Err(cause.meaning(&format!("{} is reserved, but its lane has no worktree", lane.record)));
+                return Err(cause.context(&format!("{} is reserved, but its lane has no worktree", lane.record)));
             }
             if was_deleted {
                 self.tell(Event::WorktreeRemade(dir.clone()));
@@ -77,7 +77,7 @@ impl Lanes<'_> {
         }
         // Git wrote all the files and was not interrupted, so only the hook can have failed.
         let hint = "the lane is whole; abcd.laneSetup can do there what the hook could not".to_owned();
-        let cause = cause.meaning("the repository's post-checkout hook failed in the new lane");
+        let cause = cause.context("the repository's post-checkout hook failed in the new lane");
         self.tell(Event::Trouble(Error { hint, ..cause }));
         Ok(())
     }

@@ -129,7 +129,7 @@ impl Picks {
 
 /// Divides `items` into the ready and the excluded. The ready records keep their order.
 ///
-/// A drain passes its `drain_filter`, and gets stricter rules than a person does: see [`veto`].
+/// A drain passes its `drain_filter`, and gets stricter rules than a person does: see [`why_not_for_drain`].
 pub(super) fn classify(
     items: Vec<Item>,
     view: &View,
@@ -159,7 +159,7 @@ fn check_ready(item: Item, view: &View, drain_filter: Option<&Filter>, now: Time
     }
     let facts = facts.map_err(Exclusion::Unready)?;
     let why_unready = match drain_filter {
-        Some(filter) => veto(&facts, view).or_else(|| filter.objection(&record, &facts)),
+        Some(filter) => why_not_for_drain(&facts, view).or_else(|| filter.objection(&record, &facts)),
         None => obstacle(&facts, view),
     };
     if let Some(why) = why_unready {
@@ -189,7 +189,7 @@ pub fn obstacle(facts: &Facts, view: &View) -> Option<String> {
 }
 
 /// Returns the reason why no drain may work on a record, whatever the drain's filter says.
-pub fn veto(facts: &Facts, view: &View) -> Option<String> {
+pub fn why_not_for_drain(facts: &Facts, view: &View) -> Option<String> {
     if let Some(why) = obstacle(facts, view) {
         return Some(why);
     }

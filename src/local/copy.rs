@@ -60,7 +60,7 @@ impl LocalState {
         let first = having.min_by_key(|state| {
             // Hard links are of one age, and their directories are not.
             let file = state.key_file().ok().map(|name| state.locate(name));
-            let born = file.map(|file| (files::born(&file), file.parent().and_then(files::born)));
+            let born = file.map(|file| (files::created_at(&file), file.parent().and_then(files::created_at)));
             (state.bound_key().ok().flatten().as_ref() != Some(key), born)
         });
         Ok(first.is_some_and(|first| first.git_dir != self.git_dir))

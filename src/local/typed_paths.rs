@@ -17,12 +17,12 @@ pub struct TypedPaths {
     pub paths: Vec<RepoPath>,
     /// Those that were typed with a slash at the end.
     pub directories: Vec<RepoPath>,
-    pub doubts: Vec<(RepoPath, Doubt)>,
+    pub doubts: Vec<(RepoPath, PathWarning)>,
 }
 
 /// Why a path may not hold what was meant. Any name is allowed, so such a slip would pass unseen.
 #[derive(Clone)]
-pub enum Doubt {
+pub enum PathWarning {
     /// It exists nowhere, so it was taken from the root. With the spelling for the directory that it was typed in.
     TakenFromRoot(String),
     /// With the path that git tracks.
@@ -88,7 +88,7 @@ impl<'a> Vantage<'a> {
     }
 
     /// The path that `text` means, with a warning if that had to be guessed.
-    fn locate(&self, text: &str) -> Result<(RepoPath, Option<Doubt>)> {
+    fn locate(&self, text: &str) -> Result<(RepoPath, Option<PathWarning>)> {
         let top = &self.checkout.top;
         let clean = |path: &str| RepoPath::clean(path).map_err(|why| refusal(text, why));
         let stored = |full: PathBuf| {
@@ -129,30 +129,30 @@ impl<'a> Vantage<'a> {
                 (false, false) => {}
             }
         }
-        Ok((from_root, Some(Doubt::TakenFromRoot(format!("./{text}")))))
+        Ok((from_root, Some(PathWarning::TakenFromRoot(format!("./{text}")))))
     }
 
-    fn doubt(&self, path: &RepoPath) -> Option<Doubt> {
+    fn doubt(&self, path: &RepoPath) -> Option<PathWarning> {
         let (name, top) = (path.as_str(), &self.checkout.top);
         if let Some((dir, file)) = name.rsplit_once('/')
             && Path::new(dir).ancestors().any(|above| top.join(above).is_symlink())
             && let Some(real) = top.join(dir).canonicalize().ok().and_then(|real| below(top, &real))
         {
-            return Some(Doubt::BehindSymlink(real.join(file).to_string_lossy().into_owned()));
+            return Some(PathWarning::BehindSymlink(real.join(file).to_string_lossy().into_owned()));
         }
         if self.exists(name) {
             None
         } else if name.contains(['*', '?']) || (name.contains('{') && name.contains(',')) {
-            Some(Doubt::Pattern)
+            Some(PathWarning::Pattern)
         } else if name.contains(',') {
-            Some(Doubt::Commas)
+            Some(PathWarning::Commas)
         } else if name.split(' ').skip(1).any(|word| word.contains(['/', '.']) && self.exists(format!("./{word}"))) {
-            Some(Doubt::Spaces)
+            Some(PathWarning::Spaces)
         } else if RecordId::parse(name).is_some() {
-            Some(Doubt::RecordId)
+            Some(PathWarning::RecordId)
         } else {
             let (file, _) = name.split_once([':', '#']).filter(|(file, _)| top.join(file).is_file())?;
-            Some(Doubt::Locator(file.to_owned()))
+            Some(PathWarning::Locator(file.to_owned()))
         }
     }
 }
@@ -213,7 +213,7 @@ impl TypedPaths {
                     .each_entry(tree, |entry| if entry.is_tree() { trees.push(entry.id) } else { files += 1 })?;
             }
             if files > 0 || on_disk.is_some() {
-                self.doubts.push((path.clone(), Doubt::Directory(files)));
+                self.doubts.push((path.clone(), PathWarning::Directory(files)));
             }
         }
         Ok(())

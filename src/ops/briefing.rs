@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::local::Edits;
 use crate::report::Wording;
 use crate::view::freshness::Age;
-use crate::work::{MergeCheck, Naming};
+use crate::work::{MergeCheck, NameLookup};
 
 pub struct Briefing {
     /// The holds for this worktree, and all the rest. The newest come first.
@@ -20,7 +20,7 @@ pub struct Briefing {
 
 pub fn briefing(context: &Context<'_>) -> Result<Briefing> {
     let checkout = context.checkout()?;
-    let snapshot = context.snapshot(MergeCheck::Held, Naming::IfKnown)?;
+    let snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
     let mut held = Vec::from_iter(snapshot.held().cloned());
     held.sort_by_key(|tip| std::cmp::Reverse(tip.term().claimed_at));

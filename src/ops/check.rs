@@ -16,7 +16,7 @@ use crate::local::typed_paths::TypedPaths;
 use crate::text::quoted;
 use crate::view::Trees;
 use crate::view::freshness::Age;
-use crate::work::{MergeCheck, Naming};
+use crate::work::{MergeCheck, NameLookup};
 
 /// The paths to ask about.
 pub enum Paths {
@@ -49,7 +49,7 @@ pub struct Checked {
 pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
     let checkout = context.checkout()?;
     let repo = &checkout.repo;
-    let snapshot = context.snapshot(MergeCheck::Held, Naming::Strict)?;
+    let snapshot = context.snapshot(MergeCheck::Held, NameLookup::Strict)?;
     let mut is_everything = false;
     let mut paths = match &asked.paths {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
@@ -66,7 +66,7 @@ pub fn check(context: &Context<'_>, asked: &CheckPaths) -> Result<Checked> {
             let held = snapshot.held().flat_map(Reservation::footprint);
             let paths = if is_everything { Vec::from_iter(held) } else { Vec::from_iter(&typed.paths) };
             let paths = paths.into_iter().map(|path| path.as_str().to_owned()).collect();
-            context.tell_doubts(typed);
+            context.warn_of_odd_paths(typed);
             paths
         }
     };

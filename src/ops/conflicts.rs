@@ -18,7 +18,7 @@ use crate::local::Checkout;
 use crate::report::{Event, Wording, redact};
 use crate::view::freshness::Age;
 use crate::view::{DefaultBranch, Fetcher, Scope};
-use crate::work::{CurrentBranch, MergeCheck, Naming, Snapshot, TrialMerger};
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot, TrialMerger};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
@@ -103,7 +103,7 @@ impl Other {
 pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
     let checkout = context.checkout()?;
     let view = if offline { checkout.view(Scope::All(&[]), Utc::now())? } else { fetch(&context.fetcher()?)? };
-    let snapshot = Snapshot::of(checkout, checkout.viewer(Naming::Strict)?, view, MergeCheck::Recent)?;
+    let snapshot = Snapshot::of(checkout, checkout.viewer(NameLookup::Strict)?, view, MergeCheck::Recent)?;
     let wording = context.wording(&snapshot)?;
     let changed = snapshot.changed_paths()?;
     let merger = TrialMerger::new(&snapshot.branch, &snapshot.merges, changed.iter().cloned().collect())?;
@@ -179,7 +179,7 @@ fn against_worktree(
     wording: &Wording,
 ) -> Result<Other> {
     let branch = CurrentBranch::of(other)?;
-    let viewer = other.viewer(Naming::Strict)?;
+    let viewer = other.viewer(NameLookup::Strict)?;
     let changed = branch.changed(&snapshot.view, &viewer, &snapshot.merges)?;
     let trial = merger.against_worktree(&branch, changed.into_iter().collect())?;
     Ok(Other {

@@ -13,7 +13,7 @@ use crate::local::{Checkout, Place};
 use crate::report::{Audience, Event, Sink, Wording};
 use crate::setup::hooks::Hooks;
 use crate::view::{Fetcher, Scope};
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 pub struct Context<'a> {
     runner: Runner,
@@ -74,7 +74,7 @@ impl<'a> Context<'a> {
     }
 
     /// Takes a snapshot of all the reservations from the disk.
-    pub(super) fn snapshot(&self, check: MergeCheck, naming: Naming) -> Result<Snapshot<'_>> {
+    pub(super) fn snapshot(&self, check: MergeCheck, naming: NameLookup) -> Result<Snapshot<'_>> {
         Snapshot::read(self.checkout()?, Scope::All(&[]), check, naming)
     }
 
@@ -88,7 +88,7 @@ impl<'a> Context<'a> {
         }))
     }
 
-    pub(super) fn tell_doubts(&self, typed: TypedPaths) {
-        typed.doubts.into_iter().for_each(|(path, doubt)| self.tell(Event::DoubtfulPath(path, doubt)));
+    pub(super) fn warn_of_odd_paths(&self, typed: TypedPaths) {
+        typed.doubts.into_iter().for_each(|(path, doubt)| self.tell(Event::OddPath(path, doubt)));
     }
 }

@@ -12,14 +12,14 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::Remote;
-use crate::lane::drain::{End, LaneResult};
+use crate::lane::drain::{LaneResult, StopReason};
 use crate::lane::{self, Lane};
 use crate::ledger::pick::{Filter, NEVER_DRAINED, Ready};
 use crate::report::{ErrorDocument, Wording, redact};
-use crate::sys::tap::Relay;
+use crate::sys::tap::ShowOutput;
 use crate::view::Scope;
 use crate::view::freshness::Age;
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::worker::{Outage, Worker};
 
 pub struct Drain {
@@ -31,7 +31,7 @@ pub struct Drain {
     /// Sends the command's stdout to stderr, so that ours is free for a document.
     pub quiet: bool,
     /// Shows what the lanes' commands print.
-    pub relay: Relay,
+    pub relay: ShowOutput,
     pub keep_going: bool,
     pub require_commit: bool,
 }
@@ -63,7 +63,7 @@ pub struct DrainPlan {
 pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
     asked.checked_lease(context)?;
     let checkout = context.opener()?;
-    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::Strict)?;
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let view = View { published: checkout.published_lanes()?, ..snapshot.view };
     let mut picks = lane::drain::plan(checkout, &view, &asked.filter)?;
@@ -80,7 +80,7 @@ pub fn dry_run(context: &Context<'_>, asked: &Drain) -> Result<DrainPlan> {
 #[derive(Serialize)]
 pub struct Drained {
     pub lanes: Vec<Worked>,
-    pub ended: End,
+    pub ended: StopReason,
     pub excluded: Vec<Excluded>,
     /// How many issues were ready, and not tried.
     #[serde(skip)]

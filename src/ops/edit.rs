@@ -7,13 +7,13 @@ use chrono::{TimeDelta, Utc};
 use super::context::Context;
 use super::input;
 use super::reserve::Reserver;
-use crate::agent::{Edit, Wanted};
+use crate::agent::{Edit, QueuedEdit};
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::lease::is_half_spent;
 use crate::claim::data::overlap::{Overlap, TrialResult};
 use crate::claim::data::path::{RepoPath, distinct, uncovered};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::rules::plan::Ruling;
+use crate::claim::rules::plan::OverlapDecision;
 use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo};
@@ -23,7 +23,7 @@ use crate::sys::process::side_by_side;
 use crate::text::span;
 use crate::view::freshness::{self, Age};
 use crate::view::holds_around;
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// How long all the waiting of one hook may take, for the remote and for locks.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -70,19 +70,19 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
         return Ok(judgement);
     }
     if is_made {
-        return Ok(Judgement { trouble: Wanted::last_failure(checkout), ..judgement });
+        return Ok(Judgement { trouble: QueuedEdit::last_failure(checkout), ..judgement });
     }
     if !checkout.repo.is_installed() {
         let why =
             "abcd.edits is reserve, and that uses the network only in a clone where `git abcd install` has been run";
         return Ok(Judgement { trouble: Some(Error::new(Code::Setup, why, "ask the person to run it")), ..judgement });
     }
-    let own = Wanted::post(checkout, &judgement.unreserved);
+    let own = QueuedEdit::post(checkout, &judgement.unreserved);
     let trouble = own.as_ref().map_err(Clone::clone).and_then(|own| reserve(context, edit, own)).err();
     // These notes only improve a later message, so a failure to write them must not change this answer.
     let _ = match &trouble {
-        Some(cause) => Wanted::note_failure(checkout, cause),
-        None => Wanted::clear_failure(checkout),
+        Some(cause) => QueuedEdit::note_failure(checkout, cause),
+        None => QueuedEdit::clear_failure(checkout),
     };
     // Whatever came of the attempt, the reservations that it fetched say who has the files.
     let judgement = Judgement { trouble, ..look(context, edit, mode)? };
@@ -105,7 +105,7 @@ fn look_at(context: &Context<'_>, edit: &Edit, mode: Edits, holds: Vec<Reservati
     let checkout = context.checkout()?;
     let paths = edit.paths();
     let snapshot = match checkout.view_around(holds, Utc::now())? {
-        Some(view) => Some(Snapshot::of(checkout, checkout.viewer(Naming::IfKnown)?, view, MergeCheck::Held)?),
+        Some(view) => Some(Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Held)?),
         None => None,
     };
     let mut to_reserve = if mode == Edits::Reserve { edit.files.clone() } else { Vec::new() };
@@ -145,16 +145,16 @@ fn rivals(context: &Context<'_>, snapshot: &Snapshot<'_>, found: Vec<Overlap>, m
         let has_published = snapshot.merges.has_unmerged_branch(overlap.by.claim()?, &snapshot.view.id_rules);
         Some(if has_published { TrialResult::AboutToBeEdited } else { TrialResult::Unpublished })
     };
-    let Ruling { allowed, refused, .. } = policy.rule_on(found, trial);
+    let OverlapDecision { allowed, refused, .. } = policy.rule_on(found, trial);
     let view = Age::of(snapshot.checkout)?;
     Ok(Rivals { refused, allowed, policy, asks: mode == Edits::Ask, view, wording: context.wording(snapshot)? })
 }
 
 /// Adds the files to this branch's hold, with those that other hooks of this worktree are waiting for.
-fn reserve(context: &Context<'_>, edit: &Edit, own: &Wanted) -> Result<()> {
+fn reserve(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Result<()> {
     let checkout = context.checkout()?;
     require_reachable(checkout)?;
-    let _turn = Wanted::take_turn(checkout, PATIENCE)?;
+    let _turn = QueuedEdit::take_turn(checkout, PATIENCE)?;
     let needed = look(context, edit, Edits::Reserve)?.unreserved;
     if needed.is_empty() {
         return own.settle();
@@ -173,10 +173,10 @@ fn reserve(context: &Context<'_>, edit: &Edit, own: &Wanted) -> Result<()> {
         Ok(outcomes) => {
             session.warn_about(&outcomes);
             let outcome = &outcomes[0];
-            all.iter().try_for_each(Wanted::settle)?;
+            all.iter().try_for_each(QueuedEdit::settle)?;
             // A hook that is still waiting judges its own files, and may yet deny its edit.
             let is_for_a_waiting_hook = |overlap: &Overlap| {
-                let has_file = |wanted: &Wanted| wanted.files.iter().any(|file| file.as_str() == overlap.wanted);
+                let has_file = |wanted: &QueuedEdit| wanted.files.iter().any(|file| file.as_str() == overlap.wanted);
                 !has_file(own) && all.iter().filter(|wanted| wanted.is_undecided).any(has_file)
             };
             let mut blocked = outcome.growth.blocked.clone();

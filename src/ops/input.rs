@@ -17,7 +17,7 @@ use crate::error::{Code, Error, Result};
 use crate::local::typed_paths::TypedPaths;
 use crate::report::too_large;
 use crate::text::{excerpt, grammar, join, quoted};
-use crate::work::{MergeCheck, Naming};
+use crate::work::{MergeCheck, NameLookup};
 
 /// The arguments of a command that reserves, as they were typed. [`Self::options`] checks them.
 #[derive(Default)]
@@ -97,7 +97,7 @@ pub fn holder(name: &str) -> Result<Holder> {
 /// The record that was named, or with none this branch's.
 pub fn record_or_this(context: &Context<'_>, id: Option<&str>) -> Result<RecordId> {
     let Some(id) = id else {
-        let snapshot = context.snapshot(MergeCheck::Skipped, Naming::Strict)?;
+        let snapshot = context.snapshot(MergeCheck::Skipped, NameLookup::Strict)?;
         return snapshot.branch.record(&snapshot.view, &snapshot.viewer);
     };
     record(context, id)

@@ -15,7 +15,7 @@ use crate::claim::rules::plan::Act;
 use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::git::Remote;
-use crate::lane::{Finish, Lane, Lanes};
+use crate::lane::{FinishOptions, Lane, Lanes};
 use crate::ledger;
 use crate::ledger::pick::{Picks, Ready};
 use crate::local::Checkout;
@@ -24,7 +24,7 @@ use crate::report::{Event, age};
 use crate::sys::signals::Signals;
 use crate::view::Scope;
 use crate::view::freshness::Age;
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// Reserves a record, and opens or resumes its lane.
 pub fn build(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow>> {
@@ -35,7 +35,7 @@ pub fn build(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow
     check_view(context, &request, options.take_over).map_err(advised)?;
     let lanes = context.lanes()?;
     let (lane, held) = lanes.build(request).map_err(advised)?;
-    context.tell_doubts(typed);
+    context.warn_of_odd_paths(typed);
     opened(context, &lanes, lane, &held, options.footprint.is_none())
 }
 
@@ -43,7 +43,7 @@ pub fn build(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow
 fn check_view(context: &Context<'_>, request: &Request, take_over: bool) -> Result<()> {
     let checkout = context.opener()?;
     let record = &request.records[0];
-    let snapshot = Snapshot::read(checkout, Scope::Only(&request.records), MergeCheck::Held, Naming::Strict)?;
+    let snapshot = Snapshot::read(checkout, Scope::Only(&request.records), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let view = &snapshot.view;
     // Where only gh knows the person's name, the act must tell whether the tip is theirs.
@@ -86,7 +86,7 @@ fn opened(
     if from_ledger && held.act != Act::Renewed {
         let mut stated = TypedPaths { paths: held.claim.footprint.clone(), ..TypedPaths::default() };
         stated.count_directories(lanes.checkout())?;
-        context.tell_doubts(stated);
+        context.warn_of_odd_paths(stated);
     }
     lanes.warn_of_missing_hook(&lane)?;
     LaneRow::new(lane, ActRow::new(held, &lanes.session))
@@ -106,7 +106,7 @@ impl Stepped {
     fn new(context: &Context<'_>, lane: Lane) -> Result<Self> {
         let checkout = context.opener()?;
         let scope = Scope::Only(std::slice::from_ref(&lane.record));
-        let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, Naming::CopyOnly)?;
+        let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, NameLookup::CopyOnly)?;
         let wording = context.wording(&snapshot)?;
         let reservation = snapshot.view.reservations.get(&lane.record).map(|tip| Row::new(tip.clone(), &wording));
         Ok(Self {
@@ -117,7 +117,7 @@ impl Stepped {
 }
 
 /// With no id, the lane is the one that the context is in, or the only one.
-pub fn step(context: &Context<'_>, id: Option<&str>, land: Option<&Finish>) -> Result<Stepped> {
+pub fn step(context: &Context<'_>, id: Option<&str>, land: Option<&FinishOptions>) -> Result<Stepped> {
     let record = id.map_or_else(|| Lane::implied(context.checkout()?), |id| input::record(context, id))?;
     Lane::require(&context.opener()?.state, &record)?;
     let lanes = context.lanes()?;
@@ -128,7 +128,7 @@ pub fn step(context: &Context<'_>, id: Option<&str>, land: Option<&Finish>) -> R
     // A signal to this process alone must not leave its git to publish the lane.
     let signals = Signals::catch(&context.runner().deadline).on_file("catch signals in", context.dir())?;
     let landed = lanes.land(&record, finish);
-    signals.obey();
+    signals.die_if_caught();
     Stepped::new(context, landed?)
 }
 
@@ -161,13 +161,13 @@ pub struct Next {
 }
 
 fn planned(checkout: &Checkout) -> Result<Picks> {
-    ledger::intents(checkout, &Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?.view)
+    ledger::intents(checkout, &Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?.view)
 }
 
 /// The readiest planned intent, by the last view.
 pub fn next(context: &Context<'_>) -> Result<Next> {
     let checkout = context.opener()?;
-    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::Strict)?;
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let picks = ledger::intents(checkout, &snapshot.view)?;
     let (excluded, ready) = (Excluded::all(&picks, &wording), picks.ready.into_iter().next());

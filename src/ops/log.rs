@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::input;
-use super::rows::{DetailFields, SharingRow, WhichCopy};
+use super::rows::{AllowedPairRow, DetailFields, WhichCopy};
 use crate::claim::data::holder::Holder;
 use crate::claim::data::log::LogEvent;
 use crate::claim::data::path::RepoPath;
@@ -17,7 +17,7 @@ use crate::report::Wording;
 use crate::text::rfc3339;
 use crate::view::freshness::Age;
 use crate::view::{Scope, history};
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 #[derive(Serialize)]
 pub struct Log {
@@ -28,7 +28,7 @@ pub struct Log {
     pub events: Vec<LogEntry>,
     pub truncated: bool,
     /// Those that its hold is in now, on either side.
-    pub allowed_overlaps: Vec<SharingRow>,
+    pub allowed_overlaps: Vec<AllowedPairRow>,
     pub view: Age,
     #[serde(skip)]
     pub finished_as: Option<&'static str>,
@@ -61,7 +61,7 @@ pub struct LogEntry {
 pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
     let (record, checkout) = (input::record_or_this(context, id)?, context.checkout()?);
     let snapshot =
-        Snapshot::read(checkout, Scope::All(std::slice::from_ref(&record)), MergeCheck::Skipped, Naming::Strict)?;
+        Snapshot::read(checkout, Scope::All(std::slice::from_ref(&record)), MergeCheck::Skipped, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let view = &snapshot.view;
     let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
@@ -93,7 +93,7 @@ pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         truncated: events.last().is_some_and(|oldest| oldest.written.parent.is_some()),
         events,
-        allowed_overlaps: SharingRow::all(&snapshot, &wording, |tip| tip.record == record)?,
+        allowed_overlaps: AllowedPairRow::all(&snapshot, &wording, |tip| tip.record == record)?,
         view: Age::of(checkout)?,
         finished_as: view.finished_as(&record),
         is_shallow,

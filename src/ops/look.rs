@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::context::Context;
 use super::input;
-use super::rows::{LaneRow, OverlapRow, Row, SharingRow};
+use super::rows::{AllowedPairRow, LaneRow, OverlapRow, Row};
 use crate::claim::data::holder::Holder;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
@@ -26,7 +26,7 @@ use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::view::freshness::Age;
 use crate::view::{Fetcher, Scope};
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 #[derive(Serialize)]
 pub struct Listing {
@@ -70,8 +70,10 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     let checkout = context.checkout()?;
     let fetched = if offline { None } else { Some(fetch(&context.fetcher()?)) };
     let (snapshot, failure) = match fetched {
-        Some(Ok(view)) => (Snapshot::of(checkout, checkout.viewer(Naming::IfKnown)?, view, MergeCheck::Recent)?, None),
-        other => (context.snapshot(MergeCheck::Recent, Naming::IfKnown)?, other.and_then(Result::err)),
+        Some(Ok(view)) => {
+            (Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Recent)?, None)
+        }
+        other => (context.snapshot(MergeCheck::Recent, NameLookup::IfKnown)?, other.and_then(Result::err)),
     };
     let wording = context.wording(&snapshot)?;
     Ok(Peers { listing: Listing::new(snapshot.view, &wording, Age::of(checkout)?), failure })
@@ -91,7 +93,7 @@ pub struct Board {
     #[serde(flatten)]
     pub listing: Listing,
     /// Those that one of this person's holds is in.
-    pub allowed_overlaps: Vec<SharingRow>,
+    pub allowed_overlaps: Vec<AllowedPairRow>,
     pub lanes: Vec<LaneRow>,
     pub free: Vec<Ready>,
     /// The records of those lanes that the default branch has finished.
@@ -135,11 +137,11 @@ impl ThisBranch {
 
 pub fn board(context: &Context<'_>) -> Result<Board> {
     let checkout = context.checkout()?;
-    let snapshot = context.snapshot(MergeCheck::Recent, Naming::Strict)?;
+    let snapshot = context.snapshot(MergeCheck::Recent, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let age = Age::of(checkout)?;
     let this_branch = ThisBranch::of(&snapshot, &wording)?;
-    let allowed_overlaps = SharingRow::all(&snapshot, &wording, |tip| snapshot.viewer.is_mine(tip))?;
+    let allowed_overlaps = AllowedPairRow::all(&snapshot, &wording, |tip| snapshot.viewer.is_mine(tip))?;
     let view = snapshot.view;
     let mut free = Vec::new();
     if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
@@ -185,7 +187,7 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
     let record = side_by_side(|| input::record(context, id), || state.map(|state| state.copy_key())).0?;
     let checkout = context.checkout()?;
     let snapshot =
-        Snapshot::read(checkout, Scope::Only(std::slice::from_ref(&record)), MergeCheck::Recent, Naming::CopyOnly)?;
+        Snapshot::read(checkout, Scope::Only(std::slice::from_ref(&record)), MergeCheck::Recent, NameLookup::CopyOnly)?;
     let wording = context.wording(&snapshot)?;
     let age = Age::of(checkout)?;
     let mut view = snapshot.view;

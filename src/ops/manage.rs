@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::local::identity::Identity;
 use crate::text::Time;
 use crate::view::Scope;
-use crate::work::{MergeCheck, Naming};
+use crate::work::{MergeCheck, NameLookup};
 
 /// The reservations that a command is about.
 pub enum Which {
@@ -40,7 +40,7 @@ impl Which {
             Self::Named(ids) => input::records(context, ids),
             Self::ThisBranch => Ok(vec![input::record_or_this(context, None)?]),
             Self::All => {
-                let snapshot = context.snapshot(MergeCheck::Held, Naming::Strict)?;
+                let snapshot = context.snapshot(MergeCheck::Held, NameLookup::Strict)?;
                 let is_own = |tip: &&Reservation| snapshot.viewer.is_this_copy(tip) && tip.open_claim().is_some();
                 let own = snapshot.view.reservations.values().filter(is_own);
                 Ok(own.filter(|tip| is_meant(tip, snapshot.now)).map(|tip| tip.record.clone()).collect())
@@ -77,7 +77,7 @@ pub fn renew(context: &Context<'_>, which: &Which, args: &ReserveArgs) -> Result
 }
 
 pub fn release(context: &Context<'_>, which: &Which, take_over: bool) -> Result<Acts> {
-    let records = which.records(context, |tip, now| tip.liveness(now).phase != Phase::Lapsed)?;
+    let records = which.records(context, |tip, now| tip.liveness(now).phase != Phase::Expired)?;
     which.perform(context, Request::of(records, Verb::Release { take_over, hand_back: None }))
 }
 
@@ -131,7 +131,7 @@ pub fn merged(context: &Context<'_>, branch: &str, holder: Option<&str>) -> Resu
             Ok(_) => released.push(claim.record.clone()),
             // Somebody else has released the reservation, or taken the record for other work.
             Err(cause) if matches!(cause.refusal(), Some(Refusal::NotHeld(..))) => {}
-            Err(cause) => return Err(cause.meaning("not every hold of the branch was released")),
+            Err(cause) => return Err(cause.context("not every hold of the branch was released")),
         }
     }
     let wording = session.wording();

@@ -24,7 +24,7 @@ use crate::claim::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, Res
 use crate::error::{Code, Error, Result};
 use crate::report::{Event, no_footprint};
 use crate::view::Scope;
-use crate::work::{Changed, MergeCheck, Naming, RecordLock, Snapshot};
+use crate::work::{Changed, MergeCheck, NameLookup, RecordLock, Snapshot};
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
 pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) -> Result<Acts> {
@@ -39,7 +39,7 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
         Some(patience) => Wait::new(&session, patience).until_free(reserver)?,
         None => reserver.perform()?,
     };
-    context.tell_doubts(typed);
+    context.warn_of_odd_paths(typed);
     for outcome in &outcomes {
         session.repeat_trials(outcome);
     }
@@ -257,7 +257,7 @@ fn warn_of_unmergeable_files(session: &Session<'_>, outcome: &Outcome) -> Result
     if files.is_empty() {
         return Ok(());
     }
-    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, Naming::IfKnown)?;
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
     let found = overlaps(&SharedFiles::default(), snapshot.held().filter(|tip| !snapshot.is_held_here(tip)), &files);
     if !found.is_empty() {
         session.tell(Event::SharedButUnmergeable(found, session.wording()));

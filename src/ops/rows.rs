@@ -16,7 +16,7 @@ use crate::claim::data::request::Verb;
 use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::{Act, Grown};
-use crate::claim::rules::policy::SharingPair;
+use crate::claim::rules::policy::AllowedPair;
 use crate::error::{Error, Result};
 use crate::lane::{Lane, Stage};
 use crate::ledger::pick::{Exclusion, Picks};
@@ -123,13 +123,13 @@ impl OverlapRow {
 
 /// An overlap that was allowed to one hold, and that both holders see.
 #[derive(Serialize)]
-pub struct SharingRow {
+pub struct AllowedPairRow {
     pub allowed: Row,
     pub rival: Row,
     pub paths: Vec<RepoPath>,
 }
 
-impl SharingRow {
+impl AllowedPairRow {
     /// Those in which one of the two holds `matters`.
     pub fn all(
         snapshot: &Snapshot<'_>,
@@ -142,7 +142,7 @@ impl SharingRow {
             .into_iter()
             .filter(|sharing| matters(sharing.allowed) || matters(sharing.rival));
         Ok(sharings
-            .map(|SharingPair { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
+            .map(|AllowedPair { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
             .collect())
     }
 }

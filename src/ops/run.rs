@@ -19,9 +19,9 @@ use crate::error::{OnFile, Result};
 use crate::report::{Event, no_footprint};
 use crate::text::Time;
 use crate::view::Scope;
-use crate::work::{MergeCheck, Naming, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::worker::local_claim::ClaimFile;
-use crate::worker::{Supervised, Worker};
+use crate::worker::{RunOptions, Worker};
 
 pub struct Run {
     /// With no id, the record is this branch's, and its reservation gains what the command changes.
@@ -70,14 +70,14 @@ pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
         stacked: reserver.stacked()?,
         ..Request::new(&record, Verb::Renew)
     };
-    let supervised = Supervised { renewal, worker, release: asked.release, follow: options.grows().then_some(&follow) };
+    let supervised = RunOptions { renewal, worker, release: asked.release, follow: options.grows().then_some(&follow) };
     let reserve = || {
         let held = reserver.perform()?.swap_remove(0);
-        context.tell_doubts(typed);
+        context.warn_of_odd_paths(typed);
         session.warn_about(std::slice::from_ref(&held));
-        context.tell(Event::acted(&held));
+        context.tell(Event::from_outcome(&held));
         if !held.growth.blocked.is_empty() {
-            return Err(session.wording().blocked(&held.growth.blocked).meaning("the command was not started"));
+            return Err(session.wording().blocked(&held.growth.blocked).context("the command was not started"));
         }
         Ok(held)
     };
@@ -87,7 +87,7 @@ pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
 
 /// Adds what the command has changed to its reservation, provided that the reservation still stands.
 fn add_new_changes(session: &Session<'_>, options: &ReserveOptions) -> Result<()> {
-    let snapshot = Snapshot::read(session.checkout(), Scope::All(&[]), MergeCheck::Held, Naming::CopyOnly)?;
+    let snapshot = Snapshot::read(session.checkout(), Scope::All(&[]), MergeCheck::Held, NameLookup::CopyOnly)?;
     let is_own = |tip: &&Reservation| options.records.contains(&tip.record) && session.me.is_this_copy(tip);
     let Some(own) = snapshot.held().find(is_own) else { return Ok(()) };
     let changed = snapshot.changed_paths()?;
@@ -141,5 +141,5 @@ pub fn claim(context: &Context<'_>, asked: &ClaimLocally) -> Result<Claimed> {
 
 /// What `run` and `drain` start their command through. Returns its exit code.
 pub fn warden(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> Result<u8> {
-    crate::worker::watch_over(orders, report, program, args).on_file("take orders from", orders)
+    crate::worker::run_warden(orders, report, program, args).on_file("take orders from", orders)
 }

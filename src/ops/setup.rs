@@ -12,27 +12,27 @@ use crate::local::identity::Identity;
 use crate::local::json_settings::{REPOSITORY_FILE, USER_FILE};
 use crate::object::ObjectId;
 use crate::report::{Event, redact, safe};
-use crate::setup::Changes;
 pub use crate::setup::Install;
+use crate::setup::SetupReport;
 use crate::setup::doctor::{Check, examine};
 use crate::view::DefaultBranch;
 
-pub fn install(context: &Context<'_>, asked: &Install) -> Result<Changes> {
+pub fn install(context: &Context<'_>, asked: &Install) -> Result<SetupReport> {
     crate::setup::install(context.checkout()?, asked).map(made_safe)
 }
 
-pub fn uninstall(context: &Context<'_>) -> Result<Changes> {
+pub fn uninstall(context: &Context<'_>) -> Result<SetupReport> {
     crate::setup::uninstall(context.checkout()?).map(made_safe)
 }
 
 /// Takes these clients' wiring out of the project's files, and nothing else.
-pub fn unwire(context: &Context<'_>, clients: &[Client], dry_run: bool) -> Result<Changes> {
-    let mut changes = Changes { dry_run, ..Changes::default() };
+pub fn unwire(context: &Context<'_>, clients: &[Client], dry_run: bool) -> Result<SetupReport> {
+    let mut changes = SetupReport { dry_run, ..SetupReport::default() };
     crate::setup::agents::unwire(context.checkout()?, clients, &mut changes)?;
     Ok(made_safe(changes))
 }
 
-fn made_safe(mut changes: Changes) -> Changes {
+fn made_safe(mut changes: SetupReport) -> SetupReport {
     for line in changes.changes.iter_mut().chain(&mut changes.notes).chain(&mut changes.to_do) {
         *line = safe(line);
     }
@@ -57,7 +57,7 @@ pub struct Passed {
 }
 
 pub fn preflight(context: &Context<'_>) -> Result<Passed> {
-    Ok(Passed { commit: receipt::earn(context.checkout()?, None)? })
+    Ok(Passed { commit: receipt::run_and_record(context.checkout()?, None)? })
 }
 
 #[derive(Serialize)]

@@ -9,7 +9,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
 use crate::report::{Audience, Wording};
-use crate::work::Naming;
+use crate::work::NameLookup;
 
 #[derive(Serialize)]
 pub struct Sweep {
@@ -29,7 +29,7 @@ pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
     let spent = sweep::spent(&view);
     let Swept { deleted, moved } =
         if apply { sweep::delete(&fetcher, &spent, &|event| context.tell(event))? } else { Swept::default() };
-    let wording = Wording::new(checkout, checkout.viewer(Naming::CopyOnly)?, Audience::Person)?;
+    let wording = Wording::new(checkout, checkout.viewer(NameLookup::CopyOnly)?, Audience::Person)?;
     let ids = |tips: Vec<&Reservation>| tips.into_iter().map(|tip| tip.record.clone()).collect();
     let spent = spent.into_iter().map(|tip| Row::new(tip.clone(), &wording)).collect();
     Ok(Sweep { spent, deleted: ids(deleted), moved: ids(moved) })

@@ -62,7 +62,7 @@ impl<'s, 'a> Wait<'s, 'a> {
                     let partial = self.partial.insert(outcomes.swap_remove(0));
                     self.session.wording().blocked(&partial.growth.blocked)
                 }
-                Err(cause) if self.may_pass(&cause) => cause,
+                Err(cause) if self.is_worth_waiting_for(&cause) => cause,
                 Err(cause) => return Err(cause),
             };
             let closings = self.session.last_view(&records)?.closings;
@@ -70,7 +70,7 @@ impl<'s, 'a> Wait<'s, 'a> {
             self.refuse_if_newly_closed(closings)?;
             if Utc::now() >= self.deadline {
                 let waited = format!("waited {}", span(self.patience));
-                return self.partial.map(|partial| vec![partial]).ok_or_else(|| obstacle.meaning(&waited));
+                return self.partial.map(|partial| vec![partial]).ok_or_else(|| obstacle.context(&waited));
             }
             self.sleep(obstacle);
             let options = ReserveOptions { is_waiting: self.partial.is_some(), ..again.clone() };
@@ -79,7 +79,7 @@ impl<'s, 'a> Wait<'s, 'a> {
     }
 
     /// Whether waiting can help. Once the remote has answered, the wait outlasts network faults too.
-    fn may_pass(&self, cause: &Error) -> bool {
+    fn is_worth_waiting_for(&self, cause: &Error) -> bool {
         match cause.code {
             Code::Held | Code::HeldByOtherCopy | Code::Overlap | Code::RaceLost => true,
             Code::Network | Code::UnknownOutcome => self.reason.is_some(),
@@ -135,7 +135,7 @@ impl<'s, 'a> Wait<'s, 'a> {
             outcomes.iter().filter(|outcome| outcome.act != Act::Renewed).map(|outcome| outcome.claim.record.clone());
         match self.session.perform(&Request::of(new.collect(), Verb::Release { take_over: false, hand_back: None })) {
             Ok(_) => Err(closed),
-            Err(cause) => Err(cause.meaning(&format!("{closed}, but it is still reserved for you"))),
+            Err(cause) => Err(cause.context(&format!("{closed}, but it is still reserved for you"))),
         }
     }
 }

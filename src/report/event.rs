@@ -13,7 +13,7 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error};
 use crate::git::{Notice, Remote};
-use crate::local::typed_paths::Doubt;
+use crate::local::typed_paths::PathWarning;
 use crate::object::ObjectId;
 use crate::text::{count, join, quoted, some_of, span};
 
@@ -48,7 +48,7 @@ pub enum Event {
         record: RecordId,
         cause: Error,
     },
-    DoubtfulPath(RepoPath, Doubt),
+    OddPath(RepoPath, PathWarning),
     /// The record was closed before, and is reserved all the same.
     Reopened {
         record: RecordId,
@@ -131,7 +131,7 @@ pub enum Event {
     LiteralPattern(RepoPath),
     StaleFootprint(Vec<RepoPath>),
     /// What was done to the lane, so that it could go on.
-    Mended(String),
+    Repaired(String),
     WorktreeRemade(PathBuf),
     /// A field of the record that a flag was given for.
     FieldStands(&'static str),
@@ -195,7 +195,7 @@ pub enum Awaits {
 }
 
 impl Event {
-    pub fn acted(outcome: &Outcome) -> Self {
+    pub fn from_outcome(outcome: &Outcome) -> Self {
         Self::Acted(Box::new(outcome.clone()))
     }
 
@@ -239,7 +239,7 @@ impl Event {
                 (Progress, format!("waiting up to {} more: {obstacle}", span((*left).max(TimeDelta::seconds(1)))))
             }
             Self::PassedOver { record, cause } => (Progress, format!("passed over {record}: {cause}")),
-            Self::DoubtfulPath(path, why) => (Warning, format!("{path} {}", doubt(path, why))),
+            Self::OddPath(path, why) => (Warning, format!("{path} {}", doubt(path, why))),
             Self::Reopened { record, closing, remote } => (
                 Warning,
                 format!(
@@ -348,7 +348,7 @@ impl Event {
                     some_of(paths, MOST_LISTED)
                 ),
             ),
-            Self::Mended(what) => (Done, what.clone()),
+            Self::Repaired(what) => (Done, what.clone()),
             Self::WorktreeRemade(dir) => {
                 (Warning, format!("the lane's worktree was gone from {}, and is made again", dir.display()))
             }
@@ -409,26 +409,26 @@ pub fn to_release(record: &RecordId) -> String {
     format!("it stays reserved until its lease ends, or until `git abcd reserve {record} --release`")
 }
 
-fn doubt(path: &RepoPath, why: &Doubt) -> String {
+fn doubt(path: &RepoPath, why: &PathWarning) -> String {
     match why {
-        Doubt::TakenFromRoot(here) => {
+        PathWarning::TakenFromRoot(here) => {
             format!(
                 "does not exist yet and is taken from the repository's root; {} would mean this directory",
                 quoted(here)
             )
         }
-        Doubt::BehindSymlink(real) => {
+        PathWarning::BehindSymlink(real) => {
             format!("lies behind a symlink; {} would hold the file that git tracks", quoted(real))
         }
-        Doubt::Pattern => "is one literal name, not a pattern; a directory covers all that is in it".to_owned(),
-        Doubt::Commas => "is one path; separate several with spaces, not commas".to_owned(),
-        Doubt::Spaces => "is one path; give several without quotes around them".to_owned(),
-        Doubt::RecordId => format!(
+        PathWarning::Pattern => "is one literal name, not a pattern; a directory covers all that is in it".to_owned(),
+        PathWarning::Commas => "is one path; separate several with spaces, not commas".to_owned(),
+        PathWarning::Spaces => "is one path; give several without quotes around them".to_owned(),
+        PathWarning::RecordId => format!(
             "is taken as a path; record ids go before --footprint, and `git abcd {}` shows that record",
             path.as_str()
         ),
-        Doubt::Locator(file) => format!("is one literal name; {} would hold that file", quoted(file)),
-        Doubt::Directory(0) => "is a directory: reserving it holds up all that is put in it".to_owned(),
-        Doubt::Directory(files) => format!("is a directory: reserving it holds up {}", count(*files, "file")),
+        PathWarning::Locator(file) => format!("is one literal name; {} would hold that file", quoted(file)),
+        PathWarning::Directory(0) => "is a directory: reserving it holds up all that is put in it".to_owned(),
+        PathWarning::Directory(files) => format!("is a directory: reserving it holds up {}", count(*files, "file")),
     }
 }

@@ -121,7 +121,7 @@ impl Wording {
             ),
         };
         if matches!(verb, Verb::Fence) && error.code != Code::Finished {
-            error = Error { code: Code::FenceFailed, ..error.meaning("do not merge") };
+            error = Error { code: Code::FenceFailed, ..error.context("do not merge") };
         }
         Error { needs_person: self.needs_person(refusal, verb), ..error }
             .caused_by(Cause::Refused(Box::new(refusal.clone())))
@@ -153,7 +153,7 @@ None if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
             None => "the rest is reserved; undo those changes or agree them with the holder, and reserve again once they are free".to_owned(),
         };
         let refusal = Refusal::Conflict(Conflict::Overlap(found.to_vec()));
-        Error { hint, ..self.refusal(&refusal, &Verb::Renew).meaning("not every changed path was reserved") }
+        Error { hint, ..self.refusal(&refusal, &Verb::Renew).context("not every changed path was reserved") }
     }
 
     fn held(&self, tip: &Reservation) -> Error {

@@ -5,7 +5,7 @@ use super::guard::{self, HELPER, PROTOCOL_KEY};
 use super::journal::Journal;
 use super::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig};
 use super::undo::Undo;
-use super::{Changes, shim};
+use super::{SetupReport, shim};
 use crate::error::{OnFile, Result};
 use crate::git::{CONFIG_HOOK, ConfigEdit, REMOTE_KEY, Remote, Repo};
 use crate::sys::files;
@@ -23,7 +23,7 @@ pub struct WantedConfig {
 }
 
 /// Adds what git config lacks, and saves the journal.
-pub fn install(repo: &Repo, wanted: &WantedConfig, mut journal: Journal, changes: &mut Changes) -> Result<()> {
+pub fn install(repo: &Repo, wanted: &WantedConfig, mut journal: Journal, changes: &mut SetupReport) -> Result<()> {
     let config = RemoteConfig::of(repo)?;
     let before = read_config_file(repo)?;
     let is_first_edit = !journal.has_config_changes();
@@ -46,7 +46,7 @@ pub fn install(repo: &Repo, wanted: &WantedConfig, mut journal: Journal, changes
     edited.and(journal.save(repo))
 }
 
-fn make_edits(repo: &Repo, wanted: &WantedConfig, journal: &mut Journal, changes: &mut Changes) -> Result<()> {
+fn make_edits(repo: &Repo, wanted: &WantedConfig, journal: &mut Journal, changes: &mut SetupReport) -> Result<()> {
     if wanted.choose_remote {
         choose_remote(repo, journal, changes)?;
     }
@@ -69,7 +69,7 @@ fn make_edits(repo: &Repo, wanted: &WantedConfig, journal: &mut Journal, changes
 }
 
 /// Sets `abcd.remote`, and remembers the value that this clone had before the first time.
-fn choose_remote(repo: &Repo, journal: &mut Journal, changes: &mut Changes) -> Result<()> {
+fn choose_remote(repo: &Repo, journal: &mut Journal, changes: &mut SetupReport) -> Result<()> {
     let RemoteConfig { config, remote } = RemoteConfig::of(repo)?;
     let chosen = config.get(REMOTE_KEY);
     if chosen == Some(remote.name()) {
@@ -84,7 +84,7 @@ fn choose_remote(repo: &Repo, journal: &mut Journal, changes: &mut Changes) -> R
 }
 
 /// Adds the fetch refspec for the reservations if a plain `git fetch` would miss them, as in a single-branch clone.
-fn add_refspec(repo: &Repo, journal: &mut Journal, changes: &mut Changes) -> Result<()> {
+fn add_refspec(repo: &Repo, journal: &mut Journal, changes: &mut SetupReport) -> Result<()> {
     let config = RemoteConfig::of(repo)?;
     if let Some(glob) = glob_that_excludes_reservations(&config) {
         changes.to_do.push(format!(
@@ -111,7 +111,7 @@ fn glob_that_excludes_reservations<'a>(config: &RemoteConfig<'a>) -> Option<&'a 
     })
 }
 
-fn set_guard_url(repo: &Repo, url: &str, journal: &mut Journal, changes: &mut Changes) -> Result<()> {
+fn set_guard_url(repo: &Repo, url: &str, journal: &mut Journal, changes: &mut SetupReport) -> Result<()> {
     let config = RemoteConfig::of(repo)?;
     let remote = config.remote;
     // A stale push URL is one that an earlier install added, so there is nothing of the user's to put back.
@@ -144,7 +144,7 @@ fn add_config_hook(repo: &Repo) -> Result<()> {
 ///
 /// Returns a journal of what is still to undo, none of which is in git config. `install` continues with that when it
 /// switches to another remote.
-pub fn uninstall(repo: &Repo, journal: Journal, changes: &mut Changes) -> Result<Journal> {
+pub fn uninstall(repo: &Repo, journal: Journal, changes: &mut SetupReport) -> Result<Journal> {
     let remote = journal.remote()?;
     let before = read_config_file(repo)?;
     let config = RemoteConfig { config: repo.config()?, remote: &remote };
@@ -183,7 +183,7 @@ fn undo_choice_of_remote(
     repo: &Repo,
     config: &RemoteConfig<'_>,
     journal: &Journal,
-    changes: &mut Changes,
+    changes: &mut SetupReport,
 ) -> Result<()> {
     let RemoteConfig { config, remote } = config;
     let is_unchanged = config.is_local(REMOTE_KEY) && config.get(REMOTE_KEY) == Some(remote.name());
@@ -198,7 +198,12 @@ fn undo_choice_of_remote(
 }
 
 /// Takes the guard off the push URL. If the user set up the guard by hand, this tells them how to remove it.
-fn remove_guard_url(repo: &Repo, config: &RemoteConfig<'_>, journal: &Journal, changes: &mut Changes) -> Result<()> {
+fn remove_guard_url(
+    repo: &Repo,
+    config: &RemoteConfig<'_>,
+    journal: &Journal,
+    changes: &mut SetupReport,
+) -> Result<()> {
     let Some(url) = config.get(PUSH_URL) else { return Ok(()) };
     let Some(plain_url) = url.strip_prefix(GUARD_PREFIX) else { return Ok(()) };
     let remote = config.remote;

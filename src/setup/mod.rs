@@ -1,6 +1,6 @@
 //! Setting a clone up, checking it, and undoing the setup: `git abcd install`, `doctor` and `uninstall`.
 //!
-//! [`install`] and [`uninstall`] call the other files in turn, and each file reports what it did in [`Changes`]:
+//! [`install`] and [`uninstall`] call the other files in turn, and each file reports what it did in [`SetupReport`]:
 //!
 //! - `hooks/` puts the pre-push check in place, with the scripts whose text is in `shim.rs`.
 //! - `git_config.rs` edits the clone's git config. `remote_config.rs` reads the remote's part of that config, and
@@ -28,7 +28,7 @@ use self::git_config::WantedConfig;
 pub use self::guard::had_push_url;
 use self::hooks::Hooks;
 use self::journal::Journal;
-use self::name::Naming;
+use self::name::NamePlan;
 use crate::agent::Client;
 use crate::error::{Error, Result};
 use crate::git::{INSTALLED, Remote, Runner};
@@ -38,7 +38,7 @@ use crate::sys::files;
 
 /// The report of `install` or `uninstall`: what was changed, or would be in a dry run, and what is left to the user.
 #[derive(Default, serde::Serialize)]
-pub struct Changes {
+pub struct SetupReport {
     pub dry_run: bool,
     /// One line for each change.
     pub changes: Vec<String>,
@@ -48,7 +48,7 @@ pub struct Changes {
     pub to_do: Vec<String>,
 }
 
-impl Changes {
+impl SetupReport {
     /// Runs `change`, unless this is a dry run, and adds it to the report.
     ///
     /// Write `description` in the imperative, as in "write the hook", so that it is also true of a dry run.
@@ -81,7 +81,7 @@ pub struct Install {
 }
 
 /// Runs `git abcd install`. A second run changes nothing.
-pub fn install(original: &Checkout, options: &Install) -> Result<Changes> {
+pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
     // Everything that can refuse comes first, so that a refusal leaves the clone as it was.
     Runner::default().require_supported_git()?;
     let remote = match &options.remote {
@@ -91,7 +91,7 @@ pub fn install(original: &Checkout, options: &Install) -> Result<Changes> {
     remote.require_in(original.repo.config()?)?;
     let checkout = reopen_with_remote(original, &remote)?;
     checkout.settings()?.timeout.get()?;
-    let naming = Naming::plan(&checkout, options.username.as_deref())?;
+    let naming = NamePlan::plan(&checkout, options.username.as_deref())?;
     let hooks = Hooks::find(&checkout)?;
     let mut journal = Journal::load(&checkout.repo)?;
     // If the user switches to another remote, the guard moves to it.
@@ -100,7 +100,7 @@ pub fn install(original: &Checkout, options: &Install) -> Result<Changes> {
     let guard_url = if wants_guard { guard::push_url_to_set(&checkout, &hooks)? } else { None };
     let is_guarded = wants_guard || remote_config::is_guarded(&checkout.repo)?;
 
-    let mut changes = Changes { dry_run: options.dry_run, ..Changes::default() };
+    let mut changes = SetupReport { dry_run: options.dry_run, ..SetupReport::default() };
     let guard_replaces_hook = is_guarded && hooks.are_off();
     let mut add_config_hook = if guard_replaces_hook { false } else { hooks.install(&mut changes, &mut journal)? };
     if switches_remote {
@@ -145,7 +145,7 @@ fn note_gaps_in_hook(
     checkout: &Checkout,
     hooks: &Hooks<'_>,
     added_config_hook: bool,
-    changes: &mut Changes,
+    changes: &mut SetupReport,
 ) -> Result<()> {
     if added_config_hook {
         let note = "a git older than 2.54, as some desktop clients bring along, skips a hook that is in config; \
@@ -160,7 +160,7 @@ fn note_gaps_in_hook(
 }
 
 /// Says that force pushes will be refused, as the first note. A run that had nothing to do does not repeat that.
-fn note_force_pushes(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
+fn note_force_pushes(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
     let had_nothing_to_do = changes.changes.is_empty() && changes.to_do.is_empty();
     if had_nothing_to_do || checkout.settings()?.allows_any_rewrite() {
         return Ok(());
@@ -172,7 +172,7 @@ fn note_force_pushes(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
 }
 
 /// Says that reservations do not move with the user, if the remote that was in use before has any.
-fn note_reservations_left_behind(original: &Checkout, remote: &Remote, changes: &mut Changes) {
+fn note_reservations_left_behind(original: &Checkout, remote: &Remote, changes: &mut SetupReport) {
     let Ok(old) = original.remote() else { return };
     if old != remote && original.repo.refs(&old.view_prefix()).is_ok_and(|tips| !tips.is_empty()) {
         changes.notes.push(format!(
@@ -182,8 +182,8 @@ fn note_reservations_left_behind(original: &Checkout, remote: &Remote, changes: 
 }
 
 /// Reports a remote that looks like a fork, or that is pushed to in one repository and fetched from another.
-fn report_remote_problems(checkout: &Checkout, options: &Install, changes: &mut Changes) -> Result<()> {
-    if let Some(problem) = checkout.repo.doubt_of_fork()?
+fn report_remote_problems(checkout: &Checkout, options: &Install, changes: &mut SetupReport) -> Result<()> {
+    if let Some(problem) = checkout.repo.fork_warning()?
         && options.remote.is_none()
     {
         changes.ask_to_fix(&problem);
@@ -196,8 +196,8 @@ fn report_remote_problems(checkout: &Checkout, options: &Install, changes: &mut 
 
 /// Runs `git abcd uninstall`, which restores the hooks and git config. Reservations, lanes and the clients' project
 /// files stay, and the notes say so.
-pub fn uninstall(checkout: &Checkout) -> Result<Changes> {
-    let mut changes = Changes::default();
+pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
+    let mut changes = SetupReport::default();
     let journal = Journal::load(&checkout.repo)?;
     Hooks::find(checkout)?.uninstall(&mut changes, &journal)?;
     files::remove(&checkout.repo.shared_state().join(INSTALLED))?;

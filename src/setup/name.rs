@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Changes;
+use super::SetupReport;
 use crate::claim::data::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
 use crate::error::{Error, Result};
 use crate::forge::{GITHUB_HOST, gh_login, hosted_repositories};
@@ -21,7 +21,7 @@ const MACHINE_WORDS: [&str; 7] = ["root", "ci", "bot", "jenkins", "runner", "act
 const PRIVATE_HOST_ENDINGS: [&str; 5] = [".local", ".localdomain", ".internal", ".lan", ".(none)"];
 
 /// What `install` will do about the user's name.
-pub enum Naming {
+pub enum NamePlan {
     /// The user has a name already, so there is nothing to save.
     Known,
     /// The user gave a name with `--username`. It is saved for every repository.
@@ -32,7 +32,7 @@ pub enum Naming {
     Unknown,
 }
 
-impl Naming {
+impl NamePlan {
     /// Decides which name to save, and changes nothing.
     pub fn plan(checkout: &Checkout, username: Option<&str>) -> Result<Self> {
         // If the user's settings file cannot be read, fail now, before `install` has changed anything.
@@ -84,7 +84,7 @@ impl Naming {
     }
 
     /// Saves the name, or adds a note that asks for one.
-    pub fn save(self, checkout: &Checkout, changes: &mut Changes) -> Result<()> {
+    pub fn save(self, checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
         match self {
             Self::Known => {}
             Self::Given(name) => save_for_every_repository(checkout, &name, changes)?,
@@ -113,7 +113,7 @@ fn save_in_clone(checkout: &Checkout, name: &Holder) -> Result<()> {
 ///
 /// A name that could be a GitHub username goes in the user's settings file, which the Go tool reads too. The Go tool
 /// cannot read any other name, such as an e-mail address, so that goes in the global git config as `abcd.user`.
-fn save_for_every_repository(checkout: &Checkout, name: &Holder, changes: &mut Changes) -> Result<()> {
+fn save_for_every_repository(checkout: &Checkout, name: &Holder, changes: &mut SetupReport) -> Result<()> {
     let config = checkout.repo.config()?;
     let user_file = JsonSettings::of_user()?;
     let fits_user_file = Holder::username(name.login()).is_some();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Changes;
+use super::SetupReport;
 use crate::claim::data::id_rules::IdRules;
 use crate::claim::data::record::RecordKind;
 use crate::error::Result;
@@ -10,7 +10,7 @@ use crate::local::{Checkout, TEAM_FILE};
 use crate::sys::files;
 use crate::view::DefaultBranch;
 
-pub fn write(checkout: &Checkout, changes: &mut Changes) -> Result<()> {
+pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
     let repo = &checkout.repo;
     let path = checkout.top.join(TEAM_FILE);
     if path.symlink_metadata().is_ok() {

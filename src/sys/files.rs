@@ -170,7 +170,7 @@ impl Inherited {
 
 /// Returns when a file was created, or its ctime on a file system that does not record that. Unlike the modification
 /// time, this is never carried over to a copy of the file.
-pub fn born(path: &Path) -> Option<SystemTime> {
+pub fn created_at(path: &Path) -> Option<SystemTime> {
     let meta = path.metadata().ok()?;
     let seconds = meta.ctime().try_into().ok()?;
     let nanoseconds = meta.ctime_nsec().try_into().ok()?;

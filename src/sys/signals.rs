@@ -69,7 +69,7 @@ impl Signals {
     }
 
     /// If a signal has been caught, ends the process as that signal would have.
-    pub fn obey(&self) {
+    pub fn die_if_caught(&self) {
         if let Some(interruption) = self.caught() {
             let _ = signal_hook::low_level::emulate_default_handler(interruption.number());
         }
@@ -84,7 +84,7 @@ impl Signals {
 
 /// Makes this process survive the signals that a terminal sends to a whole job, such as Ctrl-Z and a hang-up. From now
 /// on they neither stop it nor end it. For Ctrl-C, see [`Signals::catch`].
-pub fn outlast_terminal() -> io::Result<()> {
+pub fn ignore_terminal_signals() -> io::Result<()> {
     for signal in [SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU] {
         signal_hook::flag::register(signal, Arc::default())?;
     }

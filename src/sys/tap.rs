@@ -20,7 +20,7 @@ pub enum Stream {
 }
 
 /// A function that shows a piece of a child's output to the person.
-pub type Relay = fn(Stream, &[u8]);
+pub type ShowOutput = fn(Stream, &[u8]);
 
 /// A pair of pipes to use as a child's stdout and stderr. Dropping it waits briefly until all output has been copied.
 pub struct Tap {
@@ -42,7 +42,7 @@ impl Drop for WaitForCopiers {
 
 impl Tap {
     /// Makes the pipes. Whatever is written to them is appended to the file `log`, and passed to `relay`.
-    pub fn open(log: &Path, relay: Relay) -> io::Result<Self> {
+    pub fn open(log: &Path, relay: ShowOutput) -> io::Result<Self> {
         let (still_copying, finished) = mpsc::channel();
         let out = start_copier(Stream::Out, log, relay, still_copying.clone())?;
         let err = start_copier(Stream::Err, log, relay, still_copying)?;
@@ -59,7 +59,7 @@ impl Tap {
 }
 
 /// Makes one pipe and starts a thread that copies from it. The thread drops `still_copying` when the pipe has closed.
-fn start_copier(stream: Stream, log: &Path, relay: Relay, still_copying: Sender<()>) -> io::Result<PipeWriter> {
+fn start_copier(stream: Stream, log: &Path, relay: ShowOutput, still_copying: Sender<()>) -> io::Result<PipeWriter> {
     let (mut reader, writer) = io::pipe()?;
     let mut log = File::options().append(true).create(true).open(log)?;
     std::thread::spawn(move || {

@@ -9,6 +9,6 @@ mod trial;
 
 pub use self::branch::CurrentBranch;
 pub use self::changes::Changed;
-pub use self::snapshot::{MergeCheck, Naming, Snapshot};
+pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
 pub use self::stored::RecordLock;
 pub use self::trial::TrialMerger;

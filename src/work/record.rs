@@ -10,7 +10,7 @@ use crate::claim::data::message::{Claim, MESSAGE_LIMIT};
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::PathIndex;
 use crate::claim::data::record::RecordId;
-use crate::claim::data::recorded_work::{Change, RecordedWork, StepMarks};
+use crate::claim::data::recorded_work::{RecordedChange, RecordedWork, StepMarks};
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::{Current, Remote, blob_id};
@@ -179,7 +179,7 @@ impl CurrentBranch<'_> {
 
 impl WorkState<'_, '_> {
     /// Describes the change to some of the changed files. Returns `None` if there are none.
-    fn describe(&self, files: &BTreeSet<&str>) -> Option<Change> {
+    fn describe(&self, files: &BTreeSet<&str>) -> Option<RecordedChange> {
         if files.is_empty() {
             return None;
         }
@@ -194,13 +194,13 @@ impl WorkState<'_, '_> {
                 self.merges.blob(tree, file).ok().is_some_and(|blob| Some(blob) == now(file).blob())
             })
         };
-        let mut change = Change {
+        let mut change = RecordedChange {
             is_published: files.iter().all(is_published),
             has_steps: steps.len() != 1,
             files: files.len(),
             content: content(&|file| now(file).blob()),
             last_step: steps.first().map(|last| self.marks_of(last, files)).unwrap_or_default(),
-            ..Change::default()
+            ..RecordedChange::default()
         };
         if let [last, .., first] = steps.as_slice() {
             change.first_step = self.marks_of(first, files);

@@ -10,7 +10,7 @@ use crate::claim::data::ownership::Viewer;
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::view::View;
-use crate::claim::rules::policy::SharingPair;
+use crate::claim::rules::policy::AllowedPair;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
@@ -31,7 +31,7 @@ pub enum MergeCheck {
 
 /// How hard a command tries to learn the name of the person who is asking. It never uses the network for that.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Naming {
+pub enum NameLookup {
     /// A malformed name in the settings is an error.
     Strict,
     /// A malformed name is treated as an unknown one, so that it keeps nobody from looking.
@@ -42,16 +42,16 @@ pub enum Naming {
 
 impl Checkout {
     /// Says who is asking, as far as the disk tells.
-    pub fn viewer(&self, naming: Naming) -> Result<Viewer> {
+    pub fn viewer(&self, naming: NameLookup) -> Result<Viewer> {
         let by_copy = Viewer { copy: self.state.copy_key()?, ..Viewer::default() };
         let by_name = || -> Result<Viewer> {
             let identity = Identity::offline(self.repo.config()?, &*self.settings()?)?;
             Ok(Viewer { holder: identity.map(|identity| identity.holder), aliases: aliases()?, ..by_copy.clone() })
         };
         match naming {
-            Naming::Strict => by_name(),
-            Naming::IfKnown => by_name().or_else(|_| Ok(by_copy.clone())),
-            Naming::CopyOnly => Ok(by_copy),
+            NameLookup::Strict => by_name(),
+            NameLookup::IfKnown => by_name().or_else(|_| Ok(by_copy.clone())),
+            NameLookup::CopyOnly => Ok(by_copy),
         }
     }
 }
@@ -70,7 +70,7 @@ pub struct Snapshot<'a> {
 
 impl<'a> Snapshot<'a> {
     /// Takes a snapshot from the disk, as the last fetch left it.
-    pub fn read(checkout: &'a Checkout, scope: Scope<'_>, check: MergeCheck, naming: Naming) -> Result<Self> {
+    pub fn read(checkout: &'a Checkout, scope: Scope<'_>, check: MergeCheck, naming: NameLookup) -> Result<Self> {
         // The first read of the local state may start a git, which can run while the reservations are loaded.
         let state = &checkout.state;
         let (view, _) = side_by_side(|| checkout.view(scope, Utc::now()), || state.copy_key());
@@ -124,7 +124,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Lists the overlaps that were allowed and still stand.
-    pub fn allowed_overlaps(&self) -> Result<Vec<SharingPair<'_>>> {
+    pub fn allowed_overlaps(&self) -> Result<Vec<AllowedPair<'_>>> {
         let has_any =
             self.held().filter_map(Reservation::claim).any(|claim| !claim.details.allowed_overlaps.is_empty());
         Ok(if has_any { self.view.sharings(&self.shared_files::<&str>(&[])?, self.now) } else { Vec::new() })

@@ -16,7 +16,7 @@ use crate::object::ObjectId;
 use crate::view::Merges;
 
 /// What some work changes of its own, where the default branch tells.
-struct Changes {
+struct OwnChanges {
     /// The tree that it started from.
     fork: ObjectId,
     files: BTreeSet<String>,
@@ -24,7 +24,7 @@ struct Changes {
     emptied: Vec<String>,
 }
 
-impl Changes {
+impl OwnChanges {
     fn new(fork: ObjectId, files: BTreeSet<String>, exists: impl Fn(&str) -> bool) -> Self {
         let dirs = BTreeSet::from_iter(files.iter().flat_map(|file| directories_above(file).skip(1)));
         let emptied = dirs.into_iter().filter(|dir| !exists(dir)).map(str::to_owned).collect();
@@ -42,7 +42,7 @@ pub struct TrialMerger<'a> {
     here: &'a CurrentBranch<'a>,
     scratch: Scratch<'a>,
     merges: &'a Merges<'a>,
-    changes: Option<Changes>,
+    changes: Option<OwnChanges>,
     /// This worktree's side of each merge. It is read only once some other work meets this work.
     own_side: OnceCell<Option<Side<'a>>>,
 }
@@ -56,17 +56,17 @@ impl<'a> TrialMerger<'a> {
         Ok(merger)
     }
 
-    fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<Changes>> {
+    fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<OwnChanges>> {
         let exists = |dir: &str| worktree.checkout.top.join(dir).exists();
         let fork =
             worktree.tip()?.zip(worktree.target(self.merges)?).and_then(|(tip, target)| target.fork_tree(tip).ok());
-        Ok(fork.map(|fork| Changes::new(fork, changed, exists)))
+        Ok(fork.map(|fork| OwnChanges::new(fork, changed, exists)))
     }
 
-    fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<Changes> {
+    fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<OwnChanges> {
         let (fork, tree) = (fork?, self.merges.trees.of(tip).ok()?);
         let exists = |dir: &str| self.merges.trees.at(tree, dir).is_ok_and(|found| found.is_some());
-        Some(Changes::new(fork, self.merges.trees.changed(fork, tree).ok()?, exists))
+        Some(OwnChanges::new(fork, self.merges.trees.changed(fork, tree).ok()?, exists))
     }
 
     fn side_of<'w>(worktree: &CurrentBranch<'w>) -> Result<Option<Side<'w>>> {
@@ -79,13 +79,13 @@ impl<'a> TrialMerger<'a> {
         }))
     }
 
-    fn against_commit(&self, changes: Option<Changes>, commit: ObjectId) -> Result<Trial> {
+    fn against_commit(&self, changes: Option<OwnChanges>, commit: ObjectId) -> Result<Trial> {
         self.against(changes, || Ok(Some(Side::committed(&self.here.checkout.repo, commit))))
     }
 
     fn against<'w>(
         &self,
-        theirs: Option<Changes>,
+        theirs: Option<OwnChanges>,
         their_side: impl FnOnce() -> Result<Option<Side<'w>>>,
     ) -> Result<Trial> {
         let known = self.changes.as_ref().zip(theirs.as_ref());

@@ -81,7 +81,7 @@ impl<'a> ClaimFile<'a> {
             self.state.write_json(&file_name, &claim)?;
         }
         let status = liveness(claim.term, now, claim.first_seen);
-        if status.phase == Phase::Lapsed || (claim.running && self.has_died(&claim.agent)?) {
+        if status.phase == Phase::Expired || (claim.running && self.has_died(&claim.agent)?) {
             return Ok(None);
         }
         let until = if claim.running {

@@ -20,5 +20,5 @@ mod watch;
 
 pub use self::command::{Ending, Job, Worker};
 pub use self::outage::Outage;
-pub use self::run::{Supervised, run};
-pub use self::warden::watch_over;
+pub use self::run::{RunOptions, run};
+pub use self::warden::run_warden;

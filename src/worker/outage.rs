@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 
 use crate::act::Session;
 use crate::error::Result;
-use crate::git::may_pass;
+use crate::git::is_transient;
 use crate::report::Event;
 
 /// The pause before the first retry. It doubles after each retry, up to [`LONGEST_PAUSE`].
@@ -51,7 +51,7 @@ impl<'a> Outage<'a> {
         let mut last_reported = None;
         loop {
             let cause = match attempt() {
-                Err(cause) if may_pass(&cause) => cause,
+                Err(cause) if is_transient(&cause) => cause,
                 result => {
                     self.reset();
                     return result;

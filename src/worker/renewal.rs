@@ -71,7 +71,7 @@ pub fn is_loss(cause: &Error) -> bool {
 /// back off.
 pub fn loss_error(record: &RecordId, cause: Error) -> Error {
     let code = if cause.backs_off() { cause.code } else { Code::FenceFailed };
-    Error { code, ..cause.meaning(&format!("this copy no longer holds {record}")) }
+    Error { code, ..cause.context(&format!("this copy no longer holds {record}")) }
 }
 
 /// Renews one reservation for as long as a command runs.
@@ -174,7 +174,7 @@ impl<'a> Renewer<'a> {
             return Ok(());
         }
         if self.is_paused && self.outage.note_failure().is_zero() {
-            return Err(loss_error(self.record, cause.meaning("the lease ran out")));
+            return Err(loss_error(self.record, cause.context("the lease ran out")));
         }
         self.session.tell(Event::RenewalFailed { record: self.record.clone(), cause });
         Ok(())
@@ -224,7 +224,7 @@ impl<'a> Renewer<'a> {
         };
         let renewed = self.session.perform_one(&request)?;
         self.set_held_until(renewed.claim.term.expires_at, notify_warden);
-        self.session.tell(Event::acted(&renewed));
+        self.session.tell(Event::from_outcome(&renewed));
         if let Some(reserve_changes) = self.reserve_changes {
             reserve_changes();
         }

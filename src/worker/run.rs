@@ -19,7 +19,7 @@ use crate::error::{Code, Error, Result};
 use crate::report::{Event, to_release};
 
 /// A command for [`run`], and how to treat its reservation.
-pub struct Supervised<'a> {
+pub struct RunOptions<'a> {
     /// The request that renews the reservation.
     pub renewal: Request,
     pub worker: &'a Worker,
@@ -34,7 +34,7 @@ pub struct Supervised<'a> {
 /// Returns the command's exit code, and the outcome of the final fence or release if there was one.
 pub fn run(
     session: &Session<'_>,
-    options: &Supervised<'_>,
+    options: &RunOptions<'_>,
     reserve: impl FnOnce() -> Result<Outcome>,
 ) -> Result<(u8, Option<Outcome>)> {
     let record = &options.renewal.records[0];
@@ -50,7 +50,7 @@ pub fn run(
     match run.supervise(&reserved, &local_claim) {
         Ok(Ending::Exited(0)) => run.after_success(),
         Ok(Ending::Exited(code) | Ending::Interrupted(code)) => Ok((code, run.after_failure(&reserved))),
-        Ok(Ending::Lost(cause)) => Err(cause.meaning("the command was stopped")),
+        Ok(Ending::Lost(cause)) => Err(cause.context("the command was stopped")),
         Err(cause) => {
             run.after_failure(&reserved);
             Err(cause)
@@ -61,7 +61,7 @@ pub fn run(
 /// The state that the steps of [`run`] share.
 struct CommandRun<'a> {
     session: &'a Session<'a>,
-    options: &'a Supervised<'a>,
+    options: &'a RunOptions<'a>,
     record: &'a RecordId,
     outage: Outage<'a>,
     /// The reservation that this copy had on the record before `run` began, if any.
@@ -70,7 +70,7 @@ struct CommandRun<'a> {
 
 impl CommandRun<'_> {
     fn supervise(&self, reserved: &Outcome, local_claim: &RunningClaim<'_>) -> Result<Ending> {
-        let Supervised { renewal, worker, follow, .. } = self.options;
+        let RunOptions { renewal, worker, follow, .. } = self.options;
         let view = self.session.last_view(&renewal.records)?;
         let file = view.ledger.get(self.record).map(|file| file.path.as_str());
         let renewer = Renewer::new(self.session, reserved, renewal.clone(), *follow)?;
@@ -167,7 +167,7 @@ impl CommandRun<'_> {
             };
             if let Err(cause) = self.session.perform(&request) {
                 let consequence = format!("{record} is still held, but not as it was before the command");
-                self.session.tell(Event::Trouble(cause.meaning(&consequence)));
+                self.session.tell(Event::Trouble(cause.context(&consequence)));
                 return;
             }
         }
@@ -185,7 +185,7 @@ impl CommandRun<'_> {
             }
             result => result,
         };
-        result.map_err(|cause| self.explain_final_failure(cause).meaning("the command succeeded"))
+        result.map_err(|cause| self.explain_final_failure(cause).context("the command succeeded"))
     }
 
     fn fence(&self) -> Result<Outcome> {

@@ -17,7 +17,7 @@ use super::watch::{Order, WardenAction, WardenEvent, Watch, has_expired};
 use crate::sys::deadline::Deadline;
 use crate::sys::process;
 use crate::sys::process_tree::{POLL, ProcessTree};
-use crate::sys::signals::{Interruption, Signals, outlast_terminal};
+use crate::sys::signals::{Interruption, Signals, ignore_terminal_signals};
 use crate::text::Time;
 
 /// The warden's exit code if it never started the command.
@@ -27,7 +27,7 @@ const NOT_STARTED: u8 = u8::MAX;
 ///
 /// `orders` and `report` are pipes from and to `git abcd`. The warden reads one [`Order`] from each line of `orders`.
 /// It writes one line to `report`, which is empty if the command started, and otherwise says why it could not start.
-pub fn watch_over(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> io::Result<u8> {
+pub fn run_warden(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> io::Result<u8> {
     // Under another name the warden survives `pkill -9 git-abcd`, and can still end the command.
     process::rename(c"abcd-warden");
     let signals = Signals::catch(&Deadline::default())?;
@@ -49,7 +49,7 @@ pub fn watch_over(orders: &Path, report: &Path, program: &Path, args: &[OsString
     };
     // The terminal's signals are caught only now, because the command must inherit a SIGHUP that `nohup` has ignored.
     // Failures of these two calls are ignored, because returning would leave the command unwatched.
-    let _ = outlast_terminal();
+    let _ = ignore_terminal_signals();
     let _ = writeln!(report);
 
     loop {

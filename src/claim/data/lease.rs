@@ -85,7 +85,7 @@ pub enum Phase {
     Live,
     /// Lapsed, but by a slower clock it may not be: nobody else may take it yet.
     Grace,
-    Lapsed,
+    Expired,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -108,7 +108,7 @@ pub fn liveness(term: Term, now: Time, first_seen: Option<Time>) -> Liveness {
     } else if now < after(expiry, GRACE) {
         Phase::Grace
     } else {
-        Phase::Lapsed
+        Phase::Expired
     };
     Liveness { phase, expiry }
 }
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn the_phases_change_at_the_expiry_and_five_minutes_on() {
         let phases = [59, 60, 359, 360].map(|now| liveness(Term::starting(at(0), SHORTEST), at(now), None).phase);
-        assert_eq!(phases, [Phase::Live, Phase::Grace, Phase::Grace, Phase::Lapsed]);
+        assert_eq!(phases, [Phase::Live, Phase::Grace, Phase::Grace, Phase::Expired]);
     }
 
     proptest! {

@@ -12,7 +12,7 @@ use crate::text::{Time, parse_time, rfc3339};
 
 /// What the holder's last command saw in some part of the work tree: in one file, or in many.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Change {
+pub struct RecordedChange {
     /// Whether all of it was on the work's branch on the reservation remote.
     pub is_published: bool,
     /// Whether it was made in several steps, such as a commit and then an uncommitted edit. Only some of those steps may
@@ -37,7 +37,7 @@ pub struct StepMarks {
     pub place: Option<Mark>,
 }
 
-impl Change {
+impl RecordedChange {
     fn write(&self, word: &mut String) {
         word.push(if self.is_published { 'p' } else { 'u' });
         if self.has_steps {
@@ -86,11 +86,11 @@ impl Change {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RecordedWork {
     /// The change at each reserved path that had one.
-    pub by_path: BTreeMap<RepoPath, Change>,
+    pub by_path: BTreeMap<RepoPath, RecordedChange>,
     /// The changes outside the footprint, such as those to files that somebody else holds.
-    pub elsewhere: Option<Change>,
+    pub elsewhere: Option<RecordedChange>,
     /// All the changes taken as one. It is stored in place of the two above only where those have no room.
-    pub whole: Option<Change>,
+    pub whole: Option<RecordedChange>,
     /// Whether all the changes belong to a branch that this one is stacked on. Their merge does not finish this work.
     pub is_inherited: bool,
     /// Whether somebody has already taken merged paths out of the footprint.
@@ -108,7 +108,7 @@ impl RecordedWork {
         for (flag, word) in [(self.is_inherited, " inherited"), (self.is_partly_merged, " partly-merged")] {
             start.push_str(if flag { word } else { "" });
         }
-        let by_path = |shorten: fn(&Change) -> Change| {
+        let by_path = |shorten: fn(&RecordedChange) -> RecordedChange| {
             let mut value = start.clone();
             for path in footprint {
                 value.push(' ');
@@ -125,11 +125,11 @@ impl RecordedWork {
         };
         let mut forms = Vec::new();
         if !self.by_path.is_empty() || self.elsewhere.is_some() || self.whole.is_none() {
-            forms.push(by_path(Change::clone));
+            forms.push(by_path(RecordedChange::clone));
             // Published work can be recognised by its branch, so its fingerprints are the first to go.
             forms.push(by_path(|change| match change {
-                Change { is_published: true, files, .. } => {
-                    Change { is_published: true, has_steps: true, files: *files, ..Change::default() }
+                RecordedChange { is_published: true, files, .. } => {
+                    RecordedChange { is_published: true, has_steps: true, files: *files, ..RecordedChange::default() }
                 }
                 _ => change.clone(),
             }));
@@ -153,10 +153,10 @@ impl RecordedWork {
             match word.split_at_checked(1)? {
                 _ if word == "inherited" => work.is_inherited = true,
                 _ if word == "partly-merged" => work.is_partly_merged = true,
-                ("*", change) => work.whole = Some(Change::parse(change)?),
-                ("+", change) => work.elsewhere = Some(Change::parse(change)?),
+                ("*", change) => work.whole = Some(RecordedChange::parse(change)?),
+                ("+", change) => work.elsewhere = Some(RecordedChange::parse(change)?),
                 ("-", "") => drop(paths.next()?),
-                _ => drop(work.by_path.insert(paths.next()?.clone(), Change::parse(word)?)),
+                _ => drop(work.by_path.insert(paths.next()?.clone(), RecordedChange::parse(word)?)),
             }
         }
         (work.whole.is_some() || paths.next().is_none()).then_some(work)
@@ -171,7 +171,7 @@ mod tests {
     #[test]
     fn each_stored_form_is_read_back_only_for_its_own_claim() {
         let footprint = paths("a b c");
-        let change = |word| Change::parse(word).unwrap();
+        let change = |word| RecordedChange::parse(word).unwrap();
         let work = RecordedWork {
             by_path: [
                 (footprint[0].clone(), change("p:c00000a:a00000b")),

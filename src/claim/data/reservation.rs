@@ -162,7 +162,7 @@ impl Reservation {
 
     /// Whether it keeps others off its record and its paths: while live, and through the grace after.
     pub fn is_held(&self, now: Time) -> bool {
-        self.state(now) != State::Released && self.liveness(now).phase != Phase::Lapsed
+        self.state(now) != State::Released && self.liveness(now).phase != Phase::Expired
     }
 
     /// Whether the same person and copy wrote both.

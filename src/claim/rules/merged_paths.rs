@@ -15,7 +15,7 @@ use crate::claim::data::history::TargetCommit;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::RepoPath;
-use crate::claim::data::recorded_work::{Change, RecordedWork, StepMarks};
+use crate::claim::data::recorded_work::{RecordedChange, RecordedWork, StepMarks};
 use crate::claim::data::reservation::{Merge, MergeState};
 use crate::object::ObjectId;
 
@@ -99,13 +99,13 @@ pub struct WorkFacts<'a> {
 
 /// The files that a recorded change is about.
 #[derive(Clone, Copy)]
-enum Part<'a> {
+enum Scope<'a> {
     Path(&'a RepoPath),
     OutsideOf(&'a [RepoPath]),
     Everything,
 }
 
-impl Part<'_> {
+impl Scope<'_> {
     fn has(self, file: &str) -> bool {
         let covers = |path: &RepoPath| {
             file.strip_prefix(path.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -130,7 +130,7 @@ impl WorkFacts<'_> {
         let mut is_work_left = published.values().any(Option::is_none);
         for path in &self.claim.footprint {
             let change = self.work.by_path.get(path);
-            match self.merge_of(Part::Path(path), change, &published) {
+            match self.merge_of(Scope::Path(path), change, &published) {
                 Some(merge) => {
                     freed.push(path.clone());
                     merges.push(merge);
@@ -138,8 +138,8 @@ impl WorkFacts<'_> {
                 None => is_work_left |= change.is_some(),
             }
         }
-        let outside = Part::OutsideOf(&self.claim.footprint);
-        for (part, change) in [(outside, &self.work.elsewhere), (Part::Everything, &self.work.whole)] {
+        let outside = Scope::OutsideOf(&self.claim.footprint);
+        for (part, change) in [(outside, &self.work.elsewhere), (Scope::Everything, &self.work.whole)] {
             let merge = change.as_ref().and_then(|change| self.merge_of(part, Some(change), &published));
             is_work_left |= change.is_some() && merge.is_none();
             merges.extend(merge);
@@ -160,7 +160,7 @@ impl WorkFacts<'_> {
     }
 
     /// Lists the landings on each target that change this part, without those that have been reverted since.
-    fn standing(&self, part: Part<'_>) -> Vec<&Landing> {
+    fn standing(&self, part: Scope<'_>) -> Vec<&Landing> {
         let mut standing = Vec::new();
         for landings in &self.targets {
             let mut remaining =
@@ -181,8 +181,8 @@ impl WorkFacts<'_> {
     /// Finds the merge that took the work on one part. With no recorded `change`, only the branch can show any work.
     fn merge_of(
         &self,
-        part: Part<'_>,
-        change: Option<&Change>,
+        part: Scope<'_>,
+        change: Option<&RecordedChange>,
         published: &BTreeMap<&str, Option<Merge>>,
     ) -> Option<Merge> {
         let mut of_branch = None;
@@ -200,7 +200,7 @@ impl WorkFacts<'_> {
     }
 
     /// Whether work that was unpublished at the holder's last command has been pushed to the branch since.
-    fn reached_the_branch(&self, part: Part<'_>, change: &Change) -> bool {
+    fn reached_the_branch(&self, part: Scope<'_>, change: &RecordedChange) -> bool {
         let BranchState::Open(branch) = &self.branch else { return false };
         let edits = Vec::from_iter(part.among(&branch.edits));
         // If the whole change was unpublished, then whatever the branch now does to those files came from it.
@@ -211,7 +211,12 @@ impl WorkFacts<'_> {
     }
 
     /// Whether any of `commits` has the edited files exactly as the holder's last command saw them.
-    fn passes_through(&self, commits: &[Rc<TargetCommit>], edits: &[(&str, &FileEdit)], change: &Change) -> bool {
+    fn passes_through(
+        &self,
+        commits: &[Rc<TargetCommit>],
+        edits: &[(&str, &FileEdit)],
+        change: &RecordedChange,
+    ) -> bool {
         let content =
             |commit: &TargetCommit| Mark::of_files(edits.iter().map(|&(file, _)| (file, (self.blob)(commit, file))));
         edits.len() == change.files && commits.iter().any(|commit| Some(content(commit)) == change.content)
@@ -224,7 +229,7 @@ impl WorkFacts<'_> {
 
     /// Whether these edits add the lines that were sampled from the last step, and have the first step too. Unless `all`
     /// are asked for, one line of each step is enough, because a review may have changed the others.
-    fn adds_lines(&self, edits: &[(&str, &FileEdit)], change: &Change, all: bool) -> bool {
+    fn adds_lines(&self, edits: &[(&str, &FileEdit)], change: &RecordedChange, all: bool) -> bool {
         let texts = self.texts_of(edits);
         let is_added = |line: &Mark| is_added(&texts, *line);
         let has = |step: &StepMarks| match step.lines.as_slice() {
@@ -236,7 +241,12 @@ impl WorkFacts<'_> {
     }
 
     /// Finds a landing whose content is the recorded work.
-    fn by_content<'l>(&self, part: Part<'_>, change: &Change, landings: &[&'l Landing]) -> Option<&'l Landing> {
+    fn by_content<'l>(
+        &self,
+        part: Scope<'_>,
+        change: &RecordedChange,
+        landings: &[&'l Landing],
+    ) -> Option<&'l Landing> {
         // A rebase lands the work one commit at a time, so the holder's landings are also taken together.
         let mut holders_so_far = FileEdits::new();
         for (position, &landing) in landings.iter().enumerate() {
@@ -266,7 +276,12 @@ impl WorkFacts<'_> {
     }
 
     /// Finds a landing that must be a later form of the recorded work, although none of its content is recognised.
-    fn by_attribution<'l>(&self, part: Part<'_>, change: &Change, landings: &[&'l Landing]) -> Option<&'l Landing> {
+    fn by_attribution<'l>(
+        &self,
+        part: Scope<'_>,
+        change: &RecordedChange,
+        landings: &[&'l Landing],
+    ) -> Option<&'l Landing> {
         let was_pushed_and_finished = change.is_published && matches!(self.branch, BranchState::Finished);
         // While the branch is open, it shows the work better than any guess could.
         if matches!(self.branch, BranchState::Open(_)) {
@@ -288,7 +303,7 @@ impl WorkFacts<'_> {
 
     /// Whether these edits have some form of both the first and the last step of the work. An edit at another place in the
     /// same file is other work, and an early step may have been merged without the rest.
-    fn has_each_step(&self, edits: &[(&str, &FileEdit)], change: &Change) -> bool {
+    fn has_each_step(&self, edits: &[(&str, &FileEdit)], change: &RecordedChange) -> bool {
         if !change.has_steps && change.last_step == StepMarks::default() {
             // A binary file has neither lines nor places.
             return change.content.is_some();
@@ -301,9 +316,9 @@ impl WorkFacts<'_> {
         has(&change.last_step) && (!change.has_steps || has(&change.first_step))
     }
 
-    fn in_shallow_tip(&self, part: Part<'_>, change: &Change) -> Option<Merge> {
+    fn in_shallow_tip(&self, part: Scope<'_>, change: &RecordedChange) -> Option<Merge> {
         let ShallowTip { commit: tip, files } = self.shallow_tip.as_ref()?;
-        let (Part::Path(path), 1) = (part, change.files) else { return None };
+        let (Scope::Path(path), 1) = (part, change.files) else { return None };
         let edit = FileEdit { old: None, new: *files.get(path.as_str())? };
         let edits = [(path.as_str(), &edit)];
         (Some(content_of(&edits)) == change.content || self.adds_lines(&edits, change, true)).then_some(*tip)
@@ -314,7 +329,7 @@ impl WorkFacts<'_> {
         let BranchState::Open(branch) = &self.branch else { return BTreeMap::new() };
         let mut files = BTreeMap::new();
         for (file, edit) in &branch.edits {
-            let landings = RepoPath::parse(file).map(|path| self.standing(Part::Path(&path))).unwrap_or_default();
+            let landings = RepoPath::parse(file).map(|path| self.standing(Scope::Path(&path))).unwrap_or_default();
             let has_edit = |blob| self.has_edit(blob, edit);
             let taken = landings
                 .iter()
@@ -323,7 +338,7 @@ impl WorkFacts<'_> {
         }
         if files.values().any(Option::is_none)
             && let Some(squash) =
-                self.standing(Part::Everything).into_iter().find(|landing| self.is_tidied_squash(landing, branch))
+                self.standing(Scope::Everything).into_iter().find(|landing| self.is_tidied_squash(landing, branch))
         {
             files.values_mut().for_each(|merge| *merge = Some(squash.commit.as_merge()));
         }
@@ -389,7 +404,7 @@ fn content_of(edits: &[(&str, &FileEdit)]) -> Mark {
 }
 
 /// Whether `later` reverts `earlier`, by its message or by putting back the same content.
-fn undoes(later: &Landing, earlier: &Landing, part: Part<'_>) -> bool {
+fn undoes(later: &Landing, earlier: &Landing, part: Scope<'_>) -> bool {
     let restores = |(file, edit): (&str, &FileEdit)| later.edits.get(file).is_some_and(|back| back.new == edit.old);
     let says_so =
         |revert: &Rc<TargetCommit>| earlier.brought.iter().chain([&earlier.commit]).any(|commit| revert.undoes(commit));

@@ -40,7 +40,7 @@ pub struct Grown {
 
 /// What comes of the overlaps of some paths.
 #[derive(Clone, Debug, Default)]
-pub struct Ruling {
+pub struct OverlapDecision {
     /// Allowed before, to either side.
     pub standing: Vec<Overlap>,
     pub allowed: Vec<Overlap>,
@@ -66,7 +66,7 @@ pub struct Plan {
     /// What a withdrawal puts back. With none it writes a tombstone.
     pub fallback: Option<Claim>,
     pub growth: Grown,
-    pub ruling: Ruling,
+    pub ruling: OverlapDecision,
 }
 
 /// How far the work of a planned hold has got, as this copy's disk shows.
@@ -99,7 +99,7 @@ impl Plan {
             dropped,
             fallback: None,
             growth,
-            ruling: Ruling::default(),
+            ruling: OverlapDecision::default(),
         }
     }
 
@@ -109,7 +109,7 @@ impl Plan {
     }
 
     /// Keeps a merge that came before this act from releasing what it writes.
-    pub fn outlast(&mut self, progress: &Progress) {
+    pub fn ignore_earlier_merges(&mut self, progress: &Progress) {
         let (details, term) = (&mut self.claim.details, &mut self.claim.term);
         if details.base.is_some() {
             details.ahead_of = progress.ahead_of;

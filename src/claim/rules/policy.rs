@@ -1,7 +1,7 @@
 //! Which overlaps are allowed, and how a hold records them.
 
 use super::conflict::is_recorded;
-use super::plan::{Act, Ruling};
+use super::plan::{Act, OverlapDecision};
 use super::situation::Situation;
 use crate::claim::data::allowed::{AllowedOverlap, OverlapPolicy};
 use crate::claim::data::message::{Claim, MESSAGE_LIMIT, SPARE};
@@ -50,13 +50,13 @@ impl AllowedOverlap {
 }
 
 /// Two holds that share paths. The first is the one that was allowed to.
-pub struct SharingPair<'a> {
+pub struct AllowedPair<'a> {
     pub allowed: &'a Reservation,
     pub rival: &'a Reservation,
     pub paths: Vec<RepoPath>,
 }
 
-impl<'a> SharingPair<'a> {
+impl<'a> AllowedPair<'a> {
     /// The hold that `record` shares with, if it is one of the two.
     pub fn partner_of(&self, record: &RecordId) -> Option<&'a Reservation> {
         [(self.allowed, self.rival), (self.rival, self.allowed)]
@@ -68,7 +68,7 @@ impl<'a> SharingPair<'a> {
 
 impl View {
     /// Every overlap that was allowed and still stands.
-    pub fn sharings(&self, shared: &SharedFiles, now: Time) -> Vec<SharingPair<'_>> {
+    pub fn sharings(&self, shared: &SharedFiles, now: Time) -> Vec<AllowedPair<'_>> {
         let mut all = Vec::new();
         for (allowed, claim) in self.held(now).filter_map(|tip| Some((tip, tip.claim()?))) {
             let is_named = |tip: &&Reservation| {
@@ -81,7 +81,7 @@ impl View {
                     .iter()
                     .filter(|overlap| claim.details.allowed_overlaps.iter().any(|excuse| excuse.covers(overlap)));
                 let paths = Vec::from_iter(excused.filter_map(|overlap| RepoPath::parse(overlap.shared()).ok()));
-                all.extend((!paths.is_empty()).then_some(SharingPair { allowed, rival, paths }));
+                all.extend((!paths.is_empty()).then_some(AllowedPair { allowed, rival, paths }));
             }
         }
         all
@@ -91,8 +91,8 @@ impl View {
 impl OverlapPolicy {
     /// Sorts overlaps into allowed and refused ones. This is the only place where the policy is applied, for `reserve`
     /// and for the edit hook alike. `trial` says what is known about merging the two pieces of work.
-    pub fn rule_on(self, found: Vec<Overlap>, trial: impl Fn(&Overlap) -> Option<TrialResult>) -> Ruling {
-        let mut ruling = Ruling::default();
+    pub fn rule_on(self, found: Vec<Overlap>, trial: impl Fn(&Overlap) -> Option<TrialResult>) -> OverlapDecision {
+        let mut ruling = OverlapDecision::default();
         for mut overlap in found {
             let result = trial(&overlap);
             let may_merge =
@@ -120,7 +120,7 @@ impl OverlapPolicy {
 }
 
 impl Situation<'_> {
-    pub(super) fn rule_on(&self, paths: &[RepoPath], act: Act, request: &Request) -> Ruling {
+    pub(super) fn rule_on(&self, paths: &[RepoPath], act: Act, request: &Request) -> OverlapDecision {
         let policy = match request.verb {
             // A drain has other work to choose from.
             Verb::Reserve { queued: true, .. } => OverlapPolicy::Refuse,
@@ -131,12 +131,18 @@ impl Situation<'_> {
         let (standing, new) =
             found.into_iter().partition(|overlap| self.continued(act).is_some_and(|own| stands(own, overlap)));
         let trial = |overlap: &Overlap| self.trials.get(&overlap.by.commit).map(|trial| trial.trial_result(overlap));
-        Ruling { standing, ..policy.rule_on(new, trial) }
+        OverlapDecision { standing, ..policy.rule_on(new, trial) }
     }
 
     /// Rule 10: the confirming read excuses only what the pushed hold records, so all that it may share goes into it.
     /// Of a hold that is proven, only the `added` paths are in question.
-    pub(super) fn excuse(&self, claim: &mut Claim, act: Act, request: &Request, added: Option<&[RepoPath]>) -> Ruling {
+    pub(super) fn excuse(
+        &self,
+        claim: &mut Claim,
+        act: Act,
+        request: &Request,
+        added: Option<&[RepoPath]>,
+    ) -> OverlapDecision {
         let mut ruling = self.rule_on(added.unwrap_or(&claim.footprint), act, request);
         if act == Act::HandedOver {
             // The rivals' own records name the giver.

@@ -12,7 +12,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
-use self::tools::Offered;
+use self::tools::OfferedTool;
 use super::text::agent::DATA;
 use crate::agent::Reach;
 use crate::error::{Code, Error, OnFile, Result};
@@ -22,7 +22,7 @@ use crate::text::excerpt;
 struct Server {
     /// Outside a repository the server still starts, and each tool says why it can do nothing.
     reach: Arc<Result<Reach>>,
-    tools: Vec<Offered>,
+    tools: Vec<OfferedTool>,
     /// Calls that change a reservation take this lock, which is granted in the order in which they arrived.
     turn: tokio::sync::Mutex<()>,
 }

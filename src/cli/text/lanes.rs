@@ -5,7 +5,7 @@ use super::{age_line, brief, ready_table};
 use crate::cli::output::{GOOD, paint, section, table};
 use crate::git::Remote;
 use crate::lane::Stage;
-use crate::lane::drain::{End, LaneResult};
+use crate::lane::drain::{LaneResult, StopReason};
 use crate::ops::drain::{DrainPlan, Drained, Retried, Worked};
 use crate::ops::lanes::Next;
 use crate::ops::rows::{ActRow, Excluded, LaneRow};
@@ -94,19 +94,19 @@ pub fn drained(drained: &Drained) -> String {
     );
     lines.splice(..0, (!logs.is_empty()).then(|| section("Logs", &table(logs))));
     lines.push(match (drained.ended, drained.excluded.len()) {
-        (End::NothingLeft, 0) if drained.lanes.is_empty() && drained.untried == 0 => {
+        (StopReason::NothingLeft, 0) if drained.lanes.is_empty() && drained.untried == 0 => {
             format!("no open issue to take: {}", empty_ledger(&drained.remote))
         }
-        (End::NothingLeft, 0) => "nothing is left to take".to_owned(),
-        (End::NothingLeft, n) => {
+        (StopReason::NothingLeft, 0) => "nothing is left to take".to_owned(),
+        (StopReason::NothingLeft, n) => {
             format!("nothing is left to take; `git abcd drain --dry-run` explains {}", count(n, "open issue"))
         }
-        (End::Cap, _) => {
+        (StopReason::Cap, _) => {
             "stopped at your cap of live reservations; merge or release some, or raise reservation.max_live".to_owned()
         }
-        (End::Max, _) => format!("stopped after {}; --max takes more", count(drained.lanes.len(), "issue")),
-        (End::Faulty, _) => format!("stopped, with {} untried", count(drained.untried, "issue")),
-        (End::Interrupted, _) => "interrupted".to_owned(),
+        (StopReason::Max, _) => format!("stopped after {}; --max takes more", count(drained.lanes.len(), "issue")),
+        (StopReason::Faulty, _) => format!("stopped, with {} untried", count(drained.untried, "issue")),
+        (StopReason::Interrupted, _) => "interrupted".to_owned(),
     });
     lines.join("\n")
 }

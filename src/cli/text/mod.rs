@@ -12,7 +12,7 @@ use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::State;
 use crate::ledger::pick::Ready;
-use crate::ops::rows::{Row, SharingRow};
+use crate::ops::rows::{AllowedPairRow, Row};
 use crate::report::{MOST_LISTED, about, age, safe};
 use crate::text::{quoted, some_of};
 use crate::view::freshness::Age;
@@ -62,7 +62,7 @@ fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
     table([paint(DIM, "RECORD\tHOLDER\tSTATE\tEXPIRES\tFOOTPRINT")].into_iter().chain(rows.into_iter().map(line)))
 }
 
-fn sharing_line(SharingRow { allowed: Row { tip, wording }, rival, paths }: &SharingRow) -> String {
+fn sharing_line(AllowedPairRow { allowed: Row { tip, wording }, rival, paths }: &AllowedPairRow) -> String {
     let (holder, rival_holder) = (wording.holder(tip), wording.holder(&rival.tip));
     safe(&format!(
         "{} by {holder} overlaps {} by {rival_holder} in {}{}",

@@ -4,12 +4,12 @@ use crate::cli::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint, table};
 use crate::local::{Listed, TEAM_FILE};
 use crate::ops::demo::{Demo, DemoStep};
 use crate::ops::setup::{Diagnosis, EffectiveSettings};
-use crate::setup::Changes;
+use crate::setup::SetupReport;
 use crate::setup::doctor::Check;
 use crate::text::quoted_list;
 
 /// `idle` is said when nothing was changed.
-pub fn changes(changes: &Changes, idle: &str) -> String {
+pub fn changes(changes: &SetupReport, idle: &str) -> String {
     let label = paint(GOOD, if changes.dry_run { "would" } else { "done:" });
     let mut lines = Vec::from_iter(changes.changes.iter().map(|change| format!("{label} {change}")));
     if lines.is_empty() {

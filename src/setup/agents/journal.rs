@@ -15,13 +15,13 @@ use crate::sys::files;
 const FILE_NAME: &str = "abcd-agents-v1.json";
 
 /// The edits that were made to this worktree's project files.
-pub struct Journal {
+pub struct WiringJournal {
     path: PathBuf,
     /// How to undo the edit of each project file, by the file's path. Files that were created have no entry.
     pub undos: BTreeMap<String, Undo>,
 }
 
-impl Journal {
+impl WiringJournal {
     /// Reads the journal. A file that is missing or malformed counts as empty.
     pub fn load(checkout: &Checkout) -> Result<Self> {
         let path = checkout.repo.git_dir.join(FILE_NAME);

@@ -16,11 +16,11 @@ mod wiring;
 use std::path::Path;
 
 pub(super) use self::check::examine;
-use self::journal::Journal;
+use self::journal::WiringJournal;
 use self::on_disk::{PlannedEdit, has_wiring};
 pub use self::wiring::TIMEOUT_SECONDS;
 use self::wiring::{Content, PROGRAM, ProjectFile};
-use super::Changes;
+use super::SetupReport;
 use super::undo::Undo;
 use crate::agent::Client;
 use crate::error::Result;
@@ -61,9 +61,9 @@ struct WrittenFile {
 }
 
 /// Adds the wiring for `clients`. If a file cannot be edited safely, the user is given the lines to add.
-pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Changes) -> Result<()> {
+pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut SetupReport) -> Result<()> {
     let top = &checkout.top;
-    let mut journal = Journal::load(checkout)?;
+    let mut journal = WiringJournal::load(checkout)?;
     let mut written = Vec::new();
     for file in files_of(clients, top) {
         let edit = match PlannedEdit::new(top, &file, Content::installed_in) {
@@ -94,7 +94,7 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut Change
 }
 
 /// Saves how to undo `edit`, and then writes the file.
-fn write_wiring(top: &Path, file: &ProjectFile, edit: &PlannedEdit, journal: &mut Journal) -> Result<()> {
+fn write_wiring(top: &Path, file: &ProjectFile, edit: &PlannedEdit, journal: &mut WiringJournal) -> Result<()> {
     let PlannedEdit { current, new_text } = edit;
     // If the file has some wiring already, restoring its bytes later would bring that wiring back.
     if current.path.exists() && !has_wiring(top, file) {
@@ -109,7 +109,7 @@ fn report_next_steps(
     checkout: &Checkout,
     clients: &[Client],
     written: &[WrittenFile],
-    changes: &mut Changes,
+    changes: &mut SetupReport,
 ) -> Result<()> {
     let to_commit = Vec::from_iter(written.iter().map(|file| file.path_in_git.as_str()));
     let ignored = checkout.repo.ignored(&to_commit).unwrap_or_default();
@@ -138,9 +138,9 @@ fn report_next_steps(
 }
 
 /// Removes the wiring for `clients`, except from a file that another wired client uses too.
-pub fn unwire(checkout: &Checkout, clients: &[Client], changes: &mut Changes) -> Result<()> {
+pub fn unwire(checkout: &Checkout, clients: &[Client], changes: &mut SetupReport) -> Result<()> {
     let top = &checkout.top;
-    let mut journal = Journal::load(checkout)?;
+    let mut journal = WiringJournal::load(checkout)?;
     let stays_wired = |client: &Client| !clients.contains(client) && has_hooks(top, *client);
     let other_clients = Vec::from_iter(Client::ALL.into_iter().filter(stays_wired));
     for file in files_of(clients, top) {
@@ -162,7 +162,7 @@ pub fn unwire(checkout: &Checkout, clients: &[Client], changes: &mut Changes) ->
 
 /// Takes the wiring out of one file. The file gets its original bytes back if the journal has them, and is otherwise
 /// deleted if nothing else is in it.
-fn remove_wiring(top: &Path, file: &ProjectFile, journal: &mut Journal, changes: &mut Changes) -> Result<()> {
+fn remove_wiring(top: &Path, file: &ProjectFile, journal: &mut WiringJournal, changes: &mut SetupReport) -> Result<()> {
     let PlannedEdit { current, new_text } = match PlannedEdit::new(top, file, Content::removed_from) {
         Ok(edit) => edit,
         Err(why) => {

@@ -27,7 +27,7 @@ fn fail(problem: impl Into<String>, fix: impl Into<String>) -> Result<String> {
 pub fn remote(checkout: &Checkout) -> Result<String> {
     checkout.repo.require_one_repository()?;
     let remote = checkout.remote()?;
-    match checkout.repo.doubt_of_fork()? {
+    match checkout.repo.fork_warning()? {
         Some(problem) => Err(problem),
         None => Ok(format!("{remote} answers")),
     }

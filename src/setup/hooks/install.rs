@@ -9,7 +9,7 @@ use super::{
 use crate::error::{Code, Error, OnFile, Result};
 use crate::gate::Mirror;
 use crate::git::CONFIG_HOOK;
-use crate::setup::Changes;
+use crate::setup::SetupReport;
 use crate::setup::journal::Journal;
 use crate::setup::shim::{self, PROGRAM};
 use crate::sys::files;
@@ -19,7 +19,7 @@ impl Hooks<'_> {
     /// Makes git run the pre-push check, or tells the user how to.
     ///
     /// Returns true if the caller must add the check to git config, because the hook file is not ours to edit.
-    pub(in crate::setup) fn install(&self, changes: &mut Changes, journal: &mut Journal) -> Result<bool> {
+    pub(in crate::setup) fn install(&self, changes: &mut SetupReport, journal: &mut Journal) -> Result<bool> {
         let repo = &self.checkout.repo;
         let program = find_program()?;
         // The launcher may not be needed yet, but a hook manager and our lines for it can arrive with the next pull.
@@ -42,7 +42,7 @@ impl Hooks<'_> {
         Ok(false)
     }
 
-    fn write_launcher(&self, program: &Path, changes: &mut Changes) -> Result<()> {
+    fn write_launcher(&self, program: &Path, changes: &mut SetupReport) -> Result<()> {
         let launcher = self.launcher();
         let script = shim::launcher_script(program);
         if read_text(&launcher) == script && files::is_executable(&launcher) {
@@ -54,7 +54,7 @@ impl Hooks<'_> {
     }
 
     /// Writes the shim as the pre-push hook. A hook of the user's is first moved to where the shim will run it.
-    fn install_shim(&self, program: &Path, changes: &mut Changes, journal: &mut Journal) -> Result<()> {
+    fn install_shim(&self, program: &Path, changes: &mut SetupReport, journal: &mut Journal) -> Result<()> {
         let hook = self.dir.join(HOOK);
         let current_script = read_text(&hook);
         let is_users_hook = entry_exists(&hook) && !shim::is_shim(&current_script);
@@ -105,7 +105,7 @@ impl Hooks<'_> {
     }
 
     /// Moves the user's hook to [`KEPT_HOOK`].
-    fn keep_users_hook(&self, changes: &mut Changes) -> Result<()> {
+    fn keep_users_hook(&self, changes: &mut SetupReport) -> Result<()> {
         let effect = if files::is_executable(&self.dir.join(HOOK)) {
             "it still runs, except on reservations"
         } else {
@@ -129,7 +129,7 @@ impl Hooks<'_> {
     }
 
     /// Removes the shim and puts the user's hook back. Whatever only the user can undo is added to their steps.
-    pub(in crate::setup) fn uninstall(&self, changes: &mut Changes, journal: &Journal) -> Result<()> {
+    pub(in crate::setup) fn uninstall(&self, changes: &mut SetupReport, journal: &Journal) -> Result<()> {
         let common_dir = &self.checkout.repo.common_dir;
         // A hook manager may have pointed `core.hooksPath` elsewhere since the install, so look in `.git/hooks` too.
         for dir in [self.dir.clone(), common_dir.join("hooks")] {
@@ -157,7 +157,7 @@ impl Hooks<'_> {
     }
 
     /// Makes this hooks directory what it would be if `install` had never run.
-    fn restore_directory(&self, changes: &mut Changes, journal: &Journal) -> Result<()> {
+    fn restore_directory(&self, changes: &mut SetupReport, journal: &Journal) -> Result<()> {
         Mirror::remove_beside(&self.dir);
         let kept = self.dir.join(KEPT_HOOK);
         // A hook manager may have renamed the shim.
