@@ -1,4 +1,4 @@
-//! Whose work this worktree's would really collide with.
+//! `git abcd conflicts`, which makes trial merges to find out whose work really conflicts with this worktree's.
 
 use std::collections::BTreeSet;
 
@@ -20,6 +20,7 @@ use crate::view::freshness::Age;
 use crate::view::{DefaultBranch, Fetcher, Scope};
 use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot, TrialMerger};
 
+// The result of `git abcd conflicts`, with one entry for each piece of work that was tried.
 #[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
     /// Those with a conflict first.
@@ -27,6 +28,7 @@ pub struct Conflicts {
     pub view: Age,
 }
 
+// Where the other work is: under a reservation, in another worktree of this clone, or on the branch to merge into.
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OtherKind {
@@ -35,6 +37,7 @@ pub enum OtherKind {
     DefaultBranch,
 }
 
+// What a trial merge showed. Results are sorted in the order of these variants.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
@@ -43,6 +46,7 @@ pub enum Finding {
     Clean,
 }
 
+// Why it is not known whether two pieces of work conflict.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unknown {
@@ -70,32 +74,30 @@ pub struct Other {
 }
 
 impl Other {
+    /// Describes the result of a trial merge. The caller fills in whose work it was made with.
     fn new(kind: OtherKind, trial: Trial) -> Self {
-        let (why_unknown, conflicts, clean) = match trial {
-            Trial::Unpublished => (Some(Unknown::Unpublished), Vec::new(), Vec::new()),
-            Trial::Impossible => (Some(Unknown::CannotMerge), Vec::new(), Vec::new()),
-            Trial::Made(merging) => {
-                let clean =
-                    merging.ours.intersection(&merging.theirs).filter(|path| !merging.conflicts.contains(*path));
-                (None, merging.conflicts.iter().cloned().collect(), clean.cloned().collect())
-            }
-        };
-        let result = match why_unknown {
-            Some(_) => Finding::Unknown,
-            None if conflicts.is_empty() => Finding::Clean,
-            None => Finding::Conflict,
-        };
-        Self {
+        let mut other = Self {
             kind,
             reservation: None,
             branch: None,
             worktree: None,
-            result,
-            why_unknown,
-            conflicts,
-            clean,
+            result: Finding::Unknown,
+            why_unknown: None,
+            conflicts: Vec::new(),
+            clean: Vec::new(),
             is_other_target: false,
+        };
+        match trial {
+            Trial::Unpublished => other.why_unknown = Some(Unknown::Unpublished),
+            Trial::Impossible => other.why_unknown = Some(Unknown::CannotMerge),
+            Trial::Made(merging) => {
+                let changed_by_both = merging.ours.intersection(&merging.theirs);
+                other.clean = changed_by_both.filter(|path| !merging.conflicts.contains(*path)).cloned().collect();
+                other.result = if merging.conflicts.is_empty() { Finding::Clean } else { Finding::Conflict };
+                other.conflicts = merging.conflicts.into_iter().collect();
+            }
         }
+        other
     }
 }
 
@@ -125,31 +127,33 @@ pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
     let is_at_work = |tip: &&Reservation| tip.is_held(snapshot.now) || tip.left_unmerged(snapshot.now).is_some();
     let shared = snapshot.shared_files(&changed)?;
     for tip in snapshot.view.reservations.values().filter(is_at_work).filter(|tip| !tried.contains(&tip.record)) {
-        let met = overlaps(&shared, [tip].into_iter(), &changed);
-        let other = against_reservation(tip, &met, &merger, &snapshot)?;
+        let reserved_changes = overlaps(&shared, [tip].into_iter(), &changed);
+        let other = against_reservation(tip, &reserved_changes, &merger, &snapshot)?;
         against.push(Other { reservation: Some(Row::new(tip.clone(), &wording)), ..other });
     }
 
-    let target =
-        snapshot.branch.target(&snapshot.merges)?.and_then(|target| snapshot.merges.name_unless_default(target));
-    let is_other_target = target.is_some();
-    let branch = target.or(DefaultBranch::name_in(checkout)?);
-    against.push(Other { branch, is_other_target, ..Other::new(OtherKind::DefaultBranch, merger.against_target()?) });
+    against.push(against_target(checkout, &merger, &snapshot)?);
     against.sort_by_key(|other| other.result);
     Ok(Conflicts { against, view: Age::of(checkout)? })
 }
 
-/// Tries the merge with what a reservation's holder has published. `met` are the changed paths that they hold.
+/// Makes a trial merge with what a reservation's holder has pushed. `reserved_changes` are the paths that this worktree
+/// has changed and that the reservation covers.
 fn against_reservation(
     tip: &Reservation,
-    met: &[Overlap],
+    reserved_changes: &[Overlap],
     merger: &TrialMerger<'_>,
     snapshot: &Snapshot<'_>,
 ) -> Result<Other> {
     let id_rules = &snapshot.view.id_rules;
     let trial = merger.against_hold(tip, id_rules)?;
-    let is_partly_published = matches!(&trial, Trial::Made(merging)
-        if merging.conflicts.is_empty() && met.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str())));
+    // A clean merge proves little if the holder has reserved one of the changed paths, and pushed no change to it yet.
+    let is_partly_published = match &trial {
+        Trial::Made(merging) if merging.conflicts.is_empty() => {
+            reserved_changes.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str()))
+        }
+        _ => false,
+    };
     let mut other = Other::new(OtherKind::Hold, trial);
     if is_partly_published {
         other.result = Finding::Unknown;
@@ -164,14 +168,27 @@ fn against_reservation(
     Ok(other)
 }
 
-/// The view, and then the branches of the holds that the board would show.
-fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
-    let (view, now) = (fetcher.fetch(&[], false)?, Utc::now());
-    let recent = view.reservations.values().filter(|tip| tip.liveness(now).expiry >= now - KEPT);
-    let claims = Vec::from_iter(recent.filter_map(Reservation::open_claim));
-    fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger).map(|()| view)
+/// Makes a trial merge with the branch that this work will be merged into, which is usually the default branch.
+fn against_target(checkout: &Checkout, merger: &TrialMerger<'_>, snapshot: &Snapshot<'_>) -> Result<Other> {
+    let target = snapshot.branch.target(&snapshot.merges)?;
+    let other_target = target.and_then(|target| snapshot.merges.name_unless_default(target));
+    let is_other_target = other_target.is_some();
+    let branch = other_target.or(DefaultBranch::name_in(checkout)?);
+    let trial = merger.against_target()?;
+    Ok(Other { branch, is_other_target, ..Other::new(OtherKind::DefaultBranch, trial) })
 }
 
+/// Fetches the reservations, and then the work branches of those that are in force or expired within the last week.
+fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
+    let view = fetcher.fetch(&[], false)?;
+    let now = Utc::now();
+    let recent = view.reservations.values().filter(|tip| tip.liveness(now).expiry >= now - KEPT);
+    let claims = Vec::from_iter(recent.filter_map(Reservation::open_claim));
+    fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger)?;
+    Ok(view)
+}
+
+/// Makes a trial merge with another worktree of this clone, including its uncommitted changes.
 fn against_worktree(
     other: &Checkout,
     merger: &TrialMerger<'_>,

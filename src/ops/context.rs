@@ -1,4 +1,4 @@
-//! Where an operation runs, and who hears of its progress.
+//! Where a command runs, and where its progress is reported.
 
 use std::path::{Path, PathBuf};
 
@@ -15,17 +15,22 @@ use crate::setup::hooks::Hooks;
 use crate::view::{Fetcher, Scope};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
+/// What every command needs from its front end. The repository is opened lazily, and then cached.
 pub struct Context<'a> {
     runner: Runner,
+    /// Whether a person or a model reads the messages.
     audience: Audience,
+    /// The directory that the command was typed in. Relative paths start here.
     dir: PathBuf,
+    /// Receives progress and warnings.
     sink: Sink<'a>,
     place: OnceCell<Place>,
+    /// The cached result of [`Self::opener`].
     opener: OnceCell<Checkout>,
 }
 
 impl<'a> Context<'a> {
-    /// For commands that are typed in `dir`. The repository is opened when one first needs it.
+    /// Makes a context for a command that a person typed in `dir`.
     pub fn new(runner: Runner, dir: PathBuf, sink: Sink<'a>) -> Self {
         Self { runner, audience: Audience::Person, dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
     }
@@ -36,27 +41,33 @@ impl<'a> Context<'a> {
         Ok(Self { place, audience: Audience::Model, ..Self::new(runner, dir, sink) })
     }
 
+    /// Returns the runner that starts git and enforces the command's deadline.
     pub fn runner(&self) -> &Runner {
         &self.runner
     }
 
+    /// Returns the directory that the command was typed in.
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
+    /// Reports progress or a warning to the front end.
     pub(super) fn tell(&self, event: Event) {
         (self.sink)(event);
     }
 
+    /// Returns the repository that the command runs in, which may be bare.
     pub(super) fn place(&self) -> Result<&Place> {
         self.place.get_or_try_init(|| Place::discover(&self.runner, &self.dir))
     }
 
+    /// Returns the worktree that the command runs in. It fails in a bare repository.
     pub(super) fn checkout(&self) -> Result<&Checkout> {
         self.place()?.checkout()
     }
 
-    /// The checkout that opened this lane, or else this one. It outlives a lane that is removed.
+    /// Inside a lane, returns the worktree that opened the lane. Anywhere else, returns the current worktree. The
+    /// result stays usable after the lane has been removed.
     pub(super) fn opener(&self) -> Result<&Checkout> {
         self.opener.get_or_try_init(|| Checkout::open(&self.runner, self.checkout()?.state.top()))
     }
@@ -65,30 +76,36 @@ impl<'a> Context<'a> {
         Fetcher::new(self.checkout()?, |notice| self.tell(Event::Notice(notice)))
     }
 
+    /// Starts a session, through which a command changes reservations in the user's name.
     pub(super) fn session(&self) -> Result<Session<'_>> {
         Session::new(self.checkout()?, self.audience, self.sink)
     }
 
+    /// Starts a session that does not need the user's name, for `git abcd merged`.
     pub(super) fn anonymous_session(&self) -> Result<Session<'_>> {
         Session::anonymous(self.checkout()?, self.audience, self.sink)
     }
 
-    /// Takes a snapshot of all the reservations from the disk.
+    /// Takes a snapshot of all the reservations, as of the last fetch.
     pub(super) fn snapshot(&self, check: MergeCheck, naming: NameLookup) -> Result<Snapshot<'_>> {
         Snapshot::read(self.checkout()?, Scope::All(&[]), check, naming)
     }
 
+    /// Returns the [`Wording`] that describes the snapshot's reservations to this context's audience.
     pub(super) fn wording(&self, snapshot: &Snapshot<'_>) -> Result<Wording> {
         Wording::of(snapshot, self.audience)
     }
 
+    /// Returns the lanes of the [opener](Self::opener).
     pub(super) fn lanes(&self) -> Result<Lanes<'_>> {
-        Ok(Lanes::new(Session::new(self.opener()?, self.audience, self.sink)?, |checkout, top| {
-            Hooks::find(checkout)?.missing_from(top)
-        }))
+        let session = Session::new(self.opener()?, self.audience, self.sink)?;
+        Ok(Lanes::new(session, |checkout, top| Hooks::find(checkout)?.missing_from(top)))
     }
 
+    /// Gives the warnings that came up while the typed paths were read.
     pub(super) fn warn_of_odd_paths(&self, typed: TypedPaths) {
-        typed.doubts.into_iter().for_each(|(path, doubt)| self.tell(Event::OddPath(path, doubt)));
+        for (path, doubt) in typed.doubts {
+            self.tell(Event::OddPath(path, doubt));
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! `git abcd demo`: two people, the real programs, and a remote that lasts as long as the story.
+//! `git abcd demo`, which plays a short story of two people. It runs the real programs against a temporary remote.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,10 +9,13 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::git::quote;
 use crate::sys::files;
 
+/// One command of the story.
 struct Scene {
     narration: &'static str,
+    /// The person who types the command. This is also the name of their clone's directory.
     who: &'static str,
     command: &'static str,
+    /// The exit code that the command must have.
     exit: i32,
 }
 
@@ -59,6 +62,7 @@ struct Sandbox {
 }
 
 impl Sandbox {
+    /// Prepares an environment whose home is `root`, and whose `PATH` finds this build of git-abcd first.
     fn new(root: &Path, colour: bool) -> Result<Self> {
         let program = std::env::current_exe().on_file("find", "git-abcd".as_ref())?;
         let mut path = program.parent().unwrap_or(root).as_os_str().to_owned();
@@ -71,7 +75,8 @@ impl Sandbox {
         Ok(Self { root: root.to_owned(), env })
     }
 
-    /// Runs one line in a person's clone, and returns what it printed.
+    /// Runs a shell command in `dir`, which is relative to the root, and returns what it printed. It fails unless the
+    /// command's exit code is `exit`.
     fn run(&self, dir: &str, line: &str, exit: i32) -> Result<String> {
         let dir = self.root.join(dir);
         let command = duct::cmd!("sh", "-c", line).full_env(self.env.clone()).dir(&dir).stdin_null();
@@ -87,32 +92,32 @@ impl Sandbox {
         Ok(printed)
     }
 
+    /// Creates the remote, with one commit by Alice, and a clone for each person.
     fn set_up(&self) -> Result<()> {
         self.run("", "git init --bare -b main origin.git", 0)?;
-        for who in ["alice", "bob"] {
-            self.run(
-                "",
-                &format!("git clone -c user.name={who} -c user.email={who}@users.noreply.github.com origin.git {who}"),
-                0,
-            )?;
-            if who == "alice" {
-                files::replace(&self.root.join("alice/src/queue.rs"), b"// The queue.\n", 0o644)?;
-                self.run(
-                    who,
-                    "git checkout -B main && git add . && git commit -m 'Add the queue' && git push -u origin main",
-                    0,
-                )?;
-            }
-        }
+        self.clone_for("alice")?;
+        files::replace(&self.root.join("alice/src/queue.rs"), b"// The queue.\n", 0o644)?;
+        let push = "git checkout -B main && git add . && git commit -m 'Add the queue' && git push -u origin main";
+        self.run("alice", push, 0)?;
+        self.clone_for("bob")
+    }
+
+    /// Clones the remote into a directory that is named after the person.
+    fn clone_for(&self, who: &str) -> Result<()> {
+        let line =
+            format!("git clone -c user.name={who} -c user.email={who}@users.noreply.github.com origin.git {who}");
+        self.run("", &line, 0)?;
         Ok(())
     }
 }
 
+/// The result of `git abcd demo`.
 #[derive(Serialize)]
 pub struct Demo {
     pub steps: Vec<DemoStep>,
 }
 
+/// One command that the demo ran.
 #[derive(Serialize)]
 pub struct DemoStep {
     #[serde(skip)]
@@ -120,20 +125,24 @@ pub struct DemoStep {
     pub who: &'static str,
     pub command: &'static str,
     pub exit_code: i32,
+    /// The command's stdout and stderr, with `~` in place of the temporary directory.
     pub output: String,
 }
 
-/// It needs no repository, and so no context. With `colour`, the output is as a terminal would get it.
+/// Plays the story in a temporary directory, so it needs no [`Context`](super::Context). With `colour`, the commands
+/// colour their output as they would for a terminal.
 pub fn demo(colour: bool) -> Result<Demo> {
     let dir = tempfile::Builder::new()
         .prefix("git-abcd-demo-")
         .tempdir()
         .on_file("create a directory in", &std::env::temp_dir())?;
-    let sandbox = Sandbox::new(&dir.path().canonicalize().on_file("find", dir.path())?, colour)?;
+    let root = dir.path().canonicalize().on_file("find", dir.path())?;
+    let sandbox = Sandbox::new(&root, colour)?;
     sandbox.set_up()?;
-    let play = |&Scene { narration, who, command, exit }| {
-        let output = sandbox.run(who, command, exit)?.replace(&*sandbox.root.to_string_lossy(), "~");
-        Ok(DemoStep { narration, who, command, exit_code: exit, output })
-    };
-    Ok(Demo { steps: STORY.iter().map(play).collect::<Result<_>>()? })
+    let mut steps = Vec::new();
+    for &Scene { narration, who, command, exit } in STORY {
+        let output = sandbox.run(who, command, exit)?.replace(&*root.to_string_lossy(), "~");
+        steps.push(DemoStep { narration, who, command, exit_code: exit, output });
+    }
+    Ok(Demo { steps })
 }

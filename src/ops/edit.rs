@@ -1,4 +1,7 @@
-//! An agent is about to edit some files: may it, and are they reserved?
+//! The edit hook's decision: whether an agent may edit some files, and whether to reserve them first.
+//!
+//! The hook runs before every edit, so the usual case reads only the last fetch. Under `abcd.edits = reserve`, it also
+//! adds the files to the branch's reservation. Hooks that run at once queue for that, by way of [`QueuedEdit`].
 
 use std::time::Duration;
 
@@ -7,12 +10,14 @@ use chrono::{TimeDelta, Utc};
 use super::context::Context;
 use super::input;
 use super::reserve::Reserver;
+use crate::act::Session;
 use crate::agent::{Edit, QueuedEdit};
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::lease::is_half_spent;
 use crate::claim::data::overlap::{Overlap, TrialResult};
 use crate::claim::data::path::{RepoPath, distinct, uncovered};
 use crate::claim::data::reservation::Reservation;
+use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::OverlapDecision;
 use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{Code, Error, Result};
@@ -25,47 +30,63 @@ use crate::view::freshness::{self, Age};
 use crate::view::holds_around;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
-/// How long all the waiting of one hook may take, for the remote and for locks.
+/// How long one hook may wait in all, for the remote and for locks.
 pub const PATIENCE: Duration = Duration::from_secs(10);
-/// How long edits do without the remote after it has failed, unless a fetch succeeds sooner.
-const PAUSE: TimeDelta = TimeDelta::minutes(5);
+/// How long hooks stop trying the remote after it has failed. A successful fetch ends the period early.
+const OFFLINE_PERIOD: TimeDelta = TimeDelta::minutes(5);
 
+/// What the edit hook found out about an edit. The default value means that there is nothing to say.
 #[derive(Default)]
 pub struct Judgement {
+    /// The reservations of other worktrees that cover some of the files, if there are any.
     pub rivals: Option<Rivals>,
-    /// Files that were to be reserved, and are not.
+    /// The files that should have been reserved, but are not.
     pub unreserved: Vec<RepoPath>,
-    /// Why not, where an attempt was due.
+    /// Why reserving failed, or could not be tried.
     pub trouble: Option<Error>,
 }
 
-/// What other copies hold of the files.
+/// The overlaps between an edit's files and the reservations of other worktrees.
 pub struct Rivals {
+    /// The overlaps that `abcd.overlap` forbids.
     pub refused: Vec<Overlap>,
-    /// Those that `abcd.overlap` lets go.
+    /// The overlaps that `abcd.overlap` allows.
     pub allowed: Vec<Overlap>,
     pub policy: OverlapPolicy,
-    /// Whether the person is to decide.
+    /// Whether the user is asked to decide, as `abcd.edits = ask` says.
     pub asks: bool,
+    /// The age of the last fetch.
     pub view: Age,
     pub wording: Wording,
 }
 
-/// It uses the network only under `abcd.edits = reserve`, and not for an edit that `is_made` already.
+/// Checks an edit against the reservations, and reserves its files if `abcd.edits` is `reserve`.
+///
+/// Only reserving uses the network. `is_made` says that the hook is running after the edit. It then reserves nothing,
+/// and reports why the last attempt failed.
 pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgement> {
     let checkout = context.checkout()?;
-    // While git reads the config, the usual remote's holds can be read, and the local state, which may start a git too.
-    let (state, top, usual) = (&checkout.state, &checkout.top, Remote::default());
+    // Three slow reads run at once: the config, the reservations, and the local state, which may start git too. Only
+    // the config says which remote to use, so the reservations are read on the guess that it is the usual one.
+    let state = &checkout.state;
+    let top = &checkout.top;
     let runner = checkout.runner();
-    let read_ahead = || Repo::open(runner, top).and_then(|repo| holds_around(&repo, &usual, &edit.paths(), Utc::now()));
-    let (mode, holds) =
-        side_by_side(|| checkout.settings()?.edits.get(), || side_by_side(read_ahead, || state.copy_key()).0);
+    let usual_remote = Remote::default();
+    let read_reservations = || {
+        let repo = Repo::open(runner, top)?;
+        holds_around(&repo, &usual_remote, &edit.paths(), Utc::now())
+    };
+    let read_ahead = || side_by_side(read_reservations, || state.copy_key()).0;
+    let (mode, reservations) = side_by_side(|| checkout.settings()?.edits.get(), read_ahead);
     let mode = mode?;
     if mode == Edits::Off {
         return Ok(Judgement::default());
     }
-    let judgement =
-        if *checkout.remote()? == usual { look_at(context, edit, mode, holds?) } else { look(context, edit, mode) }?;
+    let judgement = if *checkout.remote()? == usual_remote {
+        judge_against(context, edit, mode, reservations?)?
+    } else {
+        judge_offline(context, edit, mode)?
+    };
     if judgement.unreserved.is_empty() {
         return Ok(judgement);
     }
@@ -77,15 +98,25 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
             "abcd.edits is reserve, and that uses the network only in a clone where `git abcd install` has been run";
         return Ok(Judgement { trouble: Some(Error::new(Code::Setup, why, "ask the person to run it")), ..judgement });
     }
-    let own = QueuedEdit::post(checkout, &judgement.unreserved);
-    let trouble = own.as_ref().map_err(Clone::clone).and_then(|own| reserve(context, edit, own)).err();
+    reserve_and_judge_again(context, edit, mode, &judgement.unreserved)
+}
+
+/// Tries to reserve `files`, and then judges the edit afresh. If the edit can go ahead although some files are still
+/// unreserved, they stay in the queue for a later hook.
+fn reserve_and_judge_again(context: &Context<'_>, edit: &Edit, mode: Edits, files: &[RepoPath]) -> Result<Judgement> {
+    let checkout = context.checkout()?;
+    let own = QueuedEdit::post(checkout, files);
+    let trouble = match &own {
+        Ok(own) => reserve_queued(context, edit, own).err(),
+        Err(cause) => Some(cause.clone()),
+    };
     // These notes only improve a later message, so a failure to write them must not change this answer.
     let _ = match &trouble {
         Some(cause) => QueuedEdit::note_failure(checkout, cause),
         None => QueuedEdit::clear_failure(checkout),
     };
     // Whatever came of the attempt, the reservations that it fetched say who has the files.
-    let judgement = Judgement { trouble, ..look(context, edit, mode)? };
+    let judgement = Judgement { trouble, ..judge_offline(context, edit, mode)? };
     if let Ok(own) = own {
         let is_worth_retrying = judgement.rivals.is_none() && !judgement.unreserved.is_empty();
         let _ = if is_worth_retrying { own.leave_for_later() } else { own.settle() };
@@ -93,18 +124,19 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     Ok(judgement)
 }
 
-/// Judges an edit by the disk alone.
-fn look(context: &Context<'_>, edit: &Edit, mode: Edits) -> Result<Judgement> {
+/// Judges an edit by the last fetch, and reserves nothing.
+fn judge_offline(context: &Context<'_>, edit: &Edit, mode: Edits) -> Result<Judgement> {
     let checkout = context.checkout()?;
-    look_at(context, edit, mode, holds_around(&checkout.repo, checkout.remote()?, &edit.paths(), Utc::now())?)
+    let reservations = holds_around(&checkout.repo, checkout.remote()?, &edit.paths(), Utc::now())?;
+    judge_against(context, edit, mode, reservations)
 }
 
 /// Judges an edit, given the reservations that have any of its files. This runs before every edit, so it starts no
 /// further git for a file that is free, or plainly this worktree's.
-fn look_at(context: &Context<'_>, edit: &Edit, mode: Edits, holds: Vec<Reservation>) -> Result<Judgement> {
+fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: Vec<Reservation>) -> Result<Judgement> {
     let checkout = context.checkout()?;
     let paths = edit.paths();
-    let snapshot = match checkout.view_around(holds, Utc::now())? {
+    let snapshot = match checkout.view_around(reservations, Utc::now())? {
         Some(view) => Some(Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Held)?),
         None => None,
     };
@@ -121,25 +153,26 @@ fn look_at(context: &Context<'_>, edit: &Edit, mode: Edits, holds: Vec<Reservati
     if held_by_others.is_empty() && to_reserve.is_empty() {
         return Ok(Judgement::default());
     }
-    let exempt = exempt(checkout, &paths)?;
+    let exempt = exempt_files(checkout, &paths)?;
     let shared = checkout.shared_among(&to_reserve)?;
     held_by_others.retain(|overlap| !exempt.contains(&overlap.wanted));
     to_reserve.retain(|path| !exempt.iter().any(|exempt| exempt == path.as_str()) && !shared.contains(path.as_str()));
     let rivals = match &snapshot {
-        Some(snapshot) if !held_by_others.is_empty() => Some(rivals(context, snapshot, held_by_others, mode)?),
+        Some(snapshot) if !held_by_others.is_empty() => Some(apply_policy(context, snapshot, held_by_others, mode)?),
         _ => None,
     };
     Ok(Judgement { rivals, unreserved: to_reserve, trouble: None })
 }
 
-/// Files that are nobody's, and files that whoever is merging has to edit.
-fn exempt(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
+/// Lists the files that may be edited whoever has reserved them: those of `paths` that git ignores, and the files with
+/// merge conflicts, which whoever is merging has to edit.
+fn exempt_files(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
     let ignored = checkout.repo.ignored(&Vec::from_iter(paths.iter().map(RepoPath::as_str)))?;
     Ok([ignored, checkout.repo.unmerged()?].concat())
 }
 
-/// Applies the team's overlap policy to the files that others hold.
-fn rivals(context: &Context<'_>, snapshot: &Snapshot<'_>, found: Vec<Overlap>, mode: Edits) -> Result<Rivals> {
+/// Applies the team's overlap policy to the files that others have reserved.
+fn apply_policy(context: &Context<'_>, snapshot: &Snapshot<'_>, found: Vec<Overlap>, mode: Edits) -> Result<Rivals> {
     let policy = snapshot.policy()?;
     let trial = |overlap: &Overlap| {
         let has_published = snapshot.merges.has_unmerged_branch(overlap.by.claim()?, &snapshot.view.id_rules);
@@ -150,19 +183,22 @@ fn rivals(context: &Context<'_>, snapshot: &Snapshot<'_>, found: Vec<Overlap>, m
     Ok(Rivals { refused, allowed, policy, asks: mode == Edits::Ask, view, wording: context.wording(snapshot)? })
 }
 
-/// Adds the files to this branch's hold, with those that other hooks of this worktree are waiting for.
-fn reserve(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Result<()> {
+/// Waits for this hook's turn, and adds its files to the branch's reservation. The files that other hooks in this
+/// worktree have queued are added in the same push. `own` is this hook's entry in the queue.
+fn reserve_queued(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Result<()> {
     let checkout = context.checkout()?;
     require_reachable(checkout)?;
     let _turn = QueuedEdit::take_turn(checkout, PATIENCE)?;
-    let needed = look(context, edit, Edits::Reserve)?.unreserved;
+    // While this hook waited, another may have reserved its files, or found that the remote is down.
+    let needed = judge_offline(context, edit, Edits::Reserve)?.unreserved;
     if needed.is_empty() {
         return own.settle();
     }
     require_reachable(checkout)?;
-    let all = own.with_others(checkout)?;
+    let queue = own.with_others(checkout)?;
+    let queued_files = queue.iter().flat_map(|entry| &entry.files);
     let options = ReserveOptions {
-        edited: distinct(needed.iter().chain(all.iter().flat_map(|wanted| &wanted.files)).cloned()),
+        edited: distinct(needed.iter().chain(queued_files).cloned()),
         // Under any other policy the edit may go ahead without some of its files.
         needed: if checkout.settings()?.overlap.get()?.allows_no_overlap() { needed } else { Vec::new() },
         lease: input::lease(context, None)?,
@@ -172,26 +208,8 @@ fn reserve(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Result<()> {
     match Reserver::choose(&session, options).and_then(Reserver::perform) {
         Ok(outcomes) => {
             session.warn_about(&outcomes);
-            let outcome = &outcomes[0];
-            all.iter().try_for_each(QueuedEdit::settle)?;
-            // A hook that is still waiting judges its own files, and may yet deny its edit.
-            let is_for_a_waiting_hook = |overlap: &Overlap| {
-                let has_file = |wanted: &QueuedEdit| wanted.files.iter().any(|file| file.as_str() == overlap.wanted);
-                !has_file(own) && all.iter().filter(|wanted| wanted.is_undecided).any(has_file)
-            };
-            let mut blocked = outcome.growth.blocked.clone();
-            blocked.retain(|overlap| !is_for_a_waiting_hook(overlap));
-            if !blocked.is_empty() {
-                return Err(session.wording().blocked(&blocked));
-            }
-            if !outcome.growth.unprotected.is_empty() {
-                return Err(Error::new(
-                    Code::TooLarge,
-                    "the reservation is full",
-                    "give the `reserve` tool directories in place of files, or split the work over several branches",
-                ));
-            }
-            Ok(())
+            queue.iter().try_for_each(QueuedEdit::settle)?;
+            require_all_reserved(&session, &outcomes[0], own, &queue)
         }
         Err(cause)
             if matches!(cause.code, Code::Network | Code::UnknownOutcome)
@@ -203,14 +221,47 @@ fn reserve(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Result<()> {
     }
 }
 
-fn require_reachable(checkout: &Checkout) -> Result<()> {
-    let Some(ago) = freshness::last_failure(checkout)?.map(|failed| Utc::now() - failed).filter(|ago| *ago < PAUSE)
-    else {
-        return Ok(());
+/// Fails if `outcome` left out some queued files, because others have reserved them or the reservation is full.
+fn require_all_reserved(
+    session: &Session<'_>,
+    outcome: &Outcome,
+    own: &QueuedEdit,
+    queue: &[QueuedEdit],
+) -> Result<()> {
+    // A hook that is still waiting judges its own files, and may yet deny its edit.
+    let is_for_a_waiting_hook = |overlap: &Overlap| {
+        let has_file = |entry: &QueuedEdit| entry.files.iter().any(|file| file.as_str() == overlap.wanted);
+        !has_file(own) && queue.iter().filter(|entry| entry.is_undecided).any(has_file)
     };
+    let mut blocked = outcome.growth.blocked.clone();
+    blocked.retain(|overlap| !is_for_a_waiting_hook(overlap));
+    if !blocked.is_empty() {
+        return Err(session.wording().blocked(&blocked));
+    }
+    if !outcome.growth.unprotected.is_empty() {
+        return Err(Error::new(
+            Code::TooLarge,
+            "the reservation is full",
+            "give the `reserve` tool directories in place of files, or split the work over several branches",
+        ));
+    }
+    Ok(())
+}
+
+/// Fails if the remote failed within the last [`OFFLINE_PERIOD`], so that an outage does not delay every edit.
+fn require_reachable(checkout: &Checkout) -> Result<()> {
+    let Some(failed_at) = freshness::last_failure(checkout)? else { return Ok(()) };
+    let ago = Utc::now() - failed_at;
+    if ago >= OFFLINE_PERIOD {
+        return Ok(());
+    }
     Err(Error::new(
         Code::Network,
-        format!("reserving failed {} ago, and edits do not wait for it again for {}", span(ago), span(PAUSE - ago)),
+        format!(
+            "reserving failed {} ago, and edits do not wait for it again for {}",
+            span(ago),
+            span(OFFLINE_PERIOD - ago)
+        ),
         "the `reserve` tool, or `git abcd reserve`, tries at once",
     ))
 }

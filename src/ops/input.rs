@@ -1,4 +1,4 @@
-//! Ids, lengths of time and footprints as people type them, checked before anything is done.
+//! Checks what the user typed, before a command does anything: ids, lengths of time, names, notes and paths.
 
 use std::ffi::OsString;
 
@@ -14,6 +14,7 @@ use crate::claim::data::record::{MOST_DIGITS, RecordId, RecordKind, canonical};
 use crate::claim::rules::decide::check_size;
 use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{Code, Error, Result};
+use crate::local::Checkout;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::too_large;
 use crate::text::{excerpt, grammar, join, quoted};
@@ -24,10 +25,13 @@ use crate::work::{MergeCheck, NameLookup};
 pub struct ReserveArgs {
     /// With no ids, the record is the current branch's.
     pub ids: Vec<String>,
+    /// The paths to reserve, in place of any that are reserved now.
     pub footprint: Vec<OsString>,
     /// Whether to take every path that the work has changed. With no ids and no paths, that is implied.
     pub changed: bool,
+    /// The paths to add to the reservation. They are ignored if there is a `footprint`.
     pub add: Vec<OsString>,
+    /// The paths to remove from the reservation.
     pub drop: Vec<OsString>,
     pub lease: Option<String>,
     pub note: Option<String>,
@@ -43,8 +47,8 @@ impl ReserveArgs {
         let records = if self.ids.is_empty() && !has_footprint { Vec::new() } else { records(context, &self.ids)? };
         let checkout = context.checkout()?;
         let lease = lease(context, self.lease.as_deref())?;
-        let mut typed =
-            TypedPaths::resolve(checkout, context.dir(), if has_footprint { &self.footprint } else { &self.add })?;
+        let path_args = if has_footprint { &self.footprint } else { &self.add };
+        let mut typed = TypedPaths::resolve(checkout, context.dir(), path_args)?;
         if has_footprint {
             check_size(&records[0], &typed.paths).map_err(|size| too_large(size, false))?;
         }
@@ -73,20 +77,27 @@ impl ReserveArgs {
     }
 }
 
+/// Parses a lease such as `90m`. Without one, the lease is at least as long as `abcd.lease` says.
 pub fn lease(context: &Context<'_>, text: Option<&str>) -> Result<Lease> {
-    let Some(text) = text else { return Ok(Lease::AtLeast(context.place()?.settings()?.lease.get()?)) };
+    let Some(text) = text else {
+        let configured = context.place()?.settings()?.lease.get()?;
+        return Ok(Lease::AtLeast(configured));
+    };
     Lease::parse(text).map_err(|why| {
         let hint = "give a lease from 1m to 24h, such as 90m, 2h or 1h30m";
         Error::new(Code::BadLease, format!("the lease {} {why}", quoted(text)), hint)
     })
 }
 
+/// Trims a note, and checks that a reservation can carry it.
 pub fn note(text: Option<&str>) -> Result<Option<String>> {
     let Some(text) = text.map(str::trim) else { return Ok(None) };
     let hint = "say in a few words what the work is; everybody who can fetch will see it";
-    check_note(text).map(|()| Some(text.to_owned())).map_err(|why| Error::usage(format!("the note {why}"), hint))
+    check_note(text).map_err(|why| Error::usage(format!("the note {why}"), hint))?;
+    Ok(Some(text.to_owned()))
 }
 
+/// Parses a person's login or e-mail address.
 pub fn holder(name: &str) -> Result<Holder> {
     Holder::named(name).ok_or_else(|| {
         let hint = "give the name that they reserve under, which `git abcd reserve --holder` shows them";
@@ -94,7 +105,7 @@ pub fn holder(name: &str) -> Result<Holder> {
     })
 }
 
-/// The record that was named, or with none this branch's.
+/// Parses an id. Without one, returns the record of the current branch.
 pub fn record_or_this(context: &Context<'_>, id: Option<&str>) -> Result<RecordId> {
     let Some(id) = id else {
         let snapshot = context.snapshot(MergeCheck::Skipped, NameLookup::Strict)?;
@@ -103,6 +114,7 @@ pub fn record_or_this(context: &Context<'_>, id: Option<&str>) -> Result<RecordI
     record(context, id)
 }
 
+/// Parses the value of `--wait`.
 pub fn wait(text: &str) -> Result<TimeDelta> {
     parse_duration(text).filter(|&length| length <= LONGEST).ok_or_else(|| {
         Error::usage(
@@ -112,7 +124,7 @@ pub fn wait(text: &str) -> Result<TimeDelta> {
     })
 }
 
-/// One id or more, each once.
+/// Parses a list of ids, and drops any repeats. An empty list is an error.
 pub fn records(context: &Context<'_>, ids: &[String]) -> Result<Vec<RecordId>> {
     let mut records = Vec::new();
     for id in ids {
@@ -130,22 +142,22 @@ pub fn records(context: &Context<'_>, ids: &[String]) -> Result<Vec<RecordId>> {
     Ok(records)
 }
 
-/// The id that was typed, or a refusal that spells what was meant.
+/// Parses one id. If it is malformed, the error's hint suggests how to write it.
+///
+/// This works outside a repository too, where the team's tracker keys are unknown.
 pub fn record(context: &Context<'_>, text: &str) -> Result<RecordId> {
     let refuse = |message: String, hint: String| Err(Error::new(Code::BadId, message, hint));
     let checkout = context.checkout().ok();
     let settings = checkout.and_then(|checkout| checkout.settings().ok());
-    let keys = match RecordId::parse(text).filter(|id| id.kind() != RecordKind::Ticket) {
-        Some(_) => Vec::new(),
-        None => settings.map(|settings| settings.keys.get()).transpose()?.unwrap_or_default(),
+    // An id such as `iss-42` does not need `abcd.keys`, so it must not fail if that setting is malformed.
+    let may_be_ticket = RecordId::parse(text).is_none_or(|id| id.kind() == RecordKind::Ticket);
+    let keys = match settings {
+        Some(settings) if may_be_ticket => settings.keys.get()?,
+        _ => Vec::new(),
     };
-    // A hold can still be given up once its key has left the list.
-    let is_held = |id: &RecordId| {
-        let noted =
-            checkout.and_then(|checkout| checkout.state.confirmed(&checkout.state.copy_key().ok()??, id).ok()?);
-        noted.is_some()
-    };
-    match RecordId::parse_typed(text, &keys).or_else(|| RecordId::parse(text).filter(is_held)) {
+    // A reservation can still be released after its tracker key has been removed from `abcd.keys`.
+    let is_reserved_here = |id: &RecordId| checkout.is_some_and(|checkout| has_confirmed(checkout, id));
+    match RecordId::parse_typed(text, &keys).or_else(|| RecordId::parse(text).filter(is_reserved_here)) {
         Some(id) if id.number().len() <= MOST_DIGITS => Ok(id),
         Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
         None if RecordId::parse(text).is_some() => refuse(
@@ -156,15 +168,29 @@ pub fn record(context: &Context<'_>, text: &str) -> Result<RecordId> {
     }
 }
 
-/// Finds the ids in a number, a file name, a branch, a link or a list.
-fn hint_for(text: &str, keys: &[String]) -> String {
+/// Whether the local state says that this worktree has confirmed a reservation of `record`. An error counts as no.
+fn has_confirmed(checkout: &Checkout, record: &RecordId) -> bool {
+    let Ok(Some(copy_key)) = checkout.state.copy_key() else { return false };
+    matches!(checkout.state.confirmed(&copy_key, record), Ok(Some(_)))
+}
+
+/// Lists the issues and intents that `text` mentions, as ids. For example, `issues/42` and `#42` both give `iss-42`.
+fn mentioned_ids(text: &str) -> Vec<String> {
+    // Group 1 matches only for an intent. Group 2 is the number after a word, and group 3 is a number on its own.
     static MENTION: Lazy<Regex> =
         Lazy::new(|| grammar(r"(?-u:\b)(?:iss(?:ues?)?|(itd|intent))[-_ #/]*([0-9]+)|^#?([0-9]+)$"));
-    let spell = |found: regex::Captures<'_>| {
+    let to_id = |found: regex::Captures<'_>| {
         let kind = if found.get(1).is_some() { "itd" } else { "iss" };
-        canonical(&format!("{kind}-{}", found.get(2).or(found.get(3))?.as_str()), kind)
+        let number = found.get(2).or(found.get(3))?.as_str();
+        canonical(&format!("{kind}-{number}"), kind)
     };
-    let meant: Vec<String> = MENTION.captures_iter(&text.trim().to_ascii_lowercase()).filter_map(spell).collect();
+    MENTION.captures_iter(&text.trim().to_ascii_lowercase()).filter_map(to_id).collect()
+}
+
+/// Returns the hint for a malformed id. It suggests the id that was meant if `text` is a number, a ticket in lower
+/// case, or a file name, branch, link or list that mentions an issue. Otherwise it says what ids look like.
+fn hint_for(text: &str, keys: &[String]) -> String {
+    let meant = mentioned_ids(text);
     let ticket = RecordId::parse_typed(&text.trim().to_ascii_uppercase(), keys);
     let numbered = keys.first().and_then(|key| RecordId::parse(&format!("{key}-{text}")));
     if let Some(ticket) = numbered.or(ticket.filter(|_| meant.is_empty())) {

@@ -1,4 +1,7 @@
-//! `build` and `implement step`.
+//! `git abcd build` and `git abcd implement step`, which open, advance and close lanes.
+//!
+//! A lane is a branch and a worktree that git-abcd makes for one record. The work on lanes is done in `lane/`. This
+//! file checks the arguments, and shapes the results.
 
 use std::path::PathBuf;
 
@@ -17,7 +20,7 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::git::Remote;
 use crate::lane::{FinishOptions, Lane, Lanes};
 use crate::ledger;
-use crate::ledger::pick::{Picks, Ready};
+use crate::ledger::pick::Ready;
 use crate::local::Checkout;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::{Event, age};
@@ -31,36 +34,42 @@ pub fn build(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow
     let (options, typed) = args.options(context)?;
     let request = options.request(options.records.clone(), options.typed_verb());
     let checkout = context.opener()?;
-    let advised = |error| with_next_step(error, checkout, &options.records[0]);
-    check_view(context, &request, options.take_over).map_err(advised)?;
+    let add_hint = |error| with_lane_hint(error, checkout, &options.records[0]);
+    refuse_by_last_fetch(context, &request, options.take_over).map_err(add_hint)?;
     let lanes = context.lanes()?;
-    let (lane, held) = lanes.build(request).map_err(advised)?;
+    let (lane, held) = lanes.build(request).map_err(add_hint)?;
     context.warn_of_odd_paths(typed);
-    opened(context, &lanes, lane, &held, options.footprint.is_none())
+    report_opened(context, &lanes, lane, &held, options.footprint.is_none())
 }
 
-/// What the last view already refuses costs no connection.
-fn check_view(context: &Context<'_>, request: &Request, take_over: bool) -> Result<()> {
+/// Fails if the last fetch already shows that the record is finished, or is reserved somewhere else. That saves a
+/// connection to the remote.
+fn refuse_by_last_fetch(context: &Context<'_>, request: &Request, take_over: bool) -> Result<()> {
     let checkout = context.opener()?;
     let record = &request.records[0];
     let snapshot = Snapshot::read(checkout, Scope::Only(&request.records), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let view = &snapshot.view;
-    // Where only gh knows the person's name, the act must tell whether the tip is theirs.
+    // If only gh knows the user's name, it takes the network to tell whether a reservation is theirs.
     let may_be_mine =
         |tip: &Reservation| wording.viewer.is_mine(tip) || (wording.viewer.holder.is_none() && tip.content.is_ok());
     let is_rival = |tip: &&Reservation| !(wording.viewer.of_copy(tip).is_some() || (take_over && may_be_mine(tip)));
     let rival = view.reservations.get(record).filter(|tip| tip.is_held(wording.now)).filter(is_rival);
-    let finished = view.finished_as(record).map(|status| Refusal::Finished(record.clone(), status));
-    let Some(refusal) = finished.or(rival.map(|tip| Refusal::Held(Box::new(tip.clone())))) else { return Ok(()) };
+    let refusal = if let Some(status) = view.finished_as(record) {
+        Refusal::Finished(record.clone(), status)
+    } else if let Some(tip) = rival {
+        Refusal::Held(Box::new(tip.clone()))
+    } else {
+        return Ok(());
+    };
     let mut error = wording.refusal(&refusal, &request.verb);
     error.message = format!("{}\n  {}", error.message, age(Age::of(checkout)?));
     error.hint = "take other work, or refresh the view with `git abcd peers` and try again".to_owned();
     Err(error)
 }
 
-/// A refusal's own hint is for somebody who reserves without a lane.
-fn with_next_step(error: Error, checkout: &Checkout, record: &RecordId) -> Error {
+/// Replaces a refusal's hint, which is written for `reserve`, if somebody who uses lanes needs another command.
+fn with_lane_hint(error: Error, checkout: &Checkout, record: &RecordId) -> Error {
     let hint = match error.refusal() {
         Some(Refusal::Held(_)) if error.code == Code::HeldByOtherCopy => {
             format!("to continue here instead, run `git abcd build {record} --take-over`")
@@ -75,7 +84,9 @@ fn with_next_step(error: Error, checkout: &Checkout, record: &RecordId) -> Error
     Error { hint, ..error }
 }
 
-fn opened(
+/// Gives the warnings about a lane that has just been opened or resumed, and returns its row. `from_ledger` says that
+/// the user typed no `--footprint`, so that the reserved paths have not been checked for large directories yet.
+fn report_opened(
     context: &Context<'_>,
     lanes: &Lanes<'_>,
     lane: Lane,
@@ -92,12 +103,12 @@ fn opened(
     LaneRow::new(lane, ActRow::new(held, &lanes.session))
 }
 
-/// A lane after a step.
+/// The state of a lane after it has been renewed, landed or released.
 #[derive(Serialize)]
 pub struct Stepped {
     #[serde(flatten)]
     pub lane: LaneRow,
-    /// The checkout to go back to, if the directory that the command was typed in went with the lane.
+    /// The worktree to go back to, if the directory that the command was typed in was removed with the lane.
     #[serde(skip)]
     pub way_back: Option<PathBuf>,
 }
@@ -116,74 +127,88 @@ impl Stepped {
     }
 }
 
-/// With no id, the lane is the one that the context is in, or the only one.
+/// Renews a lane's reservation, or ends the lane if its work is over. If `land` is given, it lands the lane instead.
+/// With no id, the lane is the one that the command runs in, or else the only lane.
 pub fn step(context: &Context<'_>, id: Option<&str>, land: Option<&FinishOptions>) -> Result<Stepped> {
-    let record = id.map_or_else(|| Lane::implied(context.checkout()?), |id| input::record(context, id))?;
+    let record = match id {
+        Some(id) => input::record(context, id)?,
+        None => Lane::implied(context.checkout()?)?,
+    };
     Lane::require(&context.opener()?.state, &record)?;
     let lanes = context.lanes()?;
-    let Some(finish) = land else { return Stepped::new(context, lanes.step(&record, &lanes.fetch(&record)?)?) };
+    let Some(finish) = land else {
+        let lane = lanes.step(&record, &lanes.fetch(&record)?)?;
+        return Stepped::new(context, lane);
+    };
     if finish.resolution.as_ref().is_some_and(|text| text.trim().is_empty()) {
         return Err(Error::usage("--resolution is empty", "say in a sentence what was done, or leave it out"));
     }
-    // A signal to this process alone must not leave its git to publish the lane.
+    // If a signal ended only this process, its `git push` would go on and publish the lane. So signals are caught.
     let signals = Signals::catch(&context.runner().deadline).on_file("catch signals in", context.dir())?;
     let landed = lanes.land(&record, finish);
     signals.die_if_caught();
     Stepped::new(context, landed?)
 }
 
+/// The result of `git abcd build --release`.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum GivenUp {
+    /// The record had a lane, which is now closed.
     Lane(Box<Stepped>),
-    /// The record had no lane.
+    /// The record had no lane, so only its reservation was released.
     Hold(Acts),
 }
 
 /// Releases a record and closes its lane, keeping any work in it.
 pub fn give_up(context: &Context<'_>, id: &str) -> Result<GivenUp> {
-    let (record, lanes) = (input::record(context, id)?, context.lanes()?);
+    let record = input::record(context, id)?;
+    let lanes = context.lanes()?;
     if Lane::load(&lanes.checkout().state, &record)?.is_some() {
-        return Ok(GivenUp::Lane(Box::new(Stepped::new(context, lanes.release(&record, None)?)?)));
+        let lane = lanes.release(&record, None)?;
+        return Ok(GivenUp::Lane(Box::new(Stepped::new(context, lane)?)));
     }
-    Ok(GivenUp::Hold(Acts::new(&lanes.session.perform(&Request::release(&record))?, &lanes.session)))
+    let outcomes = lanes.session.perform(&Request::release(&record))?;
+    Ok(GivenUp::Hold(Acts::new(&outcomes, &lanes.session)))
 }
 
+/// The result of `git abcd build next`.
 #[derive(Serialize)]
 pub struct Next {
+    /// The intent to start next, or `None` if no intent is ready.
     pick: Option<RecordId>,
     pub excluded: Vec<Excluded>,
+    /// The age of the last fetch.
     pub view: Age,
+    /// The title and the paths of `pick`.
     #[serde(skip)]
     pub ready: Option<Ready>,
     #[serde(skip)]
     pub remote: Remote,
 }
 
-fn planned(checkout: &Checkout) -> Result<Picks> {
-    ledger::intents(checkout, &Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?.view)
-}
-
-/// The readiest planned intent, by the last view.
+/// Finds the planned intent to start next, according to the last fetch. That is the ready one with the fewest paths.
 pub fn next(context: &Context<'_>) -> Result<Next> {
     let checkout = context.opener()?;
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let picks = ledger::intents(checkout, &snapshot.view)?;
-    let (excluded, ready) = (Excluded::all(&picks, &wording), picks.ready.into_iter().next());
+    let excluded = Excluded::all(&picks, &wording);
+    let ready = picks.ready.into_iter().next();
     let pick = ready.as_ref().map(|ready| ready.record.clone());
     Ok(Next { pick, excluded, view: Age::of(checkout)?, ready, remote: checkout.remote()?.clone() })
 }
 
-/// Builds that intent, moving on if somebody else gets it first.
+/// Opens a lane for the next planned intent. If somebody else gets that intent first, it tries the one after. If the
+/// last fetch shows no intent that is ready, it fetches once before giving up.
 pub fn start_next(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<ActRow>> {
     let (options, _) = args.options(context)?;
     let lanes = context.lanes()?;
-    let (mut tried, mut fetched) = (Vec::new(), false);
+    let mut tried = Vec::new();
+    let mut has_fetched = false;
     loop {
-        let Some(pick) = planned(lanes.checkout())?.ready.into_iter().find(|ready| !tried.contains(&ready.record))
-        else {
-            if std::mem::replace(&mut fetched, true) {
+        let Some(pick) = first_untried_intent(lanes.checkout(), &tried)? else {
+            if has_fetched {
                 return Err(Error::new(
                     Code::PassedOver,
                     "no planned intent is ready",
@@ -191,14 +216,23 @@ pub fn start_next(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<A
                 ));
             }
             lanes.session.fetcher.fetch(&[], false)?;
+            has_fetched = true;
             continue;
         };
         match lanes.build(options.request(vec![pick.record.clone()], options.typed_verb())) {
-            Ok((lane, held)) => return opened(context, &lanes, lane, &held, true),
+            Ok((lane, held)) => return report_opened(context, &lanes, lane, &held, true),
             Err(cause) if cause.backs_off() => context.tell(Event::PassedOver { record: pick.record.clone(), cause }),
             Err(cause) => return Err(cause),
         }
-        fetched = true;
+        // The attempt has fetched.
+        has_fetched = true;
         tried.push(pick.record);
     }
+}
+
+/// Returns the first planned intent that is ready according to the last fetch, and is not among `tried`.
+fn first_untried_intent(checkout: &Checkout, tried: &[RecordId]) -> Result<Option<Ready>> {
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
+    let picks = ledger::intents(checkout, &snapshot.view)?;
+    Ok(picks.ready.into_iter().find(|ready| !tried.contains(&ready.record)))
 }

@@ -1,4 +1,4 @@
-//! One record's history, from the disk.
+//! `git abcd log`, which shows the history of one record's reservation branch. It uses the last fetch.
 
 use serde::Serialize;
 
@@ -19,17 +19,23 @@ use crate::view::freshness::Age;
 use crate::view::{Scope, history};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
+/// The result of `git abcd log`.
 #[derive(Serialize)]
 pub struct Log {
     pub record: RecordId,
+    /// The ledger folder that the record's file is in, such as `open`.
     status: Option<&'static str>,
+    /// The commit whose message closed the record, if there is one.
     pub closed_by: Option<ObjectId>,
-    /// The newest first.
+    /// One entry for each commit, newest first.
     pub events: Vec<LogEntry>,
+    /// Whether the branch has older commits than those in `events`.
     pub truncated: bool,
-    /// Those that its hold is in now, on either side.
+    /// The allowed overlaps that the reservation is part of now, on either side.
     pub allowed_overlaps: Vec<AllowedPairRow>,
+    /// The age of the last fetch.
     pub view: Age,
+    /// The record's ledger folder, if that folder means that the work is over.
     #[serde(skip)]
     pub finished_as: Option<&'static str>,
     /// Whether the older commits are missing from this clone.
@@ -39,9 +45,11 @@ pub struct Log {
     pub wording: Wording,
 }
 
+/// One commit of a reservation branch.
 #[derive(Serialize)]
 pub struct LogEntry {
     pub event: LogEvent,
+    /// The time that the commit states, or else its commit date.
     pub at: Option<String>,
     holder: Option<Holder>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -52,42 +60,60 @@ pub struct LogEntry {
     commit: ObjectId,
     #[serde(flatten)]
     details: DetailFields,
+    /// The commit itself.
     #[serde(skip)]
     pub written: Reservation,
+    /// The commit before it, so that a front end can show what changed.
     #[serde(skip)]
     pub parent: Option<Reservation>,
 }
 
-pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
-    let (record, checkout) = (input::record_or_this(context, id)?, context.checkout()?);
-    let snapshot =
-        Snapshot::read(checkout, Scope::All(std::slice::from_ref(&record)), MergeCheck::Skipped, NameLookup::Strict)?;
-    let wording = context.wording(&snapshot)?;
-    let view = &snapshot.view;
-    let mut chain = Vec::from_iter(view.reservations.get(&record).cloned());
-    if let Some(tip) = view.reservations.get(&record) {
-        chain.extend(history::ancestors(&checkout.repo, tip).collect::<Result<Vec<_>>>()?);
-    }
-    let is_shallow =
-        chain.len() > 1 && chain.pop_if(|oldest| matches!(oldest.content, Err(Unreadable::NotACommit))).is_some();
-    let entry = |at: usize| {
-        let (written, parent) = (&chain[at], chain.get(at + 1));
-        let stated = written.claim().map(|claim| claim.released_at.unwrap_or(claim.term.claimed_at));
-        LogEntry {
+impl LogEntry {
+    fn new(written: &Reservation, parent: Option<&Reservation>, wording: &Wording) -> Self {
+        let claim = written.claim();
+        let stated_time = claim.map(|claim| claim.released_at.unwrap_or(claim.term.claimed_at));
+        Self {
             event: LogEvent::of(written, parent),
-            at: stated.or(written.committed_at).map(rfc3339),
-            holder: written.claim().map(|claim| claim.holder.clone()),
-            holder_name: written.claim().and_then(|claim| claim.holder.name()).map(str::to_owned),
-            copy: WhichCopy::of(written, &wording),
+            at: stated_time.or(written.committed_at).map(rfc3339),
+            holder: claim.map(|claim| claim.holder.clone()),
+            holder_name: claim.and_then(|claim| claim.holder.name()).map(str::to_owned),
+            copy: WhichCopy::of(written, wording),
             footprint: written.footprint().to_vec(),
             effective_expiry: rfc3339(written.liveness(wording.now).expiry),
             commit: written.commit,
-            details: DetailFields::of(written.claim()),
+            details: DetailFields::of(claim),
             written: written.clone(),
             parent: parent.cloned(),
         }
-    };
-    let events = Vec::from_iter((0..chain.len().min(history::CHAIN_LIMIT)).map(entry));
+    }
+}
+
+/// Reads the history of a record's reservations. With no id, the record is the current branch's.
+pub fn log(context: &Context<'_>, id: Option<&str>) -> Result<Log> {
+    let record = input::record_or_this(context, id)?;
+    let checkout = context.checkout()?;
+    let scope = Scope::All(std::slice::from_ref(&record));
+    let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, NameLookup::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let view = &snapshot.view;
+
+    let mut commits = Vec::new();
+    if let Some(tip) = view.reservations.get(&record) {
+        commits.push(tip.clone());
+        for ancestor in history::ancestors(&checkout.repo, tip) {
+            commits.push(ancestor?);
+        }
+    }
+    // In a shallow clone, the walk ends at a parent that the clone does not have.
+    let is_missing = |commit: &Reservation| matches!(commit.content, Err(Unreadable::NotACommit));
+    let is_shallow = commits.len() > 1 && commits.last().is_some_and(is_missing);
+    if is_shallow {
+        commits.pop();
+    }
+    let mut events = Vec::new();
+    for (index, commit) in commits.iter().enumerate().take(history::CHAIN_LIMIT) {
+        events.push(LogEntry::new(commit, commits.get(index + 1), &wording));
+    }
     Ok(Log {
         status: view.ledger.get(&record).map(|file| file.status),
         closed_by: view.closings.get(&record).map(|closing| closing.commit),

@@ -1,4 +1,6 @@
-//! The board, `peers` and one record. Only `peers` uses the network.
+//! The commands that list reservations: the board (`git abcd` with no arguments), `git abcd peers` and `git abcd <id>`.
+//!
+//! Only `peers` uses the network. The others use the last fetch.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,15 +30,19 @@ use crate::view::freshness::Age;
 use crate::view::{Fetcher, Scope};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
+/// Every reservation, as both `peers` and the board show them.
 #[derive(Serialize)]
 pub struct Listing {
-    /// The live ones first.
+    /// The reservations, with the live ones first.
     pub reservations: Vec<Row>,
+    /// How many live reservations each person has. In JSON this is an object.
     #[serde(serialize_with = "as_map")]
     pub live_by_holder: Vec<(Holder, usize)>,
+    /// The age of the last fetch.
     pub view: Age,
 }
 
+/// Serializes the pairs as a map, in their order.
 fn as_map<S: Serializer>(counts: &[(Holder, usize)], serializer: S) -> std::result::Result<S::Ok, S::Error> {
     serializer.collect_map(counts.iter().map(|(holder, live)| (holder, live)))
 }
@@ -45,35 +51,47 @@ impl Listing {
     fn new(view: View, wording: &Wording, age: Age) -> Self {
         let mut reservations = Vec::from_iter(view.reservations.into_values().map(|tip| Row::new(tip, wording)));
         reservations.sort_by_cached_key(Row::state);
-        let live = reservations.iter().take_while(|row| row.state() == State::Live);
-        let mut by_person: BTreeMap<String, (Holder, usize)> = BTreeMap::new();
-        for claim in live.filter(|row| !row.tip.record.is_release()).filter_map(|row| row.tip.claim()) {
-            by_person
-                .entry(claim.holder.as_str().to_ascii_lowercase())
-                .or_insert_with(|| (claim.holder.clone(), 0))
-                .1 += 1;
-        }
-        Self { live_by_holder: by_person.into_values().collect(), reservations, view: age }
+        Self { live_by_holder: count_live_by_holder(&reservations), reservations, view: age }
     }
 }
 
+/// Counts each person's live reservations, which must come first in `rows`. Names that differ only in case are one
+/// person's. Reservations for releases, such as `rel-v1.2.3`, are not counted.
+fn count_live_by_holder(rows: &[Row]) -> Vec<(Holder, usize)> {
+    let live = rows.iter().take_while(|row| row.state() == State::Live);
+    let mut by_person: BTreeMap<String, (Holder, usize)> = BTreeMap::new();
+    for claim in live.filter(|row| !row.tip.record.is_release()).filter_map(|row| row.tip.claim()) {
+        let name = claim.holder.as_str().to_ascii_lowercase();
+        let (_, count) = by_person.entry(name).or_insert_with(|| (claim.holder.clone(), 0));
+        *count += 1;
+    }
+    by_person.into_values().collect()
+}
+
+/// The result of `git abcd peers`.
 #[derive(Serialize)]
 pub struct Peers {
     #[serde(flatten)]
     pub listing: Listing,
-    /// Why the listing is that of the last view, though a fetch was asked for.
+    /// Why fetching failed, if it did. The listing then comes from the last fetch that succeeded.
     #[serde(skip)]
     pub failure: Option<Error>,
 }
 
+/// Lists every reservation. Unless `offline` is set, it fetches first.
 pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     let checkout = context.checkout()?;
-    let fetched = if offline { None } else { Some(fetch(&context.fetcher()?)) };
-    let (snapshot, failure) = match fetched {
-        Some(Ok(view)) => {
-            (Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Recent)?, None)
+    let mut fetched = None;
+    let mut failure = None;
+    if !offline {
+        match fetch(&context.fetcher()?) {
+            Ok(view) => fetched = Some(view),
+            Err(cause) => failure = Some(cause),
         }
-        other => (context.snapshot(MergeCheck::Recent, NameLookup::IfKnown)?, other.and_then(Result::err)),
+    }
+    let snapshot = match fetched {
+        Some(view) => Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Recent)?,
+        None => context.snapshot(MergeCheck::Recent, NameLookup::IfKnown)?,
     };
     let wording = context.wording(&snapshot)?;
     Ok(Peers { listing: Listing::new(snapshot.view, &wording, Age::of(checkout)?), failure })
@@ -86,21 +104,24 @@ fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
     Ok(view)
 }
 
+/// What `git abcd` shows with no arguments.
 #[derive(Serialize)]
 pub struct Board {
-    /// `None` on the default branch, while there is nothing to say.
+    /// The current branch's work. It is `None` on the default branch or a detached HEAD, if nothing has been changed.
     pub this_branch: Option<ThisBranch>,
     #[serde(flatten)]
     pub listing: Listing,
-    /// Those that one of this person's holds is in.
+    /// The allowed overlaps that involve one of the user's reservations.
     pub allowed_overlaps: Vec<AllowedPairRow>,
     pub lanes: Vec<LaneRow>,
+    /// The ledger's intents and issues that are ready to be started.
     pub free: Vec<Ready>,
-    /// The records of those lanes that the default branch has finished.
+    /// The records in `lanes` whose work has reached the default branch.
     #[serde(skip)]
     pub finished: Vec<RecordId>,
 }
 
+// The current branch's reservation, and how the branch's changes compare with what is reserved.
 #[derive(Serialize, JsonSchema)]
 pub struct ThisBranch {
     /// `None` for the default branch, or a detached HEAD.
@@ -112,9 +133,10 @@ pub struct ThisBranch {
 }
 
 impl ThisBranch {
+    /// Describes the current branch. Returns `None` if there is no work branch and nothing has been changed.
     fn of(snapshot: &Snapshot<'_>, wording: &Wording) -> Result<Option<Self>> {
         let name = snapshot.branch.branch.clone();
-        // A partial clone may lack what it takes to tell.
+        // A partial clone may lack the objects to work out what has changed. The board is still shown then.
         let changed = snapshot.changed_paths().unwrap_or_default();
         if name.is_none() && changed.is_empty() {
             return Ok(None);
@@ -124,8 +146,8 @@ impl ThisBranch {
         let is_for_this_work = |tip: &&Reservation| {
             snapshot.is_held_here(tip) && (name.is_none() || own.is_some_and(|own| own.record == tip.record))
         };
-        let unreserved =
-            not_reserved(&snapshot.shared_files(&changed)?, snapshot.held().filter(is_for_this_work), &changed);
+        let shared_files = snapshot.shared_files(&changed)?;
+        let unreserved = not_reserved(&shared_files, snapshot.held().filter(is_for_this_work), &changed);
         Ok(Some(Self {
             reservation: own.map(|tip| Row::new(tip.clone(), wording)),
             unreserved,
@@ -135,6 +157,7 @@ impl ThisBranch {
     }
 }
 
+/// Gathers the board from the last fetch and the current worktree.
 pub fn board(context: &Context<'_>) -> Result<Board> {
     let checkout = context.checkout()?;
     let snapshot = context.snapshot(MergeCheck::Recent, NameLookup::Strict)?;
@@ -157,59 +180,76 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
     Ok(Board { this_branch, allowed_overlaps, listing: Listing::new(view, &wording, age), lanes, free, finished })
 }
 
+/// The result of `git abcd <id>`.
 #[derive(Serialize)]
 pub struct Record {
     pub record: RecordId,
+    /// The ledger folder that the record's file is in, such as `open`.
     pub status: Option<&'static str>,
+    /// The title in the record's ledger file.
     pub title: Option<String>,
     pub reservation: Standing,
+    /// The age of the last fetch.
     pub view: Age,
+    /// The commit whose message closed the record, if there is one.
     #[serde(skip)]
     pub closed_by: Option<ObjectId>,
+    /// Whether a drain failed on the record and handed it back, so that other drains skip it.
     #[serde(skip)]
     pub is_handed_back: bool,
 }
 
+/// A record's reservation, or the lack of one.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Standing {
+    /// The record has a reservation branch. The reservation may have expired or been released.
     Reserved(Row),
-    /// `none`, or `unknown` where nothing dates the view.
-    Absent {
-        record: RecordId,
-        state: &'static str,
-    },
+    /// The record has no reservation branch. `state` is `none`, or `unknown` if there is no sign of any fetch.
+    Absent { record: RecordId, state: &'static str },
 }
 
+/// Describes one record and its reservation, according to the last fetch.
 pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
-    // Reading the id needs the config, and the local state's git can run meanwhile.
+    // Parsing the id reads the config. The local state may have to start git too, so it is read at the same time.
     let state = context.checkout().map(|checkout| &checkout.state).ok();
     let record = side_by_side(|| input::record(context, id), || state.map(|state| state.copy_key())).0?;
     let checkout = context.checkout()?;
-    let snapshot =
-        Snapshot::read(checkout, Scope::Only(std::slice::from_ref(&record)), MergeCheck::Recent, NameLookup::CopyOnly)?;
+    let scope = Scope::Only(std::slice::from_ref(&record));
+    let snapshot = Snapshot::read(checkout, scope, MergeCheck::Recent, NameLookup::CopyOnly)?;
     let wording = context.wording(&snapshot)?;
     let age = Age::of(checkout)?;
     let mut view = snapshot.view;
-    let (tip, file) = (view.reservations.remove(&record), view.ledger.get(&record));
-    let blob = file.map(|file| checkout.repo.object(file.blob, FILE_LIMIT)).transpose()?.flatten();
-    let absent = || Standing::Absent { record: record.clone(), state: if age.is_known() { "none" } else { "unknown" } };
+    let tip = view.reservations.remove(&record);
+    let file = view.ledger.get(&record);
+    let blob = match file {
+        Some(file) => checkout.repo.object(file.blob, FILE_LIMIT)?,
+        None => None,
+    };
+    let title = blob.and_then(|blob| Document::parse(&blob.data_if(Kind::Blob)?).title(record.is_issue()));
+    let is_handed_back = tip.as_ref().is_some_and(|tip| view.hand_back_stands(tip));
+    let reservation = match tip {
+        Some(tip) => Standing::Reserved(Row::new(tip, &wording)),
+        None => Standing::Absent { record: record.clone(), state: if age.is_known() { "none" } else { "unknown" } },
+    };
     Ok(Record {
         status: file.map(|file| file.status),
-        title: blob.and_then(|blob| Document::parse(&blob.data_if(Kind::Blob)?).title(record.is_issue())),
-        is_handed_back: tip.as_ref().is_some_and(|tip| view.hand_back_stands(tip)),
-        reservation: tip.map_or_else(absent, |tip| Standing::Reserved(Row::new(tip, &wording))),
+        title,
+        is_handed_back,
+        reservation,
         view: age,
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         record,
     })
 }
 
-/// The records that are worth offering as somebody types: reserved and not released, or open in the ledger. Their
-/// ids are plain words, which a foreign one need not be.
+/// Lists the ids that shell completion offers: the records that are reserved and not released, and those that are open
+/// in the ledger. An id of a kind that only a later version knows is left out, because it need not be a plain word.
 pub fn ids(context: &Context<'_>) -> Result<Vec<RecordId>> {
-    let (view, now) = (context.checkout()?.view(Scope::All(&[]), Utc::now())?, Utc::now());
+    let view = context.checkout()?.view(Scope::All(&[]), Utc::now())?;
+    let now = Utc::now();
     let reserved = view.reservations.values().filter(|tip| tip.open_claim().is_some() && !view.is_spent(tip, now));
     let open = view.ledger.iter().filter(|(_, file)| !file.terminal).map(|(record, _)| record);
-    Ok(BTreeSet::from_iter(reserved.map(|tip| &tip.record).chain(open)).into_iter().cloned().collect())
+    let ids = BTreeSet::from_iter(reserved.map(|tip| &tip.record).chain(open));
+    Ok(ids.into_iter().cloned().collect())
 }

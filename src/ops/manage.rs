@@ -1,4 +1,5 @@
-//! Changing a reservation that exists: renewing it, releasing it, handing it over, and `fence`.
+//! The commands that change an existing reservation: `reserve` with `--renew`, `--release` or `--hand-to`, `fence` and
+//! `merged`. `reserve --holder`, which only shows the user's name, is here too.
 
 use serde::Serialize;
 
@@ -20,14 +21,19 @@ use crate::work::{MergeCheck, NameLookup};
 
 /// The reservations that a command is about.
 pub enum Which {
+    /// The reservation of the current branch.
     ThisBranch,
+    /// The reservations with these ids, as they were typed.
     Named(Vec<String>),
-    /// Every reservation of this copy.
+    /// Every reservation that this worktree holds.
     All,
 }
 
+/// The arguments of `git abcd reserve --hand-to`.
 pub struct HandTo {
+    /// The record to hand over. With `None`, it is the current branch's.
     pub id: Option<String>,
+    /// The login or e-mail address of the person who gets the reservation.
     pub holder: String,
     pub lease: Option<String>,
     pub note: Option<String>,
@@ -48,10 +54,15 @@ impl Which {
         }
     }
 
+    /// Carries out the request. With `All`, the result is always a list, even if it has one entry or none.
     fn perform(&self, context: &Context<'_>, request: Request) -> Result<Acts> {
         let session = context.session()?;
-        let outcomes =
-            if request.records.is_empty() { Vec::new() } else { session.perform(&with_stack(&session, request)?)? };
+        let outcomes = if request.records.is_empty() {
+            Vec::new()
+        } else {
+            let request = with_stack(&session, request)?;
+            session.perform(&request)?
+        };
         Ok(if matches!(self, Self::All) { Acts::listed(&outcomes, &session) } else { Acts::new(&outcomes, &session) })
     }
 }
@@ -63,8 +74,8 @@ fn with_stack(session: &Session<'_>, mut request: Request) -> Result<Request> {
     if !request.verb.releases() && known.len() > 1 {
         let record = &request.records[0];
         let snapshot = session.snapshot(Scope::Only(&known))?;
-        request.stacked =
-            snapshot.branch.for_record(record)?.stacked(&snapshot.view, &session.me, record, snapshot.now)?;
+        let branch = snapshot.branch.for_record(record)?;
+        request.stacked = branch.stacked(&snapshot.view, &session.me, record, snapshot.now)?;
     }
     Ok(request)
 }
@@ -76,16 +87,18 @@ pub fn renew(context: &Context<'_>, which: &Which, args: &ReserveArgs) -> Result
     which.perform(context, options.request(records, Verb::Renew))
 }
 
+/// Releases reservations. With `take_over`, it also releases those that the user holds in another worktree or clone.
 pub fn release(context: &Context<'_>, which: &Which, take_over: bool) -> Result<Acts> {
     let records = which.records(context, |tip, now| tip.liveness(now).phase != Phase::Expired)?;
     which.perform(context, Request::of(records, Verb::Release { take_over, hand_back: None }))
 }
 
-pub fn hand_to(context: &Context<'_>, asked: &HandTo) -> Result<Acts> {
-    let record = input::record_or_this(context, asked.id.as_deref())?;
-    let holder = input::holder(&asked.holder)?;
-    let lease = input::lease(context, asked.lease.as_deref())?;
-    let note = input::note(asked.note.as_deref())?;
+/// Hands a reservation to another person, who accepts it with `--take-over`.
+pub fn hand_to(context: &Context<'_>, args: &HandTo) -> Result<Acts> {
+    let record = input::record_or_this(context, args.id.as_deref())?;
+    let holder = input::holder(&args.holder)?;
+    let lease = input::lease(context, args.lease.as_deref())?;
+    let note = input::note(args.note.as_deref())?;
     let session = context.session()?;
     if session.me.goes_by(&holder) {
         let hint = format!("in your other copy, run `git abcd reserve {record} --take-over`");
@@ -102,14 +115,17 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let session = context.session()?;
     let mut request = Request::new(&record, Verb::Fence);
     let snapshot = session.fetch_snapshot(&request)?;
-    request.merging = Some(snapshot.committed_paths(&snapshot.branch.for_record(&record)?)?);
-    let outcomes = session.perform_from(&with_stack(&session, request)?, snapshot, true, None)?;
+    let branch = snapshot.branch.for_record(&record)?;
+    request.merging = Some(snapshot.committed_paths(&branch)?);
+    let request = with_stack(&session, request)?;
+    let outcomes = session.perform_from(&request, snapshot, true, None)?;
     for outcome in &outcomes {
         session.repeat_trials(outcome);
     }
     Ok(Acts::new(&outcomes, &session))
 }
 
+/// The result of `git abcd merged`.
 #[derive(Serialize)]
 pub struct Merged {
     pub branch: String,
@@ -139,15 +155,17 @@ pub fn merged(context: &Context<'_>, branch: &str, holder: Option<&str>) -> Resu
     Ok(Merged { branch: branch.to_owned(), released: tombstones.map(|tip| Row::new(tip, &wording)).collect() })
 }
 
+/// The result of `git abcd reserve --holder`.
 #[derive(Serialize)]
 pub struct Named {
     pub holder: Holder,
     #[serde(skip_serializing_if = "Option::is_none")]
     holder_name: Option<String>,
+    /// Where the name came from, in the words that messages use.
     pub source: &'static str,
 }
 
-/// The name that this person reserves under.
+/// Finds the name that the user reserves under.
 pub fn holder(context: &Context<'_>) -> Result<Named> {
     let place = context.place()?;
     let Identity { holder, source, .. } = Identity::find(place.repo(), &*place.settings()?)?;

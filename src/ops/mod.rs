@@ -1,6 +1,19 @@
-//! One function a command: a [`Context`] and a request in, a result or an error out. Nothing here prints.
+//! The commands, without their front ends. The command line, the MCP server and the agent hooks all call these.
 //!
-//! A result serializes as the command's JSON document. Its skipped fields are for a front end that shows more.
+//! Each command is one function. It takes a [`Context`] and a request, and returns a result or an error. Nothing here
+//! prints: progress and warnings go to the context's sink.
+//!
+//! - `look`, `check`, `conflicts`, `log` and `briefing` show reservations, and change none.
+//! - `reserve` makes or grows a reservation, and `wait` retries it. `manage` renews, releases and hands over
+//!   reservations, and `sweep` deletes old reservation branches.
+//! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook.
+//! - `setup` installs and diagnoses, and `demo` plays an example in a temporary directory.
+//! - `context`, `input` and `rows` serve all the others. They open the repository, check what the user typed, and
+//!   define the parts that several results share.
+//!
+//! A result serializes as the command's JSON document, so the names and the order of its fields are a public interface.
+//! Fields marked `#[serde(skip)]` are for a front end that shows more. If a type derives `JsonSchema`, its doc comments
+//! are sent to MCP clients as descriptions. Notes for readers of the source are plain `//` comments on those types.
 
 pub mod briefing;
 pub mod check;

@@ -1,10 +1,11 @@
 //! Reserving, in all its forms. `run`, the MCP tool and the edit hook all reserve through [`Reserver`].
 //!
 //! It takes three steps. First the record is chosen, which may fetch. Then, under that record's lock, the pure rules in
-//! `claim/rules/reserve.rs` plan a request. Last, the transaction pushes it, and the copy's notes are saved.
+//! `claim/rules/reserve.rs` plan a request. Last, the transaction pushes it, and the worktree's notes are saved.
 
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use super::context::Context;
 use super::input::{self, ReserveArgs};
@@ -24,7 +25,7 @@ use crate::claim::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, Res
 use crate::error::{Code, Error, Result};
 use crate::report::{Event, no_footprint};
 use crate::view::Scope;
-use crate::work::{Changed, MergeCheck, NameLookup, RecordLock, Snapshot};
+use crate::work::{Changed, CurrentBranch, MergeCheck, NameLookup, RecordLock, Snapshot};
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
 pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) -> Result<Acts> {
@@ -84,7 +85,7 @@ pub struct Reserver<'s, 'a> {
 impl<'s, 'a> Reserver<'s, 'a> {
     /// Decides which records to reserve.
     ///
-    /// If this copy already has the reservation and only grows it, the disk is enough: the push fails if anything has
+    /// If this worktree only grows a reservation that it has, the last fetch is enough: the push fails if anything has
     /// moved. Otherwise this fetches, because the remote says which records are free and whose commits are whose.
     pub fn choose(session: &'s Session<'a>, options: ReserveOptions) -> Result<Self> {
         let mut to_fetch = options.records.clone();
@@ -131,12 +132,13 @@ impl<'s, 'a> Reserver<'s, 'a> {
         }
     }
 
+    /// Makes one attempt: takes the records' lock, plans the request, pushes it, and saves the notes.
     fn perform_once(mut self) -> Result<Vec<Outcome>> {
         let session = self.session;
         self.snapshot.forget_ended_work()?;
         let lock = RecordLock::take(&session.fetcher, &self.records)?;
         if !self.snapshot.is_current_for(&self.records[0])? {
-            // Another command of this copy changed the reservation while this one waited for the lock.
+            // Another command in this worktree changed the reservation while this one waited for the lock.
             self.snapshot = session.snapshot(Scope::All(&self.records))?;
             self.is_fresh = false;
         }
@@ -148,20 +150,12 @@ impl<'s, 'a> Reserver<'s, 'a> {
         for outcome in &outcomes {
             let given_up = if self.options.grows() { Vec::new() } else { changes_given_up(session, outcome)? };
             lock.save(&outcome.claim.record, &plan.work_file_after(outcome, &given_up))?;
-            if !given_up.is_empty() {
-                session.tell(Event::DroppedChanges(given_up));
-            }
-            if !outcome.growth.unprotected.is_empty() {
-                session.tell(Event::Unprotected(outcome.growth.unprotected.clone()));
-            }
-            // The reservation has been won, and a failure to check this must not hide that.
-            if let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
-                session.tell(Event::Behind(target, paths));
-            }
-            let _ = warn_of_unmergeable_files(session, outcome);
+            warn_about_paths(session, &branch, outcome, given_up);
         }
-        for (path, why) in changed.rejected.into_iter().filter(|_| self.options.changed) {
-            session.tell(Event::Skipped(path, why));
+        if self.options.changed {
+            for (path, why) in changed.rejected {
+                session.tell(Event::Skipped(path, why));
+            }
         }
         Ok(outcomes)
     }
@@ -183,7 +177,9 @@ impl<'s, 'a> Reserver<'s, 'a> {
             own = own.filter(|tip| !self.snapshot.is_merged(tip));
         }
         let mut stored = if own.is_some() { checkout.state.work_file(record)? } else { None };
-        if let Some(file) = stored.as_mut().filter(|_| !self.options.grows()) {
+        if let Some(file) = &mut stored
+            && !self.options.grows()
+        {
             // A branch that has been deleted has no say in whose the reservation is.
             file.branch = branch.for_record(record)?.branch.filter(|_| file.branch.is_some());
         }
@@ -203,21 +199,28 @@ impl<'s, 'a> Reserver<'s, 'a> {
             own_claim: tip.and_then(|tip| viewer.may_take(tip)),
             stored,
         };
-        self.options.plan(self.records.clone(), facts).map_err(|why| match why {
-            CannotPlan::NothingHeld => self
-                .session
-                .wording()
-                .refusal(&Refusal::NotHeld(record.clone(), tip.cloned().map(Box::new)), &Verb::Renew),
+        self.options.plan(self.records.clone(), facts).map_err(|why| self.explain(why))
+    }
+
+    /// Builds the error for a request that the rules could not plan.
+    fn explain(&self, why: CannotPlan) -> Error {
+        match why {
+            CannotPlan::NothingHeld => {
+                let record = &self.records[0];
+                let tip = self.snapshot.view.reservations.get(record);
+                let refusal = Refusal::NotHeld(record.clone(), tip.cloned().map(Box::new));
+                self.session.wording().refusal(&refusal, &Verb::Renew)
+            }
             CannotPlan::DropInsideDirectory { path, directory } => Error::new(
                 Code::BadPath,
                 format!("{path} cannot be dropped: it is held as part of {directory}"),
                 format!("drop {directory}, and name what is to stay with --add"),
             ),
-        })
+        }
     }
 }
 
-/// Returns this copy's reservation for a record, if nothing but time has ended it.
+/// Returns this worktree's reservation for a record, if nothing but time has ended it.
 fn open_reservation<'v>(snapshot: &'v Snapshot<'_>, record: &RecordId) -> Option<&'v Reservation> {
     snapshot.view.reservations.get(record).filter(|tip| snapshot.viewer.is_this_copy(tip) && tip.open_claim().is_some())
 }
@@ -241,26 +244,48 @@ fn changes_given_up(session: &Session<'_>, outcome: &Outcome) -> Result<Vec<Repo
     Ok(uncovered(&common(&changed, &outcome.dropped), &outcome.claim.footprint))
 }
 
+/// Gives the warnings about the paths of a reservation that has just been pushed. `given_up` is the result of
+/// [`changes_given_up`].
+fn warn_about_paths(session: &Session<'_>, branch: &CurrentBranch<'_>, outcome: &Outcome, given_up: Vec<RepoPath>) {
+    if !given_up.is_empty() {
+        session.tell(Event::DroppedChanges(given_up));
+    }
+    if !outcome.growth.unprotected.is_empty() {
+        session.tell(Event::Unprotected(outcome.growth.unprotected.clone()));
+    }
+    // The reservation has been won, and a failure in either of these checks must not hide that.
+    if let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
+        session.tell(Event::Behind(target, paths));
+    }
+    let _ = warn_of_unmergeable_files(session, outcome);
+}
+
 /// Warns if a newly reserved file is shared with somebody else, although git cannot merge two changes to it.
 fn warn_of_unmergeable_files(session: &Session<'_>, outcome: &Outcome) -> Result<()> {
     let checkout = session.checkout();
     let shared = checkout.shared_among(&outcome.added)?;
-    let has_binary_content = |path: &str| {
-        let mut start = Vec::new();
-        let file = Some(checkout.top.join(path)).filter(|file| file.is_file()).and_then(|file| File::open(file).ok());
-        file.is_some_and(|file| file.take(8000).read_to_end(&mut start).is_ok()) && is_binary(&start)
-    };
+    let is_unmergeable = |path: &str| shared.is_unmergeable(path) || is_binary_file(&checkout.top.join(path));
     let added = outcome.added.iter().map(RepoPath::as_str);
-    let files = Vec::from_iter(
-        added.filter(|path| shared.contains(path) && (shared.is_unmergeable(path) || has_binary_content(path))),
-    );
+    let files = Vec::from_iter(added.filter(|path| shared.contains(path) && is_unmergeable(path)));
     if files.is_empty() {
         return Ok(());
     }
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
-    let found = overlaps(&SharedFiles::default(), snapshot.held().filter(|tip| !snapshot.is_held_here(tip)), &files);
+    let rivals = snapshot.held().filter(|tip| !snapshot.is_held_here(tip));
+    // Shared files normally never overlap, so this looks for overlaps as if no file were shared.
+    let found = overlaps(&SharedFiles::default(), rivals, &files);
     if !found.is_empty() {
         session.tell(Event::SharedButUnmergeable(found, session.wording()));
     }
     Ok(())
+}
+
+/// Whether `path` is a readable file that looks binary. Like git, this goes by the first 8000 bytes.
+fn is_binary_file(path: &Path) -> bool {
+    if !path.is_file() {
+        return false;
+    }
+    let Ok(file) = File::open(path) else { return false };
+    let mut start = Vec::new();
+    file.take(8000).read_to_end(&mut start).is_ok() && is_binary(&start)
 }

@@ -1,4 +1,7 @@
-//! The shapes that several results share: a reservation, an act and a lane.
+//! The parts that several commands' results share. A row is one reservation, overlap or lane, as JSON gives it.
+//!
+//! An act is one change to a reservation, such as reserving, renewing or releasing it. The doc comments of the types
+//! that derive `JsonSchema` are sent to MCP clients, so changing one changes the server's output.
 
 use std::sync::Arc;
 
@@ -34,6 +37,7 @@ pub enum WhichCopy {
 }
 
 impl WhichCopy {
+    /// Says whether this worktree wrote `tip`. Returns `None` if the commit cannot be read.
     pub fn of(tip: &Reservation, wording: &Wording) -> Option<Self> {
         tip.claim().map(|_| if wording.viewer.is_this_copy(tip) { Self::This } else { Self::Another })
     }
@@ -47,6 +51,7 @@ pub struct Row {
     pub wording: Wording,
 }
 
+// The JSON form of a `Row`.
 #[derive(Serialize, JsonSchema)]
 struct RowFields<'a> {
     record: &'a RecordId,
@@ -71,6 +76,53 @@ struct RowFields<'a> {
     unmerged_branch: Option<&'a str>,
 }
 
+impl Row {
+    pub fn new(tip: impl Into<Arc<Reservation>>, wording: &Wording) -> Self {
+        Self { tip: tip.into(), wording: wording.clone() }
+    }
+
+    /// Returns the reservation's state at the moment that the row describes.
+    pub fn state(&self) -> State {
+        self.tip.state(self.wording.now)
+    }
+
+    /// Says what released the reservation, in the words that JSON uses. Returns `None` if nothing has.
+    fn released_by(&self) -> Option<&'static str> {
+        if self.tip.is_merged() {
+            Some("merge")
+        } else if self.tip.is_tombstone() {
+            Some("tombstone")
+        } else if self.tip.finished {
+            Some("default-branch")
+        } else {
+            None
+        }
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let Self { tip, wording } = self;
+        let fields = RowFields {
+            record: &tip.record,
+            holder: tip.claim().map(|claim| &claim.holder),
+            holder_name: tip.claim().and_then(|claim| claim.holder.name()),
+            copy: WhichCopy::of(tip, wording),
+            footprint: tip.footprint(),
+            claimed_at: tip.claim().map(|claim| rfc3339(claim.term.claimed_at)),
+            effective_expiry: rfc3339(tip.liveness(wording.now).expiry),
+            state: self.state(),
+            released_by: self.released_by(),
+            unreadable: tip.content.as_ref().err().map(ToString::to_string),
+            commit: tip.commit,
+            details: DetailFields::of(tip.claim()),
+            partly_merged: tip.is_partly_merged(),
+            unmerged_branch: tip.left_unmerged(wording.now),
+        };
+        fields.serialize(serializer)
+    }
+}
+
 /// What only some holds say.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct DetailFields {
@@ -92,8 +144,10 @@ pub struct DetailFields {
 }
 
 impl DetailFields {
+    /// Takes the optional fields from a reservation commit. They are all empty if the commit could not be read.
     pub fn of(claim: Option<&Claim>) -> Self {
-        claim.map_or_else(Self::default, |Claim { details, .. }| Self {
+        let Some(Claim { details, .. }) = claim else { return Self::default() };
+        Self {
             branch: details.branch.as_ref().map(|branch| branch.name.clone()),
             on_fork: details.branch.as_ref().map(|branch| branch.is_on_fork),
             target: details.target.clone(),
@@ -101,10 +155,11 @@ impl DetailFields {
             folded: details.folded.clone(),
             overlaps: details.allowed_overlaps.clone(),
             handed_from: details.handed_from.as_ref().map(|giver| giver.login().to_owned()),
-        })
+        }
     }
 }
 
+// A `path` that overlaps another reservation. `held` is the reserved path that it overlaps, such as its directory.
 #[derive(Serialize, JsonSchema)]
 pub struct OverlapRow {
     pub path: String,
@@ -113,6 +168,7 @@ pub struct OverlapRow {
 }
 
 impl OverlapRow {
+    /// Makes a row for each overlap.
     pub fn all(found: Vec<Overlap>, wording: &Wording) -> Vec<Self> {
         found
             .into_iter()
@@ -121,71 +177,35 @@ impl OverlapRow {
     }
 }
 
-/// An overlap that was allowed to one hold, and that both holders see.
+/// An allowed overlap between two reservations. Both holders see it.
 #[derive(Serialize)]
 pub struct AllowedPairRow {
+    /// The reservation that was allowed to overlap the other.
     pub allowed: Row,
     pub rival: Row,
+    /// The paths that the two reservations share.
     pub paths: Vec<RepoPath>,
 }
 
 impl AllowedPairRow {
-    /// Those in which one of the two holds `matters`.
+    /// Lists the allowed overlaps in which `matters` accepts at least one of the two reservations.
     pub fn all(
         snapshot: &Snapshot<'_>,
         wording: &Wording,
         matters: impl Fn(&Reservation) -> bool,
     ) -> Result<Vec<Self>> {
         let row = |tip: &Reservation| Row::new(tip.clone(), wording);
-        let sharings = snapshot
-            .allowed_overlaps()?
-            .into_iter()
-            .filter(|sharing| matters(sharing.allowed) || matters(sharing.rival));
-        Ok(sharings
-            .map(|AllowedPair { allowed, rival, paths }| Self { allowed: row(allowed), rival: row(rival), paths })
-            .collect())
+        let mut rows = Vec::new();
+        for AllowedPair { allowed, rival, paths } in snapshot.allowed_overlaps()? {
+            if matters(allowed) || matters(rival) {
+                rows.push(Self { allowed: row(allowed), rival: row(rival), paths });
+            }
+        }
+        Ok(rows)
     }
 }
 
-impl Row {
-    pub fn new(tip: impl Into<Arc<Reservation>>, wording: &Wording) -> Self {
-        Self { tip: tip.into(), wording: wording.clone() }
-    }
-
-    pub fn state(&self) -> State {
-        self.tip.state(self.wording.now)
-    }
-}
-
-impl Serialize for Row {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let Self { tip, wording } = self;
-        let fields = RowFields {
-            record: &tip.record,
-            holder: tip.claim().map(|claim| &claim.holder),
-            holder_name: tip.claim().and_then(|claim| claim.holder.name()),
-            copy: WhichCopy::of(tip, wording),
-            footprint: tip.footprint(),
-            claimed_at: tip.claim().map(|claim| rfc3339(claim.term.claimed_at)),
-            effective_expiry: rfc3339(tip.liveness(wording.now).expiry),
-            state: self.state(),
-            released_by: [
-                (tip.is_merged(), "merge"),
-                (tip.is_tombstone(), "tombstone"),
-                (tip.finished, "default-branch"),
-            ]
-            .into_iter()
-            .find_map(|(is_so, by)| is_so.then_some(by)),
-            unreadable: tip.content.as_ref().err().map(ToString::to_string),
-            commit: tip.commit,
-            details: DetailFields::of(tip.claim()),
-            partly_merged: tip.is_partly_merged(),
-            unmerged_branch: tip.left_unmerged(wording.now),
-        };
-        fields.serialize(serializer)
-    }
-}
-
+// One change that a command made to a reservation, and the reservation as it stands afterwards.
 #[derive(Serialize, JsonSchema)]
 pub struct ActRow {
     act: Act,
@@ -211,6 +231,7 @@ pub struct ActRow {
     pub outcome: Box<Outcome>,
 }
 
+// What a command that grows a reservation added to it, and what it could not add.
 #[derive(Serialize, JsonSchema)]
 pub struct GrowthFields {
     /// The paths that this act published.
@@ -224,6 +245,7 @@ pub struct GrowthFields {
 }
 
 impl ActRow {
+    /// Describes an outcome, without the [`GrowthFields`].
     pub fn new(outcome: &Outcome, session: &Session<'_>) -> Self {
         let claim = &outcome.claim;
         Self {
@@ -231,7 +253,7 @@ impl ActRow {
             record: claim.record.clone(),
             holder: claim.holder.clone(),
             holder_name: claim.holder.name().map(str::to_owned),
-            // Only a tombstone that was there already can be another copy's.
+            // The commit is another worktree's only if the reservation had been released already.
             copy: if claim.copy == session.me.copy { WhichCopy::This } else { WhichCopy::Another },
             footprint: claim.footprint.clone(),
             claimed_at: rfc3339(claim.term.claimed_at),
@@ -245,8 +267,10 @@ impl ActRow {
         }
     }
 
+    /// Describes the outcome of growing a reservation, including which paths were added and which were not.
     pub fn grown(outcome: &Outcome, session: &Session<'_>) -> Self {
-        let (Grown { blocked, unprotected, .. }, wording) = (&outcome.growth, session.wording());
+        let Grown { blocked, unprotected, .. } = &outcome.growth;
+        let wording = session.wording();
         let growth = GrowthFields {
             added: outcome.added.clone(),
             blocked: OverlapRow::all(blocked.clone(), &wording),
@@ -257,10 +281,11 @@ impl ActRow {
     }
 }
 
-/// A lane, with its reservation as a row or as the act that made it.
+/// A lane and its reservation. `R` is an [`ActRow`] if the command has just reserved the record.
 #[derive(Serialize)]
 pub struct LaneRow<R = Option<Row>> {
     pub record: RecordId,
+    /// The lane's name.
     run: String,
     pub branch: String,
     pub worktree: Option<String>,
@@ -272,18 +297,24 @@ pub struct LaneRow<R = Option<Row>> {
 
 impl<R> LaneRow<R> {
     pub fn new(lane: Lane, reservation: R) -> Result<Self> {
-        let (branch, worktree) = (lane.branch(), shown_worktree(&lane)?);
+        let branch = lane.branch();
+        let worktree = shown_worktree(&lane)?;
         let Lane { record, run, stage, pull_request, log, .. } = lane;
         Ok(Self { record, run, branch, worktree, stage, pull_request, log, reservation })
     }
 }
 
-/// The lane's worktree, if it has one. Like every path that is shown, it has `~` for the home directory.
+/// Returns the path of the lane's worktree, if it has one. Like every path that is shown, it has `~` for the home
+/// directory.
 pub fn shown_worktree(lane: &Lane) -> Result<Option<String>> {
-    Ok(Some(lane.worktree()?).filter(|dir| lane.checked_out && dir.exists()).map(|dir| redact(&dir.to_string_lossy())))
+    let dir = lane.worktree()?;
+    if !lane.checked_out || !dir.exists() {
+        return Ok(None);
+    }
+    Ok(Some(redact(&dir.to_string_lossy())))
 }
 
-/// A record of the ledger that is not taken.
+/// A record in the ledger that cannot be started now, and why.
 #[derive(Serialize)]
 pub struct Excluded {
     pub record: RecordId,
@@ -291,6 +322,7 @@ pub struct Excluded {
 }
 
 impl Excluded {
+    /// Lists the records that `picks` excludes, with each reason put into words.
     pub fn all(picks: &Picks, wording: &Wording) -> Vec<Self> {
         let reason = |why: &Exclusion| match why {
             Exclusion::Unready(why) => safe(why),
@@ -309,22 +341,25 @@ pub enum Acts {
 }
 
 impl Acts {
+    /// Gives the warnings about the outcomes, and describes them. A single outcome is not wrapped in a list.
     pub(super) fn new(outcomes: &[Outcome], session: &Session<'_>) -> Self {
         let [outcome] = outcomes else { return Self::listed(outcomes, session) };
         session.warn_about(outcomes);
         Self::One(Box::new(ActRow::new(outcome, session)))
     }
 
+    /// Gives the warnings about the outcomes, and describes them as a list, however many there are.
     pub(super) fn listed(outcomes: &[Outcome], session: &Session<'_>) -> Self {
         session.warn_about(outcomes);
         Self::Several { reservations: outcomes.iter().map(|outcome| ActRow::new(outcome, session)).collect() }
     }
 
-    /// What to say of the changed paths that others hold.
+    /// Returns the error to report if some changed paths were left out because others have reserved them.
     pub fn shortfall(&self) -> Option<&Error> {
         self.rows().iter().find_map(|row| row.growth.as_ref()?.shortfall.as_ref())
     }
 
+    /// Returns one row for each reservation.
     pub fn rows(&self) -> &[ActRow] {
         match self {
             Self::One(row) => std::slice::from_ref(row),

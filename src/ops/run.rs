@@ -1,4 +1,7 @@
-//! For people who keep their own workflow: `run`, and the local claim.
+//! `git abcd run` and local claims, which are for people who do not use lanes.
+//!
+//! `run` keeps a reservation renewed while a command runs. A local claim is never pushed. It only keeps apart the
+//! agents that share one worktree.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -23,45 +26,57 @@ use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::worker::local_claim::ClaimFile;
 use crate::worker::{RunOptions, Worker};
 
+/// The arguments of `git abcd run`.
 pub struct Run {
-    /// With no id, the record is this branch's, and its reservation gains what the command changes.
+    /// What to reserve. With no id, the record is the current branch's, and the reservation gains the files that the
+    /// command changes.
     pub reserve: ReserveArgs,
-    /// Whether to release on success too.
+    /// Whether to release the reservation even if the command succeeds.
     pub release: bool,
     pub command: Vec<OsString>,
-    /// Sends the command's stdout to stderr, so that ours is free for a document.
+    /// Whether to send the command's stdout to stderr, which keeps stdout free for the JSON document.
     pub quiet: bool,
 }
 
+/// The result of `git abcd run`.
 #[derive(Serialize)]
 pub struct Ran {
     pub record: RecordId,
     pub exit_code: u8,
-    /// The last act.
+    /// The final fence or release of the reservation, if there was one.
     pub reservation: Option<ActRow>,
 }
 
 /// Runs a command under a reservation that is kept renewed.
-pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
-    let (options, typed) = asked.reserve.options(context)?;
-    if let Some(record) = options.records.first().filter(|_| options.grows()) {
+pub fn run(context: &Context<'_>, args: &Run) -> Result<Ran> {
+    let (options, typed) = args.reserve.options(context)?;
+    if let Some(record) = options.records.first()
+        && options.grows()
+    {
         return Err(no_footprint(record));
     }
-    let worker =
-        &Worker::new(&context.runner().deadline, &asked.command, context.dir(), &context.checkout()?.top, asked.quiet)?;
+    let top = &context.checkout()?.top;
+    let worker = &Worker::new(&context.runner().deadline, &args.command, context.dir(), top, args.quiet)?;
     worker.require_file()?;
     let session = context.session()?;
-    let reserver = match (Reserver::choose(&session, options.clone()), worker.interruption(), options.records.first()) {
-        (Err(_), Some(exit_code), Some(record)) => {
-            return Ok(Ran { record: record.clone(), exit_code, reservation: None });
+    let reserver = match Reserver::choose(&session, options.clone()) {
+        Ok(reserver) => reserver,
+        Err(cause) => {
+            // If a signal cut the fetch short, the result reports the signal and not the failed fetch.
+            if let Some(exit_code) = worker.interruption()
+                && let Some(record) = options.records.first()
+            {
+                return Ok(Ran { record: record.clone(), exit_code, reservation: None });
+            }
+            return Err(cause);
         }
-        (chosen, ..) => chosen?,
     };
     let record = reserver.records[0].clone();
-    let later = ReserveOptions { records: vec![record.clone()], note: None, take_over: false, ..options.clone() };
-    let follow = || {
+    let growth_options =
+        ReserveOptions { records: vec![record.clone()], note: None, take_over: false, ..options.clone() };
+    let reserve_changes = || {
         // A reservation that cannot grow is no reason to stop the command.
-        if let Err(cause) = add_new_changes(&session, &later) {
+        if let Err(cause) = add_new_changes(&session, &growth_options) {
             session.tell(Event::Trouble(cause));
         }
     };
@@ -70,7 +85,8 @@ pub fn run(context: &Context<'_>, asked: &Run) -> Result<Ran> {
         stacked: reserver.stacked()?,
         ..Request::new(&record, Verb::Renew)
     };
-    let supervised = RunOptions { renewal, worker, release: asked.release, follow: options.grows().then_some(&follow) };
+    let supervised =
+        RunOptions { renewal, worker, release: args.release, follow: options.grows().then_some(&reserve_changes) };
     let reserve = || {
         let held = reserver.perform()?.swap_remove(0);
         context.warn_of_odd_paths(typed);
@@ -91,7 +107,8 @@ fn add_new_changes(session: &Session<'_>, options: &ReserveOptions) -> Result<()
     let is_own = |tip: &&Reservation| options.records.contains(&tip.record) && session.me.is_this_copy(tip);
     let Some(own) = snapshot.held().find(is_own) else { return Ok(()) };
     let changed = snapshot.changed_paths()?;
-    if not_reserved(&snapshot.shared_files(&changed)?, [own].into_iter(), &changed).is_empty() {
+    let shared_files = snapshot.shared_files(&changed)?;
+    if not_reserved(&shared_files, [own].into_iter(), &changed).is_empty() {
         return Ok(());
     }
     let grown = Reserver::choose(session, options.clone())?.perform()?.swap_remove(0);
@@ -101,13 +118,17 @@ fn add_new_changes(session: &Session<'_>, options: &ReserveOptions) -> Result<()
     if grown.growth.blocked.is_empty() { Ok(()) } else { Err(session.wording().blocked(&grown.growth.blocked)) }
 }
 
+/// A request to take, renew or release a local claim.
 pub struct ClaimLocally {
     pub id: String,
+    /// The name of the agent that the claim is for.
     pub agent: String,
     pub lease: Option<String>,
+    /// Whether to release the claim instead of taking it.
     pub release: bool,
 }
 
+/// What was done to a local claim.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ClaimAct {
@@ -117,29 +138,34 @@ pub enum ClaimAct {
     AlreadyReleased,
 }
 
+/// The result of taking, renewing or releasing a local claim.
 #[derive(Serialize)]
 pub struct Claimed {
     pub act: ClaimAct,
     pub record: RecordId,
     pub agent: String,
+    /// When the claim ends, or `None` after a release.
     pub effective_expiry: Option<Time>,
 }
 
-pub fn claim(context: &Context<'_>, asked: &ClaimLocally) -> Result<Claimed> {
-    let (record, lease) = (input::record(context, &asked.id)?, input::lease(context, asked.lease.as_deref())?);
+/// Takes, renews or releases an agent's local claim on a record. It fails if another agent's claim is in force.
+pub fn claim(context: &Context<'_>, args: &ClaimLocally) -> Result<Claimed> {
+    let record = input::record(context, &args.id)?;
+    let lease = input::lease(context, args.lease.as_deref())?;
     let file = ClaimFile::of(&context.checkout()?.state, &record)?;
-    let (act, effective_expiry) = if !asked.release {
-        let (claim, renewed) = file.take(&asked.agent, lease, false)?;
-        (if renewed { ClaimAct::Renewed } else { ClaimAct::Claimed }, Some(claim.term.expires_at))
-    } else if file.release(&asked.agent)? {
-        (ClaimAct::Released, None)
-    } else {
-        (ClaimAct::AlreadyReleased, None)
-    };
-    Ok(Claimed { act, record, agent: asked.agent.clone(), effective_expiry })
+    let agent = args.agent.clone();
+    if args.release {
+        let had_claim = file.release(&agent)?;
+        let act = if had_claim { ClaimAct::Released } else { ClaimAct::AlreadyReleased };
+        return Ok(Claimed { act, record, agent, effective_expiry: None });
+    }
+    let (claim, had_claim) = file.take(&agent, lease, false)?;
+    let act = if had_claim { ClaimAct::Renewed } else { ClaimAct::Claimed };
+    Ok(Claimed { act, record, agent, effective_expiry: Some(claim.term.expires_at) })
 }
 
-/// What `run` and `drain` start their command through. Returns its exit code.
+/// Runs `program` under the warden, and returns its exit code. `run` and `drain` start their command through this
+/// process, which pauses or ends the command if the reservation expires or is lost.
 pub fn warden(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> Result<u8> {
     crate::worker::run_warden(orders, report, program, args).on_file("take orders from", orders)
 }

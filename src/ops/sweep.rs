@@ -1,4 +1,4 @@
-//! Listing and deleting spent reservation branches.
+//! `git abcd sweep`, which lists and deletes the branches of reservations that ended at least a week ago.
 
 use serde::Serialize;
 
@@ -11,14 +11,18 @@ use crate::error::Result;
 use crate::report::{Audience, Wording};
 use crate::work::NameLookup;
 
+/// The result of `git abcd sweep`.
 #[derive(Serialize)]
 pub struct Sweep {
+    /// The reservations that ended long enough ago to be deleted.
     pub spent: Vec<Row>,
+    /// The records whose branches were deleted. It is empty without `--apply`.
     pub deleted: Vec<RecordId>,
-    /// Reserved again since they were judged.
+    /// The records whose branches were kept, because somebody reserved them again during the sweep.
     pub moved: Vec<RecordId>,
 }
 
+/// Fetches, and lists the reservation branches that can be deleted. With `apply`, it deletes them from the remote.
 pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
     let checkout = context.checkout()?;
     let fetcher = context.fetcher()?;

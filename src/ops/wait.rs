@@ -40,12 +40,13 @@ pub struct Wait<'s, 'a> {
 }
 
 impl<'s, 'a> Wait<'s, 'a> {
+    /// Starts a wait that lasts at most `patience`.
     pub fn new(session: &'s Session<'a>, patience: TimeDelta) -> Self {
         let deadline = Utc::now() + patience;
         Self { session, patience, deadline, pause: FIRST_PAUSE, reason: None, known_closings: None, partial: None }
     }
 
-    /// Tries until everything is reserved or the time is up. In that case, whatever was free stays reserved.
+    /// Tries until everything is reserved or the time is up. If the time runs out, whatever was free stays reserved.
     pub fn until_free(mut self, first: Reserver<'s, 'a>) -> Result<Vec<Outcome>> {
         let records = first.records.clone();
         // The records stay the same, even if the branch's ticket is closed meanwhile.
@@ -69,8 +70,10 @@ impl<'s, 'a> Wait<'s, 'a> {
             self.known_closings.get_or_insert_with(|| closings.clone());
             self.refuse_if_newly_closed(closings)?;
             if Utc::now() >= self.deadline {
-                let waited = format!("waited {}", span(self.patience));
-                return self.partial.map(|partial| vec![partial]).ok_or_else(|| obstacle.context(&waited));
+                return match self.partial {
+                    Some(partial) => Ok(vec![partial]),
+                    None => Err(obstacle.context(&format!("waited {}", span(self.patience)))),
+                };
             }
             self.sleep(obstacle);
             let options = ReserveOptions { is_waiting: self.partial.is_some(), ..again.clone() };
@@ -115,8 +118,8 @@ impl<'s, 'a> Wait<'s, 'a> {
         }
     }
 
-    /// A closed record can be reserved, since issues get reopened. But one that was closed during the wait is free only
-    /// because its work is done.
+    /// Fails if a record was closed during the wait, because it is then free only in that its work is done. A record
+    /// that was closed before the wait can be reserved, since issues get reopened.
     fn refuse_if_newly_closed(&self, closings: BTreeMap<RecordId, Closing>) -> Result<()> {
         let Some(known) = &self.known_closings else { return Ok(()) };
         for (record, closing) in closings {
@@ -127,13 +130,15 @@ impl<'s, 'a> Wait<'s, 'a> {
         Ok(())
     }
 
-    /// Releases the new reservations again if the try that won them was the first to see such a closing.
+    /// Releases the new reservations and fails, if the try that won them found that a record was closed during the
+    /// wait.
     fn withdraw_if_closed(&self, outcomes: &[Outcome]) -> Result<()> {
         let reopened = outcomes.iter().filter_map(|outcome| Some((outcome.claim.record.clone(), outcome.reopens?)));
         let Err(closed) = self.refuse_if_newly_closed(reopened.collect()) else { return Ok(()) };
-        let new =
-            outcomes.iter().filter(|outcome| outcome.act != Act::Renewed).map(|outcome| outcome.claim.record.clone());
-        match self.session.perform(&Request::of(new.collect(), Verb::Release { take_over: false, hand_back: None })) {
+        let newly_won = outcomes.iter().filter(|outcome| outcome.act != Act::Renewed);
+        let records = newly_won.map(|outcome| outcome.claim.record.clone()).collect();
+        let release = Request::of(records, Verb::Release { take_over: false, hand_back: None });
+        match self.session.perform(&release) {
             Ok(_) => Err(closed),
             Err(cause) => Err(cause.context(&format!("{closed}, but it is still reserved for you"))),
         }
