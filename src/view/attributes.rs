@@ -1,4 +1,4 @@
-//! Reading what decides whether a path is shared: the `.gitattributes` on its way, and whether it is a directory.
+//! Reading what decides whether a path is shared: the `.gitattributes` files above it, and whether it is a directory.
 
 use super::default_branch::DefaultBranch;
 use super::trees::Trees;
@@ -53,12 +53,13 @@ impl Checkout {
             for dir in directories_above(path) {
                 if !shared.has_read(dir) {
                     let file = stored(format!("{dir}/{ATTRIBUTES}").trim_start_matches('/'));
-                    read(&self.repo, shared, dir, file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id))?;
+                    let blob = file.filter(|(_, is_directory)| !is_directory).map(|(id, _)| id);
+                    load_attributes(&self.repo, shared, dir, blob)?;
                 }
             }
             let in_default_branch = stored(path);
             if let Some((tree, true)) = in_default_branch.filter(|_| !shared.has_read(path)) {
-                read(&self.repo, shared, path, self.repo.find(tree, ATTRIBUTES)?)?;
+                load_attributes(&self.repo, shared, path, self.repo.find(tree, ATTRIBUTES)?)?;
             }
             if !shared.concerns(path) || shared.kinds.get(path) == Some(&PathKind::Directory) {
                 continue;
@@ -70,7 +71,7 @@ impl Checkout {
             // A deeper file may take some of a shared directory out of sharing.
             if let Some((tree, true)) = in_default_branch.filter(|_| shared.shares_all_in(path)) {
                 for (dir, file) in attribute_files(&self.repo, path, tree)? {
-                    read(&self.repo, shared, &dir, Some(file))?;
+                    load_attributes(&self.repo, shared, &dir, Some(file))?;
                 }
             }
         }
@@ -78,15 +79,21 @@ impl Checkout {
     }
 }
 
-fn read(repo: &Repo, shared: &mut SharedFiles, dir: &str, file: Option<ObjectId>) -> Result<()> {
-    match file.map(|id| repo.object(id, FILE_LIMIT)).transpose()?.map(|object| object?.data_if(Kind::Blob)) {
-        Some(None) => shared.share_nothing_in(dir),
-        bytes => shared.read(dir, &bytes.flatten().unwrap_or_default()),
+/// Gives `shared` the `.gitattributes` of `dir`, which is the blob `file` if there is one. If that blob cannot be read,
+/// nothing in `dir` is shared.
+fn load_attributes(repo: &Repo, shared: &mut SharedFiles, dir: &str, file: Option<ObjectId>) -> Result<()> {
+    let content = match file {
+        Some(id) => repo.object(id, FILE_LIMIT)?.and_then(|object| object.data_if(Kind::Blob)),
+        None => Some(Vec::new()),
+    };
+    match content {
+        Some(bytes) => shared.read(dir, &bytes),
+        None => shared.share_nothing_in(dir),
     }
     Ok(())
 }
 
-/// Each `.gitattributes` in or below the directory `top`, with the directory that it is in.
+/// Lists each `.gitattributes` blob in or below the directory `top`, whose tree is `tree`, with its directory.
 pub(super) fn attribute_files(repo: &Repo, top: &str, tree: ObjectId) -> Result<Vec<(String, ObjectId)>> {
     let (mut found, mut pending) = (Vec::new(), vec![(top.to_owned(), tree)]);
     while let Some((dir, tree)) = pending.pop() {

@@ -1,4 +1,7 @@
-//! The branches that holds name, as this clone last saw them on the remote.
+//! The branches that reservations name, as this clone last saw them on the remote.
+//!
+//! There are two sources. A plain `git fetch` moves the remote-tracking refs. Our own fetches of these branches leave
+//! the refs alone and write [`SEEN_FILE`] instead. Whichever is newer counts.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -20,14 +23,15 @@ use crate::object::ObjectId;
 use crate::sys::files::{self, Access};
 use crate::text::Time;
 
-/// What our own fetches found, for all worktrees. They move no tracking ref.
+/// The file in which our own fetches note what they found. All worktrees of a clone share it.
 const SEEN_FILE: &str = "branches-v1.json";
 
+/// What one of our own fetches found for one branch.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Seen {
-    /// `None` for a branch that the remote did not have.
+    /// The branch's tip, or `None` if the remote did not have the branch.
     commit: Option<ObjectId>,
-    /// Where its tracking ref was. Once that has moved, it is the later news.
+    /// Where the branch's tracking ref was at the time. Once the ref has moved, this note is out of date.
     tracking: Option<ObjectId>,
     at: Time,
 }
@@ -39,53 +43,72 @@ pub struct BranchTip {
     pub commit: ObjectId,
 }
 
+/// Answers questions about the remote's ordinary branches from the disk.
 pub struct RemoteBranches<'a> {
     checkout: &'a Checkout,
-    /// By the full name of the tracking ref.
+    /// The content of [`SEEN_FILE`], keyed by the full name of each tracking ref.
     seen: OnceCell<BTreeMap<String, Seen>>,
+    /// The branches whose names contain each record's id.
     by_record: OnceCell<BTreeMap<RecordId, Vec<String>>>,
+    /// When the last plain `git fetch` of all branches ended, and the branches that it listed.
     last_plain_fetch: OnceCell<Option<(Time, HashSet<String>)>>,
     remote: &'a Remote,
 }
 
 impl<'a> RemoteBranches<'a> {
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
-        let (seen, by_record, last_plain_fetch) = Default::default();
-        Ok(Self { checkout, seen, by_record, last_plain_fetch, remote: checkout.remote()? })
+        Ok(Self {
+            checkout,
+            seen: OnceCell::new(),
+            by_record: OnceCell::new(),
+            last_plain_fetch: OnceCell::new(),
+            remote: checkout.remote()?,
+        })
     }
 
-    /// A file that cannot be read only loses news that the next fetch brings again.
+    /// Reads [`SEEN_FILE`]. An unreadable file counts as empty, because the next fetch finds the same things again.
     fn all_seen(&self) -> &BTreeMap<String, Seen> {
-        let read =
-            || serde_json::from_slice(&files::read(&self.checkout.repo.shared_state().join(SEEN_FILE)).ok()??).ok();
-        self.seen.get_or_init(|| read().unwrap_or_default())
+        self.seen.get_or_init(|| match files::read(&self.checkout.repo.shared_state().join(SEEN_FILE)) {
+            Ok(Some(bytes)) => serde_json::from_slice(&bytes).unwrap_or_default(),
+            _ => BTreeMap::new(),
+        })
     }
 
+    /// Lists the branches of this remote that [`SEEN_FILE`] has a note on.
+    fn seen_names(&self) -> BTreeSet<String> {
+        let prefix = self.remote.tracking("");
+        self.all_seen().keys().filter_map(|full| full.strip_prefix(&prefix)).map(str::to_owned).collect()
+    }
+
+    /// Returns where a branch's tracking ref is, and our own note on the branch unless that is out of date.
     fn state(&self, name: &str) -> Result<(Option<ObjectId>, Option<Seen>)> {
         let full = self.remote.tracking(name);
         let tracking = self.checkout.repo.resolve(&full)?;
         Ok((tracking, self.all_seen().get(&full).copied().filter(|seen| seen.tracking == tracking)))
     }
 
-    /// The names under which a hold's work may be on the remote.
+    /// Lists the branches on which a reservation's work may be on the remote. That is the branch that it names, unless
+    /// that is on a fork. If it names none, every branch whose name has the record's id counts.
     pub fn names_for(&self, claim: &Claim, id_rules: &IdRules) -> Result<Vec<String>> {
         if let Some(branch) = &claim.details.branch {
-            return Ok(Vec::from_iter((!branch.is_on_fork).then(|| branch.name.clone())));
+            return Ok(if branch.is_on_fork { Vec::new() } else { vec![branch.name.clone()] });
         }
-        let by_record = self.by_record.get_or_try_init(|| -> Result<_> {
-            let prefix = self.remote.tracking("");
-            let seen = self.all_seen().keys().filter_map(|full| full.strip_prefix(&prefix)).map(str::to_owned);
-            let names =
-                BTreeSet::from_iter(self.checkout.repo.refs(&prefix)?.into_iter().map(|(name, _)| name).chain(seen));
-            let mut by_record: BTreeMap<RecordId, Vec<String>> = BTreeMap::new();
-            for name in names.into_iter().filter(|name| !name.starts_with(Remote::PREFIX) && is_branch_name(name)) {
-                if let Some(record) = id_rules.record_of(&name) {
-                    by_record.entry(record).or_default().push(name);
-                }
-            }
-            Ok(by_record)
-        })?;
+        let by_record = self.by_record.get_or_try_init(|| self.group_by_record(id_rules))?;
         Ok(by_record.get(&claim.record).cloned().unwrap_or_default())
+    }
+
+    /// Groups the remote's ordinary branches by the id in their names.
+    fn group_by_record(&self, id_rules: &IdRules) -> Result<BTreeMap<RecordId, Vec<String>>> {
+        let mut names = self.seen_names();
+        let tracking_refs = self.checkout.repo.refs(&self.remote.tracking(""))?;
+        names.extend(tracking_refs.into_iter().map(|(name, _)| name));
+        let mut by_record: BTreeMap<RecordId, Vec<String>> = BTreeMap::new();
+        for name in names.into_iter().filter(|name| !name.starts_with(Remote::PREFIX) && is_branch_name(name)) {
+            if let Some(record) = id_rules.record_of(&name) {
+                by_record.entry(record).or_default().push(name);
+            }
+        }
+        Ok(by_record)
     }
 
     /// Returns the last commit that was seen of a branch, even if it has been deleted since.
@@ -98,17 +121,10 @@ impl<'a> RemoteBranches<'a> {
     pub fn target_names(&self) -> Result<BTreeSet<String>> {
         let targets = self.checkout.settings()?.targets()?;
         let tracking = self.remote.tracking("");
-        let mut names = BTreeSet::from_iter(
-            self.all_seen().keys().filter_map(|full| full.strip_prefix(&tracking)).map(str::to_owned),
-        );
+        let mut names = self.seen_names();
         for prefix in targets.prefixes() {
-            names.extend(
-                self.checkout
-                    .repo
-                    .refs(&format!("{tracking}{prefix}"))?
-                    .into_iter()
-                    .map(|(rest, _)| format!("{prefix}{rest}")),
-            );
+            let refs = self.checkout.repo.refs(&format!("{tracking}{prefix}"))?;
+            names.extend(refs.into_iter().map(|(rest, _)| format!("{prefix}{rest}")));
         }
         names.retain(|name| targets.matches(name) && is_branch_name(name) && !name.starts_with(Remote::PREFIX));
         Ok(names)
@@ -124,16 +140,25 @@ impl<'a> RemoteBranches<'a> {
         Ok(names)
     }
 
-    /// The last that was seen of each of those, even if it has been deleted since.
+    /// Returns the last commit that was seen of each of a reservation's branches, even if the branch has been deleted.
     pub fn tips_for(&self, claim: &Claim, id_rules: &IdRules) -> Result<Vec<BranchTip>> {
-        let tip = |name: String| Ok(self.tip(&name)?.map(|commit| BranchTip { name, commit }));
-        self.names_for(claim, id_rules)?.into_iter().filter_map(|name| tip(name).transpose()).collect()
+        let mut tips = Vec::new();
+        for name in self.names_for(claim, id_rules)? {
+            if let Some(commit) = self.tip(&name)? {
+                tips.push(BranchTip { name, commit });
+            }
+        }
+        Ok(tips)
     }
 
-    /// Whether the remote is known to lack the branch. A plain fetch leaves its tracking ref, but does not list it.
+    /// Whether the remote is known to lack the branch. A plain `git fetch` keeps a deleted branch's tracking ref, but
+    /// leaves the branch out of `FETCH_HEAD`. That counts unless we have newer evidence.
     pub fn is_gone(&self, name: &str) -> Result<bool> {
         let (tracking, seen) = self.state(name)?;
-        let commit = tracking.map(|id| self.checkout.repo.commit(id)).transpose()?.flatten();
+        let commit = match tracking {
+            Some(id) => self.checkout.repo.commit(id)?,
+            None => None,
+        };
         let known_since = seen.map(|seen| seen.at).max(commit.and_then(|commit| commit.committed_at));
         let plain = self.last_plain_fetch.get_or_try_init(|| freshness::branches_at_last_fetch(self.checkout))?;
         Ok(match plain.as_ref().filter(|(at, _)| Some(*at) >= known_since) {
@@ -144,10 +169,11 @@ impl<'a> RemoteBranches<'a> {
 }
 
 impl Fetcher<'_> {
-    /// Brings the branches of these holds as they are now. That takes one connection, and for holds that name no
-    /// branch one before it to `search` for theirs.
+    /// Fetches the branches of these reservations and their targets, in one connection. With `search`, if a reservation
+    /// names no branch, an earlier connection lists the remote's branches to find those that have its id.
     pub fn fetch_branches_of(&self, claims: &[&Claim], id_rules: &IdRules, search: bool) -> Result<()> {
-        let (published, repo) = (RemoteBranches::of(self.checkout)?, &self.checkout.repo);
+        let published = RemoteBranches::of(self.checkout)?;
+        let repo = &self.checkout.repo;
         let mut names = BTreeSet::new();
         for claim in claims {
             names.extend(published.names_for(claim, id_rules)?);
@@ -164,8 +190,11 @@ impl Fetcher<'_> {
         if names.is_empty() {
             return Ok(());
         }
-        let (_lock, names, at) = (self.view_lock(Access::Exclusive)?, Vec::from_iter(names), Utc::now());
+        let _lock = self.view_lock(Access::Exclusive)?;
+        let names = Vec::from_iter(names);
+        let at = Utc::now();
         let commits = self.network.fetch_branches(&names)?;
+        // The file is read again under the lock, because another process may have written it meanwhile.
         let mut all = RemoteBranches::of(self.checkout)?.all_seen().clone();
         all.retain(|_, seen| seen.at > at - KEPT);
         for (name, commit) in names.iter().zip(commits) {

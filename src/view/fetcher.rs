@@ -1,4 +1,4 @@
-//! Fetching the view.
+//! Fetching the reservations and the default branch from the remote.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use chrono::Utc;
 
 use super::default_branch::DefaultBranch;
-use super::read::{Scope, canonical};
+use super::read::{Scope, sorted_by_record};
 use super::{freshness, history};
 use crate::claim::data::branch::is_branch_name;
 use crate::claim::data::record::RecordId;
@@ -20,26 +20,33 @@ use crate::sys::files::Access;
 use crate::sys::process;
 use crate::text::quoted;
 
-/// A treeless clone needs its trees before it can name the blobs.
+/// How many times a partial clone asks for missing objects. A treeless clone needs its trees before it can name the
+/// blobs.
 const OBJECT_ROUNDS: usize = 2;
 
-/// The remote, as anybody may read it.
+/// The refs that a fetch saw, each with its commit. It is `None` if git could not list them.
+type Listing = Option<Vec<(String, ObjectId)>>;
+
+/// Fetches from the remote for one worktree. It only reads, so it needs neither a holder's name nor permission to push.
 pub struct Fetcher<'a> {
     pub checkout: &'a Checkout,
     pub network: Network<'a>,
     /// The branches that were asked for by name, and that the remote has turned out to lack.
     missing: RefCell<Vec<String>>,
-    /// Whether the remote's HEAD is elsewhere than on the branch that this clone takes for its default. The first
-    /// fetch looks.
+    /// Whether the remote's HEAD is at another commit than the branch that this clone takes for the default. It is
+    /// `None` until a fetch has checked.
     head_is_elsewhere: Cell<Option<bool>>,
-    /// Commits do not change, and an act reads nearly the same tips two or three times.
-    read_before: RefCell<HashMap<ObjectId, Reservation>>,
+    /// The reservation commits that have been parsed. A command that changes a reservation reads nearly the same tips
+    /// two or three times.
+    parsed_tips: RefCell<HashMap<ObjectId, Reservation>>,
+    /// Whether the user has been told that a stopped process's lock was bypassed.
     pub(super) has_bypassed: Cell<bool>,
 }
 
 impl<'a> Fetcher<'a> {
+    /// Prepares to fetch, without connecting yet. `listener` receives notices for the user, such as a wait for a lock.
     pub fn new(checkout: &'a Checkout, listener: impl Fn(Notice) + 'a) -> Result<Self> {
-        // Each starts a git, and on a renewal that is much of the time.
+        // Each of these two starts a git process. One after the other, they would take much of a renewal's time.
         let runner = checkout.runner();
         let (settings, supported) = process::side_by_side(|| checkout.settings(), || runner.require_supported_git());
         supported?;
@@ -51,50 +58,68 @@ impl<'a> Fetcher<'a> {
             network,
             missing: RefCell::default(),
             head_is_elsewhere: Cell::new(None),
-            read_before: RefCell::default(),
+            parsed_tips: RefCell::default(),
             has_bypassed: Cell::new(false),
         })
     }
 
-    /// Fetches the reservations and the default branch in one connection, and reads them.
+    /// Fetches the reservations and the default branch, usually in one connection, and returns the new view. `named` is
+    /// as for [`Scope::All`]. With `with_lanes`, the branches of lanes are fetched too.
     pub fn fetch(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
         let _lock = self.view_lock(Access::Exclusive)?;
-        let (remote, mut began) = (self.checkout.remote()?, Utc::now());
-        self.meet_remote()?;
-        let branches = self.branches()?;
-        // Most tips on the disk will still be tips, and can be read while git fetches.
-        let (is_first, top, prefix) = (self.read_before.borrow().is_empty(), &self.checkout.top, remote.view_prefix());
-        let runner = self.checkout.runner();
-        let read_ahead =
-            || Repo::open(runner, top).and_then(|repo| history::read_all(&repo, canonical(repo.refs(&prefix)?)));
-        let (listing, known) =
-            process::side_by_side(|| self.fetch_refs(&branches, with_lanes), || is_first.then(read_ahead));
-        // One that could not be read then may be there now.
-        let known = known.into_iter().flatten().flatten().filter(|tip| tip.content.is_ok());
-        self.read_before.borrow_mut().extend(known.map(|tip| (tip.commit, tip)));
-        let mut listing = listing?;
+        let prefix = self.checkout.remote()?.view_prefix();
+        let mut began = Utc::now();
+        self.learn_default_branch()?;
+        let branches = self.branches_to_fetch()?;
+        let mut listing = self.fetch_refs_while_parsing(&branches, with_lanes, &prefix)?;
+
         // The team file that has just arrived may name another default branch.
-        if let Some(more) = Some(self.branches()?).filter(|now| now.iter().any(|name| !branches.contains(name))) {
+        let branches_now = self.branches_to_fetch()?;
+        if branches_now.iter().any(|name| !branches.contains(name)) {
             began = Utc::now();
-            listing = self.fetch_refs(&more, with_lanes)?;
+            listing = self.fetch_refs(&branches_now, with_lanes)?;
         }
         freshness::record(self.checkout, began)?;
+
         let tips = match listing {
-            Some(refs) => canonical(refs.iter().filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?, *id)))),
+            Some(refs) => {
+                sorted_by_record(refs.iter().filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?, *id))))
+            }
             None => self.checkout.tips(Scope::All(named))?,
         };
         let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(named), Utc::now())?;
-        view.default_branch_read &=
-            DefaultBranch::name_in(self.checkout)?.is_some_and(|name| !self.missing.borrow().contains(&name));
+        let default_name = DefaultBranch::name_in(self.checkout)?;
+        view.default_branch_read &= default_name.is_some_and(|name| !self.missing.borrow().contains(&name));
         if with_lanes {
             view.published = self.checkout.published_lanes()?;
         }
         Ok(view)
     }
 
-    /// A remote that was added and never fetched has told this clone nothing of its default branch.
-    fn meet_remote(&self) -> Result<()> {
-        let (repo, remote) = (&self.checkout.repo, self.checkout.remote()?);
+    /// Runs [`Self::fetch_refs`]. If no tips have been parsed yet, those under `prefix` on the disk are parsed
+    /// meanwhile, because most of them will still be tips afterwards.
+    fn fetch_refs_while_parsing(&self, branches: &[String], with_lanes: bool, prefix: &str) -> Result<Listing> {
+        let is_first_fetch = self.parsed_tips.borrow().is_empty();
+        let top = &self.checkout.top;
+        let runner = self.checkout.runner();
+        let parse_old_tips = || -> Result<Vec<Reservation>> {
+            if !is_first_fetch {
+                return Ok(Vec::new());
+            }
+            let repo = Repo::open(runner, top)?;
+            history::read_all(&repo, sorted_by_record(repo.refs(prefix)?))
+        };
+        let (listing, old_tips) = process::side_by_side(|| self.fetch_refs(branches, with_lanes), parse_old_tips);
+        // A commit that could not be read before the fetch may be readable now, so it is not cached.
+        let readable = old_tips.unwrap_or_default().into_iter().filter(|tip| tip.content.is_ok());
+        self.parsed_tips.borrow_mut().extend(readable.map(|tip| (tip.commit, tip)));
+        listing
+    }
+
+    /// Asks the remote for its default branch and fetches it, if the remote was added and has never been fetched.
+    fn learn_default_branch(&self) -> Result<()> {
+        let repo = &self.checkout.repo;
+        let remote = self.checkout.remote()?;
         if DefaultBranch::name_in(self.checkout)?.is_some() || !repo.is_new_to_remote()? {
             return Ok(());
         }
@@ -106,17 +131,21 @@ impl<'a> Fetcher<'a> {
         Ok(())
     }
 
-    /// The default branch, and the one whose team file led to it.
-    fn branches(&self) -> Result<Vec<String>> {
+    /// Lists the default branch, followed by the remote's own default branch if the team file there points to the
+    /// first.
+    fn branches_to_fetch(&self) -> Result<Vec<String>> {
         let led_from = self.checkout.settings()?.team_file.as_ref().and_then(|file| file.led_from.clone());
         Ok(DefaultBranch::name_in(self.checkout)?.into_iter().chain(led_from).collect())
     }
 
-    fn fetch_refs(&self, branches: &[String], with_lanes: bool) -> Result<Option<Vec<(String, ObjectId)>>> {
-        let (repo, remote) = (&self.checkout.repo, self.checkout.remote()?);
+    /// Fetches the reservations together with `branches`, and retries without any branch that the remote lacks.
+    fn fetch_refs(&self, branches: &[String], with_lanes: bool) -> Result<Listing> {
+        let repo = &self.checkout.repo;
+        let remote = self.checkout.remote()?;
         let tips = || branches.iter().map(|name| repo.resolve(&remote.tracking(name))).collect::<Result<Vec<_>>>();
         let before = tips()?;
-        // Where no default branch is known, as in a shallow clone of another, HEAD could bring the whole history.
+        // The remote's HEAD is fetched once, to notice a change of default branch. That is skipped if no default branch
+        // is known, as in a shallow clone of another branch, because HEAD could then bring the whole history.
         let watches_head = self.head_is_elsewhere.get().is_none()
             && !branches.is_empty()
             && self.checkout.settings()?.default_branch.get()?.is_none();
@@ -140,57 +169,61 @@ impl<'a> Fetcher<'a> {
             let head = repo.take_fetched(&remote.head_ref())?;
             self.head_is_elsewhere.set(Some(head.is_some() && after.first() != Some(&head)));
         }
-        if self.fetch_ledger()? || after != before {
+        if self.fetch_missing_objects()? || after != before {
             self.checkout.forget_settings();
         }
         Ok(listing)
     }
 
-    /// Says so if the remote now has another default branch than this clone thinks. That takes a connection, which
-    /// is made only if the last fetch cast doubt on it, or to be `thorough`.
+    /// Returns a warning if the remote's default branch is no longer the one that this clone assumes.
+    ///
+    /// Asking takes a connection. So it asks only if the last fetch found the remote's HEAD elsewhere, or if `thorough`
+    /// is set, and never if `abcd.defaultBranch` is set.
     pub fn doubt_of_default_branch(&self, thorough: bool) -> Result<Option<Error>> {
-        let (remote, is_chosen) = (self.checkout.remote()?, self.checkout.settings()?.default_branch.get()?.is_some());
-        let assumed = DefaultBranch::name_in(self.checkout)?;
-        let Some(assumed) = assumed.filter(|_| !is_chosen && (thorough || self.head_is_elsewhere.get() == Some(true)))
-        else {
+        let remote = self.checkout.remote()?;
+        let is_configured = self.checkout.settings()?.default_branch.get()?.is_some();
+        let Some(assumed) = DefaultBranch::name_in(self.checkout)? else { return Ok(None) };
+        let is_worth_asking = thorough || self.head_is_elsewhere.get() == Some(true);
+        if is_configured || !is_worth_asking {
             return Ok(None);
-        };
-        Ok(self.network.default_branch()?.filter(|actual| *actual != assumed).map(|actual| {
-            let [refspec, branch] =
-                [&remote.refspec(&actual), &actual].map(|word| shell_words::quote(word).into_owned());
-            Error::new(
-                Code::Setup,
-                format!(
-                    "{remote}'s default branch is now {}, and this clone still looks for finished work on {assumed}",
-                    quoted(&actual)
-                ),
-                format!(
-                    "run `git fetch {remote} {refspec} && git remote set-head {remote} {branch}`; \
-                     if the team still merges into {assumed}, set abcd.defaultBranch"
-                ),
-            )
-        }))
+        }
+        let Some(actual) = self.network.default_branch()?.filter(|actual| *actual != assumed) else { return Ok(None) };
+        let refspec = shell_words::quote(&remote.refspec(&actual)).into_owned();
+        let branch = shell_words::quote(&actual);
+        let message = format!(
+            "{remote}'s default branch is now {}, and this clone still looks for finished work on {assumed}",
+            quoted(&actual)
+        );
+        let hint = format!(
+            "run `git fetch {remote} {refspec} && git remote set-head {remote} {branch}`; \
+             if the team still merges into {assumed}, set abcd.defaultBranch"
+        );
+        Ok(Some(Error::new(Code::Setup, message, hint)))
     }
 
+    /// Reads `tips` as reservations, and parses only those that have not been parsed before.
     fn load(&self, tips: Vec<(RecordId, ObjectId)>) -> Result<Vec<Reservation>> {
-        let mut before = self.read_before.borrow_mut();
-        let (mut known, mut new) = (Vec::with_capacity(tips.len()), Vec::new());
+        let mut parsed = self.parsed_tips.borrow_mut();
+        let mut reservations = Vec::with_capacity(tips.len());
+        let mut unparsed = Vec::new();
         for (record, id) in tips {
-            match before.get(&id).filter(|tip| tip.record == record) {
-                Some(tip) => known.push(tip.clone()),
-                None => new.push((record, id)),
+            match parsed.get(&id).filter(|tip| tip.record == record) {
+                Some(tip) => reservations.push(tip.clone()),
+                None => unparsed.push((record, id)),
             }
         }
-        for tip in history::read_all(&self.checkout.repo, new)? {
-            before.insert(tip.commit, tip.clone());
-            known.push(tip);
+        for tip in history::read_all(&self.checkout.repo, unparsed)? {
+            parsed.insert(tip.commit, tip.clone());
+            reservations.push(tip);
         }
-        Ok(known)
+        Ok(reservations)
     }
 
-    /// Renders may not use the network, so a partial clone gets here what they will read. Says whether it lacked any.
-    fn fetch_ledger(&self) -> Result<bool> {
-        let (repo, mut lacked) = (&self.checkout.repo, false);
+    /// In a partial clone, fetches the ledger, attributes and settings from the default branch, because commands that
+    /// only read may not use the network. Returns whether anything was missing.
+    fn fetch_missing_objects(&self) -> Result<bool> {
+        let repo = &self.checkout.repo;
+        let mut lacked = false;
         if repo.config()?.is_partial_clone(repo.remote()?)
             && let Some(default_branch) = DefaultBranch::find(self.checkout)?
         {

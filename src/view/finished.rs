@@ -1,4 +1,5 @@
-//! Which holds the default branch has ended, by its ledger or by closing words.
+//! Finding the reservations that the default branch has finished. Either the ledger files the record as finished, or a
+//! commit's message closes it with words such as `Fixes PROJ-12`.
 
 use std::collections::BTreeMap;
 
@@ -13,10 +14,13 @@ use crate::error::Result;
 use crate::local::Checkout;
 use crate::text::Time;
 
-/// The commits that each round may read, of the holds' chains and then of the default branch.
+/// How many commits each round of `closings_for` may read, first of the reservation branches and then of the default
+/// branch.
 const ROUNDS: [usize; 3] = [256, 1024, SEARCH_LIMIT];
 
 impl Checkout {
+    /// Sets `finished` on each reservation in `view`, and fills in `view.closings`. Closing commits are looked for only
+    /// for records outside the ledger, which are either `named` or recently reserved.
     pub(super) fn mark_finished(
         &self,
         view: &mut View,
@@ -40,13 +44,15 @@ impl Checkout {
         }
         for (record, closing) in self.closings_for(&tips, default_branch, now)? {
             let tip = view.reservations.get(&record).filter(is_open);
-            // A closing commit that is only just made must not end a hold that starts in the same second.
+            // A very recent closing commit counts even where nobody holds the record. Otherwise a reservation could be
+            // made in the same second, and would seem to have been ended by it.
             let is_just_made =
                 closing.at >= now - GRACE && tip.map_or(unreserved.contains(&&record), |tip| tip.is_tombstone());
-            // Within one hold, dates may run back by as much as two clocks differ.
-            let began =
-                tip.map(|tip| held_since(&self.repo, tip, |since| since > closing.at - GRACE * 2)).transpose()?;
-            if is_just_made || began.is_some_and(|(since, _)| since <= closing.at) {
+            let was_held_then = match tip {
+                Some(tip) => self.began_by(tip, closing.at)?,
+                None => false,
+            };
+            if is_just_made || was_held_then {
                 view.closings.insert(record, closing);
             }
         }
@@ -58,8 +64,17 @@ impl Checkout {
         Ok(())
     }
 
-    /// All closings since the oldest of these holds began, and perhaps more. Either the chains say when that was, or
-    /// the default branch is searched whole: whichever turns out to be the shorter.
+    /// Whether the reservation that `tip` belongs to began at `time` or earlier.
+    fn began_by(&self, tip: &Reservation, time: Time) -> Result<bool> {
+        // Within one reservation, dates may run backwards by as much as two clocks differ.
+        let (since, _) = held_since(&self.repo, tip, |since| since > time - GRACE * 2)?;
+        Ok(since <= time)
+    }
+
+    /// Finds every closing commit since the oldest of these reservations began, and perhaps some older ones.
+    ///
+    /// Learning when they began is slow if they were renewed very often. Searching the whole default branch is slow if
+    /// it is long. So both are tried with a growing limit, until one of them finishes.
     fn closings_for(
         &self,
         tips: &[&Reservation],
@@ -68,20 +83,29 @@ impl Checkout {
     ) -> Result<BTreeMap<RecordId, Closing>> {
         let search = |since, limit| default_branch.closings(&self.repo, &self.tracker()?, since, now, limit);
         for limit in ROUNDS {
-            let (mut left, mut oldest) = (limit + tips.len(), Some(now - GRACE));
-            for tip in tips {
-                let (since, is_start) =
-                    held_since(&self.repo, tip, |_| left.checked_sub(1).map(|less| left = less).is_some())?;
-                oldest = oldest.filter(|_| is_start).map(|oldest| oldest.min(since));
+            if let Some(since) = self.oldest_start(tips, limit, now)? {
+                let (closings, _) = search(since, SEARCH_LIMIT)?;
+                return Ok(closings);
             }
-            match oldest {
-                Some(since) => return Ok(search(since, SEARCH_LIMIT)?.0),
-                None => match search(Time::MIN_UTC, limit)? {
-                    (closings, is_whole) if is_whole || limit == SEARCH_LIMIT => return Ok(closings),
-                    _ => {}
-                },
+            let (closings, is_complete) = search(Time::MIN_UTC, limit)?;
+            if is_complete || limit == SEARCH_LIMIT {
+                return Ok(closings);
             }
         }
         Ok(BTreeMap::new())
+    }
+
+    /// Returns when the oldest of these reservations began, and at the latest [`GRACE`] before `now`. Returns `None` if
+    /// finding out takes more than `limit` commits, beyond one for each reservation.
+    fn oldest_start(&self, tips: &[&Reservation], limit: usize, now: Time) -> Result<Option<Time>> {
+        let mut budget = 0..limit + tips.len();
+        let mut oldest = now - GRACE;
+        let mut found_every_start = true;
+        for tip in tips {
+            let (since, is_start) = held_since(&self.repo, tip, |_| budget.next().is_some())?;
+            found_every_start &= is_start;
+            oldest = oldest.min(since);
+        }
+        Ok(found_every_start.then_some(oldest))
     }
 }

@@ -1,6 +1,7 @@
-//! When the view was last fetched, by this tool or by a plain `git fetch`.
+//! When the reservations were last fetched, by git-abcd or by a plain `git fetch`.
 //!
-//! The answer may be older than the truth, and never newer.
+//! Our own fetches write the time to a stamp file. A plain fetch is recognised by the `FETCH_HEAD` that it leaves. In
+//! doubt, the answer is older than the truth, and never newer.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -18,21 +19,23 @@ use crate::object::ObjectId;
 use crate::sys::files;
 use crate::text::{Time, parse_time, redacted, rfc3339};
 
+/// The stamp in the worktree's local state, which the Go tool also uses.
 const OWN_STAMP: &str = "reservation/fetched-at";
-/// All worktrees share one view, so they share this stamp too.
+/// The stamp for the whole clone. All worktrees share the remote-tracking refs, so a fetch in one counts for all.
 const SHARED_STAMP: &str = "fetched-at";
 const FAILURE_STAMP: &str = "failed-at";
-/// A view that is older than this is worth a word to an agent.
+/// How old the last fetch may be before an agent is told about its age.
 const STALE: TimeDelta = TimeDelta::minutes(10);
 
-/// Notes a good fetch that began at `began`.
+/// Notes a successful fetch that began at `began`.
 pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
-    // This one is for the Go tool, which knows only origin. Where a commit has planted it, the fetch is still good.
+    // This stamp is for the Go tool, which knows only origin. Writing it fails if git tracks the file, which is no
+    // reason to fail the fetch.
     if *checkout.remote()? == Remote::default() {
         let _ = checkout.state.write_time(OWN_STAMP, began);
     }
     files::remove(&checkout.repo.shared_state().join(FAILURE_STAMP))?;
-    share(checkout, began)
+    write_shared_stamp(checkout, began)
 }
 
 /// Notes that the remote did not answer in time.
@@ -40,25 +43,26 @@ pub fn record_failure(checkout: &Checkout) -> Result<()> {
     files::replace(&checkout.repo.shared_state().join(FAILURE_STAMP), rfc3339(Utc::now()).as_bytes(), 0o644)
 }
 
-/// When that last happened, unless a fetch has succeeded since.
+/// Returns when the remote last failed to answer in time, unless a fetch has succeeded since.
 pub fn last_failure(checkout: &Checkout) -> Result<Option<Time>> {
     let Some(failed) = read_stamp(&checkout.repo.shared_state().join(FAILURE_STAMP))? else { return Ok(None) };
     let now = Utc::now();
-    Ok((failed <= now && fetched_at(checkout, now)? < Some(failed)).then_some(failed))
+    let is_latest = failed <= now && fetched_at(checkout, now)? < Some(failed);
+    Ok(is_latest.then_some(failed))
 }
 
 fn read_stamp(path: &Path) -> Result<Option<Time>> {
     Ok(files::read(path)?.and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim())))
 }
 
-/// Each remote has its own view.
+/// Returns the path of the clone's stamp. Each remote has its own, because each is fetched separately.
 fn shared_stamp(checkout: &Checkout) -> Result<PathBuf> {
-    let other = Some(checkout.remote()?).filter(|remote| **remote != Remote::default());
-    let suffix = other.map(|remote| format!(".{}", hex::encode(remote.name()))).unwrap_or_default();
+    let remote = checkout.remote()?;
+    let suffix = if *remote == Remote::default() { String::new() } else { format!(".{}", hex::encode(remote.name())) };
     Ok(checkout.repo.shared_state().join(format!("{SHARED_STAMP}{suffix}")))
 }
 
-fn share(checkout: &Checkout, time: Time) -> Result<()> {
+fn write_shared_stamp(checkout: &Checkout, time: Time) -> Result<()> {
     files::replace(&shared_stamp(checkout)?, format!("{}\n", rfc3339(time)).as_bytes(), 0o644)
 }
 
@@ -80,6 +84,7 @@ impl Age {
         Ok(Self { fetched_at, age_seconds: fetched_at.map(|time| (now - time).num_seconds()) })
     }
 
+    /// Whether the last fetch was more than ten minutes ago, or is unknown.
     pub fn is_stale(self) -> bool {
         self.age_seconds.is_none_or(|seconds| seconds > STALE.num_seconds())
     }
@@ -89,21 +94,20 @@ impl Age {
     }
 }
 
+/// Returns the time of the last fetch that brought every reservation. Times after `now` are ignored.
 fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
     let shared = read_stamp(&shared_stamp(checkout)?)?;
     let is_origin = *checkout.remote()? == Remote::default();
-    let mut latest = [shared, checkout.state.read_time(OWN_STAMP)?.filter(|_| is_origin)]
-        .into_iter()
-        .flatten()
-        .filter(|&time| time <= now)
-        .max();
+    let own = checkout.state.read_time(OWN_STAMP)?.filter(|_| is_origin);
+    let mut latest = [shared, own].into_iter().flatten().filter(|&time| time <= now).max();
     for path in checkout.repo.git_dirs().iter().map(|dir| dir.join("FETCH_HEAD")) {
         let Some(written) = modified(&path).filter(|&time| time <= now) else { continue };
         let second = chrono::SubsecRound::trunc_subsecs(written, 0);
-        if Some(second) > latest && covered_the_view(checkout, &path, written)? {
+        if Some(second) > latest && fetched_all_reservations(checkout, &path, written)? {
             latest = Some(second);
-            // The next `git fetch origin main` overwrites the evidence. A read-only checkout can still look.
-            let _ = share(checkout, second);
+            // The time is saved, because the next `git fetch origin main` overwrites FETCH_HEAD. That may fail in a
+            // read-only clone, which must still be able to show reservations.
+            let _ = write_shared_stamp(checkout, second);
         }
     }
     Ok(latest)
@@ -113,8 +117,9 @@ fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
 ///
 /// Git marks a branch `not-for-merge` only when a configured refspec fetched it, never when the
 /// command line named it.
-fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Result<bool> {
-    let (repo, remote) = (&checkout.repo, checkout.remote()?);
+fn fetched_all_reservations(checkout: &Checkout, fetch_head: &Path, written: Time) -> Result<bool> {
+    let repo = &checkout.repo;
+    let remote = checkout.remote()?;
     let bytes = files::read(fetch_head)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     let mut branches: Vec<(ObjectId, &str, &str)> = text.lines().filter_map(configured_branch).collect();
@@ -124,8 +129,8 @@ fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Re
     if branches.is_empty() || !is_one_fetch || !repo.config()?.fetch_covers_view(remote) {
         return Ok(false);
     }
-    let own_url = as_in_fetch_head(&repo.remote_url()?);
-    branches.retain(|(_, _, url)| as_in_fetch_head(url) == own_url);
+    let own_url = comparable_url(&repo.remote_url()?);
+    branches.retain(|(_, _, url)| comparable_url(url) == own_url);
     let listed: Vec<(RecordId, ObjectId)> = branches
         .iter()
         .filter_map(|&(id, name, _)| Some((RecordId::from_branch(name.strip_prefix(Remote::PREFIX)?)?, id)))
@@ -136,33 +141,36 @@ fn covered_the_view(checkout: &Checkout, fetch_head: &Path, written: Time) -> Re
             !branches.is_empty() && modified(&repo.common_dir.join("config")).is_some_and(|changed| changed <= written)
         );
     }
-    // A fetch that met a locked ref lists commits that it did not store. A later push of ours is no such sign.
+    // A fetch that met a locked ref lists commits that it did not store. So each listed commit must be the stored tip,
+    // or an ancestor of it, as it is after a later push of ours.
     let stored: std::collections::HashMap<String, ObjectId> = repo.refs(&remote.view_prefix())?.into_iter().collect();
     for (record, id) in listed {
         let Some(&tip) = stored.get(record.as_str()) else { return Ok(false) };
-        if tip != id
-            && !history::ancestors(repo, &history::read_one(repo, &record, tip)?)
-                .flatten()
-                .any(|earlier| earlier.commit == id)
-        {
+        if tip == id {
+            continue;
+        }
+        let reservation = history::read_one(repo, &record, tip)?;
+        if !history::ancestors(repo, &reservation).flatten().any(|earlier| earlier.commit == id) {
             return Ok(false);
         }
     }
     Ok(true)
 }
 
-/// When the latest plain fetch of all the remote's branches ended, and which it listed.
+/// Returns when the last plain fetch ended and the branches that it listed, provided that it fetched all branches.
 pub(super) fn branches_at_last_fetch(checkout: &Checkout) -> Result<Option<(Time, HashSet<String>)>> {
-    let (repo, remote) = (&checkout.repo, checkout.remote()?);
+    let repo = &checkout.repo;
+    let remote = checkout.remote()?;
     let files = repo.git_dirs().into_iter().map(|dir| dir.join("FETCH_HEAD"));
     let Some((written, path)) = files.filter_map(|path| Some((modified(&path)?, path))).max() else { return Ok(None) };
     let refspecs = Vec::from_iter(repo.config()?.all(&remote.key("fetch")));
     if !refspecs.contains(&remote.refspec("*").as_str()) || refspecs.iter().any(|refspec| refspec.starts_with('^')) {
         return Ok(None);
     }
-    let (bytes, own_url) = (files::read(&path)?.unwrap_or_default(), as_in_fetch_head(&repo.remote_url()?));
+    let bytes = files::read(&path)?.unwrap_or_default();
+    let own_url = comparable_url(&repo.remote_url()?);
     let text = String::from_utf8_lossy(&bytes);
-    let is_own = |url: &str| as_in_fetch_head(url) == own_url;
+    let is_own = |url: &str| comparable_url(url) == own_url;
     let listed = text
         .lines()
         .filter_map(|line| line.split_once("\tbranch '")?.1.split_once("' of "))
@@ -171,14 +179,15 @@ pub(super) fn branches_at_last_fetch(checkout: &Checkout) -> Result<Option<(Time
     Ok(was_whole.then(|| (written, listed.map(|(name, _)| name.to_owned()).collect())))
 }
 
+/// Parses a `not-for-merge` line of `FETCH_HEAD` into the commit, the branch's name and the remote's URL.
 fn configured_branch(line: &str) -> Option<(ObjectId, &str, &str)> {
     let (id, rest) = line.split_once("\tnot-for-merge\tbranch '")?;
     let (name, url) = rest.split_once("' of ")?;
     Some((id.parse().ok()?, name, url))
 }
 
-/// Git writes a URL there without its user, its last slashes and its `.git`.
-fn as_in_fetch_head(url: &str) -> String {
+/// Shortens a URL as git does in `FETCH_HEAD`: without its user, its trailing slashes and its `.git`.
+fn comparable_url(url: &str) -> String {
     let url = redacted(url, None);
     let url = url
         .split_once('@')

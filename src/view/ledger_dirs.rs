@@ -6,12 +6,16 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::object::ObjectId;
 
-/// One kind of record in the ledger. A file's folder is its status.
+/// The directory for one kind of record in the ledger. It has a folder for each status, so an open issue is a file such
+/// as `.abcd/work/issues/open/iss-42-retry.md`.
 pub struct LedgerDir {
+    /// What the ids of this kind start with, such as `iss`.
     pub kind: &'static str,
+    /// The directory's path from the root of the repository.
     pub dir: &'static str,
+    /// The folders for records that are not finished.
     pub open: &'static [&'static str],
-    /// The first is where landed work goes.
+    /// The folders for finished records. Landing a lane moves its record to the first of them.
     pub terminal: &'static [&'static str],
 }
 
@@ -27,6 +31,7 @@ pub const SPECS: LedgerDir =
     LedgerDir { kind: "spc", dir: ".abcd/development/specs", open: &["open"], terminal: &["closed"] };
 
 impl LedgerDir {
+    /// Returns the directory for an issue or an intent, and `None` for any other record.
     pub fn of(record: &RecordId) -> Option<&'static Self> {
         match record.kind() {
             RecordKind::Issue => Some(&ISSUES),
@@ -35,8 +40,8 @@ impl LedgerDir {
         }
     }
 
-    /// The files named `<id>[-<slug>].md` under the root tree `tree`, by canonical id, the terminal
-    /// ones last. `only` spares the work of listing other numbers.
+    /// Lists the files named `<id>[-<slug>].md` under the root tree `tree`, each with its canonical id. Finished
+    /// records come last. To save time, `only` skips the files whose names lack that number.
     pub fn files(&self, repo: &Repo, tree: ObjectId, only: Option<&str>) -> Result<Vec<(String, LedgerFile)>> {
         let mut found = Vec::new();
         let Some(dir) = repo.find(tree, self.dir)? else { return Ok(found) };
@@ -49,23 +54,23 @@ impl LedgerDir {
                     && let Some(id) = self.id_in(&name)
                 {
                     let path = format!("{}/{status}/{name}", self.dir);
-                    found.push((
-                        id,
-                        LedgerFile { status, terminal: self.terminal.contains(&status), path, blob: entry.id },
-                    ));
+                    let terminal = self.terminal.contains(&status);
+                    found.push((id, LedgerFile { status, terminal, path, blob: entry.id }));
                 }
             })?;
         }
         Ok(found)
     }
 
-    /// One record's file under `tree`. LedgerFile as both open and terminal, it is terminal.
+    /// Finds one record's file under the root tree `tree`. If the record has both an open and a finished file, the
+    /// finished one is returned.
     pub fn file_of(repo: &Repo, tree: ObjectId, record: &RecordId) -> Result<Option<LedgerFile>> {
         let Some(ledger_dir) = Self::of(record) else { return Ok(None) };
         let files = ledger_dir.files(repo, tree, Some(record.number()))?;
         Ok(files.into_iter().rfind(|(id, _)| id == record.as_str()).map(|(_, file)| file))
     }
 
+    /// Returns the canonical id that a file's name starts with: `iss-42` for `iss-42-retry.md`.
     fn id_in(&self, file_name: &str) -> Option<String> {
         let stem = file_name.strip_suffix(".md")?;
         let end = stem.match_indices('-').nth(1).map_or(stem.len(), |(at, _)| at);

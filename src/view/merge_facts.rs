@@ -57,14 +57,20 @@ impl Merges<'_> {
     /// missed but never made up.
     fn began(&self, tip: &Reservation) -> Result<Time> {
         let mut steps = 0..self.chain_limit;
-        Ok(history::held_since(&self.checkout.repo, tip, |_| steps.next().is_some())?.0)
+        let (since, _) = history::held_since(&self.checkout.repo, tip, |_| steps.next().is_some())?;
+        Ok(since)
     }
 
+    /// Reads the target's history back to the reservation's base commit, or to the claim's date if the base is unknown.
     fn read_back_to_base(&self, target: &Target<'_>, claim: &Claim) -> Result<()> {
-        let base = claim.details.base.map(|base| read_commit(&self.checkout.repo, base)).transpose()?.flatten();
+        let base = match claim.details.base {
+            Some(id) => read_commit(&self.checkout.repo, id)?,
+            None => None,
+        };
         target.timeline.borrow_mut().extend_to(base.map_or(claim.term.claimed_at, |base| base.at))
     }
 
+    /// Returns the part of the target's history that came after the reservation began.
     pub(super) fn since(&self, target: &Target<'_>, tip: &Reservation, claim: &Claim) -> Result<Since> {
         self.read_back_to_base(target, claim)?;
         // A shallow clone may lack the base, and so may a clone that has not fetched for a while.
@@ -77,6 +83,7 @@ impl Merges<'_> {
         Ok(Since { tree, commits: target.timeline.borrow().since(began), is_from_base: false })
     }
 
+    /// Decides whether `target` has merged a reservation's work, from its branches and from the target's new commits.
     pub(super) fn judge_by_history(
         &self,
         target: &Target<'_>,
@@ -113,6 +120,7 @@ impl Merges<'_> {
             .judge(now))
     }
 
+    /// Gathers what is needed to tell whether a commit on `target` belongs to this reservation's work.
     pub(super) fn attribution<'t>(
         &self,
         target: &'t Target<'_>,
@@ -141,6 +149,8 @@ impl Merges<'_> {
         is_expected || attribution.is_deliberate_merge(commit)
     }
 
+    /// Says what `target` has done with each of a reservation's branches. A deleted branch that cannot be judged is
+    /// left out.
     fn branch_facts(&self, target: &Target<'_>, claim: &Claim, id_rules: &IdRules) -> Result<Vec<WorkBranchFacts>> {
         let mut facts = Vec::new();
         for branch in self.branches.tips_for(claim, id_rules)? {
@@ -187,7 +197,10 @@ impl Merges<'_> {
         let shared = self.checkout.shared_among(&paths)?;
         let mut facts = Vec::new();
         for path in paths.into_iter().filter(|path| !shared.contains(path.as_str())) {
-            let old = before.map(|tree| self.trees.at(tree, path.as_str())).transpose()?.flatten();
+            let old = match before {
+                Some(tree) => self.trees.at(tree, path.as_str())?,
+                None => None,
+            };
             let new = self.trees.at(target.tree, path.as_str())?;
             let is_directory = old.into_iter().chain(new).any(|(_, is_directory)| is_directory);
             facts.push(EvidencePath { path, is_directory, differs: old != new });

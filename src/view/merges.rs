@@ -27,6 +27,7 @@ use crate::text::Time;
 
 /// How many commits of a reservation branch are read to find when it began, by a command that only shows things.
 const SHORT_CHAIN: usize = 16;
+/// The most blobs that a partial clone fetches in order to judge merges.
 const MOST_BLOBS_FETCHED: usize = 200;
 
 /// Answers questions about merges from what is on the disk. After a fetch, a new one must be made.
@@ -48,6 +49,7 @@ pub struct Merges<'a> {
 }
 
 impl<'a> Merges<'a> {
+    /// Prepares to judge merges quickly, for a command that only reads.
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
         let trees = Rc::new(Trees::new(&checkout.repo));
         let default_target = match DefaultBranch::find(checkout)? {
@@ -90,6 +92,7 @@ impl<'a> Merges<'a> {
         self.default_target.iter().chain(self.other_targets.get_or_init(find_others))
     }
 
+    /// Returns a target's name, or `None` for the default branch, which reservations and messages leave unnamed.
     pub fn name_unless_default(&self, target: &Target<'_>) -> Option<String> {
         self.default_target().is_some_and(|default| default.name != target.name).then(|| target.name.clone())
     }
@@ -130,6 +133,7 @@ impl<'a> Merges<'a> {
         state
     }
 
+    /// Judges a reservation by the work that it records, or by the targets' history if it records none.
     fn judge(&self, tip: &Reservation, claim: &Claim, view: &View, now: Time) -> Result<MergeState> {
         let recorded = claim.details.work.as_ref();
         if let Some(work) = recorded.filter(|work| !work.is_empty() || work.is_partly_merged) {
@@ -201,12 +205,8 @@ impl Fetcher<'_> {
         let merges = Merges::of(self.checkout)?;
         let is_squashed = |commit| merges.targets().any(|target| matches!(target.fate(commit), Ok(Fate::Squashed(_))));
         let is_decided = |claim: &Claim| {
-            merges
-                .branches
-                .tips_for(claim, &view.id_rules)
-                .unwrap_or_default()
-                .iter()
-                .any(|tip| is_squashed(tip.commit))
+            let tips = merges.branches.tips_for(claim, &view.id_rules).unwrap_or_default();
+            tips.iter().any(|tip| is_squashed(tip.commit))
         };
         let likely = held.into_iter().filter(|tip| merges.is_worth_fetching(tip, view));
         let likely = Vec::from_iter(likely.filter(|tip| !tip.claim().is_some_and(is_decided)));

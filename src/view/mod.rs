@@ -1,4 +1,14 @@
-//! The reservations and the default branch, as last fetched. Only `fetcher` uses the network.
+//! What this clone knows about the remote from its last fetch: the reservations, the default branch, and what has been
+//! merged. Only the methods of [`Fetcher`] use the network. Everything else reads the disk.
+//!
+//! `fetcher` fetches, `turn` keeps two processes from fetching at once, and `freshness` says how old the last fetch is.
+//! `read` then builds a `View`, which is the reservations as last fetched. It uses `history` for the commits of each
+//! reservation branch, `default_branch` and `ledger_dirs` for the ledger, and `finished` for the tickets that are done.
+//! `attributes` finds the shared files, and `lane_names` finds the branches of lanes.
+//!
+//! `merges` decides whether a reservation's work has been merged. `merge_facts` and `work_facts` gather the evidence
+//! for that. They read it from a `target` branch and its `timeline` of commits, from the remote's other `branches`, and
+//! from `trees`.
 
 mod attributes;
 mod branches;

@@ -1,4 +1,4 @@
-//! Reading the view from the disk. Nothing here uses the network.
+//! Building a [`View`], which is the reservations as the last fetch left them on disk. Nothing here uses the network.
 
 use std::sync::Arc;
 
@@ -16,23 +16,25 @@ use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::text::Time;
 
+/// Which reservations to read.
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
-    /// These records alone, at a cost that does not grow with the number of branches.
+    /// Only these records. The cost does not grow with the number of reservation branches.
     Only(&'a [RecordId]),
-    /// Every reservation. The records named are searched for closing words however old their hold is.
+    /// Every reservation. For the records that are listed, a commit that closes them is looked for even if their
+    /// reservation ended long ago.
     All(&'a [RecordId]),
 }
 
-/// The holds on `remote` that have some of `paths`. It needs no config.
+/// Lists the held reservations on `remote` that overlap any of `paths`. It does not need to read the config.
 pub fn holds_around(repo: &Repo, remote: &Remote, paths: &[RepoPath], now: Time) -> Result<Vec<Reservation>> {
     let wanted = PathIndex::new(paths);
-    let meets = |path: &RepoPath| {
+    let overlaps_wanted = |path: &RepoPath| {
         let key = path.key();
         wanted.within(&key).chain(wanted.above(&key)).next().is_some()
     };
-    history::read_those(repo, canonical(repo.refs(&remote.view_prefix())?), |tip| {
-        tip.is_held(now) && tip.footprint().iter().any(meets)
+    history::read_matching(repo, sorted_by_record(repo.refs(&remote.view_prefix())?), |tip| {
+        tip.is_held(now) && tip.footprint().iter().any(overlaps_wanted)
     })
 }
 
@@ -43,64 +45,82 @@ impl Checkout {
         self.view_of(history::read_all(&self.repo, self.tips(scope)?)?, scope, now)
     }
 
-    /// A view of those holds alone. Where there is none, nothing more is read.
+    /// Builds a view of only the reservations in `holds`. If there are none, it reads nothing and returns `None`.
     pub fn view_around(&self, holds: Vec<Reservation>, now: Time) -> Result<Option<View>> {
-        (!holds.is_empty()).then(|| self.view_of(holds, Scope::All(&[]), now)).transpose()
+        if holds.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.view_of(holds, Scope::All(&[]), now)?))
     }
 
+    /// Lists the newest commit of each reservation branch in `scope`, according to the remote-tracking refs.
     pub(super) fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {
         let remote = self.remote()?;
-        let Scope::Only(records) = scope else { return Ok(canonical(self.repo.refs(&remote.view_prefix())?)) };
-        let tip = |record: &RecordId| {
-            Ok(self.repo.resolve(&remote.tracking(&Remote::branch(record)))?.map(|id| (record.clone(), id)))
-        };
-        records.iter().filter_map(|record| tip(record).transpose()).collect()
+        let Scope::Only(records) = scope else { return Ok(sorted_by_record(self.repo.refs(&remote.view_prefix())?)) };
+        let mut tips = Vec::new();
+        for record in records {
+            if let Some(id) = self.repo.resolve(&remote.tracking(&Remote::branch(record)))? {
+                tips.push((record.clone(), id));
+            }
+        }
+        Ok(tips)
     }
 
-    /// The view that these tips make, with what the default branch says of them.
+    /// Builds a view from `tips`, and adds what the local state and the default branch say about them.
     pub(super) fn view_of(&self, mut tips: Vec<Reservation>, scope: Scope<'_>, now: Time) -> Result<View> {
-        let (Scope::Only(named) | Scope::All(named)) = scope;
-        // Under a name that is no record's, only a reservation is one.
+        // A branch whose name is not a valid id counts only if its tip can be read as a reservation.
         tips.retain(|tip| tip.content.is_ok() || !tip.record.is_foreign());
-        for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
-            tip.first_seen = Some(self.first_sighting(tip, now)?);
-        }
-        if let Some(copy) = self.state.copy_key().ok().flatten() {
-            for tip in
-                tips.iter_mut().filter(|tip| !tip.is_tombstone() && tip.claim().is_some_and(|claim| claim.copy == copy))
-            {
-                tip.confirmed = self.confirmed(&copy, &tip.record)?.and_then(|noted| noted.content.ok());
+        self.add_local_notes(&mut tips, now)?;
+        let reservations = tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect();
+        let mut view = View { reservations, id_rules: self.id_rules()?, ..View::default() };
+        let Some(default_branch) = DefaultBranch::find(self)? else { return Ok(view) };
+
+        view.default_tip = Some(default_branch.commit);
+        // If a reservation named the default branch as its own, every merge would seem to be a merge of its work.
+        for claim in view.reservations.values_mut().flat_map(|tip| &mut tip.content) {
+            if claim.details.branch.as_ref().is_some_and(|branch| branch.name == default_branch.name) {
+                Arc::make_mut(claim).details.branch = None;
             }
         }
-        let mut view =
-            View { reservations: tips.into_iter().map(|tip| (tip.record.clone(), tip)).collect(), ..View::default() };
-        view.id_rules = self.id_rules()?;
-        if let Some(default_branch) = DefaultBranch::find(self)? {
-            view.default_tip = Some(default_branch.commit);
-            // Every merge would seem to be that of a hold which names the default branch.
-            for claim in view.reservations.values_mut().flat_map(|tip| &mut tip.content) {
-                if claim.details.branch.as_ref().is_some_and(|branch| branch.name == default_branch.name) {
-                    Arc::make_mut(claim).details.branch = None;
-                }
-            }
-            view.default_branch_read = default_branch.has_ledger_trees(&self.repo)?;
-            view.ledger = default_branch
-                .ledger(&self.repo, if let Scope::Only([record]) = scope { Some(record) } else { None })?;
-            self.mark_finished(&mut view, &default_branch, named, now)?;
-        }
+        view.default_branch_read = default_branch.has_ledger_trees(&self.repo)?;
+        let only_record = if let Scope::Only([record]) = scope { Some(record) } else { None };
+        view.ledger = default_branch.ledger(&self.repo, only_record)?;
+        let (Scope::Only(named) | Scope::All(named)) = scope;
+        self.mark_finished(&mut view, &default_branch, named, now)?;
         Ok(view)
     }
 
+    /// Adds what only the local state knows: when a tip that is dated in the future was first seen, and what this
+    /// worktree last confirmed for each of its own reservations.
+    fn add_local_notes(&self, tips: &mut [Reservation], now: Time) -> Result<()> {
+        for tip in tips.iter_mut().filter(|tip| tip.term().is_ahead_of(now)) {
+            tip.first_seen = Some(self.first_sighting(tip, now)?);
+        }
+        let Ok(Some(copy)) = self.state.copy_key() else { return Ok(()) };
+        for tip in tips {
+            if !tip.is_tombstone() && tip.claim().is_some_and(|claim| claim.copy == copy) {
+                tip.confirmed = self.confirmed(&copy, &tip.record)?.and_then(|noted| noted.content.ok());
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the rules for recognising ids here. They depend on `abcd.keys`, and on whether there is a ledger.
     pub fn id_rules(&self) -> Result<IdRules> {
-        let has_ledger = DefaultBranch::find(self)?.map_or(Ok(false), |branch| branch.has_ledger(&self.repo))?;
+        let has_ledger = match DefaultBranch::find(self)? {
+            Some(branch) => branch.has_ledger(&self.repo)?,
+            None => false,
+        };
         Ok(IdRules { keys: self.settings()?.keys(), has_ledger })
     }
 
-    /// The commit that `copy` last confirmed for the record, or renewed in time.
+    /// Returns the reservation commit that `copy` last confirmed for `record`, or renewed in time.
     pub fn confirmed(&self, copy: &CopyKey, record: &RecordId) -> Result<Option<Reservation>> {
-        self.state.confirmed(copy, record)?.map(|id| history::read_one(&self.repo, record, id)).transpose()
+        let Some(id) = self.state.confirmed(copy, record)? else { return Ok(None) };
+        Ok(Some(history::read_one(&self.repo, record, id)?))
     }
 
+    /// Returns when this worktree first saw `tip`. If that is now, it saves the time.
     fn first_sighting(&self, tip: &Reservation, now: Time) -> Result<Time> {
         let name = format!("reservation/undated/{}", tip.commit);
         Ok(self.state.read_time(&name)?.unwrap_or_else(|| {
@@ -111,8 +131,11 @@ impl Checkout {
     }
 }
 
-/// The branches that name a record, in the view's order: they are cheaper to sort before they are loaded.
-pub(super) fn canonical<N: AsRef<str>>(branches: impl IntoIterator<Item = (N, ObjectId)>) -> Vec<(RecordId, ObjectId)> {
+/// Pairs each reservation branch with its record, and drops the branches that name none. The result is in a view's
+/// order, because the tips are cheaper to sort before they are loaded.
+pub(super) fn sorted_by_record<N: AsRef<str>>(
+    branches: impl IntoIterator<Item = (N, ObjectId)>,
+) -> Vec<(RecordId, ObjectId)> {
     let tip = |(name, id): (N, ObjectId)| Some((RecordId::from_branch(name.as_ref())?, id));
     let mut tips = Vec::from_iter(branches.into_iter().filter_map(tip));
     tips.sort_unstable();

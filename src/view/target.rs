@@ -12,11 +12,14 @@ use crate::git::Repo;
 use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
 
-/// The most commits of its own that a branch is followed through.
+/// The most unmerged commits of one branch that are read.
 const BRANCH_LIMIT: usize = 1000;
-/// Trial merges each start a git. A branch gets a few with its own authors' commits, and one look gets these with others'.
-const OWN_TRIALS: usize = 4;
-const OTHER_TRIALS: usize = 12;
+/// How many trial merges each branch gets with target commits by its own authors. Each trial starts a git process.
+const TRIALS_FOR_SAME_AUTHOR: usize = 4;
+/// How many trial merges all branches together get with target commits by other authors.
+const TRIALS_FOR_OTHER_AUTHORS: usize = 12;
+/// How many of a branch's changed files are looked at in the quick checks.
+const FILES_SAMPLED: usize = 3;
 
 /// A target branch as last fetched, with what has been read of its history.
 pub struct Target<'a> {
@@ -26,7 +29,8 @@ pub struct Target<'a> {
     pub tree: ObjectId,
     trees: Rc<Trees<'a>>,
     pub(super) timeline: RefCell<Timeline<'a>>,
-    other_trials: Cell<usize>,
+    /// How many of the [`TRIALS_FOR_OTHER_AUTHORS`] are left.
+    other_author_trials: Cell<usize>,
     /// Many reservations ask about the same commits, so these two are worked out once for each commit.
     changes: RefCell<HashMap<ObjectId, Files>>,
     brought: RefCell<HashMap<ObjectId, Rc<[Rc<TargetCommit>]>>>,
@@ -41,7 +45,7 @@ impl<'a> Target<'a> {
             tree: trees.of(commit)?,
             trees,
             timeline: RefCell::new(Timeline::new(repo, commit)?),
-            other_trials: Cell::new(OTHER_TRIALS),
+            other_author_trials: Cell::new(TRIALS_FOR_OTHER_AUTHORS),
             changes: RefCell::default(),
             brought: RefCell::default(),
         })
@@ -80,87 +84,115 @@ impl<'a> Target<'a> {
         Ok(commits.get(first_older).or(root).map(|commit| commit.tree))
     }
 
-    /// Whether `tree` has each line that `branch` adds to a file. It takes no process, and spares most trial merges.
+    /// Whether `tree` has each line that `branch` has added to the file `path` since `fork`. This starts no process,
+    /// and rules out most trial merges. It is true if a version of the file cannot be read.
     fn has_lines(&self, tree: ObjectId, fork: &TargetCommit, branch: &TargetCommit, path: &str) -> bool {
-        let text = |tree| match self.trees.at(tree, path).ok()? {
+        let read = |tree| match self.trees.at(tree, path).ok()? {
             Some((id, _)) => self.repo.object(id, FILE_LIMIT).ok()??.data_if(Kind::Blob),
             None => Some(Vec::new()),
         };
-        let (Some(there), Some(old), Some(new)) = (text(tree), text(fork.tree), text(branch.tree)) else { return true };
-        let known =
-            HashSet::<&[u8]>::from_iter([&there, &old].into_iter().flat_map(|text| text.split(|&byte| byte == b'\n')));
-        new.split(|&byte| byte == b'\n').all(|line| known.contains(line))
+        let (Some(in_tree), Some(at_fork), Some(on_branch)) = (read(tree), read(fork.tree), read(branch.tree)) else {
+            return true;
+        };
+        let is_newline = |byte: &u8| *byte == b'\n';
+        let known_lines: HashSet<&[u8]> = in_tree.split(is_newline).chain(at_fork.split(is_newline)).collect();
+        on_branch.split(is_newline).all(|line| known_lines.contains(line))
     }
 
+    /// Returns a commit's root tree, without reading the commit again if it is in the timeline.
     pub(super) fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
-        self.timeline.borrow().get(commit).map_or_else(|| self.trees.of(commit), |step| Ok(step.tree))
+        match self.timeline.borrow().get(commit) {
+            Some(known) => Ok(known.tree),
+            None => self.trees.of(commit),
+        }
     }
 
-    /// The commits of `tip` that the target lacks, and the newest that the two share.
+    /// Returns the commits of `tip` that the target lacks, starting with `tip`, and the newest commit that both have.
     pub(super) fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
         let mut timeline = self.timeline.borrow_mut();
-        let (mut own, mut shared, mut seen, mut pending) = (Vec::new(), Vec::new(), HashSet::from([tip]), vec![tip]);
-        while let Some(id) = pending.pop().filter(|_| own.len() < BRANCH_LIMIT) {
-            let step = timeline
-                .get(id)
-                .map_or_else(|| read_commit(self.repo, id), |step| Ok(Some(step)))?
-                .ok_or_else(|| missing(id))?;
-            timeline.extend_to(step.at)?;
-            if timeline.place(id).is_some() {
-                shared.push(step);
+        let mut own = Vec::new();
+        let mut shared = Vec::new();
+        let mut seen = HashSet::from([tip]);
+        let mut pending = vec![tip];
+        while own.len() < BRANCH_LIMIT
+            && let Some(id) = pending.pop()
+        {
+            let commit = match timeline.get(id) {
+                Some(commit) => commit,
+                None => read_commit(self.repo, id)?.ok_or_else(|| missing(id))?,
+            };
+            timeline.extend_to(commit.at)?;
+            if timeline.position(id).is_some() {
+                shared.push(commit);
             } else {
-                pending.extend(step.parents.iter().filter(|&&parent| seen.insert(parent)));
-                own.push(step);
+                pending.extend(commit.parents.iter().filter(|&&parent| seen.insert(parent)));
+                own.push(commit);
             }
         }
-        Ok((own, shared.into_iter().min_by_key(|step| timeline.place(step.id)).ok_or_else(|| missing(tip))?))
+        let fork = shared.into_iter().min_by_key(|commit| timeline.position(commit.id)).ok_or_else(|| missing(tip))?;
+        Ok((own, fork))
     }
 
-    /// The tree of the newest commit that `tip` shares with the target.
+    /// Returns the tree of the newest commit that `tip` shares with the target.
     pub fn fork_tree(&self, tip: ObjectId) -> Result<ObjectId> {
         self.own_commits(tip).map(|(_, fork)| fork.tree)
     }
 
-    /// An error means that this clone cannot tell.
+    /// Finds out whether the target contains the branch at `tip`, has its changes by a squash or a rebase, or has not
+    /// merged it. An error means that this clone cannot tell.
     pub fn fate(&self, tip: ObjectId) -> Result<Fate> {
-        let (own, fork) = self.own_commits(tip)?;
-        let Some(branch) = own.first() else { return Ok(Fate::Contained) };
+        let (own_commits, fork) = self.own_commits(tip)?;
+        let Some(branch) = own_commits.first() else { return Ok(Fate::Contained) };
         let changed = self.trees.changed(fork.tree, branch.tree)?;
         // Most branches are unmerged, and one file that the target has left alone shows it.
-        let untouched = |path: &String| self.trees.differ_at(fork.tree, self.tree, path).map(|differs| !differs);
-        if changed.is_empty() || changed.iter().take(3).map(untouched).collect::<Result<Vec<_>>>()?.contains(&true) {
+        let mut has_untouched_file = false;
+        for path in changed.iter().take(FILES_SAMPLED) {
+            has_untouched_file |= !self.trees.differ_at(fork.tree, self.tree, path)?;
+        }
+        if changed.is_empty() || has_untouched_file {
             return Ok(Fate::Unmerged);
         }
-        let has_it = |commit: ObjectId, may_try: &dyn Fn() -> bool| -> Result<bool> {
-            let tree = self.tree_of(commit)?;
-            let is_same = changed
-                .iter()
-                .take(3)
-                .all(|path| self.trees.differ_at(tree, branch.tree, path).is_ok_and(|differs| !differs))
-                && self.trees.changed(tree, branch.tree)?.is_disjoint(&changed);
-            // The target may have changed other lines of the same files.
-            let is_likely = || changed.iter().take(3).all(|path| self.has_lines(tree, &fork, branch, path));
-            Ok(is_same || (is_likely() && may_try() && self.repo.merged_tree(commit, tip) == Some(tree)))
-        };
-        // Comparing with the newest commit alone would fail once somebody has edited those lines again.
-        let since = Vec::from_iter(self.timeline.borrow().first_parents().take_while(|step| step.id != fork.id));
-        let (mut waiting, own_trials) = (changed.clone(), Cell::new(OWN_TRIALS));
-        for step in since.into_iter().rev() {
-            let changes = self.changes(&step)?;
+
+        // The target's commits since the fork are tried oldest first. Comparing with its tip alone would fail once
+        // somebody has edited the same lines again.
+        let since_fork =
+            Vec::from_iter(self.timeline.borrow().first_parents().take_while(|commit| commit.id != fork.id));
+        let mut untouched = changed.clone();
+        let same_author_trials = Cell::new(TRIALS_FOR_SAME_AUTHOR);
+        for commit in since_fork.into_iter().rev() {
+            let changes = self.changes(&commit)?;
             if changes.is_disjoint(&changed) {
                 continue;
             }
-            waiting.retain(|path| !changes.contains(path));
-            let trials =
-                if own.iter().any(|own| own.author.resembles(&step.author)) { &own_trials } else { &self.other_trials };
-            if waiting.is_empty() && has_it(step.id, &|| trials.replace(trials.get().saturating_sub(1)) > 0)? {
-                return Ok(Fate::Squashed(step));
+            untouched.retain(|path| !changes.contains(path));
+            if !untouched.is_empty() {
+                continue;
+            }
+            if self.has_same_files(commit.tree, branch.tree, &changed)? {
+                return Ok(Fate::Squashed(commit));
+            }
+            // The target may have changed other lines of the same files. Then only a trial merge can tell.
+            let is_likely =
+                changed.iter().take(FILES_SAMPLED).all(|path| self.has_lines(commit.tree, &fork, branch, path));
+            let is_same_author = own_commits.iter().any(|own| own.author.resembles(&commit.author));
+            let trials_left = if is_same_author { &same_author_trials } else { &self.other_author_trials };
+            if is_likely && trials_left.get() > 0 {
+                trials_left.set(trials_left.get() - 1);
+                if self.repo.merged_tree(commit.id, tip) == Some(commit.tree) {
+                    return Ok(Fate::Squashed(commit));
+                }
             }
         }
         Ok(Fate::Unmerged)
     }
 
-    /// Whether the target has `tip` or all its changes. False too where this clone cannot tell.
+    /// Whether the trees `a` and `b` agree on all of `files`. A few files are checked first, which is much cheaper.
+    fn has_same_files(&self, a: ObjectId, b: ObjectId, files: &BTreeSet<String>) -> Result<bool> {
+        let is_same = |path: &String| matches!(self.trees.differ_at(a, b, path), Ok(false));
+        Ok(files.iter().take(FILES_SAMPLED).all(is_same) && self.trees.changed(a, b)?.is_disjoint(files))
+    }
+
+    /// Whether the target has `tip`, or all of its changes. This is also false if this clone cannot tell.
     pub fn has(&self, tip: ObjectId) -> bool {
         self.fate(tip).is_ok_and(|fate| !matches!(fate, Fate::Unmerged))
     }

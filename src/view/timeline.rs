@@ -1,4 +1,4 @@
-//! The recent commits of the default branch, newest first, read only as far back as they are needed.
+//! The recent commits of a target branch, newest first, read only as far back as they are needed.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
@@ -29,109 +29,134 @@ pub fn read_commit(repo: &Repo, id: ObjectId) -> Result<Option<Rc<TargetCommit>>
     })))
 }
 
+/// The part of a branch's history that has been read so far. Queries see only that part, so call
+/// [`Timeline::extend_to`] first.
 pub struct Timeline<'a> {
     repo: &'a Repo,
-    steps: Vec<Rc<TargetCommit>>,
-    /// Every commit that has been reached, and its place in `steps` once it has one.
-    places: HashMap<ObjectId, Option<usize>>,
-    /// The places of the parents of each step, as far as they have one.
+    /// The commits that have been read, starting with the branch's tip.
+    commits: Vec<Rc<TargetCommit>>,
+    /// The position of each commit in `commits`, or `None` while it is still in the queue.
+    positions: HashMap<ObjectId, Option<usize>>,
+    /// For each of `commits`, the positions of those of its parents that have been read.
     parents: Vec<Vec<usize>>,
-    /// The branches that the steps say they merged.
+    /// The branches that the commits' subjects say were merged.
     merged: HashSet<String>,
-    /// By date, and then in the order in which they were reached.
+    /// The commits to read next, as a date and an index into `queued`. The newest comes first, and among equal dates
+    /// the one that was queued first.
     queue: BinaryHeap<(Time, Reverse<usize>)>,
+    /// Every commit that has ever been queued.
     queued: Vec<Rc<TargetCommit>>,
 }
 
 impl<'a> Timeline<'a> {
     pub fn new(repo: &'a Repo, tip: ObjectId) -> Result<Self> {
-        let (steps, parents, queued) = Default::default();
         let mut timeline = Self {
             repo,
-            steps,
-            places: HashMap::new(),
-            parents,
+            commits: Vec::new(),
+            positions: HashMap::new(),
+            parents: Vec::new(),
             merged: HashSet::new(),
             queue: BinaryHeap::new(),
-            queued,
+            queued: Vec::new(),
         };
-        timeline.reach(tip).map(|()| timeline)
+        timeline.enqueue(tip)?;
+        Ok(timeline)
     }
 
-    fn reach(&mut self, id: ObjectId) -> Result<()> {
-        if !self.places.contains_key(&id)
-            && let Some(step) = read_commit(self.repo, id)?
+    /// Queues a commit, unless it has been queued before or this clone lacks it.
+    fn enqueue(&mut self, id: ObjectId) -> Result<()> {
+        if !self.positions.contains_key(&id)
+            && let Some(commit) = read_commit(self.repo, id)?
         {
-            self.places.insert(id, None);
-            self.queue.push((step.at, Reverse(self.queued.len())));
-            self.queued.push(step);
+            self.positions.insert(id, None);
+            self.queue.push((commit.at, Reverse(self.queued.len())));
+            self.queued.push(commit);
         }
         Ok(())
     }
 
-    /// Reads on until the commits have been older than `since` for a while.
+    /// Reads further back, until the history is older than `since` or [`SEARCH_LIMIT`] commits have been read.
     pub fn extend_to(&mut self, since: Time) -> Result<()> {
-        let before = self.steps.len();
-        while self.steps.len() < SEARCH_LIMIT
-            && self.steps.iter().rev().take(OLD_COMMITS_PASSED).take_while(|step| step.at < since).count()
-                < OLD_COMMITS_PASSED
+        let count_before = self.commits.len();
+        while self.commits.len() < SEARCH_LIMIT
+            && !self.has_passed(since)
             && let Some((_, Reverse(next))) = self.queue.pop()
         {
-            let step = Rc::clone(&self.queued[next]);
-            step.parents.iter().try_for_each(|&parent| self.reach(parent))?;
-            self.places.insert(step.id, Some(self.steps.len()));
-            self.merged.extend(merged_branch(&step.subject).map(|merged| merged.name));
-            self.steps.push(step);
+            let commit = Rc::clone(&self.queued[next]);
+            for &parent in &commit.parents {
+                self.enqueue(parent)?;
+            }
+            self.positions.insert(commit.id, Some(self.commits.len()));
+            self.merged.extend(merged_branch(&commit.subject).map(|merged| merged.name));
+            self.commits.push(commit);
         }
-        if self.steps.len() > before {
-            self.parents =
-                self.steps.iter().map(|step| step.parents.iter().filter_map(|&id| self.place(id)).collect()).collect();
+        if self.commits.len() > count_before {
+            self.parents = self.commits.iter().map(|commit| self.parent_positions(commit)).collect();
         }
         Ok(())
     }
 
-    pub fn place(&self, id: ObjectId) -> Option<usize> {
-        *self.places.get(&id)?
+    /// Whether the last [`OLD_COMMITS_PASSED`] commits that were read are all older than `time`. One old commit proves
+    /// nothing, because a commit can be dated before its parent.
+    fn has_passed(&self, time: Time) -> bool {
+        let last_read = self.commits.iter().rev().take(OLD_COMMITS_PASSED);
+        last_read.take_while(|commit| commit.at < time).count() == OLD_COMMITS_PASSED
     }
 
+    fn parent_positions(&self, commit: &TargetCommit) -> Vec<usize> {
+        commit.parents.iter().filter_map(|&id| self.position(id)).collect()
+    }
+
+    /// Returns a commit's position in the timeline, if it has been read. The tip is at 0.
+    pub fn position(&self, id: ObjectId) -> Option<usize> {
+        *self.positions.get(&id)?
+    }
+
+    /// Returns a commit, if it has been read.
     pub fn get(&self, id: ObjectId) -> Option<Rc<TargetCommit>> {
-        self.place(id).map(|at| Rc::clone(&self.steps[at]))
+        self.position(id).map(|at| Rc::clone(&self.commits[at]))
     }
 
-    /// For each step, whether it is `id` or one of its ancestors.
+    /// Says for each position whether the commit there is `id` or one of its ancestors.
     fn reachable(&self, id: ObjectId) -> Vec<bool> {
-        let (mut reached, mut pending) = (vec![false; self.steps.len()], Vec::from_iter(self.place(id)));
+        let mut reached = vec![false; self.commits.len()];
+        let mut pending = Vec::from_iter(self.position(id));
         while let Some(at) = pending.pop() {
-            if !std::mem::replace(&mut reached[at], true) {
+            if !reached[at] {
+                reached[at] = true;
                 pending.extend(&self.parents[at]);
             }
         }
         reached
     }
 
-    /// The commits that `tip` has and `base` lacks, or with no tip all that came after `base`.
+    /// Lists the commits in `base..tip`. Without a `tip`, the branch's own tip is meant.
     pub fn between(&self, base: ObjectId, tip: Option<ObjectId>) -> Vec<Rc<TargetCommit>> {
-        let (old, within) = (self.reachable(base), tip.map(|tip| self.reachable(tip)));
-        let is_new = |at: usize| !old[at] && within.as_ref().is_none_or(|within| within[at]);
-        (0..self.steps.len()).filter(|&at| is_new(at)).map(|at| Rc::clone(&self.steps[at])).collect()
+        let in_base = self.reachable(base);
+        let in_tip = tip.map(|tip| self.reachable(tip));
+        let is_new = |at: usize| !in_base[at] && in_tip.as_ref().is_none_or(|in_tip| in_tip[at]);
+        (0..self.commits.len()).filter(|&at| is_new(at)).map(|at| Rc::clone(&self.commits[at])).collect()
     }
 
+    /// Whether some commit's subject says that it merged `branch`.
     pub fn has_merged(&self, branch: &str) -> bool {
         self.merged.contains(branch)
     }
 
+    /// Lists the commits that were made at `time` or later.
     pub fn since(&self, time: Time) -> Vec<Rc<TargetCommit>> {
-        self.steps.iter().filter(|step| step.at >= time).cloned().collect()
+        self.commits.iter().filter(|commit| commit.at >= time).cloned().collect()
     }
 
-    /// What the default branch itself has been, newest first.
+    /// Lists the commits that `git log --first-parent` would show, newest first.
     pub fn first_parents(&self) -> impl Iterator<Item = Rc<TargetCommit>> {
-        let next = |&at: &usize| {
-            self.parents[at]
-                .first()
-                .copied()
-                .filter(|&parent| self.steps[at].parents.first() == Some(&self.steps[parent].id))
+        let first_parent = |&at: &usize| {
+            let parent = *self.parents[at].first()?;
+            // If the first parent has not been read, this is some later parent.
+            let is_first = self.commits[at].parents.first() == Some(&self.commits[parent].id);
+            is_first.then_some(parent)
         };
-        std::iter::successors((!self.steps.is_empty()).then_some(0), next).map(|at| Rc::clone(&self.steps[at]))
+        let tip = if self.commits.is_empty() { None } else { Some(0) };
+        std::iter::successors(tip, first_parent).map(|at| Rc::clone(&self.commits[at]))
     }
 }

@@ -1,4 +1,6 @@
-//! Looking into trees and comparing them, in process. A tree that is not on this disk is an error, never an empty one.
+//! Looking up paths in trees and comparing trees, without running `git diff`.
+//!
+//! A tree that this clone lacks is an error. If it counted as empty, its files would all seem to have been deleted.
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Ordering;
@@ -13,42 +15,57 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::object::{Entry, ObjectId};
 
-/// How many bytes of trees are kept for the next look.
+/// The size in bytes beyond which the cache of trees is emptied.
 const CACHE_LIMIT: usize = 16 << 20;
 
 /// The object at some path, and whether it is a directory.
 pub type Found = (ObjectId, bool);
 
+/// Reads a repository's trees, and caches them.
 pub struct Trees<'a> {
     repo: &'a Repo,
     cache: RefCell<HashMap<ObjectId, Rc<[u8]>>>,
-    cached: Cell<usize>,
-    /// The entries of each tree that a path has been looked up in, by name. Thousands of paths may lie in one directory.
+    cached_bytes: Cell<usize>,
+    /// An index by name for each large tree that is searched repeatedly. Thousands of paths may lie in one directory.
     listings: RefCell<HashMap<ObjectId, HashMap<Vec<u8>, Found>>>,
 }
 
 impl<'a> Trees<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, cache: RefCell::default(), cached: Cell::new(0), listings: RefCell::default() }
+        Self { repo, cache: RefCell::default(), cached_bytes: Cell::new(0), listings: RefCell::default() }
     }
 
+    /// Returns the bytes of a tree, from the cache if possible.
     fn load(&self, tree: ObjectId) -> Result<Rc<[u8]>> {
         let mut cache = self.cache.borrow_mut();
         if let Some(data) = cache.get(&tree) {
             return Ok(Rc::clone(data));
         }
-        let data: Rc<[u8]> =
-            self.repo.tree(tree)?.or(tree.is_empty_tree().then(Vec::new)).ok_or_else(|| missing(tree))?.into();
-        if self.cached.replace(self.cached.get() + data.len()) > CACHE_LIMIT {
+        let data: Rc<[u8]> = match self.repo.tree(tree)? {
+            Some(data) => data.into(),
+            None if tree.is_empty_tree() => Vec::new().into(),
+            None => return Err(missing(tree)),
+        };
+        if self.cached_bytes.get() > CACHE_LIMIT {
             cache.clear();
             self.listings.take();
-            self.cached.set(0);
+            self.cached_bytes.set(0);
+        } else {
+            self.cached_bytes.set(self.cached_bytes.get() + data.len());
         }
         cache.insert(tree, Rc::clone(&data));
         Ok(data)
     }
 
-    /// The root tree of a commit.
+    /// Returns the bytes of a tree. No tree at all is read as a tree without entries.
+    fn load_or_empty(&self, tree: Option<ObjectId>) -> Result<Rc<[u8]>> {
+        match tree {
+            Some(tree) => self.load(tree),
+            None => Ok(Rc::default()),
+        }
+    }
+
+    /// Returns the root tree of a commit.
     pub fn of(&self, commit: ObjectId) -> Result<ObjectId> {
         Ok(self.repo.commit(commit)?.ok_or_else(|| missing(commit))?.tree)
     }
@@ -79,10 +96,12 @@ impl<'a> Trees<'a> {
         Ok(Entry::all(tree, &data).find(|entry| entry.name == name).map(|entry| (entry.id, entry.is_tree())))
     }
 
+    /// Whether the trees `a` and `b` have different objects at `path`. A change of mode alone does not count.
     pub fn differ_at(&self, a: ObjectId, b: ObjectId, path: &str) -> Result<bool> {
         Ok(a != b && self.at(a, path)? != self.at(b, path)?)
     }
 
+    /// Hashes what `tree` has at each of `paths`, so that the same content can later be recognised in another tree.
     pub fn fingerprint(&self, tree: ObjectId, paths: &[RepoPath]) -> Result<Fingerprint> {
         let mut hash = Sha256::new();
         for path in paths {
@@ -91,31 +110,32 @@ impl<'a> Trees<'a> {
         Ok(hash.finalize().first_chunk().copied().unwrap_or_default())
     }
 
-    /// The files that differ between two trees.
+    /// Lists the files whose content or mode differs between two trees, including added and deleted files.
     pub fn changed(&self, old: ObjectId, new: ObjectId) -> Result<BTreeSet<String>> {
-        let (mut changed, mut pending) = (BTreeSet::new(), vec![(String::new(), Some(old), Some(new))]);
-        while let Some((dir, old, new)) = pending.pop() {
-            let (old_data, new_data) =
-                (old.map(|id| self.load(id)).transpose()?, new.map(|id| self.load(id)).transpose()?);
-            let mut olds =
-                old.zip(old_data.as_deref()).into_iter().flat_map(|(id, data)| Entry::all(id, data)).peekable();
-            let mut news =
-                new.zip(new_data.as_deref()).into_iter().flat_map(|(id, data)| Entry::all(id, data)).peekable();
-            while olds.peek().is_some() || news.peek().is_some() {
-                let order = match (olds.peek(), news.peek()) {
+        let mut changed = BTreeSet::new();
+        let mut pending = vec![(String::new(), Some(old), Some(new))];
+        while let Some((dir, old_tree, new_tree)) = pending.pop() {
+            let old_data = self.load_or_empty(old_tree)?;
+            let new_data = self.load_or_empty(new_tree)?;
+            let mut old_entries = old_tree.into_iter().flat_map(|id| Entry::all(id, &old_data)).peekable();
+            let mut new_entries = new_tree.into_iter().flat_map(|id| Entry::all(id, &new_data)).peekable();
+            // Both lists are sorted, so walking them side by side pairs up the entries that have the same name.
+            loop {
+                let order = match (old_entries.peek(), new_entries.peek()) {
                     (Some(old), Some(new)) => in_gits_order(old, new),
-                    (old, _) => {
-                        if old.is_some() {
-                            Ordering::Less
-                        } else {
-                            Ordering::Greater
-                        }
-                    }
+                    (Some(_), None) => Ordering::Less,
+                    (None, Some(_)) => Ordering::Greater,
+                    (None, None) => break,
                 };
-                let (old, new) = (olds.next_if(|_| order.is_le()), news.next_if(|_| order.is_ge()));
-                let is_same =
-                    old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.id == new.id && old.mode == new.mode);
-                let Some(entry) = old.as_ref().or(new.as_ref()).filter(|_| !is_same) else { continue };
+                let old = old_entries.next_if(|_| order.is_le());
+                let new = new_entries.next_if(|_| order.is_ge());
+                if let (Some(old), Some(new)) = (&old, &new)
+                    && old.id == new.id
+                    && old.mode == new.mode
+                {
+                    continue;
+                }
+                let Some(entry) = old.as_ref().or(new.as_ref()) else { continue };
                 let path = format!("{dir}{}", String::from_utf8_lossy(entry.name));
                 if entry.is_tree() {
                     pending.push((path + "/", old.map(|entry| entry.id), new.map(|entry| entry.id)));
@@ -128,7 +148,7 @@ impl<'a> Trees<'a> {
     }
 }
 
-/// A directory sorts as if its name ended in a slash.
+/// Compares two entries as git sorts them in a tree: a directory sorts as if its name ended in a slash.
 fn in_gits_order(a: &Entry<'_>, b: &Entry<'_>) -> Ordering {
     let slash = |entry: &Entry<'_>| entry.is_tree().then_some(&b'/');
     if a.name == b.name {
@@ -138,6 +158,7 @@ fn in_gits_order(a: &Entry<'_>, b: &Entry<'_>) -> Ordering {
     }
 }
 
+/// Builds the error for an object that this clone lacks.
 pub(super) fn missing(id: ObjectId) -> Error {
     Error::new(
         Code::Git,

@@ -1,4 +1,4 @@
-//! Waiting for another process's lock, and saying whose it is.
+//! Waiting for a lock that another process has, and telling the user which process that is.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,60 +10,65 @@ use crate::sys::files::{self, Access, Lock};
 use crate::sys::process;
 use crate::text::join;
 
-/// How many network deadlines a process waits for another's lock. An act makes several calls.
+/// How long to wait for a lock, as a multiple of `abcd.timeout`. The command that has it may make several network
+/// calls.
 const LOCK_PATIENCE: u32 = 5;
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// A wait for a process that is at work is not worth a word before this.
-const QUIET: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// How long to wait for a running process before the user is told about the wait.
+const SILENT_WAIT: Duration = Duration::from_millis(500);
 
-/// A lock, with an empty file whose name says which process has it. The kernel does not tell.
+/// A lock that is freed when it is dropped. It is `None` inside if the lock was bypassed.
+///
+/// The kernel does not say who has a lock, so each one comes with an empty marker file whose name has the process id.
 pub struct Turn(Option<(Lock, PathBuf)>);
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.0.iter().for_each(|(_, sign)| drop(files::remove(sign)));
+        if let Some((_, marker)) = &self.0 {
+            let _ = files::remove(marker);
+        }
     }
 }
 
 impl Fetcher<'_> {
-    /// Fetches hold this alone: side by side they fail on ref locks. Pushes share it, because each
-    /// writes a tracking ref, and one that ended late would hide what a fetch had just shown.
+    /// Takes the lock on the remote-tracking refs. A fetch needs it exclusively, because two fetches at once fail on
+    /// git's ref locks. Pushes share it, because a push writes a tracking ref too, and a push that ended late could
+    /// overwrite what a fetch had just stored.
     ///
-    /// A process that is stopped is not waited for. When it goes on, it is as an editor's slow fetch.
+    /// If the lock belongs to a stopped process, as after Ctrl-Z, it is bypassed. When that process resumes, it does no
+    /// more harm than a slow background fetch by an editor.
     pub fn view_lock(&self, access: Access) -> Result<Turn> {
         self.take_turn(&self.checkout.repo.shared_state().join("view.lock"), access, true)
     }
 
-    /// Keeps this copy's other processes off whatever `name` stands for.
+    /// Takes the lock called `name`, which excludes the other processes that use this worktree's local state.
     pub fn lock(&self, name: &str) -> Result<Turn> {
         self.take_turn(&self.checkout.state.lock_file(name)?, Access::Exclusive, false)
     }
 
+    /// Waits for the lock file at `path`. With `may_bypass`, it gives up the wait and succeeds if only stopped
+    /// processes have the lock.
     fn take_turn(&self, path: &Path, access: Access, may_bypass: bool) -> Result<Turn> {
         let patience = (self.network.timeout() * LOCK_PATIENCE).max(Duration::from_secs(30));
         let dir = self.checkout.repo.shared_state().join("turns");
         let prefix = digest(path.as_os_str().as_encoded_bytes()).map(|id| id.short()).unwrap_or_default();
-        let (started, mut has_told) = (Instant::now(), false);
+        let started = Instant::now();
+        let mut has_notified = false;
         let deadline = &self.checkout.runner().deadline;
         loop {
-            let busy = match Lock::take(path, access, LOOK_EVERY, deadline) {
+            let busy = match Lock::take(path, access, POLL_INTERVAL, deadline) {
                 Ok(lock) => {
-                    let sign = dir.join(format!("{prefix}.{}.{:x}", std::process::id(), fastrand::u32(..)));
-                    // Without it, others only cannot say whom they wait for.
-                    let _ = files::replace(&sign, b"", 0o644);
-                    return Ok(Turn(Some((lock, sign))));
+                    let marker = dir.join(format!("{prefix}.{}.{:x}", std::process::id(), fastrand::u32(..)));
+                    // A failure here only means that other processes cannot say whom they are waiting for.
+                    let _ = files::replace(&marker, b"", 0o644);
+                    return Ok(Turn(Some((lock, marker))));
                 }
                 Err(busy) if busy.code == Code::Busy => busy,
                 Err(cause) => return Err(cause),
             };
             let holders = holders(&dir, &prefix);
             let is_stopped = !holders.is_empty() && holders.iter().all(|&pid| process::is_stopped(pid));
-            let whom = match holders.as_slice() {
-                [] => "another git abcd process".to_owned(),
-                _ => {
-                    format!("git abcd process {}{}", join(&holders), if is_stopped { ", which is stopped" } else { "" })
-                }
-            };
+            let whom = describe_holders(&holders, is_stopped);
             if is_stopped && may_bypass {
                 if !self.has_bypassed.replace(true) {
                     self.network.tell(Notice::Bypassed(whom));
@@ -73,18 +78,38 @@ impl Fetcher<'_> {
             if started.elapsed() >= patience || deadline.has_passed() {
                 return Err(Error { message: format!("{} is held by {whom}", path.display()), ..busy });
             }
-            if (is_stopped || started.elapsed() >= QUIET) && !std::mem::replace(&mut has_told, true) {
+            if !has_notified && (is_stopped || started.elapsed() >= SILENT_WAIT) {
+                has_notified = true;
                 self.network.tell(Notice::Blocked(whom));
             }
         }
     }
 }
 
-/// The processes that have signed for a lock. The sign of one that was killed is taken away.
+/// Lists the ids of the processes that have a marker file for a lock. The markers of dead processes are deleted.
 fn holders(dir: &Path, prefix: &str) -> Vec<u32> {
-    let holder = |sign: PathBuf| {
-        let pid = sign.file_name()?.to_str()?.strip_prefix(prefix)?.split('.').nth(1)?.parse().ok()?;
-        process::is_running(pid).then_some(pid).or_else(|| files::remove(&sign).ok().and(None))
-    };
-    files::entries(dir).into_iter().filter_map(holder).collect()
+    let mut pids = Vec::new();
+    for marker in files::entries(dir) {
+        let Some(pid) = pid_in_marker(&marker, prefix) else { continue };
+        if process::is_running(pid) {
+            pids.push(pid);
+        } else {
+            let _ = files::remove(&marker);
+        }
+    }
+    pids
+}
+
+/// Reads the process id from a marker's name, which is `<prefix>.<pid>.<random>`.
+fn pid_in_marker(marker: &Path, prefix: &str) -> Option<u32> {
+    let name = marker.file_name()?.to_str()?;
+    name.strip_prefix(prefix)?.split('.').nth(1)?.parse().ok()
+}
+
+/// Names the processes that have a lock, for a message.
+fn describe_holders(pids: &[u32], is_stopped: bool) -> String {
+    if pids.is_empty() {
+        return "another git abcd process".to_owned();
+    }
+    format!("git abcd process {}{}", join(pids), if is_stopped { ", which is stopped" } else { "" })
 }

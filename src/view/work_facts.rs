@@ -18,6 +18,7 @@ use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
 
 impl Merges<'_> {
+    /// Decides how much of a reservation's work has been merged, by looking for the recorded `work` on each target.
     pub(super) fn judge_by_work(
         &self,
         tip: &Reservation,
@@ -56,7 +57,8 @@ impl Merges<'_> {
         Ok(self.trees.at(tree, path)?.filter(|(_, is_directory)| !is_directory).map(|(blob, _)| blob))
     }
 
-    /// Reads a blob as text. No blob at all is an empty text.
+    /// Reads a blob as text, and `None` as an empty text. Returns `None` if the blob is missing or cannot be read as
+    /// text.
     pub fn text(&self, blob: Option<ObjectId>) -> Option<Rc<Text>> {
         let read = || {
             let Some(id) = blob else { return Text::of(b"") };
@@ -69,6 +71,7 @@ impl Merges<'_> {
         self.texts.borrow_mut().entry(blob).or_insert_with(|| read().map(Rc::new)).clone()
     }
 
+    /// Returns the old and the new blob of each of `files`.
     fn edits<'f>(
         &self,
         old_tree: ObjectId,
@@ -81,8 +84,8 @@ impl Merges<'_> {
         files.map(edit).collect()
     }
 
-    /// Lists the steps that a target has taken since the reservation began, oldest first, where they change a file that
-    /// `matters`.
+    /// Lists the first-parent commits that a target has gained since the reservation began, oldest first. Only those
+    /// that change a file that `matters` are included.
     fn landings(
         &self,
         target: &Target<'_>,
@@ -106,6 +109,8 @@ impl Merges<'_> {
         Ok(landings)
     }
 
+    /// Describes the reserved paths at the target's tip, if this clone is too shallow to show what they were when the
+    /// reservation began. Otherwise returns `None`.
     fn shallow_tip(&self, target: &Target<'_>, tip: &Reservation, claim: &Claim) -> Result<Option<ShallowTip>> {
         if self.since(target, tip, claim)?.tree.is_some() {
             return Ok(None);
@@ -116,6 +121,7 @@ impl Merges<'_> {
         Ok(Some(ShallowTip { commit: commit.as_merge(), files: files.collect::<Result<_>>()? }))
     }
 
+    /// Says whether the reservation's branch is on the remote with commits that `target` lacks, and what those change.
     fn branch_state(&self, target: &Target<'_>, claim: &Claim) -> Result<BranchState> {
         let Some(branch) = claim.details.branch.as_ref().filter(|branch| !branch.is_on_fork) else {
             return Ok(BranchState::Unseen);
