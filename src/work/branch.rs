@@ -21,7 +21,7 @@ use crate::object::ObjectId;
 use crate::text::Time;
 use crate::view::DefaultBranch;
 
-/// One worktree, as it stands.
+/// The branch that one worktree is working on.
 #[derive(Clone)]
 pub struct CurrentBranch<'a> {
     pub checkout: &'a Checkout,
@@ -29,7 +29,7 @@ pub struct CurrentBranch<'a> {
     pub branch: Option<String>,
     /// The target branch that is checked out, if one is.
     pub on_target: Option<String>,
-    /// The record of the lane that this worktree is.
+    /// If this worktree is a lane, the record that the lane is for.
     pub lane: Option<RecordId>,
     /// The uncommitted work. One command asks several times, and `git status` is slow in a large work tree.
     pub(super) status: Rc<OnceCell<Vec<Uncommitted>>>,
@@ -54,6 +54,7 @@ fn is_target(checkout: &Checkout, name: &str) -> Result<bool> {
 }
 
 impl<'a> CurrentBranch<'a> {
+    /// Finds out which branch `checkout` is on, and whether it is a lane.
     pub fn of(checkout: &'a Checkout) -> Result<Self> {
         let mut branch = checkout.repo.working_branch()?;
         let mut on_target = None;
@@ -62,17 +63,15 @@ impl<'a> CurrentBranch<'a> {
         {
             on_target = branch.take();
         }
-        let name = checkout.repo.git_dir.file_name().filter(|_| checkout.top != checkout.state.top());
-        Ok(Self {
-            checkout,
-            branch,
-            on_target,
-            status: Rc::default(),
-            lane: name.and_then(|name| RecordId::of_lane(name.to_str()?)),
-        })
+        // A lane uses the local state of another worktree, and its git directory is named after its record.
+        let is_lane = checkout.top != checkout.state.top();
+        let git_dir_name = checkout.repo.git_dir.file_name().and_then(|name| name.to_str());
+        let lane = if is_lane { git_dir_name.and_then(RecordId::of_lane) } else { None };
+        Ok(Self { checkout, branch, on_target, lane, status: Rc::default() })
     }
 
-    /// The same worktree, with the branch that `record` was reserved for.
+    /// Returns this worktree as if it were on the branch that `record` was reserved for. If that branch is unknown or
+    /// has been deleted, the current branch is kept.
     pub fn for_record(&self, record: &RecordId) -> Result<Self> {
         let stored = self.checkout.state.work_file(record)?.and_then(|file| file.branch);
         let branch =
@@ -80,69 +79,86 @@ impl<'a> CurrentBranch<'a> {
         Ok(Self { branch: branch.or(self.branch.clone()), ..self.clone() })
     }
 
-    /// The work's newest commit. During a rebase or a bisect that is not HEAD.
+    /// Returns the work's newest commit. During a rebase or a bisect, that is the branch's tip and not HEAD.
     pub fn tip(&self) -> Result<Option<ObjectId>> {
         self.checkout.repo.resolve(&self.branch.as_deref().map_or_else(|| "HEAD".to_owned(), Remote::head))
     }
 
-    /// The remote that the branch is pushed to, and its name there.
+    /// Returns the remote that the branch is pushed to, and the branch's name there.
     pub fn destination(&self, view: &View) -> Result<Option<(Remote, String)>> {
         let Some(branch) = &self.branch else { return Ok(None) };
-        let (repo, shared) = (&self.checkout.repo, self.checkout.remote()?);
+        let repo = &self.checkout.repo;
+        let reservation_remote = self.checkout.remote()?;
         let config = repo.config()?;
-        let key = |name| config.get(&format!("branch.{branch}.{name}"));
-        let has = |remote: &Remote| repo.resolve(&remote.tracking(branch)).is_ok_and(|tip| tip.is_some());
-        // A branch that was started from a target, or from somebody's work, tracks it and is not pushed to it.
+        let branch_config = |name| config.get(&format!("branch.{branch}.{name}"));
+        let has_branch = |remote: &Remote| repo.resolve(&remote.tracking(branch)).is_ok_and(|tip| tip.is_some());
+
         let default = DefaultBranch::name_in(self.checkout)?;
         let targets = self.checkout.settings()?.targets()?;
         let copy = self.checkout.state.copy_key()?;
-        let is_anothers = |name: &str| {
-            let is_theirs = |claim: &Claim| claim.details.branch.as_ref().is_some_and(|theirs| theirs.name == name);
-            let is_also_here = |claim: &Claim| {
-                Some(&claim.copy) != copy.as_ref() || repo.resolve(&Remote::head(name)).is_ok_and(|tip| tip.is_some())
-            };
-            name != branch
-                && view
-                    .reservations
-                    .values()
-                    .filter_map(Reservation::open_claim)
-                    .any(|claim| is_theirs(claim) && is_also_here(claim))
+        // A branch that was started from a target, or from other work, tracks that branch but is not pushed to it.
+        let is_only_start_point = |name: &str| {
+            if Some(name) == default.as_deref() {
+                return true;
+            }
+            name != branch && (targets.matches(name) || self.is_reserved_for_other_work(name, view, copy.as_ref()))
         };
-        let upstream = key("merge").and_then(|merge| merge.strip_prefix("refs/heads/")).filter(|name| {
-            Some(*name) != default.as_deref() && (name == branch || !targets.matches(name)) && !is_anothers(name)
-        });
-        let tracked = key("remote").filter(|remote| *remote != "." && upstream.is_some());
-        let stated = key("pushremote").or(config.get("remote.pushdefault")).or(tracked);
-        let remote = match stated.and_then(|name| Remote::named(name).ok()) {
+        let upstream = branch_config("merge").and_then(|merge| merge.strip_prefix("refs/heads/"));
+        let upstream = upstream.filter(|name| !is_only_start_point(name));
+        let upstream_remote = branch_config("remote").filter(|remote| *remote != "." && upstream.is_some());
+
+        let configured = branch_config("pushremote").or(config.get("remote.pushdefault")).or(upstream_remote);
+        let remote = match configured.and_then(|name| Remote::named(name).ok()) {
             Some(remote) => remote,
-            None if has(shared) || !config.remotes().contains(&Remote::default().name()) => shared.clone(),
+            None if has_branch(reservation_remote) || !config.remotes().contains(&Remote::default().name()) => {
+                reservation_remote.clone()
+            }
             None => Remote::default(),
         };
-        let name = upstream.filter(|_| tracked == Some(remote.name()) && !has(&remote)).unwrap_or(branch).to_owned();
-        Ok(Some((remote, name)))
+        let name = match upstream {
+            Some(upstream) if upstream_remote == Some(remote.name()) && !has_branch(&remote) => upstream,
+            _ => branch,
+        };
+        Ok(Some((remote, name.to_owned())))
     }
 
-    /// The branch as a hold names it.
+    /// Whether a reservation names the remote's branch `name` for other work than ours. That is so if the reservation
+    /// was made under another key than `copy`, or if a local branch has that name.
+    fn is_reserved_for_other_work(&self, name: &str, view: &View, copy: Option<&CopyKey>) -> bool {
+        let exists_locally = || self.checkout.repo.resolve(&Remote::head(name)).is_ok_and(|tip| tip.is_some());
+        view.reservations.values().filter_map(Reservation::open_claim).any(|claim| {
+            let names_it = claim.details.branch.as_ref().is_some_and(|branch| branch.name == name);
+            names_it && (Some(&claim.copy) != copy || exists_locally())
+        })
+    }
+
+    /// Returns the branch as a reservation records it: its name on the remote, and whether it is pushed to a fork.
     pub fn work_branch(&self, view: &View) -> Result<Option<WorkBranch>> {
         let shared = self.checkout.remote()?;
         Ok(self.destination(view)?.and_then(|(remote, name)| WorkBranch::new(&name, remote != *shared)))
     }
 
-    /// Whether one of this copy's holds is for this worktree. Each lane is a worktree of its own.
+    /// Whether the reservation of `record` is for this very worktree, given that it was made under our copy key. A
+    /// worktree and its lanes share that key.
     pub fn has(&self, record: &RecordId) -> bool {
         let state = &self.checkout.state;
-        let own_lane = state.list(LANES).iter().any(|name| name == record.as_str()).then(|| record.clone());
-        own_lane.or_else(|| state.work_file(record).ok()??.lane) == self.lane
+        let has_own_lane = state.list(LANES).iter().any(|name| name == record.as_str());
+        if has_own_lane {
+            return self.lane.as_ref() == Some(record);
+        }
+        let made_in_lane = state.work_file(record).ok().flatten().and_then(|file| file.lane);
+        made_in_lane == self.lane
     }
 
-    /// The hold that this copy has for this branch, even if it has lapsed or been merged.
+    /// Returns this worktree's reservation for this branch, even if it has expired or been merged. If there are
+    /// several, one that is still held comes first, and then the newest.
     pub fn hold<'v>(&self, view: &'v View, viewer: &Viewer) -> Result<Option<&'v Reservation>> {
-        let own = view
-            .reservations
-            .values()
-            .filter(|tip| viewer.is_this_copy(tip) && tip.open_claim().is_some() && self.has(&tip.record));
-        let mut own =
-            own.map(|tip| Ok((tip, self.checkout.state.work_file(&tip.record)?))).collect::<Result<Vec<_>>>()?;
+        let mut own = Vec::new();
+        for tip in view.reservations.values() {
+            if viewer.is_this_copy(tip) && tip.open_claim().is_some() && self.has(&tip.record) {
+                own.push((tip, self.checkout.state.work_file(&tip.record)?));
+            }
+        }
         let now = Utc::now();
         own.sort_by_key(|(tip, _)| std::cmp::Reverse((tip.is_held(now), tip.term().claimed_at)));
         let former_names = OnceCell::new();
@@ -150,49 +166,52 @@ impl<'a> CurrentBranch<'a> {
             self.checkout.repo.resolve(&Remote::head(old)).is_ok_and(|tip| tip.is_none())
                 && former_names.get_or_init(|| self.checkout.repo.former_names(new)).contains(old)
         };
-        let is_for = |tip: &Reservation, file: Option<&WorkFile>| match (
-            file.and_then(|file| file.branch.as_ref()),
-            &self.branch,
-            tip.claim(),
-        ) {
-            _ if self.lane.as_ref() == Some(&tip.record) => true,
-            (Some(old), Some(new), _) => old == new || was_renamed(old, new),
-            (None, Some(branch), Some(claim)) => view.id_rules.is_for(claim, branch),
-            // There are many ways to be on no branch, so only a hold that stands is taken for this one's.
-            (None, None, Some(claim)) => {
-                claim.details.branch.is_none() && (tip.is_held(now) || tip.record.kind() == RecordKind::Wip)
+        let is_for_this_branch = |tip: &Reservation, file: Option<&WorkFile>| {
+            if self.lane.as_ref() == Some(&tip.record) {
+                return true;
             }
-            _ => false,
+            let noted_branch = file.and_then(|file| file.branch.as_ref());
+            match (noted_branch, &self.branch, tip.claim()) {
+                (Some(noted), Some(current), _) => noted == current || was_renamed(noted, current),
+                (None, Some(current), Some(claim)) => view.id_rules.is_for(claim, current),
+                // Unrelated pieces of work may all be on no branch. So an expired reservation is not assumed to be for
+                // this one, unless it is a `wip-` record.
+                (None, None, Some(claim)) => {
+                    claim.details.branch.is_none() && (tip.is_held(now) || tip.record.kind() == RecordKind::Wip)
+                }
+                _ => false,
+            }
         };
-        Ok(own.iter().find(|(tip, file)| is_for(tip, file.as_ref())).map(|(tip, _)| *tip))
+        Ok(own.iter().find(|(tip, file)| is_for_this_branch(tip, file.as_ref())).map(|(tip, _)| *tip))
     }
 
-    /// The records that the branch's name may stand for: the one that it gives, and the one that is left otherwise.
+    /// Returns the two records that the branch may stand for. The first is the lane's record or the id in the branch's
+    /// name, if there is one. The second is the `wip-` id that is made up for work without a ticket.
     pub fn candidates(&self, id_rules: &IdRules, viewer: &Viewer) -> Result<(Option<RecordId>, RecordId)> {
         let named = self.lane.clone().or_else(|| id_rules.record_of(self.branch.as_ref()?));
         let wip = match &self.branch {
             Some(branch) => wip_id(branch, viewer.holder.as_ref().map_or("", Holder::as_str)),
-            None => wip_id(
-                &self.on_target.clone().or(DefaultBranch::name_in(self.checkout)?).unwrap_or_default(),
-                viewer.copy.as_ref().map_or("", CopyKey::stored_form),
-            ),
+            None => {
+                let target = self.on_target.clone().or(DefaultBranch::name_in(self.checkout)?).unwrap_or_default();
+                wip_id(&target, viewer.copy.as_ref().map_or("", CopyKey::stored_form))
+            }
         };
         Ok((named, wip))
     }
 
-    /// The record that a command with no id means: the branch's hold, or else the last that it had.
+    /// Returns the record that a command means when it is given no id. That is the branch's current reservation, or
+    /// else an earlier one, or else a reserved record that the branch's name stands for.
     pub fn record(&self, view: &View, viewer: &Viewer) -> Result<RecordId> {
-        let (state, (named, wip)) = (&self.checkout.state, self.candidates(&view.id_rules, viewer)?);
-        let was_its = |record: &RecordId| {
-            state
-                .work_file(record)
-                .ok()
-                .flatten()
-                .is_some_and(|file| (file.branch, file.lane) == (self.branch.clone(), self.lane.clone()))
+        let state = &self.checkout.state;
+        let (named, wip) = self.candidates(&view.id_rules, viewer)?;
+        let was_for_this_branch = |record: &RecordId| match state.work_file(record) {
+            Ok(Some(file)) => file.branch == self.branch && file.lane == self.lane,
+            _ => false,
         };
-        let earlier = state.records_with_work_files().into_iter().filter(was_its).chain([wip]).chain(named);
-        let mut known = self.hold(view, viewer)?.map(|tip| tip.record.clone()).into_iter().chain(earlier);
-        known.find(|record| view.reservations.contains_key(record)).ok_or_else(|| {
+        let earlier = state.records_with_work_files().into_iter().filter(was_for_this_branch);
+        let current = self.hold(view, viewer)?.map(|tip| tip.record.clone());
+        let mut in_order = current.into_iter().chain(earlier).chain([wip]).chain(named);
+        in_order.find(|record| view.reservations.contains_key(record)).ok_or_else(|| {
             Error::new(
                 Code::NotHeld,
                 "this branch has no reservation",
@@ -201,55 +220,62 @@ impl<'a> CurrentBranch<'a> {
         })
     }
 
-    /// The record for a branch that this copy holds nothing for.
+    /// Chooses the record to reserve for a branch that has no reservation in this worktree. Usually that is the id in
+    /// the branch's name. If there is none, or it is finished or in use for another branch, a `wip-` id is chosen.
     pub fn new_record(&self, view: &View, me: &Viewer) -> Result<RecordId> {
         let (named, wip) = self.candidates(&view.id_rules, me)?;
-        let (pushed, now) = (self.work_branch(view)?.map(|branch| branch.name), Utc::now());
-        let own = || view.held(now).filter_map(|tip| me.of_person(tip));
-        let names = |claim: &Claim| claim.details.branch.as_ref().map(|branch| branch.name.clone());
-        // It may have been handed to them, or reserved in another copy.
-        if let Some(claim) =
-            own().find(|claim| pushed.is_some() && names(claim) == pushed && !claim.record.is_foreign())
+        let pushed_as = self.work_branch(view)?.map(|branch| branch.name);
+        let now = Utc::now();
+        let my_claims = || view.held(now).filter_map(|tip| me.of_person(tip));
+        let branch_of = |claim: &Claim| claim.details.branch.as_ref().map(|branch| branch.name.clone());
+        // The person may already hold a record for this branch: handed to them, or reserved in another clone.
+        if pushed_as.is_some()
+            && let Some(claim) = my_claims().find(|claim| branch_of(claim) == pushed_as && !claim.record.is_foreign())
         {
             return Ok(claim.record.clone());
         }
-        let is_for_another = |record: &RecordId| {
-            let stored = self.checkout.state.work_file(record).ok().flatten().and_then(|file| file.branch);
-            own().any(|claim| claim.record == *record && (names(claim).is_some() || stored.is_some()))
-        };
-        Ok(named
-            .filter(|record| {
-                !view.is_finished(record) && !view.closings.contains_key(record) && !is_for_another(record)
-            })
-            .unwrap_or(wip))
+        let Some(named) = named else { return Ok(wip) };
+        if view.is_finished(&named) || view.closings.contains_key(&named) {
+            return Ok(wip);
+        }
+        let noted_branch = self.checkout.state.work_file(&named).ok().flatten().and_then(|file| file.branch);
+        let is_for_another_branch =
+            my_claims().any(|claim| claim.record == named && (branch_of(claim).is_some() || noted_branch.is_some()));
+        Ok(if is_for_another_branch { wip } else { named })
     }
 
-    /// This worktree's other holds that may share the branch's paths: where one branch has the other's commits.
+    /// Lists this worktree's reservations, other than `record`, whose branches are stacked with this branch. Stacked
+    /// branches share unmerged commits, so they may reserve the same files.
     pub fn stacked(&self, view: &View, viewer: &Viewer, record: &RecordId, now: Time) -> Result<Vec<RecordId>> {
-        let (repo, mut stacked) = (&self.checkout.repo, Vec::new());
-        for other in view
-            .held(now)
-            .filter(|other| other.record != *record && viewer.is_this_copy(other) && self.has(&other.record))
-        {
+        let mut stacked = Vec::new();
+        for other in view.held(now) {
+            if other.record == *record || !viewer.is_this_copy(other) || !self.has(&other.record) {
+                continue;
+            }
             let Some(file) = self.checkout.state.work_file(&other.record)? else { continue };
             let is_stacked = match (&file.branch, &self.branch) {
-                // Work that began on the default branch goes on in the branch that is made from it.
+                // Work that began on the default branch continues in the branch that is made from it.
                 (None, Some(_)) => !file.found.is_empty(),
-                (Some(theirs), Some(ours)) if theirs != ours => {
-                    let tips = repo.resolve(&Remote::head(theirs))?.zip(self.tip()?);
-                    let base = other
-                        .claim()
-                        .filter(|claim| claim.details.target.is_some())
-                        .and_then(|claim| claim.details.base);
-                    match (tips.map(|(a, b)| repo.merge_base(a, b)).transpose()?.flatten(), base.or(view.default_tip)) {
-                        (Some(shared), Some(default)) => !repo.is_ancestor(shared, default)?,
-                        _ => false,
-                    }
-                }
+                (Some(theirs), Some(ours)) if theirs != ours => self.shares_unmerged_commits(theirs, other, view)?,
                 _ => false,
             };
-            stacked.extend(is_stacked.then(|| other.record.clone()));
+            if is_stacked {
+                stacked.push(other.record.clone());
+            }
         }
         Ok(stacked)
+    }
+
+    /// Whether this branch and the local branch `other_branch`, which `other` reserves, have a common commit that is
+    /// not merged yet.
+    fn shares_unmerged_commits(&self, other_branch: &str, other: &Reservation, view: &View) -> Result<bool> {
+        let repo = &self.checkout.repo;
+        let other_tip = repo.resolve(&Remote::head(other_branch))?;
+        let (Some(other_tip), Some(own_tip)) = (other_tip, self.tip()?) else { return Ok(false) };
+        let Some(merge_base) = repo.merge_base(other_tip, own_tip)? else { return Ok(false) };
+        // For work on another target than the default branch, the reservation's base stands for what is merged.
+        let base = other.claim().filter(|claim| claim.details.target.is_some()).and_then(|claim| claim.details.base);
+        let Some(merged) = base.or(view.default_tip) else { return Ok(false) };
+        Ok(!repo.is_ancestor(merge_base, merged)?)
     }
 }

@@ -16,17 +16,19 @@ use crate::object::ObjectId;
 use crate::text::Time;
 use crate::view::{Merges, Target};
 
-/// The most commits of a branch that are tried for having been squashed in.
+/// How many of a branch's newest commits are checked for having been squash-merged.
 const SQUASHED_LIMIT: usize = 50;
 
-/// The changed paths that a footprint can hold, and those that it cannot, with the reason.
+/// Changed paths, sorted into those that can be reserved and those that cannot.
 #[derive(Default)]
 pub struct Changed {
     pub paths: Vec<RepoPath>,
+    /// The paths that cannot be reserved, each with the reason.
     pub rejected: Vec<(String, &'static str)>,
 }
 
 impl Changed {
+    /// Sorts paths as git lists them.
     pub fn of(paths: Vec<String>) -> Self {
         let mut changed = Self::default();
         for path in paths {
@@ -64,13 +66,13 @@ impl CurrentBranch<'_> {
         Ok(paths)
     }
 
-    /// Whether the work tree's files are this branch's.
+    /// Whether the files on disk are this branch's. After `for_record`, the branch may be one that is not checked out.
     pub(super) fn is_checked_out(&self) -> Result<bool> {
         Ok(self.branch.is_none() || self.checkout.repo.working_branch()? == self.branch)
     }
 
-    /// Lists the uncommitted changes that are work. Litter is not, nor another worktree of the clone inside this one, nor
-    /// what a merge in progress takes unchanged from the other side.
+    /// Lists the uncommitted changes that count as work. That leaves out untracked litter, another worktree of the
+    /// clone that lies inside this one, and files that a merge in progress takes unchanged from the other side.
     pub(super) fn uncommitted(&self) -> Result<&[Uncommitted]> {
         if !self.is_checked_out()? {
             return Ok(&[]);
@@ -85,7 +87,8 @@ impl CurrentBranch<'_> {
                 let on_disk = self.checkout.top.join(&path);
                 let is_empty = || on_disk.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
                 let is_worktree = || path.ends_with('/') && repo.is_used_in(&on_disk);
-                own.contains(&path) && !(change.is_untracked() && (is_litter(&path, is_empty()) || is_worktree()))
+                let is_noise = || change.is_untracked() && (is_litter(&path, is_empty()) || is_worktree());
+                own.contains(&path) && !is_noise()
             });
             Ok(changes)
         };
@@ -112,6 +115,8 @@ impl CurrentBranch<'_> {
         Ok(self.own_commits(view, viewer, merges)?.files)
     }
 
+    /// Finds the commits that belong to this work. It leaves out those that a target has merged or squashed, and those
+    /// that come from a branch that somebody else has reserved.
     pub(super) fn own_commits(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<OwnCommits> {
         let repo = &self.checkout.repo;
         let Some(tip) = self.tip()? else { return Ok(OwnCommits::default()) };
@@ -132,12 +137,15 @@ impl CurrentBranch<'_> {
         let theirs = if ids.is_empty() { Vec::new() } else { self.other_peoples_tips(view, viewer, merges)? };
         if !theirs.is_empty() {
             let only_here: HashSet<ObjectId> = repo.commits_of(tip, &[theirs, merged].concat())?.into_iter().collect();
-            // Their branch may be the one that was built on ours.
+            // Their branch may have been built on ours, so a shared commit is still ours if we wrote it.
             ids.retain(|&id| only_here.contains(&id) || self.is_authored_here(id));
         }
         let mut files = repo.changed_by_each(&ids)?;
-        if let Some(Ok(net)) = start.map(|start| merges.trees.changed(start, merges.trees.of(tip)?)) {
-            files.retain(|file| net.contains(file));
+        if let Some(start) = start
+            && let Ok(tip_tree) = merges.trees.of(tip)
+            && let Ok(net_changes) = merges.trees.changed(start, tip_tree)
+        {
+            files.retain(|file| net_changes.contains(file));
         }
         Ok(OwnCommits { ids, start, files })
     }
@@ -154,6 +162,7 @@ impl CurrentBranch<'_> {
         Ok(commits)
     }
 
+    /// Whether a commit's author seems to be the person whom git is configured for here.
     fn is_authored_here(&self, commit: ObjectId) -> bool {
         let repo = &self.checkout.repo;
         let me = repo.config().ok().and_then(author).unwrap_or_default();
@@ -176,31 +185,36 @@ impl CurrentBranch<'_> {
         let branch = self.branch.as_deref().unwrap_or_default();
         let upstream =
             repo.config()?.get(&format!("branch.{branch}.merge")).map(|name| name.trim_start_matches("refs/heads/"));
-        let since_creation = repo.start_of_branch(branch).map(|start| repo.commits_of(tip, &[start])).transpose()?;
-        let made_here: HashSet<ObjectId> =
-            since_creation.into_iter().flatten().filter(|&id| self.is_authored_here(id)).collect();
-        let beneath = |target: &Target<'_>| -> Result<usize> {
-            Ok(repo
-                .commits_of(tip, &[target.commit, default.commit])?
-                .iter()
-                .filter(|id| !made_here.contains(id))
-                .count())
+        let since_creation = match repo.start_of_branch(branch) {
+            Some(start) => repo.commits_of(tip, &[start])?,
+            None => Vec::new(),
         };
-        let unexplained = beneath(default)?;
-        let mut best = (unexplained, upstream != Some(&default.name), *default);
+        let made_here: HashSet<ObjectId> = since_creation.into_iter().filter(|&id| self.is_authored_here(id)).collect();
+        let count_unexplained = |target: &Target<'_>| -> Result<usize> {
+            let unmerged = repo.commits_of(tip, &[target.commit, default.commit])?;
+            Ok(unmerged.iter().filter(|id| !made_here.contains(id)).count())
+        };
+
+        // The target that leaves the fewest commits unexplained wins, and the branch's upstream wins a tie.
+        let unexplained_by_default = count_unexplained(default)?;
+        let mut best = *default;
+        let mut fewest_unexplained = unexplained_by_default;
         for &target in &candidates[1..] {
             let is_upstream = upstream == Some(&target.name);
-            if unexplained > 0 || is_upstream {
-                let left = beneath(target)?;
-                if (left, !is_upstream) < (best.0, best.1) {
-                    best = (left, !is_upstream, target);
-                }
+            if unexplained_by_default == 0 && !is_upstream {
+                continue;
+            }
+            let unexplained = count_unexplained(target)?;
+            if unexplained < fewest_unexplained || (unexplained == fewest_unexplained && is_upstream) {
+                best = target;
+                fewest_unexplained = unexplained;
             }
         }
-        Ok(Some(best.2))
+        Ok(Some(best))
     }
 
-    /// Returns the name of the work's target, and those of `paths` that it has changed since the work left it.
+    /// Finds those of `paths` that the work's target has changed since the work forked from it, and that the work does
+    /// not already have in the same state. They come with the target's name, which is `None` for the default branch.
     pub fn behind(&self, paths: &[RepoPath]) -> Result<Option<(Option<String>, Vec<RepoPath>)>> {
         let Some(tip) = self.tip()?.filter(|_| !paths.is_empty()) else { return Ok(None) };
         let merges = Merges::of(self.checkout)?;
@@ -217,25 +231,24 @@ impl CurrentBranch<'_> {
                 behind.push(path.clone());
             }
         }
-        Ok((!behind.is_empty()).then(|| (merges.name_unless_default(target), behind)))
+        if behind.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some((merges.name_unless_default(target), behind)))
     }
 
-    /// Says how far the work of `draft` has got. It is a reservation of this copy's that may not have been pushed yet.
+    /// Says how far the work of `draft` has got: whether it is merged, and whether there is more that is not pushed.
+    /// `draft` is one of this worktree's reservations, and may not have been pushed itself yet.
     pub fn progress(&self, draft: &Reservation, view: &View, merges: &Merges<'_>, now: Time) -> Result<Progress> {
-        let Some((claim, target)) = draft.claim().and_then(|claim| Some((claim, merges.target_of(claim)?))) else {
-            return Ok(Progress::default());
-        };
+        let Some(claim) = draft.claim() else { return Ok(Progress::default()) };
+        let Some(target) = merges.target_of(claim) else { return Ok(Progress::default()) };
         let mut progress = Progress { target_tip: Some(target.commit), ..Progress::default() };
         match merges.state_of(draft, view, now) {
             MergeState::Merged(merge) => progress.merged = Some(merge),
             MergeState::PartlyMerged { paths, .. } => {
                 let is_unpublished = |path| {
-                    claim
-                        .details
-                        .work
-                        .as_ref()
-                        .and_then(|work| work.by_path.get(path))
-                        .is_some_and(|change| !change.is_published)
+                    let change = claim.details.work.as_ref().and_then(|work| work.by_path.get(path));
+                    change.is_some_and(|change| !change.is_published)
                 };
                 progress.frees_unpublished =
                     paths.iter().any(is_unpublished) && !self.for_record(&claim.record)?.uncommitted()?.is_empty();
@@ -249,7 +262,7 @@ impl CurrentBranch<'_> {
             Some((remote, name)) => repo.resolve(&remote.tracking(&name))?,
             None => None,
         };
-        // What is published may have been merged without this copy having heard of it.
+        // What has been pushed may have been merged since the last fetch.
         let awaiting_merge = pushed.filter(|&pushed| !target.has(pushed));
         if progress.merged.is_none() && awaiting_merge.is_none() {
             return Ok(progress);

@@ -1,4 +1,10 @@
-//! The work in one worktree: its branch, the record that it is held under, and what it has changed.
+//! The work in one worktree: its branch, the record that it is reserved under, and what it has changed. Nothing here
+//! uses the network.
+//!
+//! Most commands start from a [`Snapshot`], which combines the last fetch with the [`CurrentBranch`]. `branch` finds
+//! where that branch is pushed and which reservation is its own. `changes` lists the files that the work has changed,
+//! and `record` describes those changes in a reservation so that others can tell when they are merged. `trial` tries
+//! merging the work with somebody else's, and `stored` keeps the local notes on each reservation.
 
 mod branch;
 mod changes;

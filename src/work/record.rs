@@ -34,6 +34,7 @@ enum Version {
 }
 
 impl Version {
+    /// Returns the blob's id, `Some(None)` if there is no file, and `None` if the version is unknown.
     fn blob(&self) -> Option<Option<ObjectId>> {
         match self {
             Self::Stored(blob) | Self::OnDisk(blob, _) => Some(*blob),
@@ -53,7 +54,7 @@ impl Version {
 /// One commit, or all the uncommitted changes: the files that it changes, each with its version before and after.
 type Step = BTreeMap<String, (Version, Version)>;
 
-/// The work as it stands.
+/// The commits and uncommitted changes of the work, with the versions of each file that they change.
 struct WorkState<'m, 'c> {
     merges: &'m Merges<'c>,
     /// The steps of the work, newest first.
@@ -69,7 +70,7 @@ impl CurrentBranch<'_> {
     ///
     /// If this worktree does not have the claim's branch, as after a take-over, the earlier record is kept.
     pub fn record_work(&self, claim: &mut Claim, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<()> {
-        // A lane finishes its own record, and is judged by closing words as every version judges it.
+        // A lane records no work, because its last commit closes its record, and every version of git-abcd sees that.
         if claim.details.base.is_none() || self.lane.as_ref() == Some(&claim.record) || !self.has(&claim.record) {
             claim.details.work = None;
             return Ok(());
@@ -77,34 +78,27 @@ impl CurrentBranch<'_> {
         let branch = self.for_record(&claim.record)?;
         let pushed_as = branch.work_branch(view)?;
         let Some(target) = branch.target(merges)?.filter(|_| pushed_as == claim.details.branch) else { return Ok(()) };
-        let target_name = merges.name_unless_default(target);
-        if target_name != claim.details.target {
-            let moved = Details { target: target_name, base: Some(target.commit), ..Details::clone(&claim.details) };
-            let moved = Claim { details: moved.into(), ..claim.clone() };
-            if moved.room_needed() <= MESSAGE_LIMIT {
-                *claim = moved;
-            }
-        }
+        retarget(claim, merges.name_unless_default(target), target.commit);
         let published = match pushed_as.filter(|branch| !branch.is_on_fork) {
             Some(branch) => merges.branches.tip(&branch.name)?,
             None => None,
         };
         let state = branch.work_state(view, viewer, merges, published)?;
         let mut work = RecordedWork::default();
-        let mut outside: BTreeSet<&str> = state.files.keys().map(String::as_str).collect();
-        let names = Vec::from_iter(outside.iter().copied());
+        let mut unreserved: BTreeSet<&str> = state.files.keys().map(String::as_str).collect();
+        let names = Vec::from_iter(unreserved.iter().copied());
         let index = PathIndex::new(&names);
         for path in &claim.footprint {
             let files = BTreeSet::from_iter(index.within(&path.key()).map(|position| names[position]));
-            outside.retain(|file| !files.contains(file));
+            unreserved.retain(|file| !files.contains(file));
             work.by_path.extend(state.describe(&files).map(|change| (path.clone(), change)));
         }
         // An untracked file that nobody reserved, such as one that was dropped, may never be committed.
         let untracked = BTreeSet::from_iter(
             branch.uncommitted()?.iter().filter(|change| change.is_untracked()).map(|change| change.path()),
         );
-        let ignored = BTreeSet::from_iter(outside.iter().copied().filter(|file| untracked.contains(*file)));
-        work.elsewhere = state.describe(&(&outside - &ignored));
+        let ignored = BTreeSet::from_iter(unreserved.iter().copied().filter(|file| untracked.contains(*file)));
+        work.elsewhere = state.describe(&(&unreserved - &ignored));
         work.whole = state.describe(&names.iter().copied().filter(|file| !ignored.contains(file)).collect());
         work.is_inherited = !work.is_empty() && branch.has_only_inherited_work(&claim.record)?;
         claim.details.work = Some(work);
@@ -129,6 +123,7 @@ impl CurrentBranch<'_> {
         Ok(false)
     }
 
+    /// Reads the work's commits, stashes and uncommitted changes. `published` is the branch's tip on the remote.
     fn work_state<'m, 'c>(
         &self,
         view: &View,
@@ -146,10 +141,13 @@ impl CurrentBranch<'_> {
         let tip_tree = tip.map(|tip| merges.trees.of(tip)).transpose()?;
 
         // What is stashed is work too, and nothing is known of how it will end up.
-        let mut uncommitted =
-            Step::from_iter(self.stashed(merges)?.into_iter().map(|file| (file, (Version::Unknown, Version::Unknown))));
+        let mut uncommitted = Step::new();
+        for file in self.stashed(merges)? {
+            uncommitted.insert(file, (Version::Unknown, Version::Unknown));
+        }
         for (position, change) in self.uncommitted()?.iter().enumerate() {
-            let now = match repo.current(change, if position < MOST_FILES_READ { FILE_LIMIT } else { 0 }) {
+            let size_limit = if position < MOST_FILES_READ { FILE_LIMIT } else { 0 };
+            let now = match repo.current(change, size_limit) {
                 Current::Deleted => Version::Stored(None),
                 Current::Staged(blob) => Version::Stored(Some(blob)),
                 Current::OnDisk(bytes) => Version::OnDisk(tip.and_then(|sample| blob_id(&bytes, sample)), bytes.into()),
@@ -174,6 +172,19 @@ impl CurrentBranch<'_> {
             steps.push(merges.trees.changed(before, commit.tree)?.into_iter().map(versions).collect());
         }
         Ok(WorkState { merges, steps, files, published: published.and_then(|commit| merges.trees.of(commit).ok()) })
+    }
+}
+
+/// Points a claim at another target, whose tip becomes its base. The claim is left alone if that already is its target,
+/// or if its message would become too long.
+fn retarget(claim: &mut Claim, target_name: Option<String>, target_tip: ObjectId) {
+    if target_name == claim.details.target {
+        return;
+    }
+    let details = Details { target: target_name, base: Some(target_tip), ..Details::clone(&claim.details) };
+    let retargeted = Claim { details: details.into(), ..claim.clone() };
+    if retargeted.room_needed() <= MESSAGE_LIMIT {
+        *claim = retargeted;
     }
 }
 
@@ -209,7 +220,8 @@ impl WorkState<'_, '_> {
         Some(change)
     }
 
-    /// Samples what one step did to these files, as far as the work still has it.
+    /// Samples what one step did to `files`: a few lines that it added, and the first place that it changed. Changes
+    /// that a later step undid are not sampled, because no merge would contain them.
     fn marks_of(&self, step: &Step, files: &BTreeSet<&str>) -> StepMarks {
         const MOST_FILES_TRIED: usize = 8;
         let mut marks = StepMarks::default();

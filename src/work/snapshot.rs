@@ -36,7 +36,7 @@ pub enum NameLookup {
     Strict,
     /// A malformed name is treated as an unknown one, so that it keeps nobody from looking.
     IfKnown,
-    /// The person is known only by the key of their copy.
+    /// No name is looked up. The person is known only by their worktree's copy key.
     CopyOnly,
 }
 
@@ -94,20 +94,23 @@ impl<'a> Snapshot<'a> {
         Ok(Self { checkout, viewer, now, branch: CurrentBranch::of(checkout)?, view, merges })
     }
 
+    /// Returns the setting `abcd.overlap`.
     pub fn policy(&self) -> Result<OverlapPolicy> {
         self.checkout.settings()?.overlap.get()
     }
 
+    /// Lists the reservations that keep others off their files at this moment.
     pub fn held(&self) -> impl Iterator<Item = &Reservation> {
         self.view.held(self.now)
     }
 
-    /// Whether a reservation was made by this copy for this very worktree, rather than for one of its lanes.
+    /// Whether a reservation is for this very worktree. A worktree and its lanes share one copy key, so the key alone
+    /// does not tell.
     pub fn is_held_here(&self, tip: &Reservation) -> bool {
         self.viewer.is_this_copy(tip) && self.branch.has(&tip.record)
     }
 
-    /// Returns the reservation that this copy has for the current branch, even if it has expired or been merged.
+    /// Returns this worktree's reservation for the current branch, even if it has expired or been merged.
     pub fn own_reservation(&self) -> Result<Option<&Reservation>> {
         self.branch.hold(&self.view, &self.viewer)
     }

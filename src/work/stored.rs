@@ -1,6 +1,7 @@
-//! Reading and writing the notes that a copy keeps on each of its reservations.
+//! Reading and writing the notes that a worktree keeps on each of its reservations.
 //!
-//! Anybody may read a [`WorkFile`]. Only a [`RecordLock`] can write one, so that two commands never overwrite each other.
+//! Anybody may read a [`WorkFile`]. Only a [`RecordLock`] can write one, so that two commands never overwrite each
+//! other.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use crate::view::{Fetcher, Turn};
 const DIR: &str = "git-abcd/work";
 
 impl LocalState {
+    /// Reads the notes on `record`'s reservation, if there are any.
     pub fn work_file(&self, record: &RecordId) -> Result<Option<WorkFile>> {
         self.read_json(&format!("{DIR}/{record}"))
     }
@@ -26,13 +28,15 @@ impl LocalState {
     }
 }
 
-/// The lock that makes one copy's commands on some records take turns. It is freed when its process ends.
+/// A lock that makes a worktree's commands on the same records take turns. It is freed when it is dropped, or when its
+/// process ends.
 pub struct RecordLock<'a> {
     state: &'a LocalState,
     _turns: Vec<Turn>,
 }
 
 impl<'a> RecordLock<'a> {
+    /// Locks all of `records`, and waits for any command that has one of them.
     pub fn take(fetcher: &Fetcher<'a>, records: &[RecordId]) -> Result<Self> {
         // Locks are taken in one order, so that two commands on the same records cannot wait for each other.
         let in_order = BTreeSet::from_iter(records);
@@ -56,15 +60,15 @@ impl Snapshot<'_> {
         Ok(self.checkout.repo.resolve(&tracking_ref)? == self.view.reservations.get(record).map(|tip| tip.commit))
     }
 
-    /// Deletes the notes on reservations that are no longer this copy's, or that expired a week ago. A record that some
-    /// command has locked is left for another time.
+    /// Deletes the notes on reservations that are no longer this worktree's, or that expired a week ago. A record that
+    /// some command has locked is left for another time.
     pub fn forget_ended_work(&self) -> Result<()> {
         let state = &self.checkout.state;
-        let stands = |tip: &Reservation| {
+        let is_still_ours = |tip: &Reservation| {
             self.viewer.is_this_copy(tip) && !tip.is_tombstone() && !self.view.is_spent(tip, self.now)
         };
         for record in state.records_with_work_files() {
-            if !self.view.reservations.get(&record).is_some_and(stands)
+            if !self.view.reservations.get(&record).is_some_and(is_still_ours)
                 && let Ok(_lock) = state.lock(record.as_str(), Duration::ZERO)
                 && self.is_current_for(&record)?
             {

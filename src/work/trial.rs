@@ -1,4 +1,5 @@
-//! Trial merges of this worktree's work, unsaved files included, with other work. They read only the disk.
+//! Trial merges, which show whether this worktree's work would conflict with other work. Uncommitted changes are
+//! included. Nothing here uses the network.
 
 use std::collections::BTreeSet;
 
@@ -15,60 +16,70 @@ use crate::git::{Scratch, Side};
 use crate::object::ObjectId;
 use crate::view::Merges;
 
-/// What some work changes of its own, where the default branch tells.
+/// What one side of a merge has changed since it forked from its target branch.
 struct OwnChanges {
-    /// The tree that it started from.
+    /// The tree that the side started from.
     fork: ObjectId,
     files: BTreeSet<String>,
-    /// The directories that it takes away. Git follows one that is renamed.
+    /// The directories that the side removes. They matter because git follows a renamed directory, so a file that the
+    /// other side adds to it can conflict.
     emptied: Vec<String>,
 }
 
 impl OwnChanges {
+    /// Notes the changed `files`. `exists` says whether the side still has a directory.
     fn new(fork: ObjectId, files: BTreeSet<String>, exists: impl Fn(&str) -> bool) -> Self {
         let dirs = BTreeSet::from_iter(files.iter().flat_map(|file| directories_above(file).skip(1)));
         let emptied = dirs.into_iter().filter(|dir| !exists(dir)).map(str::to_owned).collect();
         Self { fork, files, emptied }
     }
 
-    fn meets(&self, other: &Self) -> bool {
+    /// Whether the two sides change any of the same paths. If they do not, they cannot conflict.
+    fn overlaps(&self, other: &Self) -> bool {
         let index = PathIndex::new(&Vec::from_iter(self.files.iter().chain(&self.emptied)));
         let mut keys = other.files.iter().chain(&other.emptied).map(|path| PathKey::new(path));
         keys.any(|key| index.within(&key).chain(index.above(&key)).next().is_some())
     }
 }
 
+/// Makes trial merges of one worktree's work with any number of other branches and worktrees.
 pub struct TrialMerger<'a> {
-    here: &'a CurrentBranch<'a>,
+    branch: &'a CurrentBranch<'a>,
     scratch: Scratch<'a>,
     merges: &'a Merges<'a>,
+    /// What this worktree has changed, or `None` if the clone cannot tell where it forked.
     changes: Option<OwnChanges>,
-    /// This worktree's side of each merge. It is read only once some other work meets this work.
+    /// This worktree's side of each merge. It is read only once some other work overlaps it.
     own_side: OnceCell<Option<Side<'a>>>,
 }
 
 impl<'a> TrialMerger<'a> {
-    pub fn new(here: &'a CurrentBranch<'a>, merges: &'a Merges<'a>, changed: BTreeSet<String>) -> Result<Self> {
-        let checkout = here.checkout;
+    /// Prepares trial merges for `branch`, whose work has changed the files in `changed`.
+    pub fn new(branch: &'a CurrentBranch<'a>, merges: &'a Merges<'a>, changed: BTreeSet<String>) -> Result<Self> {
+        let checkout = branch.checkout;
         let mut merger =
-            Self { here, scratch: Scratch::over(&checkout.repo)?, merges, changes: None, own_side: OnceCell::new() };
-        merger.changes = merger.changes_in(here, changed)?;
+            Self { branch, scratch: Scratch::over(&checkout.repo)?, merges, changes: None, own_side: OnceCell::new() };
+        merger.changes = merger.changes_in(branch, changed)?;
         Ok(merger)
     }
 
+    /// Describes a worktree's side of a merge. Returns `None` if the clone cannot tell where it forked.
     fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<OwnChanges>> {
+        let (Some(tip), Some(target)) = (worktree.tip()?, worktree.target(self.merges)?) else { return Ok(None) };
+        let Ok(fork) = target.fork_tree(tip) else { return Ok(None) };
         let exists = |dir: &str| worktree.checkout.top.join(dir).exists();
-        let fork =
-            worktree.tip()?.zip(worktree.target(self.merges)?).and_then(|(tip, target)| target.fork_tree(tip).ok());
-        Ok(fork.map(|fork| OwnChanges::new(fork, changed, exists)))
+        Ok(Some(OwnChanges::new(fork, changed, exists)))
     }
 
+    /// Describes what the commit `tip` has changed since the tree `fork`. Returns `None` if the clone cannot tell.
     fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<OwnChanges> {
-        let (fork, tree) = (fork?, self.merges.trees.of(tip).ok()?);
+        let fork = fork?;
+        let tree = self.merges.trees.of(tip).ok()?;
         let exists = |dir: &str| self.merges.trees.at(tree, dir).is_ok_and(|found| found.is_some());
         Some(OwnChanges::new(fork, self.merges.trees.changed(fork, tree).ok()?, exists))
     }
 
+    /// Reads a worktree's side of a merge, with its uncommitted changes if the branch is checked out.
     fn side_of<'w>(worktree: &CurrentBranch<'w>) -> Result<Option<Side<'w>>> {
         let repo = &worktree.checkout.repo;
         let Some(tip) = worktree.tip()? else { return Ok(None) };
@@ -80,40 +91,42 @@ impl<'a> TrialMerger<'a> {
     }
 
     fn against_commit(&self, changes: Option<OwnChanges>, commit: ObjectId) -> Result<Trial> {
-        self.against(changes, || Ok(Some(Side::committed(&self.here.checkout.repo, commit))))
+        self.against(changes, || Ok(Some(Side::committed(&self.branch.checkout.repo, commit))))
     }
 
+    /// Tries the merge with another side. If the two are known to change different paths, no real merge is made and
+    /// `their_side` is not called.
     fn against<'w>(
         &self,
         theirs: Option<OwnChanges>,
         their_side: impl FnOnce() -> Result<Option<Side<'w>>>,
     ) -> Result<Trial> {
         let known = self.changes.as_ref().zip(theirs.as_ref());
-        if let Some((ours, theirs)) = known.filter(|(ours, theirs)| !ours.meets(theirs)) {
+        if let Some((ours, theirs)) = known.filter(|(ours, theirs)| !ours.overlaps(theirs)) {
             return Ok(Trial::Made(Merging {
                 ours: ours.files.clone(),
                 theirs: theirs.files.clone(),
                 ..Merging::default()
             }));
         }
-        let sides = self.own_side.get_or_try_init(|| Self::side_of(self.here))?.as_ref().zip(their_side()?);
-        // A partial clone may lack the files.
-        let Some(mut merging) = sides.and_then(|(ours, theirs)| self.scratch.merge(ours, &theirs).ok()?) else {
-            return Ok(Trial::Impossible);
-        };
+        let own_side = self.own_side.get_or_try_init(|| Self::side_of(self.branch))?;
+        let (Some(own_side), Some(their_side)) = (own_side, their_side()?) else { return Ok(Trial::Impossible) };
+        // The merge can fail in a partial clone, which may lack the files.
+        let Ok(Some(mut merging)) = self.scratch.merge(own_side, &their_side) else { return Ok(Trial::Impossible) };
         if let Some((ours, theirs)) = known {
-            // The two may have left the default branch at different commits, and what came between is the work of neither.
+            // The two may have forked at different commits, and what was merged between those is the work of neither.
             let is_between = |path: &String| {
                 !(ours.files.contains(path) && theirs.files.contains(path))
                     && self.merges.trees.differ_at(ours.fork, theirs.fork, path).unwrap_or(false)
             };
             merging.conflicts.retain(|path| !is_between(path));
-            (merging.ours, merging.theirs) = (ours.files.clone(), theirs.files.clone());
+            merging.ours = ours.files.clone();
+            merging.theirs = theirs.files.clone();
         }
         Ok(Trial::Made(merging))
     }
 
-    /// Against what a hold has published, as last seen.
+    /// Tries the merge with the branch of the reservation `tip`, as it was last seen on the remote.
     pub fn against_hold(&self, tip: &Reservation, id_rules: &IdRules) -> Result<Trial> {
         let mut all: Option<Merging> = None;
         let Some(claim) = tip.claim() else { return Ok(Trial::Unpublished) };
@@ -128,7 +141,7 @@ impl<'a> TrialMerger<'a> {
             let Trial::Made(merging) = self.against_commit(changes, branch.commit)? else {
                 return Ok(Trial::Impossible);
             };
-            // A hold that names no branch may have several.
+            // A reservation that names no branch may have several, and their results are combined.
             let all = all.get_or_insert_default();
             all.ours.extend(merging.ours);
             all.theirs.extend(merging.theirs);
@@ -137,13 +150,14 @@ impl<'a> TrialMerger<'a> {
         Ok(all.map_or(Trial::Unpublished, Trial::Made))
     }
 
+    /// Tries the merge with another worktree, whose work has changed the files in `changed`.
     pub fn against_worktree(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Trial> {
         self.against(self.changes_in(worktree, changed)?, || Self::side_of(worktree))
     }
 
     /// Tries the merge with the work's own target branch.
     pub fn against_target(&self) -> Result<Trial> {
-        let Some(commit) = self.here.target(self.merges)?.map(|target| target.commit) else {
+        let Some(commit) = self.branch.target(self.merges)?.map(|target| target.commit) else {
             return Ok(Trial::Impossible);
         };
         self.against_commit(self.changes_of(commit, self.changes.as_ref().map(|ours| ours.fork)), commit)
