@@ -1,4 +1,4 @@
-//! A worktree, and the copy that it acts as.
+//! The worktree that a command runs in, with its repository, local state and settings.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -11,23 +11,29 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Location, Remote, Repo, Runner};
 use crate::sys::{files, os_string};
 
-/// In a lane's git directory, where no commit can put it: the top of the checkout that opened the lane.
+/// The file that names the top of the worktree that opened a lane. It is in the lane's git directory, where no commit
+/// can put it.
 const OPENER_FILE: &str = "abcd-opened-by";
+/// The directory of the local state that has a file for each lane, named after the lane's record.
 pub const LANES: &str = "git-abcd/lanes";
 
+/// One worktree. If it is a lane, it acts as the worktree that opened it, and shares that worktree's reservations.
 pub struct Checkout {
     pub repo: Repo,
+    /// The worktree's top directory.
     pub top: PathBuf,
-    /// Inside a lane, this is the local state of the checkout that opened it.
+    /// The worktree's private files. In a lane, they are those of the worktree that opened it.
     pub state: LocalState,
     settings: RefCell<Option<Rc<Settings>>>,
 }
 
 impl Checkout {
+    /// Opens the worktree at `dir`.
     pub fn open(runner: &Runner, dir: &Path) -> Result<Self> {
         Self::of(Repo::open(runner, dir)?)
     }
 
+    /// Opens the worktree of `repo`. It fails if the repository is bare.
     pub fn of(repo: Repo) -> Result<Self> {
         let own = LocalState::of(&repo).ok_or_else(no_work_tree)?;
         let top = own.top().to_owned();
@@ -35,44 +41,54 @@ impl Checkout {
         Ok(Self { repo, top, state, settings: RefCell::default() })
     }
 
-    /// The state of the checkout that opened `lane`, if it is a lane and that checkout is still there.
+    /// Returns the local state of the worktree that opened `lane`, if `lane` is a lane and that worktree still exists.
     pub fn opener(lane: &Repo) -> Result<Option<LocalState>> {
-        let Some(top) = files::read(&lane.git_dir.join(OPENER_FILE))?.map(|bytes| PathBuf::from(os_string(bytes)))
-        else {
-            return Ok(None);
-        };
-        if let Some(state) = lane.is_used_in(&top).then(|| LocalState::at(lane.runner(), &top)).flatten() {
+        let Some(bytes) = files::read(&lane.git_dir.join(OPENER_FILE))? else { return Ok(None) };
+        let top = PathBuf::from(os_string(bytes));
+        if lane.is_used_in(&top)
+            && let Some(state) = LocalState::at(lane.runner(), &top)
+        {
             return Ok(Some(state));
         }
-        // It has been moved. A lane's git directory is named as its file names it.
-        let run = lane.git_dir.file_name().unwrap_or_default().to_string_lossy();
-        let file = format!("{LANES}/{}", run.rsplit_once('-').unwrap_or_default().0);
-        let opened = |state: &LocalState| {
-            state.read(&file).is_ok_and(|lane| lane.is_some_and(|lane| lane.contains(&*run)))
-                && state.copy_key().is_ok_and(|key| key.is_some())
+        // The opener has been moved. It is the worktree whose file for this lane mentions the lane's git directory,
+        // whose name is the record's id, a hyphen and a suffix.
+        let git_dir_name = lane.git_dir.file_name().unwrap_or_default().to_string_lossy();
+        let (record, _) = git_dir_name.rsplit_once('-').unwrap_or_default();
+        let lane_file = format!("{LANES}/{record}");
+        let is_opener = |state: &LocalState| {
+            let Ok(Some(text)) = state.read(&lane_file) else { return false };
+            text.contains(&*git_dir_name) && state.copy_key().is_ok_and(|key| key.is_some())
         };
-        Ok(LocalState::all(lane)?.into_iter().find(opened))
+        Ok(LocalState::all(lane)?.into_iter().find(is_opener))
     }
 
-    /// Makes commands in the worktree `lane` act as this copy.
+    /// Makes commands in the worktree `lane` use this worktree's local state, and so its reservations.
     pub fn adopt(&self, lane: &Repo) -> Result<()> {
         files::replace(&lane.git_dir.join(OPENER_FILE), self.state.top().as_os_str().as_encoded_bytes(), files::PRIVATE)
     }
 
+    /// Returns the settings. They are read on first use, and kept until [`Self::forget_settings`].
     pub fn settings(&self) -> Result<Rc<Settings>> {
-        let settings = self.settings.take().map_or_else(|| Settings::read(&self.repo).map(Rc::new), Ok)?;
+        let settings = match self.settings.take() {
+            Some(cached) => cached,
+            None => Rc::new(Settings::read(&self.repo)?),
+        };
         self.settings.replace(Some(Rc::clone(&settings)));
         Ok(settings)
     }
 
-    /// Has the settings read again, since a fetch may have changed the team file.
+    /// Drops the cached settings, because a fetch may have changed the team file.
     pub fn forget_settings(&self) {
         self.settings.take();
     }
 
+    /// Returns what is needed to tell which of this repository's tickets a commit message closes.
     pub fn tracker(&self) -> Result<Tracker> {
         let url = self.repo.config()?.all(&self.remote()?.key("url")).next().map(Location::parse);
-        let repository = url.and_then(|url| if let Location::Hosted { path, .. } = url { Some(path) } else { None });
+        let repository = match url {
+            Some(Location::Hosted { path, .. }) => Some(path),
+            _ => None,
+        };
         Ok(Tracker { keys: self.settings()?.keys(), repository })
     }
 
@@ -80,6 +96,7 @@ impl Checkout {
         self.repo.runner()
     }
 
+    /// Returns the remote that has the reservations.
     pub fn remote(&self) -> Result<&Remote> {
         self.repo.remote()
     }
@@ -89,13 +106,14 @@ fn no_work_tree() -> Error {
     Error::new(Code::NoRepository, "this repository has no work tree", "run this inside a clone with files checked out")
 }
 
-/// Where a program was started: in a checkout, or in a repository that has no files.
+/// Where a program was started: in a worktree, or in a bare repository.
 pub enum Place {
     Checkout(Box<Checkout>),
     Bare(Box<Repo>),
 }
 
 impl Place {
+    /// Opens the repository that git would use if it were run in `dir`.
     pub fn discover(runner: &Runner, dir: &Path) -> Result<Self> {
         let repo = Repo::discover(runner, dir)?;
         Ok(if repo.work_tree.is_some() {
@@ -105,7 +123,7 @@ impl Place {
         })
     }
 
-    /// The worktree at `top`, whatever the environment says.
+    /// Opens the worktree at `top`, whatever the environment says.
     pub fn at(runner: &Runner, top: &Path) -> Result<Self> {
         Ok(Self::Checkout(Box::new(Checkout::open(runner, top)?)))
     }
@@ -124,6 +142,7 @@ impl Place {
         }
     }
 
+    /// Returns the worktree, and fails in a bare repository.
     pub fn checkout(&self) -> Result<&Checkout> {
         match self {
             Self::Checkout(checkout) => Ok(checkout),

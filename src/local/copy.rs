@@ -1,4 +1,9 @@
-//! What makes a checkout one copy: its key, and its notes of what it has confirmed.
+//! The copy key, and the notes on which reservation commits have been confirmed.
+//!
+//! Each worktree or clone has a random copy key, which it writes into its reservations. That tells them from the same
+//! person's reservations elsewhere. The key is in the local state, which git ignores, and some tools copy ignored files
+//! into new worktrees. So the key is also *bound*: written to the worktree's git directory, which is not copied. A key
+//! that is bound elsewhere is recognised as copied, and replaced.
 
 use std::io;
 use std::time::Duration;
@@ -11,40 +16,46 @@ use crate::git::{Repo, digest};
 use crate::object::ObjectId;
 use crate::sys::files::{self, Access, Lock, PRIVATE};
 
+/// The usual file for the key, which the Go tool uses too.
 const SHARED_KEY: &str = "reservation/copy-key";
-/// Stands in when the shared key cannot be trusted.
-const OWN_KEY: &str = "git-abcd/copy-key";
-/// In the worktree's git directory: the key that is its own. Tools copy ignored files into new worktrees, key and all.
+/// The file for the key when [`SHARED_KEY`] cannot be trusted, for example because somebody committed it.
+const FALLBACK_KEY: &str = "git-abcd/copy-key";
+/// The file in the worktree's git directory that has the key that really is this worktree's.
 const BINDING: &str = "abcd-copy";
-/// Says that the key is bound to some git directory, so that a copy is known for one wherever it is taken.
+/// The file in the local state that says that its key has been bound. It is copied along with the key, so the key is
+/// recognised as copied even in another clone.
 const BOUND_MARK: &str = "git-abcd/bound";
+/// The directory of local claims, which keep apart the agents that share a worktree.
 pub const CLAIMS: &str = "git-abcd/claims";
 
 impl LocalState {
+    /// Returns the name of the file that the key is kept in.
     fn key_file(&self) -> Result<&'static str> {
-        // Once in use the stand-in stays, or untracking the shared key would turn this into another copy.
-        Ok(if self.read(OWN_KEY)?.is_none() && self.is_trusted(SHARED_KEY)? { SHARED_KEY } else { OWN_KEY })
+        // Once the fallback is in use, it stays. Otherwise untracking the usual file would change the worktree's key.
+        Ok(if self.read(FALLBACK_KEY)?.is_none() && self.is_trusted(SHARED_KEY)? { SHARED_KEY } else { FALLBACK_KEY })
     }
 
-    /// The key in the state, which may have been copied from another worktree.
+    /// Reads the key in the local state, which may have been copied from another worktree.
     fn stored_key(&self) -> Result<Option<CopyKey>> {
         if !self.top().join(ROOT).exists() {
             return Ok(None);
         }
         let name = self.key_file()?;
-        self.read(name)?
-            .map(|text| CopyKey::parse(&text).ok_or_else(|| self.damaged(name, "it holds no copy key")))
-            .transpose()
+        let Some(text) = self.read(name)? else { return Ok(None) };
+        let key = CopyKey::parse(&text).ok_or_else(|| self.damaged(name, "it holds no copy key"))?;
+        Ok(Some(key))
     }
 
+    /// Reads the key in the worktree's git directory.
     fn bound_key(&self) -> Result<Option<CopyKey>> {
-        Ok(files::read(&self.git_dir.join(BINDING))?
-            .and_then(|bytes| CopyKey::parse(String::from_utf8_lossy(&bytes).trim())))
+        let Some(bytes) = files::read(&self.git_dir.join(BINDING))? else { return Ok(None) };
+        Ok(CopyKey::parse(String::from_utf8_lossy(&bytes).trim()))
     }
 
     /// Whether `key`, which is in the state, is another worktree's.
     fn is_copied(&self, key: &CopyKey) -> Result<bool> {
-        // In this order, because the mark is written last.
+        // The mark is read first, because it is written last. In the other order, a key that another process is binding
+        // right now could seem marked but not bound.
         let is_marked = self.read(BOUND_MARK)? == Some(fingerprint(key));
         if self.bound_key()?.as_ref() == Some(key) {
             return Ok(false);
@@ -52,21 +63,23 @@ impl LocalState {
         if is_marked {
             return Ok(true);
         }
-        // 0.1.0 and the Go tool bind no key. Of the worktrees that have it, it is the one's whose file is oldest.
+        // Version 0.1.0 and the Go tool do not bind keys. Among the worktrees that have this key, its owner is the one
+        // that has bound it, or else the one whose file is oldest.
         let Ok(repo) = Repo::open(&self.runner, self.top()) else { return Ok(false) };
-        let having = Self::all(&repo)?
+        let with_this_key = Self::all(&repo)?
             .into_iter()
             .filter(|state| state.stored_key().is_ok_and(|found| found.as_ref() == Some(key)));
-        let first = having.min_by_key(|state| {
-            // Hard links are of one age, and their directories are not.
+        let owner = with_this_key.min_by_key(|state| {
+            // Hard links to one file have the same age, so the age of the directory breaks a tie.
             let file = state.key_file().ok().map(|name| state.locate(name));
-            let born = file.map(|file| (files::created_at(&file), file.parent().and_then(files::created_at)));
-            (state.bound_key().ok().flatten().as_ref() != Some(key), born)
+            let created_at = file.map(|file| (files::created_at(&file), file.parent().and_then(files::created_at)));
+            let is_unbound = state.bound_key().ok().flatten().as_ref() != Some(key);
+            (is_unbound, created_at)
         });
-        Ok(first.is_some_and(|first| first.git_dir != self.git_dir))
+        Ok(owner.is_some_and(|owner| owner.git_dir != self.git_dir))
     }
 
-    /// This copy's key, if it has ever acted.
+    /// Returns this worktree's key, or `None` if it has never needed one. Nothing is written.
     pub fn copy_key(&self) -> Result<Option<CopyKey>> {
         match self.stored_key()? {
             Some(key) if self.is_copied(&key)? => self.bound_key(),
@@ -74,9 +87,13 @@ impl LocalState {
         }
     }
 
-    /// Makes state that was copied from another worktree this one's: its own key, and none of the other's claims.
+    /// If the state was copied from another worktree, gives it this worktree's own key and deletes the local claims
+    /// that came with it.
     pub(super) fn disown_if_copied(&self) -> Result<()> {
-        let is_copied = || self.stored_key().ok().flatten().map_or(Ok(false), |key| self.is_copied(&key));
+        let is_copied = || match self.stored_key() {
+            Ok(Some(key)) => self.is_copied(&key),
+            _ => Ok(false),
+        };
         if !is_copied()? {
             return Ok(());
         }
@@ -86,19 +103,24 @@ impl LocalState {
             Duration::from_secs(30),
             &self.runner.deadline,
         )?;
+        // Another process may have done the job while this one waited for the lock.
         if is_copied()? {
             for name in self.list(CLAIMS).iter().map(|name| format!("{CLAIMS}/{name}")) {
                 if self.is_trusted(&name)? {
                     files::remove(&self.locate(&name))?;
                 }
             }
-            let key = self.bound_key()?.map_or_else(|| self.draw_key(), Ok)?;
-            files::replace(&self.git_dir.join(BINDING), &stored(&key), PRIVATE)?;
-            files::replace(&self.locate(self.key_file()?), &stored(&key), PRIVATE)?;
+            let key = match self.bound_key()? {
+                Some(key) => key,
+                None => self.draw_key()?,
+            };
+            files::replace(&self.git_dir.join(BINDING), &key_file_content(&key), PRIVATE)?;
+            files::replace(&self.locate(self.key_file()?), &key_file_content(&key), PRIVATE)?;
         }
         Ok(())
     }
 
+    /// Makes a new random key, without storing it.
     pub fn draw_key(&self) -> Result<CopyKey> {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
@@ -107,16 +129,17 @@ impl LocalState {
         Ok(CopyKey::from_random(random))
     }
 
-    /// This copy's key, bound to its worktree. Two first runs at once end with the same one.
+    /// Returns this worktree's key, after creating and binding it if necessary. Two processes that do this at once end
+    /// up with the same key.
     pub fn ensure_copy_key(&self) -> Result<CopyKey> {
         let name = self.key_file()?;
         let path = self.writable(name)?;
         if self.stored_key()?.is_none() {
-            files::create(&path, &stored(&self.draw_key()?))?;
+            files::create(&path, &key_file_content(&self.draw_key()?))?;
         }
         let key = self.stored_key()?.ok_or_else(|| self.damaged(name, "it is not a file"))?;
         if self.bound_key()?.as_ref() != Some(&key) {
-            files::replace(&self.git_dir.join(BINDING), &stored(&key), PRIVATE)?;
+            files::replace(&self.git_dir.join(BINDING), &key_file_content(&key), PRIVATE)?;
         }
         if self.read(BOUND_MARK)? != Some(fingerprint(&key)) && self.is_trusted(BOUND_MARK)? {
             self.write(BOUND_MARK, &fingerprint(&key))?;
@@ -124,11 +147,12 @@ impl LocalState {
         Ok(key)
     }
 
-    /// The commit that the copy last confirmed for `record`.
+    /// Returns the reservation commit that was last confirmed for `record` under the key `copy`.
     pub fn confirmed(&self, copy: &CopyKey, record: &RecordId) -> Result<Option<ObjectId>> {
         Ok(self.read(&note_file(copy, record))?.and_then(|text| text.parse().ok()))
     }
 
+    /// Saves the commit that was confirmed for `record`. `None` deletes the note.
     pub fn note_confirmed(&self, copy: &CopyKey, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
         match commit {
             Some(id) => self.write(&note_file(copy, record), &id.to_string()),
@@ -137,16 +161,16 @@ impl LocalState {
     }
 }
 
-/// Stands for a key where the key itself must not.
+/// Returns a short hash of a key, for use where the key itself must not appear.
 fn fingerprint(copy: &CopyKey) -> String {
     digest(copy.stored_form().as_bytes()).map(|id| id.short()).unwrap_or_default()
 }
 
-/// Under a name of the copy's own, which committed state cannot have taken.
+/// Returns the name of the note on `record`. It includes the key's hash, so that a committed file will not have it.
 fn note_file(copy: &CopyKey, record: &RecordId) -> String {
     format!("git-abcd/confirmed/{}.{}", record.as_str(), fingerprint(copy))
 }
 
-fn stored(key: &CopyKey) -> Vec<u8> {
+fn key_file_content(key: &CopyKey) -> Vec<u8> {
     format!("{}\n", key.stored_form()).into_bytes()
 }

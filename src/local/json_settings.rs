@@ -9,26 +9,31 @@ use crate::error::{Code, Error, Result};
 use crate::sys::files;
 use crate::text::{decode, quoted};
 
+/// The user's file, as messages name it.
 pub const USER_FILE: &str = "~/.abcd.noindex/config.json";
+/// The repository's file, which is read from the default branch.
 pub const REPOSITORY_FILE: &str = ".abcd/config.json";
 const USERNAME: &str = "github_username";
 const MAX_LIVE: &str = "max_live";
 
-/// The user's own directory, for settings and lanes.
+/// Returns `~/.abcd.noindex`, the directory for the user's settings and lanes.
 pub fn user_dir() -> Result<PathBuf> {
     let home = files::home()
         .ok_or_else(|| Error::new(Code::BadConfig, "there is no home directory", "set HOME to an absolute path"))?;
     Ok(home.join(".abcd.noindex"))
 }
 
+/// One parsed settings file. Our keys are in its `reservation` object.
 pub struct JsonSettings {
     /// The file, as messages name it.
     name: String,
+    /// The file's text, which is kept to find line numbers for messages.
     text: String,
     document: Map<String, Value>,
 }
 
 impl JsonSettings {
+    /// Parses a file, which messages will call `name`. An empty file sets nothing.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         let text = decode(bytes);
         let mut settings = Self { name: name.to_owned(), text: text.to_string(), document: Map::new() };
@@ -40,33 +45,36 @@ impl JsonSettings {
         }
         match settings.document.get("reservation") {
             None | Some(Value::Object(_) | Value::Null) => Ok(settings),
-            Some(_) => Err(settings
-                .malformed(MAX_LIVE, &format!("`reservation` must be an object{}", settings.line_of("reservation")))),
+            Some(_) => {
+                let why = format!("`reservation` must be an object{}", settings.line_of("reservation"));
+                Err(settings.malformed(MAX_LIVE, &why))
+            }
         }
     }
 
+    /// Reads the user's file. If there is no such file, or no home directory, nothing is set.
     pub fn of_user() -> Result<Self> {
-        let bytes = user_dir().ok().map(|dir| files::read(&dir.join("config.json"))).transpose()?.flatten();
-        Self::parse(USER_FILE, &bytes.unwrap_or_default())
-    }
-
-    fn value(&self, key: &str) -> Result<Option<&Value>> {
-        let Some(value) = self.document.get("reservation").and_then(|section| section.get(key)) else {
-            return self.near_miss(key).map_or(Ok(None), |found| {
-                Err(self.malformed(
-                    key,
-                    &format!(
-                        "{} is no setting, and seems meant as reservation.{key}{}",
-                        quoted(found),
-                        self.line_of(found)
-                    ),
-                ))
-            });
+        let bytes = match user_dir() {
+            Ok(dir) => files::read(&dir.join("config.json"))?.unwrap_or_default(),
+            Err(_) => Vec::new(),
         };
-        Ok(Some(value).filter(|value| !value.is_null() && value.as_str() != Some("")))
+        Self::parse(USER_FILE, &bytes)
     }
 
-    /// A key that is `key` in another spelling or place. Other unknown keys may be the Go tool's.
+    /// Returns `reservation.<key>`, unless it is missing, null or empty. A misspelling of the key is an error.
+    fn value(&self, key: &str) -> Result<Option<&Value>> {
+        if let Some(value) = self.document.get("reservation").and_then(|section| section.get(key)) {
+            let is_unset = value.is_null() || value.as_str() == Some("");
+            return Ok(if is_unset { None } else { Some(value) });
+        }
+        let Some(found) = self.near_miss(key) else { return Ok(None) };
+        let why =
+            format!("{} is no setting, and seems meant as reservation.{key}{}", quoted(found), self.line_of(found));
+        Err(self.malformed(key, &why))
+    }
+
+    /// Finds a key that is `key` misspelt or misplaced, such as `maxLive` for `max_live`. Other unknown keys are
+    /// allowed, because they may be the Go tool's.
     fn near_miss(&self, key: &str) -> Option<&str> {
         let letters = |name: &str| name.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
         let is_meant = |name: &str| letters(name).trim_start_matches("reservation") == letters(key);
@@ -79,6 +87,7 @@ impl JsonSettings {
         })
     }
 
+    /// Returns the GitHub username that the file sets.
     pub fn username(&self) -> Result<Option<Holder>> {
         let parse = |value: &Value| {
             let holder = value.as_str().and_then(|name| Holder::username(name.trim()));
@@ -89,6 +98,7 @@ impl JsonSettings {
         self.value(USERNAME)?.map(parse).transpose()
     }
 
+    /// Returns the file's limit on how many records one person may reserve at once.
     pub fn max_live(&self) -> Result<Option<usize>> {
         let parse = |value: &Value| {
             let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
@@ -102,7 +112,7 @@ impl JsonSettings {
     pub fn save_username(mut self, holder: &Holder) -> Result<()> {
         self.document.entry("reservation").or_insert(Value::Null)[USERNAME] = holder.as_str().into();
         let path = user_dir()?.join("config.json");
-        // A dotfiles manager's symlink stays one.
+        // If the file is a symlink, as with a dotfiles manager, its target is replaced and the link is kept.
         let path = path.canonicalize().unwrap_or(path);
         files::replace(&path, format!("{:#}\n", Value::Object(self.document)).as_bytes(), files::PRIVATE)
     }
@@ -112,12 +122,16 @@ impl JsonSettings {
         self.malformed(key, &format!("reservation.{key} is {shown}, and must be {expected}{}", self.line_of(key)))
     }
 
+    /// Returns text such as ` (line 3)` for the first line that has `key`, or an empty string.
     fn line_of(&self, key: &str) -> String {
-        let (key, mut lines) = (Value::from(key).to_string(), self.text.lines().zip(1..));
-        lines.find(|(line, _)| line.contains(&key)).map(|(_, number)| format!(" (line {number})")).unwrap_or_default()
+        let quoted_key = Value::from(key).to_string();
+        match self.text.lines().position(|line| line.contains(&quoted_key)) {
+            Some(index) => format!(" (line {})", index + 1),
+            None => String::new(),
+        }
     }
 
-    /// The hint shows a file that sets `key`.
+    /// Builds the error for a file that cannot be used. Its hint shows an example of a file that sets `key`.
     fn malformed(&self, key: &str, why: &str) -> Error {
         let example = if key == USERNAME { "\"octo\"" } else { "10" };
         Error::new(

@@ -1,4 +1,11 @@
-//! What is known without the remote: this copy's key, notes and locks, the person, and the settings.
+//! What is known without asking the remote: the worktree, its private files, the person's name, and the settings.
+//!
+//! Commands start from a [`Checkout`], which is one worktree. `state` reads and writes its private files, and `copy`
+//! keeps among them the random key that tells its reservations from those of the person's other worktrees and clones.
+//! `identity` finds out who the person is.
+//!
+//! `settings` lists every setting. `sources` reads each from git config or from the `team_file`, and `json_settings`
+//! reads the few that are kept in JSON. `typed_paths` turns paths on the command line into paths to reserve.
 
 mod checkout;
 mod copy;

@@ -1,4 +1,4 @@
-//! Every setting, read once and typed.
+//! Every setting, with its type, its default, and who may set it.
 
 use std::time::Duration;
 
@@ -19,9 +19,9 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Config, ConnectionSharing, Remote, Repo};
 
 const LONGEST_TIMEOUT: u64 = 86_400;
-const A_TIME: &str = "a time up to 24h, such as 30s or 10m";
+const EXPECTED_DURATION: &str = "a time up to 24h, such as 30s or 10m";
 
-/// What the gate does about a push that breaks a rule.
+/// What the pre-push check does about a push that breaks a rule.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Enforcement {
     #[default]
@@ -40,6 +40,7 @@ pub enum Edits {
     Off,
 }
 
+/// The kind of site that hosts the remote, which decides whether pull requests are opened automatically.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Forge {
     /// Whatever the remote's URL says.
@@ -50,6 +51,7 @@ pub enum Forge {
     Other,
 }
 
+/// How auto-merge merges a pull request.
 #[derive(Clone, Copy, Default)]
 pub enum MergeMethod {
     #[default]
@@ -58,49 +60,69 @@ pub enum MergeMethod {
     Rebase,
 }
 
+/// All the settings of one repository. Most fields are the git config key of the same name, so `lane_prefix` is
+/// `abcd.lanePrefix`.
 pub struct Settings {
+    /// The name to reserve under.
     pub user: Setting<Option<Holder>>,
     /// The team's tracker keys. With none, any key counts.
     pub keys: Setting<Vec<String>>,
-    /// Set where the team does not merge into the remote's own default branch.
+    /// The branch that the team merges into, if that is not the remote's own default branch.
     pub default_branch: Setting<Option<String>>,
+    /// Patterns for the long-lived branches that work is merged into.
     targets: Setting<Vec<String>>,
+    /// How long a reservation lasts if the command does not say.
     pub lease: Setting<TimeDelta>,
+    /// What happens on reserving a path that another reservation covers.
     pub overlap: Setting<OverlapPolicy>,
+    /// What happens on a push that changes files that are reserved elsewhere.
     pub footprints: Setting<Enforcement>,
+    /// What happens on a push that changes files that this worktree has not reserved.
     pub unreserved: Setting<Enforcement>,
     pub edits: Setting<Edits>,
+    /// Patterns for the branches that may be force-pushed.
     allow_rewrite: Setting<Vec<String>>,
+    /// A shell command that must have passed on a commit before it is pushed.
     pub preflight: Option<String>,
+    /// What the branch of a new lane starts with.
     pub lane_prefix: Setting<String>,
+    /// A shell command that is run once in each new lane.
     pub lane_setup: Option<String>,
+    /// The template for the message of a lane's last commit.
     pub land_message: Setting<Option<LandMessage>>,
     /// How long `run` and `drain` keep trying a remote that has stopped answering.
     pub outage: Setting<Duration>,
     /// How long an ssh connection outlasts a command.
     keep_connection: Setting<Duration>,
+    /// Whether the network calls of one command share an ssh connection.
     share_connection: Setting<bool>,
+    /// Whether reservation commits are signed.
     pub sign: Setting<bool>,
     /// The deadline of one network call.
     pub timeout: Setting<Duration>,
     pub forge: Setting<Forge>,
+    /// Whether landing a lane turns on auto-merge for its pull request.
     pub auto_merge: Setting<bool>,
     pub merge_method: Setting<MergeMethod>,
-    /// From the user's JSON file, as is the next.
+    /// The GitHub username in the user's JSON file.
     pub username: Setting<Option<Holder>>,
+    /// The limit in the user's JSON file on how many records they may reserve at once.
     pub max_live: Setting<Option<usize>>,
 
+    /// Each git config key with its values and their source, for `git abcd settings`.
     pub listed: Vec<Listed>,
     pub team_file: Option<TeamFile>,
-    /// What is wrong in the team file, and the keys in it that count for nothing.
+    /// The problems in the team file.
     pub flaws: Vec<Error>,
+    /// The keys in the team file that have no effect.
     pub ignored: Vec<String>,
 }
 
 impl Settings {
+    /// Reads every setting. A malformed value does not fail here, but when that setting is used.
     pub fn read(repo: &Repo) -> Result<Self> {
-        let (team_file, json) =
-            (repo.remote().and_then(|_| TeamFile::find(repo)).or_else(unless_bad_remote)?, JsonSettings::of_user());
+        let team_file = find_team_file(repo)?;
+        let json = JsonSettings::of_user();
         let json = || json.as_ref().map_err(Clone::clone);
         let mut from = Sources::new(repo.config()?, team_file.as_ref());
         let key = |name, by, default, expected| Key { name, by, default, expected };
@@ -108,6 +130,7 @@ impl Settings {
         let seconds = |text: &str| text.trim().parse().ok().filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds));
         let time = |text: &str| parse_duration(text).filter(|&length| length <= LONGEST)?.to_std().ok();
         let default_remote = Remote::default();
+        // `Repo::remote` reads this key for itself. It is read here only so that it is listed.
         from.one(&key("abcd.remote", Person, Some(default_remote.name()), "the name of a remote"), |name| {
             Remote::named(name).ok()
         });
@@ -163,13 +186,7 @@ impl Settings {
                     Some(Remote::LANE_PREFIX),
                     "the start of a branch's name, such as feature/",
                 ),
-                |prefix| {
-                    text(prefix).filter(|prefix| {
-                        is_branch_name(&format!("{prefix}iss-1"))
-                            && !prefix.starts_with(Remote::PREFIX)
-                            && !prefix.starts_with("refs/")
-                    })
-                },
+                |prefix| text(prefix).filter(|prefix| is_lane_prefix(prefix)),
             ),
             lane_setup: from.one(&key("abcd.laneSetup", Person, None, "a command"), text).get()?,
             land_message: from.one(
@@ -181,8 +198,8 @@ impl Settings {
                 ),
                 LandMessage::parse,
             ),
-            outage: from.value(&key("abcd.outage", Person, Some("5m"), A_TIME), time),
-            keep_connection: from.value(&key("abcd.keepConnection", Person, Some("0s"), A_TIME), time),
+            outage: from.value(&key("abcd.outage", Person, Some("5m"), EXPECTED_DURATION), time),
+            keep_connection: from.value(&key("abcd.keepConnection", Person, Some("0s"), EXPECTED_DURATION), time),
             share_connection: from
                 .value(&key("abcd.shareConnection", Person, Some("true"), "true or false"), Config::parse_bool),
             sign: from.flag("abcd.sign"),
@@ -217,6 +234,7 @@ impl Settings {
         })
     }
 
+    /// Combines `abcd.shareConnection` and `abcd.keepConnection`.
     pub fn connection_sharing(&self) -> Result<ConnectionSharing> {
         Ok(match self.keep_connection.get()? {
             _ if !self.share_connection.get()? => ConnectionSharing::Off,
@@ -225,31 +243,42 @@ impl Settings {
         })
     }
 
-    /// The tracker keys, for what must go on even if they are malformed.
+    /// Returns the tracker keys, or none if they are malformed. This is for callers that must not fail because of that.
     pub fn keys(&self) -> Vec<String> {
         self.keys.get().unwrap_or_default()
     }
 
+    /// Whether `abcd.allowRewrite` lets `branch` be force-pushed. A malformed setting allows nothing.
     pub fn allows_rewrite(&self, branch: &str) -> bool {
         self.allow_rewrite.0.as_ref().is_ok_and(|globs| matches_globs(globs, branch))
     }
 
+    /// Returns the patterns that say which branches are targets.
     pub fn targets(&self) -> Result<TargetNames> {
         self.targets.get().map(TargetNames)
     }
 
+    /// Whether `abcd.allowRewrite` has any pattern at all.
     pub fn allows_any_rewrite(&self) -> bool {
         self.allow_rewrite.0.as_ref().is_ok_and(|patterns| !patterns.is_empty())
     }
 
-    /// The team file, if that is where `key` comes from.
+    /// Returns the team file's name, if that is where the value of `key` comes from.
     pub fn set_by_team(&self, key: &str) -> Option<&str> {
         let file = self.team_file.as_ref()?.name.as_str();
         self.listed.iter().any(|listed| listed.key == key && listed.source == file).then_some(file)
     }
 }
 
-/// A malformed `abcd.remote` is one problem among the settings, and does not hide the others.
-fn unless_bad_remote(cause: Error) -> Result<Option<TeamFile>> {
-    if cause.code == Code::BadConfig { Ok(None) } else { Err(cause) }
+/// Finds the team file. If `abcd.remote` is malformed there is none, so that the other settings can still be read.
+fn find_team_file(repo: &Repo) -> Result<Option<TeamFile>> {
+    match repo.remote().and_then(|_| TeamFile::find(repo)) {
+        Err(cause) if cause.code == Code::BadConfig => Ok(None),
+        result => result,
+    }
+}
+
+/// Whether `prefix` gives valid branch names, which cannot be mistaken for reservations or for full ref names.
+fn is_lane_prefix(prefix: &str) -> bool {
+    is_branch_name(&format!("{prefix}iss-1")) && !prefix.starts_with(Remote::PREFIX) && !prefix.starts_with("refs/")
 }

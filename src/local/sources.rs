@@ -7,10 +7,12 @@ use crate::error::{Code, Error, Result};
 use crate::git::Config;
 use crate::text::{excerpt, join};
 
-/// One setting. A malformed one fails whatever needs it and nothing else, and is never taken for the default.
+/// One setting's value, or the reason why it is malformed. A malformed setting fails only the commands that need it,
+/// and is never silently replaced by the default.
 pub struct Setting<T>(pub(super) Result<T>);
 
 impl<T: Clone> Setting<T> {
+    /// Returns the value, or the error if the setting is malformed.
     pub fn get(&self) -> Result<T> {
         self.0.clone()
     }
@@ -20,9 +22,11 @@ impl<T: Clone> Setting<T> {
 #[derive(Clone, Serialize)]
 pub struct Listed {
     pub key: &'static str,
-    /// As it was written. A key that may be repeated has several, and an unset one none.
+    /// The values as they were written. A key that may be repeated can have several, and an unset key has none.
     pub values: Vec<String>,
+    /// Where the values come from: `default`, the team file, or git config with its scope.
     pub source: String,
+    /// Why the values cannot be used, if they are malformed.
     #[serde(skip)]
     pub problem: Option<Error>,
 }
@@ -30,26 +34,34 @@ pub struct Listed {
 /// Who may set a key.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SetBy {
-    /// Never the team file: whoever can merge must not get to run a command, or choose a remote or a name.
+    /// Only the person's git config. Whoever can merge to the team file must not get to run a command on everybody's
+    /// machine, or to choose their remote or their name.
     Person,
+    /// The team file, or the person's git config, which overrides it.
     Team,
 }
 
+/// The definition of one setting.
 pub struct Key<'a> {
     pub name: &'static str,
     pub by: SetBy,
-    /// As it would be written.
+    /// The default, as it would be written in git config.
     pub default: Option<&'a str>,
-    /// Completes "it must be ...".
+    /// What a valid value is. It completes the error message "... and must be".
     pub expected: &'a str,
 }
 
+/// Reads settings one at a time, and notes where each came from.
 pub struct Sources<'a> {
     config: &'a Config,
+    /// The team file's content, and its name for messages.
     team: Option<(&'a Config, &'a str)>,
+    /// Every setting that has been read, in order.
     pub listed: Vec<Listed>,
-    /// What is wrong in the team file. It is passed over, or nobody could reserve even to mend it.
+    /// The problems in the team file. A malformed value there is ignored, because otherwise nobody could even reserve
+    /// the file in order to fix it.
     pub flaws: Vec<Error>,
+    /// The keys that have been read and that the team file may set, in lower case.
     team_keys: Vec<String>,
 }
 
@@ -60,18 +72,19 @@ impl<'a> Sources<'a> {
         Self { config, team, listed: Vec::new(), flaws, team_keys: Vec::new() }
     }
 
-    /// A key whose last value counts. An empty one unsets it.
+    /// Reads a key that has a single value. If it is set several times, the last value counts, and an empty value
+    /// unsets it.
     pub fn one<T>(&mut self, key: &Key<'_>, parse: impl Fn(&str) -> Option<T>) -> Setting<Option<T>> {
         let values = |config: &Config, name: &str| config.get(name).map(|value| vec![value.to_owned()]);
         Setting(self.read(key, values, parse).map(|values| values.into_iter().next()))
     }
 
-    /// The same for a key with a default.
+    /// Reads a key that has a single value and a default.
     pub fn value<T: Default>(&mut self, key: &Key<'_>, parse: impl Fn(&str) -> Option<T>) -> Setting<T> {
         Setting(self.one(key, parse).0.map(Option::unwrap_or_default))
     }
 
-    /// A key that takes one of a few words, of which the first is the default.
+    /// Reads a key that takes one of a few words. The first of `choices` is the default.
     pub fn choice<T: Copy + Default>(&mut self, name: &'static str, by: SetBy, choices: &[(&str, T)]) -> Setting<T> {
         let expected = format!("one of {}", join(choices.iter().map(|choice| choice.0)));
         let meaning =
@@ -79,22 +92,23 @@ impl<'a> Sources<'a> {
         self.value(&Key { name, by, default: choices.first().map(|choice| choice.0), expected: &expected }, meaning)
     }
 
-    /// A team's choice that a person can only make stricter, which is greater.
+    /// Reads a choice that the team makes, and that a person can only make stricter. A greater `T` is stricter.
     pub fn strictest<T: Copy + Default + Ord>(&mut self, name: &'static str, choices: &[(&str, T)]) -> Setting<T> {
         let own = self.choice(name, SetBy::Team, choices);
-        let team = self.team.and_then(|(team, file)| {
-            let value = team.get(&name.to_lowercase())?;
-            Some((choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value))?.1, value, file))
-        });
-        match (team, self.listed.last_mut()) {
-            (Some((choice, value, file)), Some(listed)) if own.0.as_ref().is_ok_and(|own| *own < choice) => {
-                (listed.values, listed.source) = (vec![value.to_owned()], file.to_owned());
-                Setting(Ok(choice))
-            }
-            _ => own,
+        if let Some((team, file)) = self.team
+            && let Some(value) = team.get(&name.to_lowercase())
+            && let Some(&(_, team_choice)) = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value))
+            && own.0.as_ref().is_ok_and(|own| *own < team_choice)
+            && let Some(listed) = self.listed.last_mut()
+        {
+            listed.values = vec![value.to_owned()];
+            listed.source = file.to_owned();
+            return Setting(Ok(team_choice));
         }
+        own
     }
 
+    /// Reads a personal true-or-false key that is false by default.
     pub fn flag(&mut self, name: &'static str) -> Setting<bool> {
         self.value(
             &Key { name, by: SetBy::Person, default: Some("false"), expected: "true or false" },
@@ -102,8 +116,8 @@ impl<'a> Sources<'a> {
         )
     }
 
-    /// A key that may be repeated, with `separators` between the words of one value. The person's list, even an empty
-    /// one, replaces the team's.
+    /// Reads a key that may be repeated, and splits each value at `separators`. The person's list replaces the team's,
+    /// even if it is empty.
     pub fn list<T>(
         &mut self,
         key: &Key<'_>,
@@ -117,6 +131,8 @@ impl<'a> Sources<'a> {
         Setting(self.read(key, values, parse))
     }
 
+    /// Reads a key from its default, then the team file, then git config, each overriding the one before. `values`
+    /// extracts the key's values from one config, or returns `None` if it is not set there.
     fn read<T>(
         &mut self,
         key: &Key<'_>,
@@ -134,14 +150,19 @@ impl<'a> Sources<'a> {
             };
             values.iter().map(|value| parse(value).ok_or_else(|| malformed(value))).collect()
         };
-        let default = Vec::from_iter(key.default.map(str::to_owned));
-        let mut found = (parse_all(&default, key.name, String::new()), default, "default".to_owned());
+        let mut written = Vec::from_iter(key.default.map(str::to_owned));
+        let mut parsed = parse_all(&written, key.name, String::new());
+        let mut source = "default".to_owned();
         if key.by == SetBy::Team {
             if let Some((team, file)) = self.team
                 && let Some(values) = values(team, &name)
             {
                 match parse_all(&values, &format!("{} in {file}", key.name), "correct that file".to_owned()) {
-                    Ok(parsed) => found = (Ok(parsed), values, file.to_owned()),
+                    Ok(from_team) => {
+                        parsed = Ok(from_team);
+                        written = values;
+                        source = file.to_owned();
+                    }
                     Err(flaw) => self.flaws.push(flaw),
                 }
             }
@@ -149,15 +170,16 @@ impl<'a> Sources<'a> {
         }
         if let Some(values) = values(self.config, &name) {
             let hint = format!("`git config --show-origin {name}` shows the file to correct");
-            let source = format!("git config ({})", self.config.scope(&name).unwrap_or_default());
-            found = (parse_all(&values, &format!("git config {name}"), hint), values, source);
+            parsed = parse_all(&values, &format!("git config {name}"), hint);
+            written = values;
+            source = format!("git config ({})", self.config.scope(&name).unwrap_or_default());
         }
-        let (parsed, values, source) = found;
-        self.listed.push(Listed { key: key.name, values, source, problem: parsed.as_ref().err().cloned() });
+        self.listed.push(Listed { key: key.name, values: written, source, problem: parsed.as_ref().err().cloned() });
         parsed
     }
 
-    /// The keys of the team file that nothing has read: those that it may not set, and those of later versions.
+    /// Lists the keys in the team file that have no effect: those that it may not set, and those that this version does
+    /// not know. Call it after reading every setting.
     pub fn ignored(&self) -> Vec<String> {
         let keys = self.team.into_iter().flat_map(|(team, _)| team.keys());
         keys.filter(|key| !self.team_keys.iter().any(|read| read == key)).map(str::to_owned).collect()

@@ -1,7 +1,7 @@
-//! The local state: one checkout's private files, in a layout shared with the Go tool.
+//! The local state: one worktree's private files, under `.abcd/.work.local`. The layout is shared with the Go tool.
 //!
-//! It lies in the work tree, so a commit can plant files in it. Nothing that git tracks, and no
-//! symlink, is read or written through.
+//! The directory is inside the worktree, so somebody else's commit could put files in it. For that reason, a file that
+//! git tracks or that lies behind a symlink is never read or written.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -16,28 +16,31 @@ use crate::sys::files::{self, Access, Lock, PRIVATE};
 use crate::text::{Time, parse_time, rfc3339};
 
 pub(super) const ROOT: &str = ".abcd/.work.local";
-/// Nothing is read from a lock file or written to it, so one that git tracks serves as well.
+/// The directory of lock files. Their content is never used, so it does no harm if git tracks one.
 const LOCKS: &str = "git-abcd/locks/";
 const FORMAT_FILE: &str = "git-abcd/format";
 const FORMAT: &str = "1";
 
+/// Reads and writes one worktree's private files. Each `name` is a path below [`ROOT`].
 pub struct LocalState {
     top: PathBuf,
-    /// The worktree's own git directory, which moves with it and is never copied with its ignored files.
+    /// The worktree's own git directory. Unlike the local state, it is not duplicated by tools that copy ignored files.
     pub(super) git_dir: PathBuf,
     pub(super) runner: Runner,
     index: Index,
+    /// The files below [`ROOT`] that git tracks.
     tracked: OnceCell<Vec<String>>,
+    /// Set once the directory has been made ready for writing.
     prepared: OnceCell<()>,
 }
 
 impl LocalState {
-    /// The state of the repository's worktree, if it has one. Nothing is created until something is written.
+    /// Returns the state of the repository's worktree, or `None` if it is bare. Nothing is created until the first
+    /// write.
     pub fn of(repo: &Repo) -> Option<Self> {
-        let (top, git_dir) = (repo.work_tree.clone()?, repo.git_dir.clone());
         Some(Self {
-            top,
-            git_dir,
+            top: repo.work_tree.clone()?,
+            git_dir: repo.git_dir.clone(),
             runner: repo.runner().clone(),
             index: repo.index(),
             tracked: OnceCell::new(),
@@ -45,16 +48,17 @@ impl LocalState {
         })
     }
 
+    /// Returns the state of the worktree at `top`, if that can be opened.
     pub fn at(runner: &Runner, top: &Path) -> Option<Self> {
         Self::of(&Repo::open(runner, top).ok()?)
     }
 
-    /// The state of each worktree of the clone, the main one first.
+    /// Returns the state of each worktree of the clone, the main one first.
     pub fn all(repo: &Repo) -> Result<Vec<Self>> {
         Ok(repo.work_trees()?.iter().filter_map(|top| Self::at(repo.runner(), top)).collect())
     }
 
-    /// The git directory of the linked worktree that was made under this name.
+    /// Returns the git directory of this clone's linked worktree called `name`, which is `.git/worktrees/<name>`.
     pub fn linked_git_dir(&self, name: &str) -> PathBuf {
         let is_linked = self.git_dir.join("commondir").exists();
         if is_linked { self.git_dir.with_file_name(name) } else { self.git_dir.join("worktrees").join(name) }
@@ -64,14 +68,17 @@ impl LocalState {
         &self.runner
     }
 
+    /// Returns the top directory of the worktree that the state belongs to.
     pub fn top(&self) -> &Path {
         &self.top
     }
 
+    /// Returns the full path of `name`, without checking that it can be trusted.
     pub(super) fn locate(&self, name: &str) -> PathBuf {
         self.top.join(ROOT).join(name)
     }
 
+    /// Whether `name` may be used: it is not behind a symlink, and git does not track it.
     pub(super) fn is_trusted(&self, name: &str) -> Result<bool> {
         if self.locate(name).ancestors().take_while(|path| *path != self.top).any(Path::is_symlink) {
             return Ok(false);
@@ -84,6 +91,7 @@ impl LocalState {
         Ok(!self.tracked.get_or_try_init(list)?.iter().any(|tracked| tracked.eq_ignore_ascii_case(&wanted)))
     }
 
+    /// Reads a file and trims it. Returns `None` if it is missing or cannot be trusted.
     pub fn read(&self, name: &str) -> Result<Option<String>> {
         let path = self.locate(name);
         if !path.is_file() || !self.is_trusted(name)? {
@@ -92,17 +100,19 @@ impl LocalState {
         Ok(files::read(&path)?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
     }
 
+    /// Reads a file that has a time in it. A malformed time counts as none.
     pub fn read_time(&self, name: &str) -> Result<Option<Time>> {
         Ok(self.read(name)?.and_then(|text| parse_time(&text)))
     }
 
+    /// Reads a JSON file. Malformed content is an error.
     pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let Some(text) = self.read(name)? else { return Ok(None) };
         self.check_format()?;
         serde_json::from_str(&text).map(Some).map_err(|cause| self.damaged(name, &cause.to_string()))
     }
 
-    /// The names of the files in a directory of the local state.
+    /// Lists the names in a directory of the local state, without the hidden ones.
     pub fn list(&self, dir: &str) -> Vec<String> {
         let names = files::entries(&self.locate(dir))
             .into_iter()
@@ -110,7 +120,8 @@ impl LocalState {
         names.filter(|name| !name.starts_with('.')).collect()
     }
 
-    /// Where `name` may be written, in a local state that exists and that git ignores.
+    /// Returns the path at which to write `name`, after making sure that the local state exists and that git ignores
+    /// it.
     pub fn writable(&self, name: &str) -> Result<PathBuf> {
         if !self.is_trusted(name)? {
             return Err(Error::new(
@@ -125,13 +136,15 @@ impl LocalState {
         Ok(self.locate(name))
     }
 
+    /// Creates the directory, its `.gitignore` and its format file. If the state was copied from another worktree, it
+    /// gets a key of its own.
     fn prepare(&self) -> Result<()> {
         files::create_private_dir(&self.top.join(ROOT))?;
         self.create_if_absent(".gitignore", "*")?;
         let ignore = self.locate(".gitignore");
         let rules = if ignore.is_symlink() || !ignore.is_file() { None } else { files::read(&ignore)? };
         if rules.is_none_or(|rules| rules.trim_ascii() != b"*") {
-            // Somebody else's file may let ours show in `git status`.
+            // Somebody else wrote that `.gitignore`, and it may not keep our files out of `git status`.
             self.create_if_absent("reservation/.gitignore", "*")?;
             self.create_if_absent("git-abcd/.gitignore", "*")?;
         }
@@ -147,6 +160,7 @@ impl LocalState {
         files::create(&self.locate(name), format!("{line}\n").as_bytes())
     }
 
+    /// Fails if the state is in a format that this version does not know.
     fn check_format(&self) -> Result<()> {
         match self.read(FORMAT_FILE)? {
             Some(format) if format != FORMAT => Err(Error::new(
@@ -158,15 +172,17 @@ impl LocalState {
         }
     }
 
+    /// Replaces a file with `text` and a newline.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         files::replace(&self.writable(name)?, format!("{text}\n").as_bytes(), PRIVATE)
     }
 
-    /// Keeps this copy's other processes off whatever `name` stands for.
+    /// Takes the lock called `name`, which excludes the other processes that use this state. It waits up to `patience`.
     pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
         Lock::take(&self.lock_file(name)?, Access::Exclusive, patience, &self.runner.deadline)
     }
 
+    /// Returns the path of the lock called `name`.
     pub fn lock_file(&self, name: &str) -> Result<PathBuf> {
         self.writable(&format!("{LOCKS}{name}"))
     }
@@ -185,6 +201,7 @@ impl LocalState {
         files::remove(&self.writable(name)?)
     }
 
+    /// Builds the error for a file whose content makes no sense.
     pub(super) fn damaged(&self, name: &str, why: &str) -> Error {
         let path = self.locate(name);
         Error::new(

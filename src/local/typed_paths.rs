@@ -1,4 +1,5 @@
-//! Paths as people type them, turned into a footprint. No path is ever passed to another program.
+//! Turning the paths that people type into paths from the repository's root, ready to be reserved. No path is ever
+//! passed to another program.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
@@ -11,33 +12,40 @@ use crate::object::ObjectId;
 use crate::sys::files;
 use crate::text::quoted;
 
-/// The clean paths, and what is worth saying about them once they are reserved.
+/// The paths from a command line, each now relative to the repository's root.
 #[derive(Default)]
 pub struct TypedPaths {
     pub paths: Vec<RepoPath>,
-    /// Those that were typed with a slash at the end.
+    /// The paths that were typed with a slash at the end.
     pub directories: Vec<RepoPath>,
+    /// The warnings to show once the paths have been reserved.
     pub doubts: Vec<(RepoPath, PathWarning)>,
 }
 
-/// Why a path may not hold what was meant. Any name is allowed, so such a slip would pass unseen.
+/// Why a path may not reserve what the person meant. A path that does not exist yet can be reserved, so without a
+/// warning a typing mistake would go unnoticed.
 #[derive(Clone)]
 pub enum PathWarning {
-    /// It exists nowhere, so it was taken from the root. With the spelling for the directory that it was typed in.
+    /// The path exists nowhere, so it was read from the root. The value is how to write it for the current directory.
     TakenFromRoot(String),
-    /// With the path that git tracks.
+    /// The path leads through a symlink. The value is the real path, which is the one that git tracks.
     BehindSymlink(String),
+    /// The path looks like a glob that the shell did not expand, such as `src/*.rs`.
     Pattern,
+    /// The path looks like a list, such as `a.rs,b.rs`.
     Commas,
+    /// The path looks like several paths in one pair of quotes.
     Spaces,
+    /// The path looks like an id, such as `PROJ-12`.
     RecordId,
-    /// With the file that is left without it.
+    /// The path is a file with a position after it, such as `src/queue.rs:40`. The value is the file alone.
     Locator(String),
-    /// With the number of files that are committed in it.
+    /// The path is a directory. The value is the number of committed files in it.
     Directory(usize),
 }
 
-fn refusal(typed: &str, why: &str) -> Error {
+/// Builds the error for a path that cannot be reserved, with a hint that suits what was typed.
+fn bad_path(typed: &str, why: &str) -> Error {
     let hint = if typed.contains('\\') {
         "separate directories with /"
     } else if typed.contains('\n') {
@@ -48,8 +56,22 @@ fn refusal(typed: &str, why: &str) -> Error {
     Error::new(Code::BadPath, format!("the path {} {why}", quoted(typed)), hint)
 }
 
-/// `path` below `top`. Symlinks that lead to the checkout are followed, and those inside it are not.
-fn below(top: &Path, path: &Path) -> Option<PathBuf> {
+/// Builds the error for a path that could be meant from the current directory or from the root, because `existing`
+/// is in both.
+fn ambiguous_path(typed: &str, existing: &Path) -> Error {
+    let message = format!(
+        "the path {} is ambiguous: {} exists both here and at the repository's root",
+        quoted(typed),
+        quoted(&existing.to_string_lossy())
+    );
+    let dotted = quoted(&format!("./{typed}"));
+    let rooted = quoted(&format!(":/{typed}"));
+    Error::new(Code::BadPath, message, format!("write {dotted} for the one here, or {rooted} for the one at the root"))
+}
+
+/// Makes `path` relative to the worktree's `top`, or returns `None` if it is outside. Symlinks that lead to the
+/// worktree are followed, and those inside it are not.
+fn relative_to_top(top: &Path, path: &Path) -> Option<PathBuf> {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {
@@ -62,38 +84,45 @@ fn below(top: &Path, path: &Path) -> Option<PathBuf> {
     plain.strip_prefix(entry).ok().map(Path::to_owned)
 }
 
-/// The checkout, as seen from the directory that the command was typed in.
-struct Vantage<'a> {
+/// Interprets paths as they are meant in the directory where the command was typed.
+struct PathResolver<'a> {
     checkout: &'a Checkout,
-    /// Relative to the top.
+    /// The directory where the command was typed, relative to the worktree's top.
     here: PathBuf,
     head_tree: Option<ObjectId>,
 }
 
-impl<'a> Vantage<'a> {
+impl<'a> PathResolver<'a> {
     fn new(checkout: &'a Checkout, dir: &Path) -> Result<Self> {
-        let here = below(&checkout.top, dir).unwrap_or_default();
-        let head = checkout.repo.resolve("HEAD")?.map(|id| checkout.repo.commit(id)).transpose()?.flatten();
+        let here = relative_to_top(&checkout.top, dir).unwrap_or_default();
+        let head = match checkout.repo.resolve("HEAD")? {
+            Some(id) => checkout.repo.commit(id)?,
+            None => None,
+        };
         Ok(Self { checkout, here, head_tree: head.map(|commit| commit.tree) })
     }
 
+    /// Returns the object that HEAD has at `path`.
     fn committed(&self, path: &str) -> Result<Option<ObjectId>> {
         self.head_tree.map_or(Ok(None), |tree| self.checkout.repo.find(tree, path))
     }
 
-    /// On disk or in HEAD: a sparse checkout lacks files that exist for everybody else.
+    /// Whether `path` is on disk or in HEAD. A sparse checkout lacks files that exist for everybody else.
     fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.checkout.top.join(&path).symlink_metadata().is_ok()
             || path.as_ref().to_str().is_some_and(|path| matches!(self.committed(path), Ok(Some(_))))
     }
 
-    /// The path that `text` means, with a warning if that had to be guessed.
+    /// Returns the path that `text` means, with a warning if that had to be guessed.
+    ///
+    /// As in git, `:/x` starts at the root, and `./x` at the current directory. A plain `x` may mean either, so it goes
+    /// by where `x` exists.
     fn locate(&self, text: &str) -> Result<(RepoPath, Option<PathWarning>)> {
         let top = &self.checkout.top;
-        let clean = |path: &str| RepoPath::clean(path).map_err(|why| refusal(text, why));
+        let clean = |path: &str| RepoPath::clean(path).map_err(|why| bad_path(text, why));
         let stored = |full: PathBuf| {
-            let inside = below(top, &full).ok_or_else(|| refusal(text, "is outside the checkout"))?;
-            let inside = inside.to_str().ok_or_else(|| refusal(text, "is in a directory that is not valid UTF-8"))?;
+            let inside = relative_to_top(top, &full).ok_or_else(|| bad_path(text, "is outside the checkout"))?;
+            let inside = inside.to_str().ok_or_else(|| bad_path(text, "is in a directory that is not valid UTF-8"))?;
             Ok((clean(&format!("./{inside}"))?, None))
         };
         let from_here = || stored(top.join(&self.here).join(text));
@@ -109,21 +138,10 @@ impl<'a> Vantage<'a> {
         if self.here.as_os_str().is_empty() {
             return Ok((from_root, None));
         }
-        let (dotted, rooted) = (quoted(&format!("./{text}")), quoted(&format!(":/{text}")));
         // For a file that is yet to be written, the deepest directory that exists decides.
         for known in Path::new(from_root.as_str()).ancestors().filter(|part| *part != Path::new("")) {
             match (self.exists(self.here.join(known)), self.exists(known)) {
-                (true, true) => {
-                    return Err(Error::new(
-                        Code::BadPath,
-                        format!(
-                            "the path {} is ambiguous: {} exists both here and at the repository's root",
-                            quoted(text),
-                            quoted(&known.to_string_lossy())
-                        ),
-                        format!("write {dotted} for the one here, or {rooted} for the one at the root"),
-                    ));
-                }
+                (true, true) => return Err(ambiguous_path(text, known)),
                 (true, false) => return from_here(),
                 (false, true) => return Ok((from_root, None)),
                 (false, false) => {}
@@ -132,11 +150,28 @@ impl<'a> Vantage<'a> {
         Ok((from_root, Some(PathWarning::TakenFromRoot(format!("./{text}")))))
     }
 
-    fn doubt(&self, path: &RepoPath) -> Option<PathWarning> {
-        let (name, top) = (path.as_str(), &self.checkout.top);
+    /// Fails if `text` reads as a link to an agent's transcript, unless the worktree really has such a directory.
+    fn reject_transcript_link(&self, text: &str) -> Result<()> {
+        let Ok(path) = RepoPath::clean(text) else { return Ok(()) };
+        let Some(host) = path.transcript_host() else { return Ok(()) };
+        if self.exists(host) || self.exists(self.here.join(host)) {
+            return Ok(());
+        }
+        let why = format!(
+            "a path below {} reads as a link to an agent's transcript, and everybody sees a footprint",
+            quoted(host)
+        );
+        let hint = "name files or directories inside the checkout; if that is a folder, create it first";
+        Err(Error::new(Code::BadPath, why, hint))
+    }
+
+    /// Returns a warning if `path` looks like a mistake.
+    fn warning_for(&self, path: &RepoPath) -> Option<PathWarning> {
+        let name = path.as_str();
+        let top = &self.checkout.top;
         if let Some((dir, file)) = name.rsplit_once('/')
             && Path::new(dir).ancestors().any(|above| top.join(above).is_symlink())
-            && let Some(real) = top.join(dir).canonicalize().ok().and_then(|real| below(top, &real))
+            && let Some(real) = top.join(dir).canonicalize().ok().and_then(|real| relative_to_top(top, &real))
         {
             return Some(PathWarning::BehindSymlink(real.join(file).to_string_lossy().into_owned()));
         }
@@ -158,54 +193,47 @@ impl<'a> Vantage<'a> {
 }
 
 impl TypedPaths {
-    /// `dir` is where they were typed.
+    /// Resolves the paths in `arguments`, which were typed in the directory `dir`.
     pub fn resolve(checkout: &Checkout, dir: &Path, arguments: &[OsString]) -> Result<Self> {
         let mut typed = Self::default();
         if arguments.is_empty() {
             return Ok(typed);
         }
-        let vantage = Vantage::new(checkout, dir)?;
+        let resolver = PathResolver::new(checkout, dir)?;
         for argument in arguments {
-            let text = argument.to_str().ok_or_else(|| refusal(&argument.to_string_lossy(), "is not valid UTF-8"))?;
-            let (path, guess) = vantage.locate(text)?;
-            if let Some(host) = RepoPath::clean(text)
-                .ok()
-                .as_ref()
-                .and_then(RepoPath::transcript_host)
-                .filter(|host| !vantage.exists(host) && !vantage.exists(vantage.here.join(host)))
-            {
-                let why = format!(
-                    "a path below {} reads as a link to an agent's transcript, and everybody sees a footprint",
-                    quoted(host)
-                );
-                return Err(Error::new(
-                    Code::BadPath,
-                    why,
-                    "name files or directories inside the checkout; if that is a folder, create it first",
-                ));
+            let text = argument.to_str().ok_or_else(|| bad_path(&argument.to_string_lossy(), "is not valid UTF-8"))?;
+            let (path, warning) = resolver.locate(text)?;
+            resolver.reject_transcript_link(text)?;
+            if let Some(warning) = warning {
+                typed.doubts.push((path.clone(), warning));
             }
-            typed.doubts.extend(guess.map(|guess| (path.clone(), guess)));
-            typed.directories.extend(text.ends_with('/').then(|| path.clone()));
+            if text.ends_with('/') {
+                typed.directories.push(path.clone());
+            }
             typed.paths.push(path);
         }
         typed.paths = distinct(typed.paths);
-        typed.doubts.extend(typed.paths.iter().filter_map(|path| Some((path.clone(), vantage.doubt(path)?))));
+        for path in &typed.paths {
+            if let Some(warning) = resolver.warning_for(path) {
+                typed.doubts.push((path.clone(), warning));
+            }
+        }
         Ok(typed)
     }
 
-    /// Says how many files each directory in the footprint keeps others off.
+    /// Adds a warning for each path that is a directory, with the number of files that reserving it would cover.
     pub fn count_directories(&mut self, checkout: &Checkout) -> Result<()> {
         if self.paths.is_empty() {
             return Ok(());
         }
-        let vantage = Vantage::new(checkout, &checkout.top)?;
+        let resolver = PathResolver::new(checkout, &checkout.top)?;
         for path in &self.paths {
-            // A sparse checkout may lack the directory on disk, so only files that are there can be passed over.
+            // A sparse checkout may lack the directory on disk, so a path is skipped only if it is there as a file.
             let on_disk = checkout.top.join(path.as_str()).symlink_metadata().ok();
             if on_disk.as_ref().is_some_and(|found| !found.is_dir()) {
                 continue;
             }
-            let mut trees = Vec::from_iter(vantage.committed(path.as_str())?);
+            let mut trees = Vec::from_iter(resolver.committed(path.as_str())?);
             let mut files = 0;
             while let Some(tree) = trees.pop() {
                 checkout
