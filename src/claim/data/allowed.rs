@@ -7,11 +7,15 @@ use super::holder::Holder;
 use super::path::RepoPath;
 use super::record::RecordId;
 
-/// `abcd.overlap`, from the laxest to the strictest.
+/// The setting `abcd.overlap`, which says whether two reservations may have the same path. The variants are ordered
+/// from the laxest to the strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum OverlapPolicy {
+    /// Every overlap is allowed, with a warning.
     Warn,
+    /// An overlap is allowed if a trial merge suggests that the two pieces of work will not conflict.
     Conflict,
+    /// No overlap is allowed.
     #[default]
     Refuse,
 }
@@ -25,6 +29,7 @@ pub struct AllowedOverlap {
 }
 
 impl AllowedOverlap {
+    /// Reads the value of an `Abcd-Overlap` trailer, such as `PROJ-7 bob src/queue.rs`.
     pub fn parse(text: &str) -> Option<Self> {
         let (record, rest) = text.split_once(' ')?;
         let (holder, path) = rest.split_once(' ')?;
@@ -32,6 +37,7 @@ impl AllowedOverlap {
         Some(Self { record: RecordId::from_branch(record)?, holder, path: RepoPath::parse(path).ok()? })
     }
 
+    /// Writes the value of an `Abcd-Overlap` trailer.
     pub fn stored_form(&self) -> String {
         format!("{} {} {}", self.record, self.holder.as_str(), self.path.as_str())
     }

@@ -2,24 +2,25 @@
 
 use crate::text::is_printable;
 
-/// Longer names would eat into the size limit of a message.
+/// The longest branch name that a reservation records, in bytes. A longer one would take too much of the message.
 const LONGEST_BRANCH: usize = 255;
 
-/// Where a hold's work is pushed.
+/// The branch that a reservation's work is pushed to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WorkBranch {
     pub name: String,
-    /// Whether that is somewhere other than the reservation remote.
+    /// Whether the branch is pushed to a remote other than the one that has the reservations.
     pub is_on_fork: bool,
 }
 
 impl WorkBranch {
+    /// Returns `None` if the name is too long or is not a valid branch name.
     pub fn new(name: &str, is_on_fork: bool) -> Option<Self> {
         (name.len() <= LONGEST_BRANCH && is_branch_name(name)).then(|| Self { name: name.to_owned(), is_on_fork })
     }
 }
 
-/// Whether git would take this for a branch, and never for an option, a pattern or a revision.
+/// Whether git would read `name` as a branch, and never as an option, a pattern or a revision.
 pub fn is_branch_name(name: &str) -> bool {
     let is_segment = |segment: &str| !segment.is_empty() && !segment.starts_with('.') && !segment.ends_with(".lock");
     name.chars().all(|c| is_printable(c) && !" ~^:?*[\\".contains(c))

@@ -1,4 +1,4 @@
-//! Closing words in commit messages, which end the reservation of a record that has no ledger file.
+//! Closing words in commit messages, such as `Fixes #12`. They end the reservation of a ticket that has no ledger file.
 
 use once_cell::sync::Lazy;
 use regex::Regex;
@@ -8,30 +8,45 @@ use super::record::{RecordId, names_a_standard};
 use crate::object::ObjectId;
 use crate::text::{Time, grammar};
 
-/// A commit on the default branch that closes a record.
+/// A commit on the default branch that closes a ticket.
 #[derive(Clone, Copy, Debug)]
 pub struct Closing {
     pub commit: ObjectId,
     pub at: Time,
 }
 
-/// What it takes to tell this repository's issues from others.
+/// What is needed to tell this repository's tickets from those of other projects.
 #[derive(Default)]
 pub struct Tracker {
+    /// The team's tracker keys, such as `PROJ`. If there are none, any key counts.
     pub keys: Vec<String>,
     /// The repository's path on its forge, such as `owner/name`.
     pub repository: Option<String>,
 }
 
+/// A ticket that a commit message mentions.
+enum Reference {
+    Here(RecordId),
+    /// An issue of another repository. It closes nothing here, but the list that it is in goes on.
+    OtherRepository,
+}
+
+impl Reference {
+    fn new(record: RecordId, is_here: bool) -> Self {
+        if is_here { Self::Here(record) } else { Self::OtherRepository }
+    }
+}
+
 impl Tracker {
-    /// The records that a message closes, by the words of GitHub, GitLab and Gitea.
+    /// Lists the tickets that a commit message closes, using the keywords of GitHub, GitLab and Gitea. A line that
+    /// quotes a reverted subject closes nothing.
     pub fn closed_by(&self, message: &str) -> Vec<RecordId> {
         static WORD: Lazy<Regex> = Lazy::new(|| {
             grammar(
                 r"(?i-u:(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)(?::[ \t]*|[ \t]+))",
             )
         });
-        // Most messages close nothing, and a render that meets only those need not compile the grammar.
+        // Most messages close nothing. This test saves compiling the regex for them.
         let lower = message.to_ascii_lowercase();
         if !["clos", "fix", "resolv", "implement"].iter().any(|word| lower.contains(word)) {
             return Vec::new();
@@ -48,7 +63,7 @@ impl Tracker {
         closed
     }
 
-    /// Reads `#1, issue #2 and #3`, up to the first word that names no issue.
+    /// Reads a list such as `#1, issue #2 and #3` into `closed`. It stops at the first word that names no ticket.
     fn read_list(&self, text: &str, closed: &mut Vec<RecordId>) {
         let mut words = text.split([' ', '\t', ',']).filter(|word| !word.is_empty());
         let is_filler = |word: &&str| ["and", "issue", "issues"].iter().any(|filler| filler.eq_ignore_ascii_case(word));
@@ -56,7 +71,8 @@ impl Tracker {
             // The sentence may go on or end, but `#17-beta` and `#5a` are other things.
             let name = word.trim_end_matches(|c: char| !c.is_alphanumeric());
             match self.reference(name) {
-                Some(record) => closed.extend(record),
+                Some(Reference::Here(record)) => closed.push(record),
+                Some(Reference::OtherRepository) => {}
                 None => return,
             }
             if name.len() < word.len() {
@@ -65,27 +81,34 @@ impl Tracker {
         }
     }
 
-    /// `Some(None)` for an issue of another repository.
-    fn reference(&self, word: &str) -> Option<Option<RecordId>> {
+    /// Reads one word as a reference to a ticket: a URL, `#12`, `owner/name#12`, `GH-12` or an id.
+    fn reference(&self, word: &str) -> Option<Reference> {
         let issue = |number: &str| RecordId::parse(&format!("iss-{number}"));
         let is_here = |path: &str| self.repository.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(path));
         if let Some((_, rest)) = word.split_once("://") {
-            let (path, number) = rest.split_once('/')?.1.rsplit_once("/issues/")?;
-            return Some(Some(issue(number)?).filter(|_| is_here(path.trim_end_matches("/-"))));
+            let (_host, url_path) = rest.split_once('/')?;
+            let (path, number) = url_path.rsplit_once("/issues/")?;
+            return Some(Reference::new(issue(number)?, is_here(path.trim_end_matches("/-"))));
         }
         if let Some((path, number)) = word.split_once('#') {
-            return Some(Some(issue(number)?).filter(|_| path.is_empty() || is_here(path)));
+            return Some(Reference::new(issue(number)?, path.is_empty() || is_here(path)));
         }
         // "Fix UTF-8 decoding" closes nothing.
-        if word
-            .split_once('-')
-            .is_some_and(|(key, rest)| names_a_standard(key, rest) && !self.keys.iter().any(|listed| listed == key))
+        if let Some((key, rest)) = word.split_once('-')
+            && names_a_standard(key, rest)
+            && !self.keys.iter().any(|listed| listed == key)
         {
             return None;
         }
         let lower = word.to_ascii_lowercase();
-        let on_github = lower.strip_prefix("gh-").filter(|_| !self.keys.iter().any(|key| key == "GH")).and_then(issue);
-        on_github.or_else(|| RecordId::parse_typed(word, &self.keys)).or_else(|| RecordId::parse(&lower)).map(Some)
+        // `GH-12` is GitHub's issue 12, unless the team has a tracker whose key is `GH`.
+        if let Some(number) = lower.strip_prefix("gh-")
+            && !self.keys.iter().any(|key| key == "GH")
+            && let Some(record) = issue(number)
+        {
+            return Some(Reference::Here(record));
+        }
+        RecordId::parse_typed(word, &self.keys).or_else(|| RecordId::parse(&lower)).map(Reference::Here)
     }
 }
 

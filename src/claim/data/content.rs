@@ -8,7 +8,7 @@ use crate::object::ObjectId;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Mark(u32);
 
-/// Hashes some pieces with 64-bit FNV-1a. Marks are stored in reservations, so this must never change.
+/// Hashes bytes with 64-bit FNV-1a. Marks are stored in reservations, so this must never change.
 fn hash(bytes: impl IntoIterator<Item = u8>) -> u64 {
     bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
@@ -57,7 +57,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// Returns `None` for binary content. A file that does not exist is the same as an empty one.
+    /// Fingerprints a file's content, or returns `None` if it is binary. Pass no bytes for a file that does not exist.
     pub fn of(bytes: &[u8]) -> Option<Self> {
         if is_binary(bytes) {
             return None;
@@ -101,6 +101,7 @@ impl Text {
         self.joints.iter().find(is_changed).map(|&joint| Mark::of_hash(joint))
     }
 
+    /// Whether this version still has the pair of neighbouring lines that `place` is the fingerprint of.
     pub fn has_place(&self, place: Mark) -> bool {
         self.joints.iter().any(|&joint| Mark::of_hash(joint) == place)
     }
@@ -113,6 +114,7 @@ impl Text {
     }
 }
 
+/// Combines the hashes of two neighbouring lines.
 fn joint(first: u64, second: u64) -> u64 {
     hash(first.to_le_bytes().into_iter().chain(second.to_le_bytes()))
 }

@@ -1,4 +1,6 @@
-//! The trailers that 0.1.0 and the Go tool do not know. A malformed one is ignored, and never spoils its tip.
+//! The optional trailers of a reservation commit, which version 0.1.0 and the Go tool do not know.
+//!
+//! A malformed optional trailer is ignored. It never makes the reservation unreadable.
 
 use super::allowed::AllowedOverlap;
 use super::branch::{WorkBranch, is_branch_name};
@@ -9,6 +11,7 @@ use super::trailers::{KNOWN, Trailers};
 use crate::object::ObjectId;
 use crate::text::is_printable;
 
+/// The most characters that a note may have.
 pub const LONGEST_NOTE: usize = 120;
 
 const BRANCH: &str = "Abcd-Branch";
@@ -24,7 +27,8 @@ const OVERLAP: &str = "Abcd-Overlap";
 pub(super) const WORK: &str = "Abcd-Work";
 const TARGET: &str = "Abcd-Target";
 const FORMERLY: &str = "Abcd-Formerly";
-const OURS: &[&str] = &[
+/// Every optional trailer that this version knows.
+const OPTIONAL: &[&str] = &[
     WORK,
     TARGET,
     FORMERLY,
@@ -40,11 +44,13 @@ const OURS: &[&str] = &[
     RELEASED_BY,
 ];
 
-/// Stands for what a commit has at each path of a footprint.
+/// A short hash of what a commit has at each of a reservation's paths.
 pub type Fingerprint = [u8; 6];
 
+/// What the optional trailers of one reservation commit say.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
+    /// The branch that the work is on.
     pub branch: Option<WorkBranch>,
     /// The target branch that the work is for, unless that is the default branch.
     pub target: Option<String>,
@@ -55,24 +61,26 @@ pub struct Details {
     pub former_holders: Vec<Holder>,
     /// A commit of the work's target. Whatever that commit already has is not this reservation's work.
     pub base: Option<ObjectId>,
-    /// What the branch had published, when the copy had more. A merge of just that, made before, releases nothing.
+    /// The fingerprint of the pushed branch, if the holder also had unpushed or uncommitted work. An earlier merge of
+    /// only the pushed part then does not release the reservation.
     pub ahead_of: Option<Fingerprint>,
-    /// The directories of the footprint that stand for many changed files.
+    /// The reserved directories that stand in for many changed files.
     pub folded: Vec<RepoPath>,
-    /// The directories of the footprint that others could take for shared files.
+    /// The reserved directories that somebody who lacks them could mistake for shared files.
     pub directories: Vec<RepoPath>,
-    /// The overlaps that it was allowed.
+    /// The overlaps with other reservations that this one was allowed.
     pub allowed_overlaps: Vec<AllowedOverlap>,
     pub note: Option<String>,
-    /// Who passed the hold on, until its holder takes it over.
+    /// The person who handed the reservation on. It is set until the new holder takes the reservation over.
     pub handed_from: Option<Holder>,
-    /// On a tombstone: the hold ended because its work was merged.
+    /// Whether this commit releases the reservation because its work was merged.
     pub is_merged: bool,
-    /// The trailers of a later version, which go on for as long as the hold does.
+    /// Trailers that this version does not know, as keys and values. They are carried forward until the release.
     pub unknown: Vec<(String, String)>,
 }
 
-/// The error completes the sentence "the note ...". Everybody sees a note, so it must lead nowhere.
+/// Checks that a note is short, printable and free of links, because the whole team sees it. The error completes the
+/// sentence "the note ...".
 pub fn check_note(text: &str) -> Result<(), &'static str> {
     let is_link = |word: &str| {
         let host = word.split_once('/').map(|(host, _)| host).and_then(|host| host.rsplit_once('.'));
@@ -93,28 +101,29 @@ pub fn check_note(text: &str) -> Result<(), &'static str> {
 }
 
 impl Details {
+    /// Reads the optional trailers, except for `Abcd-Work`.
     pub(super) fn read(trailers: &Trailers<'_>, footprint: &[RepoPath]) -> Self {
-        // Most tips are tombstones, and a view reads thousands.
+        // This is a fast path. A fetch can show thousands of reservations, and most are releases with no details.
         if trailers.all().all(|(key, _)| KNOWN.contains(&key)) {
             return Self::default();
         }
-        let one = |key| trailers.values(key).next();
-        let marked = |key| {
+        let first_value = |key| trailers.values(key).next();
+        let paths_marked = |key| {
             footprint.iter().filter(|path| trailers.values(key).any(|said| said == path.as_str())).cloned().collect()
         };
         Self {
-            branch: one(BRANCH).and_then(|name| WorkBranch::new(name, one(PUSHED_TO) == Some("fork"))),
-            target: one(TARGET).filter(|name| is_branch_name(name)).map(str::to_owned),
+            branch: first_value(BRANCH).and_then(|name| WorkBranch::new(name, first_value(PUSHED_TO) == Some("fork"))),
+            target: first_value(TARGET).filter(|name| is_branch_name(name)).map(str::to_owned),
             work: None,
             former_holders: trailers.values(FORMERLY).filter_map(Holder::parse).collect(),
-            base: one(BASE).and_then(|id| id.parse().ok()),
-            ahead_of: one(AHEAD_OF).and_then(|digits| hex::FromHex::from_hex(digits).ok()),
-            folded: marked(FOLDED),
-            directories: marked(DIRECTORY),
+            base: first_value(BASE).and_then(|id| id.parse().ok()),
+            ahead_of: first_value(AHEAD_OF).and_then(|digits| hex::FromHex::from_hex(digits).ok()),
+            folded: paths_marked(FOLDED),
+            directories: paths_marked(DIRECTORY),
             allowed_overlaps: trailers.values(OVERLAP).filter_map(AllowedOverlap::parse).collect(),
-            note: one(NOTE).filter(|note| !note.is_empty() && check_note(note).is_ok()).map(str::to_owned),
-            handed_from: one(HANDED_FROM).and_then(Holder::named),
-            is_merged: one(RELEASED_BY) == Some("merge"),
+            note: first_value(NOTE).filter(|note| !note.is_empty() && check_note(note).is_ok()).map(str::to_owned),
+            handed_from: first_value(HANDED_FROM).and_then(Holder::named),
+            is_merged: first_value(RELEASED_BY) == Some("merge"),
             unknown: trailers
                 .all()
                 .filter(|&(key, value)| is_carried(key, value))
@@ -123,39 +132,61 @@ impl Details {
         }
     }
 
+    /// Calls `trailer` with the key and value of each optional trailer, except for `Abcd-Work`.
     pub(super) fn write(&self, mut trailer: impl FnMut(&str, &str)) {
         if let Some(branch) = &self.branch {
             trailer(BRANCH, &branch.name);
             trailer(PUSHED_TO, if branch.is_on_fork { "fork" } else { "remote" });
         }
-        self.target.iter().for_each(|name| trailer(TARGET, name));
-        self.former_holders.iter().for_each(|holder| trailer(FORMERLY, holder.as_str()));
-        self.base.iter().for_each(|base| trailer(BASE, &base.to_string()));
-        self.ahead_of.iter().for_each(|published| trailer(AHEAD_OF, &hex::encode(published)));
-        self.folded.iter().for_each(|dir| trailer(FOLDED, dir.as_str()));
-        self.directories.iter().for_each(|dir| trailer(DIRECTORY, dir.as_str()));
-        self.allowed_overlaps.iter().for_each(|excuse| trailer(OVERLAP, &excuse.stored_form()));
-        self.note.iter().for_each(|note| trailer(NOTE, note));
-        self.handed_from.iter().for_each(|giver| trailer(HANDED_FROM, giver.login()));
+        if let Some(name) = &self.target {
+            trailer(TARGET, name);
+        }
+        for holder in &self.former_holders {
+            trailer(FORMERLY, holder.as_str());
+        }
+        if let Some(base) = &self.base {
+            trailer(BASE, &base.to_string());
+        }
+        if let Some(published) = &self.ahead_of {
+            trailer(AHEAD_OF, &hex::encode(published));
+        }
+        for dir in &self.folded {
+            trailer(FOLDED, dir.as_str());
+        }
+        for dir in &self.directories {
+            trailer(DIRECTORY, dir.as_str());
+        }
+        for allowed in &self.allowed_overlaps {
+            trailer(OVERLAP, &allowed.stored_form());
+        }
+        if let Some(note) = &self.note {
+            trailer(NOTE, note);
+        }
+        if let Some(giver) = &self.handed_from {
+            trailer(HANDED_FROM, giver.login());
+        }
         if self.is_merged {
             trailer(RELEASED_BY, "merge");
         }
-        self.unknown.iter().for_each(|(key, value)| trailer(key, value));
+        for (key, value) in &self.unknown {
+            trailer(key, value);
+        }
     }
 
-    pub fn cost_of_allowing(excuse: &AllowedOverlap) -> usize {
-        OVERLAP.len() + excuse.stored_form().len() + 3
+    /// Returns how many bytes of the message it takes to record an allowed overlap.
+    pub fn cost_of_allowing(allowed: &AllowedOverlap) -> usize {
+        OVERLAP.len() + allowed.stored_form().len() + 3
     }
 
-    /// The bytes that it takes to mark a directory as folded.
+    /// Returns how many bytes of the message it takes to mark a directory as folded.
     pub fn cost_of_folding(dir: &str) -> usize {
         FOLDED.len() + dir.len() + 3
     }
 }
 
-/// Whether a trailer is a later version's, and can be written again as it stands.
+/// Whether a trailer is unknown to this version, and is safe to write again unchanged.
 fn is_carried(key: &str, value: &str) -> bool {
-    !KNOWN.iter().chain(OURS).any(|known| known.eq_ignore_ascii_case(key))
+    !KNOWN.iter().chain(OPTIONAL).any(|known| known.eq_ignore_ascii_case(key))
         && !key.is_empty()
         && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
         && !value.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER)

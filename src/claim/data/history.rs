@@ -24,6 +24,7 @@ pub struct TargetCommit {
 }
 
 impl TargetCommit {
+    /// Whether this commit's message says that it reverts any commit.
     pub fn is_revert(&self) -> bool {
         !self.reverts.is_empty() || reverted_subject(&self.subject).is_some()
     }
@@ -33,6 +34,7 @@ impl TargetCommit {
         self.reverts.contains(&other.id) || reverted_subject(&self.subject) == Some(&other.subject)
     }
 
+    /// Returns this commit as the merge that took some work.
     pub fn as_merge(&self) -> Merge {
         Merge { commit: self.id, at: self.at }
     }
@@ -48,5 +50,6 @@ pub enum Fate {
     Contained,
     /// This commit brought in all of the branch's changes, by a squash or a rebase.
     Squashed(Rc<TargetCommit>),
+    /// The branch has work that the target lacks.
     Unmerged,
 }

@@ -1,4 +1,4 @@
-//! Who holds a reservation: the person, and the copy they work in.
+//! Who holds a reservation: the person, and the clone or worktree that they work in.
 
 use std::fmt;
 
@@ -13,6 +13,7 @@ use crate::text::{grammar, is_printable, quoted};
 
 const NO_REPLY_DOMAIN: &str = "@users.noreply.github.com";
 
+/// Returns the login in a GitHub no-reply address, such as `octo` in `12+octo@users.noreply.github.com`.
 fn no_reply_login(email: &str) -> Option<&str> {
     let (mailbox, domain) = email.split_at(email.find('@')?);
     let login = match mailbox.split_once('+') {
@@ -22,7 +23,7 @@ fn no_reply_login(email: &str) -> Option<&str> {
     domain.eq_ignore_ascii_case(NO_REPLY_DOMAIN).then_some(login)
 }
 
-fn is_key(text: &str) -> bool {
+fn is_32_hex_digits(text: &str) -> bool {
     text.len() == 32 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
@@ -34,11 +35,12 @@ pub const LONGEST_LOGIN: usize = 254;
 #[schemars(with = "String", inline)]
 pub struct Holder {
     id: String,
-    /// The name whose hash `id` is.
+    /// The login or address that `id` is the hash of, if it is known.
     name: Option<String>,
 }
 
 impl Holder {
+    /// Accepts a name that GitHub would: up to 39 letters, digits and hyphens, with no hyphen at either end.
     pub fn username(text: &str) -> Option<Self> {
         let valid = (1..=39).contains(&text.len())
             && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
@@ -51,23 +53,29 @@ impl Holder {
         Self { id: format!("h_{:032}", 0), name: None }
     }
 
+    /// Accepts an opaque id, which is `h_` and 32 hex digits.
     pub fn opaque(text: &str) -> Option<Self> {
-        text.strip_prefix("h_").is_some_and(is_key).then(|| Self { id: text.to_owned(), name: None })
+        text.strip_prefix("h_").is_some_and(is_32_hex_digits).then(|| Self { id: text.to_owned(), name: None })
     }
 
-    /// The holder for any login or e-mail address. One that the Go tool could not read is hashed.
+    /// Returns the holder for any login or e-mail address. The Go tool reads only usernames and opaque ids, so any
+    /// other name, such as `bob.smith`, is hashed into an opaque id.
     pub fn named(text: &str) -> Option<Self> {
         let name = text.trim().trim_start_matches('@');
         let is_login = (1..=LONGEST_LOGIN).contains(&name.len()) && name.chars().all(|c| is_printable(c) && c != ' ');
-        // A managed user's login has an underscore.
+        // `from_no_reply` would not do here, because it rejects the underscore in the login of a GitHub managed user.
         let name = no_reply_login(name).filter(|login| !login.is_empty()).unwrap_or(name);
-        Self::parse(name).or_else(|| {
-            let hash = Sha256::digest(name.to_lowercase());
-            is_login.then(|| Self { id: format!("h_{}", hex::encode(&hash[..16])), name: Some(name.to_owned()) })
-        })
+        if let Some(holder) = Self::parse(name) {
+            return Some(holder);
+        }
+        if !is_login {
+            return None;
+        }
+        let hash = Sha256::digest(name.to_lowercase());
+        Some(Self { id: format!("h_{}", hex::encode(&hash[..16])), name: Some(name.to_owned()) })
     }
 
-    /// The same holder, shown by `name` if that is the one that it was made from.
+    /// Attaches `name` to this holder for display, but only if the holder's id is the hash of that name.
     pub fn known_as(self, name: &str) -> Self {
         Self::named(name).filter(|named| named.name.is_some() && *named == self).unwrap_or(self)
     }
@@ -85,25 +93,27 @@ impl Holder {
             .any(|name| name.eq_ignore_ascii_case(self.login()))
     }
 
+    /// Returns the login or address behind a hashed id, if it is known.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
 
-    /// The login or address, as the person gave it.
+    /// Returns the login or address as the person gave it, or the id if that is all that is known.
     pub fn login(&self) -> &str {
         self.name().unwrap_or(&self.id)
     }
 
+    /// Reads a stored id, which is a username or an opaque id.
     pub fn parse(text: &str) -> Option<Self> {
         Self::username(text).or_else(|| Self::opaque(text))
     }
 
-    /// The user of `[<digits>+]<username>@users.noreply.github.com`.
+    /// Returns the user of an address of the form `[<digits>+]<username>@users.noreply.github.com`.
     pub fn from_no_reply(email: &str) -> Option<Self> {
         Self::username(no_reply_login(email)?)
     }
 
-    /// The address that authors its commits where git's own identity is a machine's.
+    /// Returns the e-mail address to author reservation commits with when git's own identity is a bot's or an agent's.
     pub fn address(&self) -> String {
         match self.name() {
             Some(name) if name.contains('@') && !name.contains(['<', '>']) => name.to_owned(),
@@ -112,7 +122,7 @@ impl Holder {
         }
     }
 
-    /// As `Abcd-Holder` has it.
+    /// Returns the id as it is stored in `Abcd-Holder`.
     pub fn as_str(&self) -> &str {
         &self.id
     }
@@ -124,7 +134,7 @@ impl PartialEq for Holder {
     }
 }
 
-/// A name may hold anything printable, so it is quoted.
+/// A name may have any printable character in it, so it is quoted.
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.name() {
@@ -140,7 +150,7 @@ impl Serialize for Holder {
     }
 }
 
-/// The random name of one checkout. It has no `Display`, because it is never shown.
+/// The random id of one copy, that is, of one clone or worktree. It has no `Display`, because it is never shown.
 #[derive(Clone, PartialEq, Eq)]
 pub struct CopyKey(String);
 
@@ -152,21 +162,23 @@ impl fmt::Debug for CopyKey {
 
 impl CopyKey {
     pub fn parse(text: &str) -> Option<Self> {
-        is_key(text).then(|| Self(text.to_owned()))
+        is_32_hex_digits(text).then(|| Self(text.to_owned()))
     }
 
     pub fn from_random(bytes: [u8; 16]) -> Self {
         Self(hex::encode(bytes))
     }
 
+    /// Returns the key as it is stored in `Abcd-Copy`. Do not print it.
     pub fn stored_form(&self) -> &str {
         &self.0
     }
 }
 
-/// The names that agents commit under. People are called the first two as well.
+/// The names that coding agents commit under. The first two are also names of people.
 const AGENTS: [&str; 7] = ["claude", "devin", "chatgpt", "copilot", "github copilot", "gemini", "codex"];
 
+/// Whether a coding agent commits under this name. A person may have the name too.
 pub fn is_agents_name(name: &str) -> bool {
     AGENTS.iter().any(|agent| agent.eq_ignore_ascii_case(name.trim()))
 }
@@ -184,8 +196,10 @@ pub fn is_machine(name: &str, email: &str) -> bool {
             r"^$|[@.](anthropic|openai|dependabot)\.com$|^(noreply|no-reply|donotreply|cursoragent)@|^actions?@github\.com$",
         )
     });
-    let (name, email) = (name.trim().to_lowercase(), email.trim().to_lowercase());
+    let name = name.trim().to_lowercase();
+    let email = email.trim().to_lowercase();
     let has_agents_login = || Holder::from_no_reply(&email).is_some_and(|login| is_agents_name(login.as_str()));
+    // Somebody called Claude or Devin counts as an agent only if their address is an agent's too.
     let is_agent = AGENTS[2..].contains(&name.as_str()) || (is_agents_name(&name) && has_agents_login());
     is_agent || is_bot(&name) || is_bot(&email) || EMAIL.is_match(&email)
 }

@@ -6,14 +6,16 @@ use super::holder::Holder;
 use super::message::Claim;
 use super::record::{MOST_DIGITS, RecordId, names_a_standard};
 
+/// How many characters of a branch's name go into its `wip-` id.
 const SLUG_SHOWN: usize = 40;
 
 /// What a team's ids look like.
 #[derive(Clone, Debug, Default)]
 pub struct IdRules {
-    /// Its tracker keys. With none, any key counts.
+    /// The team's tracker keys, such as `PROJ`. If there are none, any key counts.
     pub keys: Vec<String>,
-    /// With a ledger, a bare number is not known to be a record's.
+    /// Whether the repository has a ledger. The ledger numbers its own issues, so `42` or `#42` in a branch name is
+    /// then not taken for `iss-42`.
     pub has_ledger: bool,
 }
 
@@ -22,57 +24,65 @@ impl IdRules {
         self.keys.iter().any(|listed| listed.eq_ignore_ascii_case(key))
     }
 
-    /// The record that a branch's name gives.
+    /// Finds the ticket that a branch is named for. For example, `feature/PROJ-12-retry` gives `PROJ-12`, and
+    /// `42-retry` gives `iss-42`. If the name has several ids, the first counts.
     pub fn record_of(&self, branch: &str) -> Option<RecordId> {
         if let Some(lane) = branch.strip_prefix("build/").filter(|lane| lane.starts_with("wip-")) {
             return RecordId::of_lane(lane);
         }
-        let number = |text: &str| {
-            let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-            (!digits.is_empty() && digits.len() <= MOST_DIGITS && !rest.starts_with(char::is_alphanumeric))
-                .then(|| digits.to_owned())
-        };
-        let id = |kind: &str, rest: &str| match kind.to_ascii_lowercase().as_str() {
-            _ if self.is_listed(kind) => RecordId::parse_typed(&format!("{kind}-{}", number(rest)?), &self.keys),
-            kind @ ("iss" | "itd") => RecordId::parse(&format!("{kind}-{}", number(rest)?)),
-            "issue" | "issues" | "gh" | "#" => {
-                RecordId::parse(&format!("iss-{}", number(rest)?)).filter(|_| !self.has_ledger)
+        for (position, c) in branch.char_indices() {
+            let (before, rest) = branch.split_at(position);
+            let starts_a_number = c.is_ascii_digit() && !before.ends_with(|c: char| c.is_ascii_digit());
+            if starts_a_number && let Some(record) = self.id_around(before, rest) {
+                return Some(record);
             }
-            "wip" => None,
-            _ if names_a_standard(kind, rest) => None,
-            _ => RecordId::parse_typed(&format!("{kind}-{}", number(rest)?), &self.keys),
-        };
-        let is_start_of_number =
-            |&(at, c): &(usize, char)| c.is_ascii_digit() && !branch[..at].ends_with(|c: char| c.is_ascii_digit());
-        let stated = branch.char_indices().filter(is_start_of_number).find_map(|(at, _)| {
-            let (before, rest) = branch.split_at(at);
-            if before.ends_with('#') {
-                return id("#", rest);
-            }
-            let word = before
-                .strip_suffix(['-', '_', '/'])
-                .unwrap_or(before)
-                .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
-                .next()?;
-            // An underscore may be part of a key, or stand before it.
-            let last_part = word.rsplit('_').next()?;
-            if before.ends_with('-') {
-                return id(word, rest).or_else(|| id(last_part, rest));
-            }
-            // A ticket always has its hyphen, but an issue is also written as `issue42`, `issue_42` or `issues/42/fix`.
-            ["issue", "issues", "gh"].contains(&last_part.to_ascii_lowercase().as_str()).then(|| id("#", rest))?
-        });
-        stated.or_else(|| {
-            // `42-retry` is an issue's, and `2026-12-01` or `1.2` is not.
-            let last = branch.rsplit('/').next()?;
-            let rest = last.trim_start_matches(|c: char| c.is_ascii_digit());
-            let is_title = rest.is_empty()
-                || rest.strip_prefix(['-', '_']).is_some_and(|title| title.starts_with(char::is_alphabetic));
-            id("#", last).filter(|_| is_title)
-        })
+        }
+        self.id_from_bare_number(branch)
     }
 
-    /// Whether the hold is for this branch. One that names none is matched by its record.
+    /// Reads an id whose prefix ends `before`, and whose number starts `rest`, as in `feature/PROJ-` and `12-retry`.
+    fn id_around(&self, before: &str, rest: &str) -> Option<RecordId> {
+        if before.ends_with('#') {
+            return self.id_with_prefix("#", rest);
+        }
+        let without_separator = before.strip_suffix(['-', '_', '/']).unwrap_or(before);
+        let word = without_separator.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+        // An underscore may be part of a key, or stand before it.
+        let last_part = word.rsplit('_').next()?;
+        if before.ends_with('-') {
+            return self.id_with_prefix(word, rest).or_else(|| self.id_with_prefix(last_part, rest));
+        }
+        // A ticket always has its hyphen, but an issue is also written as `issue42`, `issue_42` or `issues/42/fix`.
+        let names_an_issue = ["issue", "issues", "gh"].contains(&last_part.to_ascii_lowercase().as_str());
+        if names_an_issue { self.id_with_prefix("#", rest) } else { None }
+    }
+
+    /// Reads an issue's number from the start of a branch's last segment. `42-retry` has one, but `2026-12-01` and
+    /// `1.2` do not.
+    fn id_from_bare_number(&self, branch: &str) -> Option<RecordId> {
+        let last_segment = branch.rsplit('/').next()?;
+        let rest = last_segment.trim_start_matches(|c: char| c.is_ascii_digit());
+        let has_title = rest.strip_prefix(['-', '_']).is_some_and(|title| title.starts_with(char::is_alphabetic));
+        if rest.is_empty() || has_title { self.id_with_prefix("#", last_segment) } else { None }
+    }
+
+    /// Makes an id from a prefix, such as `PROJ`, `iss` or `#`, and the number at the start of `rest`.
+    fn id_with_prefix(&self, prefix: &str, rest: &str) -> Option<RecordId> {
+        let number = leading_number(rest)?;
+        let ticket = || RecordId::parse_typed(&format!("{prefix}-{number}"), &self.keys);
+        if self.is_listed(prefix) {
+            return ticket();
+        }
+        match prefix.to_ascii_lowercase().as_str() {
+            kind @ ("iss" | "itd") => RecordId::parse(&format!("{kind}-{number}")),
+            "issue" | "issues" | "gh" | "#" => RecordId::parse(&format!("iss-{number}")).filter(|_| !self.has_ledger),
+            "wip" => None,
+            _ if names_a_standard(prefix, rest) => None,
+            _ => ticket(),
+        }
+    }
+
+    /// Whether a reservation is for this branch. If it names no branch, the branch must be named for its ticket.
     pub fn is_for(&self, claim: &Claim, branch: &str) -> bool {
         match &claim.details.branch {
             Some(own) => own.name == branch,
@@ -80,14 +90,24 @@ impl IdRules {
         }
     }
 
-    /// The same for a pull request. A name is no identity, so one from a fork must say whose it is.
+    /// Whether a reservation is for the pull request from `branch`. Anybody's fork can have a branch of that name, so a
+    /// reservation for a fork matches only if `holder` is given. If `holder` is given, the reservation must be theirs.
     pub fn is_for_pull_request(&self, claim: &Claim, branch: &str, holder: Option<&Holder>) -> bool {
         let is_on_fork = claim.details.branch.as_ref().is_some_and(|own| own.is_on_fork);
         self.is_for(claim, branch) && holder.map_or(!is_on_fork, |holder| *holder == claim.holder)
     }
 }
 
-/// The id for work with no ticket: the branch's slug, and a hash that keeps two `owner`s' branches of one name apart.
+/// Returns the digits at the start of `text`, unless they run on into a word, as in `12x`, or are too many for an id.
+fn leading_number(text: &str) -> Option<&str> {
+    let end = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    let (digits, rest) = text.split_at(end);
+    let is_number = !digits.is_empty() && digits.len() <= MOST_DIGITS && !rest.starts_with(char::is_alphanumeric);
+    is_number.then_some(digits)
+}
+
+/// Makes the id for work that has no ticket, such as `wip-retry-loop-5c1e77`. The hash at the end gives two people
+/// different ids for branches of the same name.
 pub fn wip_id(branch: &str, owner: &str) -> RecordId {
     let lower = branch.to_ascii_lowercase();
     let words = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

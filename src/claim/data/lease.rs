@@ -1,24 +1,27 @@
-//! Leases, and the one function that says whether something is held.
+//! Leases, which say how long a reservation lasts unless it is renewed. [`liveness`] decides whether one has expired.
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use crate::text::Time;
 
+/// The shortest lease that can be asked for.
 pub const SHORTEST: TimeDelta = TimeDelta::minutes(1);
+/// The lease that is used if none is asked for.
 pub const DEFAULT: TimeDelta = TimeDelta::hours(2);
+/// The longest lease. A reservation that states a longer one is read as having this one.
 pub const LONGEST: TimeDelta = TimeDelta::hours(24);
-/// How far two clocks may differ, and so how long a lapsed hold is still honoured.
+/// How far two clocks may differ. A reservation keeps others out for this long after its lease ends.
 pub const GRACE: TimeDelta = TimeDelta::minutes(5);
-/// How long a branch is kept after its hold has ended.
+/// How long a reservation branch is kept after the reservation has ended.
 pub const KEPT: TimeDelta = TimeDelta::days(7);
 
-/// The lease that an act asks for.
+/// The length of lease that a request asks for.
 #[derive(Clone, Copy, Debug)]
 pub enum Lease {
-    /// The user chose it, so it may shorten a hold.
+    /// The user chose this length, so it applies even if it shortens the reservation.
     Exactly(TimeDelta),
-    /// A longer lease that is running keeps its length.
+    /// This length applies unless the current lease is longer.
     AtLeast(TimeDelta),
 }
 
@@ -29,7 +32,7 @@ impl Default for Lease {
 }
 
 impl Lease {
-    /// The error completes the sentence "the lease ...".
+    /// Reads a length that the user typed. The error completes the sentence "the lease ...".
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         match parse_duration(text) {
             None => Err("is not a length of time"),
@@ -39,6 +42,7 @@ impl Lease {
         }
     }
 
+    /// Returns the length to use. `running` is the length of the current lease, if there is one.
     pub fn length(self, running: Option<TimeDelta>) -> TimeDelta {
         match self {
             Self::Exactly(length) => length,
@@ -47,13 +51,13 @@ impl Lease {
     }
 }
 
-/// `90m`, `2h` or `1h30m`, in any case, to the second.
+/// Reads a length of time such as `90m`, `2h` or `1h30m`, in either case. Fractions of a second are dropped.
 pub fn parse_duration(text: &str) -> Option<TimeDelta> {
     let length = humantime::parse_duration(&text.trim().to_ascii_lowercase()).ok()?;
     TimeDelta::try_seconds(length.as_secs().try_into().ok()?)
 }
 
-/// The times that a hold states.
+/// The start and end of a lease, as its writer stated them. Use [`liveness`] to learn when it really ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Term {
     pub claimed_at: Time,
@@ -61,42 +65,50 @@ pub struct Term {
 }
 
 impl Term {
+    /// Makes a term that starts at `now`, rounded down to the second as it will be stored.
     pub fn starting(now: Time, length: TimeDelta) -> Self {
         let claimed_at = chrono::SubsecRound::trunc_subsecs(now, 0);
         Self { claimed_at, expires_at: after(claimed_at, length) }
     }
 
-    /// What it asks for, up to the longest lease.
+    /// Returns the stated length, limited to [`LONGEST`].
     pub fn length(self) -> TimeDelta {
         (self.expires_at - self.claimed_at).min(LONGEST)
     }
 
+    /// Whether the term starts further in the future than a difference between clocks can explain.
     pub fn is_ahead_of(self, now: Time) -> bool {
         self.claimed_at > after(now, GRACE)
     }
 }
 
+/// Adds `length` to `time`. Returns `time` unchanged if the sum would overflow.
 fn after(time: Time, length: TimeDelta) -> Time {
     time.checked_add_signed(length).unwrap_or(time)
 }
 
+/// How far a lease has run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Live,
-    /// Lapsed, but by a slower clock it may not be: nobody else may take it yet.
+    /// The lease has ended, but the holder's clock may be slower, so nobody else may take the reservation yet.
     Grace,
+    /// Both the lease and the [`GRACE`] after it are over.
     Expired,
 }
 
+/// The state of a lease at one moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Liveness {
     pub phase: Phase,
+    /// When the lease ends, not counting the [`GRACE`].
     pub expiry: Time,
 }
 
-/// The one rule of liveness, for reservations and local claims alike.
+/// Decides whether a lease is still running. Reservations and local claims both use this rule.
 ///
-/// A term dated ahead of the reader counts from `first_seen`, so that no clock holds a record for ever.
+/// A term that starts in the future is counted from `first_seen`, when the reader first saw it. Otherwise a clock that
+/// is a year fast would reserve a ticket for a year.
 pub fn liveness(term: Term, now: Time, first_seen: Option<Time>) -> Liveness {
     let expiry = if term.is_ahead_of(now) {
         after(first_seen.map_or(now, |seen| seen.min(now)), term.length().max(-GRACE))
@@ -113,7 +125,7 @@ pub fn liveness(term: Term, now: Time, first_seen: Option<Time>) -> Liveness {
     Liveness { phase, expiry }
 }
 
-/// Whether a hold that is kept alive is due for renewal.
+/// Whether half of a lease has passed, which is when automatic renewal is due.
 pub fn is_half_spent(term: Term, now: Time) -> bool {
     now >= after(term.claimed_at, term.length() / 2)
 }

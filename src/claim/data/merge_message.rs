@@ -1,4 +1,4 @@
-//! What the subject of a commit on the default branch says of the branch that it merges.
+//! Reading from a commit's message which branch it merges, or which commit it reverts.
 
 use crate::object::ObjectId;
 
@@ -6,50 +6,83 @@ use crate::object::ObjectId;
 #[derive(Clone, Debug, PartialEq)]
 pub struct MergedBranch {
     pub name: String,
-    /// Whose repository it came from, where the forge says.
+    /// The owner of the repository that the branch came from, if the subject says.
     pub owner: Option<String>,
+    /// The branch that it was merged into, if the subject says.
     pub into: Option<String>,
 }
 
-/// Reads the default messages of git, GitHub, GitLab, Gitea and Bitbucket.
+/// Finds the branch that a subject says was merged. It knows the default messages of git, GitHub, GitLab, Gitea and
+/// Bitbucket.
 pub fn merged_branch(subject: &str) -> Option<MergedBranch> {
-    let found = |name: &str, owner: Option<&str>, into: Option<&str>| {
-        let into = into.map(|into| into.trim_matches('\'').to_owned());
-        Some(MergedBranch { name: name.to_owned(), owner: owner.map(str::to_owned), into })
-    };
     if let Some(rest) = subject.strip_prefix("Merge pull request #") {
-        // A subject in any other form is not read at all, because a wrong reading would pass for another branch's merge.
-        match Vec::from_iter(rest.split(' ')).as_slice() {
-            [_, "from", source] => source.split_once('/').and_then(|(owner, name)| found(name, Some(owner), None)),
-            // This is Bitbucket Server's form. For a fork it writes `~USER/repository:branch`.
-            [_, "in", _, "from", source, "to", into] => match source.split_once(':') {
-                Some((fork, name)) => found(name, fork.trim_start_matches('~').split('/').next(), Some(into)),
-                None => found(source, None, Some(into)),
-            },
-            _ => None,
-        }
+        read_numbered_pull_request(rest)
     } else if let Some(rest) = subject.strip_prefix("Merge pull request '") {
-        // The title comes first, and may say anything.
-        let (from, into) = rest.rsplit_once(") from ")?.1.split_once(" into ")?;
-        let (fork, name) = from.split_once(':').map_or((None, from), |(fork, name)| (fork.split('/').next(), name));
-        found(name, fork, Some(into))
+        read_gitea_pull_request(rest)
     } else if let Some(rest) = subject.strip_prefix("Merged in ") {
-        found(rest.split_once(" (pull request #")?.0, None, None)
+        // This is Bitbucket Cloud's form.
+        let (name, _) = rest.split_once(" (pull request #")?;
+        Some(MergedBranch::new(name, None, None))
     } else {
-        let tracking =
-            subject.strip_prefix("Merge remote-tracking branch '").and_then(|rest| Some(rest.split_once('/')?.1));
-        let rest = tracking.or(subject.strip_prefix("Merge branch '"))?;
-        let (name, rest) = rest.split_once("' ").or_else(|| Some((rest.strip_suffix('\'')?, "")))?;
-        found(name, None, rest.rsplit_once("into ").map(|(_, into)| into))
+        read_git_merge(subject)
     }
 }
 
-/// The subject that a revert quotes.
+impl MergedBranch {
+    fn new(name: &str, owner: Option<&str>, into: Option<&str>) -> Self {
+        let into = into.map(|into| into.trim_matches('\'').to_owned());
+        Self { name: name.to_owned(), owner: owner.map(str::to_owned), into }
+    }
+}
+
+/// Reads what follows `Merge pull request #` in a subject from GitHub or Bitbucket Server.
+fn read_numbered_pull_request(rest: &str) -> Option<MergedBranch> {
+    match Vec::from_iter(rest.split(' ')).as_slice() {
+        [_, "from", source] => {
+            let (owner, name) = source.split_once('/')?;
+            Some(MergedBranch::new(name, Some(owner), None))
+        }
+        // This is Bitbucket Server's form. For a fork it writes `~USER/repository:branch`.
+        [_, "in", _, "from", source, "to", into] => Some(match source.split_once(':') {
+            Some((fork, name)) => MergedBranch::new(name, fork.trim_start_matches('~').split('/').next(), Some(into)),
+            None => MergedBranch::new(source, None, Some(into)),
+        }),
+        // Any other form is not read at all, because a wrong reading would pass for another branch's merge.
+        _ => None,
+    }
+}
+
+/// Reads the rest of a subject such as `Merge pull request 'Title' (#7) from bob/app:fix into main`.
+fn read_gitea_pull_request(rest: &str) -> Option<MergedBranch> {
+    // The title may say anything, so the search starts from the end.
+    let (_title, branches) = rest.rsplit_once(") from ")?;
+    let (source, into) = branches.split_once(" into ")?;
+    Some(match source.split_once(':') {
+        Some((fork, name)) => MergedBranch::new(name, fork.split('/').next(), Some(into)),
+        None => MergedBranch::new(source, None, Some(into)),
+    })
+}
+
+/// Reads a subject from git or GitLab, such as `Merge branch 'fix' into 'main'`.
+fn read_git_merge(subject: &str) -> Option<MergedBranch> {
+    let from_name = match subject.strip_prefix("Merge remote-tracking branch '") {
+        Some(with_remote) => with_remote.split_once('/')?.1,
+        None => subject.strip_prefix("Merge branch '")?,
+    };
+    let (name, rest) = match from_name.split_once("' ") {
+        Some(parts) => parts,
+        None => (from_name.strip_suffix('\'')?, ""),
+    };
+    let into = rest.rsplit_once("into ").map(|(_, into)| into);
+    Some(MergedBranch::new(name, None, into))
+}
+
+/// Returns the subject that a line such as `Revert "Add retries"` quotes. The line may be an item in a squash's list.
 pub fn reverted_subject(line: &str) -> Option<&str> {
     Some(line.trim_start_matches(['*', ' ']).strip_prefix("Revert \"")?.rsplit_once('"')?.0)
 }
 
-/// The commits that a message says it reverts.
+/// Lists the commits that a message says it reverts.
 pub fn reverted_commits(message: &str) -> Vec<ObjectId> {
     let id = |rest: &str| rest.split(|c: char| !c.is_ascii_hexdigit()).next()?.parse().ok();
     message.split("This reverts commit ").skip(1).filter_map(id).collect()

@@ -17,29 +17,36 @@ use super::trailers::{
 use crate::object::ObjectId;
 use crate::text::{Time, parse_time, rfc3339};
 
+/// The most bytes that the message of a reservation commit may have.
 pub const MESSAGE_LIMIT: usize = 4096;
 /// The bytes that are left free in a message, so that a full reservation can still be given a note or be handed on.
-pub const SPARE: usize = 200;
+pub const HEADROOM: usize = 200;
+/// The most bytes that a whole reservation commit may have, with its headers and any signature.
 pub const OBJECT_LIMIT: usize = 8192;
 
-/// What one commit says.
+/// What one reservation commit says: who has reserved which ticket and files, and until when.
+///
+/// Every change to a reservation pushes a new claim. A claim that releases the reservation is called a tombstone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Claim {
     pub record: RecordId,
     pub holder: Holder,
+    /// The clone or worktree that has the reservation.
     pub copy: CopyKey,
+    /// The reserved files and directories.
     pub footprint: Vec<RepoPath>,
     pub term: Term,
-    /// Set on a tombstone.
+    /// When the reservation was released. Only a tombstone has this.
     pub released_at: Option<Time>,
-    /// On a hand-back: the record's file as it was when the work failed.
+    /// The blob of the record's ledger file, if a drain released the reservation because its work failed. Drains skip
+    /// the record until that file changes.
     pub handed_back: Option<ObjectId>,
-    /// Boxed, because plans and refusals carry claims by value.
+    /// The optional trailers. They are boxed, because plans and refusals carry claims by value.
     pub details: Box<Details>,
 }
 
 impl Claim {
-    /// The tombstone that ends this claim at `now`.
+    /// Returns the claim that releases this one at `now`. It keeps the paths, but none of the details.
     pub fn tombstone(&self, now: Time, handed_back: Option<ObjectId>) -> Self {
         let term = Term::starting(now, chrono::TimeDelta::zero());
         Self { term, released_at: Some(term.expires_at), handed_back, details: Box::default(), ..self.clone() }
@@ -66,6 +73,7 @@ impl Claim {
         messages.find(|message| message.len() <= MESSAGE_LIMIT).unwrap_or_else(|| self.message_with(None))
     }
 
+    /// Writes the commit message, with `recorded_work` as the value of `Abcd-Work`.
     fn message_with(&self, recorded_work: Option<&str>) -> String {
         let released = if self.released_at.is_some() { " released" } else { "" };
         let mut text = format!("abcd reservation{released}: {}\n\n", self.record);
@@ -98,19 +106,18 @@ impl Claim {
         text
     }
 
-    /// The bytes that a path of the footprint takes.
+    /// Returns how many bytes of the message it takes to reserve a path.
     pub fn cost_of(path: &str) -> usize {
         FOOTPRINT.len() + path.len() + 3
     }
 
-    /// The size of the longest message that may follow from this claim: a renewal, or its hand-back under SHA-256.
+    /// Returns the size of the longest message that may follow from this claim, so that a reservation is never too
+    /// large to renew or release. That message is either a renewal or a hand-back in a SHA-256 repository.
     pub fn room_needed(&self) -> usize {
         let ahead_of = self.details.base.map(|_| Fingerprint::default());
         let renewal = Self { details: Details { ahead_of, ..Details::clone(&self.details) }.into(), ..self.clone() };
-        self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32]))
-            .message()
-            .len()
-            .max(renewal.message_with(None).len())
+        let hand_back = self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32]));
+        hand_back.message().len().max(renewal.message_with(None).len())
     }
 
     /// Reads the message of a commit on `record`'s branch.
@@ -120,28 +127,34 @@ impl Claim {
         }
         let text = message.to_str_lossy();
         let trailers = Trailers::of(&text);
-        let named = |name: &str| {
+        let names_this_record = |name: &str| {
             if record.is_foreign() {
                 Some(name == record.as_str())
             } else {
                 Some(RecordId::parse_stored(name).or_else(|| RecordId::from_branch(name))? == *record)
             }
         };
-        if !trailers.required(RESERVATION, named)? {
+        if !trailers.required(RESERVATION, names_this_record)? {
             return Err(Unreadable::OtherRecord);
         }
-        let damaged = matches!(text, std::borrow::Cow::Owned(_));
+        // A path that was not valid UTF-8 has been altered by decoding, and must not be taken for the real one.
+        let has_invalid_utf8 = matches!(text, std::borrow::Cow::Owned(_));
         let path = |value: &str| {
-            RepoPath::parse(value).ok().filter(|_| !(damaged && value.contains(char::REPLACEMENT_CHARACTER)))
+            RepoPath::parse(value).ok().filter(|_| !(has_invalid_utf8 && value.contains(char::REPLACEMENT_CHARACTER)))
         };
         let hand_back = trailers.optional(HANDED_BACK, |kind| (!kind.is_empty()).then_some(()))?;
         let blob = trailers.optional(RECORD_BLOB, |id| id.parse().ok())?;
-        let (holder, copy) = (trailers.required(HOLDER, Holder::parse)?, trailers.required(COPY, CopyKey::parse)?);
+        let holder = trailers.required(HOLDER, Holder::parse)?;
+        let holder = match trailers.values(HOLDER_NAME).next() {
+            Some(name) => holder.known_as(name),
+            None => holder,
+        };
+        let copy = trailers.required(COPY, CopyKey::parse)?;
         let footprint: Vec<RepoPath> =
             trailers.values(FOOTPRINT).map(path).collect::<Option<_>>().ok_or(Unreadable::Malformed(FOOTPRINT))?;
         let mut claim = Self {
             record: record.clone(),
-            holder: trailers.values(HOLDER_NAME).take(1).fold(holder, Holder::known_as),
+            holder,
             copy,
             details: Details::read(&trailers, &footprint).into(),
             footprint,
@@ -152,7 +165,8 @@ impl Claim {
             released_at: trailers.optional(RELEASED_AT, parse_time)?,
             handed_back: hand_back.and(blob),
         };
-        // The time alone would not show that an older version had renewed the claim within the same second.
+        // Older versions carry `Abcd-Work` forward without updating it. The time in the trailer usually reveals that,
+        // but not if the older version renewed within the same second.
         if let Some(value) = trailers.values(WORK).next().filter(|_| !is_written_by(&trailers, &["0.1.", "0.2."])) {
             claim.details.work = RecordedWork::parse(value, claim.term.claimed_at, &claim.footprint);
         }
@@ -160,12 +174,14 @@ impl Claim {
     }
 }
 
+/// Whether the message was written by a version that starts with one of `versions`.
 fn is_written_by(trailers: &Trailers<'_>, versions: &[&str]) -> bool {
     let version = trailers.values(ASSISTED_BY).find_map(|tool| tool.strip_prefix("abcd:v"));
     version.is_some_and(|version| versions.iter().any(|start| version.starts_with(start)))
 }
 
-/// Whether the program that wrote this message sees holds on tickets and `wip-` ids, as this one has since 0.2.0.
+/// Whether the program that wrote this message sees reservations of tickets and `wip-` ids, as git-abcd has since
+/// 0.2.0.
 pub fn writer_sees_every_id(message: &[u8]) -> bool {
     let text = message.to_str_lossy();
     let version = Trailers::of(&text).values(ASSISTED_BY).find_map(|tool| tool.strip_prefix("abcd:v"));

@@ -1,12 +1,19 @@
-//! The types that describe reservations.
+//! The types that describe reservations. The decisions that are made from them are in `rules`.
 //!
-//! `record`, `holder`, `path`, `lease` and `branch` are the small values. `message` puts them together as a
-//! [`message::Claim`], which is what one commit says; `trailers` and `details` are its required and optional lines.
-//! `reservation` is a claim together with its commit, and `view` is all the reservations that one fetch showed.
+//! `record`, `holder`, `path`, `lease` and `branch` are the small values, and `id_rules` finds a ticket's id in a
+//! branch name. `message` puts the values together as a [`message::Claim`], which is what one commit says. `trailers`
+//! and `details` are its required and optional lines. `reservation` is a claim together with its commit, `log` says
+//! what each commit did, and `view` is all the reservations that one fetch showed.
+//!
 //! `request` is what somebody asks for, and `ownership` says whose a reservation is. `overlap`, `allowed`, `shared` and
-//! `trial` describe paths that two pieces of work both want. `closing`, `merge_message` and `history` describe the
-//! commits of the `targets`, the branches that work is merged into. `recorded_work` and `content` are what a reservation
-//! says about its work, so that the work can be found among those commits.
+//! `trial` describe paths that two pieces of work both want. `work_file` is a worktree's private notes on a
+//! reservation, and `litter` names the untracked files that are not worth reserving.
+//!
+//! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
+//! into. `recorded_work` and `content` are what a reservation says about its work, so that the work can be found among
+//! those commits. `land_message` is the template for a lane's last commit.
+//!
+//! "The Go tool" in these files is `abcd`, a separate program that reads and writes the same reservation branches.
 
 pub mod allowed;
 pub mod branch;

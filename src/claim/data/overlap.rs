@@ -9,22 +9,27 @@ use super::shared::SharedFiles;
 /// A path that somebody wants, and the reservation that holds it.
 #[derive(Clone, Debug)]
 pub struct Overlap {
+    /// The path that is wanted.
     pub wanted: String,
+    /// The reserved path. It equals `wanted`, or one of the two is a directory that contains the other.
     pub held: RepoPath,
+    /// The reservation that has `held`.
     pub by: Arc<Reservation>,
-    /// Where a trial merge was made.
+    /// What a trial merge showed, if one was made and is worth reporting.
     pub trial_result: Option<TrialResult>,
 }
 
 impl Overlap {
-    /// What the two paths have in common, which is the deeper of them.
+    /// Returns what the two paths have in common, which is the deeper of them. For `src` and `src/a.rs` it is
+    /// `src/a.rs`.
     pub fn shared(&self) -> &str {
         let depth = |path: &str| path.matches('/').count();
         if depth(self.held.as_str()) > depth(&self.wanted) { self.held.as_str() } else { &self.wanted }
     }
 }
 
-/// Each of `paths` that a reservation among `holds` covers or lies beneath, by record.
+/// Finds every overlap between `paths` and the reservations in `holds`. Shared files never overlap. The result is
+/// grouped by reservation, and then follows the order of `paths`.
 pub fn overlaps<'a, P: AsRef<str>>(
     shared: &SharedFiles,
     holds: impl Iterator<Item = &'a Reservation>,
@@ -57,17 +62,23 @@ pub fn overlaps<'a, P: AsRef<str>>(
 /// What a trial merge says about one overlap.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TrialResult {
+    /// Both sides change the file, and their work merges without conflicts.
     Clean,
-    /// The rival has it only as part of a folded directory, and has not changed it.
+    /// The rival has the path only as part of a folded directory, and has not changed it.
     OnlyFolded,
-    /// Two changes can be tried, and a claim on a whole directory cannot.
+    /// The path is a directory. Only files that both sides have changed can be shared.
     Directory,
     /// An agent is about to edit the file, so there is nothing to merge yet. The rival has published work, so the two
     /// can be tried once the edit is made.
     AboutToBeEdited,
+    /// Our work has not changed the path, so the merge says nothing about it.
     NotChangedHere,
+    /// The rival has published no change to the path.
     NotChangedThere,
+    /// The rival has published no work.
     Unpublished,
+    /// This clone could not try the merge.
     Impossible,
+    /// The merge conflicts in these files, which need not include the overlapping path.
     Conflicts(Vec<String>),
 }

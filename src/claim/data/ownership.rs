@@ -1,4 +1,6 @@
-//! Whose a hold is. Acts, renders and the gate all ask here.
+//! Whose a reservation is. Every command and the pre-push check decide that here.
+//!
+//! A reservation belongs to a person and to one of their copies. A copy is a clone or a worktree.
 
 use super::holder::{CopyKey, Holder};
 use super::message::Claim;
@@ -10,36 +12,40 @@ use super::shared::SharedFiles;
 use super::view::View;
 use crate::text::Time;
 
-/// How a reservation stands to whoever is asking.
+/// How a reservation relates to whoever is asking.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ownership {
+    /// It is this person's, in this clone or worktree.
     ThisCopy,
-    /// This copy confirmed it under a name that it no longer goes by. It may release it, or take it over.
+    /// This copy confirmed it under a name that the person no longer uses. They may release it, or take it over.
     FormerName,
-    /// The same person's, in another clone or worktree.
+    /// It is this person's, in another clone or worktree.
     OtherCopy,
-    /// This person passed it on, and may recall it until its holder takes it over.
+    /// This person handed it on, and may take it back until the new holder takes it over.
     HandedOn,
-    /// Somebody else's, or unreadable.
+    /// It is somebody else's, or it is unreadable.
     Others,
 }
 
-/// Whoever is asking, as far as that is known.
+/// The person and copy that are asking about a reservation, as far as they are known. [`Me`] is the complete form.
 #[derive(Clone, Debug, Default)]
 pub struct Viewer {
-    /// The name that they reserve under. A render does not know it where only `gh` does.
+    /// The name that they reserve under. A command that only reads lacks it if only `gh` could supply it.
     pub holder: Option<Holder>,
     /// Other names that their reservations may carry.
     pub aliases: Vec<Holder>,
-    /// `None` for a copy that has never acted.
+    /// The key of this clone or worktree, or `None` if it has not needed one yet.
     pub copy: Option<CopyKey>,
 }
 
 impl Viewer {
+    /// Whether `name` is this person's name or one of their aliases.
     pub fn goes_by(&self, name: &Holder) -> bool {
         self.holder.iter().chain(&self.aliases).any(|own| own == name)
     }
 
+    /// Decides whose `tip` is. Anybody can put this copy's key in a commit, so where the person's name is known, the
+    /// key alone is not enough.
     pub fn ownership(&self, tip: &Reservation) -> Ownership {
         let Some(claim) = tip.claim() else { return Ownership::Others };
         let is_named = self.goes_by(&claim.holder);
@@ -54,17 +60,17 @@ impl Viewer {
         }
     }
 
-    /// The tip's claim, if that is this person's, from any copy.
+    /// Returns the tip's claim if it is this person's, in any copy.
     pub fn of_person<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
         tip.claim().filter(|_| matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::OtherCopy))
     }
 
-    /// The tip's claim, if they may release it or take it over while it is held.
+    /// Returns the tip's claim if this person may release it or take it over before it expires.
     pub fn may_take<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
         tip.claim().filter(|_| self.ownership(tip) != Ownership::Others)
     }
 
-    /// The tip's claim, if that is this person's and this copy's.
+    /// Returns the tip's claim if it is this person's, in this copy.
     pub fn of_copy<'a>(&self, tip: &'a Reservation) -> Option<&'a Claim> {
         tip.claim().filter(|_| self.ownership(tip) == Ownership::ThisCopy)
     }
@@ -74,7 +80,7 @@ impl Viewer {
         !matches!(self.ownership(tip), Ownership::Others | Ownership::HandedOn)
     }
 
-    /// Whether this copy wrote it, under any name.
+    /// Whether this copy wrote the reservation, under any name.
     pub fn is_this_copy(&self, tip: &Reservation) -> bool {
         matches!(self.ownership(tip), Ownership::ThisCopy | Ownership::FormerName)
     }
@@ -102,7 +108,7 @@ impl Viewer {
     ) -> Vec<Overlap> {
         let (own, others): (Vec<_>, Vec<_>) =
             view.held(now).partition(|tip| self.is_this_copy(tip) && is_here(&tip.record));
-        // A push that was never confirmed may stand in a rival's way, and gives no right against them.
+        // Only confirmed paths count. A push that was never confirmed gives no right to a path that a rival also has.
         let own = Vec::from_iter(own.iter().flat_map(|tip| tip.confirmed_paths()).map(|path| path.key()));
         let is_own = |key: PathKey| own.iter().any(|held| held.covers(&key));
         let mut found = overlaps(shared, others.into_iter(), paths);
@@ -112,7 +118,7 @@ impl Viewer {
     }
 }
 
-/// The person and copy that an act is done for.
+/// The person and copy on whose behalf a command changes a reservation.
 #[derive(Clone, Debug)]
 pub struct Me {
     /// The name that new reservations carry.

@@ -1,4 +1,4 @@
-//! Footprint paths, and when two of them overlap.
+//! The paths that can be reserved, and how they are compared.
 
 use std::fmt;
 
@@ -32,7 +32,7 @@ impl RepoPath {
         }
     }
 
-    /// Tidies `./a`, `a//b`, `a/` and `a/../b` first.
+    /// Checks a path as somebody typed it, after tidying forms such as `./a`, `a//b`, `a/` and `a/../b`.
     pub fn clean(text: &str) -> Result<Self, &'static str> {
         if text.contains("://") {
             return Err("is a URL");
@@ -55,8 +55,8 @@ impl RepoPath {
         &self.0
     }
 
-    /// The host, if this reads as a link to an agent's transcript that has lost its scheme. Only a folder of that name
-    /// in the repository makes it a path.
+    /// Returns the host if this path looks like a link to an agent's transcript without its `https://`, such as
+    /// `claude.ai/chat/1`. Callers treat it as a path only if the repository has a directory of that name.
     pub fn transcript_host(&self) -> Option<&str> {
         const SITES: [&str; 17] = [
             "claude.ai",
@@ -86,6 +86,7 @@ impl RepoPath {
         SITES.iter().any(is_at).then_some(host)
     }
 
+    /// Returns the form in which this path is compared with others.
     pub fn key(&self) -> PathKey {
         PathKey::new(&self.0)
     }
@@ -105,14 +106,15 @@ impl AsRef<str> for RepoPath {
     }
 }
 
-/// Always quoted: a path is somebody else's text.
+/// A path is always quoted, because somebody else may have written it.
 impl fmt::Display for RepoPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&quoted(&self.0))
     }
 }
 
-/// A path as it is compared: in NFC and without case, since some teammate's disk treats it so.
+/// A path in the form that is used for comparing: case-folded and in Unicode NFC. On a teammate's file system, `README`
+/// and `readme` may be one file.
 #[derive(Debug, PartialEq, Eq)]
 pub struct PathKey(String);
 
@@ -124,13 +126,14 @@ impl PathKey {
         Self(UniCase::new(path.nfd().collect::<String>()).to_folded_case().nfc().collect())
     }
 
-    /// Equal to `other`, or a directory above it.
+    /// Whether this path equals `other`, or is a directory that contains it.
     pub fn covers(&self, other: &Self) -> bool {
         other.0.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     }
 }
 
-/// Finds paths of a list by their place in the tree, at a cost that barely grows with the list. It gives their indices.
+/// An index over a list of paths, which quickly finds those inside or above a given path. Its searches return positions
+/// in the original list.
 pub struct PathIndex(Vec<(String, usize)>);
 
 impl PathIndex {
@@ -140,39 +143,43 @@ impl PathIndex {
         Self(keys)
     }
 
-    fn from(&self, start: &str) -> &[(String, usize)] {
+    /// Returns the entries that sort at or after `start`.
+    fn entries_from(&self, start: &str) -> &[(String, usize)] {
         &self.0[self.0.partition_point(|(key, _)| key.as_str() < start)..]
     }
 
-    /// Those that `key` covers.
+    /// Finds the paths that equal `key` or are inside it.
     pub fn within(&self, key: &PathKey) -> impl Iterator<Item = usize> {
         let dir = format!("{}/", key.0);
-        self.from(&dir).iter().take_while(move |(key, _)| key.starts_with(&dir)).map(|&(_, at)| at)
+        self.entries_from(&dir).iter().take_while(move |(key, _)| key.starts_with(&dir)).map(|&(_, at)| at)
     }
 
-    /// The directories above `key`.
+    /// Finds the paths that are directories containing `key`.
     pub fn above(&self, key: &PathKey) -> impl Iterator<Item = usize> {
         let dirs = key.0.match_indices('/').map(|(slash, _)| &key.0[..=slash]);
-        dirs.flat_map(|dir| self.from(dir).iter().take_while(move |(key, _)| key == dir)).map(|&(_, at)| at)
+        dirs.flat_map(|dir| self.entries_from(dir).iter().take_while(move |(key, _)| key == dir)).map(|&(_, at)| at)
     }
 }
 
-/// The paths that nothing in `by` covers.
+/// Returns the `paths` that neither equal nor lie inside any path in `by`.
 pub fn uncovered(paths: &[RepoPath], by: &[RepoPath]) -> Vec<RepoPath> {
     let by: Vec<PathKey> = by.iter().map(RepoPath::key).collect();
     let covered = |key: PathKey| by.iter().any(|above| above.covers(&key));
     paths.iter().filter(|path| !covered(path.key())).cloned().collect()
 }
 
-/// What both cover. Where `other` covers all of `paths`, that is `paths` itself.
+/// Returns the intersection of two lists of paths. For example, `src` and `src/a.rs` have `src/a.rs` in common. If
+/// `other` covers all of `paths`, the result is `paths` without any duplicates.
 pub fn common(paths: &[RepoPath], other: &[RepoPath]) -> Vec<RepoPath> {
-    let beyond = uncovered(paths, other);
-    let outside = uncovered(other, &beyond);
-    let narrower = other.iter().filter(|path| !outside.contains(path));
-    distinct(paths.iter().filter(|path| !beyond.contains(path)).chain(narrower).cloned())
+    let not_covered = uncovered(paths, other);
+    let covered = paths.iter().filter(|path| !not_covered.contains(path));
+    // A directory that `other` does not cover as a whole may still contain some of `other`'s paths.
+    let outside = uncovered(other, &not_covered);
+    let inside = other.iter().filter(|path| !outside.contains(path));
+    distinct(covered.chain(inside).cloned())
 }
 
-/// Keeps the order and drops repeats.
+/// Removes exact duplicates, and keeps the order.
 pub fn distinct(paths: impl IntoIterator<Item = RepoPath>) -> Vec<RepoPath> {
     let mut seen = std::collections::HashSet::new();
     paths.into_iter().filter(|path| seen.insert(path.0.clone())).collect()

@@ -1,4 +1,5 @@
-//! Record ids.
+//! The ids of the things that can be reserved, such as `PROJ-12`, `iss-42` and `wip-retry`. The source calls such a
+//! thing a record, and users know it as a ticket.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::quoted;
 
-/// An id becomes a file name, in git's refs and in ours.
+/// The most digits that an id's number may have. The id becomes a file name, in git's refs and in our own state.
 pub const MOST_DIGITS: usize = 200;
 
 /// A canonical id. Its number may be longer than any integer, so it stays text.
@@ -19,23 +20,25 @@ pub struct RecordId(String);
 /// The longest slug of a `wip-` id.
 pub const LONGEST_SLUG: usize = 100;
 
+/// The kinds of id, which are told apart by what comes before the hyphen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecordKind {
-    /// `iss-42`.
+    /// An issue on the forge or in the ledger, such as `iss-42`.
     Issue,
-    /// `itd-42`.
+    /// An intent in the ledger, such as `itd-42`.
     Intent,
-    /// A tracker's `PROJ-42`.
+    /// A ticket in a tracker, such as `PROJ-42`.
     Ticket,
-    /// `wip-<slug>`, for work with no ticket.
+    /// Work that has no ticket, such as `wip-retry`.
     Wip,
-    /// `rel-v1.2.3`, which only the Go tool writes.
+    /// A software release that is being made, such as `rel-v1.2.3`. Only the Go tool reserves these.
     Release,
-    /// A kind that only a later version knows. Its hold counts, but is never written or swept.
+    /// A kind that only a later version knows. This version respects its reservation, but never writes or sweeps it.
     Foreign,
 }
 
-/// `kind`, a hyphen and a number, with the number's leading zeros dropped.
+/// Drops the leading zeros from an id, so that `iss-007` becomes `iss-7`. Returns `None` unless `text` is `kind`, a
+/// hyphen and a number above zero.
 pub fn canonical(text: &str, kind: &str) -> Option<String> {
     let digits = text.strip_prefix(kind)?.strip_prefix('-')?.trim_start_matches('0');
     is_number(digits).then(|| [kind, "-", digits].concat())
@@ -71,7 +74,7 @@ fn is_slug(text: &str) -> bool {
 }
 
 impl RecordId {
-    /// Any id that this version writes.
+    /// Reads an id of any kind that this version can reserve.
     pub fn parse(text: &str) -> Option<Self> {
         match text.split_once('-')? {
             ("wip", slug) => is_slug(slug).then(|| Self(text.to_owned())),
@@ -80,12 +83,13 @@ impl RecordId {
         }
     }
 
-    /// An issue or an intent: the kinds that a ledger has.
+    /// Reads the id of an issue or an intent, which are the kinds that a ledger has.
     pub fn parse_in_ledger(text: &str) -> Option<Self> {
         canonical(text, "iss").or_else(|| canonical(text, "itd")).map(Self)
     }
 
-    /// An id as a person writes it. Where the team lists its `keys`, only those count, and in either case.
+    /// Reads an id as a person types it. If the team lists its tracker `keys`, a ticket must have one of them, in
+    /// either case.
     pub fn parse_typed(text: &str, keys: &[String]) -> Option<Self> {
         match text.split_once('-')? {
             (key, _) if keys.iter().any(|listed| listed.eq_ignore_ascii_case(key)) => {
@@ -99,19 +103,20 @@ impl RecordId {
         Self(format!("wip-{slug}"))
     }
 
-    /// Also a release hold.
+    /// Reads an id that another program may have stored. Unlike [`Self::parse`], it accepts `rel-v1.2.3`.
     pub fn parse_stored(text: &str) -> Option<Self> {
         let release = |version: &str| version.split('.').count() == 3 && version.split('.').all(is_number);
         Self::parse(text).or_else(|| text.strip_prefix("rel-v").is_some_and(release).then(|| Self(text.to_owned())))
     }
 
-    /// The record of a reservation branch. A malformed `iss-`, `itd-` or `rel-` name has none.
+    /// Reads the part of a branch's name after `abcd-reserved/`. A name of no known kind gives a foreign id, but a
+    /// malformed `iss-`, `itd-` or `rel-` name gives `None`.
     pub fn from_branch(name: &str) -> Option<Self> {
         let foreign = || Some(Self(name.to_owned())).filter(|id| !name.is_empty() && id.is_foreign());
         Self::parse_stored(name).filter(|id| id.0 == name).or_else(foreign)
     }
 
-    /// The record whose lane has this name: its id, a hyphen and more.
+    /// Returns the id at the start of a lane's name. For example, `iss-42-5c1e77a0` gives `iss-42`.
     pub fn of_lane(name: &str) -> Option<Self> {
         let end = if name.starts_with("wip-") { name.rfind('-')? } else { name.match_indices('-').nth(1)?.0 };
         Self::parse(&name[..end])
@@ -146,6 +151,7 @@ impl RecordId {
         &self.0
     }
 
+    /// Returns everything after the first hyphen.
     pub fn number(&self) -> &str {
         self.0.split_once('-').map_or("", |(_, number)| number)
     }
@@ -159,10 +165,12 @@ impl TryFrom<String> for RecordId {
     }
 }
 
-/// By kind, then by number. Racing acts settle who yields by this order, so it must never change.
+/// Ids sort by their first three bytes, then by length, then by text, so `iss-9` comes before `iss-10`. Two commands
+/// that race use this order to decide which gives way, so it must never change.
 impl Ord for RecordId {
     fn cmp(&self, other: &Self) -> Ordering {
-        let (ours, theirs) = (self.0.as_bytes(), other.0.as_bytes());
+        let ours = self.0.as_bytes();
+        let theirs = other.0.as_bytes();
         (ours.get(..3), ours.len(), ours).cmp(&(theirs.get(..3), theirs.len(), theirs))
     }
 }
@@ -173,7 +181,7 @@ impl PartialOrd for RecordId {
     }
 }
 
-/// A foreign name is somebody else's text, and is quoted.
+/// A foreign id is quoted, because somebody else wrote it and it may contain anything.
 impl fmt::Display for RecordId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_foreign() { f.write_str(&quoted(&self.0)) } else { f.write_str(&self.0) }

@@ -20,11 +20,13 @@ pub struct RecordedChange {
     pub has_steps: bool,
     /// How many files were changed.
     pub files: usize,
-    /// The fingerprint of the files as they were then, and as they were before the last step.
+    /// The fingerprint of the files as the holder's last command saw them.
     pub content: Option<Mark>,
+    /// The fingerprint of the files before the last step.
     pub earlier_content: Option<Mark>,
-    /// What the last step did, and what the first step did if that is another one.
+    /// What the last step did.
     pub last_step: StepMarks,
+    /// What the first step did, if there were several.
     pub first_step: StepMarks,
 }
 
@@ -38,6 +40,7 @@ pub struct StepMarks {
 }
 
 impl RecordedChange {
+    /// Appends this change as one word of the trailer, such as `u:s:n3:l00000c`.
     fn write(&self, word: &mut String) {
         word.push(if self.is_published { 'p' } else { 'u' });
         if self.has_steps {
@@ -60,6 +63,7 @@ impl RecordedChange {
         }
     }
 
+    /// Reads one word of the trailer.
     fn parse(word: &str) -> Option<Self> {
         let mut fields = word.split(':');
         let state = fields.next().filter(|state| ["p", "u"].contains(state))?;
@@ -89,7 +93,7 @@ pub struct RecordedWork {
     pub by_path: BTreeMap<RepoPath, RecordedChange>,
     /// The changes outside the footprint, such as those to files that somebody else holds.
     pub elsewhere: Option<RecordedChange>,
-    /// All the changes taken as one. It is stored in place of the two above only where those have no room.
+    /// All the changes taken as one. It is stored only if the message has no room for `by_path` and `elsewhere`.
     pub whole: Option<RecordedChange>,
     /// Whether all the changes belong to a branch that this one is stacked on. Their merge does not finish this work.
     pub is_inherited: bool,
@@ -98,6 +102,7 @@ pub struct RecordedWork {
 }
 
 impl RecordedWork {
+    /// Whether no change is recorded.
     pub fn is_empty(&self) -> bool {
         self.by_path.is_empty() && self.elsewhere.is_none() && self.whole.is_none()
     }
@@ -105,8 +110,11 @@ impl RecordedWork {
     /// Lists the ways to write the trailer's value, from the most detailed to the shortest.
     pub fn stored_forms(&self, claimed_at: Time, footprint: &[RepoPath]) -> Vec<String> {
         let mut start = rfc3339(claimed_at);
-        for (flag, word) in [(self.is_inherited, " inherited"), (self.is_partly_merged, " partly-merged")] {
-            start.push_str(if flag { word } else { "" });
+        if self.is_inherited {
+            start.push_str(" inherited");
+        }
+        if self.is_partly_merged {
+            start.push_str(" partly-merged");
         }
         let by_path = |shorten: fn(&RecordedChange) -> RecordedChange| {
             let mut value = start.clone();

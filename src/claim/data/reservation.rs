@@ -22,53 +22,59 @@ pub enum State {
     Released,
 }
 
-/// The commit of the default branch that completed a hold's work.
+/// The commit of a target branch that took a reservation's work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Merge {
     pub commit: ObjectId,
     pub at: Time,
 }
 
+/// How much of a reservation's work has been merged.
 #[derive(Clone, Debug, PartialEq)]
 pub enum MergeState {
+    /// Nothing shows whether the work has been merged, or nobody has looked.
     Unknown,
     /// This branch on the remote has commits that the default branch lacks.
     Unmerged(Box<str>),
     /// The work on these reserved paths has been merged, and other work is left. The branch is named if the remote has
     /// some of that.
-    PartlyMerged {
-        paths: Vec<RepoPath>,
-        branch: Option<Box<str>>,
-    },
+    PartlyMerged { paths: Vec<RepoPath>, branch: Option<Box<str>> },
+    /// All of the work has been merged.
     Merged(Merge),
 }
 
-/// One commit of a reservation branch, usually its tip.
+/// One commit of a reservation branch, with what this clone knows about it. It is usually the newest commit, so
+/// variables of this type are often called `tip`.
 #[derive(Clone, Debug)]
 pub struct Reservation {
     pub record: RecordId,
     pub commit: ObjectId,
     pub parent: Option<ObjectId>,
-    /// Shared, because an act has the same thousands of claims in each view that it reads.
+    /// What the commit says, or why it cannot be read. The claim is shared, because one command may read the same
+    /// thousands of claims from several fetches.
     pub content: Result<Arc<Claim>, Unreadable>,
     pub committed_at: Option<Time>,
-    /// When this copy first saw it, if it is dated ahead or not at all.
+    /// When this copy first saw the commit. It is only set if the commit is dated in the future, or has no date.
     pub first_seen: Option<Time>,
-    /// Whether the default branch has ended it, by the ledger or by closing words.
+    /// Whether the default branch has ended the reservation, through the ledger or with words such as `Fixes #12`.
     pub finished: bool,
-    /// What the default branch shows of its work. Only a render fills this in: an act must not rely on it.
+    /// How much of the work has been merged. Only commands that show things fill this in. A command that changes a
+    /// reservation must not rely on it.
     pub work: MergeState,
-    /// What this copy last confirmed for the record, if the tip carries its key. Anybody can copy a key into a tip.
+    /// The claim that this copy last confirmed for the ticket, if the tip has this copy's key. The key alone proves
+    /// nothing, because anybody can put it in a commit.
     pub confirmed: Option<Arc<Claim>>,
 }
 
 impl Reservation {
+    /// Reads the object `id` from `record`'s branch. A bad or missing object gives an unreadable reservation.
     pub fn read(record: RecordId, id: ObjectId, object: Option<Object>) -> Self {
         let is_commit = object.as_ref().is_some_and(|object| object.kind == Kind::Commit);
         let data = object.and_then(|object| object.data_if(Kind::Commit));
         let commit = data.as_deref().and_then(Commit::parse);
+        let is_too_large = is_commit && data.as_ref().is_none_or(|data| data.len() > OBJECT_LIMIT);
         let content = match &commit {
-            _ if is_commit && data.as_ref().is_none_or(|data| data.len() > OBJECT_LIMIT) => Err(Unreadable::TooLarge),
+            _ if is_too_large => Err(Unreadable::TooLarge),
             None => Err(Unreadable::NotACommit),
             Some(commit) if !commit.tree.is_empty_tree() => Err(Unreadable::HasFiles),
             Some(commit) => Claim::parse(&commit.message, &record).map(Arc::new),
@@ -86,10 +92,12 @@ impl Reservation {
         }
     }
 
+    /// Returns what the commit says, or `None` if it is unreadable.
     pub fn claim(&self) -> Option<&Claim> {
         self.content.as_deref().ok()
     }
 
+    /// Returns the reserved paths. An unreadable commit has none.
     pub fn footprint(&self) -> &[RepoPath] {
         self.claim().map_or(&[], |claim| &claim.footprint)
     }
@@ -99,24 +107,29 @@ impl Reservation {
         common(self.footprint(), self.confirmed.as_ref().map_or(&[], |claim| &claim.footprint))
     }
 
-    /// An unreadable tip has the default lease from its commit date; with no date, from its first sighting.
+    /// Returns the stated start and end of the lease.
+    ///
+    /// An unreadable commit gets the default lease from its commit date. If it has no date, it is dated far in the
+    /// future, so that its lease is counted from `first_seen`.
     pub fn term(&self) -> Term {
-        let undated = || Time::MAX_UTC - lease::LONGEST;
-        self.claim().map_or_else(
-            || Term::starting(self.committed_at.unwrap_or_else(undated), lease::DEFAULT),
-            |claim| claim.term,
-        )
+        if let Some(claim) = self.claim() {
+            return claim.term;
+        }
+        let start = self.committed_at.unwrap_or_else(|| Time::MAX_UTC - lease::LONGEST);
+        Term::starting(start, lease::DEFAULT)
     }
 
+    /// Returns the state of the lease alone. It does not consider releases or merges.
     pub fn liveness(&self, now: Time) -> Liveness {
         lease::liveness(self.term(), now, self.first_seen)
     }
 
+    /// Whether this commit releases the reservation.
     pub fn is_tombstone(&self) -> bool {
         self.claim().is_some_and(|claim| claim.released_at.is_some())
     }
 
-    /// Whether a merge has ended it, as inferred here or as its tombstone says.
+    /// Whether a merge has ended the reservation, according to either `work` or the release commit.
     pub fn is_merged(&self) -> bool {
         matches!(self.work, MergeState::Merged(_))
             || (self.is_tombstone() && self.claim().is_some_and(|claim| claim.details.is_merged))
@@ -140,13 +153,15 @@ impl Reservation {
             && !self.is_merged()
     }
 
-    /// Its claim, if that is of a hold that nothing but time has ended, and that this version may end.
+    /// Returns the claim if the reservation is neither released nor finished, although it may have expired. Returns
+    /// `None` for `rel-` and foreign ids, which this version must not change.
     pub fn open_claim(&self) -> Option<&Claim> {
         self.claim().filter(|_| {
             !self.finished && !self.is_tombstone() && !self.record.is_release() && !self.record.is_foreign()
         })
     }
 
+    /// Returns the state to show. During the grace period it is already `Expired`, although [`Self::is_held`] is true.
     pub fn state(&self, now: Time) -> State {
         match self.content {
             _ if self.finished || self.is_tombstone() || self.is_merged() => State::Released,
@@ -156,11 +171,12 @@ impl Reservation {
         }
     }
 
+    /// Whether the reservation is readable, has not been released, and is within its lease.
     pub fn is_live(&self, now: Time) -> bool {
         self.state(now) == State::Live
     }
 
-    /// Whether it keeps others off its record and its paths: while live, and through the grace after.
+    /// Whether the reservation keeps others off its ticket and paths. It does during its lease and the grace period.
     pub fn is_held(&self, now: Time) -> bool {
         self.state(now) != State::Released && self.liveness(now).phase != Phase::Expired
     }
@@ -170,8 +186,10 @@ impl Reservation {
         self.claim().zip(other.claim()).is_some_and(|(a, b)| a.copy == b.copy && a.holder == b.holder)
     }
 
-    /// Whether it continues or ends the hold of its parent. One that changed copies or lapsed has begun
-    /// anew: its writer may be a shallow clone, which cannot see what closed the old one.
+    /// Whether this commit renews or releases the reservation in `parent`, rather than starting a new one.
+    ///
+    /// A reservation starts anew if it moved to another copy, or had expired. Its writer may be a shallow clone, which
+    /// cannot see the commit that closed the old reservation.
     pub fn continues(&self, parent: &Self) -> bool {
         let unbroken = self.has_writer_of(parent) && parent.is_held(self.term().claimed_at);
         parent.content.is_ok() && !parent.is_tombstone() && (unbroken || self.is_tombstone())

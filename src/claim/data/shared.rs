@@ -8,12 +8,17 @@ use gix_glob::Pattern;
 use gix_glob::pattern::{Case, Mode as Flags};
 use gix_glob::wildmatch::Mode;
 
+/// The git attribute that marks a file as shared.
 pub const ATTRIBUTE: &str = "abcd-shared";
 
+/// A fact about a file that `.gitattributes` can switch on or off. The code below also calls it a mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Attribute {
+    /// `abcd-shared`.
     Shared,
+    /// `linguist-generated`.
     Generated,
+    /// `merge=union`.
     Union,
     /// `-abcd-shared`, which overrides the others.
     Exclusive,
@@ -23,18 +28,24 @@ enum Attribute {
     Unmergeable,
 }
 
+/// The marks that make a file shared.
 const SHARING: [Attribute; 3] = [Attribute::Shared, Attribute::Generated, Attribute::Union];
 
 /// The marks that one line sets or takes away.
 type Attributes = HashMap<Attribute, bool>;
 
+/// The rules from `.gitattributes` that say which files are shared. The caller loads each directory's file with
+/// [`Self::read`].
 #[derive(Clone, Debug, Default)]
 pub struct SharedFiles {
     /// The lines of each directory's `.gitattributes` that name a mark. The deepest file decides, by its last match.
     rules: BTreeMap<String, Vec<(Pattern, Attributes)>>,
+    /// Whether any directory has such a line.
     has_rules: bool,
+    /// The marks that each `[attr]` macro stands for.
     macros: HashMap<String, Attributes>,
-    /// What is known of the paths in play. A pattern that matches a directory says nothing of what is in it.
+    /// Whether each path of interest is a file or a directory, where that is known. It matters because a pattern that
+    /// matches a directory says nothing about the files in it.
     pub kinds: HashMap<String, PathKind>,
 }
 
@@ -44,32 +55,34 @@ pub enum PathKind {
     Directory,
 }
 
-/// The root, which is `""`, and then each directory on the way to `path`.
+/// Lists the directories that contain `path`, from the root down. For `a/b/c` they are `""`, `"a"` and `"a/b"`.
 pub fn directories_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     [""].into_iter().chain(path.match_indices('/').map(|(slash, _)| &path[..slash]))
 }
 
+/// Returns `path` relative to `dir`, which must contain it.
 fn relative<'p>(path: &'p str, dir: &str) -> &'p str {
     path[dir.len()..].trim_start_matches('/')
 }
 
 impl SharedFiles {
+    /// Converts the attributes on one line into marks, and expands any macros.
     fn marks(&self, assignments: Iter<'_>) -> Attributes {
         let mut marks = Attributes::new();
         for assignment in assignments.flatten() {
-            let (state, is) = (
-                assignment.state,
-                |word| matches!(assignment.state, StateRef::Value(value) if value.as_bstr() == word),
-            );
-            let is_off = state == StateRef::Unset || is("false");
+            let state = assignment.state;
+            let has_value = |word| matches!(state, StateRef::Value(value) if value.as_bstr() == word);
+            let is_off = state == StateRef::Unset || has_value("false");
             let is_on = !is_off && state != StateRef::Unspecified;
             match assignment.name.as_str() {
                 ATTRIBUTE => marks.extend([(Attribute::Shared, is_on), (Attribute::Exclusive, is_off)]),
                 "linguist-generated" => marks.extend([(Attribute::Generated, is_on)]),
                 "lockable" => marks.extend([(Attribute::Lockable, is_on)]),
                 "merge" => {
-                    let is_text = matches!(state, StateRef::Set | StateRef::Unspecified) || is("text") || is("union");
-                    marks.extend([(Attribute::Union, is("union")), (Attribute::Unmergeable, !is_text)]);
+                    let is_text = matches!(state, StateRef::Set | StateRef::Unspecified)
+                        || has_value("text")
+                        || has_value("union");
+                    marks.extend([(Attribute::Union, has_value("union")), (Attribute::Unmergeable, !is_text)]);
                 }
                 name if state == StateRef::Set => match self.macros.get(name) {
                     Some(expanded) => marks.extend(expanded),
@@ -85,7 +98,7 @@ impl SharedFiles {
         marks
     }
 
-    /// Takes in one directory's `.gitattributes`, the root's first. Like git, it passes over a line that it cannot parse.
+    /// Loads one directory's `.gitattributes`. Load the root's first. Like git, this skips a line that it cannot parse.
     pub fn read(&mut self, dir: &str, attributes: &[u8]) {
         let lines = || gix_attributes::parse(attributes).flatten();
         // Only the root defines macros, and one may be used above its definition.
@@ -103,53 +116,60 @@ impl SharedFiles {
         self.rules.insert(dir.to_owned(), rules);
     }
 
-    /// For a file that cannot be read, and so may say anything.
+    /// Marks everything in `dir` as not shared. Use it when the directory's `.gitattributes` cannot be read.
     pub fn share_nothing_in(&mut self, dir: &str) {
         self.read(dir, format!("* -{ATTRIBUTE}").as_bytes());
     }
 
+    /// Whether the rules for `dir` have been loaded.
     pub fn has_read(&self, dir: &str) -> bool {
         self.rules.contains_key(dir)
     }
 
-    /// Whether all that `path` may stand for is shared.
+    /// Whether `path` is a shared file, or a directory in which every possible file is shared.
     pub fn contains(&self, path: &str) -> bool {
         match self.kinds.get(path) {
-            Some(PathKind::File) => self.sharing(path).is_some(),
+            Some(PathKind::File) => self.sharing_pattern(path).is_some(),
             Some(PathKind::Directory) => self.shares_all_in(path),
-            // It is yet to be made. An extension, or a pattern that spells its name out, tells a file.
-            None => self.sharing(path).is_some_and(|pattern| {
+            // The path does not exist yet. It is taken for a file if it has a dot in its name, or if the pattern ends
+            // with that name.
+            None => self.sharing_pattern(path).is_some_and(|pattern| {
                 let name = path.rsplit('/').next().unwrap_or(path);
                 name.contains('.') || pattern.text.ends_with(name.as_bytes()) || self.shares_all_in(path)
             }),
         }
     }
 
-    /// Whether it matters to know what kind of path this is.
+    /// Whether `path` may be shared, in which case the caller must find out its kind and add it to `kinds`.
     pub fn concerns(&self, path: &str) -> bool {
-        self.has_rules && (self.sharing(path).is_some() || self.shares_all_in(path))
+        self.has_rules && (self.sharing_pattern(path).is_some() || self.shares_all_in(path))
     }
 
-    /// Whether it is a directory that those who lack it could take for a shared file.
+    /// Whether `path` is a directory that somebody who lacks it could mistake for a shared file. An example is a
+    /// directory called `old.lock` when `*.lock` is shared.
     pub fn could_be_mistaken(&self, path: &str) -> bool {
-        self.kinds.get(path) == Some(&PathKind::Directory) && self.sharing(path).is_some() && !self.shares_all_in(path)
+        self.kinds.get(path) == Some(&PathKind::Directory)
+            && self.sharing_pattern(path).is_some()
+            && !self.shares_all_in(path)
     }
 
     /// Whether the team has said that this file is not to be shared.
     pub fn is_exclusive(&self, path: &str) -> bool {
-        [Attribute::Exclusive, Attribute::Lockable].into_iter().any(|mark| self.marking(path, mark).is_some())
+        [Attribute::Exclusive, Attribute::Lockable].into_iter().any(|mark| self.marking_pattern(path, mark).is_some())
     }
 
     /// Whether the attributes say that git cannot merge two changes to this file as text.
     pub fn is_unmergeable(&self, path: &str) -> bool {
-        self.marking(path, Attribute::Unmergeable).is_some()
+        self.marking_pattern(path, Attribute::Unmergeable).is_some()
     }
 
-    fn sharing(&self, path: &str) -> Option<&Pattern> {
-        SHARING.into_iter().find_map(|mark| self.marking(path, mark)).filter(|_| !self.is_exclusive(path))
+    /// Returns the pattern that makes a file at `path` shared, if it is shared.
+    fn sharing_pattern(&self, path: &str) -> Option<&Pattern> {
+        SHARING.into_iter().find_map(|mark| self.marking_pattern(path, mark)).filter(|_| !self.is_exclusive(path))
     }
 
-    /// The lines of these directories that name `mark`, the most decisive first.
+    /// Lists the lines in these directories that mention `mark`, starting with the one that takes precedence. Each item
+    /// is the directory, the pattern, and whether the line sets the mark.
     fn lines<'a, 'd>(
         &'a self,
         dirs: impl DoubleEndedIterator<Item = &'d str>,
@@ -159,8 +179,8 @@ impl SharedFiles {
         lines.rev().filter_map(move |(dir, (pattern, marks))| Some((dir, pattern, *marks.get(&mark)?)))
     }
 
-    /// The pattern that gives a file at `path` the mark.
-    fn marking(&self, path: &str, mark: Attribute) -> Option<&Pattern> {
+    /// Returns the pattern that sets `mark` on a file at `path`, if the mark is set.
+    fn marking_pattern(&self, path: &str, mark: Attribute) -> Option<&Pattern> {
         let matches = |pattern: &Pattern, path: &str| {
             let name_start = path.rfind('/').map(|slash| slash + 1);
             pattern.matches_repo_relative_path(
@@ -177,6 +197,7 @@ impl SharedFiles {
         is_set.then_some(pattern)
     }
 
+    /// Whether every file that could ever be in `dir` is shared, as with `vendor/**` but not `vendor/*`.
     pub fn shares_all_in(&self, dir: &str) -> bool {
         SHARING.into_iter().any(|mark| self.for_all_in(dir, mark, true) == Some(true))
             && [Attribute::Exclusive, Attribute::Lockable]
@@ -184,7 +205,8 @@ impl SharedFiles {
                 .all(|mark| self.for_all_in(dir, mark, false) != Some(false))
     }
 
-    /// True if one line gives all below `dir` that state of the mark, and false if one may give any of it the other.
+    /// Asks whether `mark` has the value `state` for everything in `dir`. Returns `Some(true)` if one line says so for
+    /// all of it, `Some(false)` if a line may say the opposite for some of it, and `None` if no line decides.
     fn for_all_in(&self, dir: &str, mark: Attribute, state: bool) -> Option<bool> {
         let below = format!("{dir}/");
         let deeper = self.rules.range(below.clone()..).take_while(|(deeper, _)| deeper.starts_with(&below));
@@ -202,11 +224,12 @@ fn glob(pattern: &[u8], text: &str) -> bool {
     gix_glob::wildmatch(pattern.into(), text.into(), Mode::NO_MATCH_SLASH_LITERAL)
 }
 
-/// Whether the pattern is for a file's name, in any directory.
+/// Whether the pattern matches a file's name in any directory, as `*.lock` does.
 fn is_for_names(pattern: &Pattern) -> bool {
     pattern.mode.contains(Flags::NO_SUB_DIR) && !pattern.mode.contains(Flags::ABSOLUTE)
 }
 
+/// Whether the pattern is certain to match every file in `dir`, at any depth.
 fn matches_all_in(pattern: &Pattern, dir: &str) -> bool {
     let text = pattern.text.as_slice();
     let mut above = dir.match_indices('/').map(|(slash, _)| &dir[..slash]).chain([dir]).filter(|dir| !dir.is_empty());
@@ -217,6 +240,7 @@ fn matches_all_in(pattern: &Pattern, dir: &str) -> bool {
             || top.is_some_and(|top| above.any(|dir| glob(top, dir))))
 }
 
+/// Whether the pattern could match some file in `dir`.
 fn may_match_in(pattern: &Pattern, dir: &str) -> bool {
     let mut globs = pattern.text.split(|&byte| byte == b'/');
     for name in dir.split_terminator('/').filter(|_| !is_for_names(pattern)) {

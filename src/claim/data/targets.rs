@@ -2,6 +2,7 @@
 
 use gix_glob::wildmatch::Mode;
 
+/// The branches that are targets if `abcd.targets` is not set. Release branches are targets then too.
 const USUAL_NAMES: [&str; 4] = ["main", "master", "develop", "trunk"];
 
 /// The patterns of `abcd.targets`. The default branch is always a target, whatever they say.
@@ -9,6 +10,7 @@ const USUAL_NAMES: [&str; 4] = ["main", "master", "develop", "trunk"];
 pub struct TargetNames(pub Vec<String>);
 
 impl TargetNames {
+    /// Whether the patterns make `branch` a target. With no patterns, the usual names and release branches are targets.
     pub fn matches(&self, branch: &str) -> bool {
         if self.0.is_empty() {
             return USUAL_NAMES.contains(&branch) || is_release_branch(branch);
@@ -16,7 +18,7 @@ impl TargetNames {
         matches_globs(&self.0, branch)
     }
 
-    /// Lists texts that every target's name starts with one of, so that a search need not list every branch.
+    /// Lists prefixes such that every target's name starts with one of them. A search then need not list every branch.
     pub fn prefixes(&self) -> Vec<&str> {
         if self.0.is_empty() {
             return [&USUAL_NAMES[..], &["release"]].concat();

@@ -1,14 +1,16 @@
 //! The `Key: value` lines of a reservation commit that every version knows, and how they are read.
 
-/// Why a tip cannot be read. Each has fixed wording, so that none of the tip's text is shown.
+/// Why a reservation commit cannot be read. The wording is fixed, so that none of the commit's own text is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unreadable {
     NotACommit,
     TooLarge,
     HasFiles,
+    /// The commit lacks this required trailer.
     Missing(&'static str),
     Repeated(&'static str),
     Malformed(&'static str),
+    /// The commit names a different ticket than its branch does.
     OtherRecord,
 }
 
@@ -37,7 +39,8 @@ pub(super) const RELEASED_AT: &str = "Abcd-Released-At";
 pub(super) const HANDED_BACK: &str = "Abcd-Handed-Back";
 pub(super) const RECORD_BLOB: &str = "Abcd-Record";
 pub(super) const ASSISTED_BY: &str = "Assisted-by";
-/// These, the Go tool's, and one that its attribution rule bars. None of them is carried forward as unknown.
+/// The trailers that are never carried forward as unknown ones. They are the constants above, two that only the Go tool
+/// writes, and `Co-authored-by`, which the Go tool's attribution rule forbids.
 pub(super) const KNOWN: &[&str] = &[
     RESERVATION,
     HOLDER,
@@ -55,9 +58,10 @@ pub(super) const KNOWN: &[&str] = &[
     "Co-authored-by",
 ];
 
+/// How many trailers to allocate room for at first.
 const USUAL_TRAILERS: usize = 16;
 
-/// The `key: value` lines of the last paragraph.
+/// The `key: value` lines of a message's last paragraph. They are stored last line first.
 pub(super) struct Trailers<'a>(Vec<(&'a str, &'a str)>);
 
 impl<'a> Trailers<'a> {
@@ -70,14 +74,17 @@ impl<'a> Trailers<'a> {
         Self(trailers)
     }
 
+    /// Lists every key and value, in the order of the message.
     pub(super) fn all(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.iter().rev().copied()
     }
 
+    /// Lists the values of `key`, in the order of the message. The key's case does not matter.
     pub(super) fn values(&self, key: &'static str) -> impl Iterator<Item = &'a str> {
         self.0.iter().rev().filter(move |(name, _)| name.eq_ignore_ascii_case(key)).map(|&(_, value)| value)
     }
 
+    /// Parses a trailer that may appear at most once.
     pub(super) fn optional<T>(
         &self,
         key: &'static str,
@@ -91,6 +98,7 @@ impl<'a> Trailers<'a> {
         }
     }
 
+    /// Parses a trailer that must appear exactly once.
     pub(super) fn required<T>(&self, key: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Unreadable> {
         self.optional(key, parse)?.ok_or(Unreadable::Missing(key))
     }

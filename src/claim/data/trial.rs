@@ -1,20 +1,22 @@
-//! What a trial merge showed, and what that means for an overlap.
+//! What a trial merge showed, and what that means for an overlap. A trial merge is made only to see whether it
+//! conflicts.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::overlap::{Overlap, TrialResult};
 use crate::object::ObjectId;
 
-/// By the commit of the rival's reservation.
+/// The trial merge with each rival, keyed by the commit of the rival's reservation.
 pub type Trials = HashMap<ObjectId, Trial>;
 
-/// This copy's work beside one rival's.
+/// The result of trying to merge this worktree's work with one rival's.
 #[derive(Clone, Debug)]
 pub enum Trial {
-    /// The remote has no commit of theirs.
+    /// The remote has none of the rival's work.
     Unpublished,
-    /// This clone cannot merge the two, as where it has no commit that they share.
+    /// This clone cannot merge the two, for example because it lacks their merge base.
     Impossible,
+    /// The merge was tried, and may or may not have had conflicts.
     Made(Merging),
 }
 
@@ -33,6 +35,7 @@ pub fn touches(files: &BTreeSet<String>, path: &str) -> bool {
 }
 
 impl Trial {
+    /// Says what this trial means for one overlapping path.
     pub fn trial_result(&self, overlap: &Overlap) -> TrialResult {
         let Merging { ours, theirs, conflicts } = match self {
             Self::Unpublished => return TrialResult::Unpublished,
@@ -41,13 +44,19 @@ impl Trial {
         };
         let path = overlap.shared();
         let is_folded = overlap.by.claim().is_some_and(|rival| rival.details.folded.contains(&overlap.held));
-        match touches(theirs, path) {
-            false if is_folded => TrialResult::OnlyFolded,
-            _ if !touches(ours, path) => TrialResult::NotChangedHere,
-            false => TrialResult::NotChangedThere,
-            true if !ours.contains(path) && !theirs.contains(path) => TrialResult::Directory,
-            true if conflicts.is_empty() => TrialResult::Clean,
-            true => TrialResult::Conflicts(conflicts.iter().cloned().collect()),
+        let is_changed_there = touches(theirs, path);
+        if is_folded && !is_changed_there {
+            TrialResult::OnlyFolded
+        } else if !touches(ours, path) {
+            TrialResult::NotChangedHere
+        } else if !is_changed_there {
+            TrialResult::NotChangedThere
+        } else if !ours.contains(path) && !theirs.contains(path) {
+            TrialResult::Directory
+        } else if conflicts.is_empty() {
+            TrialResult::Clean
+        } else {
+            TrialResult::Conflicts(conflicts.iter().cloned().collect())
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a copy remembers about one of its reservations, beyond what the reservation itself says.
+//! What a worktree remembers about one of its reservations, beyond what the reservation itself says.
 
 use serde::{Deserialize, Serialize};
 

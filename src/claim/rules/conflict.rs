@@ -1,4 +1,6 @@
-//! What a push cannot settle: two records that share a path, and the cap.
+//! The two conflicts that the remote cannot catch by rejecting a push: overlapping paths, and too many reservations.
+//!
+//! Both involve more than one reservation branch. So they are checked before the push, and again after it.
 
 use std::collections::HashSet;
 
@@ -13,16 +15,17 @@ use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::view::{RequestView, View};
 use crate::text::Time;
 
+/// Why a request cannot coexist with the other reservations.
 #[derive(Clone, Debug)]
 pub enum Conflict {
-    /// Never empty.
+    /// Other reservations have some of the paths. The list is never empty.
     Overlap(Vec<Overlap>),
-    /// With the person's other holds.
+    /// The person would have more than `cap` reservations. `holds` lists their other ones.
     Cap { cap: usize, holds: Vec<Reservation> },
 }
 
 impl Conflict {
-    /// The overlaps of several records, each once and by rival.
+    /// Makes a conflict from some overlaps. It removes duplicates, and sorts the rest by the rival's ticket.
     pub fn of(mut found: Vec<Overlap>) -> Self {
         let mut seen = HashSet::new();
         found.retain(|overlap| {
@@ -33,40 +36,44 @@ impl Conflict {
     }
 }
 
-/// What an act adds to the holds on origin.
+/// What a request adds to the reservations on the remote. Only this needs checking for conflicts.
 pub struct Addition<'a> {
-    /// Its records do not overlap each other.
+    /// The request. Its own tickets never count as overlapping each other.
     pub request: &'a Request,
     /// For each record, the paths that are added and the claim that adds them.
     pub parts: Vec<(Vec<RepoPath>, Claim)>,
-    /// False when the copy is known to hold every record already.
+    /// Whether to check the cap. There is no need if this copy is known to have every ticket already.
     pub counts_to_cap: bool,
 }
 
 impl Addition<'_> {
-    /// What stands in its way in `view` at `now`.
+    /// Returns the conflict that this addition has with `view`, if any. Overlaps are reported before the cap.
     pub fn conflict(&self, view: &RequestView, me: &Me, now: Time) -> Option<Conflict> {
         let records = &self.request.records;
         let mut found = Vec::new();
         for (paths, claim) in &self.parts {
-            let met = overlaps(&view.shared, self.request.rivals(view, me, now), paths);
-            found.extend(met.into_iter().filter(|overlap| !is_recorded(claim, overlap)));
+            let all = overlaps(&view.shared, self.request.rivals(view, me, now), paths);
+            found.extend(all.into_iter().filter(|overlap| !is_recorded(claim, overlap)));
         }
         if !found.is_empty() {
             return Some(Conflict::of(found));
         }
-        let is_theirs = |tip: &Reservation| match &self.request.verb {
+        // When a reservation is handed on, it is the recipient's cap that matters.
+        let has_same_holder = |tip: &Reservation| match &self.request.verb {
             Verb::HandTo(holder, _) => tip.claim().is_some_and(|claim| claim.holder == *holder),
             _ => me.of_person(tip).is_some(),
         };
         let others = view.held(now).filter(|tip| !records.contains(&tip.record) && !tip.record.is_release());
-        let holds = Vec::from_iter(others.filter(|tip| is_theirs(tip)).cloned());
-        (self.counts_to_cap && holds.len() + records.len() > view.cap).then_some(Conflict::Cap { cap: view.cap, holds })
+        let holds = Vec::from_iter(others.filter(|tip| has_same_holder(tip)).cloned());
+        let is_over_cap = self.counts_to_cap && holds.len() + records.len() > view.cap;
+        is_over_cap.then_some(Conflict::Cap { cap: view.cap, holds })
     }
 
-    /// Whether this act sorts ahead of its rivals, and so may wait for them to withdraw.
+    /// Whether this request wins the tie-break in a race, and so may wait for its rivals to withdraw. The ticket that
+    /// sorts first wins: `PROJ-1` waits, and `PROJ-2` withdraws.
     ///
-    /// `before` is the view that the act was planned on. What was held there is no racer.
+    /// `before` is the fetch that the request was planned on. A reservation that is unchanged since then is not racing,
+    /// so it counts towards the cap however it sorts.
     pub fn goes_first(&self, conflict: &Conflict, before: &View, now: Time) -> bool {
         let ahead_of = |tip: &Reservation| self.request.records.iter().any(|record| *record < tip.record);
         match conflict {
@@ -75,13 +82,15 @@ impl Addition<'_> {
                 let settled = |tip: &Reservation| {
                     before.reservations.get(&tip.record).is_some_and(|old| old.commit == tip.commit && old.is_held(now))
                 };
-                holds.iter().filter(|tip| settled(tip) || !ahead_of(tip)).count() + self.request.records.len() <= *cap
+                let staying = holds.iter().filter(|tip| settled(tip) || !ahead_of(tip)).count();
+                staying + self.request.records.len() <= *cap
             }
         }
     }
 }
 
-/// Those of `changed` that could be reserved, and that none of `holds` covers.
+/// Returns the `changed` paths that none of `holds` covers. It leaves out shared files, and names that cannot be
+/// reserved.
 pub fn not_reserved<'a>(
     shared: &SharedFiles,
     holds: impl Iterator<Item = &'a Reservation>,

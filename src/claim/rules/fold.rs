@@ -1,4 +1,4 @@
-//! Fitting many changed files into a message, as the directories that hold them.
+//! Folding: reserving a directory in place of the changed files in it, when they are too many for one commit message.
 
 use std::collections::BTreeMap;
 
@@ -6,53 +6,51 @@ use crate::claim::data::details::Details;
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::RepoPath;
 
-/// A footprint's share of the paths.
+/// The result of fitting some files into the room that a message has left.
 #[derive(Debug, Default)]
 pub struct Fitted {
+    /// The files and directories to reserve.
     pub paths: Vec<RepoPath>,
-    /// Those of them that are directories.
+    /// The directories among `paths`.
     pub folded: Vec<RepoPath>,
-    /// The files that found no room.
+    /// The files that did not fit, even after folding.
     pub left_out: Vec<RepoPath>,
 }
 
-/// One line of the footprint, and the files that it stands for.
+/// One path in the message, which is a file or a folded directory.
 struct Line {
     path: String,
     is_folded: bool,
+    /// The files that it stands for, as positions in the list that was given to [`fit`].
     files: Vec<usize>,
 }
 
 impl Line {
+    /// Returns how many bytes of the message this path takes.
     fn cost(&self) -> usize {
         Claim::cost_of(&self.path) + if self.is_folded { Details::cost_of_folding(&self.path) } else { 0 }
     }
 
-    /// The directory `depth` levels down that it lies in.
+    /// Returns the directory that contains this path `depth` levels down. For `a/b/c`, depth 1 gives `a`.
     fn dir(&self, depth: usize) -> Option<&str> {
         self.path.match_indices('/').nth(depth - 1).map(|(slash, _)| &self.path[..slash])
     }
 }
 
-/// Folds the deepest directories first, and only until `files` fit in `room` bytes. Where even that is not enough,
-/// the files that come first are kept.
+/// Fits `files` into `room` bytes. It folds the deepest directories first, and stops as soon as everything fits. Only
+/// directories that `may_fold` accepts are folded.
 pub fn fit(files: &[RepoPath], room: usize, may_fold: impl Fn(&RepoPath) -> bool) -> Fitted {
-    let line =
-        |(at, file): (usize, &RepoPath)| Line { path: file.as_str().to_owned(), is_folded: false, files: vec![at] };
-    let mut lines = Vec::from_iter(files.iter().enumerate().map(line));
+    let mut lines = Vec::new();
+    for (position, file) in files.iter().enumerate() {
+        lines.push(Line { path: file.as_str().to_owned(), is_folded: false, files: vec![position] });
+    }
     let mut total: usize = lines.iter().map(Line::cost).sum();
     let deepest = lines.iter().map(|line| line.path.matches('/').count()).max().unwrap_or(0);
     for depth in (1..=deepest).rev() {
         if total <= room {
             break;
         }
-        let mut groups: BTreeMap<String, Vec<Line>> = BTreeMap::new();
-        for line in std::mem::take(&mut lines) {
-            groups.entry(line.dir(depth).unwrap_or_default().to_owned()).or_default().push(line);
-        }
-        let mut groups = Vec::from_iter(groups);
-        groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.len()));
-        for (path, group) in groups {
+        for (path, group) in group_by_directory(std::mem::take(&mut lines), depth) {
             let cost: usize = group.iter().map(Line::cost).sum();
             let folded = Line { path, is_folded: true, files: Vec::new() };
             if total > room && folded.cost() < cost && RepoPath::parse(&folded.path).is_ok_and(|dir| may_fold(&dir)) {
@@ -63,16 +61,36 @@ pub fn fit(files: &[RepoPath], room: usize, may_fold: impl Fn(&RepoPath) -> bool
             }
         }
     }
+    keep_what_fits(lines, files, room)
+}
+
+/// Groups lines by their directory at `depth`, the largest group first. Lines that are not that deep are grouped under
+/// the empty path, which is never folded.
+fn group_by_directory(lines: Vec<Line>, depth: usize) -> Vec<(String, Vec<Line>)> {
+    let mut groups: BTreeMap<String, Vec<Line>> = BTreeMap::new();
+    for line in lines {
+        groups.entry(line.dir(depth).unwrap_or_default().to_owned()).or_default().push(line);
+    }
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, group)| std::cmp::Reverse(group.len()));
+    groups
+}
+
+/// Keeps the lines that fit in `room` bytes. Folded directories go first, and then files in their original order.
+fn keep_what_fits(mut lines: Vec<Line>, files: &[RepoPath], room: usize) -> Fitted {
     lines.sort_by_cached_key(|line| (!line.is_folded, line.files.iter().min().copied()));
-    let (mut fitted, mut used) = (Fitted::default(), 0);
+    let mut fitted = Fitted::default();
+    let mut used = 0;
     for line in lines {
         match RepoPath::parse(&line.path) {
             Ok(path) if used + line.cost() <= room => {
                 used += line.cost();
-                fitted.folded.extend(line.is_folded.then(|| path.clone()));
+                if line.is_folded {
+                    fitted.folded.push(path.clone());
+                }
                 fitted.paths.push(path);
             }
-            _ => fitted.left_out.extend(line.files.iter().map(|&at| files[at].clone())),
+            _ => fitted.left_out.extend(line.files.iter().map(|&position| files[position].clone())),
         }
     }
     fitted

@@ -1,4 +1,5 @@
-//! The footprint of a hold that follows the work: what it has, what was typed, and the changes that are free.
+//! Growing a reservation as the work goes on. It keeps the paths that it has, and gains the typed paths and whichever
+//! changed files are free.
 
 use std::collections::HashSet;
 
@@ -10,18 +11,22 @@ use super::situation::Situation;
 use crate::claim::data::allowed::AllowedOverlap;
 use crate::claim::data::details::Details;
 use crate::claim::data::lease::is_half_spent;
-use crate::claim::data::message::{MESSAGE_LIMIT, SPARE};
+use crate::claim::data::message::{HEADROOM, MESSAGE_LIMIT};
+use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::{PathIndex, RepoPath, common, distinct, uncovered};
 use crate::claim::data::request::{Growth, Request, Verb};
 use crate::claim::data::reservation::Reservation;
 
 impl Situation<'_> {
+    /// Plans a [`Verb::Grow`]. A changed file that somebody else has is usually just left out, and listed in
+    /// [`Grown::blocked`].
     pub(super) fn grow(&self, growth: &Growth, request: &Request) -> Result<Plan, Refusal> {
-        let act = self.reserve(growth.take_over, false)?;
+        let act = self.act_for_reserving(growth.take_over, false)?;
         if growth.continues && act == Act::Reserved {
             return Err(Refusal::Ended(self.record.clone()));
         }
         let plan = self.largest_plan(act, growth, request)?;
+        // A command that is waiting for blocked files does not push on every try, unless a renewal is due anyway.
         let is_fresh = self.tip().is_some_and(|tip| !is_half_spent(tip.term(), self.now));
         let gains_nothing = plan.is_renewal() && plan.trusted_until.is_some() && is_fresh;
         if growth.is_waiting && gains_nothing && !plan.growth.blocked.is_empty() {
@@ -30,9 +35,9 @@ impl Situation<'_> {
         Ok(plan)
     }
 
-    /// Finds a plan that fits the size limit, and gives up nothing that is held for want of room.
+    /// Finds a plan that fits the size limit, without dropping a reserved path just to make room.
     fn largest_plan(&self, act: Act, growth: &Growth, request: &Request) -> Result<Plan, Refusal> {
-        let held = self.continued(act).map_or(&[][..], |claim| &claim.footprint);
+        let held = self.continued_claim(act).map_or(&[][..], |claim| &claim.footprint);
         // The best result comes from folding all the found paths afresh.
         match self.plan_growth(act, growth, request, Fitting::Afresh) {
             Ok(plan) if common(&plan.growth.unprotected, held).is_empty() => return Ok(plan),
@@ -55,55 +60,43 @@ impl Situation<'_> {
         let renewal = Request { verb: Verb::Renew, branch: None, ..request.clone() };
         let kept = uncovered(held, &growth.dropped);
         let unprotected = uncovered(&uncovered(&growth.changed, &growth.dropped), &kept);
-        let plan = self.hold(act, self.draft(act, &kept, &renewal), &renewal)?;
+        let plan = self.plan_claim(act, self.draft(act, &kept, &renewal), &renewal)?;
         Ok(Plan { growth: Grown { found: growth.found.clone(), unprotected, ..Grown::default() }, ..plan })
     }
 
+    /// Makes one attempt at a plan, fitting the changed files in the given way.
     fn plan_growth(&self, act: Act, growth: &Growth, request: &Request, fitting: Fitting) -> Result<Plan, Refusal> {
-        let old = self.continued(act).map_or(&[][..], |claim| &claim.footprint);
-        let is_afresh = matches!(fitting, Fitting::Afresh);
-        let mut kept = uncovered(old, &growth.dropped);
-        kept.retain(|path| !(growth.stale.contains(path) || (is_afresh && growth.refold.contains(path))));
-        // The fixed paths go into the message as they are. The loose ones may be folded, or left out.
-        let is_found = |path: &RepoPath| growth.found.contains(path) && !growth.add.contains(path);
-        let (found, mut fixed): (Vec<_>, Vec<_>) = kept.into_iter().partition(|path| is_afresh && is_found(path));
-        let loose = distinct(found.into_iter().chain(uncovered(&growth.changed, &growth.dropped)));
+        let old = self.continued_claim(act).map_or(&[][..], |claim| &claim.footprint);
+        let mut paths = Candidates::new(old, growth, fitting);
 
-        // What is confirmed is this copy's, whoever else has it. If the reservation has expired, others may have taken some.
+        // Confirmed paths are this copy's, whoever else has them. Without a live, confirmed tip, every path is checked.
         let confirmed = if self.trusted_until().is_some() { old } else { &[] };
-        let ruling = self.rule_on(&uncovered(&[&fixed[..], &loose, &growth.add].concat(), confirmed), act, request);
+        let wanted = [&paths.fixed[..], &paths.foldable, &growth.add].concat();
+        let ruling = self.rule_on(&uncovered(&wanted, confirmed), act, request);
         let blocked = ruling.refused;
         let taken: HashSet<&str> = blocked.iter().map(|overlap| overlap.wanted.as_str()).collect();
         if growth.needed.iter().any(|path| taken.contains(path.as_str())) {
             return Err(Refusal::Conflict(Conflict::of(blocked)));
         }
-        fixed.retain(|path| !taken.contains(path.as_str()));
-        let fixed = distinct(fixed.into_iter().chain(growth.add.iter().cloned()));
-        let mut loose = uncovered(&loose, &fixed);
-        loose.retain(|path| !taken.contains(path.as_str()));
+        paths.settle(&taken, &growth.add);
 
-        let mut claim = self.draft(act, &fixed, request);
-        let set_aside = match fitting {
-            Fitting::Afresh => {
-                let for_overlaps: usize =
-                    AllowedOverlap::for_all(&ruling.allowed).iter().map(Details::cost_of_allowing).sum();
-                for_overlaps.min(MESSAGE_LIMIT / 2)
-            }
-            Fitting::KeepHeld { unused } => unused,
-        };
-        let room = MESSAGE_LIMIT.saturating_sub(claim.room_needed() + set_aside + SPARE);
+        let mut claim = self.draft(act, &paths.fixed, request);
+        let room =
+            MESSAGE_LIMIT.saturating_sub(claim.room_needed() + fitting.bytes_set_aside(&ruling.allowed) + HEADROOM);
         let rivals_paths = request.rivals(self.view, self.me, self.now).flat_map(Reservation::footprint);
         let off_limits = PathIndex::new(&Vec::from_iter(rivals_paths.chain(&growth.dropped)));
-        let fitted = fit(&loose, room, |dir| {
+        let may_fold = |dir: &RepoPath| {
             let key = dir.key();
             let is_clear = off_limits.within(&key).chain(off_limits.above(&key)).next().is_none();
             is_clear || (old.contains(dir) && self.may_stay_folded(dir, act, growth, request))
-        });
+        };
+        let fitted = fit(&paths.foldable, room, may_fold);
         claim.footprint.extend(fitted.paths.iter().cloned());
-        if self.view.takes_trailers(self.record) {
+        if self.view.allows_extra_trailers(self.record) {
             claim.details.folded.extend(fitted.folded.iter().cloned());
         }
-        let still_found = fixed.into_iter().filter(|path| is_found(path) || growth.refold.contains(path));
+
+        let still_found = paths.fixed.into_iter().filter(|path| is_found(growth, path) || growth.refold.contains(path));
         let grown = Grown {
             found: still_found.chain(fitted.paths).collect(),
             folded: fitted.folded,
@@ -111,10 +104,11 @@ impl Situation<'_> {
             blocked,
             unprotected: fitted.left_out,
         };
-        Ok(Plan { growth: grown, ..self.hold(act, claim, request)? })
+        Ok(Plan { growth: grown, ..self.plan_claim(act, claim, request)? })
     }
 
-    /// Whether a folded directory can stay one. It can if all that others hold in it was allowed to them earlier.
+    /// Whether a folded directory can stay folded. It can if it has no dropped path in it, and every overlap in it was
+    /// allowed earlier.
     fn may_stay_folded(&self, dir: &RepoPath, act: Act, growth: &Growth, request: &Request) -> bool {
         let ruling = self.rule_on(std::slice::from_ref(dir), act, request);
         let has_dropped_path = growth.dropped.iter().any(|path| dir.key().covers(&path.key()));
@@ -129,6 +123,53 @@ enum Fitting {
     Afresh,
     /// Everything that is held stays as it is. The new paths get the room that is left, less `unused` bytes.
     KeepHeld { unused: usize },
+}
+
+impl Fitting {
+    /// Returns how many bytes of the message to keep free of changed files, given the newly `allowed` overlaps.
+    fn bytes_set_aside(self, allowed: &[Overlap]) -> usize {
+        match self {
+            Self::Afresh => {
+                let for_overlaps: usize = AllowedOverlap::for_all(allowed).iter().map(Details::cost_of_allowing).sum();
+                for_overlaps.min(MESSAGE_LIMIT / 2)
+            }
+            Self::KeepHeld { unused } => unused,
+        }
+    }
+}
+
+/// The paths that a growing reservation would like to have.
+struct Candidates {
+    /// The paths that go into the message as they are.
+    fixed: Vec<RepoPath>,
+    /// The paths that may be folded, or left out if there is no room.
+    foldable: Vec<RepoPath>,
+}
+
+impl Candidates {
+    /// Collects the changed files, and those of the `old` reserved paths that stay.
+    fn new(old: &[RepoPath], growth: &Growth, fitting: Fitting) -> Self {
+        let is_afresh = matches!(fitting, Fitting::Afresh);
+        let mut kept = uncovered(old, &growth.dropped);
+        kept.retain(|path| !(growth.stale.contains(path) || (is_afresh && growth.refold.contains(path))));
+        let (found, fixed): (Vec<_>, Vec<_>) = kept.into_iter().partition(|path| is_afresh && is_found(growth, path));
+        let changed = uncovered(&growth.changed, &growth.dropped);
+        Self { fixed, foldable: distinct(found.into_iter().chain(changed)) }
+    }
+
+    /// Removes the paths that others have `taken`, and adds the `typed` ones. A typed path is added even if it is
+    /// taken, so that the whole request is refused later.
+    fn settle(&mut self, taken: &HashSet<&str>, typed: &[RepoPath]) {
+        self.fixed.retain(|path| !taken.contains(path.as_str()));
+        self.fixed = distinct(self.fixed.iter().chain(typed).cloned());
+        self.foldable = uncovered(&self.foldable, &self.fixed);
+        self.foldable.retain(|path| !taken.contains(path.as_str()));
+    }
+}
+
+/// Whether a reserved path was found among the changes, and is not being typed now.
+fn is_found(growth: &Growth, path: &RepoPath) -> bool {
+    growth.found.contains(path) && !growth.add.contains(path)
 }
 
 #[cfg(test)]

@@ -34,10 +34,12 @@ pub struct Attribution<'a> {
 }
 
 impl Attribution<'_> {
+    /// Whether a commit's author or committer is the reservation's holder.
     fn is_holder(&self, person: &Signature) -> bool {
         person.resembles(&self.writer) || self.claim.holder.is_login_of(person)
     }
 
+    /// Whether the holder authored this commit. A revert never counts as their work.
     pub fn is_holders(&self, commit: &TargetCommit) -> bool {
         !commit.is_revert() && self.is_holder(&commit.author)
     }
@@ -83,6 +85,7 @@ pub struct NewCommit {
 pub struct WorkBranchFacts {
     pub name: String,
     pub tip: ObjectId,
+    /// What the target has done with the branch's commits.
     pub fate: Fate,
     /// Whether the remote is known to have deleted it.
     pub is_gone: bool,
@@ -115,6 +118,7 @@ pub fn unmerged_branch(branches: &[WorkBranchFacts]) -> Option<&WorkBranchFacts>
 }
 
 impl HistoryFacts<'_> {
+    /// Decides whether the reservation's work has been merged into this target.
     pub fn judge(&self, now: Time) -> MergeState {
         if let Some(branch) = unmerged_branch(&self.branches) {
             return MergeState::Unmerged(branch.name.as_str().into());
@@ -151,7 +155,8 @@ impl HistoryFacts<'_> {
         self.commits.iter().map(|new| &*new.commit)
     }
 
-    /// Whether `merge`, which brought in the commit `work`, came after the holder's last command and still stands.
+    /// Whether `merge`, which brought in the commit `work`, can end the reservation. It must be newer than the
+    /// reservation, must not be known to lack some of the holder's work, and must not have been reverted.
     fn counts(&self, merge: &TargetCommit, work: ObjectId, now: Time) -> bool {
         let claimed_at = self.claim().term.claimed_at;
         let is_new = self.is_since_base || (claimed_at..=now + GRACE).contains(&merge.at);
@@ -195,7 +200,7 @@ impl HistoryFacts<'_> {
         if let Some(merge) = self.all_commits().find(is_its_merge) {
             return Some(merge);
         }
-        // So a fast-forward counts only if the holder's commits in it change every path.
+        // With no merge commit it was a fast-forward, which counts only if the holder's commits change every path.
         let newer: HashSet<ObjectId> = self.all_commits().take(position).map(|commit| commit.id).collect();
         let mut in_branch = self.holder_commits();
         in_branch.retain(|new| !newer.contains(&new.commit.id));

@@ -29,6 +29,7 @@ pub struct FileEdit {
     pub new: Option<ObjectId>,
 }
 
+/// The edit to each file, by its path.
 pub type FileEdits = BTreeMap<String, FileEdit>;
 
 /// One step that a target branch itself took: a merge, a squash, or a commit that was pushed to it.
@@ -45,6 +46,7 @@ pub struct Landing {
 }
 
 impl Attribution<'_> {
+    /// Builds a [`Landing`], and decides whether it can be attributed to the holder.
     pub fn landing(&self, commit: Rc<TargetCommit>, brought: Rc<[Rc<TargetCommit>]>, edits: FileEdits) -> Landing {
         let is_closing = brought.iter().chain([&commit]).any(|commit| Some(commit.id) == self.closed_by);
         let is_by_holder = brought.iter().any(|commit| self.is_holders(commit));
@@ -65,9 +67,11 @@ pub enum BranchState {
     Unseen,
     /// The remote has deleted it, or a target has all of its commits. No unmerged work is published on it.
     Finished,
+    /// The branch is on the remote, and has commits that no target has.
     Open(OpenBranch),
 }
 
+/// A branch on the remote with commits that no target has.
 pub struct OpenBranch {
     pub name: String,
     /// Its commits that no target has, newest first.
@@ -78,6 +82,7 @@ pub struct OpenBranch {
 
 /// What a shallow clone knows when it lacks the commits since the reservation began.
 pub struct ShallowTip {
+    /// The target's commit that the clone does have.
     pub commit: Merge,
     /// The blob that this commit has at each reserved path.
     pub files: BTreeMap<String, Option<ObjectId>>,
@@ -106,7 +111,7 @@ enum Scope<'a> {
 }
 
 impl Scope<'_> {
-    fn has(self, file: &str) -> bool {
+    fn contains(self, file: &str) -> bool {
         let covers = |path: &RepoPath| {
             file.strip_prefix(path.as_str()).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
@@ -117,12 +122,14 @@ impl Scope<'_> {
         }
     }
 
-    fn among(self, edits: &FileEdits) -> impl Iterator<Item = (&str, &FileEdit)> {
-        edits.iter().filter(move |(file, _)| self.has(file)).map(|(file, edit)| (file.as_str(), edit))
+    /// Lists those of `edits` that are to files in this scope.
+    fn edits_in(self, edits: &FileEdits) -> impl Iterator<Item = (&str, &FileEdit)> {
+        edits.iter().filter(move |(file, _)| self.contains(file)).map(|(file, edit)| (file.as_str(), edit))
     }
 }
 
 impl WorkFacts<'_> {
+    /// Decides which of the reserved paths have been merged, and whether that ends the whole reservation.
     pub fn judge(&self) -> MergeState {
         let published = self.published_files();
         let mut freed = Vec::new();
@@ -160,11 +167,11 @@ impl WorkFacts<'_> {
     }
 
     /// Lists the landings on each target that change this part, without those that have been reverted since.
-    fn standing(&self, part: Scope<'_>) -> Vec<&Landing> {
+    fn unreverted_landings(&self, part: Scope<'_>) -> Vec<&Landing> {
         let mut standing = Vec::new();
         for landings in &self.targets {
             let mut remaining =
-                Vec::from_iter(landings.iter().filter(|landing| part.among(&landing.edits).next().is_some()));
+                Vec::from_iter(landings.iter().filter(|landing| part.edits_in(&landing.edits).next().is_some()));
             let mut of_target = Vec::new();
             // Going backwards, a revert that has itself been reverted is removed before it can remove anything.
             while let Some(last) = remaining.pop() {
@@ -179,6 +186,7 @@ impl WorkFacts<'_> {
     }
 
     /// Finds the merge that took the work on one part. With no recorded `change`, only the branch can show any work.
+    /// `published` is the result of [`Self::published_files`].
     fn merge_of(
         &self,
         part: Scope<'_>,
@@ -186,7 +194,7 @@ impl WorkFacts<'_> {
         published: &BTreeMap<&str, Option<Merge>>,
     ) -> Option<Merge> {
         let mut of_branch = None;
-        for (_, merge) in published.iter().filter(|(file, _)| part.has(file)) {
+        for (_, merge) in published.iter().filter(|(file, _)| part.contains(file)) {
             // Published work that is still unmerged outweighs everything else.
             of_branch = Some((*merge)?);
         }
@@ -194,7 +202,7 @@ impl WorkFacts<'_> {
         if of_branch.is_some() && (change.is_published || self.reached_the_branch(part, change)) {
             return of_branch;
         }
-        let landings = self.standing(part);
+        let landings = self.unreverted_landings(part);
         let found = self.by_content(part, change, &landings).or_else(|| self.by_attribution(part, change, &landings));
         found.map(|landing| landing.commit.as_merge()).or_else(|| self.in_shallow_tip(part, change))
     }
@@ -202,7 +210,7 @@ impl WorkFacts<'_> {
     /// Whether work that was unpublished at the holder's last command has been pushed to the branch since.
     fn reached_the_branch(&self, part: Scope<'_>, change: &RecordedChange) -> bool {
         let BranchState::Open(branch) = &self.branch else { return false };
-        let edits = Vec::from_iter(part.among(&branch.edits));
+        let edits = Vec::from_iter(part.edits_in(&branch.edits));
         // If the whole change was unpublished, then whatever the branch now does to those files came from it.
         let is_first_push =
             !change.has_steps && branch.commits.iter().any(|commit| commit.at >= self.claim.term.claimed_at);
@@ -250,7 +258,7 @@ impl WorkFacts<'_> {
         // A rebase lands the work one commit at a time, so the holder's landings are also taken together.
         let mut holders_so_far = FileEdits::new();
         for (position, &landing) in landings.iter().enumerate() {
-            let edits = Vec::from_iter(part.among(&landing.edits));
+            let edits = Vec::from_iter(part.edits_in(&landing.edits));
             let is_near_an_end = position < OTHERS_SEARCHED || position + OTHERS_SEARCHED >= landings.len();
             let has_all_lines =
                 || is_near_an_end && edits.len() >= change.files && self.adds_lines(&edits, change, true);
@@ -264,7 +272,7 @@ impl WorkFacts<'_> {
                 for (file, edit) in edits {
                     holders_so_far.entry(file.to_owned()).or_insert(edit.clone()).new = edit.new;
                 }
-                let edits = Vec::from_iter(part.among(&holders_so_far));
+                let edits = Vec::from_iter(part.edits_in(&holders_so_far));
                 if Some(content_of(&edits)) == change.content
                     || (edits.len() >= change.files && self.adds_lines(&edits, change, false))
                 {
@@ -290,7 +298,7 @@ impl WorkFacts<'_> {
         let mut files = BTreeSet::new();
         let mut last = None;
         for &landing in landings.iter().filter(|landing| landing.is_attributed) {
-            let edits = Vec::from_iter(part.among(&landing.edits));
+            let edits = Vec::from_iter(part.edits_in(&landing.edits));
             let is_earlier_step = Some(content_of(&edits)) == change.earlier_content;
             let could_have_it = landing.commit.at >= self.claim.term.claimed_at && self.has_each_step(&edits, change);
             if !is_earlier_step && (was_pushed_and_finished || could_have_it) {
@@ -316,6 +324,8 @@ impl WorkFacts<'_> {
         has(&change.last_step) && (!change.has_steps || has(&change.first_step))
     }
 
+    /// Looks for the work in the tip of a shallow clone, which has no history to search. Only a change to a single file
+    /// can be recognised there.
     fn in_shallow_tip(&self, part: Scope<'_>, change: &RecordedChange) -> Option<Merge> {
         let ShallowTip { commit: tip, files } = self.shallow_tip.as_ref()?;
         let (Scope::Path(path), 1) = (part, change.files) else { return None };
@@ -329,7 +339,8 @@ impl WorkFacts<'_> {
         let BranchState::Open(branch) = &self.branch else { return BTreeMap::new() };
         let mut files = BTreeMap::new();
         for (file, edit) in &branch.edits {
-            let landings = RepoPath::parse(file).map(|path| self.standing(Scope::Path(&path))).unwrap_or_default();
+            let landings =
+                RepoPath::parse(file).map(|path| self.unreverted_landings(Scope::Path(&path))).unwrap_or_default();
             let has_edit = |blob| self.has_edit(blob, edit);
             let taken = landings
                 .iter()
@@ -337,14 +348,17 @@ impl WorkFacts<'_> {
             files.insert(file.as_str(), taken.map(|landing| landing.commit.as_merge()));
         }
         if files.values().any(Option::is_none)
-            && let Some(squash) =
-                self.standing(Scope::Everything).into_iter().find(|landing| self.is_tidied_squash(landing, branch))
+            && let Some(squash) = self
+                .unreverted_landings(Scope::Everything)
+                .into_iter()
+                .find(|landing| self.is_tidied_squash(landing, branch))
         {
             files.values_mut().for_each(|merge| *merge = Some(squash.commit.as_merge()));
         }
         files
     }
 
+    /// Whether the version of a file in `blob` includes all of `edit`.
     fn has_edit(&self, blob: Option<ObjectId>, edit: &FileEdit) -> bool {
         if blob == edit.new || blob == edit.old {
             return blob == edit.new;
@@ -391,14 +405,17 @@ impl WorkFacts<'_> {
     }
 }
 
+/// Whether any of these pairs of old and new text gains `line`.
 fn is_added(texts: &[(Rc<Text>, Rc<Text>)], line: Mark) -> bool {
     texts.iter().any(|(old, new)| new.has_line(line) && !old.has_line(line))
 }
 
+/// Whether any of these pairs of old and new text has an edit at `place`.
 fn is_changed(texts: &[(Rc<Text>, Rc<Text>)], place: Mark) -> bool {
     texts.iter().any(|(old, new)| old.has_place(place) && !new.has_place(place))
 }
 
+/// Fingerprints the files as these edits leave them.
 fn content_of(edits: &[(&str, &FileEdit)]) -> Mark {
     Mark::of_files(edits.iter().map(|&(file, edit)| (file, edit.new)))
 }
@@ -408,5 +425,5 @@ fn undoes(later: &Landing, earlier: &Landing, part: Scope<'_>) -> bool {
     let restores = |(file, edit): (&str, &FileEdit)| later.edits.get(file).is_some_and(|back| back.new == edit.old);
     let says_so =
         |revert: &Rc<TargetCommit>| earlier.brought.iter().chain([&earlier.commit]).any(|commit| revert.undoes(commit));
-    part.among(&earlier.edits).all(restores) || later.brought.iter().chain([&later.commit]).any(says_so)
+    part.edits_in(&earlier.edits).all(restores) || later.brought.iter().chain([&later.commit]).any(says_so)
 }

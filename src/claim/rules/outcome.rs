@@ -1,4 +1,4 @@
-//! What an act did.
+//! The result of a successful change to a reservation.
 
 use super::plan::{Act, Grown};
 use crate::claim::data::closing::Closing;
@@ -8,24 +8,27 @@ use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::Reservation;
 use crate::object::ObjectId;
 
-/// What an act did to one record.
+/// What a successful request did to one ticket's reservation.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub act: Act,
+    /// What the reservation now says.
     pub claim: Claim,
+    /// The commit that has `claim`.
     pub commit: ObjectId,
-    /// The tip that was taken over, or that was another copy's and is released.
+    /// The reservation that was taken over, or that another copy had and this request released.
     pub replaced: Option<Reservation>,
-    /// The paths that were not held before.
+    /// The paths that were not reserved before.
     pub added: Vec<RepoPath>,
+    /// The paths that are no longer reserved.
     pub dropped: Vec<RepoPath>,
     pub growth: Grown,
-    /// The overlaps that this act was allowed.
+    /// The overlaps that this request was newly allowed.
     pub allowed: Vec<Overlap>,
-    /// The lapsed holds whose record or paths it took.
+    /// Other copies' expired reservations whose ticket or paths this request took.
     pub lapsed: Vec<Reservation>,
-    /// The commit that closed this record's last hold.
+    /// The commit that had closed the ticket, if this request reserved it anew.
     pub reopens: Option<Closing>,
-    /// Whether origin was read, but not its default branch.
+    /// Whether the fetch brought the reservations but not the default branch, so that finished tickets are not known.
     pub default_branch_unread: bool,
 }

@@ -1,4 +1,4 @@
-//! What the rules have decided to push for one record.
+//! What the rules have decided to push for one ticket.
 
 use chrono::TimeDelta;
 use schemars::JsonSchema;
@@ -13,6 +13,8 @@ use crate::claim::data::reservation::{Merge, Reservation};
 use crate::object::ObjectId;
 use crate::text::Time;
 
+// The kind of change that is made to a reservation. (A doc comment here would become a description in the JSON
+// schemas.)
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Act {
@@ -24,70 +26,76 @@ pub enum Act {
     HandedOver,
 }
 
-/// What came of the changed paths.
+/// What became of the changed files when a reservation grew.
 #[derive(Clone, Debug, Default)]
 pub struct Grown {
-    /// The paths of the footprint that were not typed, and those of them that are folded directories.
+    /// The reserved paths that were found among the changes, rather than typed.
     pub found: Vec<RepoPath>,
+    /// The directories that were reserved in place of their many changed files.
     pub folded: Vec<RepoPath>,
-    /// The found paths that have left the footprint, because the work no longer changes them.
+    /// The found paths that have left the reservation, because the work no longer changes them.
     pub stale: Vec<RepoPath>,
-    /// Changed, but somebody else's.
+    /// The wanted paths that somebody else has reserved.
     pub blocked: Vec<Overlap>,
-    /// Changed and free, but there was no room for them.
+    /// The changed files that are free, but did not fit in the message.
     pub unprotected: Vec<RepoPath>,
 }
 
-/// What comes of the overlaps of some paths.
+/// The overlaps of some paths, sorted by whether they are allowed.
 #[derive(Clone, Debug, Default)]
 pub struct OverlapDecision {
-    /// Allowed before, to either side.
+    /// The overlaps that were allowed earlier, and that one of the two reservations records.
     pub standing: Vec<Overlap>,
+    /// The new overlaps that the policy allows.
     pub allowed: Vec<Overlap>,
+    /// The new overlaps that the policy refuses.
     pub refused: Vec<Overlap>,
 }
 
-/// What to push for one record.
+/// What to push for one ticket, and what to do if the push has to be withdrawn.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub act: Act,
     /// The tip that the push replaces.
     pub over: Option<Reservation>,
-    /// A tombstone to write first, so that the chain shows where a closed hold ended and this one began.
+    /// A release to commit before `claim`, if the ticket was closed without one. The branch's history then shows where
+    /// the old reservation ended and this one began.
     pub divider: Option<Claim>,
+    /// The claim to push.
     pub claim: Claim,
-    /// Whether `claim` still carries old paths or time, to be given up once it is confirmed.
+    /// Whether `claim` still has old paths or a longer lease, which a second push gives up after it is confirmed.
     pub interim: bool,
-    /// The expiry of `over`, when that is live and this copy has confirmed it.
+    /// When `over` expires, if it is live and this copy has confirmed it.
     pub trusted_until: Option<Time>,
     /// The paths of `claim` that `over` does not hold.
     pub added: Vec<RepoPath>,
+    /// The paths that the request gives up. An interim `claim` still has them.
     pub dropped: Vec<RepoPath>,
-    /// What a withdrawal puts back. With none it writes a tombstone.
+    /// The claim to put back if the push is withdrawn. If there is none, the reservation is released instead.
     pub fallback: Option<Claim>,
     pub growth: Grown,
+    /// Which overlaps are allowed. The plan must not simply be pushed if any is refused.
     pub ruling: OverlapDecision,
 }
 
-/// How far the work of a planned hold has got, as this copy's disk shows.
+/// How far the work of a planned reservation has got, according to this worktree and its last fetch.
 #[derive(Default)]
 pub struct Progress {
-    /// The merge by which others would take the hold for released at once.
+    /// The merge that would make others treat the reservation as released at once.
     pub merged: Option<Merge>,
-    /// Whether others would take a path for merged although the copy has unpublished changes to it.
+    /// Whether others would treat a path as merged although this worktree has unpublished changes to it.
     pub frees_unpublished: bool,
     /// The tip of the work's target branch.
     pub target_tip: Option<ObjectId>,
-    /// Whether the copy has unsaved or unpushed work.
+    /// Whether this worktree has uncommitted or unpushed work.
     pub has_more: bool,
-    /// What the branch has published, where the copy has more than that.
+    /// The fingerprint of the pushed branch, if this worktree has more work than that.
     pub ahead_of: Option<Fingerprint>,
 }
 
 impl Plan {
-    /// A tombstone over `tip`.
+    /// Makes a plan that pushes the tombstone `claim` on top of `tip`.
     pub fn release(act: Act, tip: &Reservation, claim: Claim, trusted_until: Option<Time>) -> Self {
-        let (added, dropped, growth) = (Vec::new(), Vec::new(), Grown::default());
         Self {
             act,
             over: Some(tip.clone()),
@@ -95,22 +103,25 @@ impl Plan {
             claim,
             interim: false,
             trusted_until,
-            added,
-            dropped,
+            added: Vec::new(),
+            dropped: Vec::new(),
             fallback: None,
-            growth,
+            growth: Grown::default(),
             ruling: OverlapDecision::default(),
         }
     }
 
-    /// Whether it only extends what is held.
+    /// Whether the plan renews this copy's reservation without adding any path.
     pub fn is_renewal(&self) -> bool {
         self.act == Act::Renewed && self.added.is_empty()
     }
 
-    /// Keeps a merge that came before this act from releasing what it writes.
+    /// Adjusts the claim so that a merge that has already happened does not release it.
+    ///
+    /// For example, you merge one pull request and go on working on the same ticket. The new claim must not look
+    /// finished because of that merge, so its base, or else its start time, is moved past the merge.
     pub fn ignore_earlier_merges(&mut self, progress: &Progress) {
-        let (details, term) = (&mut self.claim.details, &mut self.claim.term);
+        let details = &mut self.claim.details;
         if details.base.is_some() {
             details.ahead_of = progress.ahead_of;
             if progress.merged.is_some() || progress.frees_unpublished {
@@ -118,9 +129,14 @@ impl Plan {
             }
             return;
         }
-        // With no base, only a merge from the time of the claim on counts.
-        let unseen = progress.ahead_of.map(|_| term.claimed_at);
-        if let Some(latest) = progress.merged.map(|merge| merge.at).max(unseen).filter(|&at| at >= term.claimed_at) {
+        // With no base, only a merge from the time of the claim on counts. Pushed work may have been merged within this
+        // very second, without our knowing.
+        let term = &mut self.claim.term;
+        let known_merge = progress.merged.map(|merge| merge.at);
+        let possible_merge = progress.ahead_of.map(|_| term.claimed_at);
+        if let Some(latest) = known_merge.max(possible_merge)
+            && latest >= term.claimed_at
+        {
             *term = Term::starting(latest + TimeDelta::seconds(1), term.length());
         }
     }

@@ -1,10 +1,10 @@
-//! Which overlaps are allowed, and how a hold records them.
+//! Which overlaps are allowed, and how a reservation records them.
 
 use super::conflict::is_recorded;
 use super::plan::{Act, OverlapDecision};
 use super::situation::Situation;
 use crate::claim::data::allowed::{AllowedOverlap, OverlapPolicy};
-use crate::claim::data::message::{Claim, MESSAGE_LIMIT, SPARE};
+use crate::claim::data::message::{Claim, HEADROOM, MESSAGE_LIMIT};
 use crate::claim::data::overlap::{Overlap, TrialResult, overlaps};
 use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::record::RecordId;
@@ -14,77 +14,92 @@ use crate::claim::data::shared::SharedFiles;
 use crate::claim::data::view::View;
 use crate::text::Time;
 
-/// With more overlaps than this in one directory of a rival's, the directory is what is recorded.
+/// The most overlaps in one of a rival's directories that are recorded one by one. With more, the directory is
+/// recorded.
 const MOST_SPELLED_OUT: usize = 8;
 
 impl AllowedOverlap {
-    /// Whether this is about that rival. It still is after the rival's reservation has been handed to somebody else.
+    /// Whether this allowed overlap is with `rival`. It still is after the rival's reservation has been handed on.
     pub fn names(&self, rival: &Claim) -> bool {
         let details = &rival.details;
         let mut holders = [&rival.holder].into_iter().chain(&details.handed_from).chain(&details.former_holders);
         self.record == rival.record && holders.any(|holder| *holder == self.holder)
     }
 
+    /// Whether this entry allows `overlap`: it names the same rival, and its path covers the overlapping path.
     pub fn covers(&self, overlap: &Overlap) -> bool {
         overlap.by.claim().is_some_and(|rival| self.names(rival))
             && self.path.key().covers(&PathKey::new(overlap.shared()))
     }
 
-    /// The fewest that record these overlaps.
+    /// Builds the entries that record these overlaps as allowed. `found` must be grouped by rival.
     pub fn for_all(found: &[Overlap]) -> Vec<Self> {
-        let mut excuses = Vec::new();
-        for same in found.chunk_by(|a, b| a.by.record == b.by.record) {
-            for overlap in same {
-                let is_crowded = same.iter().filter(|other| other.held == overlap.held).nth(MOST_SPELLED_OUT).is_some();
-                let path = RepoPath::parse(overlap.shared()).ok().filter(|_| !is_crowded);
-                let excuse = overlap.by.claim().map(|rival| Self {
-                    record: rival.record.clone(),
-                    holder: rival.holder.clone(),
-                    path: path.unwrap_or_else(|| overlap.held.clone()),
-                });
-                excuses.extend(excuse.filter(|excuse| !excuses.contains(excuse)));
+        let mut entries = Vec::new();
+        for with_rival in found.chunk_by(|a, b| a.by.record == b.by.record) {
+            for overlap in with_rival {
+                let Some(rival) = overlap.by.claim() else { continue };
+                let mut in_same_path = with_rival.iter().filter(|other| other.held == overlap.held);
+                let is_crowded = in_same_path.nth(MOST_SPELLED_OUT).is_some();
+                let path = match RepoPath::parse(overlap.shared()) {
+                    Ok(path) if !is_crowded => path,
+                    _ => overlap.held.clone(),
+                };
+                let entry = Self { record: rival.record.clone(), holder: rival.holder.clone(), path };
+                if !entries.contains(&entry) {
+                    entries.push(entry);
+                }
             }
         }
-        excuses
+        entries
     }
 }
 
-/// Two holds that share paths. The first is the one that was allowed to.
+/// Two reservations that are allowed to share some paths.
 pub struct AllowedPair<'a> {
+    /// The reservation that records the allowed overlap.
     pub allowed: &'a Reservation,
+    /// The reservation that it overlaps.
     pub rival: &'a Reservation,
     pub paths: Vec<RepoPath>,
 }
 
 impl<'a> AllowedPair<'a> {
-    /// The hold that `record` shares with, if it is one of the two.
+    /// Returns the other reservation of the pair, if `record` is one of the two.
     pub fn partner_of(&self, record: &RecordId) -> Option<&'a Reservation> {
-        [(self.allowed, self.rival), (self.rival, self.allowed)]
-            .into_iter()
-            .find(|(own, _)| own.record == *record)
-            .map(|(_, other)| other)
+        if self.allowed.record == *record {
+            Some(self.rival)
+        } else if self.rival.record == *record {
+            Some(self.allowed)
+        } else {
+            None
+        }
     }
 }
 
 impl View {
-    /// Every overlap that was allowed and still stands.
+    /// Lists the pairs of held reservations that were allowed to overlap, and still do.
     pub fn sharings(&self, shared: &SharedFiles, now: Time) -> Vec<AllowedPair<'_>> {
-        let mut all = Vec::new();
-        for (allowed, claim) in self.held(now).filter_map(|tip| Some((tip, tip.claim()?))) {
-            let is_named = |tip: &&Reservation| {
-                tip.claim().is_some_and(|rival| claim.details.allowed_overlaps.iter().any(|excuse| excuse.names(rival)))
-            };
-            let rivals = self.held(now).take_while(|_| !claim.details.allowed_overlaps.is_empty()).filter(is_named);
-            for rival in rivals.filter(|rival| rival.record != allowed.record) {
+        let mut pairs = Vec::new();
+        for allowed in self.held(now) {
+            let Some(claim) = allowed.claim() else { continue };
+            let entries = &claim.details.allowed_overlaps;
+            if entries.is_empty() {
+                continue;
+            }
+            for rival in self.held(now) {
+                let is_named = rival.claim().is_some_and(|theirs| entries.iter().any(|entry| entry.names(theirs)));
+                if !is_named || rival.record == allowed.record {
+                    continue;
+                }
                 let found = overlaps(shared, [rival].into_iter(), &claim.footprint);
-                let excused = found
-                    .iter()
-                    .filter(|overlap| claim.details.allowed_overlaps.iter().any(|excuse| excuse.covers(overlap)));
-                let paths = Vec::from_iter(excused.filter_map(|overlap| RepoPath::parse(overlap.shared()).ok()));
-                all.extend((!paths.is_empty()).then_some(AllowedPair { allowed, rival, paths }));
+                let recorded = found.iter().filter(|overlap| entries.iter().any(|entry| entry.covers(overlap)));
+                let paths = Vec::from_iter(recorded.filter_map(|overlap| RepoPath::parse(overlap.shared()).ok()));
+                if !paths.is_empty() {
+                    pairs.push(AllowedPair { allowed, rival, paths });
+                }
             }
         }
-        all
+        pairs
     }
 }
 
@@ -120,6 +135,7 @@ impl OverlapPolicy {
 }
 
 impl Situation<'_> {
+    /// Finds the overlaps of `paths` with the request's rivals, and decides which are allowed.
     pub(super) fn rule_on(&self, paths: &[RepoPath], act: Act, request: &Request) -> OverlapDecision {
         let policy = match request.verb {
             // A drain has other work to choose from.
@@ -128,15 +144,18 @@ impl Situation<'_> {
             _ => self.view.policy,
         };
         let found = overlaps(&self.view.shared, request.rivals(self.view, self.me, self.now), paths);
-        let (standing, new) =
-            found.into_iter().partition(|overlap| self.continued(act).is_some_and(|own| stands(own, overlap)));
+        let (standing, new) = found
+            .into_iter()
+            .partition(|overlap| self.continued_claim(act).is_some_and(|own| was_allowed_earlier(own, overlap)));
         let trial = |overlap: &Overlap| self.trials.get(&overlap.by.commit).map(|trial| trial.trial_result(overlap));
         OverlapDecision { standing, ..policy.rule_on(new, trial) }
     }
 
-    /// Rule 10: the confirming read excuses only what the pushed hold records, so all that it may share goes into it.
-    /// Of a hold that is proven, only the `added` paths are in question.
-    pub(super) fn excuse(
+    /// Decides on the overlaps of `claim`, and records the allowed ones in it.
+    ///
+    /// The check after the push accepts only recorded overlaps (rule 10), so none may be left out. If the reservation
+    /// is already confirmed, `added` has its new paths, and only those are checked.
+    pub(super) fn record_allowed_overlaps(
         &self,
         claim: &mut Claim,
         act: Act,
@@ -145,33 +164,37 @@ impl Situation<'_> {
     ) -> OverlapDecision {
         let mut ruling = self.rule_on(added.unwrap_or(&claim.footprint), act, request);
         if act == Act::HandedOver {
-            // The rivals' own records name the giver.
+            // The rivals' entries name the old holder, so the new claim needs entries of its own for every path.
             ruling.standing = self.rule_on(&claim.footprint, act, request).standing;
         }
-        let (held, is_over) = (Vec::from_iter(claim.footprint.iter().map(RepoPath::key)), |excuse: &AllowedOverlap| {
-            let tip = self.view.reservations.get(&excuse.record);
-            tip.is_some_and(|tip| tip.open_claim().is_none_or(|rival| !excuse.names(rival)))
-        });
-        let excuses = &mut claim.details.allowed_overlaps;
-        excuses.retain(|excuse| {
-            let key = excuse.path.key();
-            !is_over(excuse) && held.iter().any(|path| path.covers(&key) || key.covers(path))
-        });
-        record(claim, &ruling.allowed);
-        // What the rival has recorded needs no second record, except for a holder who runs 0.2.0. So it is copied only
-        // where there is room.
+        self.remove_obsolete_overlaps(claim);
+        add_allowed_overlaps(claim, &ruling.allowed);
+        // An overlap that the rival records needs no second entry, except for a holder who runs 0.2.0. So it is copied
+        // only if there is room.
         let mut with_copies = claim.clone();
-        record(&mut with_copies, &ruling.standing);
-        if with_copies.room_needed() + SPARE <= MESSAGE_LIMIT {
+        add_allowed_overlaps(&mut with_copies, &ruling.standing);
+        if with_copies.room_needed() + HEADROOM <= MESSAGE_LIMIT {
             *claim = with_copies;
         }
-        claim.details.allowed_overlaps.retain(|excuse| !ruling.refused.iter().any(|overlap| excuse.covers(overlap)));
+        claim.details.allowed_overlaps.retain(|entry| !ruling.refused.iter().any(|overlap| entry.covers(overlap)));
         ruling
+    }
+
+    /// Removes each allowed overlap whose path `claim` no longer has, or whose rival has been released, finished or
+    /// replaced by somebody else.
+    fn remove_obsolete_overlaps(&self, claim: &mut Claim) {
+        let reserved = Vec::from_iter(claim.footprint.iter().map(RepoPath::key));
+        claim.details.allowed_overlaps.retain(|entry| {
+            let rival_tip = self.view.reservations.get(&entry.record);
+            let is_rival_gone = rival_tip.is_some_and(|tip| tip.open_claim().is_none_or(|rival| !entry.names(rival)));
+            let key = entry.path.key();
+            !is_rival_gone && reserved.iter().any(|path| path.covers(&key) || key.covers(path))
+        });
     }
 }
 
 /// Adds these overlaps to those that a claim records as allowed.
-fn record(claim: &mut Claim, found: &[Overlap]) {
+fn add_allowed_overlaps(claim: &mut Claim, found: &[Overlap]) {
     let recorded = &mut claim.details.allowed_overlaps;
     let new =
         Vec::from_iter(found.iter().filter(|overlap| !recorded.iter().any(|allowed| allowed.covers(overlap))).cloned());
@@ -179,7 +202,7 @@ fn record(claim: &mut Claim, found: &[Overlap]) {
 }
 
 /// Whether `own` has the path already, and was allowed to share it.
-fn stands(own: &Claim, overlap: &Overlap) -> bool {
+fn was_allowed_earlier(own: &Claim, overlap: &Overlap) -> bool {
     let key = PathKey::new(overlap.shared());
     own.footprint.iter().any(|path| path.key().covers(&key)) && is_recorded(own, overlap)
 }

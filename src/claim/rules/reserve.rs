@@ -16,11 +16,14 @@ use crate::claim::data::work_file::WorkFile;
 pub struct ReserveOptions {
     /// The records to reserve, all or none. An empty list means the record of the current branch.
     pub records: Vec<RecordId>,
-    /// The paths that replace the whole footprint, as with `--footprint`. The next five fields are then unused.
+    /// The paths that replace all the reserved ones, as with `--footprint`. `changed`, `add`, `drop`, `edited` and
+    /// `needed` are then unused.
     pub footprint: Option<Vec<RepoPath>>,
     /// Whether to take every path that the work has changed.
     pub changed: bool,
+    /// The typed paths to add.
     pub add: Vec<RepoPath>,
+    /// The typed paths to give up. They stay out until they are added or edited again.
     pub drop: Vec<RepoPath>,
     /// The files that an agent is editing. They are taken where they are free, as changed files are.
     pub edited: Vec<RepoPath>,
@@ -40,8 +43,9 @@ pub struct ReserveOptions {
 /// What the worktree and the reservations look like, for one record.
 #[derive(Default)]
 pub struct ReserveFacts<'a> {
-    /// The local branch, and the record of the lane, that the command runs in.
+    /// The local branch that the command runs on.
     pub branch: Option<String>,
+    /// The record of the lane that the command runs in.
     pub lane: Option<RecordId>,
     /// The branch under the name that it is pushed to.
     pub pushed_as: Option<WorkBranch>,
@@ -72,12 +76,14 @@ pub struct ReservePlan {
 pub enum CannotPlan {
     /// The options only change a reservation, and there is none.
     NothingHeld,
-    /// A path cannot be dropped, because it is inside a directory that was typed. That is held whole or not at all.
+    /// A path cannot be dropped, because it is inside a typed directory. Such a directory is reserved whole or not at
+    /// all.
     DropInsideDirectory { path: RepoPath, directory: RepoPath },
 }
 
 impl ReserveOptions {
-    /// Whether the footprint is worked out from the one that is held. Otherwise it is typed whole or taken over as it is.
+    /// Whether the options add to or drop from the reserved paths. Otherwise the paths are replaced by `--footprint`,
+    /// or taken over unchanged.
     pub fn grows(&self) -> bool {
         let names_changes = self.changed || !(self.add.is_empty() && self.drop.is_empty() && self.edited.is_empty());
         self.footprint.is_none() && (names_changes || !self.take_over)
@@ -90,13 +96,7 @@ impl ReserveOptions {
 
     /// Plans the request for `records`. The facts are about the first of them.
     pub fn plan(&self, records: Vec<RecordId>, facts: ReserveFacts<'_>) -> Result<ReservePlan, CannotPlan> {
-        // A reservation for another branch stays with that branch, unless this branch's changes are asked for.
-        let moves_here = match &facts.stored {
-            _ if !self.grows() && self.footprint.is_none() => false,
-            Some(_) if self.grows() => self.changed,
-            Some(stored) => stored.branch.is_none() || stored.branch == facts.branch,
-            None => true,
-        };
+        let moves_here = self.moves_to_this_branch(&facts);
         let mut file = facts.stored.clone().unwrap_or_default();
         if moves_here {
             file.branch = facts.branch.clone();
@@ -109,6 +109,20 @@ impl ReserveOptions {
             ..self.request(records, verb)
         };
         Ok(ReservePlan { request, file })
+    }
+
+    /// Whether the reservation is to be tied to the current branch. A reservation for another branch stays with that
+    /// branch, unless this branch's changes are asked for.
+    fn moves_to_this_branch(&self, facts: &ReserveFacts<'_>) -> bool {
+        let is_bare_take_over = !self.grows() && self.footprint.is_none();
+        if is_bare_take_over {
+            return false;
+        }
+        match &facts.stored {
+            Some(_) if self.grows() => self.changed,
+            Some(stored) => stored.branch.is_none() || stored.branch == facts.branch,
+            None => true,
+        }
     }
 
     /// Makes a request with the options that mean the same for every verb, such as the lease and the note.
@@ -141,20 +155,26 @@ impl ReserveOptions {
             file.folded = distinct(file.folded.iter().chain(&claim.details.folded).cloned());
             self.check_drops(&uncovered(&claim.footprint, &file.folded))?;
         }
-        let may_shrink = !facts.is_amid_operation;
+
+        // In the middle of a rebase or a merge, a file that looks unchanged may still be part of the work.
+        let knows_all_changes = self.changed && !facts.is_amid_operation;
         // A folded directory is opened up again whenever the files in it are known, since fewer may be left.
-        let is_refolded = !self.drop.is_empty() || (self.changed && may_shrink);
+        let is_refolded = !self.drop.is_empty() || knows_all_changes;
         let refold = if is_refolded { uncovered(&file.folded, &self.add) } else { Vec::new() };
         let is_in_refolded = |path: &&RepoPath| refold.iter().any(|dir| dir.key().covers(&path.key()));
+
+        // Stashed files, and files that an agent has yet to edit, look unchanged but are still part of the work.
+        let still_awaited = uncovered(&file.awaiting_edit, &facts.changed);
+        file.awaiting_edit = distinct(still_awaited.into_iter().chain(self.edited.iter().cloned()));
+        let hidden_work = [&facts.stashed[..], &file.awaiting_edit].concat();
+
         let mut changed =
             Vec::from_iter(facts.changed.iter().filter(|path| self.changed || is_in_refolded(path)).cloned());
-        file.awaiting_edit =
-            distinct(uncovered(&file.awaiting_edit, &facts.changed).into_iter().chain(self.edited.iter().cloned()));
-        let still_work = [&facts.stashed[..], &file.awaiting_edit].concat();
-        changed.extend(still_work.iter().filter(is_in_refolded).chain(&self.edited).cloned());
+        changed.extend(hidden_work.iter().filter(is_in_refolded).chain(&self.edited).cloned());
+
         let found = uncovered(&file.found, &file.folded);
-        let in_use = [&changed[..], &still_work, &self.add].concat();
-        let stale = if self.changed && may_shrink { uncovered(&found, &in_use) } else { Vec::new() };
+        let in_use = [&changed[..], &hidden_work, &self.add].concat();
+        let stale = if knows_all_changes { uncovered(&found, &in_use) } else { Vec::new() };
         Ok(Growth {
             add: self.add.clone(),
             dropped: file.dropped.clone(),
@@ -169,6 +189,7 @@ impl ReserveOptions {
         })
     }
 
+    /// Fails if a path to drop is inside one of the `held_whole` directories, and that directory is staying.
     fn check_drops(&self, held_whole: &[RepoPath]) -> Result<(), CannotPlan> {
         let staying = uncovered(held_whole, &self.drop);
         for path in &self.drop {
