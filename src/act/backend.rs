@@ -1,4 +1,6 @@
-//! All that a transaction knows of the world, so that the simulation drives the very code that ships.
+//! The interface between a transaction and the outside world, and the ways in which a transaction can fail.
+//!
+//! A transaction does no I/O of its own. That lets the simulation run exactly the code that ships.
 
 use std::time::Duration;
 
@@ -16,42 +18,63 @@ use crate::git::{Pushed, RefUpdate};
 use crate::object::ObjectId;
 use crate::text::Time;
 
-/// The clock, the disk and origin, as one copy meets them.
+/// Gives a transaction access to the clock, the local state of one worktree, and the remote.
 pub trait Backend {
+    /// A guard that releases the lock when it is dropped.
     type Lock;
 
+    /// Returns the time by this machine's clock, which may differ from a rival's.
     fn now(&self) -> Time;
-    /// Waits a random time, `at_most` long.
+
+    /// Sleeps for a random time that is no longer than `at_most`.
     fn pause(&self, at_most: Duration);
-    /// Keeps this copy's other acts off these records.
+
+    /// Locks `records`, so that other commands in this worktree must wait before they change them.
     fn lock(&self, records: &[RecordId]) -> Result<Self::Lock>;
-    /// As much of the last view as the request needs, without a connection.
-    fn recall(&self, request: &Request) -> Result<RequestView>;
-    /// Neither this view nor that infers any merge.
+
+    /// Reads as much of the last fetch as `request` needs. It does not use the network, and infers no merges.
+    fn last_fetch(&self, request: &Request) -> Result<RequestView>;
+
+    /// Fetches the reservations from the remote. It infers no merges.
     fn fetch(&self, request: &Request) -> Result<RequestView>;
-    /// Returns those of `tips` whose work has been merged, wholly or partly. Clones may have different evidence, so
-    /// nothing may rest on this until it has been pushed onto the very tip that was judged.
+
+    /// Returns those of `tips` whose work has been merged, wholly or partly.
+    ///
+    /// Another clone may have different evidence and disagree. So the caller must not rely on the answer until it has
+    /// pushed the release onto the very tip that was judged.
     fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<(RecordId, MergeState)>>;
-    /// Writes the state of this copy's work into a claim that is about to be pushed.
+
+    /// Writes the state of this worktree's work into a claim that is about to be pushed.
     fn record_work(&self, claim: &mut Claim, view: &RequestView);
-    /// How the work of `record` merges with that of the rivals in `refused`. A rival that is not worth asking is left out.
+
+    /// Tries merging the work for `record` with the work of each rival in `refused`. A rival is left out of the result
+    /// if a trial merge with it is not worth the cost.
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials>;
-    /// How far the work of this copy's own `commit` has got.
+
+    /// Reports how much of the work for this worktree's reservation `commit` has been pushed or merged.
     fn progress(&self, record: &RecordId, commit: ObjectId, view: &RequestView) -> Result<Progress>;
-    /// The commit that this copy last confirmed, or renewed in time.
+
+    /// Returns the commit that this worktree last confirmed for `record`, or renewed in time.
     fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>>;
-    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()>;
+
+    /// Saves the commit that [`Self::confirmed`] will return for `record`. `None` forgets the saved commit.
+    fn note_confirmed(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()>;
+
+    /// Writes `claim` as a local commit, without pushing it.
     fn write(&self, claim: &Claim, parent: Option<ObjectId>) -> Result<ObjectId>;
-    /// Pushes the reservations and the lane, all or none.
+
+    /// Pushes the reservation branches and the lane's branch atomically, so that all of them move or none does.
     fn push(&self, reservations: &[RefUpdate], lane: Option<&RefUpdate>) -> Result<Pushed>;
 }
 
+/// Why a transaction did not succeed.
 #[derive(Debug)]
 pub enum Failure {
+    /// The rules do not allow the request, for example because somebody else has reserved the files.
     Refused(Refusal),
-    /// Nothing that this act pushed stands on origin.
+    /// An error stopped the transaction, and the requested change is not in effect on the remote.
     Failed(Error),
-    /// Something may. With what is known of it.
+    /// An error stopped the transaction, and the change may be in effect. The text tells the user what is known.
     Unknown(&'static str, Error),
 }
 
@@ -67,4 +90,5 @@ impl From<Refusal> for Failure {
     }
 }
 
+/// The result of a transaction, or of one of its steps.
 pub type TransactionResult<T> = std::result::Result<T, Failure>;

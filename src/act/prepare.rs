@@ -1,7 +1,9 @@
-//! From a view to the commits that are pushed, and to what they leave to be confirmed.
+//! Preparing a push: asking the rules for plans, and writing a commit for each plan.
+//!
+//! This file also works out which part of a push needs confirming, and what to report if the push succeeds.
 
 use super::backend::{Backend, TransactionResult};
-use super::moves::{Arrival, PlannedCommit};
+use super::planned_commit::{Arrival, PlannedCommit};
 use super::transaction::Transaction;
 use crate::claim::data::overlap::overlaps;
 use crate::claim::data::request::Verb;
@@ -9,164 +11,241 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::{Addition, Conflict};
 use crate::claim::rules::outcome::Outcome;
-use crate::claim::rules::plan::{Act, Plan};
+use crate::claim::rules::plan::{Act, Plan, Progress};
 use crate::claim::rules::refusal::Refusal;
 use crate::claim::rules::situation::Situation;
 use crate::error::Result;
+use crate::object::ObjectId;
 use crate::text::Time;
 
+/// The rules' answer to a request: a plan for each record, or the reason for refusing.
+pub type Decision = std::result::Result<Vec<Plan>, Refusal>;
+
 impl<B: Backend> Transaction<'_, B> {
-    fn notes(&self) -> Result<Vec<Option<Reservation>>> {
+    /// Returns the commit that this worktree last confirmed for each record, in the order of the request.
+    fn confirmed_commits(&self) -> Result<Vec<Option<Reservation>>> {
         self.request.records.iter().map(|record| self.backend.confirmed(record)).collect()
     }
 
+    /// Gathers what the rules need to know about each record of the request.
     fn situations<'a>(
         &'a self,
         view: &'a RequestView,
-        notes: &'a [Option<Reservation>],
+        confirmed: &'a [Option<Reservation>],
     ) -> impl Iterator<Item = Situation<'a>> {
         let now = self.backend.now();
-        self.request.records.iter().zip(notes).map(move |(record, note)| Situation {
+        self.request.records.iter().zip(confirmed).map(move |(record, confirmed)| Situation {
             record,
             view,
-            confirmed: note.as_ref(),
+            confirmed: confirmed.as_ref(),
             me: self.me,
             trials: &self.trials,
             now,
         })
     }
 
-    /// The view on disk, where the push alone can stand for a fetch: it fails if the tip has moved.
-    /// A bare fence always fetches, because it must also see whether the record is finished.
+    /// Returns the last fetch if it is safe to plan from it, and `None` if the transaction must fetch first.
+    ///
+    /// It is safe when the request continues reservations that this worktree has confirmed, because the push fails if
+    /// a tip has moved since. A fence without a lane always fetches, because it must see whether the record is finished.
     pub(super) fn trusted_view(&self) -> Result<Option<RequestView>> {
         if matches!(self.request.verb, Verb::ReleaseMerged { .. } | Verb::UndoHandBack(_)) {
             // The caller has just fetched, to find the records.
-            return self.backend.recall(self.request).map(Some);
+            return self.backend.last_fetch(self.request).map(Some);
         }
-        if !matches!(self.request.verb, Verb::Renew | Verb::Grow(_) | Verb::Release { .. }) && self.lane.is_none() {
+        let may_skip_fetch =
+            matches!(self.request.verb, Verb::Renew | Verb::Grow(_) | Verb::Release { .. }) || self.lane.is_some();
+        if !may_skip_fetch {
             return Ok(None);
         }
-        let (view, notes) = (self.backend.recall(self.request)?, self.notes()?);
-        let trusted = self.situations(&view, &notes).all(|situation| situation.trusted_until().is_some());
-        Ok(trusted.then_some(view))
+        let view = self.backend.last_fetch(self.request)?;
+        let confirmed = self.confirmed_commits()?;
+        let is_trusted = self.situations(&view, &confirmed).all(|situation| situation.trusted_until().is_some());
+        Ok(is_trusted.then_some(view))
     }
 
-    pub(super) fn decide(
-        &self,
-        view: &RequestView,
-        first_attempt: bool,
-    ) -> Result<std::result::Result<Vec<Plan>, Refusal>> {
-        let (notes, now) = (self.notes()?, self.backend.now());
-        let plans = self.situations(view, &notes).map(|situation| situation.decide(self.request));
-        Ok(plans.collect::<std::result::Result<Vec<_>, _>>().and_then(|plans| {
-            let addition = self.addition(plans.iter().map(|plan| (plan, plan.trusted_until.is_some())));
-            let refused = Vec::from_iter(plans.iter().flat_map(|plan| plan.ruling.refused.iter().cloned()));
-            let conflict =
-                if refused.is_empty() { addition.conflict(view, self.me, now) } else { Some(Conflict::of(refused)) };
-            match conflict.filter(|_| !self.request.verb.releases()) {
-                // What a killed act left in a rival's way is taken through the confirm step, which withdraws it.
-                Some(conflict) if !(first_attempt && plans.iter().any(|plan| self.is_stranded(plan, view, now))) => {
-                    Err(Refusal::Conflict(conflict))
-                }
-                _ => Ok(plans),
-            }
-        }))
+    /// Asks the rules for a plan for each record, and then checks the plans together for overlaps and against the cap.
+    pub(super) fn decide(&self, view: &RequestView, is_first_attempt: bool) -> Result<Decision> {
+        let confirmed = self.confirmed_commits()?;
+        let now = self.backend.now();
+        let decision: Decision =
+            self.situations(view, &confirmed).map(|situation| situation.decide(self.request)).collect();
+        let plans = match decision {
+            Ok(plans) => plans,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let Some(conflict) = self.conflict_of(&plans, view, now) else { return Ok(Ok(plans)) };
+        // Refusing would leave a stranded reservation in the rival's way. Go ahead once, so that the confirm step finds
+        // the conflict and withdraws the reservation.
+        if is_first_attempt && plans.iter().any(|plan| self.is_stranded(plan, view, now)) {
+            return Ok(Ok(plans));
+        }
+        Ok(Err(Refusal::Conflict(conflict)))
     }
 
-    pub(super) fn write(&self, mut plan: Plan, view: &RequestView) -> TransactionResult<PlannedCommit> {
-        let (record, over) = (plan.claim.record.clone(), plan.over.as_ref().map(|tip| tip.commit));
-        if let Some(commit) = over.filter(|_| plan.act == Act::AlreadyReleased) {
+    /// Returns the overlaps or the cap that `plans` run into, if any. A release never conflicts.
+    fn conflict_of(&self, plans: &[Plan], view: &RequestView, now: Time) -> Option<Conflict> {
+        if self.request.verb.releases() {
+            return None;
+        }
+        let refused = Vec::from_iter(plans.iter().flat_map(|plan| plan.ruling.refused.iter().cloned()));
+        if !refused.is_empty() {
+            return Some(Conflict::of(refused));
+        }
+        let addition = self.addition(plans.iter().map(|plan| (plan, plan.trusted_until.is_some())));
+        addition.conflict(view, self.me, now)
+    }
+
+    /// Whether `plan` builds on a live tip that this worktree pushed but never confirmed, and that has a conflict.
+    ///
+    /// A command that is killed between pushing and confirming can leave such a tip. The tip does not count as stranded
+    /// if withdrawing it would restore the very same paths.
+    fn is_stranded(&self, plan: &Plan, view: &RequestView, now: Time) -> bool {
+        let Some(tip) = &plan.over else { return false };
+        if plan.trusted_until.is_some() || !tip.is_live(now) {
+            return false;
+        }
+        let Some(unconfirmed) = self.me.of_copy(tip) else { return false };
+        if plan.fallback.as_ref().is_some_and(|earlier| earlier.footprint == unconfirmed.footprint) {
+            return false;
+        }
+        let parts = vec![(unconfirmed.footprint.clone(), plan.claim.clone())];
+        let addition = Addition { parts, ..self.addition([(plan, false)]) };
+        addition.conflict(view, self.me, now).is_some()
+    }
+
+    /// Writes the local commit for `plan`. If the record is already released, its existing tip serves as the commit.
+    pub(super) fn write_commit(&self, plan: Plan, view: &RequestView) -> TransactionResult<PlannedCommit> {
+        let old_tip = plan.over.as_ref().map(|tip| tip.commit);
+        if plan.act == Act::AlreadyReleased
+            && let Some(commit) = old_tip
+        {
             return Ok(PlannedCommit { plan, commit });
         }
         if self.request.verb.releases() {
-            return Ok(PlannedCommit { commit: self.backend.write(&plan.claim, over)?, plan });
+            let commit = self.backend.write(&plan.claim, old_tip)?;
+            return Ok(PlannedCommit { plan, commit });
         }
-        if plan.fallback.as_ref().is_none_or(|old| old.copy != self.me.copy) {
-            self.backend.note(&record, None)?;
+        self.write_reservation(plan, old_tip, view)
+    }
+
+    /// Writes the commit for a plan that starts or continues a reservation.
+    ///
+    /// Merges are judged from a commit, so this writes a draft first. If an earlier merge would make the draft look
+    /// merged already, the claim is adjusted and written again.
+    fn write_reservation(
+        &self,
+        mut plan: Plan,
+        old_tip: Option<ObjectId>,
+        view: &RequestView,
+    ) -> TransactionResult<PlannedCommit> {
+        let record = plan.claim.record.clone();
+        let continues_own = plan.fallback.as_ref().is_some_and(|earlier| earlier.copy == self.me.copy);
+        if !continues_own {
+            // Any note is left over from an earlier reservation.
+            self.backend.note_confirmed(&record, None)?;
         }
-        let parent = plan.divider.as_ref().map(|divider| self.backend.write(divider, over)).transpose()?.or(over);
+        let parent = match &plan.divider {
+            Some(divider) => Some(self.backend.write(divider, old_tip)?),
+            None => old_tip,
+        };
         if self.request.skip_merge_check {
             plan.claim.details.work = None;
         } else {
             self.backend.record_work(&mut plan.claim, view);
         }
         let draft = self.backend.write(&plan.claim, parent)?;
-        // A renewal asks what has become of the hold. Anything else asks whether it would be released at birth.
-        let asked =
-            over.filter(|_| plan.is_renewal() && plan.dropped.is_empty() && self.achieved.is_none()).unwrap_or(draft);
-        let progress = self.backend.progress(&record, asked, view)?;
-        if progress.merged.is_some() && asked != draft && !self.request.skip_merge_check {
-            match &self.request.verb {
-                Verb::Renew | Verb::Fence if !progress.has_more => return Err(Refusal::Merged(record).into()),
-                Verb::Grow(growth) if growth.continues => return Err(Refusal::Ended(record).into()),
-                _ => {}
-            }
+
+        let only_renews = plan.is_renewal() && plan.dropped.is_empty() && self.first_outcomes.is_none();
+        if only_renews && let Some(old_tip) = old_tip {
+            let progress = self.backend.progress(&record, old_tip, view)?;
+            self.refuse_to_renew_merged(&plan, &progress)?;
         }
-        let before = plan.claim.clone();
-        let of_draft = if asked == draft { progress } else { self.backend.progress(&record, draft, view)? };
-        plan.ignore_earlier_merges(&of_draft);
-        Ok(PlannedCommit {
-            commit: if plan.claim == before { draft } else { self.backend.write(&plan.claim, parent)? },
-            plan,
-        })
+
+        let draft_claim = plan.claim.clone();
+        plan.ignore_earlier_merges(&self.backend.progress(&record, draft, view)?);
+        let commit = if plan.claim == draft_claim { draft } else { self.backend.write(&plan.claim, parent)? };
+        Ok(PlannedCommit { plan, commit })
     }
 
-    fn is_stranded(&self, plan: &Plan, view: &RequestView, now: Time) -> bool {
-        let unconfirmed = plan.over.as_ref().filter(|tip| plan.trusted_until.is_none() && tip.is_live(now));
-        unconfirmed.and_then(|tip| self.me.of_copy(tip)).is_some_and(|own| {
-            let addition =
-                Addition { parts: vec![(own.footprint.clone(), plan.claim.clone())], ..self.addition([(plan, false)]) };
-            plan.fallback.as_ref().is_none_or(|old| old.footprint != own.footprint)
-                && addition.conflict(view, self.me, now).is_some()
-        })
+    /// Refuses a renewal if `progress` shows that a merge has ended the reservation. A plain renewal or a fence still
+    /// goes ahead if this worktree has uncommitted or unpushed work.
+    fn refuse_to_renew_merged(&self, plan: &Plan, progress: &Progress) -> TransactionResult<()> {
+        if progress.merged.is_none() || self.request.skip_merge_check {
+            return Ok(());
+        }
+        let record = plan.claim.record.clone();
+        match &self.request.verb {
+            Verb::Renew | Verb::Fence if !progress.has_more => Err(Refusal::Merged(record).into()),
+            Verb::Grow(growth) if growth.continues => Err(Refusal::Ended(record).into()),
+            _ => Ok(()),
+        }
     }
 
-    /// What the plans add to the holds on origin. One that continues a proven hold adds only its new paths.
+    /// Works out what `plans` add to the reservations on the remote.
+    ///
+    /// Each plan comes with a flag that says whether it continues a confirmed reservation. If it does, only its new
+    /// paths count as added. Otherwise all of its paths do.
     fn addition<'p>(&self, plans: impl IntoIterator<Item = (&'p Plan, bool)>) -> Addition<'_> {
-        let (mut parts, mut counts_to_cap) = (Vec::new(), false);
-        for (plan, proven) in plans {
-            let paths = if proven { &plan.added } else { &plan.claim.footprint };
-            parts.extend((!paths.is_empty()).then(|| (paths.clone(), plan.claim.clone())));
-            // Rule 4.
-            counts_to_cap |= !proven || plan.act == Act::HandedOver;
+        let mut parts = Vec::new();
+        let mut counts_to_cap = false;
+        for (plan, continues_confirmed) in plans {
+            let paths = if continues_confirmed { &plan.added } else { &plan.claim.footprint };
+            if !paths.is_empty() {
+                parts.push((paths.clone(), plan.claim.clone()));
+            }
+            // Rule 4: going over the cap is a conflict too. A hand-over counts against the person who receives it.
+            counts_to_cap |= !continues_confirmed || plan.act == Act::HandedOver;
         }
         Addition { request: self.request, parts, counts_to_cap }
     }
 
-    /// What a push that has just landed leaves to be confirmed, if anything.
-    pub(super) fn unproven(&self, moves: &[PlannedCommit], landing: &Arrival) -> Option<Addition<'_>> {
+    /// Returns the part of a push that needs a confirming read. That is `None` for a timely renewal with no new paths.
+    pub(super) fn left_to_confirm(&self, commits: &[PlannedCommit], arrival: &Arrival) -> Option<Addition<'_>> {
         let now = self.backend.now();
-        let addition = self.addition(moves.iter().map(|made| (&made.plan, landing.is_unbroken(made, now))));
-        (addition.counts_to_cap || !addition.parts.is_empty()).then_some(addition)
+        let addition = self.addition(commits.iter().map(|pushed| (&pushed.plan, arrival.is_unbroken(pushed, now))));
+        let needs_confirming = addition.counts_to_cap || !addition.parts.is_empty();
+        needs_confirming.then_some(addition)
     }
 
-    pub(super) fn outcome(&self, made: &PlannedCommit, view: &RequestView) -> Outcome {
-        let Plan { act, over, claim, added, dropped, growth, ruling, .. } = &made.plan;
-        let now = self.backend.now();
-        let lapsed = view.reservations.values().filter(|tip| {
-            tip.open_claim().is_some()
-                && !tip.is_held(now)
-                && !self.me.is_this_copy(tip)
-                && !made.plan.is_renewal()
-                && claim.released_at.is_none()
-        });
-        let (same, others): (Vec<_>, Vec<_>) = lapsed.partition(|tip| tip.record == claim.record);
-        let mut met = overlaps(&view.shared, others.into_iter(), added);
-        met.dedup_by(|a, b| a.by.record == b.by.record);
-        let displaces =
-            |tip: &Reservation| *act == Act::TakenOver || (*act == Act::Released && !self.me.is_this_copy(tip));
+    /// Builds the report for one record, to be returned if the push of `planned` succeeds.
+    pub(super) fn outcome(&self, planned: &PlannedCommit, view: &RequestView) -> Outcome {
+        let plan = &planned.plan;
+        let replaced = match (&plan.over, plan.act) {
+            (Some(tip), Act::TakenOver) => Some(tip.clone()),
+            (Some(tip), Act::Released) if !self.me.is_this_copy(tip) => Some(tip.clone()),
+            _ => None,
+        };
+        let reopens = if plan.act == Act::Reserved { view.closings.get(planned.record()).copied() } else { None };
+        let is_release = plan.claim.released_at.is_some();
         Outcome {
-            act: *act,
-            claim: claim.clone(),
-            commit: made.commit,
-            replaced: over.clone().filter(displaces),
-            added: added.clone(),
-            dropped: dropped.clone(),
-            growth: growth.clone(),
-            allowed: ruling.allowed.clone(),
-            lapsed: same.into_iter().chain(met.iter().map(|overlap| &*overlap.by)).cloned().collect(),
-            reopens: view.closings.get(made.record()).copied().filter(|_| *act == Act::Reserved),
-            default_branch_unread: self.has_fetched && !view.default_branch_read && claim.released_at.is_none(),
+            act: plan.act,
+            claim: plan.claim.clone(),
+            commit: planned.commit,
+            replaced,
+            added: plan.added.clone(),
+            dropped: plan.dropped.clone(),
+            growth: plan.growth.clone(),
+            allowed: plan.ruling.allowed.clone(),
+            lapsed: self.expired_rivals(plan, view),
+            reopens,
+            default_branch_unread: self.has_contacted_remote && !view.default_branch_read && !is_release,
         }
+    }
+
+    /// Returns the expired reservations of other worktrees whose record or paths `plan` takes.
+    fn expired_rivals(&self, plan: &Plan, view: &RequestView) -> Vec<Reservation> {
+        if plan.is_renewal() || plan.claim.released_at.is_some() {
+            return Vec::new();
+        }
+        let now = self.backend.now();
+        let is_expired_rival =
+            |tip: &&Reservation| tip.open_claim().is_some() && !tip.is_held(now) && !self.me.is_this_copy(tip);
+        let expired = view.reservations.values().filter(is_expired_rival);
+        let (same_record, other_records): (Vec<_>, Vec<_>) = expired.partition(|tip| tip.record == plan.claim.record);
+        let mut found = overlaps(&view.shared, other_records.into_iter(), &plan.added);
+        found.dedup_by(|a, b| a.by.record == b.by.record);
+        let overlapping = found.iter().map(|overlap| &*overlap.by);
+        same_record.into_iter().chain(overlapping).cloned().collect()
     }
 }

@@ -1,4 +1,4 @@
-//! Writing reservation commits, and pushing them.
+//! Writing reservation commits and pushing them, with real git.
 
 use crate::claim::data::message::{Claim, OBJECT_LIMIT};
 use crate::error::{Code, Error, Result};
@@ -8,17 +8,20 @@ use crate::object::{Authorship, ObjectId};
 use crate::sys::files::Access;
 use crate::view::{Fetcher, history};
 
+/// Writes `claim` as the message of an empty commit. The commit is signed if the settings ask for that.
 pub fn write_claim(
     fetcher: &Fetcher<'_>,
-    by: &Authorship,
+    author: &Authorship,
     claim: &Claim,
     parent: Option<ObjectId>,
 ) -> Result<ObjectId> {
-    let (repo, at) = (&fetcher.checkout.repo, claim.term.claimed_at);
+    let repo = &fetcher.checkout.repo;
+    let date = claim.term.claimed_at;
     if !fetcher.checkout.settings()?.sign.get()? {
-        return repo.write_empty_commit(parent, by, at, &claim.message());
+        return repo.write_empty_commit(parent, author, date, &claim.message());
     }
-    let commit = repo.write_signed_empty_commit(parent, by, at, &claim.message(), fetcher.network.timeout())?;
+    let commit = repo.write_signed_empty_commit(parent, author, date, &claim.message(), fetcher.network.timeout())?;
+    // The size of a signature is not known in advance, so check that the signed commit can still be read.
     if history::read_one(repo, &claim.record, commit)?.content.is_err() {
         let message = format!("with its signature the reservation passes the limit of {OBJECT_LIMIT} bytes");
         return Err(Error::new(Code::TooLarge, message, "name fewer paths, or sign with an ssh key"));
@@ -26,43 +29,55 @@ pub fn write_claim(
     Ok(commit)
 }
 
+/// Pushes the reservation branches, together with the lane's branch if there is one. After a successful push it updates
+/// the reservations' remote-tracking refs.
 pub fn push_reservations(
     fetcher: &Fetcher<'_>,
     reservations: &[RefUpdate],
     lane: Option<&RefUpdate>,
 ) -> Result<Pushed> {
-    let (repo, network) = (&fetcher.checkout.repo, &fetcher.network);
-    // A lane's hook may run for minutes, and must not keep every fetch waiting.
-    let _lock = lane.is_none().then(|| fetcher.view_lock(Access::Shared)).transpose()?;
+    let repo = &fetcher.checkout.repo;
+    // Pushing a lane takes no lock, because its pre-push hook may run for minutes and would keep every fetch waiting.
+    let _lock = if lane.is_none() { Some(fetcher.view_lock(Access::Shared)?) } else { None };
     let remote = repo.remote()?;
-    let tracking = Vec::from_iter(
+    let tracking_refs = Vec::from_iter(
         reservations.iter().map(|update| remote.tracking(update.name.trim_start_matches("refs/heads/"))),
     );
-    let before = tracking.iter().map(|name| repo.resolve(name)).collect::<Result<Vec<_>>>()?;
-    if repo.runner().is_for_agent() {
-        // No hook runs, so the rules that ours would apply are applied here.
-        let update = |(update, old): (&RefUpdate, &Option<ObjectId>)| Update {
-            name: update.name.clone(),
-            old: *old,
-            new: Some(update.to),
-        };
-        let verdict = Gate::at(repo.runner(), &fetcher.checkout.top)?
-            .judge(&Vec::from_iter(reservations.iter().zip(&before).map(update)))?;
-        if let Some(refused) = verdict.refused.into_iter().next() {
-            return Ok(Pushed::Rejected(refused.error));
-        }
+    let old_tips = tracking_refs.iter().map(|name| repo.resolve(name)).collect::<Result<Vec<_>>>()?;
+
+    // No hooks run on an agent's behalf, so the pre-push check has to run here instead.
+    if repo.runner().is_for_agent()
+        && let Some(refusal) = pre_push_refusal(fetcher, reservations, &old_tips)?
+    {
+        return Ok(Pushed::Rejected(refusal));
     }
+
     let pushed = match lane {
-        Some(lane) => network.push_code(&[reservations, std::slice::from_ref(lane)].concat())?,
-        None => network.push(reservations)?,
+        Some(lane) => fetcher.network.push_code(&[reservations, std::slice::from_ref(lane)].concat())?,
+        None => fetcher.network.push(reservations)?,
     };
     if matches!(pushed, Pushed::Landed { .. }) {
-        // In a single-branch clone git moves no tracking ref. If this fails too, the next fetch does.
-        for ((name, old), update) in tracking.iter().zip(before).zip(reservations) {
-            if repo.resolve(name).is_ok_and(|tip| tip == old) {
-                let _ = repo.update_ref(name, update.to, old);
+        // In a single-branch clone, git does not move the tracking refs. If we cannot either, the next fetch will.
+        for ((name, old_tip), update) in tracking_refs.iter().zip(old_tips).zip(reservations) {
+            if repo.resolve(name).is_ok_and(|tip| tip == old_tip) {
+                let _ = repo.update_ref(name, update.to, old_tip);
             }
         }
     }
     Ok(pushed)
+}
+
+/// Runs the pre-push check on moving each of `reservations` from its old tip, and returns the first refusal, if any.
+fn pre_push_refusal(
+    fetcher: &Fetcher<'_>,
+    reservations: &[RefUpdate],
+    old_tips: &[Option<ObjectId>],
+) -> Result<Option<Error>> {
+    let mut updates = Vec::new();
+    for (update, &old) in reservations.iter().zip(old_tips) {
+        updates.push(Update { name: update.name.clone(), old, new: Some(update.to) });
+    }
+    let gate = Gate::at(fetcher.checkout.repo.runner(), &fetcher.checkout.top)?;
+    let verdict = gate.judge(&updates)?;
+    Ok(verdict.refused.into_iter().next().map(|refused| refused.error))
 }

@@ -28,7 +28,7 @@ use crate::text::Time;
 use crate::view::{DefaultBranch, Merges, Scope, history};
 use crate::work::{CurrentBranch, RecordLock};
 
-/// The world as one transaction meets it.
+/// Connects one transaction to a real repository and its remote.
 pub struct RealBackend<'s, 'a> {
     session: &'s Session<'a>,
     branch: CurrentBranch<'a>,
@@ -39,6 +39,7 @@ pub struct RealBackend<'s, 'a> {
 }
 
 impl<'s, 'a> RealBackend<'s, 'a> {
+    /// Makes a backend that reuses what the caller has already worked out about the branch and about merges.
     pub fn new(
         session: &'s Session<'a>,
         branch: CurrentBranch<'a>,
@@ -53,6 +54,7 @@ impl<'s, 'a> RealBackend<'s, 'a> {
         Ok(Self::new(session, CurrentBranch::of(session.checkout())?, None, false))
     }
 
+    /// Returns what is known about merges, and works it out if it is not cached.
     fn merges(&self) -> Result<Rc<Merges<'a>>> {
         let merges = match self.merges.take() {
             Some(merges) => merges,
@@ -62,10 +64,15 @@ impl<'s, 'a> RealBackend<'s, 'a> {
         Ok(merges)
     }
 
+    /// Drops the cached knowledge of merges. This must be called whenever a fetch may bring new commits.
+    fn forget_merges(&self) {
+        self.merges.take();
+    }
+
     /// Adds the cap, the overlap policy and the shared files that apply to `request`.
     pub fn with_rules(&self, view: View, request: &Request) -> Result<RequestView> {
         if request.verb.releases() {
-            // No rule can stop a release, and so no malformed setting may.
+            // No rule can stop a release. Skip the settings, so that a malformed one cannot stop it either.
             return Ok(RequestView {
                 view,
                 shared: SharedFiles::default(),
@@ -102,24 +109,25 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         if self.is_locked { Ok(None) } else { RecordLock::take(&self.session.fetcher, records).map(Some) }
     }
 
-    fn recall(&self, request: &Request) -> Result<RequestView> {
+    fn last_fetch(&self, request: &Request) -> Result<RequestView> {
         let scope = if request.verb.reserves() { Scope::All(&request.records) } else { Scope::Only(&request.records) };
         self.with_rules(self.session.checkout().view(scope, self.now())?, request)
     }
 
     fn fetch(&self, request: &Request) -> Result<RequestView> {
-        self.merges.take();
+        self.forget_merges();
         self.with_rules(self.session.fetch_view(request)?, request)
     }
 
     fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<(RecordId, MergeState)>> {
-        self.merges.take();
+        self.forget_merges();
         self.session.fetcher.merged(tips, view, self.now())
     }
 
     fn record_work(&self, claim: &mut Claim, view: &RequestView) {
-        // A partial clone may lack what it takes. The reservation is then judged by the history alone.
-        if self.merges().and_then(|merges| self.branch.record_work(claim, view, &self.session.me, &merges)).is_err() {
+        let recorded = self.merges().and_then(|merges| self.branch.record_work(claim, view, &self.session.me, &merges));
+        if recorded.is_err() {
+            // A partial clone may lack the objects for this. The reservation is then judged by the history alone.
             claim.details.work = None;
         }
     }
@@ -137,7 +145,7 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         worth_trying.retain(|overlap| view.policy == OverlapPolicy::Conflict || touches(&changed, overlap.shared()));
         worth_trying.dedup_by_key(|overlap| overlap.by.commit);
         let rivals = Vec::from_iter(worth_trying.iter().map(|overlap| &*overlap.by));
-        self.merges.take();
+        self.forget_merges();
         self.session.try_merging(&branch, changed, &rivals, &view.id_rules, view.policy)
     }
 
@@ -150,7 +158,7 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         self.session.confirmed(record)
     }
 
-    fn note(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
+    fn note_confirmed(&self, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
         self.session.checkout().state.note_confirmed(&self.session.me.copy, record, commit)
     }
 
@@ -164,7 +172,7 @@ impl<'a> Backend for RealBackend<'_, 'a> {
 }
 
 impl Session<'_> {
-    /// Fetches the reservations for `request`, and updates what this copy believes about its own.
+    /// Fetches the reservations for `request`, and updates what this worktree believes about its own.
     pub(super) fn fetch_view(&self, request: &Request) -> Result<View> {
         let with_lanes = matches!(request.verb, Verb::Reserve { queued: true, .. });
         let mut view = self.fetcher.fetch(&request.records, with_lanes)?;
@@ -181,7 +189,8 @@ impl Session<'_> {
         Ok(view)
     }
 
-    /// Forges take the first branch that they are given for the default branch.
+    /// Fails if the remote has no branches at all. A forge makes the first branch that it receives the default branch,
+    /// and that must not be a reservation.
     fn refuse_empty_remote(&self, view: &View) -> Result<()> {
         if view.default_branch_read || !view.reservations.is_empty() || !self.fetcher.network.branches()?.is_empty() {
             return Ok(());
@@ -194,40 +203,53 @@ impl Session<'_> {
         ))
     }
 
-    /// Where the Go tool must be able to sweep, a tombstone does not say that a merge was its reason. One that
-    /// somebody else wrote over this copy's hold is judged again.
+    /// If somebody else has released this worktree's reservation, works out whether a merge was the reason, and notes
+    /// the answer in `view`.
+    ///
+    /// A release cannot always say so itself. Where the Go tool must be able to sweep the branch, it gives no reason.
     fn explain_tombstone(&self, record: &RecordId, view: &mut View) -> Result<()> {
-        if let Some(tip) =
-            view.reservations.get_mut(record).filter(|tip| tip.is_tombstone() && self.me.of_copy(tip).is_some())
-            && let Some(held) =
-                self.checkout().confirmed(&self.me.copy, record)?.filter(|held| tip.parent == Some(held.commit))
-        {
-            let judged = View { id_rules: view.id_rules.clone(), ..View::default() };
-            tip.work = Merges::of(self.checkout())?.state_of(&held, &judged, Utc::now());
+        let Some(tip) = view.reservations.get_mut(record) else { return Ok(()) };
+        if !tip.is_tombstone() || self.me.of_copy(tip).is_none() {
+            return Ok(());
+        }
+        let Some(confirmed) = self.confirmed(record)? else { return Ok(()) };
+        if tip.parent == Some(confirmed.commit) {
+            let empty_view = View { id_rules: view.id_rules.clone(), ..View::default() };
+            tip.work = Merges::of(self.checkout())?.state_of(&confirmed, &empty_view, Utc::now());
         }
         Ok(())
     }
 
-    /// Makes this copy confirm its reservation again, if others could have taken its paths without telling it.
+    /// Makes this worktree confirm its reservation again, if a rival could have taken its paths without telling it.
     ///
-    /// That is so while a ledger had the record as finished, before it was reopened. It is also so after closing words,
-    /// which an older version takes as the end of the whole reservation.
+    /// That can happen while a ledger has the record as finished, before it is reopened. It can also happen after a
+    /// commit message closes the record, because an older version takes that as the end of the whole reservation.
     fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
         let checkout = self.checkout();
         let now = Utc::now();
+        let Some(tip) = view.reservations.get(record) else { return Ok(()) };
+        if self.me.of_copy(tip).is_none() || !tip.is_live(now) {
+            return Ok(());
+        }
         let is_closed = view.closings.contains_key(record);
-        let own = view.reservations.get(record).filter(|tip| self.me.of_copy(tip).is_some() && tip.is_live(now));
-        let Some(tip) = own.filter(|_| is_closed || view.ledger.contains_key(record)) else { return Ok(()) };
-        let others = view.held(now).filter(|other| self.me.of_copy(other).is_none());
-        if overlaps(&checkout.shared_files::<&str>(view, now, [], &[])?, others, tip.footprint()).is_empty() {
+        if !is_closed && !view.ledger.contains_key(record) {
+            return Ok(());
+        }
+        let shared_files = checkout.shared_files::<&str>(view, now, [], &[])?;
+        let rivals = view.held(now).filter(|other| self.me.of_copy(other).is_none());
+        if overlaps(&shared_files, rivals, tip.footprint()).is_empty() {
             return Ok(());
         }
         let was_finished = match DefaultBranch::find(checkout)? {
             Some(branch) if !is_closed => {
-                branch.was_finished(&checkout.repo, record, history::hold_start(&checkout.repo, tip)?)?
+                let reserved_since = history::hold_start(&checkout.repo, tip)?;
+                branch.was_finished(&checkout.repo, record, reserved_since)?
             }
             _ => is_closed,
         };
-        if was_finished { checkout.state.note_confirmed(&self.me.copy, record, None) } else { Ok(()) }
+        if was_finished {
+            checkout.state.note_confirmed(&self.me.copy, record, None)?;
+        }
+        Ok(())
     }
 }

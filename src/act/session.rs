@@ -1,4 +1,4 @@
-//! One person in one copy, ready to change reservations on the remote.
+//! The entry point for commands that change reservations. It runs transactions, and reports their errors and warnings.
 
 use std::cell::Cell;
 
@@ -24,14 +24,19 @@ use crate::text::join;
 use crate::view::{DefaultBranch, Fetcher, Scope};
 use crate::work::{MergeCheck, RecordLock, Snapshot};
 
-/// The remote, as one person in one copy acts on it.
+/// Changes reservations on the remote, on behalf of one person in one worktree.
 pub struct Session<'a> {
     pub fetcher: Fetcher<'a>,
+    /// The person and the worktree that reservations are made for.
     pub me: Me,
+    /// The identity that reservation commits are written with.
     authorship: Authorship,
+    /// The user's own limit on how many reservations they may have at once. The team's limit may be lower.
     pub(super) own_cap: Option<usize>,
     wording: Wording,
+    /// Receives the warnings and notices for the user.
     sink: Sink<'a>,
+    /// Whether problems with the set-up have been reported. That happens once, after the first transaction.
     has_warned: Cell<bool>,
 }
 
@@ -61,20 +66,20 @@ impl<'a> Session<'a> {
         Ok(Self { fetcher, me, authorship: identity.authorship, own_cap, wording, sink, has_warned: Cell::new(false) })
     }
 
-    /// The same person and copy, acting from one of its lanes.
+    /// Returns a session that runs in the worktree of `lane`, but still acts as this session's person and worktree.
     pub fn moved_to<'b>(&'b self, lane: &'b Checkout) -> Result<Session<'b>> {
-        let (me, authorship, wording) = (self.me.clone(), self.authorship.clone(), self.wording.clone());
         Ok(Session {
             fetcher: Fetcher::new(lane, |notice| self.tell(Event::Notice(notice)))?,
-            me,
-            authorship,
+            me: self.me.clone(),
+            authorship: self.authorship.clone(),
             own_cap: self.own_cap,
-            wording,
+            wording: self.wording.clone(),
             sink: self.sink,
             has_warned: Cell::new(true),
         })
     }
 
+    /// Reports `event` to the user.
     pub fn tell(&self, event: Event) {
         (self.sink)(event);
     }
@@ -83,6 +88,7 @@ impl<'a> Session<'a> {
         self.fetcher.checkout
     }
 
+    /// Returns the identity that reservation commits are written with.
     pub fn authorship(&self) -> &Authorship {
         &self.authorship
     }
@@ -107,15 +113,16 @@ impl<'a> Session<'a> {
         lock: Option<&RecordLock<'_>>,
     ) -> Result<Vec<Outcome>> {
         let backend = RealBackend::new(self, snapshot.branch, Some(snapshot.merges), lock.is_some());
-        let fetched = is_fresh.then(|| backend.with_rules(snapshot.view, request)).transpose()?;
+        let fetched = if is_fresh { Some(backend.with_rules(snapshot.view, request)?) } else { None };
         self.transact(&backend, request, None, fetched).map_err(|failure| self.explain(failure, request))
     }
 
-    /// Carries out a request, and pushes `lane` with it. The caller words any failure with [`Self::explain`].
+    /// Carries out a request, and pushes `lane` with it. [`Self::explain`] turns a failure into an error message.
     pub fn attempt(&self, request: &Request, lane: Option<&RefUpdate>) -> std::result::Result<Vec<Outcome>, Failure> {
         self.transact(&RealBackend::fresh(self)?, request, lane, None)
     }
 
+    /// Runs one transaction. After the session's first, it also warns of any problems with the set-up.
     fn transact(
         &self,
         backend: &impl Backend,
@@ -143,11 +150,12 @@ impl<'a> Session<'a> {
         Snapshot::of(self.checkout(), self.me.viewer.clone(), view, MergeCheck::Skipped)
     }
 
-    /// Returns the commit that this copy last confirmed for a record, or renewed in time.
+    /// Returns the commit that this worktree last confirmed for a record, or renewed in time.
     pub fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
         self.checkout().confirmed(&self.me.copy, record)
     }
 
+    /// Turns the failure of `request` into an error for the user, which says whether anything may have changed.
     pub fn explain(&self, failure: Failure, request: &Request) -> Error {
         let error = match failure {
             Failure::Refused(refusal) => self.wording().refusal(&refusal, &request.verb),
@@ -166,38 +174,50 @@ impl<'a> Session<'a> {
         error
     }
 
-    /// By the default branch as the act left it.
+    /// Warns of malformed team files, a remote that looks like a fork, and a default branch that may have changed. This
+    /// runs after the transaction, so that it sees the default branch as the transaction fetched it.
     fn warn_of_set_up(&self) -> Result<()> {
         let checkout = self.checkout();
-        let flaws = checkout.flaws()?.into_iter().map(|flaw| flaw.context("going on with the defaults"));
-        flaws.chain(checkout.repo.fork_warning()?).for_each(|doubt| self.tell(Event::Trouble(doubt)));
-        self.fetcher.doubt_of_default_branch(false)?.into_iter().for_each(|doubt| self.tell(Event::Trouble(doubt)));
+        let flaws = checkout.flaws()?;
+        let fork_warning = checkout.repo.fork_warning()?;
+        for flaw in flaws {
+            self.tell(Event::Trouble(flaw.context("going on with the defaults")));
+        }
+        if let Some(warning) = fork_warning {
+            self.tell(Event::Trouble(warning));
+        }
+        if let Some(warning) = self.fetcher.doubt_of_default_branch(false)? {
+            self.tell(Event::Trouble(warning));
+        }
         Ok(())
     }
 
-    /// Says what is doubtful about holds that were won.
+    /// Warns of anything that the user should know about reservations that they have just won: a reopened record, an
+    /// allowed overlap, unmerged work from an expired reservation, or a default branch that could not be read.
     pub fn warn_about(&self, outcomes: &[Outcome]) {
+        let remote: &Remote = &self.wording.remote;
         for outcome in outcomes {
-            let (record, remote) = (|| outcome.claim.record.clone(), || Remote::clone(&self.wording.remote));
+            let record = &outcome.claim.record;
             if let Some(closing) = outcome.reopens {
-                self.tell(Event::Reopened { record: record(), closing, remote: remote() });
+                self.tell(Event::Reopened { record: record.clone(), closing, remote: remote.clone() });
             }
             if !outcome.allowed.is_empty() {
                 self.tell(Event::Overlapping(outcome.allowed.clone(), self.wording()));
             }
-            // The hold is won, and what cannot be checked must not hide that.
             if !outcome.lapsed.is_empty() {
+                // The reservation has been won, and a failure of this check must not hide that.
                 for tip in self.fetcher.left_unmerged(&outcome.lapsed, Utc::now()).unwrap_or_default() {
                     self.tell(Event::LeftUnmerged(Box::new(tip), self.wording()));
                 }
             }
             if outcome.default_branch_unread {
                 let hint = DefaultBranch::how_to_find(self.checkout()).unwrap_or_else(|cause| cause.hint);
-                self.tell(Event::DefaultBranchUnread { record: record(), remote: remote(), hint });
+                self.tell(Event::DefaultBranchUnread { record: record.clone(), remote: remote.clone(), hint });
             }
         }
     }
 
+    /// Returns what is needed to write messages for this user, with times relative to now.
     pub fn wording(&self) -> Wording {
         self.wording.at(Utc::now())
     }
@@ -215,7 +235,7 @@ impl<'a> Session<'a> {
         Ok(undone)
     }
 
-    /// These records as last fetched.
+    /// Returns the reservations for `records` as of the last fetch, without using the network.
     pub fn last_view(&self, records: &[RecordId]) -> Result<View> {
         self.checkout().view(Scope::Only(records), Utc::now())
     }

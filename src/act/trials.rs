@@ -1,4 +1,4 @@
-//! Trial merges against the rivals' branches as the remote has them now.
+//! Trial merges, which show whether our work would conflict with a rival's branch as the remote has it now.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +31,8 @@ impl Session<'_> {
             return Ok(trials);
         }
         let claims = Vec::from_iter(rivals.iter().filter_map(|tip| tip.claim()));
-        self.fetcher.fetch_branches_of(&claims, id_rules, policy == OverlapPolicy::Conflict)?;
+        let search_for_branches = policy == OverlapPolicy::Conflict;
+        self.fetcher.fetch_branches_of(&claims, id_rules, search_for_branches)?;
         let merges = Merges::of(self.checkout())?;
         let merger = TrialMerger::new(branch, &merges, changed)?;
         for rival in rivals {
@@ -45,7 +46,8 @@ impl Session<'_> {
         Ok(trials)
     }
 
-    /// Under the `conflict` policy, warns if a reservation no longer merges cleanly with one that it shares paths with.
+    /// Warns if the work for `outcome` no longer merges cleanly with a reservation that it has an allowed overlap with.
+    /// This applies only under the `conflict` policy.
     pub fn repeat_trials(&self, outcome: &Outcome) {
         // The reservation has been won, and a failure here must not hide that.
         if let Err(cause) = self.warn_of_new_conflicts(outcome) {
@@ -53,6 +55,7 @@ impl Session<'_> {
         }
     }
 
+    /// Repeats the trial merge for each allowed overlap, except those that `outcome` has only just been allowed.
     fn warn_of_new_conflicts(&self, outcome: &Outcome) -> Result<()> {
         let checkout = self.checkout();
         let record = &outcome.claim.record;
@@ -64,8 +67,8 @@ impl Session<'_> {
         let snapshot = Snapshot::of(checkout, self.me.viewer.clone(), view, MergeCheck::Held)?;
         let was_just_tried = |tip: &Reservation| outcome.allowed.iter().any(|overlap| overlap.by.record == tip.record);
         let pairs = snapshot.allowed_overlaps()?;
-        let mut partners =
-            Vec::from_iter(pairs.iter().filter_map(|pair| pair.partner_of(record)).filter(|tip| !was_just_tried(tip)));
+        let mut partners = Vec::from_iter(pairs.iter().filter_map(|pair| pair.partner_of(record)));
+        partners.retain(|tip| !was_just_tried(tip));
         partners.sort_by_key(|tip| &tip.record);
         partners.dedup_by_key(|tip| tip.commit);
         if partners.is_empty() {

@@ -1,9 +1,12 @@
-//! What each copy has been told that it holds, and the check that those promises never collide.
+//! What each copy has been told that it has reserved, and the check that those promises never collide.
 //!
-//! It shares no rule with the product. A promise ends when it expires, when its copy asks to give it
-//! up, when its person's other copy takes it over on purpose, when its record is finished, when
-//! a tombstone for its merge lands, or when somebody deletes its branch. It loses a path when a commit lands that
-//! takes the path out as merged.
+//! The simulation reports every event here. The check reuses none of the product's rules, so that a bug in those rules
+//! cannot hide itself. A promise ends when:
+//!
+//! - it expires, or its copy asks to give it up;
+//! - the same person takes it over on purpose from another copy;
+//! - its record is finished, or somebody deletes its branch;
+//! - a commit lands that releases it as merged. If the commit frees only some paths, the promise loses only those.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -18,123 +21,146 @@ use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
+use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::Act;
 use crate::object::ObjectId;
 use crate::text::Time;
 
-/// The place of an event in the history.
+/// The position of an event in the history. A later event has a larger number.
 type Moment = usize;
 
+/// A reservation that a copy has been told that it has.
 #[derive(Clone, Debug)]
 struct Promise {
     copy: usize,
     person: String,
     record: RecordId,
     paths: Vec<String>,
-    /// In true time.
+    /// When the promise expires, in true time rather than by the copy's clock.
     until: Time,
+    /// When its commit reached the remote.
     landed: Moment,
 }
 
-struct Asked {
+/// What is known about one act.
+struct TrackedAct {
     copy: usize,
     person: String,
     request: Request,
-    /// The promises that it has cut down in asking. They stand again if it is refused.
-    before: Vec<Promise>,
+    /// The copy's promises as they were before this act's push reduced them. They come back if the act is refused.
+    restore_if_refused: Vec<Promise>,
     has_won: bool,
+    /// The rivals with which the act made a clean trial merge.
     merges_with: BTreeSet<RecordId>,
+    /// When the act last began a fetch or a push.
     last_call: Moment,
     last_push: Moment,
 }
 
-/// Ends the promises on a record that landed before it. An act's spares those of its own copy.
-struct End {
+/// An event that ends every earlier promise on a record: a take-over, a release as merged, or a deleted branch.
+struct Revocation {
     record: RecordId,
     at: Moment,
+    /// The act that took the record over, if that was the cause. Promises to that act's own copy survive.
     by: Option<usize>,
 }
 
+/// The promises that have been made in one simulation, and the events that affect them.
 #[derive(Default)]
 pub struct Promises {
     cap: usize,
+    /// One line for each event. It is printed when a promise is broken.
     pub history: Vec<String>,
-    acts: Vec<Asked>,
-    standing: Vec<Promise>,
+    acts: Vec<TrackedAct>,
+    /// The latest promise for each copy and record, including those that have ended.
+    latest: Vec<Promise>,
+    /// When each commit reached the remote.
     landings: HashMap<ObjectId, Moment>,
-    /// When each branch moved, and by which copy.
+    /// When each branch moved, and which copy moved it.
     moves: Vec<(RecordId, Moment, usize)>,
-    ends: Vec<End>,
+    revocations: Vec<Revocation>,
     /// The paths that a merge has taken out of a reservation, and when. Promises that landed earlier lose them.
-    pub freed: Vec<(RecordId, Moment, String)>,
+    freed: Vec<(RecordId, Moment, String)>,
     finished: BTreeMap<RecordId, Moment>,
-    /// A person's pairs of records that may share paths.
-    exempt: BTreeSet<(String, RecordId, Option<RecordId>)>,
-    /// What an act that had the right recorded: its record, the rival's and the path.
-    allowed: BTreeSet<(RecordId, RecordId, String)>,
+    /// The pairs of one person's records that may share paths. `None` stands for any other record of that person.
+    own_overlaps: BTreeSet<(String, RecordId, Option<RecordId>)>,
+    /// The allowed overlaps that acts were entitled to record, each as the act's record, the rival's record and the path.
+    allowed_overlaps: BTreeSet<(RecordId, RecordId, String)>,
+    /// The number of promises made, not counting renewals.
     pub wins: usize,
-    /// How often two promises shared a path in that way.
+    /// How often a check found two promises sharing a path through an allowed overlap.
     pub shares: Cell<usize>,
 }
 
+/// Whether `above` is `path` or a directory that contains it.
 fn covers(above: &str, path: &str) -> bool {
     format!("{path}/").starts_with(&format!("{above}/"))
 }
 
-/// Lists the paths that `commit` frees as merged. A commit that does so must change nothing else.
+fn any_covers(paths: &[RepoPath], path: &str) -> bool {
+    paths.iter().any(|above| covers(above.as_str(), path))
+}
+
+/// Lists the paths that `commit` frees as merged. Such a commit must keep its parent's writer and lease.
 fn freed_by(commit: &Reservation, parent: Option<&Reservation>) -> Vec<String> {
-    let Some(parent) = parent
-        .filter(|parent| commit.is_partly_merged() && commit.has_writer_of(parent) && commit.term() == parent.term())
-    else {
+    let Some(parent) = parent else { return Vec::new() };
+    if !commit.is_partly_merged() || !commit.has_writer_of(parent) || commit.term() != parent.term() {
         return Vec::new();
-    };
-    parent
-        .footprint()
-        .iter()
-        .filter(|path| !commit.footprint().contains(path))
-        .map(|path| path.as_str().to_owned())
-        .collect()
+    }
+    let removed = parent.footprint().iter().filter(|path| !commit.footprint().contains(path));
+    removed.map(|path| path.as_str().to_owned()).collect()
+}
+
+impl Promise {
+    /// Removes the paths and the time that `request` gives up by pushing `commit`.
+    fn reduce(&mut self, request: &Request, commit: &Reservation, skew: TimeDelta) {
+        match &request.verb {
+            Verb::Reserve { footprint: Some(wanted), .. } => self.paths.retain(|path| any_covers(wanted, path)),
+            Verb::Grow(growth) => self.paths.retain(|path| !any_covers(&growth.dropped, path)),
+            _ => {}
+        }
+        if let Verb::Release { .. } | Verb::HandTo(..) = request.verb {
+            self.until = Time::MIN_UTC;
+        } else if matches!(request.lease, Lease::Exactly(length) if length == commit.term().length()) {
+            self.until = self.until.min(commit.term().expires_at - skew);
+        }
+    }
 }
 
 impl Promises {
-    /// Lists the paths of a promise that no merge has freed since it was made.
-    fn still_promised<'a>(&self, promise: &'a Promise) -> Vec<&'a str> {
-        let is_freed = |path: &str| {
-            self.freed
-                .iter()
-                .any(|(record, at, freed)| *record == promise.record && promise.landed < *at && covers(freed, path))
-        };
-        promise.paths.iter().map(String::as_str).filter(|path| !is_freed(path)).collect()
-    }
-
     pub fn new(cap: usize) -> Self {
         Self { cap, ..Self::default() }
     }
 
+    /// Adds an event to the history, and returns its position.
     pub fn log(&mut self, event: String) -> Moment {
         self.history.push(event);
         self.history.len()
     }
 
+    /// Fails the test, and prints the history that led here.
     fn broken(&self, why: &str) -> ! {
         panic!("{}\n\n{why}", self.history.join("\n"))
     }
 
+    /// Notes that an act has started, and returns the number that identifies it.
     pub fn asked(&mut self, copy: usize, person: &Holder, request: &Request) -> usize {
-        let (person, act) = (person.to_string(), self.acts.len());
+        let person = person.to_string();
+        let act = self.acts.len();
         self.log(format!("act {act}: copy {copy} of {person} asks {request:?}"));
         for record in &request.records {
-            let together = request.records.iter().map(|other| Some(other.clone()));
-            let partners = together
-                .chain(request.allow_own_overlap.then_some(None))
-                .chain(request.stacked.iter().cloned().map(Some));
-            self.exempt.extend(partners.map(|other| (person.clone(), record.clone(), other)));
+            for partner in request.records.iter().chain(&request.stacked) {
+                self.own_overlaps.insert((person.clone(), record.clone(), Some(partner.clone())));
+            }
+            if request.allow_own_overlap {
+                self.own_overlaps.insert((person.clone(), record.clone(), None));
+            }
         }
-        self.acts.push(Asked {
+        self.acts.push(TrackedAct {
             copy,
             person,
             request: request.clone(),
-            before: Vec::new(),
+            restore_if_refused: Vec::new(),
             has_won: false,
             merges_with: BTreeSet::new(),
             last_call: 0,
@@ -143,10 +169,12 @@ impl Promises {
         act
     }
 
+    /// Notes that an act made a clean trial merge with `rival`, which entitles it to overlap that rival.
     pub fn merges_cleanly(&mut self, act: usize, rival: &RecordId) {
         self.acts[act].merges_with.insert(rival.clone());
     }
 
+    /// Notes that an act has connected to the remote, to push or to fetch.
     pub fn connected(&mut self, act: usize, to_push: bool) {
         let now = self.log(format!("act {act}: {}", if to_push { "pushes" } else { "reads" }));
         self.acts[act].last_call = now;
@@ -155,48 +183,59 @@ impl Promises {
         }
     }
 
-    /// A copy that asks for less than it has can no longer count on the rest, nor can one that it takes over.
-    pub fn pushing(&mut self, act: usize, commit: &Reservation, over: Option<&Reservation>, skew: TimeDelta) {
-        if commit.is_merged() || !freed_by(commit, over).is_empty() {
+    /// Notes that an act is about to push `commit` on top of `old_tip`.
+    ///
+    /// From now on, a copy that asks for less than it has can no longer count on the rest. A copy that is being taken
+    /// over can no longer count on anything.
+    pub fn pushing(&mut self, act: usize, commit: &Reservation, old_tip: Option<&Reservation>, skew: TimeDelta) {
+        // Releasing merged work takes effect only when the commit lands.
+        if commit.is_merged() || !freed_by(commit, old_tip).is_empty() {
             return;
         }
-        let (asked, record) = (&mut self.acts[act], &commit.record);
-        let excuses = commit.claim().into_iter().flat_map(|claim| &claim.details.allowed_overlaps);
-        let rightful =
-            excuses.filter(|excuse| asked.request.allow_overlap || asked.merges_with.contains(&excuse.record));
-        self.allowed
-            .extend(rightful.map(|excuse| (record.clone(), excuse.record.clone(), excuse.path.as_str().to_owned())));
-        let (wanted, take_over) = match &asked.request.verb {
-            Verb::Reserve { footprint, take_over, .. } => (footprint.as_deref(), *take_over),
-            Verb::Release { take_over, .. } => (None, *take_over),
-            Verb::Grow(growth) => (None, growth.take_over),
-            Verb::Renew | Verb::Fence | Verb::HandTo(..) | Verb::ReleaseMerged { .. } | Verb::UndoHandBack(_) => {
-                (None, false)
-            }
+        self.note_allowed_overlaps(act, commit);
+        let tracked = &mut self.acts[act];
+        let record = &commit.record;
+
+        let takes_over = match &tracked.request.verb {
+            Verb::Reserve { take_over, .. } | Verb::Release { take_over, .. } => *take_over,
+            Verb::Grow(growth) => growth.take_over,
+            Verb::Renew | Verb::Fence | Verb::HandTo(..) | Verb::ReleaseMerged { .. } | Verb::UndoHandBack(_) => false,
         };
-        if take_over {
-            self.ends.push(End { record: record.clone(), at: self.history.len() + 1, by: Some(act) });
+        if takes_over {
+            self.revocations.push(Revocation { record: record.clone(), at: self.history.len() + 1, by: Some(act) });
         }
-        let within = |paths: &[RepoPath], path: &str| paths.iter().any(|above| covers(above.as_str(), path));
-        let adds =
-            wanted.zip(over).is_some_and(|(new, over)| new.iter().any(|path| !within(over.footprint(), path.as_str())));
-        for promise in self.standing.iter_mut().filter(|old| old.copy == asked.copy && old.record == *record) {
-            let adds = adds || matches!(asked.request.verb, Verb::HandTo(..));
-            if adds && !asked.has_won && !asked.before.iter().any(|old| old.record == *record) {
-                asked.before.push(promise.clone());
+
+        // A push that asks for new paths or a new holder can lose a race, and must then leave the old promise intact.
+        let can_lose_race = match (&tracked.request.verb, old_tip) {
+            (Verb::Reserve { footprint: Some(wanted), .. }, Some(old_tip)) => {
+                wanted.iter().any(|path| !any_covers(old_tip.footprint(), path.as_str()))
             }
-            promise.paths.retain(|path| wanted.is_none_or(|new| within(new, path)));
-            if let Verb::Grow(growth) = &asked.request.verb {
-                promise.paths.retain(|path| !within(&growth.dropped, path));
+            (Verb::HandTo(..), _) => true,
+            _ => false,
+        };
+        for promise in self.latest.iter_mut().filter(|old| old.copy == tracked.copy && old.record == *record) {
+            let is_saved = tracked.restore_if_refused.iter().any(|old| old.record == *record);
+            if can_lose_race && !tracked.has_won && !is_saved {
+                tracked.restore_if_refused.push(promise.clone());
             }
-            if let Verb::Release { .. } | Verb::HandTo(..) = asked.request.verb {
-                promise.until = Time::MIN_UTC;
-            } else if matches!(asked.request.lease, Lease::Exactly(length) if length == commit.term().length()) {
-                promise.until = promise.until.min(commit.term().expires_at - skew);
+            promise.reduce(&tracked.request, commit, skew);
+        }
+    }
+
+    /// Accepts the allowed overlaps that `commit` records, if the act asked to overlap or made a clean trial merge.
+    fn note_allowed_overlaps(&mut self, act: usize, commit: &Reservation) {
+        let tracked = &self.acts[act];
+        let Some(claim) = commit.claim() else { return };
+        for overlap in &claim.details.allowed_overlaps {
+            if tracked.request.allow_overlap || tracked.merges_with.contains(&overlap.record) {
+                let path = overlap.path.as_str().to_owned();
+                self.allowed_overlaps.insert((commit.record.clone(), overlap.record.clone(), path));
             }
         }
     }
 
+    /// Notes that the remote has applied a copy's push of `commit`. If a lane came with it, no other copy may have a
+    /// promise on the record.
     pub fn landed(
         &mut self,
         copy: usize,
@@ -207,13 +246,14 @@ impl Promises {
     ) {
         let claim = commit.claim().unwrap();
         let what = if commit.is_tombstone() { "a tombstone" } else { "a hold" };
-        let (record, key) = (&commit.record, &claim.copy.stored_form()[..2]);
+        let record = &commit.record;
+        let key = &claim.copy.stored_form()[..2];
         let moment =
             self.log(format!("{now}: {record} moves to {what} of {key}: {:?} {:?}", claim.footprint, claim.term));
         self.landings.insert(commit.commit, moment);
         self.moves.push((record.clone(), moment, copy));
         if commit.is_merged() {
-            self.ends.push(End { record: record.clone(), at: moment, by: None });
+            self.revocations.push(Revocation { record: record.clone(), at: moment, by: None });
         }
         for path in freed_by(commit, parent) {
             self.freed.push((record.clone(), moment, path));
@@ -223,103 +263,100 @@ impl Promises {
         }
     }
 
-    /// Once an act knows that it has won, what it asked to replace is given up for good.
+    /// Notes that an act has confirmed `commit`. If the commit has all the paths that the act asked for, the act has
+    /// won, and whatever it asked to replace is given up for good.
     pub fn confirmed(&mut self, act: usize, commit: &Reservation) {
-        let asked = &mut self.acts[act];
-        let wants = |new: &Vec<RepoPath>| new.iter().all(|path| commit.footprint().contains(path));
-        if !matches!(&asked.request.verb, Verb::Reserve { footprint: Some(new), .. } if !wants(new)) {
-            asked.has_won = true;
-            asked.before.clear();
+        let tracked = &mut self.acts[act];
+        let has_wanted_paths = match &tracked.request.verb {
+            Verb::Reserve { footprint: Some(wanted), .. } => {
+                wanted.iter().all(|path| commit.footprint().contains(path))
+            }
+            _ => true,
+        };
+        if has_wanted_paths {
+            tracked.has_won = true;
+            tracked.restore_if_refused.clear();
         }
     }
 
+    /// Notes that the ledger now shows `record` as finished.
     pub fn finished(&mut self, record: &RecordId) {
         let moment = self.log(format!("{record} is finished"));
         self.finished.entry(record.clone()).or_insert(moment);
     }
 
+    /// Notes that somebody has deleted the branch of `record`.
     pub fn deleted(&mut self, record: &RecordId) {
         let moment = self.log(format!("{record} is deleted"));
-        self.ends.push(End { record: record.clone(), at: moment, by: None });
+        self.revocations.push(Revocation { record: record.clone(), at: moment, by: None });
     }
 
+    /// Notes how an act ended, turns what it won into promises, and then checks all promises against each other.
     pub fn reported(&mut self, act: usize, report: &Report, now: Time, skew: TimeDelta) {
         let summary = report.as_ref().map(|outcomes| Vec::from_iter(outcomes.iter().map(|outcome| outcome.act)));
         self.log(format!("{now}: act {act} is told {:.90}", format!("{summary:?}")));
-        let Asked { copy, ref person, last_call, last_push, .. } = self.acts[act];
-        let person = person.clone();
         let mut made = Vec::new();
         if matches!(report, Err(Failure::Refused(_))) && !self.acts[act].has_won {
-            made = std::mem::take(&mut self.acts[act].before);
-            self.ends.retain(|end| end.by != Some(act));
+            made = std::mem::take(&mut self.acts[act].restore_if_refused);
+            self.revocations.retain(|revocation| revocation.by != Some(act));
         }
-        for outcome in report
-            .iter()
-            .flatten()
-            .filter(|outcome| outcome.claim.released_at.is_none() && outcome.act != Act::HandedOver)
-        {
-            let (record, landed) = (outcome.claim.record.clone(), self.landings[&outcome.commit]);
-            let until = outcome.claim.term.expires_at - skew;
-            if until <= now {
-                self.broken("a copy was told that it holds what has lapsed");
+        for outcome in report.iter().flatten() {
+            if outcome.claim.released_at.is_some() || outcome.act == Act::HandedOver {
+                continue;
             }
-            if self
-                .moves
-                .iter()
-                .any(|(moved, at, by)| *moved == record && (landed..last_call).contains(at) && *by != copy)
-            {
-                self.broken("a copy was told that it holds what another had replaced before it last called origin");
-            }
-            if outcome.act == Act::Reserved
-                && last_call > last_push
-                && self.finished.get(&record).is_some_and(|&at| at < last_push)
-            {
-                self.broken("a copy was told that it has reserved finished work");
-            }
+            made.push(self.checked_promise(&self.acts[act], outcome, now, skew));
             self.wins += usize::from(outcome.act != Act::Renewed);
-            let paths = outcome.claim.footprint.iter().map(|path| path.as_str().to_owned()).collect();
-            made.push(Promise { copy, person: person.clone(), record, paths, until, landed });
         }
-        self.standing.retain(|old| !made.iter().any(|new| (new.copy, &new.record) == (old.copy, &old.record)));
-        self.standing.extend(made);
+        self.latest.retain(|old| !made.iter().any(|new| new.copy == old.copy && new.record == old.record));
+        self.latest.extend(made);
         self.check(now);
     }
 
+    /// Builds the promise that `outcome` makes. Fails the test if the act should have known that the promise is false.
+    fn checked_promise(&self, tracked: &TrackedAct, outcome: &Outcome, now: Time, skew: TimeDelta) -> Promise {
+        let record = outcome.claim.record.clone();
+        let landed = self.landings[&outcome.commit];
+        let until = outcome.claim.term.expires_at - skew;
+        if until <= now {
+            self.broken("a copy was told that it holds what has lapsed");
+        }
+        let was_replaced = self
+            .moves
+            .iter()
+            .any(|(moved, at, by)| *moved == record && (landed..tracked.last_call).contains(at) && *by != tracked.copy);
+        if was_replaced {
+            self.broken("a copy was told that it holds what another had replaced before it last called origin");
+        }
+        let fetched_after_push = tracked.last_call > tracked.last_push;
+        let finished_before_push = self.finished.get(&record).is_some_and(|&at| at < tracked.last_push);
+        if outcome.act == Act::Reserved && fetched_after_push && finished_before_push {
+            self.broken("a copy was told that it has reserved finished work");
+        }
+        let paths = outcome.claim.footprint.iter().map(|path| path.as_str().to_owned()).collect();
+        Promise { copy: tracked.copy, person: tracked.person.clone(), record, paths, until, landed }
+    }
+
+    /// Lists the promises that have not ended by `now`.
     fn in_force(&self, now: Time) -> impl Iterator<Item = &Promise> {
-        self.standing.iter().filter(move |promise| {
-            let is_own = |act: usize| self.acts[act].copy == promise.copy;
-            let ends =
-                |end: &End| end.record == promise.record && promise.landed < end.at && !end.by.is_some_and(is_own);
-            now < promise.until && !self.finished.contains_key(&promise.record) && !self.ends.iter().any(ends)
+        self.latest.iter().filter(move |promise| {
+            now < promise.until && !self.finished.contains_key(&promise.record) && !self.is_revoked(promise)
         })
     }
 
+    fn is_revoked(&self, promise: &Promise) -> bool {
+        self.revocations.iter().any(|revocation| {
+            let is_by_own_copy = revocation.by.is_some_and(|act| self.acts[act].copy == promise.copy);
+            revocation.record == promise.record && promise.landed < revocation.at && !is_by_own_copy
+        })
+    }
+
+    /// Fails the test if two promises in force collide, or if a person has more of them than the cap allows.
     fn check(&self, now: Time) {
         let promises: Vec<&Promise> = self.in_force(now).collect();
-        for (at, a) in promises.iter().enumerate() {
-            for b in &promises[..at] {
-                let allowed = |one: &Promise, other: Option<&Promise>| {
-                    self.exempt.contains(&(
-                        one.person.clone(),
-                        one.record.clone(),
-                        other.map(|other| other.record.clone()),
-                    ))
-                };
-                let exempt = a.person == b.person
-                    && (allowed(a, Some(b)) || allowed(b, Some(a)) || allowed(a, None) || allowed(b, None));
-                let is_allowed = |path: &str| {
-                    let pairs = [(&a.record, &b.record), (&b.record, &a.record)];
-                    let found =
-                        self.allowed.iter().any(|(one, other, dir)| pairs.contains(&(one, other)) && covers(dir, path));
-                    self.shares.set(self.shares.get() + usize::from(found));
-                    found
-                };
-                let clash = |x: &str, y: &str| covers(x, y) && !is_allowed(y);
-                let overlap = self
-                    .still_promised(a)
-                    .iter()
-                    .any(|x| self.still_promised(b).iter().any(|y| clash(x, y) || clash(y, x)));
-                if a.record == b.record || (overlap && !exempt) {
+        for (index, a) in promises.iter().enumerate() {
+            for b in &promises[..index] {
+                let paths_clash = self.paths_clash(a, b);
+                if a.record == b.record || (paths_clash && !self.is_permitted_own_overlap(a, b)) {
                     self.broken(&format!("two winners:\n{a:?}\n{b:?}"));
                 }
             }
@@ -327,5 +364,38 @@ impl Promises {
                 self.broken(&format!("{} is past the cap", a.person));
             }
         }
+    }
+
+    /// Whether both promises are one person's, and that person has asked to let them share paths.
+    fn is_permitted_own_overlap(&self, a: &Promise, b: &Promise) -> bool {
+        let permits = |one: &Promise, other: Option<&RecordId>| {
+            self.own_overlaps.contains(&(one.person.clone(), one.record.clone(), other.cloned()))
+        };
+        a.person == b.person
+            && (permits(a, Some(&b.record)) || permits(b, Some(&a.record)) || permits(a, None) || permits(b, None))
+    }
+
+    /// Whether two promises share a path that no allowed overlap covers. Allowed overlaps are counted in `shares`.
+    fn paths_clash(&self, a: &Promise, b: &Promise) -> bool {
+        let pairs = [(&a.record, &b.record), (&b.record, &a.record)];
+        let is_allowed = |path: &str| {
+            let mut allowed = self.allowed_overlaps.iter();
+            let found = allowed.any(|(one, other, above)| pairs.contains(&(one, other)) && covers(above, path));
+            self.shares.set(self.shares.get() + usize::from(found));
+            found
+        };
+        let clash = |above: &str, path: &str| covers(above, path) && !is_allowed(path);
+        let paths_of_b = self.still_promised(b);
+        self.still_promised(a).iter().any(|x| paths_of_b.iter().any(|y| clash(x, y) || clash(y, x)))
+    }
+
+    /// Lists the paths of a promise that no merge has freed since it was made.
+    fn still_promised<'a>(&self, promise: &'a Promise) -> Vec<&'a str> {
+        let is_freed = |path: &str| {
+            self.freed
+                .iter()
+                .any(|(record, at, freed)| *record == promise.record && promise.landed < *at && covers(freed, path))
+        };
+        promise.paths.iter().map(String::as_str).filter(|path| !is_freed(path)).collect()
     }
 }

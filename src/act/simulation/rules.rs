@@ -1,4 +1,5 @@
-//! For each rule of the confirm step, the history that it exists to prevent.
+//! Scripted races for the numbered rules in `docs/guarantees.md`. Each test sets up a history that would go wrong without
+//! its rule. `.ci/mutants` finds a rule's tests by the `rule_<number>_` at the start of their names.
 
 use chrono::TimeDelta;
 
@@ -11,6 +12,7 @@ use crate::claim::rules::conflict::Conflict;
 use crate::claim::rules::plan::Act;
 use crate::claim::rules::refusal::Refusal;
 
+// These are the indexes of the copies. Ann has two.
 const ANN: usize = 0;
 const ANN_2: usize = 1;
 const BOB: usize = 2;
@@ -19,10 +21,12 @@ fn world(cap: usize) -> World {
     World::new(&["ann", "ann", "bob"], cap)
 }
 
+/// Gives `request` a lease of exactly this many minutes.
 fn for_minutes(minutes: i64, request: Request) -> Request {
     Request { lease: Lease::Exactly(TimeDelta::minutes(minutes)), ..request }
 }
 
+/// Builds a request to reserve `path` for the record with this number.
 fn asking(number: usize, path: &str, take_over: bool) -> Request {
     let footprint = Some(vec![RepoPath::parse(path).unwrap()]);
     Request::new(&record(number), Verb::Reserve { footprint, take_over, queued: false })
@@ -42,14 +46,17 @@ impl World {
         self.start(copy, request, false).until(point)
     }
 
+    /// Runs an act from start to end, with no faults.
     fn act(&self, copy: usize, request: Request) -> Report {
         self.start(copy, request, false).end()
     }
 
+    /// Moves every clock forward.
     fn pass(&self, minutes: i64) {
         self.0.borrow_mut().now += TimeDelta::minutes(minutes);
     }
 
+    /// Lists the paths that the remote shows as reserved for a record, or returns "released".
     fn paths(&self, number: usize) -> String {
         let state = self.0.borrow();
         let tip = state.tip(number);
@@ -62,6 +69,7 @@ impl World {
 }
 
 impl Process {
+    /// Runs the act until it is next suspended at `point`.
     fn until(mut self, point: Point) -> Self {
         loop {
             assert!(self.step(Fault::None).is_none(), "the act ended before {point:?}");
@@ -71,16 +79,19 @@ impl Process {
         }
     }
 
+    /// Runs one step of the act with `fault`. The act must not end in that step.
     fn meets(mut self, fault: Fault) -> Self {
         assert!(self.step(fault).is_none());
         self
     }
 
+    /// Runs the rest of the act, with no faults.
     fn end(mut self) -> Report {
         (0..10_000).find_map(|_| self.step(Fault::None)).unwrap()
     }
 }
 
+/// Whether the act was refused because its paths overlap another reservation.
 fn overlaps(report: &Report) -> bool {
     matches!(report, Err(Failure::Refused(Refusal::Conflict(Conflict::Overlap(_)))))
 }
@@ -89,7 +100,7 @@ fn overlaps(report: &Report) -> bool {
 fn rule_1_the_read_that_discovers_a_lost_push_does_not_confirm_it() {
     let world = world(10);
     let ann = world.until(ANN, reserve(2, "a"), Point::Commit).meets(Fault::Linger).until(Point::Read(2));
-    // Ann has seen iss-1 free. Bob wins it before her push lands, and she goes on to find her commit.
+    // Ann's fetch has seen record 1 as free. Bob wins it before her push lands, and the same fetch then finds her commit.
     world.act(BOB, reserve(1, "a")).unwrap();
     let late = world.0.borrow_mut().lingering.remove(0);
     assert!(world.0.borrow_mut().commit(&late));
@@ -128,7 +139,7 @@ fn rule_3_a_rival_is_judged_by_when_the_read_began() {
     let ann = world.until(ANN, reserve(2, "a"), Point::Push);
     world.act(BOB, for_minutes(1, reserve(1, "a"))).unwrap();
     let ann = ann.until(Point::Receive);
-    // What she has read of Bob's lapses before it reaches her, but he has renewed.
+    // The reservation that Ann has read expires before her fetch ends, but Bob has renewed it meanwhile.
     world.act(BOB, renew(1)).unwrap();
     world.pass(7);
     assert!(overlaps(&ann.end()));
@@ -239,7 +250,7 @@ fn rule_8_what_came_of_a_failed_push_is_read_from_origin_or_is_unknown() {
 fn rule_9_whoever_relies_on_a_merge_writes_its_tombstone_and_the_holders_renewal_loses() {
     let world = world(10);
     world.act(ANN, reserve(1, "a")).unwrap();
-    world.0.borrow_mut().copies[BOB].evidence.insert(record(1));
+    world.0.borrow_mut().copies[BOB].merged_records.insert(record(1));
     world.act(BOB, reserve(2, "a")).unwrap();
     assert!(matches!(world.act(ANN, renew(1)), Err(Failure::Refused(Refusal::Merged(_)))));
 }
@@ -248,11 +259,11 @@ fn rule_9_whoever_relies_on_a_merge_writes_its_tombstone_and_the_holders_renewal
 fn rule_9_a_renewal_that_lands_first_is_judged_afresh() {
     let world = world(10);
     world.act(ANN, reserve(1, "a")).unwrap();
-    world.0.borrow_mut().copies[BOB].evidence.insert(record(1));
+    world.0.borrow_mut().copies[BOB].merged_records.insert(record(1));
     let bob = world.until(BOB, reserve(2, "a"), Point::Push);
     world.pass(1);
     world.act(ANN, renew(1)).unwrap();
-    world.0.borrow_mut().copies[BOB].evidence.clear();
+    world.0.borrow_mut().copies[BOB].merged_records.clear();
     assert!(overlaps(&bob.end()));
     assert_eq!(world.paths(1), "a");
 }
@@ -271,7 +282,7 @@ fn rule_4_a_hand_over_that_races_its_holder_past_the_cap_is_taken_back() {
     assert_eq!(*world.0.borrow().tip(2), held);
 }
 
-/// Ann holds `a` and `b`, and Bob believes that her work on `a` has been merged.
+/// Makes a world in which Ann has reserved `a` and `b`, and Bob believes that her work on `a` has been merged.
 fn partly_merged() -> World {
     let world = world(10);
     let footprint = Some(crate::claim::testing::paths("a b"));
