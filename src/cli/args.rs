@@ -1,4 +1,6 @@
-//! The command line. Help, man pages, completions and `docs/commands.md` are all made from it.
+//! The definition of the command line. Help, man pages, completions and `docs/commands.md` are all generated from it.
+//!
+//! Clap turns the doc comments on these types into help text, so a note for developers must be a plain `//` comment.
 
 use std::ffi::OsString;
 
@@ -36,17 +38,17 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  git abcd reserve\n  git abcd reserve --add src/queue.rs --note 'retry on a full disk'\n  git abcd reserve iss-42 --footprint src/queue.rs docs\n  git abcd reserve --release"
     )]
-    Reserve(Reserve),
+    Reserve(ReserveArgs),
     /// Fetch the reservations, and list who holds what
     #[command(after_help = "Example:\n  git abcd peers --offline --json")]
-    Peers(Peers),
+    Peers(PeersArgs),
     /// Say who else holds these paths; exit 3 if anybody does
     ///
     /// It reads the last view and no network, so it is quick enough for a pre-commit hook or an editor.
     #[command(
         after_help = "Examples:\n  git abcd check src/queue.rs\n  git abcd check --staged\n  git abcd check --range origin/main...HEAD --branch \"$BRANCH\""
     )]
-    Check(Check),
+    Check(CheckArgs),
     /// Try this work against everybody else's; exit 3 on a conflict
     ///
     /// It merges this worktree's work, unsaved files included, with the branch of each hold, with this clone's other
@@ -59,22 +61,22 @@ pub enum Command {
     },
     /// Show who has held a record, newest first
     #[command(after_help = "Example:\n  git abcd log iss-42")]
-    Log(One),
+    Log(IdArgs),
     /// Run a command under a reservation that is kept renewed
     ///
     /// On success the record stays held for 24 hours, for the merge. On failure, Ctrl-C or SIGTERM it is released,
     /// unless this copy held it before.
     /// The exit code is the command's, or 3 if the reservation is refused or lost; then the command is stopped.
     #[command(after_help = "Example:\n  git abcd run iss-42 --footprint src/queue.rs -- make fix")]
-    Run(Run),
+    Run(RunArgs),
     /// Before a merge: check that you hold a record, and renew for 24h
     #[command(after_help = "Example:\n  git abcd fence iss-42 && git push origin HEAD:main")]
-    Fence(One),
+    Fence(IdArgs),
     /// Release the holds of a merged branch, as from a CI job
     ///
     /// It needs no username. A merge releases a hold by itself where git can tell; this is for where it cannot.
     #[command(after_help = "Example:\n  git abcd merged \"$BRANCH\" --holder \"$AUTHOR\"")]
-    Merged(Merged),
+    Merged(MergedArgs),
     /// Reserve a record and open its lane: a branch and a worktree
     ///
     /// The footprint comes from the ledger unless it is given. Run again, it resumes the lane and renews.
@@ -82,10 +84,10 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  git abcd build iss-42 --footprint src/queue.rs\n  git abcd build next --start\n  git abcd build iss-42 --release"
     )]
-    Build(Build),
+    Build(BuildArgs),
     /// Renew, land or tidy a lane; claim a record in a shared checkout
     #[command(subcommand, after_help = "Example:\n  git abcd implement step --land")]
-    Implement(Implement),
+    Implement(ImplementCommand),
     /// Work through the ledger's small issues, once across all machines
     ///
     /// With a command, it runs in each lane with ABCD_RECORD, ABCD_RECORD_FILE and ABCD_FOOTPRINT set, and must
@@ -94,10 +96,10 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --require-commit -- ./fix-issue.sh\n  git abcd drain --retry iss-42"
     )]
-    Drain(Drain),
+    Drain(DrainArgs),
     /// List or delete the reservation branches that ended 7 days ago
     #[command(after_help = "Example:\n  git abcd sweep --apply")]
-    Sweep(Sweep),
+    Sweep(SweepArgs),
     /// Set this clone up: the fetch refspec and the pre-push hook
     ///
     /// An existing pre-push hook is kept and still runs, except on pushes of reservations alone. Where the hooks
@@ -105,10 +107,10 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  git abcd install --team\n  git abcd install --agent claude --agent codex\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
     )]
-    Install(Install),
+    Install(InstallArgs),
     /// Undo install, restoring hooks and git config
     #[command(after_help = "Examples:\n  git abcd uninstall\n  git abcd uninstall --agent codex")]
-    Uninstall(Uninstall),
+    Uninstall(UninstallArgs),
     /// Check the set-up, and say how to mend each problem
     #[command(after_help = "Example:\n  git abcd doctor")]
     Doctor,
@@ -127,7 +129,7 @@ pub enum Command {
     /// Answer an agent's client, before an edit or as a session starts
     #[command(hide = true)]
     Hook {
-        #[arg(value_parser = client())]
+        #[arg(value_parser = client_parser())]
         client: Client,
     },
     /// Watch over the command of a `run` or a `drain`
@@ -152,9 +154,10 @@ pub enum Command {
     Demo,
 }
 
+// Clap puts these options in a group named after the struct, which `conflicts_with` refers to as "HoldArgs".
 /// What every command that takes a new hold accepts.
 #[derive(Args)]
-pub struct Hold {
+pub struct HoldArgs {
     /// Files and directories that the work will change; they need not exist yet
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub footprint: Vec<OsString>,
@@ -176,12 +179,12 @@ pub struct Hold {
 }
 
 #[derive(Args)]
-pub struct Reserve {
+pub struct ReserveArgs {
     /// Such as PROJ-12, iss-42, itd-7 or wip-retry; several are reserved all or none [default: this branch's]
     #[arg(value_name = "ID")]
     pub ids: Vec<String>,
     #[command(flatten)]
-    pub hold: Hold,
+    pub hold: HoldArgs,
     /// Take every path that the work has changed, as with no ID
     #[arg(long, conflicts_with_all = ["footprint", "renew", "release"])]
     pub changed: bool,
@@ -208,12 +211,12 @@ pub struct Reserve {
     #[arg(long, value_name = "DURATION", conflicts_with_all = ["renew", "release", "holder"])]
     pub wait: Option<String>,
     /// Print the name that you reserve under, and where it comes from
-    #[arg(long, conflicts_with_all = ["ids", "Hold", "renew", "release", "changed", "add", "drop", "hand_to", "all"])]
+    #[arg(long, conflicts_with_all = ["ids", "HoldArgs", "renew", "release", "changed", "add", "drop", "hand_to", "all"])]
     pub holder: bool,
 }
 
 #[derive(Args)]
-pub struct Peers {
+pub struct PeersArgs {
     /// Do not fetch: show the last view
     #[arg(long)]
     pub offline: bool,
@@ -222,14 +225,15 @@ pub struct Peers {
     pub all: bool,
 }
 
+// The arguments of `log` and `fence`, which take only an id.
 #[derive(Args)]
-pub struct One {
+pub struct IdArgs {
     /// Such as PROJ-12, iss-42, itd-7 or wip-retry [default: this branch's]
     pub id: Option<String>,
 }
 
 #[derive(Args)]
-pub struct Merged {
+pub struct MergedArgs {
     /// The branch's name, as it was pushed
     pub branch: String,
     /// Only this person's holds; needed for a branch in a fork
@@ -239,7 +243,7 @@ pub struct Merged {
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("what").required(true).args(["paths", "staged", "changed", "range"]))]
-pub struct Check {
+pub struct CheckArgs {
     /// Files and directories
     #[arg(value_name = "PATH")]
     pub paths: Vec<OsString>,
@@ -261,11 +265,11 @@ pub struct Check {
 }
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunArgs {
     /// Such as PROJ-12 or iss-42 [default: this branch's, which then gains what the command changes]
     pub id: Option<String>,
     #[command(flatten)]
-    pub hold: Hold,
+    pub hold: HoldArgs,
     /// Release on success too
     #[arg(long)]
     pub release: bool,
@@ -275,22 +279,22 @@ pub struct Run {
 }
 
 #[derive(Args)]
-pub struct Build {
+pub struct BuildArgs {
     /// A record's id, or `next`
     #[arg(value_name = "ID|next")]
     pub id: String,
     #[command(flatten)]
-    pub hold: Hold,
+    pub hold: HoldArgs,
     /// With `next`: build the pick, moving on if somebody else gets it first
     #[arg(long, conflicts_with = "release")]
     pub start: bool,
     /// Give the record up and close its lane, keeping any work in it
-    #[arg(long, conflicts_with = "Hold")]
+    #[arg(long, conflicts_with = "HoldArgs")]
     pub release: bool,
 }
 
 #[derive(Subcommand)]
-pub enum Implement {
+pub enum ImplementCommand {
     /// Make the lane's next move: renew, land, or tidy up after the merge
     ///
     /// It renews once half the lease has passed, and otherwise pushes nothing. Once the work is merged it releases the
@@ -299,7 +303,7 @@ pub enum Implement {
     Step(StepArgs),
     /// Claim a record among the agents that share this checkout; no network
     #[command(after_help = "Example:\n  git abcd implement claim iss-42 --as reviewer")]
-    Claim(Claim),
+    Claim(ClaimArgs),
 }
 
 #[derive(Args)]
@@ -318,7 +322,7 @@ pub struct StepArgs {
 }
 
 #[derive(Args)]
-pub struct Claim {
+pub struct ClaimArgs {
     /// Such as PROJ-12, iss-42, itd-7 or wip-retry
     pub id: String,
     /// The agent's name
@@ -333,7 +337,7 @@ pub struct Claim {
 }
 
 #[derive(Args)]
-pub struct Drain {
+pub struct DrainArgs {
     /// Show the plan by the last view, and use no network
     #[arg(long)]
     pub dry_run: bool,
@@ -365,14 +369,14 @@ pub struct Drain {
 }
 
 #[derive(Args)]
-pub struct Sweep {
+pub struct SweepArgs {
     /// Delete them on the remote, each only if its tip has not moved
     #[arg(long)]
     pub apply: bool,
 }
 
 #[derive(Args)]
-pub struct Install {
+pub struct InstallArgs {
     /// Also push through git-remote-abcd, so that the rules hold under --no-verify
     #[arg(long)]
     pub guard: bool,
@@ -386,7 +390,7 @@ pub struct Install {
     #[arg(long)]
     pub team: bool,
     /// Also wire this agent's client, in project files for you to commit; may be repeated
-    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client())]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client_parser())]
     pub agent: Vec<Client>,
     /// Say what would change, and change nothing
     #[arg(long)]
@@ -394,16 +398,17 @@ pub struct Install {
 }
 
 #[derive(Args)]
-pub struct Uninstall {
+pub struct UninstallArgs {
     /// Only take the wiring of this agent's client out of its project files; may be repeated
-    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client())]
+    #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client_parser())]
     pub agent: Vec<Client>,
     /// With --agent: say what would change, and change nothing
     #[arg(long, requires = "agent")]
     pub dry_run: bool,
 }
 
-fn client() -> impl TypedValueParser<Value = Client> {
+/// Returns the parser for the name of an agent's client, such as `claude`.
+fn client_parser() -> impl TypedValueParser<Value = Client> {
     PossibleValuesParser::new(Client::ALL.map(Client::name))
         .try_map(|name| Client::named(&name).ok_or("no such client"))
 }

@@ -1,6 +1,13 @@
-//! From parsed arguments to an operation, and from its result to the output and the exit code.
+//! Running each command. A function here turns parsed arguments into a call to `ops`, prints the result, and returns
+//! the exit code.
 
-use super::args::{self, Cli, Command, Implement};
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::args::{
+    BuildArgs, CheckArgs, ClaimArgs, Cli, Command, DrainArgs, HoldArgs, ImplementCommand, InstallArgs, MergedArgs,
+    PeersArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
+};
 use super::output::{self, GOOD, Output, paint};
 use super::{hook, manual, mcp, text, usage};
 use crate::claim::data::record::RecordId;
@@ -11,11 +18,13 @@ use crate::lane::drain::LaneResult;
 use crate::ledger::pick::Filter;
 use crate::ops::check::{CheckPaths, Paths};
 use crate::ops::lanes::{GivenUp, Stepped};
-use crate::ops::{self, Context, ReserveArgs};
+use crate::ops::manage::{HandTo, Which};
+use crate::ops::rows::Acts;
+use crate::ops::{self, Context};
 use crate::report::{headline, redact, safe};
 use crate::text::quoted;
 
-/// Returns the exit code.
+/// Runs the command that `cli` names, and returns the exit code.
 pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
     let command = match (cli.id, cli.command) {
         (None, None) => return out.show(&ops::look::board(context)?, text::look::board),
@@ -33,75 +42,36 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Reserve(args) => reserve(args, context, out),
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
-        Command::Conflicts { offline } => {
-            let found = ops::conflicts::conflicts(context, offline)?;
-            out.show(&found, text::conflicts::conflicts)?;
-            Ok(text::conflicts::hint(&found).map_or(0, |hint| {
-                out.hint(&hint);
-                Code::Overlap.exit()
-            }))
-        }
+        Command::Conflicts { offline } => conflicts(offline, context, out),
         Command::Log(args) => out.show(&ops::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
         Command::Fence(args) => out.show(&ops::manage::fence(context, args.id.as_deref())?, text::acts::acts),
-        Command::Merged(args) => {
-            out.show(&ops::manage::merged(context, &args.branch, args.holder.as_deref())?, text::acts::merged)
-        }
+        Command::Merged(args) => merged(&args, context, out),
         Command::Build(args) => build(args, context, out),
-        Command::Implement(Implement::Step(args)) => {
-            let finish = FinishOptions { resolution: args.resolution, impact: args.impact };
-            stepped(&ops::lanes::step(context, args.id.as_deref(), args.land.then_some(&finish))?, out)
-        }
-        Command::Implement(Implement::Claim(args::Claim { id, agent, lease, release })) => out
-            .show(&ops::run::claim(context, &ops::run::ClaimLocally { id, agent, lease, release })?, text::acts::claim),
+        Command::Implement(ImplementCommand::Step(args)) => step(args, context, out),
+        Command::Implement(ImplementCommand::Claim(args)) => claim(args, context, out),
         Command::Drain(args) => drain(args, context, out),
-        Command::Sweep(args) => {
-            out.show(&ops::sweep::sweep(context, args.apply)?, |swept| text::acts::sweep(swept, args.apply))
-        }
+        Command::Sweep(args) => sweep(&args, context, out),
         Command::Install(args) => install(args, context, out),
-        Command::Uninstall(args) if !args.agent.is_empty() => out
-            .show(&ops::setup::unwire(context, &args.agent, args.dry_run)?, |changes| {
-                text::setup::changes(changes, "nothing to take out")
-            }),
-        Command::Uninstall(_) => out.show(&ops::setup::uninstall(context)?, |changes| {
-            text::setup::changes(changes, "nothing to undo in this clone")
-        }),
-        Command::Doctor => {
-            let diagnosis = ops::setup::doctor(context)?;
-            out.show(&diagnosis, text::setup::doctor).map(|_| u8::from(!diagnosis.ok))
-        }
+        Command::Uninstall(args) => uninstall(&args, context, out),
+        Command::Doctor => doctor(context, out),
         Command::Settings => out.show(&ops::setup::settings(context)?, text::setup::settings),
-        Command::Preflight => out.show(&ops::setup::preflight(context)?, |passed| {
-            paint(GOOD, format!("the preflight passed: commit {} may be pushed", passed.commit.short()))
-        }),
-        // Standard output is the protocol's, whatever --json says.
-        Command::Mcp => mcp::serve(context.dir()).or_else(|cause| Ok(Output { json: false }.error(&cause))),
+        Command::Preflight => preflight(context, out),
+        Command::Mcp => serve_mcp(context),
         Command::Hook { client } => hook::run(client, context.dir()),
-        Command::Warden { orders, report, command } => {
-            let (program, args) =
-                command.split_first().map_or(("".as_ref(), &[][..]), |(program, args)| (program.as_ref(), args));
-            ops::run::warden(&orders, &report, program, args)
-        }
-        Command::Ids => {
-            out.show(&ops::look::ids(context)?, |ids| Vec::from_iter(ids.iter().map(RecordId::as_str)).join("\n"))
-        }
-        Command::Generate { dir } => {
-            manual::generate(&dir)?;
-            let share = dir.join("share").to_string_lossy().into_owned();
-            out.show(&serde_json::json!({"written": redact(&share)}), |_| {
-                safe(&format!("wrote the man pages and completions under {share}"))
-            })
-        }
+        Command::Warden { orders, report, command } => warden(&orders, &report, &command),
+        Command::Ids => ids(context, out),
+        Command::Generate { dir } => generate(&dir, out),
         Command::Demo => out.show(&ops::demo::demo(!out.json && output::has_colour())?, text::setup::demo),
     }
 }
 
-impl args::Hold {
-    /// Returns the arguments for reserving these ids.
-    fn for_ids(self, ids: impl IntoIterator<Item = String>) -> ReserveArgs {
+impl HoldArgs {
+    /// Returns the operation's arguments for reserving `ids` with these options.
+    fn for_ids(self, ids: impl IntoIterator<Item = String>) -> ops::ReserveArgs {
         let Self { footprint, lease, take_over, allow_own_overlap, allow_overlap, note } = self;
         let ids = ids.into_iter().collect();
-        ReserveArgs {
+        ops::ReserveArgs {
             ids,
             footprint,
             lease,
@@ -109,57 +79,69 @@ impl args::Hold {
             allow_own_overlap,
             allow_overlap,
             note,
-            ..ReserveArgs::default()
+            ..ops::ReserveArgs::default()
         }
     }
 }
 
-fn reserve(args: args::Reserve, context: &Context<'_>, out: &Output) -> Result<u8> {
-    use ops::manage::{HandTo, Which};
-    let args::Reserve { ids, hold, wait, changed, add, drop, .. } = args;
-    let which = |ids: Vec<String>| match ids.as_slice() {
-        _ if args.all => Which::All,
-        [] => Which::ThisBranch,
-        _ => Which::Named(ids),
-    };
-    let acts = if args.holder {
+/// Runs `git abcd reserve`. If only some of the changed paths could be reserved, it prints both the result and an error.
+fn reserve(args: ReserveArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    if args.holder {
         return out.show(&ops::manage::holder(context)?, |named| format!("{} (from {})", named.holder, named.source));
-    } else if args.release {
-        ops::manage::release(context, &which(ids), hold.take_over)
-    } else if args.renew {
-        ops::manage::renew(context, &which(ids), &hold.for_ids([]))
-    } else if args.all {
-        Err(Error::usage("--all goes with --renew or --release", "add the one that you mean"))
-    } else if let Some(holder) = args.hand_to {
+    }
+    let acts = change_reservations(args, context)?;
+    out.show(&acts, text::acts::acts)?;
+    let Some(shortfall) = acts.shortfall() else { return Ok(0) };
+    output::complain(shortfall);
+    Ok(shortfall.code.exit())
+}
+
+/// Releases, renews, hands over or reserves, according to the flags of `git abcd reserve`.
+fn change_reservations(args: ReserveArgs, context: &Context<'_>) -> Result<Acts> {
+    let ReserveArgs { ids, hold, wait, changed, add, drop, .. } = args;
+    if args.release {
+        return ops::manage::release(context, &which_reservations(ids, args.all), hold.take_over);
+    }
+    if args.renew {
+        return ops::manage::renew(context, &which_reservations(ids, args.all), &hold.for_ids([]));
+    }
+    if args.all {
+        return Err(Error::usage("--all goes with --renew or --release", "add the one that you mean"));
+    }
+    if let Some(holder) = args.hand_to {
         if ids.len() > 1 {
             return Err(Error::usage("--hand-to takes one record", "give the records one command each"));
         }
-        ops::manage::hand_to(
-            context,
-            &HandTo { id: ids.into_iter().next(), holder, lease: hold.lease, note: hold.note },
-        )
-    } else {
-        ops::reserve::reserve(context, &ReserveArgs { changed, add, drop, ..hold.for_ids(ids) }, wait.as_deref())
-    }?;
-    out.show(&acts, text::acts::acts)?;
-    Ok(acts.shortfall().map_or(0, |shortfall| {
-        output::complain(shortfall);
-        shortfall.code.exit()
-    }))
+        let request = HandTo { id: ids.into_iter().next(), holder, lease: hold.lease, note: hold.note };
+        return ops::manage::hand_to(context, &request);
+    }
+    let request = ops::ReserveArgs { changed, add, drop, ..hold.for_ids(ids) };
+    ops::reserve::reserve(context, &request, wait.as_deref())
 }
 
-fn peers(args: &args::Peers, context: &Context<'_>, out: &Output) -> Result<u8> {
+/// Returns the reservations that `--renew` or `--release` applies to.
+fn which_reservations(ids: Vec<String>, all: bool) -> Which {
+    if all {
+        Which::All
+    } else if ids.is_empty() {
+        Which::ThisBranch
+    } else {
+        Which::Named(ids)
+    }
+}
+
+/// Runs `git abcd peers`. If the fetch fails, it lists the reservations from the last fetch and exits with 1.
+fn peers(args: &PeersArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let ops::look::Peers { listing, failure } = ops::look::peers(context, args.offline)?;
     out.show(&listing, |listing| text::look::peers(listing, args.all))?;
-    // The process is about to end, and freeing thousands of tips one by one takes time that shows.
+    // The process is about to end, and freeing thousands of reservations would cause a noticeable delay.
     std::mem::forget(listing);
-    Ok(failure.map_or(0, |cause| {
-        output::complain(&cause.context("this is the last view that was fetched"));
-        1
-    }))
+    let Some(cause) = failure else { return Ok(0) };
+    output::complain(&cause.context("this is the last view that was fetched"));
+    Ok(1)
 }
 
-fn check(args: args::Check, context: &Context<'_>, out: &Output) -> Result<u8> {
+fn check(args: CheckArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let paths = match args.range {
         Some(range) => Paths::Range(range),
         None if args.staged => Paths::Staged,
@@ -168,15 +150,29 @@ fn check(args: args::Check, context: &Context<'_>, out: &Output) -> Result<u8> {
     };
     let checked = ops::check::check(context, &CheckPaths { paths, branch: args.branch, holder: args.holder })?;
     out.show(&checked, text::look::check)?;
-    Ok(text::look::check_hint(&checked).map_or(0, |hint| {
-        out.hint(&hint);
-        Code::Overlap.exit()
-    }))
+    let Some(hint) = text::look::check_hint(&checked) else { return Ok(0) };
+    out.hint(&hint);
+    Ok(Code::Overlap.exit())
 }
 
-/// Stdout is the command's, so all that we say goes to stderr.
-fn run(args::Run { id, hold, release, command }: args::Run, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let ran = ops::run::run(context, &ops::run::Run { reserve: hold.for_ids(id), release, command, quiet: out.json })?;
+fn conflicts(offline: bool, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let found = ops::conflicts::conflicts(context, offline)?;
+    out.show(&found, text::conflicts::conflicts)?;
+    let Some(hint) = text::conflicts::hint(&found) else { return Ok(0) };
+    out.hint(&hint);
+    Ok(Code::Overlap.exit())
+}
+
+fn merged(args: &MergedArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let merged = ops::manage::merged(context, &args.branch, args.holder.as_deref())?;
+    out.show(&merged, text::acts::merged)
+}
+
+/// Runs `git abcd run`. Without `--json`, stdout belongs to the user's command, so our own messages go to stderr.
+fn run(args: RunArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let RunArgs { id, hold, release, command } = args;
+    let request = ops::run::Run { reserve: hold.for_ids(id), release, command, quiet: out.json };
+    let ran = ops::run::run(context, &request)?;
     if out.json {
         out.show(&ran, |_| String::new())?;
     } else if let Some(last) = &ran.reservation {
@@ -188,7 +184,8 @@ fn run(args::Run { id, hold, release, command }: args::Run, context: &Context<'_
     Ok(ran.exit_code)
 }
 
-fn build(args::Build { id, hold, start, release }: args::Build, context: &Context<'_>, out: &Output) -> Result<u8> {
+fn build(args: BuildArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let BuildArgs { id, hold, start, release } = args;
     let lane = match id.as_str() {
         "next" if release || hold.take_over || !hold.footprint.is_empty() => {
             return Err(Error::usage(
@@ -204,7 +201,7 @@ fn build(args::Build { id, hold, start, release }: args::Build, context: &Contex
         }
         _ if release => {
             return match ops::lanes::give_up(context, &id)? {
-                GivenUp::Lane(lane) => stepped(&lane, out),
+                GivenUp::Lane(lane) => show_stepped(&lane, out),
                 GivenUp::Hold(acts) => out.show(&acts, text::acts::acts),
             };
         }
@@ -215,7 +212,14 @@ fn build(args::Build { id, hold, start, release }: args::Build, context: &Contex
     Ok(0)
 }
 
-fn stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
+fn step(args: StepArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let finish = FinishOptions { resolution: args.resolution, impact: args.impact };
+    let stepped = ops::lanes::step(context, args.id.as_deref(), args.land.then_some(&finish))?;
+    show_stepped(&stepped, out)
+}
+
+/// Prints a lane's state. If the current directory was removed with the lane, it also says where to go back to.
+fn show_stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
     out.show(&stepped.lane, text::lanes::standing)?;
     if let Some(top) = &stepped.way_back {
         out.hint(&format!("this directory went with the lane; its checkout is {}", top.display()));
@@ -223,16 +227,25 @@ fn stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
     Ok(0)
 }
 
-fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let retried = args.retry.map(|ids| ops::drain::retry(context, &ids)).transpose()?;
-    match &retried {
-        Some(retried) if args.command.is_empty() => return out.show(retried, text::lanes::retried),
-        Some(retried) => output::progress(&text::lanes::retried(retried)),
-        None => {}
+fn claim(args: ClaimArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let ClaimArgs { id, agent, lease, release } = args;
+    let claimed = ops::run::claim(context, &ops::run::ClaimLocally { id, agent, lease, release })?;
+    out.show(&claimed, text::acts::claim)
+}
+
+/// Runs `git abcd drain`. `--retry` is applied first. Without a command, that is all that `--retry` does.
+fn drain(args: DrainArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let mut only = Default::default();
+    if let Some(ids) = args.retry {
+        let retried = ops::drain::retry(context, &ids)?;
+        if args.command.is_empty() {
+            return out.show(&retried, text::lanes::retried);
+        }
+        output::progress(&text::lanes::retried(&retried));
+        only = retried.named;
     }
-    let only = retried.map(|retried| retried.named).unwrap_or_default();
     let filter = Filter { severities: args.severity, categories: args.category, only };
-    let asked = ops::drain::Drain {
+    let request = ops::drain::Drain {
         filter,
         max: args.max.map(Into::into),
         lease: args.lease,
@@ -243,9 +256,9 @@ fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
         require_commit: args.require_commit,
     };
     if args.dry_run {
-        return out.show(&ops::drain::dry_run(context, &asked)?, text::lanes::drain_plan);
+        return out.show(&ops::drain::dry_run(context, &request)?, text::lanes::drain_plan);
     }
-    let drained = ops::drain::drain(context, &asked)?;
+    let drained = ops::drain::drain(context, &request)?;
     out.show(&drained, text::lanes::drained)?;
     if drained.lanes.iter().any(|lane| lane.result == LaneResult::NotLanded) {
         out.hint(
@@ -253,17 +266,72 @@ fn drain(args: args::Drain, context: &Context<'_>, out: &Output) -> Result<u8> {
              or give it up with `git abcd build <id> --release`",
         );
     }
-    drained.fault.iter().filter(|_| !out.json).for_each(output::complain);
+    // The JSON document already includes the error.
+    if !out.json
+        && let Some(fault) = &drained.fault
+    {
+        output::complain(fault);
+    }
     Ok(drained.exit_code)
 }
 
-fn install(
-    args::Install { guard, username, remote, team, agent: agents, dry_run }: args::Install,
-    context: &Context<'_>,
-    out: &Output,
-) -> Result<u8> {
-    let changes =
-        ops::setup::install(context, &ops::setup::Install { guard, username, remote, team, agents, dry_run })?;
-    let idle = if changes.to_do.is_empty() { "nothing to change: this clone is set up" } else { "nothing was changed" };
-    out.show(&changes, |changes| text::setup::changes(changes, idle))
+fn sweep(args: &SweepArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let swept = ops::sweep::sweep(context, args.apply)?;
+    out.show(&swept, |swept| text::acts::sweep(swept, args.apply))
+}
+
+fn install(args: InstallArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let InstallArgs { guard, username, remote, team, agent: agents, dry_run } = args;
+    let request = ops::setup::Install { guard, username, remote, team, agents, dry_run };
+    let changes = ops::setup::install(context, &request)?;
+    let if_unchanged =
+        if changes.to_do.is_empty() { "nothing to change: this clone is set up" } else { "nothing was changed" };
+    out.show(&changes, |changes| text::setup::changes(changes, if_unchanged))
+}
+
+fn uninstall(args: &UninstallArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    if args.agent.is_empty() {
+        let changes = ops::setup::uninstall(context)?;
+        out.show(&changes, |changes| text::setup::changes(changes, "nothing to undo in this clone"))
+    } else {
+        let changes = ops::setup::unwire(context, &args.agent, args.dry_run)?;
+        out.show(&changes, |changes| text::setup::changes(changes, "nothing to take out"))
+    }
+}
+
+fn doctor(context: &Context<'_>, out: &Output) -> Result<u8> {
+    let diagnosis = ops::setup::doctor(context)?;
+    out.show(&diagnosis, text::setup::doctor)?;
+    Ok(if diagnosis.ok { 0 } else { 1 })
+}
+
+fn preflight(context: &Context<'_>, out: &Output) -> Result<u8> {
+    let passed = ops::setup::preflight(context)?;
+    out.show(&passed, |passed| {
+        paint(GOOD, format!("the preflight passed: commit {} may be pushed", passed.commit.short()))
+    })
+}
+
+/// Runs `git abcd mcp`. Stdout belongs to the protocol, so an error goes to stderr even with `--json`.
+fn serve_mcp(context: &Context<'_>) -> Result<u8> {
+    mcp::serve(context.dir()).or_else(|cause| Ok(Output { json: false }.error(&cause)))
+}
+
+fn warden(orders: &Path, report: &Path, command: &[OsString]) -> Result<u8> {
+    match command.split_first() {
+        Some((program, args)) => ops::run::warden(orders, report, Path::new(program), args),
+        None => ops::run::warden(orders, report, Path::new(""), &[]),
+    }
+}
+
+fn ids(context: &Context<'_>, out: &Output) -> Result<u8> {
+    let ids = ops::look::ids(context)?;
+    out.show(&ids, |ids| Vec::from_iter(ids.iter().map(RecordId::as_str)).join("\n"))
+}
+
+fn generate(prefix: &Path, out: &Output) -> Result<u8> {
+    manual::generate(prefix)?;
+    let share = prefix.join("share").to_string_lossy().into_owned();
+    let document = serde_json::json!({"written": redact(&share)});
+    out.show(&document, |_| safe(&format!("wrote the man pages and completions under {share}")))
 }

@@ -1,5 +1,5 @@
-//! `git abcd hook`: what an agent's client runs before an edit, and as a session starts. It prints one JSON reply or
-//! nothing, and never fails, since some clients take a failure for a denial.
+//! `git abcd hook`, which an agent's client runs before an edit and when a session starts. It prints one JSON reply or
+//! nothing. It always exits with 0, because some clients treat a failure as a denial of the edit.
 
 use std::cell::RefCell;
 use std::io::Read;
@@ -16,32 +16,42 @@ use crate::report::{Event, Tone};
 use crate::setup::agents;
 use crate::sys::deadline::Deadline;
 
-/// The reply comes by this time whatever is stuck. The clients are told to wait twice as long.
+/// The hook replies context_in this time, even if something is stuck. Clients are configured to wait twice as long.
 const DEADLINE: Duration = Duration::from_secs(agents::TIMEOUT_SECONDS / 2);
 
+/// Answers one call from `client`. The work is done on another thread, so that it can be abandoned at [`DEADLINE`].
 pub fn run(client: Client, dir: &Path) -> Result<u8> {
     let deadline = Deadline::after(ops::edit::PATIENCE);
-    let (start, (sender, receiver)) = (client.start_dir().unwrap_or_else(|| dir.to_owned()), mpsc::channel());
-    std::thread::spawn(move || sender.send(respond(client, &start, deadline)));
-    let replied = receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
+    let start_dir = client.start_dir().unwrap_or_else(|| dir.to_owned());
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(respond(client, &start_dir, deadline)));
+    let result = receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
         Err(Error::new(Code::Busy, format!("it took over {} s", DEADLINE.as_secs()), "run `git abcd doctor`"))
     });
-    let reply = replied.unwrap_or_else(|cause| answer(&[Err(cause)], Vec::new(), false).for_client(client));
-    reply.map_or(Ok(0), |reply| Output { json: true }.show(&reply, |_| String::new()).or(Ok(0)))
+    let reply = result.unwrap_or_else(|cause| answer(&[Err(cause)], Vec::new(), false).for_client(client));
+    if let Some(reply) = reply {
+        let _ = Output { json: true }.show(&reply, |_| String::new());
+    }
+    Ok(0)
 }
 
-fn respond(client: Client, start: &Path, deadline: Deadline) -> Result<Option<serde_json::Value>> {
-    let mut input = Vec::new();
-    std::io::stdin()
-        .take(PAYLOAD_LIMIT as u64 + 1)
-        .read_to_end(&mut input)
-        .on_file("read", "standard input".as_ref())?;
-    let Some(reach) = Reach::of(start)? else { return Ok(None) };
-    // The client may run this wherever the model has gone. No program that is started from here belongs there.
+/// Reads the client's payload from stdin. It stops one byte past the limit, which is enough to tell that it is too long.
+fn read_payload() -> Result<Vec<u8>> {
+    let mut payload = Vec::new();
+    let mut stdin = std::io::stdin().take(PAYLOAD_LIMIT as u64 + 1);
+    stdin.read_to_end(&mut payload).on_file("read", "standard input".as_ref())?;
+    Ok(payload)
+}
+
+/// Reads the client's call and returns the reply, or `None` if there is nothing to say.
+fn respond(client: Client, start_dir: &Path, deadline: Deadline) -> Result<Option<serde_json::Value>> {
+    let payload = read_payload()?;
+    let Some(reach) = Reach::of(start_dir)? else { return Ok(None) };
+    // The client may run the hook in any directory that the model has entered. Programs that we start must not run there.
     std::env::set_current_dir(&reach.clone.top).on_file("enter", &reach.clone.top)?;
     let is_borrowed = client.is_borrowed_by_copilot();
     if is_borrowed && agents::has_hooks(&reach.clone.top, Client::Copilot) {
-        // It must not hear everything twice.
+        // Copilot also runs its own hook, and would otherwise get every reply twice.
         return Ok(None);
     }
     let notices = RefCell::new(Vec::new());
@@ -52,12 +62,12 @@ fn respond(client: Client, start: &Path, deadline: Deadline) -> Result<Option<se
             notices.borrow_mut().push(text);
         }
     };
-    let within =
+    let context_in =
         |top: &Path| Context::for_model(reach.clone.runner.until(deadline.clone()), top.to_owned(), top, &sink);
-    Ok(match Call::parse(&input)? {
+    Ok(match Call::parse(&payload)? {
         Call::Other => None,
         Call::SessionStart => {
-            let found = within(&reach.clone.top).and_then(|context| ops::briefing::briefing(&context));
+            let found = context_in(&reach.clone.top).and_then(|context| ops::briefing::briefing(&context));
             let text = found.map_or_else(|cause| no_briefing(&cause), |found| briefing(&found));
             Answer::Context(text).for_client(if is_borrowed { Client::Copilot } else { client })
         }
@@ -67,8 +77,9 @@ fn respond(client: Client, start: &Path, deadline: Deadline) -> Result<Option<se
                     touches.into_iter().map(|touch| reach.corrected_as_by_gemini(cwd.as_deref(), touch)).collect();
             }
             let edits = reach.edits(cwd.as_deref(), &touches);
-            let judged = Vec::from_iter(edits.iter().map(|edit| ops::edit::judge(&within(&edit.top)?, edit, is_made)));
-            answer(&judged, notices.take(), is_made).for_client(client)
+            let judgements =
+                Vec::from_iter(edits.iter().map(|edit| ops::edit::judge(&context_in(&edit.top)?, edit, is_made)));
+            answer(&judgements, notices.take(), is_made).for_client(client)
         }
     })
 }

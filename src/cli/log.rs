@@ -1,4 +1,4 @@
-//! `ABCD_LOG=debug`: each git call and each decision, on stderr.
+//! The debug log. With `ABCD_LOG=debug`, each git call and each decision is logged on stderr.
 
 use std::io::{self, Write};
 
@@ -9,11 +9,11 @@ use crate::report::safe;
 use crate::sys::tap::Stream;
 use crate::text::quoted;
 
-/// Every line is redacted on its way out, so no call that logs has to think of it.
+/// A writer to stderr that redacts every line, so that the code that logs does not have to.
 struct Redacting;
 
 impl Write for Redacting {
-    /// The subscriber writes each line whole.
+    /// The subscriber writes one whole line at a time, so a secret is never split between two calls.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         Stream::Err.write_all(safe(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
     }
@@ -23,6 +23,7 @@ impl Write for Redacting {
     }
 }
 
+/// Turns the log on if `ABCD_LOG` names a level, and warns if it is set to anything else.
 pub fn start_log() {
     let Some(value) = std::env::var("ABCD_LOG").ok().filter(|value| !value.is_empty()) else { return };
     match value.parse::<LevelFilter>() {

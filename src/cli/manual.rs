@@ -1,4 +1,4 @@
-//! Man pages and shell completions, made from the definitions of the command line.
+//! Generating man pages and shell completions from the definition of the command line.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -10,7 +10,8 @@ use super::args::Cli;
 use crate::error::{OnFile, Result};
 use crate::sys::files;
 
-/// Git's own bash completion calls `_git_abcd` for `git abcd`, with the word `git` still in front.
+/// Bash code that follows the generated script. It completes ids, and defines `_git_abcd`, which git's own completion
+/// calls for `git abcd` with the word `git` still in front. The `TAKING_` words are placeholders.
 const BASH_BRIDGE: &str = r#"
 _git-abcd_with_ids() {
     _git__abcd "$@"
@@ -34,19 +35,22 @@ _git_abcd() {
     _git-abcd_with_ids git-abcd "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD-1]}"
 }
 "#;
+/// Fish code that completes ids.
 const FISH_IDS: &str = r#"
 complete -c git-abcd -n "__fish_use_subcommand; or __fish_seen_subcommand_from TAKING_IDS" -a "(git-abcd ids 2>/dev/null)"
 "#;
+/// A zsh function that completes ids.
 const ZSH_IDS: &str = r#"
 _git-abcd_ids() {
     compadd "$@" -- ${(f)"$(git-abcd ids 2>/dev/null)"}
 }
 "#;
+/// The commands after which ids are completed.
 const TAKING_IDS: &str = "reserve log run fence build implement";
 
-/// The command line as it is completed. Zsh would take the command for the optional id before it, and
-/// the generators offer hidden commands too.
-fn completed() -> Command {
+/// Returns the command line to generate completions from. It leaves out the optional id, because zsh would mistake the
+/// command for it. It also leaves out hidden commands, which the generators would offer.
+fn command_for_completion() -> Command {
     let cli = Cli::command();
     Command::new("git-abcd")
         .version(env!("CARGO_PKG_VERSION"))
@@ -55,25 +59,37 @@ fn completed() -> Command {
         .subcommands(cli.get_subcommands().filter(|command| !command.is_hide_set()))
 }
 
-/// The options, of any command, that can take so many values.
+/// Returns the long options of `command` and its subcommands that accept at least `values` values.
 fn options_taking(command: &Command, values: usize) -> BTreeSet<String> {
-    let own =
-        command.get_arguments().filter(|arg| arg.get_num_args().is_some_and(|range| range.max_values() >= values));
-    let below = command.get_subcommands().flat_map(|command| options_taking(command, values));
-    own.filter_map(|arg| Some(format!("--{}", arg.get_long()?))).chain(below).collect()
+    let mut options = BTreeSet::new();
+    for arg in command.get_arguments() {
+        let takes_enough = arg.get_num_args().is_some_and(|range| range.max_values() >= values);
+        if takes_enough && let Some(long) = arg.get_long() {
+            options.insert(format!("--{long}"));
+        }
+    }
+    for subcommand in command.get_subcommands() {
+        options.extend(options_taking(subcommand, values));
+    }
+    options
 }
 
+/// Writes the man pages of `command` and its visible subcommands into `dir`.
 fn write_pages(command: &Command, dir: &Path) -> Result<()> {
-    let (page, mut roff) = (clap_mangen::Man::new(command.clone()), Vec::new());
+    let page = clap_mangen::Man::new(command.clone());
     let path = dir.join(page.get_filename());
-    page.render(&mut roff).on_file("write", &path)?;
-    let roff = ["Example", "Examples"].iter().fold(String::from_utf8_lossy(&roff).into_owned(), |roff, label| {
-        roff.replace(&format!(".SH EXTRA\n{label}:\n"), ".SH EXAMPLES\n.nf\n")
-    });
+    let mut rendered = Vec::new();
+    page.render(&mut rendered).on_file("write", &path)?;
+    let mut roff = String::from_utf8_lossy(&rendered).into_owned();
+    // The generator puts the examples under the heading EXTRA, where man would run their lines together.
+    for label in ["Example", "Examples"] {
+        roff = roff.replace(&format!(".SH EXTRA\n{label}:\n"), ".SH EXAMPLES\n.nf\n");
+    }
     files::replace(&path, roff.as_bytes(), 0o644)?;
     command.get_subcommands().filter(|command| !command.is_hide_set()).try_for_each(|command| write_pages(command, dir))
 }
 
+/// Writes the man pages, and the completions for bash, zsh and fish, under `prefix/share`.
 pub fn generate(prefix: &Path) -> Result<()> {
     let mut cli = Cli::command();
     cli.build();
@@ -85,25 +101,37 @@ pub fn generate(prefix: &Path) -> Result<()> {
         (Shell::Zsh, "share/zsh/site-functions/_git-abcd", ""),
         (Shell::Fish, "share/fish/vendor_completions.d/git-abcd.fish", FISH_IDS),
     ] {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut completed(), "git-abcd", &mut script);
-        // For bash, clap_complete spells the hyphen in the program's name in two ways that then never match.
-        let script = String::from_utf8_lossy(&script).replace("git__subcmd__abcd", "git__abcd");
-        // With two colons, zsh offers no option after an id.
-        let script = script.replace("\n'*::", "\n'*:");
-        let offer_ids = |line: &str| {
-            let takes_id =
-                ["'*:ids -- ", "'::id -- ", "':id -- ", "'*--retry="].iter().any(|start| line.starts_with(start));
-            format!("{}\n", if takes_id { line.replace(":_default'", ":_git-abcd_ids'") } else { line.to_owned() })
-        };
-        let script = String::from_iter(script.lines().map(offer_ids)).replacen(
-            "\nautoload -U is-at-least\n",
-            &format!("\nautoload -U is-at-least\n{ZSH_IDS}"),
-            1,
-        );
-        files::replace(&prefix.join(path), (script + &ending.replace("TAKING_IDS", TAKING_IDS)).as_bytes(), 0o644)?;
+        let script = completion_script(shell) + &ending.replace("TAKING_IDS", TAKING_IDS);
+        files::replace(&prefix.join(path), script.as_bytes(), 0o644)?;
     }
     Ok(())
+}
+
+/// Generates the completion script for `shell`, and corrects it. Each correction matches only one shell's syntax.
+fn completion_script(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command_for_completion(), "git-abcd", &mut script);
+    // For bash, clap_complete spells the hyphen in the program's name in two ways that then never match.
+    let script = String::from_utf8_lossy(&script).replace("git__subcmd__abcd", "git__abcd");
+    // With two colons, zsh offers no option after an id.
+    let script = script.replace("\n'*::", "\n'*:");
+    with_zsh_ids(&script)
+}
+
+/// Makes a zsh script complete ids wherever an argument takes one.
+fn with_zsh_ids(script: &str) -> String {
+    let mut patched = String::new();
+    for line in script.lines() {
+        let takes_id =
+            ["'*:ids -- ", "'::id -- ", "':id -- ", "'*--retry="].iter().any(|start| line.starts_with(start));
+        if takes_id {
+            patched += &line.replace(":_default'", ":_git-abcd_ids'");
+        } else {
+            patched += line;
+        }
+        patched.push('\n');
+    }
+    patched.replacen("\nautoload -U is-at-least\n", &format!("\nautoload -U is-at-least\n{ZSH_IDS}"), 1)
 }
 
 #[cfg(test)]

@@ -1,4 +1,10 @@
-//! The command line: arguments in, one operation, and its result as text or JSON.
+//! The front ends: the `git abcd` command line, the MCP server and the agents' edit hook. They parse a request, call an
+//! operation in `ops`, and print its result as text or JSON.
+//!
+//! `args` defines the command line, `usage` explains one that does not parse, and `manual` generates man pages and
+//! completions. `commands` calls the operation for each command, and `text` formats its result. `output` does the
+//! printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding agents, and `log` sets
+//! up the debug log.
 
 mod args;
 mod commands;
@@ -11,6 +17,7 @@ pub mod output;
 mod text;
 mod usage;
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,10 +35,8 @@ use crate::sys::slow;
 pub fn main() -> ExitCode {
     log::start_log();
     let words = usage::arguments();
-    // It runs before every edit, so it is spared building the parser.
-    if let [_, command, name] = &words[..]
-        && let Some(client) = name.to_str().filter(|_| command == "hook").and_then(Client::named)
-    {
+    // The hook runs before every edit, so it skips the cost of building the parser.
+    if let Some(client) = hook_client(&words) {
         return ExitCode::from(hook::run(client, &current_dir()).unwrap_or_default());
     }
     let cli = match Cli::try_parse_from(words) {
@@ -53,7 +58,15 @@ pub fn main() -> ExitCode {
     ExitCode::from(code)
 }
 
-/// In a directory that has been deleted, git says why there is no repository.
+/// Returns the client if the command line is exactly `git-abcd hook <client>`.
+fn hook_client(words: &[OsString]) -> Option<Client> {
+    match words {
+        [_, command, name] if command == "hook" => Client::named(name.to_str()?),
+        _ => None,
+    }
+}
+
+/// Returns the current directory. If it has been deleted, this returns `.`, so that git gets to explain the problem.
 fn current_dir() -> PathBuf {
     std::env::current_dir().unwrap_or_else(|_| ".".into())
 }

@@ -1,4 +1,7 @@
-//! Our own output, for a process that must go on renewing and obeying signals while nobody reads it.
+//! Writing to stdout and stderr without being blocked by the reader.
+//!
+//! `run` and `drain` must keep renewing and handling signals even if nobody reads their output, as when it is piped to
+//! a pager. They call [`detach`], which hands the writing to a background thread. Other commands write directly.
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -9,24 +12,32 @@ use std::time::Duration;
 use crate::sys::deadline::Deadline;
 use crate::sys::tap::Stream;
 
-/// After this long a reader counts as stalled, and nothing waits for it until it has caught up.
-const PATIENCE: Duration = Duration::from_secs(1);
-/// How many bytes are kept for such a reader before what is also in a log is left out.
-const MOST_KEPT: usize = 8 << 20;
+/// If a write takes this long, the reader counts as stalled. Later writes do not wait until it has caught up.
+const STALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// With more bytes than this queued, the output of a lane's command is dropped. The lane's log still has it.
+const QUEUE_LIMIT: usize = 8 << 20;
 
-type Piece = (Stream, Vec<u8>, Sender<io::Result<()>>);
+/// A write that is waiting for the background thread.
+struct QueuedWrite {
+    stream: Stream,
+    bytes: Vec<u8>,
+    /// Where to send the result of the write.
+    done: Sender<io::Result<()>>,
+}
 
-static QUEUE: OnceLock<Sender<Piece>> = OnceLock::new();
-static UNWRITTEN: AtomicUsize = AtomicUsize::new(0);
+/// The way to the background thread. It is unset until [`detach`] is called.
+static QUEUE: OnceLock<Sender<QueuedWrite>> = OnceLock::new();
+static QUEUED_BYTES: AtomicUsize = AtomicUsize::new(0);
 static IS_STALLED: AtomicBool = AtomicBool::new(false);
 
-/// From here on a thread of its own does the writing, and `flush` must come before the exit.
+/// Hands all later writes to a background thread. The caller must call [`flush`] before the process exits.
 pub fn detach() {
-    let (queue, pieces) = mpsc::channel::<Piece>();
+    let (queue, writes) = mpsc::channel::<QueuedWrite>();
     std::thread::spawn(move || {
-        for (stream, bytes, done) in pieces {
+        for QueuedWrite { stream, bytes, done } in writes {
             let written = write_now(stream, &bytes);
-            if UNWRITTEN.fetch_sub(bytes.len(), SeqCst) == bytes.len() {
+            let has_caught_up = QUEUED_BYTES.fetch_sub(bytes.len(), SeqCst) == bytes.len();
+            if has_caught_up {
                 IS_STALLED.store(false, SeqCst);
             }
             let _ = done.send(written);
@@ -42,27 +53,30 @@ fn write_now(stream: Stream, bytes: &[u8]) -> io::Result<()> {
     }
 }
 
+/// Writes `bytes` to `stream`. After [`detach`], this waits for [`STALL_TIMEOUT`] at most, and then reports success
+/// with the bytes still queued.
 pub fn write(stream: Stream, bytes: &[u8]) -> io::Result<()> {
     let Some(queue) = QUEUE.get() else { return write_now(stream, bytes) };
     let (done, written) = mpsc::channel();
-    UNWRITTEN.fetch_add(bytes.len(), SeqCst);
-    queue.send((stream, bytes.to_vec(), done)).map_err(io::Error::other)?;
+    QUEUED_BYTES.fetch_add(bytes.len(), SeqCst);
+    queue.send(QueuedWrite { stream, bytes: bytes.to_vec(), done }).map_err(io::Error::other)?;
     if IS_STALLED.load(SeqCst) {
         return Ok(());
     }
-    written.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+    written.recv_timeout(STALL_TIMEOUT).unwrap_or_else(|_| {
         IS_STALLED.store(true, SeqCst);
         Ok(())
     })
 }
 
+/// Whether so much is queued that output which is also logged should be dropped.
 pub fn is_full() -> bool {
-    UNWRITTEN.load(SeqCst) > MOST_KEPT
+    QUEUED_BYTES.load(SeqCst) > QUEUE_LIMIT
 }
 
-/// Waits for the reader, but not past the deadline.
+/// Waits until everything queued has been written, or until `deadline`.
 pub fn flush(deadline: &Deadline) {
-    while UNWRITTEN.load(SeqCst) > 0 && !deadline.has_passed() {
+    while QUEUED_BYTES.load(SeqCst) > 0 && !deadline.has_passed() {
         deadline.sleep(Duration::from_millis(20));
     }
 }

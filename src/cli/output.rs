@@ -1,4 +1,4 @@
-//! The one printer. Results go to stdout; errors, warnings and progress to stderr.
+//! Printing. Results go to stdout, and errors, warnings, hints and progress go to stderr.
 
 use std::io::Write;
 
@@ -20,34 +20,38 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const CAUTION: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-/// The stream that it is printed on drops the colour, unless it is a terminal that wants it.
+/// Wraps `text` in the escape codes for `style`. They are stripped on printing if the stream does not use colour.
 pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// Lines of tab-separated cells, in aligned columns.
+/// Aligns lines of tab-separated cells into columns.
 pub fn table(lines: impl IntoIterator<Item = String>) -> String {
+    let text = String::from_iter(lines.into_iter().map(|line| line + "\n"));
     let mut writer = TabWriter::new(Vec::new()).padding(2).ansi(true);
-    // Cells are measured as they will be printed, with `~` for the home directory.
-    let _ =
-        writer.write_all(redact(&lines.into_iter().fold(String::new(), |text, line| text + &line + "\n")).as_bytes());
+    // Redact first, so that cells are measured as they will be printed, with `~` for the home directory.
+    let _ = writer.write_all(redact(&text).as_bytes());
     let aligned = writer.into_inner().unwrap_or_default();
     String::from_utf8_lossy(&aligned).lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
+/// Formats a bold title with `body` indented under it.
 pub fn section(title: &str, body: &str) -> String {
     format!("{}\n  {}", paint(BOLD, title), body.replace('\n', "\n  "))
 }
 
-fn labelled(style: Style, label: &str, text: &str) {
-    write_aside(&format!("{} {}\n", paint(style, format!("{label}:")), safe(text)));
+/// Prints `label: text` on stderr.
+fn write_labelled(style: Style, label: &str, text: &str) {
+    write_stderr(&format!("{} {}\n", paint(style, format!("{label}:")), safe(text)));
 }
 
-fn write_aside(text: &str) {
-    let _ = write_painted(Stream::Err, text, anstream::AutoStream::choice(&std::io::stderr()) != ColorChoice::Never);
+fn write_stderr(text: &str) {
+    let has_colour = anstream::AutoStream::choice(&std::io::stderr()) != ColorChoice::Never;
+    let _ = write_painted(Stream::Err, text, has_colour);
 }
 
-/// In one write: a stripping stream would make a system call for each line.
+/// Writes text that may contain colour codes. They are stripped beforehand if need be, because a stream that strips
+/// them would make a system call for each line.
 fn write_painted(stream: Stream, text: &str, has_colour: bool) -> std::io::Result<()> {
     if has_colour {
         return outlet::write(stream, text.as_bytes());
@@ -55,35 +59,40 @@ fn write_painted(stream: Stream, text: &str, has_colour: bool) -> std::io::Resul
     outlet::write(stream, anstream::adapter::strip_str(text).to_string().as_bytes())
 }
 
+/// Prints a warning on stderr.
 pub fn warn(text: &str) {
-    labelled(CAUTION.bold(), "warning", text);
+    write_labelled(CAUTION.bold(), "warning", text);
 }
 
+/// Prints a hint on stderr, even with `--json`. [`Output::hint`] prints one only without it.
 pub fn hint(text: &str) {
-    labelled(AnsiColor::Cyan.on_default(), "hint", text);
+    write_labelled(AnsiColor::Cyan.on_default(), "hint", text);
 }
 
+/// Prints a progress message on stderr.
 pub fn progress(text: &str) {
-    labelled(DIM, "abcd", text);
+    write_labelled(DIM, "abcd", text);
 }
 
-/// What a lane's command has printed, as it printed it. Nobody may be there to see it.
+/// Passes on the output of a lane's command unchanged. It is dropped if too much is already waiting to be read.
 pub fn relay(stream: Stream, bytes: &[u8]) {
     if !outlet::is_full() {
         let _ = outlet::write(stream, bytes);
     }
 }
 
+/// Prints an error and its hint on stderr.
 pub fn complain(error: &Error) {
-    labelled(BAD, "error", &error.message);
+    write_labelled(BAD, "error", &error.message);
     hint(&error.hint);
 }
 
-/// JSON leaves bidi and C1 characters raw, where a terminal would obey them.
+/// A writer that escapes unprintable characters in JSON. The serializer leaves bidirectional and C1 control characters
+/// as they are, and a terminal would obey them.
 struct Escaping<W>(W);
 
 impl<W: Write> Write for Escaping<W> {
-    /// The serializer writes whole characters, and a buffer never splits one of its writes.
+    /// `bytes` always holds whole characters: the serializer writes them whole, and `BufWriter` never splits a write.
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         if bytes.is_ascii() {
             return self.0.write_all(bytes).map(|()| bytes.len());
@@ -111,26 +120,29 @@ fn write_json(document: &impl Serialize) -> std::io::Result<()> {
     stdout.flush()
 }
 
+/// Prints results and errors as text or as JSON.
 pub struct Output {
+    /// Whether `--json` was given.
     pub json: bool,
 }
 
 impl Output {
-    /// Prints a command's result in the form that was asked for, and returns exit code 0.
+    /// Prints a command's result, and returns exit code 0. `text` formats the result unless JSON was asked for.
     pub fn show<T: Serialize>(&self, document: &T, text: impl FnOnce(&T) -> String) -> Result<u8> {
         let written = if self.json { write_json(document) } else { write_text(&text(document)) };
-        quiet_if_closed(written).map(|()| 0)
+        ignore_hang_up(written).map(|()| 0)
     }
 
-    /// Prints an event. Where `is_result`, the steps that are done are the command's result, and otherwise progress.
-    pub fn event(&self, event: &Event, is_result: bool) {
+    /// Prints an event, normally on stderr. For `build` and `implement`, `steps_are_results` is true: completed steps
+    /// then go to stdout, and what to do next is shown as a hint.
+    pub fn event(&self, event: &Event, steps_are_results: bool) {
         match event.words() {
-            // Output that cannot be written must not stop a move half way.
-            (Tone::Done, text) if is_result && !self.json => drop(write_text(&safe(&text))),
+            // A failure to print must not stop an operation halfway.
+            (Tone::Done, text) if steps_are_results && !self.json => drop(write_text(&safe(&text))),
             (Tone::Done | Tone::Progress, text) => progress(&text),
-            (Tone::Relayed, text) => write_aside(&safe(&text)),
+            (Tone::Relayed, text) => write_stderr(&safe(&text)),
             (Tone::Warning, text) => warn(&text),
-            (Tone::Next, text) if is_result => self.hint(&text),
+            (Tone::Next, text) if steps_are_results => self.hint(&text),
             (Tone::Next, _) => {}
         }
         if let Some(text) = event.hint() {
@@ -138,7 +150,7 @@ impl Output {
         }
     }
 
-    /// The next step, for a person. A script has the document.
+    /// Prints a hint for a person. With `--json` it prints nothing.
     pub fn hint(&self, text: &str) {
         if !self.json {
             hint(text);
@@ -159,16 +171,18 @@ fn write_text(text: &str) -> std::io::Result<()> {
     write_painted(Stream::Out, &(redact(text) + "\n"), has_colour())
 }
 
+/// Whether stdout uses colour.
 pub fn has_colour() -> bool {
     anstream::AutoStream::choice(&std::io::stdout()) != ColorChoice::Never
 }
 
-/// Whether the reader of a pipe has gone, or the terminal has.
+/// Whether a write failed because the pipe's reader or the terminal has gone.
 fn is_hung_up(cause: &std::io::Error) -> bool {
     cause.kind() == std::io::ErrorKind::BrokenPipe || files::is_dead_terminal(std::io::stdout(), cause)
 }
 
-fn quiet_if_closed(written: std::io::Result<()>) -> Result<()> {
+/// Converts the result of a write to stdout. A reader that has gone, as in `git abcd peers | head`, is not an error.
+fn ignore_hang_up(written: std::io::Result<()>) -> Result<()> {
     match written {
         Err(cause) if is_hung_up(&cause) => Ok(()),
         other => other.on_file("write to", "standard output".as_ref()),

@@ -1,434 +1,254 @@
-//! All that an operation may say on its way, worded in one place.
+//! What an operation can report while it runs. The messages are in `event_text`.
 
 use std::path::PathBuf;
 
 use chrono::TimeDelta;
 
-use super::wording::{MOST_LISTED, Wording, headline, target_words};
+use super::wording::Wording;
 use crate::claim::data::closing::Closing;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::outcome::Outcome;
-use crate::error::{Code, Error};
+use crate::error::Error;
 use crate::git::{Notice, Remote};
 use crate::local::typed_paths::PathWarning;
 use crate::object::ObjectId;
-use crate::text::{count, join, quoted, some_of, span};
 
-/// Hears an operation's events as they happen.
+/// A callback that receives an operation's events as they happen.
 pub type Sink<'a> = &'a dyn Fn(Event);
 
-/// What a front end should make of an event.
+/// The kind of message that an event is, which tells a front end how to show it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
+    /// Something is under way.
     Progress,
-    /// A step of the command's result.
+    /// A step of the command has been completed.
     Done,
+    /// The user should know about this, but the command goes on.
     Warning,
     /// What the person should do once the command has ended.
     Next,
-    /// Another program's words, which may end in a question and so get no label or newline.
+    /// Another program's output. It may end in a prompt, so it gets no label and no newline.
     Relayed,
 }
 
+/// Something that an operation reports while it runs. An event never ends the command.
 pub enum Event {
+    /// Git has printed something, or another process is in the way of a fetch or push.
     Notice(Notice),
+    /// A long sweep has so far deleted `deleted` of its `spent` reservation branches.
     Swept {
         deleted: usize,
         spent: usize,
     },
+    /// A reservation was made, renewed, taken over, handed over or released.
     Acted(Box<Outcome>),
+    /// The command will keep trying for up to `left`, in the hope that `obstacle` goes away.
     Waiting {
         left: TimeDelta,
         obstacle: Error,
     },
+    /// A record could not be taken, so `build next` or `drain` moves on to the next.
     PassedOver {
         record: RecordId,
         cause: Error,
     },
+    /// A path that the user typed may not mean what they intended.
     OddPath(RepoPath, PathWarning),
-    /// The record was closed before, and is reserved all the same.
+    /// A commit on the default branch closed the record, but it has been reserved anyway.
     Reopened {
         record: RecordId,
         closing: Closing,
         remote: Remote,
     },
+    /// The default branch could not be read, so nothing checked whether the record is already finished.
     DefaultBranchUnread {
         record: RecordId,
         remote: Remote,
         hint: String,
     },
-    /// A changed path that no footprint can hold, with the reason.
+    /// A changed path cannot be reserved, for the reason given.
     Skipped(String, &'static str),
-    /// Changed paths that a new footprint leaves out.
+    /// The work has changed these paths, but they are no longer reserved.
     DroppedChanges(Vec<RepoPath>),
-    /// Changed paths that there was no room for.
+    /// The reservation had no room for these changed paths.
     Unprotected(Vec<RepoPath>),
-    /// The work's target has changed these reserved paths since the work left it. `None` is the default branch.
+    /// The target branch has changed these reserved paths since the work branched off. `None` is the default branch.
     Behind(Option<String>, Vec<RepoPath>),
-    /// Somebody else has reserved shared files too, and git cannot merge two changes to those.
+    /// Somebody else has also reserved these shared files, and git cannot merge changes to them as text.
     SharedButUnmergeable(Vec<Overlap>, Wording),
-    /// A lapsed hold, some of whose record or paths have been taken.
+    /// We have taken the record or some paths of an expired reservation, whose branch is still unmerged.
     LeftUnmerged(Box<Reservation>, Wording),
-    /// The overlaps that an act was allowed.
+    /// The reservation was allowed to overlap others in these paths.
     Overlapping(Vec<Overlap>, Wording),
-    /// A hold that shares paths with this one, and the files in which the two now conflict.
+    /// This work now conflicts, in these files, with a reservation that it was allowed to overlap.
     NoLongerClean(Box<Reservation>, Vec<String>, Wording),
-    /// The branch's last hold is over, and a new one follows.
+    /// The branch's previous reservation has been merged, so a new one is being made.
     StartingAfresh(RecordId),
     /// Something failed, and the command goes on.
     Trouble(Error),
 
     // Under `run` and `drain`.
+    /// These paths, which the command changed, were added to the reservation.
     Added(Vec<RepoPath>),
+    /// The lease has run out, so the command is paused.
     Paused(RecordId),
+    /// The reservation has been renewed, so the paused command continues.
     Unpaused(RecordId),
+    /// The reservation existed before `run` started, and so was not released.
     LeftHeld(RecordId),
+    /// A lane was landed although its command committed nothing.
     NothingCommitted(RecordId),
+    /// The drain undid its hand-backs of these issues.
     HandBacksUndone(Vec<RecordId>),
+    /// The record was finished while the command ran.
     FinishedMeanwhile(Error),
+    /// The record was finished while the command ran, so renewing stops and the command continues.
     NoLongerRenewed(Error),
+    /// A renewal failed, and will be tried again.
     RenewalFailed {
         record: RecordId,
         cause: Error,
     },
+    /// Releasing the reservation failed.
     NotReleased {
         record: RecordId,
         cause: Error,
+        /// Whether the reservation is no longer ours anyway.
         is_gone: bool,
     },
+    /// A drain is starting on its issue number `number`.
     Drained {
         number: usize,
-        /// As far as is known now.
+        /// How many issues the drain expects to take. This may change as it goes.
         total: usize,
         record: RecordId,
         resumed: bool,
         worktree: PathBuf,
     },
+    /// A drain is releasing an issue. If it `hands_back` the issue, other drains will skip it.
     GivingUp {
         record: RecordId,
         hands_back: bool,
         why: String,
     },
-    /// To find whose fault it is that it failed.
+    /// The preflight failed, and is being run on another commit to find out whether the lane's work is to blame.
     PreflightAgain {
         commit: ObjectId,
+        /// Describes the commit, such as "where the lane began".
         what: &'static str,
+        /// Whether it runs in a temporary worktree, rather than in the lane's.
         is_afresh: bool,
     },
+    /// A drain could not land a lane, which stays reserved.
     NotLanded {
         record: RecordId,
         cause: Error,
     },
 
     // In a lane.
+    /// The ledger says that work on the record should not start yet.
     NotReady {
         record: RecordId,
         why: String,
     },
+    /// A path to reserve looks like a glob, but is taken literally.
     LiteralPattern(RepoPath),
+    /// The ledger names these paths, but the default branch does not have them.
     StaleFootprint(Vec<RepoPath>),
-    /// What was done to the lane, so that it could go on.
+    /// The lane or its pull request was repaired. The text says how.
     Repaired(String),
+    /// The lane's worktree was missing from this directory, and has been created again.
     WorktreeRemade(PathBuf),
-    /// A field of the record that a flag was given for.
+    /// A flag such as `--resolution` was ignored, because the ledger file already has another value for that field.
     FieldStands(&'static str),
+    /// Git would not run our pre-push hook in the lane. The text says why.
     HookMissing(String),
+    /// A commit was made that moves the record's ledger file to `folder`.
     CommittedMove {
         record: RecordId,
         folder: &'static str,
     },
+    /// A commit was made whose message closes the record with these words.
     CommittedClosingWords(String),
     PreflightPassed,
+    /// The lane's branch was pushed, and its reservation was renewed for the merge.
     Published {
         branch: String,
         fenced: Box<Outcome>,
     },
+    /// No pull request was opened, because `gh` is not installed.
     NoGh,
+    /// The state of the lane's pull request could not be read.
     PullRequestUnchecked {
         record: RecordId,
         cause: Error,
     },
+    /// A pull request was opened at this URL.
     PullRequestOpened(String),
+    /// Auto-merge was turned on for this commit.
     AutoMergeOn(ObjectId),
+    /// Auto-merge was turned off for the pull request at this URL.
     AutoMergeOff(String),
+    /// Auto-merge could not be turned off.
     AutoMergeStillOn {
         url: String,
         cause: Error,
     },
+    /// The lane is published, and is waiting to be merged.
     Landed {
         record: RecordId,
         awaits: Awaits,
         /// Closing words that the lane has only on an empty commit, which a rebase drops.
         words: Option<String>,
     },
+    /// The lane's record is finished on the default branch.
     Finished(RecordId),
+    /// The lane was merged.
     Merged(RecordId),
+    /// The lane's reservation was not released, because it is no longer ours.
     ReservationLeftAlone(Error),
+    /// The lane's worktree could not be removed.
     WorktreeKept {
         dir: PathBuf,
         cause: Error,
+        /// The command that tries again.
         later: String,
     },
+    /// The lane's worktree and branch were removed. `tip` is where the branch was.
     LaneRemoved {
         branch: String,
         tip: ObjectId,
     },
+    /// The lane's branch could not be deleted.
     BranchKept {
         branch: String,
         cause: Error,
     },
+    /// The lane's branch was kept, because it has commits that the remote lacks.
     BranchUnpublished {
         branch: String,
         remote: Remote,
     },
 }
 
-/// What a landed lane waits for, with its branch or its pull request.
+/// What has to happen next for a landed lane to be merged.
 pub enum Awaits {
+    /// The user has to open a pull request for this branch.
     PullRequest(String),
+    /// The user has to merge this branch.
     BranchMerge(String),
+    /// The user has to merge the pull request at this URL.
     Merge(String),
+    /// The pull request at this URL will merge by itself.
     AutoMerge(String),
 }
 
 impl Event {
+    /// Returns the event that reports a change to a reservation.
     pub fn from_outcome(outcome: &Outcome) -> Self {
         Self::Acted(Box::new(outcome.clone()))
-    }
-
-    pub fn hint(&self) -> Option<String> {
-        match self {
-            Self::DefaultBranchUnread { hint, .. } => Some(hint.clone()),
-            Self::DroppedChanges(_) => Some("`git abcd reserve --add <path>...` takes it back".to_owned()),
-            Self::Unprotected(_) => {
-                Some("name directories with --add, or split the work over several branches".to_owned())
-            }
-            Self::Behind(target, _) => Some(format!("pull {} first, by a merge or a rebase", target_words(target.as_deref()))),
-            Self::SharedButUnmergeable(..) => Some("agree with them who changes it first; to refuse the second person, mark it `-abcd-shared` in .gitattributes".to_owned()),
-            Self::LeftUnmerged(..) => Some("look at that branch, or ask them, before you do the work again".to_owned()),
-            Self::Overlapping(..) => Some(
-                "their board shows it after their next fetch; `git abcd conflicts` tries the merge at any time"
-                    .to_owned(),
-            ),
-            Self::NoLongerClean(..) => {
-                Some("agree with them who merges first; the second resolves the conflict".to_owned())
-            }
-            Self::WorktreeRemade(_) => Some("if you moved it, copy what you had not committed from there".to_owned()),
-            Self::Trouble(cause) => Some(cause.hint.clone()),
-            Self::NotLanded { cause, .. } if matches!(cause.code, Code::Git | Code::Preflight) => {
-                Some(cause.hint.clone())
-            }
-            _ => None,
-        }
-    }
-
-    pub fn words(&self) -> (Tone, String) {
-        use Tone::{Done, Next, Progress, Relayed, Warning};
-        match self {
-            Self::Notice(Notice::GitSays(text)) => (Relayed, text.clone()),
-            Self::Notice(Notice::Blocked(whom)) => (Progress, format!("waiting for {whom}")),
-            Self::Notice(Notice::Bypassed(whom)) => {
-                (Warning, format!("not waiting for {whom}; `fg` or `kill -CONT` lets it finish"))
-            }
-            Self::Swept { deleted, spent } => (Progress, format!("deleted {deleted} of {spent}")),
-            Self::Acted(outcome) => (Done, headline(outcome)),
-            Self::Waiting { left, obstacle } => {
-                (Progress, format!("waiting up to {} more: {obstacle}", span((*left).max(TimeDelta::seconds(1)))))
-            }
-            Self::PassedOver { record, cause } => (Progress, format!("passed over {record}: {cause}")),
-            Self::OddPath(path, why) => (Warning, format!("{path} {}", doubt(path, why))),
-            Self::Reopened { record, closing, remote } => (
-                Warning,
-                format!(
-                    "commit {} on {remote}'s default branch closed {record}; check that it was reopened",
-                    closing.commit.short()
-                ),
-            ),
-            Self::DefaultBranchUnread { record, remote, .. } => (
-                Warning,
-                format!(
-                    "did not check whether {record} is finished: {remote}'s default branch could not be found or fetched"
-                ),
-            ),
-            Self::Skipped(path, why) => (Warning, format!("{} is not reserved: the path {why}", quoted(path))),
-            Self::DroppedChanges(paths) => {
-                (Warning, format!("the work has changed {}, which is no longer reserved", some_of(paths, MOST_LISTED)))
-            }
-            Self::Unprotected(paths) => {
-                (Warning, format!("there was no room in the reservation for {}", some_of(paths, MOST_LISTED)))
-            }
-            Self::Behind(target, paths) => (
-                Warning,
-                format!(
-                    "{} has changed {} since this work left it",
-                    target_words(target.as_deref()),
-                    some_of(paths, MOST_LISTED)
-                ),
-            ),
-            Self::SharedButUnmergeable(found, wording) => {
-                (Warning, format!("git cannot merge this shared file as text: {}", wording.overlaps(found)))
-            }
-            Self::LeftUnmerged(tip, wording) => {
-                let branch = quoted(tip.left_unmerged(wording.now).unwrap_or_default());
-                (
-                    Warning,
-                    format!(
-                        "the hold of {} on {} has lapsed, but its branch {branch} is still unmerged",
-                        wording.holder(tip),
-                        tip.record
-                    ),
-                )
-            }
-            Self::Overlapping(found, wording) => {
-                (Warning, format!("an overlap was allowed: {}", wording.overlaps(found)))
-            }
-            Self::NoLongerClean(tip, files, wording) => (
-                Warning,
-                format!(
-                    "this work no longer merges cleanly with {} by {}: they conflict in {}",
-                    tip.record,
-                    wording.holder(tip),
-                    some_of(files, MOST_LISTED)
-                ),
-            ),
-            Self::StartingAfresh(record) => {
-                (Progress, format!("the work of {record} has been merged, so a new hold begins"))
-            }
-            Self::Trouble(cause) => (Warning, cause.to_string()),
-
-            Self::Added(paths) => (Done, format!("added {}", some_of(paths, MOST_LISTED))),
-            Self::Paused(record) => (
-                Warning,
-                format!("the lease on {record} has ended, so the command is paused until a renewal is confirmed"),
-            ),
-            Self::Unpaused(record) => (Progress, format!("{record} is held again, and the command goes on")),
-            Self::LeftHeld(record) => (Done, format!("{record} stays reserved, as it was before the command")),
-            Self::NothingCommitted(record) => (
-                Warning,
-                format!(
-                    "the command committed nothing, and {record} is landed as resolved all the same; --require-commit makes that a failure"
-                ),
-            ),
-            Self::HandBacksUndone(records) => (Done, format!("drains may take {} again", join(records))),
-            Self::FinishedMeanwhile(cause) => (Done, cause.to_string()),
-            Self::NoLongerRenewed(cause) => {
-                (Warning, format!("{cause}; it is no longer renewed, and the command goes on"))
-            }
-            Self::RenewalFailed { record, cause } => {
-                (Warning, format!("could not renew {record}, and will try again: {cause}"))
-            }
-            Self::NotReleased { record, cause, is_gone } => {
-                let next = if *is_gone { String::new() } else { format!("\n{}", to_release(record)) };
-                (Warning, format!("{record} was not released: {cause}{next}"))
-            }
-            Self::Drained { number, total, record, resumed, worktree } => {
-                let verb = if *resumed { "resumed" } else { "opened" };
-                (Done, format!("[{number} of {total}] {verb} {record} in {}", worktree.display()))
-            }
-            Self::GivingUp { record, hands_back, why } => {
-                (Done, format!("{} {record}: {why}", if *hands_back { "handing back" } else { "giving up" }))
-            }
-            Self::PreflightAgain { commit, what, is_afresh } => {
-                let place = if *is_afresh { ", in a fresh worktree" } else { "" };
-                (Progress, format!("trying the preflight on {}, {what}{place}", commit.short()))
-            }
-            Self::NotLanded { record, cause } => (Warning, format!("could not land {record}: {cause}")),
-
-            Self::NotReady { record, why } => (Warning, format!("{record} may not be ready: {why}")),
-            Self::LiteralPattern(path) => {
-                (Warning, format!("{path} is taken literally; --footprint can name its directory"))
-            }
-            Self::StaleFootprint(paths) => (
-                Warning,
-                format!(
-                    "the ledger names {}, which the default branch does not have; --footprint names what has taken its place",
-                    some_of(paths, MOST_LISTED)
-                ),
-            ),
-            Self::Repaired(what) => (Done, what.clone()),
-            Self::WorktreeRemade(dir) => {
-                (Warning, format!("the lane's worktree was gone from {}, and is made again", dir.display()))
-            }
-            Self::FieldStands(key) => {
-                (Warning, format!("the record has its {key} already, and that stands; --{key} is not used"))
-            }
-            Self::HookMissing(why) => (Warning, format!("{why}; `git abcd install --guard` covers every worktree")),
-            Self::CommittedMove { record, folder } => (Done, format!("committed the move of {record} to {folder}/")),
-            Self::CommittedClosingWords(words) => (Done, format!("committed \"{words}\"")),
-            Self::PreflightPassed => (Done, "the preflight passed".to_owned()),
-            Self::Published { branch, fenced } => (Done, format!("published {branch}, and {}", headline(fenced))),
-            Self::NoGh => (Warning, "gh is not installed, so no pull request was opened".to_owned()),
-            Self::PullRequestUnchecked { record, cause } => {
-                (Warning, format!("did not check the pull request of {record}: {cause}"))
-            }
-            Self::PullRequestOpened(url) => (Done, format!("opened {url}")),
-            Self::AutoMergeOn(commit) => (Done, format!("armed auto-merge for commit {}", commit.short())),
-            Self::AutoMergeOff(url) => (Done, format!("turned auto-merge off for {url}")),
-            Self::AutoMergeStillOn { url, cause } => {
-                (Warning, format!("turn auto-merge off for {url} by hand: {cause}"))
-            }
-            Self::Landed { record, awaits, words } => {
-                let words = words
-                    .as_ref()
-                    .map(|words| format!(", with \"{words}\" in the pull request's description"))
-                    .unwrap_or_default();
-                let step = match awaits {
-                    Awaits::PullRequest(branch) => format!("open a pull request for {branch}{words}"),
-                    Awaits::BranchMerge(branch) => format!("merge {branch} into the default branch{words}"),
-                    Awaits::Merge(url) => format!("merge {url}"),
-                    Awaits::AutoMerge(url) => format!("wait for {url} to merge"),
-                };
-                (Next, format!("{step}; then `git abcd implement step {record}` releases it and tidies up"))
-            }
-            Self::Finished(record) => (Done, format!("{record} is finished on the default branch")),
-            Self::Merged(record) => (Done, format!("{record} was merged")),
-            Self::ReservationLeftAlone(cause) => (Done, format!("left the reservation alone: {cause}")),
-            Self::WorktreeKept { dir, cause, later } => (
-                Warning,
-                format!("kept the worktree {}: {cause}; once that is settled, `{later}` removes it", dir.display()),
-            ),
-            Self::LaneRemoved { branch, tip } => {
-                (Done, format!("removed the worktree and the branch {branch} (was {})", tip.short()))
-            }
-            Self::BranchKept { branch, cause } => (Warning, format!("kept the branch {branch}: {cause}")),
-            Self::BranchUnpublished { branch, remote } => (
-                Warning,
-                format!(
-                    "removed the worktree, and kept the branch {branch}: it has commits that {remote} lacks; \
-                     `git branch -D {branch}` discards them"
-                ),
-            ),
-        }
-    }
-}
-
-pub fn to_release(record: &RecordId) -> String {
-    format!("it stays reserved until its lease ends, or until `git abcd reserve {record} --release`")
-}
-
-fn doubt(path: &RepoPath, why: &PathWarning) -> String {
-    match why {
-        PathWarning::TakenFromRoot(here) => {
-            format!(
-                "does not exist yet and is taken from the repository's root; {} would mean this directory",
-                quoted(here)
-            )
-        }
-        PathWarning::BehindSymlink(real) => {
-            format!("lies behind a symlink; {} would hold the file that git tracks", quoted(real))
-        }
-        PathWarning::Pattern => "is one literal name, not a pattern; a directory covers all that is in it".to_owned(),
-        PathWarning::Commas => "is one path; separate several with spaces, not commas".to_owned(),
-        PathWarning::Spaces => "is one path; give several without quotes around them".to_owned(),
-        PathWarning::RecordId => format!(
-            "is taken as a path; record ids go before --footprint, and `git abcd {}` shows that record",
-            path.as_str()
-        ),
-        PathWarning::Locator(file) => format!("is one literal name; {} would hold that file", quoted(file)),
-        PathWarning::Directory(0) => "is a directory: reserving it holds up all that is put in it".to_owned(),
-        PathWarning::Directory(files) => format!("is a directory: reserving it holds up {}", count(*files, "file")),
     }
 }

@@ -1,11 +1,18 @@
-//! The words for refusals and events, which every front end, the gate and a lane's log share.
+//! The text of refusals, warnings and progress messages. The front ends, the pre-push check and a lane's log all use
+//! it, so that they say things alike. Nothing here prints.
+//!
+//! `event` lists what an operation can report while it runs, and `event_text` has the message for each event. `refusal`
+//! turns a refusal by the rules into an error with a hint. Both use `wording`, which describes holders, times and
+//! overlaps for a particular reader. `safe_text` removes secrets and control characters before any text is shown.
 
 mod event;
+mod event_text;
 mod refusal;
 mod safe_text;
 mod wording;
 
-pub use self::event::{Awaits, Event, Sink, Tone, to_release};
+pub use self::event::{Awaits, Event, Sink, Tone};
+pub use self::event_text::to_release;
 pub use self::refusal::{no_footprint, too_large};
 pub use self::safe_text::{ErrorDocument, redact, safe};
 pub use self::wording::{

@@ -1,4 +1,4 @@
-//! Refusals in words, each with its code and the next step.
+//! Turning a [`Refusal`] into an error with a code, a message and a hint on what to do next.
 
 use super::wording::{Wording, about};
 use crate::claim::data::message::MESSAGE_LIMIT;
@@ -18,14 +18,26 @@ const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what
 
 const WOULD_MERGE: &str = "they would merge cleanly: --allow-overlap --note TEXT goes ahead, and abcd.overlap = conflict allows all such overlaps";
 
+/// Whether trial merges showed that none of the overlaps would cause a conflict.
 fn would_merge(found: &[Overlap]) -> bool {
     found.iter().all(|overlap| matches!(overlap.trial_result, Some(TrialResult::Clean | TrialResult::OnlyFolded)))
 }
 
 impl Wording {
+    /// Builds the error for a refusal. `verb` is what was requested, which can change the code and the hint.
     pub fn refusal(&self, refusal: &Refusal, verb: &Verb) -> Error {
+        let mut error = self.explain(refusal, verb);
+        if matches!(verb, Verb::Fence) && error.code != Code::Finished {
+            error = Error { code: Code::FenceFailed, ..error.context("do not merge") };
+        }
+        error.needs_person = self.needs_person(refusal, verb);
+        error.caused_by(Cause::Refused(Box::new(refusal.clone())))
+    }
+
+    /// Chooses the code, the message and the hint for a refusal.
+    fn explain(&self, refusal: &Refusal, verb: &Verb) -> Error {
         let remote = &self.remote;
-        let mut error = match refusal {
+        match refusal {
             Refusal::Finished(record, status) => Error::new(
                 Code::Finished,
                 format!("{record} is finished: it is in {status}/ on {remote}'s default branch"),
@@ -73,17 +85,7 @@ impl Wording {
             ),
             Refusal::NoFootprint(record) => no_footprint(record),
             Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),
-            Refusal::Conflict(Conflict::Overlap(found)) => {
-                let hint = match found.as_slice() {
-                    _ if found.iter().all(|overlap| self.viewer.is_mine(&overlap.by)) => {
-                        "to hold both reservations, add --allow-own-overlap"
-                    }
-                    _ if would_merge(found) => WOULD_MERGE,
-                    [_] => "leave that path out of the footprint, or take other work",
-                    _ => "leave those paths out of the footprint, or take other work",
-                };
-                Error::new(Code::Overlap, self.overlaps(found), hint)
-            }
+            Refusal::Conflict(Conflict::Overlap(found)) => self.overlap_error(found),
             Refusal::Trespass(found) => Error::new(
                 Code::Overlap,
                 format!("the branch changes what somebody else holds: {}", self.overlaps(found)),
@@ -99,63 +101,81 @@ impl Wording {
                 format!("the cap is {} a person, and they hold {}", count(*cap, "live reservation"), holds.len()),
                 "the hold stays yours; they can release one of theirs first",
             ),
-            Refusal::Conflict(Conflict::Cap { cap, holds }) => Error::new(
-                Code::Cap,
-                format!(
-                    "the cap is {} a person, and you hold {}{}",
-                    count(*cap, "live reservation"),
-                    holds.len(),
-                    holds
-                        .iter()
-                        .map(|tip| format!("\n  {} until {}", tip.record, self.expiry(tip)))
-                        .collect::<String>()
-                ),
-                format!(
-                    "release one with `git abcd reserve <id> --release`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower counts)"
-                ),
-            ),
+            Refusal::Conflict(Conflict::Cap { cap, holds }) => {
+                let listed =
+                    String::from_iter(holds.iter().map(|tip| format!("\n  {} until {}", tip.record, self.expiry(tip))));
+                Error::new(
+                    Code::Cap,
+                    format!(
+                        "the cap is {} a person, and you hold {}{listed}",
+                        count(*cap, "live reservation"),
+                        holds.len()
+                    ),
+                    format!(
+                        "release one with `git abcd reserve <id> --release`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower counts)"
+                    ),
+                )
+            }
             Refusal::RaceLost(record) => Error::new(
                 Code::RaceLost,
                 format!("{record} was contested on every try, and no reservation was made"),
                 "try again in a moment, or take other work",
             ),
-        };
-        if matches!(verb, Verb::Fence) && error.code != Code::Finished {
-            error = Error { code: Code::FenceFailed, ..error.context("do not merge") };
         }
-        Error { needs_person: self.needs_person(refusal, verb), ..error }
-            .caused_by(Cause::Refused(Box::new(refusal.clone())))
     }
 
-    /// Whether the hint for a refusal offers a take-over, an overlap on purpose or a higher cap.
+    /// Builds the error for paths that other reservations hold.
+    fn overlap_error(&self, found: &[Overlap]) -> Error {
+        let hint = if self.are_all_mine(found) {
+            "to hold both reservations, add --allow-own-overlap"
+        } else if would_merge(found) {
+            WOULD_MERGE
+        } else if found.len() == 1 {
+            "leave that path out of the footprint, or take other work"
+        } else {
+            "leave those paths out of the footprint, or take other work"
+        };
+        Error::new(Code::Overlap, self.overlaps(found), hint)
+    }
+
+    /// Whether every overlap is with one of the reader's own reservations.
+    fn are_all_mine(&self, found: &[Overlap]) -> bool {
+        found.iter().all(|overlap| self.viewer.is_mine(&overlap.by))
+    }
+
+    /// Whether the hint for a refusal offers something that only a person may decide: a take-over, an overlap on
+    /// purpose or a higher cap.
     fn needs_person(&self, refusal: &Refusal, verb: &Verb) -> bool {
         let is_own_elsewhere =
             |tip: &Reservation| !matches!(self.viewer.ownership(tip), Ownership::Others | Ownership::ThisCopy);
         match refusal {
             Refusal::Held(tip) => is_own_elsewhere(tip),
             Refusal::NotHeld(_, Some(tip)) => verb.releases() && !tip.is_tombstone() && is_own_elsewhere(tip),
-            Refusal::Conflict(Conflict::Overlap(found)) => {
-                would_merge(found) || found.iter().all(|overlap| self.viewer.is_mine(&overlap.by))
-            }
+            Refusal::Conflict(Conflict::Overlap(found)) => would_merge(found) || self.are_all_mine(found),
             Refusal::Conflict(Conflict::Cap { .. }) => true,
             _ => false,
         }
     }
 
-    /// The changed paths that a hold had to leave out.
+    /// Builds the error for changed paths that were left out of a reservation, because other reservations hold them.
     pub fn blocked(&self, found: &[Overlap]) -> Error {
-        let hint = match found.first().filter(|_| found.iter().all(|overlap| self.viewer.is_mine(&overlap.by))) {
-            Some(own) if self.viewer.is_this_copy(&own.by) => {
-                format!("if this is the same work, `git abcd reserve {} --changed` goes on with that hold; --allow-own-overlap holds both", own.by.record)
-            }
-            Some(_) => "to hold both reservations, add --allow-own-overlap".to_owned(),
-None if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
-            None => "the rest is reserved; undo those changes or agree them with the holder, and reserve again once they are free".to_owned(),
+        let hint = match found.first() {
+            Some(own) if self.are_all_mine(found) && self.viewer.is_this_copy(&own.by) => format!(
+                "if this is the same work, `git abcd reserve {} --changed` goes on with that hold; \
+                 --allow-own-overlap holds both",
+                own.by.record
+            ),
+            Some(_) if self.are_all_mine(found) => "to hold both reservations, add --allow-own-overlap".to_owned(),
+            _ if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
+            _ => "the rest is reserved; undo those changes or agree them with the holder, \
+                  and reserve again once they are free"
+                .to_owned(),
         };
         let refusal = Refusal::Conflict(Conflict::Overlap(found.to_vec()));
         Error { hint, ..self.refusal(&refusal, &Verb::Renew).context("not every changed path was reserved") }
     }
 
+    /// Builds the error for a record that is already reserved. The hint depends on whose reservation `tip` is.
     fn held(&self, tip: &Reservation) -> Error {
         let record = &tip.record;
         match self.viewer.ownership(tip) {
@@ -192,17 +212,20 @@ None if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
         }
     }
 
+    /// Builds the error for a request that needs a reservation which this worktree does not hold. `tip` is the record's
+    /// newest reservation commit, if it has one.
     fn not_held(&self, record: &RecordId, tip: Option<&Reservation>, verb: &Verb) -> Error {
-        let reserve = format!("to reserve it, run `git abcd reserve {record} --footprint <path>...`");
+        let reserve_hint = format!("to reserve it, run `git abcd reserve {record} --footprint <path>...`");
         let releasing = matches!(verb, Verb::Release { .. });
         let Some(tip) = tip else {
             return Error::new(
                 Code::NotHeld,
                 format!("{record} is not reserved"),
-                if releasing { "check the id; `git abcd` lists what you hold".to_owned() } else { reserve },
+                if releasing { "check the id; `git abcd` lists what you hold".to_owned() } else { reserve_hint },
             );
         };
-        let (holder, expiry) = (self.holder(tip), self.expiry(tip));
+        let holder = self.holder(tip);
+        let expiry = self.expiry(tip);
         let message = match tip.state(self.now) {
             _ if tip.is_tombstone() => format!("{record} is not reserved: {holder} released it at {expiry}"),
             State::Released => {
@@ -217,7 +240,9 @@ None if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
             State::Expired => format!("{record} was reserved by {holder}, and lapsed at {expiry}"),
             _ => format!("{record} is reserved by {holder} until {expiry}"),
         };
-        match Some(self.viewer.ownership(tip)).filter(|_| !tip.is_tombstone()) {
+        // A released reservation belongs to nobody.
+        let ownership = if tip.is_tombstone() { None } else { Some(self.viewer.ownership(tip)) };
+        match ownership {
             Some(Ownership::ThisCopy) => {
                 Error::new(Code::NotHeld, message, format!("revive it with `git abcd reserve {record} --renew`"))
             }
@@ -231,11 +256,12 @@ None if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
                 message,
                 "only its holder can release a reservation; it frees itself when the lease ends",
             ),
-            _ => Error::new(Code::NotHeld, message, reserve),
+            _ => Error::new(Code::NotHeld, message, reserve_hint),
         }
     }
 }
 
+/// Builds the error for a reservation that names no files.
 pub fn no_footprint(record: &RecordId) -> Error {
     Error::new(
         Code::NoFootprint,
@@ -244,6 +270,8 @@ pub fn no_footprint(record: &RecordId) -> Error {
     )
 }
 
+/// Builds the error for a reservation whose commit message would be `size` bytes, which is over the limit. `with_old`
+/// is whether that size includes the paths that were reserved before.
 pub fn too_large(size: usize, with_old: bool) -> Error {
     let (what, hint) = if with_old {
         (

@@ -1,4 +1,4 @@
-//! Text that is safe to show, on a terminal or in a document.
+//! Making text safe to show, on a terminal or in a JSON document.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -7,16 +7,16 @@ use crate::error::{Code, Error};
 use crate::sys::files;
 use crate::text::{escaped, redacted};
 
-/// Text with nothing in it that gives the machine away.
+/// Removes credentials and queries from URLs, and writes the home directory as `~`, with or without its symlinks resolved.
 pub fn redact(text: &str) -> String {
     let home = files::home();
-    let real = home.as_ref().and_then(|home| home.canonicalize().ok());
-    [real, home]
-        .iter()
-        .fold(text.to_owned(), |text, home| redacted(&text, home.as_ref().and_then(|home| home.to_str())))
+    let real_home = home.as_ref().and_then(|home| home.canonicalize().ok());
+    let text = redacted(text, real_home.as_ref().and_then(|home| home.to_str()));
+    redacted(&text, home.as_ref().and_then(|home| home.to_str()))
 }
 
-/// A message, which may quote another program, made safe to show.
+/// Redacts `text`, and escapes its invisible characters apart from newlines and tabs. Use it on any message that may
+/// quote another person or program.
 pub fn safe(text: &str) -> String {
     escaped(&redact(text), &['\n', '\t'])
 }

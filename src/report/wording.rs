@@ -1,4 +1,4 @@
-//! Holders, copies and times, as they are put to one reader.
+//! Describing reservations to a particular reader: who holds them, where, until when, and what they overlap.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,21 +25,24 @@ use crate::work::Snapshot;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Person,
-    /// To a model, even a plain login could read as an instruction, so every name is quoted.
+    /// A coding agent. Every name is quoted for it, because even a plain login could read as an instruction.
     Model,
 }
 
-/// Puts reservations into words for one reader at one moment. It decides nothing.
+/// Describes reservations to one reader at one moment. For example, the reader's own reservation is held by `alice
+/// (you, in this copy)`, and a colleague's just by `bob`.
 #[derive(Clone)]
 pub struct Wording {
+    /// The reader's identity, which tells their reservations from other people's.
     pub viewer: Arc<Viewer>,
     pub remote: Arc<Remote>,
+    /// The time that expiries are described relative to.
     pub now: Time,
     audience: Audience,
     worktrees: Arc<Worktrees>,
 }
 
-/// The key of each worktree of the clone at `top`, read when a message first names one.
+/// The worktrees of the clone at `top`, by their keys. They are read only when a message first needs to name one.
 struct Worktrees {
     runner: Runner,
     top: PathBuf,
@@ -47,8 +50,9 @@ struct Worktrees {
 }
 
 impl Worktrees {
-    /// It only words a message, so it cannot fail.
-    fn of(&self, copy: &CopyKey) -> Option<&LocalState> {
+    /// Returns the local state of the worktree whose key is `copy`. A read error counts as not finding it, because the
+    /// result is only used in a message.
+    fn find(&self, copy: &CopyKey) -> Option<&LocalState> {
         let keys = self.keys.get_or_init(|| {
             let keyed = |state: LocalState| Some((state.copy_key().ok()??, state));
             let states = Repo::open(&self.runner, &self.top).and_then(|repo| LocalState::all(&repo));
@@ -59,6 +63,7 @@ impl Worktrees {
 }
 
 impl Wording {
+    /// Creates the wording for `viewer` at the current time.
     pub fn new(checkout: &Checkout, viewer: Viewer, audience: Audience) -> Result<Self> {
         let worktrees = Arc::new(Worktrees {
             runner: checkout.runner().clone(),
@@ -74,24 +79,27 @@ impl Wording {
         })
     }
 
+    /// Creates the wording for a snapshot's viewer, at the snapshot's time.
     pub fn of(snapshot: &Snapshot<'_>, audience: Audience) -> Result<Self> {
         Ok(Self::new(snapshot.checkout, snapshot.viewer.clone(), audience)?.at(snapshot.now))
     }
 
+    /// Returns this wording for another moment.
     pub fn at(&self, now: Time) -> Self {
         Self { now, ..self.clone() }
     }
 
-    /// A copy is named by where it is, and never by its key.
+    /// Says where one of the reader's own reservations is held, such as `on another computer`. It never shows a
+    /// worktree's key, which would mean nothing to the reader.
     pub fn place(&self, tip: &Reservation) -> String {
-        // To an agent, the lanes of one copy are as far apart as other copies.
+        // Lanes reserve as the checkout that opened them, but a model needs to be told which lane is meant.
         if self.viewer.is_this_copy(tip) && !self.is_for_model() {
             return "in this copy".to_owned();
         }
         if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
             return format!("handed over by {}", self.name(giver));
         }
-        match tip.claim().and_then(|claim| self.worktrees.of(&claim.copy)) {
+        match tip.claim().and_then(|claim| self.worktrees.find(&claim.copy)) {
             Some(state) if !self.is_for_model() => format!("in the worktree {}", state.top().display()),
             Some(state) if state.list(LANES).iter().any(|lane| lane == tip.record.as_str()) => "in its lane".to_owned(),
             Some(state) => format!("in the worktree {}", quoted(&state.top().to_string_lossy())),
@@ -100,7 +108,7 @@ impl Wording {
         }
     }
 
-    /// The holder, with their copy where the holder is the reader.
+    /// Names the holder. If that is the reader, it also says where they hold the reservation.
     pub fn holder(&self, tip: &Reservation) -> String {
         match &tip.content {
             Ok(claim) if self.viewer.is_mine(tip) => format!("{} (you, {})", self.name(&claim.holder), self.place(tip)),
@@ -109,86 +117,93 @@ impl Wording {
         }
     }
 
+    /// Formats when a reservation expires, such as `2026-12-01T11:00:00Z (in 1h 40m)`.
     pub fn expiry(&self, tip: &Reservation) -> String {
         moment(tip.liveness(self.now).expiry, self.now)
     }
 
-    /// The expiry of a held tip and, once that has passed, when the grace ends.
+    /// Formats `until <expiry>`. Once the lease has run out, it adds when the grace ends and others can take the record.
     pub fn until(&self, tip: &Reservation) -> String {
-        match tip.liveness(self.now).expiry {
-            expiry if expiry <= self.now => {
-                format!("until {}, and can be taken from {}", self.expiry(tip), moment(expiry + GRACE, self.now))
-            }
-            _ => format!("until {}", self.expiry(tip)),
+        let expiry = tip.liveness(self.now).expiry;
+        if expiry <= self.now {
+            format!("until {}, and can be taken from {}", self.expiry(tip), moment(expiry + GRACE, self.now))
+        } else {
+            format!("until {}", self.expiry(tip))
         }
     }
 
-    /// The reservation that an act replaced.
+    /// Describes a reservation that a new one has replaced: `held by alice until <expiry>`.
     pub fn replaced(&self, tip: &Reservation) -> String {
-        let claimed = tip
-            .claim()
-            .filter(|_| self.viewer.is_mine(tip))
-            .map(|claim| format!(" since {}", rfc3339(claim.term.claimed_at)));
-        format!("held by {}{} until {}", self.holder(tip), claimed.unwrap_or_default(), self.expiry(tip))
+        let since = match tip.claim() {
+            Some(claim) if self.viewer.is_mine(tip) => format!(" since {}", rfc3339(claim.term.claimed_at)),
+            _ => String::new(),
+        };
+        format!("held by {}{since} until {}", self.holder(tip), self.expiry(tip))
     }
 
+    /// Describes one overlap: which path is wanted, and who has reserved it.
     pub fn overlap(&self, overlap: &Overlap) -> String {
         self.path_held(&overlap.wanted, &overlap.held, &overlap.by)
     }
 
+    /// Says that `wanted` is reserved by `by`. The reserved path `held` is named too if it differs, as a parent
+    /// directory does.
     pub fn path_held(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
         let relation = if wanted == held.as_str() { "is".to_owned() } else { format!("overlaps {held}, which is") };
         format!("{} {relation} {}", quoted(wanted), self.reserved_by(by))
     }
 
+    /// Formats `reserved for PROJ-12 by alice until <expiry>`, followed by the branch and the note.
     pub fn reserved_by(&self, by: &Reservation) -> String {
         format!("reserved for {} by {} {}{}", by.record, self.holder(by), self.until(by), about(by))
     }
 
-    /// Every clashing path, by holder.
+    /// Describes overlaps, with a line for each reservation. Overlaps with one reservation must be adjacent in `found`.
     pub fn overlaps(&self, found: &[Overlap]) -> String {
-        let of_one_hold = |same: &[Overlap]| {
-            let (by, mut paths) = (&same[0].by, Vec::from_iter(same.iter().map(|overlap| &overlap.wanted)));
-            paths.dedup();
-            let sentence = match same {
-                [only] => self.overlap(only),
-                _ if paths.len() == 1 => {
-                    let held = Vec::from_iter(same.iter().map(|overlap| &overlap.held));
-                    format!(
-                        "{} overlaps {}, which are {}",
-                        quoted(paths[0]),
-                        some_of(&held, MOST_LISTED),
-                        self.reserved_by(by)
-                    )
-                }
-                _ => format!("{} overlap what is {}", some_of(&paths, MOST_LISTED), self.reserved_by(by)),
-            };
-            sentence + &trial_results(same)
-        };
-        Vec::from_iter(found.chunk_by(|a, b| a.by.record == b.by.record).map(of_one_hold)).join("\n  ")
+        let by_reservation = found.chunk_by(|a, b| a.by.record == b.by.record);
+        Vec::from_iter(by_reservation.map(|overlaps| self.overlaps_with_one(overlaps))).join("\n  ")
     }
-}
 
-impl Wording {
+    /// Describes one or more overlaps that are all with one reservation, and what the trial merge showed.
+    fn overlaps_with_one(&self, overlaps: &[Overlap]) -> String {
+        let by = &overlaps[0].by;
+        let mut wanted = Vec::from_iter(overlaps.iter().map(|overlap| &overlap.wanted));
+        wanted.dedup();
+        let sentence = if let [only] = overlaps {
+            self.overlap(only)
+        } else if let [path] = wanted[..] {
+            let held = Vec::from_iter(overlaps.iter().map(|overlap| &overlap.held));
+            format!("{} overlaps {}, which are {}", quoted(path), some_of(&held, MOST_LISTED), self.reserved_by(by))
+        } else {
+            format!("{} overlap what is {}", some_of(&wanted, MOST_LISTED), self.reserved_by(by))
+        };
+        sentence + &trial_results(overlaps)
+    }
+
     fn is_for_model(&self) -> bool {
         self.audience == Audience::Model
     }
+
+    /// Formats a holder's name, in quotes if the reader is a model.
     fn name(&self, holder: &Holder) -> String {
         if self.is_for_model() { quoted(holder.login()) } else { holder.to_string() }
     }
 }
 
+/// Explains why a trial merge is impossible in a shallow or partial clone, and how to fix that.
 pub const LACKS_OBJECTS: &str = "this clone lacks history or files; `git fetch --unshallow` brings the one, and `git fetch --refetch --no-filter` the other";
 
-/// What the trial merge with one rival showed, to follow a sentence about these overlaps.
-fn trial_results(same: &[Overlap]) -> String {
-    let (mut words, mut said) = (String::new(), Vec::new());
-    for trial_result in same.iter().filter_map(|overlap| overlap.trial_result.as_ref()) {
+/// Describes what the trial merge with one rival showed, to follow a sentence about `overlaps`. Each distinct result is
+/// given once, after a semicolon.
+fn trial_results(overlaps: &[Overlap]) -> String {
+    let mut words = String::new();
+    let mut said = Vec::new();
+    for trial_result in overlaps.iter().filter_map(|overlap| overlap.trial_result.as_ref()) {
         if said.contains(&trial_result) {
             continue;
         }
         said.push(trial_result);
-        let alike = same.iter().filter(|overlap| overlap.trial_result.as_ref() == Some(trial_result));
+        let alike = overlaps.iter().filter(|overlap| overlap.trial_result.as_ref() == Some(trial_result));
         let paths = some_of(&Vec::from_iter(alike.map(|overlap| overlap.shared().to_owned())), MOST_LISTED);
         words += "; ";
         words += &match trial_result {
@@ -209,9 +224,10 @@ fn trial_results(same: &[Overlap]) -> String {
     words
 }
 
-/// What an act did, in one line.
+/// Summarizes a change to a reservation in one line, such as `released PROJ-12`.
 pub fn headline(outcome: &Outcome) -> String {
-    let (record, holder) = (&outcome.claim.record, &outcome.claim.holder);
+    let record = &outcome.claim.record;
+    let holder = &outcome.claim.holder;
     let verb = match outcome.act {
         Act::Reserved => "reserved",
         Act::Renewed => "renewed",
@@ -226,6 +242,7 @@ pub fn headline(outcome: &Outcome) -> String {
     format!("{verb} {record} for {holder} until {}", moment(outcome.claim.term.expires_at, Utc::now()))
 }
 
+/// Says when the reservations were last fetched, or that this is unknown.
 pub fn age(age: Age) -> String {
     match age.fetched_at.zip(age.age_seconds) {
         Some((time, seconds)) => format!("view fetched {} ({} ago)", rfc3339(time), span(TimeDelta::seconds(seconds))),
@@ -234,16 +251,23 @@ pub fn age(age: Age) -> String {
     }
 }
 
-/// The most paths that one sentence lists. A document has them all.
+/// The most paths that one sentence lists. JSON output has them all.
 pub const MOST_LISTED: usize = 100;
 
-/// The branch and the note of a hold, to follow a sentence about it.
+/// Returns a reservation's branch and note, to follow a sentence about it: `, on "retry", with the note "full disk"`.
 pub fn about(tip: &Reservation) -> String {
-    let Some(details) = tip.claim().map(|claim| &claim.details) else { return String::new() };
-    let branch = details.branch.iter().map(|branch| format!(", on {}", branch_words(branch)));
-    branch.chain(details.note.iter().map(|note| format!(", with the note {}", quoted(note)))).collect()
+    let mut text = String::new();
+    let Some(claim) = tip.claim() else { return text };
+    if let Some(branch) = &claim.details.branch {
+        text += &format!(", on {}", branch_words(branch));
+    }
+    if let Some(note) = &claim.details.note {
+        text += &format!(", with the note {}", quoted(note));
+    }
+    text
 }
 
+/// Quotes a branch's name, and says if the branch is in a fork.
 pub fn branch_words(branch: &WorkBranch) -> String {
     format!("{}{}", quoted(&branch.name), if branch.is_on_fork { " in a fork" } else { "" })
 }

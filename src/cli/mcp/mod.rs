@@ -1,5 +1,9 @@
-//! `git abcd mcp`: the operations as tools, over standard input and output.
+//! `git abcd mcp`, which offers the operations to a coding agent as MCP tools, over stdin and stdout.
+//!
+//! This file is the server: it speaks the protocol, orders the calls and handles cancellation. `tools` defines each
+//! tool. `call` has what the tools share, which is generating schemas, parsing arguments and building replies.
 
+mod call;
 mod tools;
 
 use std::path::Path;
@@ -12,15 +16,16 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
-use self::tools::OfferedTool;
-use super::text::agent::DATA;
+use self::call::OfferedTool;
+use super::text::agent::DATA_NOTICE;
 use crate::agent::Reach;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::sys::deadline::Deadline;
 use crate::text::excerpt;
 
 struct Server {
-    /// Outside a repository the server still starts, and each tool says why it can do nothing.
+    /// The worktrees that the tools may use. Outside a repository the server still starts, and each tool returns this
+    /// error.
     reach: Arc<Result<Reach>>,
     tools: Vec<OfferedTool>,
     /// Calls that change a reservation take this lock, which is granted in the order in which they arrived.
@@ -34,7 +39,7 @@ impl ServerHandler for Server {
             .with_instructions(format!(
                 "This team reserves files on its git remote, so that no work is done twice. Call `reserve` with the paths \
                  that you are about to change, and again as the work grows. If somebody else holds one, leave it alone and \
-                 tell the person. A merge releases the hold; call `release` if you give the work up. {DATA}"
+                 tell the person. A merge releases the hold; call `release` if you give the work up. {DATA_NOTICE}"
             ))
     }
 
@@ -75,7 +80,7 @@ impl ServerHandler for Server {
     }
 }
 
-/// Serves until the client closes its end. An act that is under way then is finished first.
+/// Serves until the client disconnects. A change to a reservation that is under way by then is finished first.
 pub fn serve(dir: &Path) -> Result<u8> {
     let reach = Reach::of(dir).and_then(|reach| {
         let hint = "start the client inside a clone";
@@ -83,19 +88,18 @@ pub fn serve(dir: &Path) -> Result<u8> {
     });
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().build().on_file("start a server in", dir)?;
+    let server = Server { reach: Arc::new(reach), tools: tools::all(), turn: tokio::sync::Mutex::default() };
     runtime.block_on(async {
-        match (Server { reach: Arc::new(reach), tools: tools::all(), turn: tokio::sync::Mutex::default() })
-            .serve(rmcp::transport::stdio())
-            .await
-        {
-            Ok(running) => running.waiting().await.map(|_| 0).map_err(|cause| stopped(&cause)),
+        match server.serve(rmcp::transport::stdio()).await {
+            Ok(running) => running.waiting().await.map(|_| 0).map_err(|cause| stopped_error(&cause)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
-            Err(cause) => Err(stopped(&cause)),
+            Err(cause) => Err(stopped_error(&cause)),
         }
     })
 }
 
-fn stopped(cause: &dyn std::fmt::Display) -> Error {
+/// Builds the error for a connection that failed, as when a person runs the command and types at it.
+fn stopped_error(cause: &dyn std::fmt::Display) -> Error {
     Error::usage(
         format!("the MCP server stopped: {cause}"),
         "an agent's client runs this command; `git abcd install --agent <name>` sets that up",

@@ -1,4 +1,4 @@
-//! Lanes, picks and drains.
+//! Text for `build`, `implement step` and `drain`.
 
 use super::acts::act;
 use super::{age_line, brief, ready_table};
@@ -13,17 +13,22 @@ use crate::report::safe;
 use crate::text::{count, join, quoted};
 use crate::view::freshness::Age;
 
+/// Formats a lane that `build` has opened or resumed, with its reservation and worktree.
 pub fn opened(lane: &LaneRow<ActRow>) -> String {
     let dir = safe(lane.worktree.as_deref().unwrap_or_default());
-    let is_said = lane.reservation.outcome.claim.details.branch.as_ref().is_some_and(|said| *said.name == lane.branch);
-    let branch = if is_said { String::new() } else { format!("\n  branch: {}", lane.branch) };
+    // The text for the reservation may name the branch already.
+    let reserved_branch = lane.reservation.outcome.claim.details.branch.as_ref();
+    let is_branch_shown = reserved_branch.is_some_and(|branch| *branch.name == lane.branch);
+    let branch = if is_branch_shown { String::new() } else { format!("\n  branch: {}", lane.branch) };
     format!("{}{branch}\n  worktree: {dir}", act(&lane.reservation))
 }
 
-/// Where the lane stands, in one line.
+/// Describes a lane's state in one line.
 pub fn standing(lane: &LaneRow) -> String {
-    let held = lane.reservation.as_ref().filter(|_| !lane.stage.has_ended());
-    let held = held.map(|row| format!(", and reserved {}", row.wording.until(&row.tip))).unwrap_or_default();
+    let held = match &lane.reservation {
+        Some(row) if !lane.stage.has_ended() => format!(", and reserved {}", row.wording.until(&row.tip)),
+        _ => String::new(),
+    };
     let state = match (lane.stage, &lane.pull_request) {
         (Stage::Waiting, Some(url)) => format!("waiting for {} to merge", safe(url)),
         (Stage::Waiting, None) => format!("waiting for {} to be merged", lane.branch),
@@ -36,19 +41,25 @@ pub fn standing(lane: &LaneRow) -> String {
     format!("{} is {state}{held}", lane.record)
 }
 
-/// Said when there is not even a record to exclude.
+/// Explains why there is nothing to take, when no record was excluded either.
 fn empty_ledger(remote: &Remote) -> String {
     format!("the ledger on {remote}'s default branch has none")
 }
 
-fn with_exclusions(first: String, excluded: &[Excluded], view: Age) -> String {
-    let reasons = excluded.iter().map(|Excluded { record, reason }| format!("{record}\t{reason}"));
-    let excluded = (!excluded.is_empty()).then(|| section("Excluded", &table(reasons)));
-    Vec::from_iter([first].into_iter().chain(excluded).chain([age_line(view)])).join("\n")
+/// Follows `summary` with the records that were excluded and why, and then with the age of the last fetch.
+fn with_exclusions(summary: String, excluded: &[Excluded], view: Age) -> String {
+    let mut lines = vec![summary];
+    if !excluded.is_empty() {
+        let reasons = excluded.iter().map(|Excluded { record, reason }| format!("{record}\t{reason}"));
+        lines.push(section("Excluded", &table(reasons)));
+    }
+    lines.push(age_line(view));
+    lines.join("\n")
 }
 
+/// Formats the result of `build next`.
 pub fn next(next: &Next) -> String {
-    let first = match &next.ready {
+    let summary = match &next.ready {
         Some(pick) => {
             let title = quoted(pick.title.as_deref().unwrap_or_default());
             let heading = paint(GOOD, format!("next: {} {title}", pick.record));
@@ -57,27 +68,41 @@ pub fn next(next: &Next) -> String {
         None if next.excluded.is_empty() => format!("no planned intent is ready: {}", empty_ledger(&next.remote)),
         None => "no planned intent is ready".to_owned(),
     };
-    with_exclusions(first, &next.excluded, next.view)
+    with_exclusions(summary, &next.excluded, next.view)
 }
 
+/// Formats the result of `drain --dry-run`.
 pub fn drain_plan(DrainPlan { unfinished, ready, excluded, view, wording }: &DrainPlan) -> String {
-    let first = match (ready.as_slice(), excluded.as_slice()) {
+    let summary = match (ready.as_slice(), excluded.as_slice()) {
         ([], []) => format!("no open issue to take: {}", empty_ledger(&wording.remote)),
         ([], _) => "no open issue to take".to_owned(),
-        // The order comes from the copy's key, which its first act makes.
+        // The order depends on the worktree's random key, which does not exist until it first changes a reservation.
         _ if wording.viewer.copy.is_none() => section("Would take, in some order", &ready_table(ready)),
         _ => section("Would take, in this order", &ready_table(ready)),
     };
-    let resumed =
-        (!unfinished.is_empty()).then(|| format!("a drain with a command first resumes {}\n", join(unfinished)));
-    with_exclusions(resumed.unwrap_or_default() + &first, excluded, *view)
+    let resumed = if unfinished.is_empty() {
+        String::new()
+    } else {
+        format!("a drain with a command first resumes {}\n", join(unfinished))
+    };
+    with_exclusions(resumed + &summary, excluded, *view)
 }
 
+/// Formats the result of `drain`: the logs, what became of each issue, and why the drain stopped.
 pub fn drained(drained: &Drained) -> String {
-    let with = |result| drained.lanes.iter().filter(move |lane| lane.result == result);
-    let place = |lane: &Worked| Some(format!("{}\t{}", lane.record, safe(lane.worktree.as_ref()?)));
-    let places = Vec::from_iter(with(LaneResult::Opened).filter_map(place));
-    let mut lines = Vec::from_iter((!places.is_empty()).then(|| section("Opened", &table(places))));
+    let lanes_with = |result| drained.lanes.iter().filter(move |lane| lane.result == result);
+    let log_line = |lane: &Worked| Some(format!("{}\t{}", lane.record, safe(lane.log.as_ref()?)));
+    let worktree_line = |lane: &Worked| Some(format!("{}\t{}", lane.record, safe(lane.worktree.as_ref()?)));
+
+    let mut lines = Vec::new();
+    let logs = Vec::from_iter(drained.lanes.iter().filter_map(log_line));
+    if !logs.is_empty() {
+        lines.push(section("Logs", &table(logs)));
+    }
+    let worktrees = Vec::from_iter(lanes_with(LaneResult::Opened).filter_map(worktree_line));
+    if !worktrees.is_empty() {
+        lines.push(section("Opened", &table(worktrees)));
+    }
     for (result, verb) in [
         (LaneResult::Landed, "landed"),
         (LaneResult::NotLanded, "not landed"),
@@ -86,14 +111,18 @@ pub fn drained(drained: &Drained) -> String {
         (LaneResult::Released, "released"),
         (LaneResult::Lost, "lost"),
     ] {
-        let records = Vec::from_iter(with(result).map(|lane| &lane.record));
-        lines.extend((!records.is_empty()).then(|| format!("{verb} {}: {}", records.len(), join(&records))));
+        let records = Vec::from_iter(lanes_with(result).map(|lane| &lane.record));
+        if !records.is_empty() {
+            lines.push(format!("{verb} {}: {}", records.len(), join(&records)));
+        }
     }
-    let logs = Vec::from_iter(
-        drained.lanes.iter().filter_map(|lane| Some(format!("{}\t{}", lane.record, safe(lane.log.as_ref()?)))),
-    );
-    lines.splice(..0, (!logs.is_empty()).then(|| section("Logs", &table(logs))));
-    lines.push(match (drained.ended, drained.excluded.len()) {
+    lines.push(stop_line(drained));
+    lines.join("\n")
+}
+
+/// Says why a drain stopped.
+fn stop_line(drained: &Drained) -> String {
+    match (drained.ended, drained.excluded.len()) {
         (StopReason::NothingLeft, 0) if drained.lanes.is_empty() && drained.untried == 0 => {
             format!("no open issue to take: {}", empty_ledger(&drained.remote))
         }
@@ -107,13 +136,18 @@ pub fn drained(drained: &Drained) -> String {
         (StopReason::Max, _) => format!("stopped after {}; --max takes more", count(drained.lanes.len(), "issue")),
         (StopReason::Faulty, _) => format!("stopped, with {} untried", count(drained.untried, "issue")),
         (StopReason::Interrupted, _) => "interrupted".to_owned(),
-    });
-    lines.join("\n")
+    }
 }
 
+/// Formats the result of `drain --retry`.
 pub fn retried(Retried { retried, named }: &Retried) -> String {
     let others = Vec::from_iter(named.iter().filter(|record| !retried.contains(record)));
-    let mut lines = Vec::from_iter((!retried.is_empty()).then(|| format!("drains may take {} again", join(retried))));
-    lines.extend((!others.is_empty()).then(|| format!("not handed back: {}", join(others))));
+    let mut lines = Vec::new();
+    if !retried.is_empty() {
+        lines.push(format!("drains may take {} again", join(retried)));
+    }
+    if !others.is_empty() {
+        lines.push(format!("not handed back: {}", join(others)));
+    }
     if lines.is_empty() { "no issue is handed back".to_owned() } else { lines.join("\n") }
 }

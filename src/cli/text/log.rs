@@ -1,6 +1,6 @@
-//! One record's history.
+//! Text for `git abcd log`.
 
-use super::{age_line, brief, sharing_line};
+use super::{age_line, allowed_overlap_line, brief, note_of};
 use crate::claim::data::log::LogEvent;
 use crate::claim::data::reservation::Reservation;
 use crate::cli::output::{DIM, paint, table};
@@ -9,61 +9,74 @@ use crate::ops::log::{Log, LogEntry};
 use crate::report::Wording;
 use crate::text::quoted;
 
+/// Formats the history of one reservation, newest first.
 pub fn log(log: &Log) -> String {
     let record = &log.record;
     let mut lines = Vec::from_iter(log.finished_as.map(|status| format!("{record} is in {status}/")));
     lines.extend(log.closed_by.map(|commit| format!("{record} was closed by commit {}", commit.short())));
-    lines.extend(log.allowed_overlaps.iter().map(sharing_line));
+    lines.extend(log.allowed_overlaps.iter().map(allowed_overlap_line));
     if !log.events.is_empty() {
-        lines.push(table(log.events.iter().map(|entry| line(entry, &log.wording))));
+        lines.push(table(log.events.iter().map(|entry| entry_line(entry, &log.wording))));
     } else if log.view.is_known() {
         lines.push(format!("{record} has no reservation branch"));
     }
     if log.truncated {
-        let whole = format!("log {}/{}", log.wording.remote, Remote::branch(record));
-        lines.push(paint(
-            DIM,
-            format!("older commits: `git {}`", if log.is_shallow { "fetch --unshallow" } else { &whole }),
-        ));
+        let git_command = if log.is_shallow {
+            "fetch --unshallow".to_owned()
+        } else {
+            format!("log {}/{}", log.wording.remote, Remote::branch(record))
+        };
+        lines.push(paint(DIM, format!("older commits: `git {git_command}`")));
     }
     lines.push(age_line(log.view));
     lines.join("\n")
 }
 
-fn line(entry: &LogEntry, wording: &Wording) -> String {
-    let parent = entry.parent.as_ref();
-    let mut detail = format!("until {}", entry.effective_expiry);
-    let is_new = entry.event != LogEvent::Renewed || parent.is_some_and(|parent| parent.footprint() != entry.footprint);
-    if is_new && !entry.footprint.is_empty() {
-        detail = format!("{detail}, {}", brief(&entry.footprint));
-    }
-    let note = |commit: &Reservation| commit.claim()?.details.note.clone();
-    if let Some(new) = note(&entry.written).filter(|new| parent.and_then(note).as_ref() != Some(new)) {
-        detail = format!("{detail}, note: {}", quoted(&new));
-    }
-    let excuses =
-        |commit: &Reservation| commit.claim().map(|claim| claim.details.allowed_overlaps.clone()).unwrap_or_default();
-    let (now, before) = (excuses(&entry.written), parent.map(excuses).unwrap_or_default());
-    let new = Vec::from_iter(now.into_iter().filter(|excuse| !before.contains(excuse)));
-    for same in new.chunk_by(|a, b| a.record == b.record) {
-        let paths = Vec::from_iter(same.iter().map(|excuse| excuse.path.clone()));
-        detail = format!("{detail}, overlapping {} in {}", same[0].record, brief(&paths));
-    }
+/// Formats one commit of the history as tab-separated cells: when, who, what they did, and the details.
+fn entry_line(entry: &LogEntry, wording: &Wording) -> String {
+    let previous_holder = || entry.parent.as_ref().map(|parent| wording.holder(parent)).unwrap_or_default();
+    let terms = describe_terms(entry);
     let (verb, detail) = match entry.event {
-        LogEvent::Reserved => ("reserved", detail),
-        LogEvent::Renewed => ("renewed", detail),
-        LogEvent::PartlyMerged => ("partly merged", detail),
-        LogEvent::Held => ("held", detail),
-        LogEvent::TakenOver => {
-            ("took over", format!("from {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()))
-        }
-        LogEvent::HandedOver => {
-            ("was handed it", format!("by {}, {detail}", parent.map(|tip| wording.holder(tip)).unwrap_or_default()))
-        }
+        LogEvent::Reserved => ("reserved", terms),
+        LogEvent::Renewed => ("renewed", terms),
+        LogEvent::PartlyMerged => ("partly merged", terms),
+        LogEvent::Held => ("held", terms),
+        LogEvent::TakenOver => ("took over", format!("from {}, {terms}", previous_holder())),
+        LogEvent::HandedOver => ("was handed it", format!("by {}, {terms}", previous_holder())),
         LogEvent::Released if entry.written.is_merged() => ("released", "by its merge".to_owned()),
         LogEvent::Released => ("released", String::new()),
         LogEvent::HandedBack => ("handed back", String::new()),
         LogEvent::Unreadable => ("", String::new()),
     };
     format!("{}\t{}\t{verb}\t{detail}", entry.at.as_deref().unwrap_or_default(), wording.holder(&entry.written))
+}
+
+/// Describes the expiry and paths that a commit set, and any note or allowed overlap that its parent did not have. A
+/// renewal lists its paths only if they changed.
+fn describe_terms(entry: &LogEntry) -> String {
+    let parent = entry.parent.as_ref();
+    let mut parts = vec![format!("until {}", entry.effective_expiry)];
+
+    let paths_changed = parent.is_some_and(|parent| parent.footprint() != entry.footprint);
+    let lists_paths = entry.event != LogEvent::Renewed || paths_changed;
+    if lists_paths && !entry.footprint.is_empty() {
+        parts.push(brief(&entry.footprint));
+    }
+
+    if let Some(note) = note_of(&entry.written)
+        && parent.and_then(note_of) != Some(note)
+    {
+        parts.push(format!("note: {}", quoted(note)));
+    }
+
+    let overlaps_of =
+        |commit: &Reservation| commit.claim().map(|claim| claim.details.allowed_overlaps.clone()).unwrap_or_default();
+    let old_overlaps = parent.map(overlaps_of).unwrap_or_default();
+    let mut new_overlaps = overlaps_of(&entry.written);
+    new_overlaps.retain(|overlap| !old_overlaps.contains(overlap));
+    for with_one_rival in new_overlaps.chunk_by(|a, b| a.record == b.record) {
+        let paths = Vec::from_iter(with_one_rival.iter().map(|overlap| overlap.path.clone()));
+        parts.push(format!("overlapping {} in {}", with_one_rival[0].record, brief(&paths)));
+    }
+    parts.join(", ")
 }

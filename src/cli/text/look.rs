@@ -1,8 +1,8 @@
-//! The board, `peers`, one record and `check`.
+//! Text for the commands that only read: the board, `peers`, `git abcd <id>` and `check`.
 
 use chrono::TimeDelta;
 
-use super::{age_line, ready_table, reservation_table, sharing_line, state_word};
+use super::{age_line, allowed_overlap_line, ready_table, reservation_table, state_word};
 use crate::claim::data::message::Claim;
 use crate::claim::data::reservation::{MergeState, State};
 use crate::cli::output::{CAUTION, DIM, paint, section, table};
@@ -12,52 +12,72 @@ use crate::ops::rows::{LaneRow, OverlapRow, Row};
 use crate::report::{branch_words, safe};
 use crate::text::{count, join, quoted, quoted_list, rfc3339, some_of};
 
-const LAPSING_SOON: TimeDelta = TimeDelta::minutes(15);
-/// Free records that the board lists. JSON has them all.
+/// The board points out reservations that have no more than this time left.
+const EXPIRING_SOON: TimeDelta = TimeDelta::minutes(15);
+/// The most free records that the board lists. JSON has them all.
 const FREE_SHOWN: usize = 10;
+/// How many unreserved paths, and how many overlaps, the board lists for the current branch.
 const PATHS_SHOWN: usize = 10;
-/// Released reservations older than this are folded into a count.
+/// Without `--all`, `peers` only counts released reservations that are older than this.
 const RECENT: TimeDelta = TimeDelta::days(1);
 
+/// Formats the board, which `git abcd` shows with no arguments. Empty sections are left out.
 pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finished }: &Board) -> String {
-    let held = || listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now));
-    let (mine, others): (Vec<&Row>, Vec<&Row>) = held().partition(|row| row.wording.viewer.is_mine(&row.tip));
     let mut sections = Vec::new();
-    for (title, rows) in [("Yours", mine), ("Others'", others)] {
-        sections.extend((!rows.is_empty()).then(|| section(title, &reservation_table(rows))));
+    if let Some(this_branch) = this_branch {
+        sections.push(branch_section(this_branch));
     }
-    if sections.is_empty() && listing.view.is_known() {
+
+    let held = Vec::from_iter(listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now)));
+    if held.is_empty() && listing.view.is_known() {
         sections.push("nothing is reserved; on your branch, `git abcd reserve` reserves its work".to_owned());
     }
-    sections.splice(..0, this_branch.iter().map(branch_section));
-    let left = listing.reservations.iter().filter_map(|Row { tip, wording }| {
-        Some(format!(
-            "{}\t{}\t{}\t{}",
-            tip.record,
-            wording.holder(tip),
-            quoted(tip.left_unmerged(wording.now)?),
-            wording.expiry(tip)
-        ))
-    });
-    let lapsing = held()
-        .filter(|Row { tip, wording }| tip.liveness(wording.now).expiry - wording.now <= LAPSING_SOON)
-        .map(|Row { tip, wording }| format!("{}\t{}\t{}", tip.record, wording.holder(tip), wording.expiry(tip)));
+    let (mine, others): (Vec<&Row>, Vec<&Row>) = held.iter().partition(|row| row.wording.viewer.is_mine(&row.tip));
+    for (title, rows) in [("Yours", mine), ("Others'", others)] {
+        if !rows.is_empty() {
+            sections.push(section(title, &reservation_table(rows)));
+        }
+    }
+
+    let expiring = held.into_iter().filter_map(expiring_line);
+    let unmerged = listing.reservations.iter().filter_map(unmerged_line);
     let lanes = lanes.iter().map(|lane| lane_line(lane, finished.contains(&lane.record)));
     for (title, lines) in [
-        ("Allowed overlaps", allowed_overlaps.iter().map(sharing_line).collect()),
-        ("Lapsing soon", Vec::from_iter(lapsing)),
-        ("Lapsed, with a branch that is still unmerged", Vec::from_iter(left)),
+        ("Allowed overlaps", allowed_overlaps.iter().map(allowed_overlap_line).collect()),
+        ("Lapsing soon", Vec::from_iter(expiring)),
+        ("Lapsed, with a branch that is still unmerged", Vec::from_iter(unmerged)),
         ("Lanes", Vec::from_iter(lanes)),
     ] {
-        sections.extend((!lines.is_empty()).then(|| section(title, &table(lines))));
+        if !lines.is_empty() {
+            sections.push(section(title, &table(lines)));
+        }
     }
-    let (shown, rest) = free.split_at(free.len().min(FREE_SHOWN));
-    let more = if rest.is_empty() { String::new() } else { format!("\nand {} more", rest.len()) };
-    sections.extend((!shown.is_empty()).then(|| section("Free to take", &(ready_table(shown) + &more))));
+
+    if !free.is_empty() {
+        let (shown, rest) = free.split_at(free.len().min(FREE_SHOWN));
+        let more = if rest.is_empty() { String::new() } else { format!("\nand {} more", rest.len()) };
+        sections.push(section("Free to take", &(ready_table(shown) + &more)));
+    }
     sections.push(age_line(listing.view));
     sections.join("\n\n")
 }
 
+/// Returns the board's line for a reservation that is about to expire, and `None` for any other.
+fn expiring_line(Row { tip, wording }: &Row) -> Option<String> {
+    let time_left = tip.liveness(wording.now).expiry - wording.now;
+    if time_left > EXPIRING_SOON {
+        return None;
+    }
+    Some(format!("{}\t{}\t{}", tip.record, wording.holder(tip), wording.expiry(tip)))
+}
+
+/// Returns the board's line for a reservation that expired with its branch unmerged, and `None` for any other.
+fn unmerged_line(Row { tip, wording }: &Row) -> Option<String> {
+    let branch = tip.left_unmerged(wording.now)?;
+    Some(format!("{}\t{}\t{}\t{}", tip.record, wording.holder(tip), quoted(branch), wording.expiry(tip)))
+}
+
+/// Formats the board's section on the current branch: its reservation, its unreserved changes and its overlaps.
 fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisBranch) -> String {
     let mut lines = vec![match reservation {
         Some(row) if row.state() == State::Live => {
@@ -71,17 +91,22 @@ fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisB
         lines.push(paint(CAUTION, format!("changed, and not reserved: {}{advice}", some_of(unreserved, PATHS_SHOWN))));
     }
     lines.extend(overlaps.iter().take(PATHS_SHOWN).map(overlap_line));
-    lines.extend((overlaps.len() > PATHS_SHOWN).then(|| "`git abcd check --changed` lists the rest".to_owned()));
-    section(
-        &name.as_deref().map_or_else(|| "This checkout".to_owned(), |name| format!("This branch, {}", quoted(name))),
-        &lines.join("\n"),
-    )
+    if overlaps.len() > PATHS_SHOWN {
+        lines.push("`git abcd check --changed` lists the rest".to_owned());
+    }
+    let title = match name {
+        Some(name) => format!("This branch, {}", quoted(name)),
+        None => "This checkout".to_owned(),
+    };
+    section(&title, &lines.join("\n"))
 }
 
+/// Says who has reserved a path.
 fn overlap_line(OverlapRow { path, held, reservation: Row { tip, wording } }: &OverlapRow) -> String {
     paint(CAUTION, safe(&wording.path_held(path, held, tip)))
 }
 
+/// Formats a lane's line on the board. `is_finished` is whether the lane's record is finished.
 fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
     let is_own = |row: &Row| row.state() == State::Live && row.wording.viewer.is_this_copy(&row.tip);
     let trouble = match &lane.reservation {
@@ -94,18 +119,19 @@ fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
     format!("{}\t{}{trouble}\t{}", lane.record, lane.stage.word(), safe(place))
 }
 
+/// Formats the result of `peers`. `all` is whether `--all` was given.
 pub fn peers(listing: &Listing, all: bool) -> String {
     let is_old = |row: &Row| row.state() == State::Released && row.tip.term().claimed_at < row.wording.now - RECENT;
-    let (folded, shown): (Vec<&Row>, Vec<&Row>) = listing.reservations.iter().partition(|row| !all && is_old(row));
+    let (hidden, shown): (Vec<&Row>, Vec<&Row>) = listing.reservations.iter().partition(|row| !all && is_old(row));
     let mut lines = Vec::new();
     if !shown.is_empty() {
         lines.push(reservation_table(shown));
-    } else if listing.view.is_known() && folded.is_empty() {
+    } else if listing.view.is_known() && hidden.is_empty() {
         lines.push("no reservations".to_owned());
     }
-    if !folded.is_empty() {
-        let folded = count(folded.len(), "old released reservation");
-        lines.push(paint(DIM, format!("{folded} not shown; --all lists them")));
+    if !hidden.is_empty() {
+        let hidden = count(hidden.len(), "old released reservation");
+        lines.push(paint(DIM, format!("{hidden} not shown; --all lists them")));
     }
     if !listing.live_by_holder.is_empty() {
         let counts = listing.live_by_holder.iter().map(|(holder, live)| format!("{holder} {live}"));
@@ -115,41 +141,62 @@ pub fn peers(listing: &Listing, all: bool) -> String {
     lines.join("\n")
 }
 
+/// Formats the result of `git abcd <id>` as a table of facts.
 pub fn record(shown: &Record) -> String {
-    let mut facts = Vec::from_iter(shown.status.map(|status| format!("status:\t{status}")));
+    let mut facts = Vec::new();
+    if let Some(status) = shown.status {
+        facts.push(format!("status:\t{status}"));
+    }
     match &shown.reservation {
         Standing::Absent { state, .. } => facts.push(format!("reservation:\t{state}")),
-        Standing::Reserved(row @ Row { tip, wording }) => {
-            facts.push(format!("reservation:\t{}", state_word(row)));
-            facts.push(format!("holder:\t{}", wording.holder(tip)));
-            let hold = tip.claim().filter(|_| !tip.is_tombstone());
-            facts.extend(hold.map(|claim| format!("claimed:\t{}", rfc3339(claim.term.claimed_at))));
-            facts.push(format!(
-                "{}:\t{}",
-                if tip.is_tombstone() { "released" } else { "expires" },
-                wording.expiry(tip)
-            ));
-            facts.extend(tip.claim().map(|claim| format!("footprint:\t{}", quoted_list(&claim.footprint))));
-            if let Some(Claim { details, .. }) = tip.claim() {
-                facts
-                    .extend((!details.folded.is_empty()).then(|| format!("folded:\t{}", quoted_list(&details.folded))));
-                facts.extend(details.branch.iter().map(|branch| format!("branch:\t{}", branch_words(branch))));
-                facts.extend(details.note.iter().map(|note| format!("note:\t{}", quoted(note))));
-            }
-            if let MergeState::PartlyMerged { paths, .. } = &tip.work {
-                facts.push(format!("merged, and free:\t{}", quoted_list(paths)));
-            }
-            if let MergeState::Merged(merge) = tip.work {
-                facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
-            }
-        }
+        Standing::Reserved(row) => facts.extend(reservation_facts(row)),
     }
-    facts.extend(shown.is_handed_back.then(|| "handed back:\tdrains pass over it until its file changes".to_owned()));
-    facts.extend(shown.closed_by.map(|commit| format!("closed by:\tcommit {}", commit.short())));
-    let title = shown.title.as_deref().map(|title| format!(" {}", quoted(title))).unwrap_or_default();
-    format!("{}\n{}", section(&format!("{}{title}", shown.record), &table(facts)), age_line(shown.view))
+    if shown.is_handed_back {
+        facts.push("handed back:\tdrains pass over it until its file changes".to_owned());
+    }
+    if let Some(commit) = shown.closed_by {
+        facts.push(format!("closed by:\tcommit {}", commit.short()));
+    }
+    let heading = match &shown.title {
+        Some(title) => format!("{} {}", shown.record, quoted(title)),
+        None => shown.record.to_string(),
+    };
+    format!("{}\n{}", section(&heading, &table(facts)), age_line(shown.view))
 }
 
+/// Lists the facts about a reservation, each as a label and a value with a tab between them.
+fn reservation_facts(row: &Row) -> Vec<String> {
+    let Row { tip, wording } = row;
+    let mut facts = vec![format!("reservation:\t{}", state_word(row)), format!("holder:\t{}", wording.holder(tip))];
+    if !tip.is_tombstone()
+        && let Some(claim) = tip.claim()
+    {
+        facts.push(format!("claimed:\t{}", rfc3339(claim.term.claimed_at)));
+    }
+    let end_label = if tip.is_tombstone() { "released" } else { "expires" };
+    facts.push(format!("{end_label}:\t{}", wording.expiry(tip)));
+    if let Some(Claim { footprint, details, .. }) = tip.claim() {
+        facts.push(format!("footprint:\t{}", quoted_list(footprint)));
+        if !details.folded.is_empty() {
+            facts.push(format!("folded:\t{}", quoted_list(&details.folded)));
+        }
+        if let Some(branch) = &details.branch {
+            facts.push(format!("branch:\t{}", branch_words(branch)));
+        }
+        if let Some(note) = &details.note {
+            facts.push(format!("note:\t{}", quoted(note)));
+        }
+    }
+    if let MergeState::PartlyMerged { paths, .. } = &tip.work {
+        facts.push(format!("merged, and free:\t{}", quoted_list(paths)));
+    }
+    if let MergeState::Merged(merge) = tip.work {
+        facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
+    }
+    facts
+}
+
+/// Formats the result of `check`.
 pub fn check(checked: &Checked) -> String {
     let mut lines = Vec::from_iter(checked.overlaps.iter().map(overlap_line));
     if lines.is_empty() && checked.view.is_known() {
@@ -163,7 +210,7 @@ pub fn check(checked: &Checked) -> String {
     lines.join("\n")
 }
 
-/// What to do about the overlaps, if there are any.
+/// Returns advice on the overlaps that `check` found, or `None` if there are none.
 pub fn check_hint(checked: &Checked) -> Option<String> {
     let first = &checked.overlaps.first()?.reservation;
     let step = if first.wording.viewer.is_this_copy(&first.tip) {

@@ -1,4 +1,9 @@
-//! Each command's result as text.
+//! Formatting each command's result as text. These functions return strings and print nothing. Most are named after the
+//! command that they serve.
+//!
+//! `acts` covers the commands that change a reservation, and `look` the board, `peers` and `check`. `lanes` covers
+//! `build`, `implement step` and `drain`. `conflicts`, `log` and `setup` cover what their names say, and `agent` has
+//! the text that a model reads. This file has the tables and lines that several of them use.
 
 pub mod acts;
 pub mod agent;
@@ -10,17 +15,19 @@ pub mod setup;
 
 use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
 use crate::claim::data::path::RepoPath;
-use crate::claim::data::reservation::State;
+use crate::claim::data::reservation::{Reservation, State};
 use crate::ledger::pick::Ready;
 use crate::ops::rows::{AllowedPairRow, Row};
 use crate::report::{MOST_LISTED, about, age, safe};
 use crate::text::{quoted, some_of};
 use crate::view::freshness::Age;
 
+/// Formats the line that says when the last fetch was. It is highlighted if that is unknown.
 fn age_line(view: Age) -> String {
     paint(if view.is_known() { DIM } else { CAUTION }, age(view))
 }
 
+/// Formats a reservation's state in colour, such as `live` or `released (merged)`.
 fn state_word(row: &Row) -> String {
     match row.state() {
         State::Live if row.tip.is_partly_merged() => paint(GOOD, "live (partly merged)"),
@@ -34,36 +41,45 @@ fn state_word(row: &Row) -> String {
     }
 }
 
-/// A footprint, cut short to keep a table readable. `git abcd <id>` shows it whole.
+/// Lists the first few paths and counts the rest, to keep a table readable. `git abcd <id>` shows them all.
 fn brief(paths: &[RepoPath]) -> String {
     some_of(paths, 4)
 }
 
+/// Formats reservations as a table with a header.
 fn reservation_table<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
-    let line = |row: &Row| {
-        let Row { tip, wording } = row;
-        let (holder, detail) = match &tip.content {
-            Ok(claim) if wording.viewer.is_this_copy(tip) => {
-                (format!("{} (you)", claim.holder), brief(&claim.footprint))
-            }
-            Ok(claim) => (wording.holder(tip), brief(&claim.footprint)),
-            Err(reason) => ("?".to_owned(), format!("(commit {}: {reason})", tip.commit.short())),
-        };
-        let note =
-            tip.claim().and_then(|claim| claim.details.note.as_deref()).map(|note| format!("  note: {}", quoted(note)));
-        format!(
-            "{}\t{holder}\t{}\t{}\t{detail}{}",
-            tip.record,
-            state_word(row),
-            wording.expiry(tip),
-            note.unwrap_or_default()
-        )
-    };
-    table([paint(DIM, "RECORD\tHOLDER\tSTATE\tEXPIRES\tFOOTPRINT")].into_iter().chain(rows.into_iter().map(line)))
+    let mut lines = vec![paint(DIM, "RECORD\tHOLDER\tSTATE\tEXPIRES\tFOOTPRINT")];
+    lines.extend(rows.into_iter().map(reservation_line));
+    table(lines)
 }
 
-fn sharing_line(AllowedPairRow { allowed: Row { tip, wording }, rival, paths }: &AllowedPairRow) -> String {
-    let (holder, rival_holder) = (wording.holder(tip), wording.holder(&rival.tip));
+/// Formats one row of [`reservation_table`], with tabs between the cells.
+fn reservation_line(row: &Row) -> String {
+    let Row { tip, wording } = row;
+    let holder = match &tip.content {
+        Ok(claim) if wording.viewer.is_this_copy(tip) => format!("{} (you)", claim.holder),
+        Ok(_) => wording.holder(tip),
+        Err(_) => "?".to_owned(),
+    };
+    let mut detail = match &tip.content {
+        Ok(claim) => brief(&claim.footprint),
+        Err(reason) => format!("(commit {}: {reason})", tip.commit.short()),
+    };
+    if let Some(note) = note_of(tip) {
+        detail += &format!("  note: {}", quoted(note));
+    }
+    format!("{}\t{holder}\t{}\t{}\t{detail}", tip.record, state_word(row), wording.expiry(tip))
+}
+
+/// Returns the note on a reservation, if it is readable and has item.
+fn note_of(reservation: &Reservation) -> Option<&str> {
+    reservation.claim()?.details.note.as_deref()
+}
+
+/// Describes an allowed overlap between two reservations.
+fn allowed_overlap_line(AllowedPairRow { allowed: Row { tip, wording }, rival, paths }: &AllowedPairRow) -> String {
+    let holder = wording.holder(tip);
+    let rival_holder = wording.holder(&rival.tip);
     safe(&format!(
         "{} by {holder} overlaps {} by {rival_holder} in {}{}",
         tip.record,
@@ -73,7 +89,8 @@ fn sharing_line(AllowedPairRow { allowed: Row { tip, wording }, rival, paths }: 
     ))
 }
 
+/// Formats the ledger's records that are ready to take as a table of ids, paths and titles.
 fn ready_table(ready: &[Ready]) -> String {
-    let title = |one: &Ready| one.title.as_deref().map(quoted).unwrap_or_default();
-    table(ready.iter().map(|one| format!("{}\t{}\t{}", one.record, brief(&one.footprint), title(one))))
+    let title = |item: &Ready| item.title.as_deref().map(quoted).unwrap_or_default();
+    table(ready.iter().map(|item| format!("{}\t{}\t{}", item.record, brief(&item.footprint), title(item))))
 }

@@ -1,4 +1,4 @@
-//! Setting up, `doctor` and the demo.
+//! Text for `install`, `uninstall`, `doctor`, `settings` and `demo`.
 
 use crate::cli::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint, table};
 use crate::local::{Listed, TEAM_FILE};
@@ -8,20 +8,21 @@ use crate::setup::SetupReport;
 use crate::setup::doctor::Check;
 use crate::text::quoted_list;
 
-/// `idle` is said when nothing was changed.
-pub fn changes(changes: &SetupReport, idle: &str) -> String {
+/// Formats what `install` or `uninstall` changed, and what is left to do. `if_unchanged` is shown if nothing changed.
+pub fn changes(changes: &SetupReport, if_unchanged: &str) -> String {
     let label = paint(GOOD, if changes.dry_run { "would" } else { "done:" });
     let mut lines = Vec::from_iter(changes.changes.iter().map(|change| format!("{label} {change}")));
     if lines.is_empty() {
-        lines.push(idle.to_owned());
+        lines.push(if_unchanged.to_owned());
     }
     lines.extend(changes.to_do.iter().map(|step| format!("{} {step}", paint(CAUTION, "to do:"))));
     lines.extend(changes.notes.iter().map(|note| format!("note: {note}")));
     lines.join("\n")
 }
 
+/// Formats each of `doctor`'s checks, with the fix for any that did not pass.
 pub fn doctor(diagnosis: &Diagnosis) -> String {
-    // Scripts know the first check by the name that most remotes have.
+    // JSON calls the first check "origin", which scripts rely on. The remote may have another name.
     let name = |check: &Check| if check.check == "origin" { "remote" } else { check.check };
     let line = |check: &Check| match &check.fix {
         None => format!("{}       {:<15} {}", paint(GOOD, "ok"), name(check), check.detail),
@@ -33,6 +34,7 @@ pub fn doctor(diagnosis: &Diagnosis) -> String {
     Vec::from_iter(diagnosis.checks.iter().map(line)).join("\n")
 }
 
+/// Formats the settings as a table, followed by any keys in the team's file that were ignored.
 pub fn settings(EffectiveSettings { settings, ignored }: &EffectiveSettings) -> String {
     let line = |Listed { key, values, source, .. }: &Listed| {
         let value = if values.is_empty() { paint(DIM, "unset") } else { quoted_list(values) };
@@ -42,10 +44,12 @@ pub fn settings(EffectiveSettings { settings, ignored }: &EffectiveSettings) -> 
     if ignored.is_empty() { listing } else { format!("{listing}\nignored in {TEAM_FILE}: {}", quoted_list(ignored)) }
 }
 
+/// Formats the demo as a transcript of commands and their output.
 pub fn demo(demo: &Demo) -> String {
     let scene = |DemoStep { narration, who, command, exit_code, output }: &DemoStep| {
         let status = if *exit_code == 0 { String::new() } else { paint(DIM, format!("\n(exit {exit_code})")) };
-        let (narration, typed) = (paint(DIM, format!("# {narration}")), paint(BOLD, format!("{who}$ {command}")));
+        let narration = paint(DIM, format!("# {narration}"));
+        let typed = paint(BOLD, format!("{who}$ {command}"));
         format!("{narration}\n{typed}\n{output}{status}\n\n")
     };
     String::from_iter(demo.steps.iter().map(scene))
