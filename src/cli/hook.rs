@@ -16,7 +16,7 @@ use crate::report::{Event, Tone};
 use crate::setup::agents;
 use crate::sys::deadline::Deadline;
 
-/// The hook replies context_in this time, even if something is stuck. Clients are configured to wait twice as long.
+/// The hook replies within this time, even if something is stuck. Clients are configured to wait twice as long.
 const DEADLINE: Duration = Duration::from_secs(agents::TIMEOUT_SECONDS / 2);
 
 /// Answers one call from `client`. The work is done on another thread, so that it can be abandoned at [`DEADLINE`].

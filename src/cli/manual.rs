@@ -139,7 +139,8 @@ mod tests {
     use super::*;
 
     fn page(command: &mut clap::Command, text: &mut String) {
-        let (name, help) = (command.get_bin_name().unwrap().to_owned(), command.render_long_help().to_string());
+        let name = command.get_bin_name().unwrap().to_owned();
+        let help = command.render_long_help().to_string();
         assert!(help.contains("Example"), "`{name}` has no example");
         let lines: Vec<&str> = help.lines().map(str::trim_end).collect();
         text.push_str(&format!("\n## `{name}`\n\n```text\n{}\n```\n", lines.join("\n")));

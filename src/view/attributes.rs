@@ -95,7 +95,8 @@ fn load_attributes(repo: &Repo, shared: &mut SharedFiles, dir: &str, file: Optio
 
 /// Lists each `.gitattributes` blob in or below the directory `top`, whose tree is `tree`, with its directory.
 pub(super) fn attribute_files(repo: &Repo, top: &str, tree: ObjectId) -> Result<Vec<(String, ObjectId)>> {
-    let (mut found, mut pending) = (Vec::new(), vec![(top.to_owned(), tree)]);
+    let mut found = Vec::new();
+    let mut pending = vec![(top.to_owned(), tree)];
     while let Some((dir, tree)) = pending.pop() {
         repo.each_entry(tree, |entry| {
             if entry.is_tree() {

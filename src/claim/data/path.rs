@@ -208,7 +208,8 @@ mod tests {
         fn the_index_finds_what_comparing_every_pair_finds(
             paths in proptest::collection::vec("[aA.0-]{1,2}(/[aA.0-]{1,2}){0,2}", 1..40),
         ) {
-            let (index, key) = (PathIndex::new(&paths), PathKey::new(&paths[0]));
+            let index = PathIndex::new(&paths);
+            let key = PathKey::new(&paths[0]);
             let mut found = Vec::from_iter(index.within(&key).chain(index.above(&key)));
             found.sort_unstable();
             let meets = |other: PathKey| key.covers(&other) || other.covers(&key);

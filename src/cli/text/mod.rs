@@ -71,7 +71,7 @@ fn reservation_line(row: &Row) -> String {
     format!("{}\t{holder}\t{}\t{}\t{detail}", tip.record, state_word(row), wording.expiry(tip))
 }
 
-/// Returns the note on a reservation, if it is readable and has item.
+/// Returns the note on a reservation, if it is readable and has one.
 fn note_of(reservation: &Reservation) -> Option<&str> {
     reservation.claim()?.details.note.as_deref()
 }
