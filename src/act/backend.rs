@@ -35,10 +35,10 @@ pub trait Backend {
     /// Reads as much of the last fetch as `request` needs. It does not use the network, and infers no merges.
     fn last_fetch(&self, request: &Request) -> Result<RequestView>;
 
-    /// Fetches the reservations from the remote. It infers no merges.
+    /// Fetches the reservations from the remote. It never treats an unreleased reservation as merged.
     fn fetch(&self, request: &Request) -> Result<RequestView>;
 
-    /// Returns those of `tips` whose work has been merged, wholly or partly.
+    /// Returns those of `tips` whose work has been merged, wholly or partly. This may fetch their branches.
     ///
     /// Another clone may have different evidence and disagree. So the caller must not rely on the answer until it has
     /// pushed the release onto the very tip that was judged.
@@ -48,7 +48,7 @@ pub trait Backend {
     fn record_work(&self, claim: &mut Claim, view: &RequestView);
 
     /// Tries merging the work for `record` with the work of each rival in `refused`. A rival is left out of the result
-    /// if a trial merge with it is not worth the cost.
+    /// if a trial merge with it is not worth the cost. This fetches the other rivals' branches.
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials>;
 
     /// Reports how much of the work for this worktree's reservation `commit` has been pushed or merged.

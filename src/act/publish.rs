@@ -45,7 +45,7 @@ pub fn push_reservations(
     );
     let old_tips = tracking_refs.iter().map(|name| repo.resolve(name)).collect::<Result<Vec<_>>>()?;
 
-    // No hooks run on an agent's behalf, so the pre-push check has to run here instead.
+    // Git's hooks are turned off when it runs for an agent, so the pre-push check has to be called from here.
     if repo.runner().is_for_agent()
         && let Some(refusal) = pre_push_refusal(fetcher, reservations, &old_tips)?
     {

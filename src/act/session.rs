@@ -41,7 +41,8 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Starts a session for the person at this checkout. Everything that needs no connection is checked here.
+    /// Starts a session for the person at this checkout, and creates the worktree's key if need be. If no name is
+    /// configured, this asks `gh` for one. It does not connect to the remote.
     pub fn new(checkout: &'a Checkout, audience: Audience, sink: Sink<'a>) -> Result<Self> {
         Self::start(checkout, audience, sink, || Identity::find(&checkout.repo, &*checkout.settings()?))
     }
@@ -175,7 +176,8 @@ impl<'a> Session<'a> {
     }
 
     /// Warns of malformed team files, a remote that looks like a fork, and a default branch that may have changed. This
-    /// runs after the transaction, so that it sees the default branch as the transaction fetched it.
+    /// runs after the transaction, so that it sees the default branch as the transaction fetched it. It asks the remote
+    /// only if that fetch found the remote's HEAD somewhere else.
     fn warn_of_set_up(&self) -> Result<()> {
         let checkout = self.checkout();
         let flaws = checkout.flaws()?;

@@ -5,6 +5,8 @@
 //! pushes go to different branches. So a transaction fetches again after its push. If Ann and Bob both push and then
 //! fetch, whoever fetches later is sure to see the other's push.
 //!
+//! `reserve` takes the lock itself. For a new reservation it also fetches first, in order to choose the record.
+//!
 //! The numbered rules are those of `docs/guarantees.md`.
 
 use std::collections::HashSet;

@@ -26,8 +26,8 @@ fn queue_dir(checkout: &Checkout) -> PathBuf {
     checkout.repo.git_dir.join("abcd-edits")
 }
 
-/// One hook's entry in the queue, which is stored as a JSON file. If reserving fails, the entry stays, so that the next
-/// hook that reaches the remote reserves these files too.
+/// One hook's entry in the queue, which is stored as a JSON file. If reserving fails although the files are free, the
+/// entry stays, so that the next hook that reaches the remote reserves these files too.
 #[derive(Serialize, Deserialize)]
 pub struct QueuedEdit {
     /// The branch that was being worked on.

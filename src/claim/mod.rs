@@ -54,7 +54,7 @@ pub mod testing {
         Reservation { content: Ok(claim.into()), ..unread }
     }
 
-    /// The same cases on every run.
+    /// Returns a proptest configuration that generates the same cases on every run.
     pub fn seeded() -> Config {
         Config { rng_seed: RngSeed::Fixed(0xabcd), failure_persistence: None, ..Config::default() }
     }

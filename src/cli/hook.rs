@@ -17,16 +17,17 @@ use crate::setup::agents;
 use crate::sys::deadline::Deadline;
 
 /// The hook replies within this time, even if something is stuck. Clients are configured to wait twice as long.
-const DEADLINE: Duration = Duration::from_secs(agents::TIMEOUT_SECONDS / 2);
+/// Network calls and waits for locks stop sooner, after [`ops::edit::PATIENCE`].
+const REPLY_LIMIT: Duration = Duration::from_secs(agents::TIMEOUT_SECONDS / 2);
 
-/// Answers one call from `client`. The work is done on another thread, so that it can be abandoned at [`DEADLINE`].
+/// Answers one call from `client`. The work is done on another thread, so that it can be abandoned at [`REPLY_LIMIT`].
 pub fn run(client: Client, dir: &Path) -> Result<u8> {
     let deadline = Deadline::after(ops::edit::PATIENCE);
     let start_dir = client.start_dir().unwrap_or_else(|| dir.to_owned());
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || sender.send(respond(client, &start_dir, deadline)));
-    let result = receiver.recv_timeout(DEADLINE).unwrap_or_else(|_| {
-        Err(Error::new(Code::Busy, format!("it took over {} s", DEADLINE.as_secs()), "run `git abcd doctor`"))
+    let result = receiver.recv_timeout(REPLY_LIMIT).unwrap_or_else(|_| {
+        Err(Error::new(Code::Busy, format!("it took over {} s", REPLY_LIMIT.as_secs()), "run `git abcd doctor`"))
     });
     let reply = result.unwrap_or_else(|cause| answer(&[Err(cause)], Vec::new(), false).for_client(client));
     if let Some(reply) = reply {

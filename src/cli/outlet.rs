@@ -25,7 +25,7 @@ struct QueuedWrite {
     done: Sender<io::Result<()>>,
 }
 
-/// The way to the background thread. It is unset until [`detach`] is called.
+/// The channel that sends writes to the background thread. It is unset until [`detach`] is called.
 static QUEUE: OnceLock<Sender<QueuedWrite>> = OnceLock::new();
 static QUEUED_BYTES: AtomicUsize = AtomicUsize::new(0);
 static IS_STALLED: AtomicBool = AtomicBool::new(false);

@@ -101,8 +101,8 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgem
     reserve_and_judge_again(context, edit, mode, &judgement.unreserved)
 }
 
-/// Tries to reserve `files`, and then judges the edit afresh. If the edit can go ahead although some files are still
-/// unreserved, they stay in the queue for a later hook.
+/// Tries to reserve `files`, and then judges the edit afresh. If some files are still
+/// unreserved and nobody else has reserved any file of the edit, they stay in the queue for a later hook.
 fn reserve_and_judge_again(context: &Context<'_>, edit: &Edit, mode: Edits, files: &[RepoPath]) -> Result<Judgement> {
     let checkout = context.checkout()?;
     let own = QueuedEdit::post(checkout, files);
@@ -132,7 +132,7 @@ fn judge_offline(context: &Context<'_>, edit: &Edit, mode: Edits) -> Result<Judg
 }
 
 /// Judges an edit, given the reservations that have any of its files. This runs before every edit, so it starts no
-/// further git for a file that is free, or plainly this worktree's.
+/// further git if nobody else has reserved the files and none of them needs reserving.
 fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: Vec<Reservation>) -> Result<Judgement> {
     let checkout = context.checkout()?;
     let paths = edit.paths();
@@ -199,7 +199,8 @@ fn reserve_queued(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Resul
     let queued_files = queue.iter().flat_map(|entry| &entry.files);
     let options = ReserveOptions {
         edited: distinct(needed.iter().chain(queued_files).cloned()),
-        // Under any other policy the edit may go ahead without some of its files.
+        // Under `abcd.overlap = refuse`, one blocked file denies the edit, so nothing is reserved. Under the other
+        // policies, the free files are still reserved.
         needed: if checkout.settings()?.overlap.get()?.allows_no_overlap() { needed } else { Vec::new() },
         lease: input::lease(context, None)?,
         ..ReserveOptions::default()

@@ -1,7 +1,8 @@
 //! Reserving, in all its forms. `run`, the MCP tool and the edit hook all reserve through [`Reserver`].
 //!
 //! It takes three steps. First the record is chosen, which may fetch. Then, under that record's lock, the pure rules in
-//! `claim/rules/reserve.rs` plan a request. Last, the transaction pushes it, and the worktree's notes are saved.
+//! `claim/rules/reserve.rs` plan a request. Last, the transaction pushes it, and `Reserver` saves the
+//! `WorkFile`, which has the branch and the paths that were found or dropped.
 
 use std::fs::File;
 use std::io::Read;
@@ -83,10 +84,11 @@ pub struct Reserver<'s, 'a> {
 }
 
 impl<'s, 'a> Reserver<'s, 'a> {
-    /// Decides which records to reserve.
+    /// Chooses the records to reserve. If this worktree's reservation has been merged, this first pushes its release.
     ///
-    /// If this worktree only grows a reservation that it has, the last fetch is enough: the push fails if anything has
-    /// moved. Otherwise this fetches, because the remote says which records are free and whose commits are whose.
+    /// Growing a reservation can start from the last fetch: the push fails if its branch has moved, and the fetch after
+    /// the push finds colleagues who have reserved the same files. Anything else fetches first, because the remote says
+    /// which records are free and whose commits are whose.
     pub fn choose(session: &'s Session<'a>, options: ReserveOptions) -> Result<Self> {
         let mut to_fetch = options.records.clone();
         if options.grows() {
@@ -107,6 +109,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
                 to_fetch.extend(named.into_iter().chain([wip]));
             }
         }
+        // This request only says what to fetch. The one that is pushed is planned later.
         let snapshot = session.fetch_snapshot(&Request::of(to_fetch, options.typed_verb()))?;
         let records = match options.records.as_slice() {
             [] => vec![snapshot.branch.new_record(&snapshot.view, &snapshot.viewer)?],
@@ -132,7 +135,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
         }
     }
 
-    /// Makes one attempt: takes the records' lock, plans the request, pushes it, and saves the notes.
+    /// Makes one attempt: takes the records' lock, plans the request, pushes it, and saves the work file.
     fn perform_once(mut self) -> Result<Vec<Outcome>> {
         let session = self.session;
         self.snapshot.forget_ended_work()?;

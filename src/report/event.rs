@@ -90,7 +90,7 @@ pub enum Event {
     /// Something failed, and the command goes on.
     Trouble(Error),
 
-    // Under `run` and `drain`.
+    // The next events come from `run` and `drain`.
     /// These paths, which the command changed, were added to the reservation.
     Added(Vec<RepoPath>),
     /// The lease has run out, so the command is paused.
@@ -148,7 +148,7 @@ pub enum Event {
         cause: Error,
     },
 
-    // In a lane.
+    // The next events come from a lane.
     /// The ledger says that work on the record should not start yet.
     NotReady {
         record: RecordId,

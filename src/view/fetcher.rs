@@ -27,7 +27,8 @@ const OBJECT_ROUNDS: usize = 2;
 /// The refs that a fetch saw, each with its commit. It is `None` if git could not list them.
 type Listing = Option<Vec<(String, ObjectId)>>;
 
-/// Fetches from the remote for one worktree. It only reads, so it needs neither a holder's name nor permission to push.
+/// Gives one worktree its connection to the remote, and its locks. Its own methods never push, so it needs no holder's
+/// name. Callers push through `network`.
 pub struct Fetcher<'a> {
     pub checkout: &'a Checkout,
     pub network: Network<'a>,

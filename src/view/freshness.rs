@@ -38,12 +38,12 @@ pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
     write_shared_stamp(checkout, began)
 }
 
-/// Notes that the remote did not answer in time.
+/// Notes that a call to the remote failed or was too slow. Edit hooks then stay offline for a while.
 pub fn record_failure(checkout: &Checkout) -> Result<()> {
     files::replace(&checkout.repo.shared_state().join(FAILURE_STAMP), rfc3339(Utc::now()).as_bytes(), 0o644)
 }
 
-/// Returns when the remote last failed to answer in time, unless a fetch has succeeded since.
+/// Returns when the remote last failed an edit hook, unless a fetch has succeeded since.
 pub fn last_failure(checkout: &Checkout) -> Result<Option<Time>> {
     let Some(failed) = read_stamp(&checkout.repo.shared_state().join(FAILURE_STAMP))? else { return Ok(None) };
     let now = Utc::now();

@@ -15,7 +15,7 @@ pub enum OverlapPolicy {
     Warn,
     /// An overlap is allowed if a trial merge suggests that the two pieces of work will not conflict.
     Conflict,
-    /// No overlap is allowed.
+    /// An overlap is refused, unless the request has `--allow-overlap`.
     #[default]
     Refuse,
 }

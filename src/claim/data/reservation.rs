@@ -58,8 +58,8 @@ pub struct Reservation {
     pub first_seen: Option<Time>,
     /// Whether the default branch has ended the reservation, through the ledger or with words such as `Fixes #12`.
     pub finished: bool,
-    /// How much of the work has been merged. Only commands that show things fill this in. A command that changes a
-    /// reservation must not rely on it.
+    /// How much of the work has been merged. Commands that show things fill this in. A command that changes a
+    /// reservation uses it only to explain a release that has already been pushed.
     pub work: MergeState,
     /// The claim that this copy last confirmed for the ticket, if the tip has this copy's key. The key alone proves
     /// nothing, because anybody can put it in a commit.

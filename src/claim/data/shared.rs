@@ -14,13 +14,13 @@ pub const ATTRIBUTE: &str = "abcd-shared";
 /// A fact about a file that `.gitattributes` can switch on or off. The code below also calls it a mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Attribute {
-    /// `abcd-shared`.
+    /// The file has the attribute `abcd-shared`.
     Shared,
-    /// `linguist-generated`.
+    /// The file has the attribute `linguist-generated`.
     Generated,
-    /// `merge=union`.
+    /// The file has the attribute `merge=union`.
     Union,
-    /// `-abcd-shared`, which overrides the others.
+    /// The file is marked `-abcd-shared`, which overrides the attributes that share it.
     Exclusive,
     /// Git LFS's `lockable`, which says that two changes to the file can never be merged. It overrides the others too.
     Lockable,
@@ -86,7 +86,7 @@ impl SharedFiles {
                 }
                 name if state == StateRef::Set => match self.macros.get(name) {
                     Some(expanded) => marks.extend(expanded),
-                    // Git's own macro, which has `-merge`.
+                    // `binary` is git's own macro, which includes `-merge`.
                     None if name == "binary" => {
                         marks.extend([(Attribute::Union, false), (Attribute::Unmergeable, true)])
                     }

@@ -328,7 +328,10 @@ impl WorkFacts<'_> {
     /// can be recognised there.
     fn in_shallow_tip(&self, part: Scope<'_>, change: &RecordedChange) -> Option<Merge> {
         let ShallowTip { commit: tip, files } = self.shallow_tip.as_ref()?;
-        let (Scope::Path(path), 1) = (part, change.files) else { return None };
+        let Scope::Path(path) = part else { return None };
+        if change.files != 1 {
+            return None;
+        }
         let edit = FileEdit { old: None, new: *files.get(path.as_str())? };
         let edits = [(path.as_str(), &edit)];
         (Some(content_of(&edits)) == change.content || self.adds_lines(&edits, change, true)).then_some(*tip)

@@ -63,7 +63,7 @@ struct Arguments<C> {
     request: C,
 }
 
-/// Some clients check a refusal against the schema too.
+/// A tool's reply. Its schema includes the refusal, because some clients check a refusal against the schema too.
 #[derive(Serialize, JsonSchema)]
 #[schemars(description = "The result, or a refusal with its code and hint, or for a partial result both.")]
 struct Reply<T> {
