@@ -23,6 +23,7 @@ pub(crate) enum Code {
     FenceFailed,
     PassedOver,
     Claimed,
+    InFlight,
     Usage,
     BadId,
     BadPath,
@@ -61,7 +62,8 @@ impl Code {
             | Self::RaceLost
             | Self::FenceFailed
             | Self::PassedOver
-            | Self::Claimed => 3,
+            | Self::Claimed
+            | Self::InFlight => 3,
             _ => 2,
         }
     }

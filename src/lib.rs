@@ -9,6 +9,7 @@ mod agent;
 mod claim;
 mod cli;
 mod error;
+mod flight;
 mod forge;
 mod gate;
 mod git;

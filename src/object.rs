@@ -125,7 +125,7 @@ impl Object {
 }
 
 /// The name and email address of a commit's author or committer.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Signature {
     pub name: String,
     pub email: String,

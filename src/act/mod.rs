@@ -15,7 +15,8 @@
 //! A transaction reaches the clock, the disk and the remote only through the trait in `backend`. `real_backend`
 //! implements the trait with git, helped by `publish` and `trials`. For tests, `simulation` implements it in memory.
 //!
-//! [`sweep`] is separate from all this. It deletes reservation branches that ended long ago.
+//! Two files are separate from all this. `in_flight` warns of other people's branches, or refuses a ticket because of
+//! one. [`sweep`] deletes reservation branches that ended long ago.
 //!
 //! Comments in this folder cite numbered rules, such as "Rule 6". `docs/guarantees.md` lists them, and `.ci/mutants`
 //! checks that the tests notice when one is removed. That script edits lines here with sed, so keep it in step.
@@ -23,6 +24,7 @@
 mod backend;
 mod confirm;
 mod deliver;
+mod in_flight;
 mod obstacles;
 mod planned_commit;
 mod prepare;

@@ -52,6 +52,7 @@ pub fn push_reservations(
         return Ok(Pushed::Rejected(refusal));
     }
 
+    fetcher.forget_all_branches();
     let pushed = match lane {
         Some(lane) => fetcher.network.push_code(&[reservations, std::slice::from_ref(lane)].concat())?,
         None => fetcher.network.push(reservations)?,

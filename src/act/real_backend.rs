@@ -1,6 +1,6 @@
 //! The [`Backend`] that ships: this checkout's disk, the system clock, and the remote through git.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
@@ -31,7 +31,9 @@ use crate::work::{CurrentBranch, RecordLock};
 /// Connects one transaction to a real repository and its remote.
 pub struct RealBackend<'s, 'a> {
     session: &'s Session<'a>,
-    branch: CurrentBranch<'a>,
+    pub branch: CurrentBranch<'a>,
+    /// Whether the next fetch is the first for a new reservation, which also looks at other people's branches.
+    pub is_before_first_look: Cell<bool>,
     /// What is known about merges. It is worked out again after each fetch.
     merges: RefCell<Option<Rc<Merges<'a>>>>,
     /// Whether the caller already holds the lock on the records.
@@ -46,7 +48,13 @@ impl<'s, 'a> RealBackend<'s, 'a> {
         merges: Option<Merges<'a>>,
         is_locked: bool,
     ) -> Self {
-        Self { session, branch, merges: RefCell::new(merges.map(Rc::new)), is_locked }
+        Self {
+            session,
+            branch,
+            is_before_first_look: Cell::new(false),
+            merges: RefCell::new(merges.map(Rc::new)),
+            is_locked,
+        }
     }
 
     /// Makes a backend for a request that was not worked out from a snapshot.
@@ -116,7 +124,12 @@ impl<'a> Backend for RealBackend<'_, 'a> {
 
     fn fetch(&self, request: &Request) -> Result<RequestView> {
         self.forget_merges();
-        self.with_rules(self.session.fetch_view(request)?, request)
+        let is_first_look = self.is_before_first_look.take();
+        let view = self.session.fetch_view(request, is_first_look)?;
+        if is_first_look {
+            self.session.refuse_if_in_flight(request, &self.branch, &view)?;
+        }
+        self.with_rules(view, request)
     }
 
     fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<(RecordId, MergeState)>> {
@@ -172,10 +185,16 @@ impl<'a> Backend for RealBackend<'_, 'a> {
 }
 
 impl Session<'_> {
-    /// Fetches the reservations for `request`, and updates what this worktree believes about its own.
-    pub(super) fn fetch_view(&self, request: &Request) -> Result<View> {
+    /// Fetches the reservations for `request`, and updates what this worktree believes about its own. With
+    /// `with_branches`, the same connection brings the other branches.
+    pub(super) fn fetch_view(&self, request: &Request, with_branches: bool) -> Result<View> {
         let with_lanes = matches!(request.verb, Verb::Reserve { queued: true, .. });
-        let mut view = self.fetcher.fetch(&request.records, with_lanes)?;
+        let mut view = if with_branches {
+            self.forget_in_flight();
+            self.fetcher.fetch_with_branches(&request.records, with_lanes)?
+        } else {
+            self.fetcher.fetch(&request.records, with_lanes)?
+        };
         if request.verb.releases() {
             return Ok(view);
         }

@@ -1,11 +1,11 @@
 //! The entry point for commands that change reservations. It runs transactions, and reports their errors and warnings.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use chrono::Utc;
 use tracing::debug;
 
-use super::backend::{Backend, Failure};
+use super::backend::Failure;
 use super::real_backend::RealBackend;
 use super::transaction;
 use crate::claim::data::ownership::Me;
@@ -15,6 +15,7 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::{RequestView, View};
 use crate::claim::rules::outcome::Outcome;
 use crate::error::{Code, Error, Result};
+use crate::flight::InFlight;
 use crate::git::{RefUpdate, Remote};
 use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
@@ -33,6 +34,10 @@ pub struct Session<'a> {
     authorship: Authorship,
     /// The user's own limit on how many reservations they may have at once. The team's limit may be lower.
     pub(super) own_cap: Option<usize>,
+    /// Whether pull requests count as work in flight, whatever `abcd.pullRequests` says.
+    pub asks_for_pull_requests: bool,
+    /// The work in flight, once it has been looked at. It is forgotten whenever other people's branches are fetched.
+    pub(super) in_flight: RefCell<Option<InFlight>>,
     wording: Wording,
     /// Receives the warnings and notices for the user.
     sink: Sink<'a>,
@@ -64,7 +69,17 @@ impl<'a> Session<'a> {
         let identity = identify()?;
         let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
         let wording = Wording::new(checkout, me.viewer.clone(), audience)?;
-        Ok(Self { fetcher, me, authorship: identity.authorship, own_cap, wording, sink, has_warned: Cell::new(false) })
+        Ok(Self {
+            fetcher,
+            me,
+            authorship: identity.authorship,
+            own_cap,
+            asks_for_pull_requests: false,
+            in_flight: RefCell::default(),
+            wording,
+            sink,
+            has_warned: Cell::new(false),
+        })
     }
 
     /// Returns a session that runs in the worktree of `lane`, but still acts as this session's person and worktree.
@@ -74,6 +89,8 @@ impl<'a> Session<'a> {
             me: self.me.clone(),
             authorship: self.authorship.clone(),
             own_cap: self.own_cap,
+            asks_for_pull_requests: self.asks_for_pull_requests,
+            in_flight: RefCell::default(),
             wording: self.wording.clone(),
             sink: self.sink,
             has_warned: Cell::new(true),
@@ -126,11 +143,17 @@ impl<'a> Session<'a> {
     /// Runs one transaction. After the session's first, it also warns of any problems with the set-up.
     fn transact(
         &self,
-        backend: &impl Backend,
+        backend: &RealBackend<'_, '_>,
         request: &Request,
         lane: Option<&RefUpdate>,
         fetched: Option<RequestView>,
     ) -> std::result::Result<Vec<Outcome>, Failure> {
+        if self.may_start_reservation(request) {
+            match &fetched {
+                Some(view) => self.refuse_if_in_flight(request, &backend.branch, view)?,
+                None => backend.is_before_first_look.set(true),
+            }
+        }
         let result = transaction::perform(backend, &self.me, request, lane, fetched);
         if !self.has_warned.replace(true) {
             // A failure to check the set-up must not change what the command reports.
@@ -147,7 +170,9 @@ impl<'a> Session<'a> {
 
     /// Fetches as a transaction for `request` would at its start, and takes a snapshot with no merge inferred.
     pub fn fetch_snapshot(&self, request: &Request) -> Result<Snapshot<'a>> {
-        let view = self.fetch_view(request).map_err(|cause| self.explain(cause.into(), request))?;
+        let view = self
+            .fetch_view(request, self.may_start_reservation(request))
+            .map_err(|cause| self.explain(cause.into(), request))?;
         Snapshot::of(self.checkout(), self.me.viewer.clone(), view, MergeCheck::Skipped)
     }
 
@@ -195,7 +220,7 @@ impl<'a> Session<'a> {
     }
 
     /// Warns of anything that the user should know about reservations that they have just won: a reopened record, an
-    /// allowed overlap, unmerged work from an expired reservation, or a default branch that could not be read.
+    /// allowed overlap, unmerged work on the same ticket, or a default branch that could not be read.
     pub fn warn_about(&self, outcomes: &[Outcome]) {
         let remote: &Remote = &self.wording.remote;
         for outcome in outcomes {
@@ -206,11 +231,17 @@ impl<'a> Session<'a> {
             if !outcome.allowed.is_empty() {
                 self.tell(Event::Overlapping(outcome.allowed.clone(), self.wording()));
             }
+            let mut known_branches = Vec::new();
             if !outcome.lapsed.is_empty() {
                 // The reservation has been won, and a failure of this check must not hide that.
                 for tip in self.fetcher.left_unmerged(&outcome.lapsed, Utc::now()).unwrap_or_default() {
+                    known_branches.extend(tip.left_unmerged(Utc::now()).map(str::to_owned));
                     self.tell(Event::LeftUnmerged(Box::new(tip), self.wording()));
                 }
+            }
+            if outcome.is_new() {
+                // As above, the reservation has been won whatever becomes of this check.
+                let _ = self.warn_of_same_ticket(outcome, &known_branches);
             }
             if outcome.default_branch_unread {
                 let hint = DefaultBranch::how_to_find(self.checkout()).unwrap_or_else(|cause| cause.hint);

@@ -13,7 +13,7 @@ use crate::claim::rules::outcome::Outcome;
 use crate::error::Result;
 use crate::report::Event;
 use crate::view::{Merges, Scope};
-use crate::work::{CurrentBranch, MergeCheck, Snapshot, TrialMerger};
+use crate::work::{CurrentBranch, MergeCheck, Piece, Snapshot, TrialMerger};
 
 impl Session<'_> {
     /// Fetches the rivals' branches, and tries merging each with the work on `branch`, which has `changed` these paths.
@@ -34,12 +34,13 @@ impl Session<'_> {
         let search_for_branches = policy == OverlapPolicy::Conflict;
         self.fetcher.fetch_branches_of(&claims, id_rules, search_for_branches)?;
         let merges = Merges::of(self.checkout())?;
-        let merger = TrialMerger::new(branch, &merges, changed)?;
-        for rival in rivals {
-            let mut trial = merger.against_hold(rival, id_rules)?;
+        let own = Piece::of_worktree(&merges, branch, changed)?;
+        let results = TrialMerger::new(&merges)?.against_reservations(own.as_ref(), rivals, id_rules)?;
+        for (rival, mut trial) in rivals.iter().zip(results) {
             if let Trial::Made(merging) = &mut trial {
-                let shared = self.checkout().shared_among(&merging.conflicts)?;
+                let shared = self.checkout().shared_among(merging.conflicts.union(&merging.clashes))?;
                 merging.conflicts.retain(|path| !shared.contains(path));
+                merging.clashes.retain(|path| !shared.contains(path));
             }
             trials.insert(rival.commit, trial);
         }

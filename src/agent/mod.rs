@@ -3,17 +3,19 @@
 //! `client` lists the supported clients. For one run of the hook, `payload` parses what the client sent, and `reach`
 //! works out which files in which worktrees the edit changes, with help from `gemini` for that client. `ops/edit.rs`
 //! then decides about the edit, and `reply` puts the answer in the form that the client understands. `wanted` lets
-//! hooks that run at the same time reserve their files together.
+//! hooks that run at the same time reserve their files together, and `told` keeps a session from hearing a note twice.
 
 mod client;
 mod gemini;
 mod payload;
 mod reach;
 mod reply;
+mod told;
 mod wanted;
 
 pub use self::client::Client;
 pub use self::payload::{Call, PAYLOAD_LIMIT};
 pub use self::reach::{Edit, Reach};
 pub use self::reply::Answer;
+pub use self::told::Told;
 pub use self::wanted::QueuedEdit;

@@ -51,9 +51,14 @@ pub struct Touch {
 #[derive(Debug, PartialEq)]
 pub enum Call {
     /// The agent's session is starting.
-    SessionStart,
+    SessionStart {
+        /// The client's id for the session.
+        session: Option<String>,
+    },
     /// A tool is editing files.
     Edit {
+        /// The client's id for the session.
+        session: Option<String>,
         /// The directory that relative paths start from.
         cwd: Option<String>,
         /// The files that are edited. There is always at least one.
@@ -68,6 +73,8 @@ pub enum Call {
 /// The fields that we read from a payload, with each client's spelling.
 #[derive(Deserialize)]
 struct Payload {
+    #[serde(alias = "sessionId")]
+    session_id: Option<String>,
     cwd: Option<String>,
     hook_event_name: Option<String>,
     #[serde(alias = "toolName", alias = "tool")]
@@ -111,7 +118,7 @@ impl Call {
             unreadable(format!("is not a client's JSON payload (line {}, column {})", cause.line(), cause.column()))
         })?;
         if payload.is_session_start() {
-            return Ok(Self::SessionStart);
+            return Ok(Self::SessionStart { session: payload.session_id });
         }
         if !payload.is_tool_event() {
             return Ok(Self::Other);
@@ -126,7 +133,7 @@ impl Call {
         }
         let touches = files_in_input(&input);
         require_usable_paths(&touches, &tool)?;
-        Ok(Self::Edit { cwd: payload.cwd, touches, is_made })
+        Ok(Self::Edit { session: payload.session_id, cwd: payload.cwd, touches, is_made })
     }
 }
 

@@ -24,8 +24,47 @@ pub struct Cli {
     /// Print one JSON document on stdout
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
+    /// Count recent pull requests as work, as abcd.pullRequests does
+    #[arg(long, hide_short_help = true)]
+    pub pull_requests: bool,
     #[command(subcommand)]
     pub command: Option<Command>,
+}
+
+impl Cli {
+    /// Whether the command line has `--pull-requests`, before the command or after it.
+    pub fn asks_for_pull_requests(&self) -> bool {
+        self.pull_requests
+            || match &self.command {
+                Some(Command::Reserve(args)) => args.counted.pull_requests,
+                Some(Command::Peers(args)) => args.counted.pull_requests,
+                Some(Command::Check(args)) => args.counted.pull_requests,
+                Some(Command::Conflicts(args)) => args.counted.pull_requests,
+                _ => false,
+            }
+    }
+}
+
+#[derive(Args)]
+pub struct CountedArgs {
+    /// Count recent pull requests as work, as abcd.pullRequests does
+    #[arg(long)]
+    pub pull_requests: bool,
+}
+
+#[derive(Args)]
+pub struct ConflictsArgs {
+    /// Do not fetch: use the branches as last seen
+    #[arg(long)]
+    pub offline: bool,
+    /// Show the lines that collide
+    #[arg(long)]
+    pub diff: bool,
+    /// Try everybody's branch against everybody else's
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub counted: CountedArgs,
 }
 
 #[derive(Subcommand)]
@@ -39,7 +78,7 @@ pub enum Command {
         after_help = "Examples:\n  git abcd reserve\n  git abcd reserve --add src/queue.rs --note 'retry on a full disk'\n  git abcd reserve iss-42 --footprint src/queue.rs docs\n  git abcd reserve --release"
     )]
     Reserve(ReserveArgs),
-    /// Fetch the reservations, and list who holds what
+    /// Fetch, and list everybody's reservations and unmerged branches
     #[command(after_help = "Example:\n  git abcd peers --offline --json")]
     Peers(PeersArgs),
     /// Say who else holds these paths; exit 3 if anybody does
@@ -51,14 +90,10 @@ pub enum Command {
     Check(CheckArgs),
     /// Try this work against everybody else's; exit 3 on a conflict
     ///
-    /// It merges this worktree's work, unsaved files included, with the branch of each hold, with this clone's other
-    /// worktrees and with the default branch. No file, index or ref of yours changes.
-    #[command(after_help = "Example:\n  git abcd conflicts")]
-    Conflicts {
-        /// Do not fetch: use the branches as last seen
-        #[arg(long)]
-        offline: bool,
-    },
+    /// It merges this worktree's work, uncommitted files included, with every other branch in flight, with this clone's
+    /// other worktrees and with the default branch. No file, index or branch of yours changes.
+    #[command(after_help = "Examples:\n  git abcd conflicts --diff\n  git abcd conflicts --all --pull-requests")]
+    Conflicts(ConflictsArgs),
     /// Show who has held a record, newest first
     #[command(after_help = "Example:\n  git abcd log iss-42")]
     Log(IdArgs),
@@ -213,6 +248,8 @@ pub struct ReserveArgs {
     /// Print the name that you reserve under, and where it comes from
     #[arg(long, conflicts_with_all = ["ids", "HoldArgs", "renew", "release", "changed", "add", "drop", "hand_to", "all"])]
     pub holder: bool,
+    #[command(flatten)]
+    pub counted: CountedArgs,
 }
 
 #[derive(Args)]
@@ -223,6 +260,8 @@ pub struct PeersArgs {
     /// List reservations that were released over a day ago too
     #[arg(long)]
     pub all: bool,
+    #[command(flatten)]
+    pub counted: CountedArgs,
 }
 
 // The arguments of `log` and `fence`, which take only an id.
@@ -262,6 +301,8 @@ pub struct CheckArgs {
     /// Match only this person's holds to that branch; needed for one in a fork
     #[arg(long, value_name = "NAME", requires = "branch")]
     pub holder: Option<String>,
+    #[command(flatten)]
+    pub counted: CountedArgs,
 }
 
 #[derive(Args)]

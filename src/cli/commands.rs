@@ -5,8 +5,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::args::{
-    BuildArgs, CheckArgs, ClaimArgs, Cli, Command, DrainArgs, HoldArgs, ImplementCommand, InstallArgs, MergedArgs,
-    PeersArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
+    BuildArgs, CheckArgs, ClaimArgs, Cli, Command, ConflictsArgs, DrainArgs, HoldArgs, ImplementCommand, InstallArgs,
+    MergedArgs, PeersArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
 };
 use super::output::{self, GOOD, Output, paint};
 use super::{hook, manual, mcp, text, usage};
@@ -17,6 +17,7 @@ use crate::lane::FinishOptions;
 use crate::lane::drain::LaneResult;
 use crate::ledger::pick::Filter;
 use crate::ops::check::{CheckPaths, Paths};
+use crate::ops::conflicts::ConflictsOptions;
 use crate::ops::lanes::{GivenUp, Stepped};
 use crate::ops::manage::{HandTo, Which};
 use crate::ops::rows::Acts;
@@ -42,7 +43,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Reserve(args) => reserve(args, context, out),
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
-        Command::Conflicts { offline } => conflicts(offline, context, out),
+        Command::Conflicts(args) => conflicts(&args, context, out),
         Command::Log(args) => out.show(&ops::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
         Command::Fence(args) => out.show(&ops::manage::fence(context, args.id.as_deref())?, text::acts::acts),
@@ -155,10 +156,18 @@ fn check(args: CheckArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     Ok(Code::Overlap.exit())
 }
 
-fn conflicts(offline: bool, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let found = ops::conflicts::conflicts(context, offline)?;
-    out.show(&found, text::conflicts::conflicts)?;
-    let Some(hint) = text::conflicts::hint(&found) else { return Ok(0) };
+fn conflicts(args: &ConflictsArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let options = ConflictsOptions { offline: args.offline, shows_lines: args.diff };
+    let hint = if args.all {
+        let found = ops::pairs::pairs(context, options)?;
+        out.show(&found, text::conflicts::pairs)?;
+        text::conflicts::pairs_hint(&found).map(str::to_owned)
+    } else {
+        let found = ops::conflicts::conflicts(context, options)?;
+        out.show(&found, text::conflicts::conflicts)?;
+        text::conflicts::hint(&found)
+    };
+    let Some(hint) = hint else { return Ok(0) };
     out.hint(&hint);
     Ok(Code::Overlap.exit())
 }

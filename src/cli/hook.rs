@@ -67,19 +67,21 @@ fn respond(client: Client, start_dir: &Path, deadline: Deadline) -> Result<Optio
         |top: &Path| Context::for_model(reach.clone.runner.until(deadline.clone()), top.to_owned(), top, &sink);
     Ok(match Call::parse(&payload)? {
         Call::Other => None,
-        Call::SessionStart => {
-            let found = context_in(&reach.clone.top).and_then(|context| ops::briefing::briefing(&context));
+        Call::SessionStart { session } => {
+            let found =
+                context_in(&reach.clone.top).and_then(|context| ops::briefing::briefing(&context, session.as_deref()));
             let text = found.map_or_else(|cause| no_briefing(&cause), |found| briefing(&found));
             Answer::Context(text).for_client(if is_borrowed { Client::Copilot } else { client })
         }
-        Call::Edit { cwd, mut touches, is_made } => {
+        Call::Edit { session, cwd, mut touches, is_made } => {
             if client == Client::Gemini {
                 touches =
                     touches.into_iter().map(|touch| reach.corrected_as_by_gemini(cwd.as_deref(), touch)).collect();
             }
             let edits = reach.edits(cwd.as_deref(), &touches);
-            let judgements =
-                Vec::from_iter(edits.iter().map(|edit| ops::edit::judge(&context_in(&edit.top)?, edit, is_made)));
+            let judgements = Vec::from_iter(
+                edits.iter().map(|edit| ops::edit::judge(&context_in(&edit.top)?, edit, is_made, session.as_deref())),
+            );
             answer(&judgements, notices.take(), is_made).for_client(client)
         }
     })

@@ -52,7 +52,8 @@ pub fn main() -> ExitCode {
     }
     let steps_are_results = matches!(cli.command, Some(Command::Build(_) | Command::Implement(_)));
     let sink = |event| out.event(&event, steps_are_results);
-    let context = Context::new(Runner::default(), current_dir(), &sink);
+    let mut context = Context::new(Runner::default(), current_dir(), &sink);
+    context.asks_for_pull_requests = cli.asks_for_pull_requests();
     let code = commands::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error));
     outlet::flush(&context.runner().deadline);
     ExitCode::from(code)

@@ -70,7 +70,7 @@ impl<'a> GitHub<'a> {
             MergeMethod::Rebase => "--rebase",
         };
         let auto_merge = settings.auto_merge.get()?.then_some(merge_flag);
-        if forge == Forge::Other {
+        if matches!(forge, Forge::GitLab | Forge::Other) {
             return Ok(None);
         }
         let github = Self::ignoring_settings(checkout)?;
@@ -109,6 +109,17 @@ impl<'a> GitHub<'a> {
             Error::new(Code::Forge, format!("the answer of `gh pr list` cannot be read: {cause}"), "upgrade gh")
         })?;
         Ok(requests.into_iter().filter(|request| !request.is_from_fork).min_by_key(|request| request.state))
+    }
+
+    /// Reads `endpoint` of the repository from the REST API, which some proxies allow where they refuse GraphQL.
+    pub(super) fn get(&self, endpoint: &str) -> Result<String> {
+        let finished = match self.repository.as_deref().and_then(|name| name.split_once('/')) {
+            Some((host, path)) if path.contains('/') => {
+                self.run(&["api", &format!("repos/{path}/{endpoint}"), "--hostname", host], LOG_IN_HINT)?
+            }
+            _ => self.run(&["api", &format!("repos/{{owner}}/{{repo}}/{endpoint}")], LOG_IN_HINT)?,
+        };
+        Ok(finished.stdout)
     }
 
     /// Opens a pull request from `branch` into `base`, and returns its URL.

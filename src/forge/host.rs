@@ -29,6 +29,11 @@ impl HostedRepository {
         Some(format!("{}/{owner}/{name}", self.host))
     }
 
+    /// Returns the repository's web address, which `glab --repo` takes however deep its groups are.
+    pub(super) fn url(&self) -> String {
+        format!("https://{}/{}", self.host, self.path)
+    }
+
     /// Whether the host is the public GitHub, or is known to be a GitHub Enterprise host.
     pub(super) fn is_on_github(&self, runner: &Runner) -> bool {
         self.host == GITHUB_HOST

@@ -83,8 +83,21 @@ impl Repo {
 
     /// Returns the best common ancestor of two commits, or `None` if this clone has none.
     pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        let base = self.query(["merge-base", &a.to_string(), &b.to_string()]).text_if_found()?;
-        Ok(base.and_then(|id| id.parse().ok()))
+        self.merge_base_with_merge(a, &[b])
+    }
+
+    /// Returns the best common ancestor of `commit` and a merge of all of `others`.
+    pub fn merge_base_with_merge(&self, commit: ObjectId, others: &[ObjectId]) -> Result<Option<ObjectId>> {
+        let merge_base = self.query(["merge-base", &commit.to_string()]).args(others.iter().map(ObjectId::to_string));
+        Ok(merge_base.text_if_found()?.and_then(|id| id.parse().ok()))
+    }
+
+    /// Returns the commit that is being merged in, if a merge is in progress and all its conflicts are resolved.
+    pub fn resolved_merge_head(&self) -> Result<Option<ObjectId>> {
+        if !self.git_dir.join("MERGE_HEAD").exists() || !self.unmerged()?.is_empty() {
+            return Ok(None);
+        }
+        self.rev_parse("MERGE_HEAD".as_ref())
     }
 
     /// Starts `git rev-list <tip> --not <known>...`. Commits that this clone lacks are ignored.

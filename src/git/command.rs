@@ -99,7 +99,9 @@ impl Git {
         self
     }
 
+    /// Sets an environment variable, in place of any value that was set for it before.
     pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.env.retain(|(earlier, _)| *earlier != name);
         self.env.push((name, value.into()));
         self
     }
@@ -308,14 +310,9 @@ impl Git {
         Ok(split_fields(&self.bytes()?))
     }
 
-    /// Returns the NUL-separated output of a command that exits with 1 when it has found something, as `git merge-tree`
-    /// does on a conflict. Empty output counts as a failure.
-    pub fn findings(&self) -> Result<Vec<String>> {
-        let output = self.output()?;
-        if !matches!(output.status.code(), Some(0 | 1)) || output.stdout.is_empty() {
-            return Err(self.failure(&output));
-        }
-        Ok(split_fields(&output.stdout))
+    /// Returns the NUL-separated fields that a command printed, even if it then failed.
+    pub fn fields_so_far(&self) -> Result<Vec<String>> {
+        Ok(split_fields(&self.output()?.stdout))
     }
 
     /// Runs a command that exits with 1 to say "no" or "not found", such as `git config --get`. Returns `None` in that

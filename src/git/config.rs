@@ -143,6 +143,13 @@ impl Config {
             || self.get(&remote.key("promisor")).and_then(Self::parse_bool) == Some(true)
     }
 
+    /// Whether a plain `git fetch` from the remote fetches every branch. It does not in a single-branch clone.
+    pub fn fetches_every_branch(&self, remote: &Remote) -> bool {
+        let refspecs = Vec::from_iter(self.all(&remote.key("fetch")));
+        let fetches_all = |refspec: &&str| maps_prefix(refspec, &Remote::head(""), &remote.tracking(""));
+        refspecs.iter().any(fetches_all) && !refspecs.iter().any(|refspec| refspec.starts_with('^'))
+    }
+
     /// Whether a plain `git fetch` from the remote fetches every reservation branch to its usual remote-tracking ref.
     pub fn fetch_covers_view(&self, remote: &Remote) -> bool {
         let source_prefix = Remote::head(Remote::PREFIX);

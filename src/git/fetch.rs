@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::command::Git;
+use super::command::{Git, quote};
 use super::network::Network;
+use super::remote::ref_moves;
 use super::stale_locks::is_lock_contention;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
@@ -16,6 +17,25 @@ const FIRST_WITH_PORCELAIN: (u32, u32) = (2, 41);
 
 /// The tips that the remote showed during a fetch, each with the name of the local ref that it was fetched to.
 pub type RemoteTips = Vec<(String, ObjectId)>;
+
+/// The phrases in which git says that it could not reach the remote, or could not log in.
+const NO_ANSWER: [&str; 6] = [
+    "Could not read from remote repository",
+    "fatal: unable to access",
+    "fatal: Authentication failed",
+    "fatal: could not read ",
+    "fatal: repository '",
+    "fatal: unable to connect",
+];
+
+/// What a fetch has done to one local ref, or would do.
+pub struct FetchedRef {
+    pub name: String,
+    /// Where the ref was, or `None` if it is new.
+    pub old: Option<ObjectId>,
+    /// Where the remote has it, or `None` if the remote has deleted it.
+    pub new: Option<ObjectId>,
+}
 
 /// Why a fetch failed.
 pub enum NetworkError {
@@ -39,7 +59,7 @@ impl From<NetworkError> for Error {
 
 impl Network<'_> {
     /// Starts a `git fetch` that does only what it is asked to, whatever the user has configured.
-    fn fetch_command(&self) -> Git {
+    pub(super) fn fetch_command(&self) -> Git {
         self.repo
             .git(["fetch", "--no-progress", "--no-tags", "--no-prune-tags", "--no-recurse-submodules"])
             // FETCH_HEAD is the user's, and so is the choice of when to repack.
@@ -49,17 +69,67 @@ impl Network<'_> {
             .setting(&self.remote.key("followRemoteHEAD=never"))
     }
 
+    /// Whether this git can list what a fetch has brought.
+    pub fn can_list_fetches(&self) -> Result<bool> {
+        Ok(!self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN)?)
+    }
+
+    /// Downloads the commits that `refspecs` name, and lists how the refs would move, but moves none of them.
+    ///
+    /// The outer error means that the remote cannot be reached. After the inner error, a smaller fetch may still work.
+    /// That is why this gives up after half of the usual time.
+    pub fn fetch_without_refs(&self, refspecs: &[String]) -> Result<Result<Vec<FetchedRef>>> {
+        // Despite its name, `--dry-run` downloads everything.
+        let git = self.fetch_command().args(["--dry-run", "--porcelain", "--verbose", "--prune", self.remote.name()]);
+        let limit = self.timeout() / 2;
+        let finished = self.call(git.args(refspecs), Some(limit))?;
+        if finished.succeeded() && finished.stdout_is_whole {
+            return Ok(Ok(finished.stdout.lines().filter_map(parse_fetched_ref).collect()));
+        }
+        if self.repo.runner().deadline.has_passed() || NO_ANSWER.iter().any(|phrase| finished.stderr.contains(phrase)) {
+            return Err(self.fetch_failure(finished));
+        }
+        let why = match finished.status {
+            Some(_) => format!("the fetch failed{}", quote(&finished.stderr)),
+            None => format!("the fetch took over {:.0} s", limit.as_secs_f64()),
+        };
+        let hint = format!("run `git fetch {}`, or set abcd.branches to off", self.remote);
+        Ok(Err(Error::new(Code::Network, why, hint)))
+    }
+
+    /// Moves refs to the commits that [`Self::fetch_without_refs`] has brought. The errors mean what they do there.
+    pub fn store_fetched(&self, moves: &[(String, Option<ObjectId>)]) -> Result<Result<()>> {
+        for git in ref_moves(&self.repo.base, moves) {
+            // The user's hooks run here, as they would in a fetch, so the same time limit applies.
+            let finished = git.run_with_prompts(Some(self.timeout()), &|_| ())?;
+            if finished.status.is_none() {
+                return Err(self.fetch_failure(finished));
+            }
+            if !finished.succeeded() {
+                let why = format!("what was fetched could not be stored{}", quote(&finished.stderr));
+                return Ok(Err(Error::new(Code::Git, why, "`git abcd peers` tries again")));
+            }
+        }
+        Ok(Ok(()))
+    }
+
     /// Fetches and prunes the refs that `refspecs` name, in one connection.
     ///
     /// Returns the tips that the remote showed, or `None` if git cannot list them. Reading the tracking refs afterwards
     /// is less reliable. A slower fetch may put older tips back at any moment: an editor's, or one that was left
     /// running by a command that was killed.
     pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<RemoteTips>, NetworkError> {
-        let can_list = !self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN).map_err(NetworkError::Other)?;
+        let can_list = self.can_list_fetches().map_err(NetworkError::Other)?;
         let mut git = self.fetch_command();
         if can_list {
             // Without `--verbose` the refs that did not move are left out.
             git = git.args(["--porcelain", "--verbose"]);
+        }
+        // To check what arrives, git would read the commit of every tracking ref, and there may be thousands. The refs
+        // that are being fetched are enough for that.
+        git = git.setting(&format!("fetch.hideRefs={}", self.remote.tracking("").trim_end_matches('/')));
+        for (_, destination) in refspecs.iter().filter_map(|refspec| refspec.split_once(':')) {
+            git = git.setting(&format!("fetch.hideRefs=!{}", destination.trim_end_matches("/*")));
         }
         let git = git.args(["--prune", self.remote.name()]).args(refspecs);
 
@@ -68,7 +138,9 @@ impl Network<'_> {
             let finished = self.call(git.clone(), Some(self.timeout())).map_err(NetworkError::Other)?;
             if finished.succeeded() {
                 let has_listing = can_list && finished.stdout_is_whole;
-                return Ok(has_listing.then(|| finished.stdout.lines().filter_map(parse_fetched_ref).collect()));
+                let fetched = finished.stdout.lines().filter_map(parse_fetched_ref);
+                let tips = fetched.filter_map(|fetched| Some((fetched.name, fetched.new?)));
+                return Ok(has_listing.then(|| tips.collect()));
             }
             if let Some((_, rest)) = finished.stderr.split_once("couldn't find remote ref ") {
                 let name = rest.lines().next().unwrap_or_default();
@@ -84,7 +156,7 @@ impl Network<'_> {
         }
     }
 
-    fn fetch_failure(&self, mut finished: Finished) -> Error {
+    pub(super) fn fetch_failure(&self, mut finished: Finished) -> Error {
         // The table of refs that did move, and the list of HTTP requests, are no part of the cause.
         let is_cause = |line: &&str| !line.contains(" -> ") && !line.starts_with("POST git-upload-pack");
         finished.stderr = Vec::from_iter(finished.stderr.lines().filter(is_cause)).join("\n");
@@ -145,9 +217,15 @@ impl Network<'_> {
 
     /// Asks the remote for the names of all its branches.
     pub fn branches(&self) -> Result<Vec<String>> {
-        let listing = self.ls_remote(&["--heads", self.remote.name()])?;
-        let branches = listing.lines().filter_map(|line| line.split_once("\trefs/heads/"));
-        Ok(branches.map(|(_id, name)| name.to_owned()).collect())
+        let refs = self.list_refs(false)?;
+        Ok(refs.iter().filter_map(|(name, _)| name.strip_prefix("refs/heads/")).map(str::to_owned).collect())
+    }
+
+    /// Asks the remote for its branches, and with `with_all_refs` for its other refs too. The names are full ref names.
+    pub fn list_refs(&self, with_all_refs: bool) -> Result<Vec<(String, ObjectId)>> {
+        let listing = self.ls_remote(&[if with_all_refs { "--refs" } else { "--heads" }, self.remote.name()])?;
+        let refs = listing.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs.filter_map(|(id, name)| Some((name.to_owned(), id.parse().ok()?))).collect())
     }
 
     fn ls_remote(&self, args: &[&str]) -> Result<String> {
@@ -159,11 +237,13 @@ impl Network<'_> {
     }
 }
 
-/// Parses a line of `git fetch --porcelain`, which is `<flag> <old id> <new id> <local ref>`. Returns `None` for a ref
-/// that was pruned, whose new id is all zeros.
-fn parse_fetched_ref(line: &str) -> Option<(String, ObjectId)> {
+/// Parses a line of `git fetch --porcelain`, which is `<flag> <old id> <new id> <local ref>`. An id of all zeros stands
+/// for no commit.
+fn parse_fetched_ref(line: &str) -> Option<FetchedRef> {
     let mut fields = line.rsplit(' ');
-    let name = fields.next()?;
-    let new_id: ObjectId = fields.next()?.parse().ok()?;
-    (!new_id.is_null()).then(|| (name.to_owned(), new_id))
+    let name = fields.next()?.to_owned();
+    let new: ObjectId = fields.next()?.parse().ok()?;
+    let old: ObjectId = fields.next()?.parse().ok()?;
+    let commit = |id: ObjectId| Some(id).filter(|id| !id.is_null());
+    Some(FetchedRef { name, old: commit(old), new: commit(new) })
 }

@@ -9,7 +9,7 @@ impl Repo {
     /// Returns the tree that merging two commits would give. Returns `None` on a conflict, and also if git cannot tell,
     /// as in a partial clone that lacks a file.
     pub fn merged_tree(&self, ours: ObjectId, theirs: ObjectId) -> Option<ObjectId> {
-        let merge = self.merge_command(ours, theirs).ok()?;
+        let merge = self.merge_command().ok()?.args([ours.to_string(), theirs.to_string()]);
         let fields = merge.fields().ok()?;
         fields.first()?.parse().ok()
     }
@@ -18,10 +18,10 @@ impl Repo {
     ///
     /// Each of the user's merge drivers is replaced by git's plain text merge. A driver such as `merge=ours` drops the
     /// other side's changes, so with it any work would look merged.
-    pub(super) fn merge_command(&self, ours: ObjectId, theirs: ObjectId) -> Result<Git> {
+    pub(super) fn merge_command(&self) -> Result<Git> {
         let mut git = self
             .query(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"])
-            .args([ours.to_string(), theirs.to_string()])
+            .setting("merge.conflictStyle=merge")
             .setting("merge.renormalize=false")
             .env("ABCD_PLAIN_MERGE", "git merge-file -q %A %O %B || exit 1");
         for key in self.config()?.keys() {
@@ -29,6 +29,7 @@ impl Repo {
                 git = git.setting_from_env(key, "ABCD_PLAIN_MERGE");
             }
         }
-        Ok(git)
+        // Elsewhere, git would print the paths relative to the current directory.
+        Ok(self.at_top(git))
     }
 }

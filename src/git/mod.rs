@@ -8,7 +8,8 @@
 //! | starting programs | `runner` finds them, `command` builds git's command lines, `prompts` handles passwords, and `trust` limits what runs for an agent |
 //! | reading refs and objects | `store` is the interface, which `native` implements with git2 and `plumbing` with git |
 //! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `work` and `commit` |
-//! | trial merges | `merge` for commits, and `scratch` for uncommitted work |
+//! | trial merges | `merge` builds the command, `scratch` runs it in a temporary store, and `snapshot` adds uncommitted work |
+//! | work that must stay out of the clone | `side_store` |
 //! | describing the remote | `remote` has its name and its refs, and `url` has its URLs |
 //! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh` and `stale_locks` |
 //! | the remote helper | `relay` passes its requests on to another git |
@@ -31,6 +32,8 @@ mod remote;
 mod repo;
 mod runner;
 mod scratch;
+mod side_store;
+mod snapshot;
 mod ssh;
 mod stale_locks;
 mod status;
@@ -43,7 +46,7 @@ mod worktree;
 
 pub use self::command::quote;
 pub use self::config::{Config, ConfigEdit, set_global};
-pub use self::fetch::NetworkError;
+pub use self::fetch::{FetchedRef, NetworkError};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::native::digest;
 pub use self::network::{Network, Notice, is_transient};
@@ -52,7 +55,9 @@ pub use self::relay::{Relay, RelayedPush};
 pub use self::remote::{REMOTE_KEY, Remote};
 pub use self::repo::Repo;
 pub use self::runner::Runner;
-pub use self::scratch::{Scratch, Side};
+pub use self::scratch::{MergedTree, Scratch, TreeMerge};
+pub use self::side_store::{Download, SideStore};
+pub use self::snapshot::WorktreeSide;
 pub use self::ssh::ConnectionSharing;
 pub use self::status::Uncommitted;
 pub use self::trust::{TrustedClone, top_of};

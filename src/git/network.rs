@@ -50,6 +50,8 @@ pub enum Notice {
     /// The command goes on without an optional lock, because the processes that have it are stopped. The text names
     /// them.
     Bypassed(String),
+    /// The reservations were fetched, but the other branches could not be.
+    BranchesNotFetched(Error),
 }
 
 impl<'a> Network<'a> {

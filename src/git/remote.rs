@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::command::Git;
 use super::config::Config;
 use super::repo::Repo;
 use crate::claim::data::record::RecordId;
@@ -67,6 +68,11 @@ impl Remote {
     /// Returns the local ref that [`Self::head_refspec`] fetches to.
     pub fn head_ref(&self) -> String {
         format!("refs/abcd/{self}/HEAD")
+    }
+
+    /// Returns the prefix of the refs that keep the commits which we have fetched without moving a tracking ref.
+    pub fn kept_tips_prefix(&self) -> String {
+        format!("refs/abcd/{self}/tips/")
     }
 
     pub fn name(&self) -> &str {
@@ -149,7 +155,7 @@ impl Repo {
     pub fn is_new_to_remote(&self) -> Result<bool> {
         let fetched = self.refs(&self.remote()?.tracking(""))?;
         let has_only_reservations = fetched.iter().all(|(name, _)| name.starts_with(Remote::PREFIX));
-        Ok(has_only_reservations && !self.common_dir.join("shallow").exists())
+        Ok(has_only_reservations && !self.is_shallow())
     }
 
     /// Records the remote's default branch, as `git remote set-head` does.
@@ -192,9 +198,30 @@ impl Repo {
         Ok(commit)
     }
 
+    /// Moves each of these refs to its commit, or deletes it if it has none.
+    pub fn move_refs(&self, moves: &[(String, Option<ObjectId>)]) -> Result<()> {
+        ref_moves(&self.base, moves).iter().try_for_each(Git::run)
+    }
+
     /// Moves a ref to `new`, and fails unless it is still at `old`. If `old` is `None`, the ref must not exist yet.
     pub fn update_ref(&self, name: &str, new: ObjectId, old: Option<ObjectId>) -> Result<()> {
         let old = old.map(|id| id.to_string()).unwrap_or_default();
         self.git(["update-ref", name, &new.to_string(), &old]).run()
     }
+}
+
+/// Builds the commands that move or delete refs in the repository that `git` runs in.
+pub(super) fn ref_moves(git: &Git, moves: &[(String, Option<ObjectId>)]) -> Vec<Git> {
+    let mut deletions = String::new();
+    let mut updates = String::new();
+    for (name, commit) in moves {
+        match commit {
+            Some(commit) => updates += &format!("update {name} {commit}\n"),
+            None => deletions += &format!("delete {name}\n"),
+        }
+    }
+    // One transaction cannot delete `a` and create `a/b`, so the deletions go first.
+    let update_ref = git.clone().args(["update-ref", "-m", "git abcd: fetch", "--no-deref", "--stdin"]);
+    let transactions = [deletions, updates].into_iter().filter(|commands| !commands.is_empty());
+    transactions.map(|commands| update_ref.clone().stdin(commands)).collect()
 }

@@ -41,6 +41,8 @@ pub struct Repo {
     pub common_dir: PathBuf,
     /// The top of the work tree, or `None` in a bare repository.
     pub work_tree: Option<PathBuf>,
+    /// The side store, if this handle reads its objects too. See [`Self::reading_side_store`].
+    pub side_store: Option<PathBuf>,
 }
 
 impl Repo {
@@ -116,6 +118,7 @@ impl Repo {
             git_dir,
             common_dir,
             work_tree,
+            side_store: None,
         }
     }
 
@@ -180,6 +183,33 @@ impl Repo {
         let native = git2::Repository::open(&self.git_dir).ok();
         let native = native.filter(|native| native.workdir() == self.work_tree.as_deref());
         Self::load(native, self.base.clone().with_config_unread())
+    }
+
+    /// Returns a second handle on this repository that also reads the objects in the side store, if there is one.
+    ///
+    /// It is only for reading. Git would not fetch or write an object that it finds in the side store, so the clone
+    /// would come to depend on a store that may be deleted at any time.
+    pub fn reading_side_store(&self) -> Result<Option<Self>> {
+        let dir = self.side_store_dir();
+        let objects = dir.join("objects");
+        if !dir.join("HEAD").exists() {
+            return Ok(None);
+        }
+        let with_objects = |native: git2::Repository| {
+            native.odb().ok()?.add_disk_alternate(objects.to_str()?).ok()?;
+            Some(native)
+        };
+        let native = git2::Repository::open_ext(&self.git_dir, Flags::NO_SEARCH | Flags::NO_DOTGIT, [""; 0]).ok();
+        // The side store has the clone as an alternate. This way round, whatever a command writes goes to the store.
+        let base = self.base.clone().env("GIT_OBJECT_DIRECTORY", &objects);
+        let native = native.and_then(with_objects);
+        let repo = Self::new(native, base, self.git_dir.clone(), self.common_dir.clone(), self.work_tree.clone());
+        Ok(Some(Self { side_store: Some(dir), ..repo }))
+    }
+
+    /// Whether the clone's history has been cut short, as by `git clone --depth`.
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
     }
 
     /// Makes the repository behave as it will once `abcd.remote` names `remote`.

@@ -1,305 +1,163 @@
-//! Trial merges of uncommitted work, in a temporary object store. Nothing is left in the repository.
+//! Trial merges in a temporary object store. Nothing is left in the repository.
 //!
-//! Git can only merge commits. So each side's uncommitted work is first made into a temporary commit, called a
-//! snapshot. A worktree may have huge untracked files, so a snapshot takes from the disk only the files that can affect
-//! the merge.
+//! Git can only merge commits, and finds their base by itself. To merge any three trees, this makes a commit of the
+//! base, and a child of it for each side. That also works where a shallow clone has cut the real history.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
 
 use tempfile::TempDir;
 
 use super::command::Git;
 use super::repo::Repo;
-use super::status::{ContentSource, Uncommitted};
-use crate::claim::data::shared::directories_above;
-use crate::claim::data::trial::{Merging, touches};
+use super::snapshot::SnapshotKey;
 use crate::error::{OnFile, Result};
-use crate::object::{Kind, ObjectId};
-use crate::sys::{files, os_string};
+use crate::object::{Authorship, Commit, ObjectId, Signature};
+use crate::sys::files;
+use crate::sys::process::side_by_side;
+use crate::text::Time;
 
-/// One side of a trial merge: a commit, and any uncommitted changes that a worktree has on top of it.
-pub struct Side<'a> {
-    worktree: &'a Repo,
-    commit: ObjectId,
-    uncommitted: Vec<Uncommitted>,
+/// The three trees of one merge.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TreeMerge {
+    pub base: ObjectId,
+    pub ours: ObjectId,
+    pub theirs: ObjectId,
 }
 
-impl<'a> Side<'a> {
-    /// Makes a side that is only a commit.
-    pub fn committed(repo: &'a Repo, commit: ObjectId) -> Self {
-        Self { worktree: repo, commit, uncommitted: Vec::new() }
-    }
-
-    /// Makes a side from a worktree's uncommitted changes, on top of the `commit` that it has checked out.
-    pub fn with_uncommitted(worktree: &'a Repo, commit: ObjectId) -> Result<Self> {
-        let mut uncommitted = worktree.uncommitted()?;
-        // A path that ends in a slash is a nested repository.
-        uncommitted.retain(|change| !change.raw_path.ends_with(b"/"));
-        Ok(Self { worktree, commit, uncommitted })
-    }
+/// The result of one merge.
+#[derive(Clone)]
+pub struct MergedTree {
+    /// The merged tree. A text file that conflicts has git's conflict markers in it.
+    pub tree: ObjectId,
+    pub conflicts: BTreeSet<String>,
 }
 
-/// The files that one side changes, compared with the merge base.
-#[derive(Default)]
-struct SideChanges {
-    all: BTreeSet<String>,
-    deleted: BTreeSet<String>,
-}
-
-impl SideChanges {
-    fn add(&mut self, path: String, is_deleted: bool) {
-        if is_deleted {
-            self.deleted.insert(path.clone());
-        }
-        self.all.insert(path);
-    }
-
-    /// Whether a change to `path` could collide with these: one of them is at `path`, inside it, or above it.
-    fn may_collide_with(&self, path: &str) -> bool {
-        touches(&self.all, path) || directories_above(path).any(|dir| self.all.contains(dir))
-    }
-}
+/// A commit to make: its tree, and its parent.
+type NewCommit = (ObjectId, Option<ObjectId>);
 
 /// A temporary object store, which can also read the repository's objects. It is deleted when this is dropped.
 pub struct Scratch<'a> {
-    repo: &'a Repo,
-    dir: TempDir,
-    /// The commits that have been made of uncommitted work, by everything that went into them.
-    snapshots: RefCell<HashMap<SnapshotKey, ObjectId>>,
-}
-
-/// What tells one snapshot from another.
-#[derive(PartialEq, Eq, Hash)]
-struct SnapshotKey {
-    /// The git directory of the worktree that the uncommitted work is in.
-    git_dir: PathBuf,
-    parent: ObjectId,
-    /// The paths of the files that were read from disk, each followed by a NUL.
-    paths_read: Vec<u8>,
+    pub(super) repo: &'a Repo,
+    pub(super) dir: TempDir,
+    /// The trees that have been made of uncommitted work.
+    pub(super) snapshots: RefCell<HashMap<SnapshotKey, ObjectId>>,
+    /// The merges that have been made or tried.
+    merged: RefCell<HashMap<TreeMerge, Option<MergedTree>>>,
 }
 
 impl<'a> Scratch<'a> {
     /// Creates an empty temporary store that has the objects of `repo` as an alternate.
     pub fn over(repo: &'a Repo) -> Result<Self> {
         let dir = tempfile::tempdir().on_file("write in", &std::env::temp_dir())?;
-        let objects = repo.common_dir.join("objects");
+        let objects = repo.side_store.as_ref().unwrap_or(&repo.common_dir).join("objects");
         files::replace(&dir.path().join("info/alternates"), objects.as_os_str().as_encoded_bytes(), 0o600)?;
-        Ok(Self { repo, dir, snapshots: RefCell::default() })
+        Ok(Self { repo, dir, snapshots: RefCell::default(), merged: RefCell::default() })
     }
 
     /// Makes a command write its objects to the temporary store.
-    fn with_scratch_objects(&self, git: Git) -> Git {
-        git.env("GIT_OBJECT_DIRECTORY", self.dir.path())
+    pub(super) fn with_scratch_objects(&self, git: Git) -> Git {
+        // The objects are soon deleted, and compressing a large merged file takes longer than merging it.
+        git.env("GIT_OBJECT_DIRECTORY", self.dir.path()).setting("core.looseCompression=0")
     }
 
-    /// Merges two sides. Returns `None` if this clone has no commit that they share.
-    pub fn merge(&self, ours: &Side<'_>, theirs: &Side<'_>) -> Result<Option<Merging>> {
-        let Some(base) = self.repo.merge_base(ours.commit, theirs.commit)? else { return Ok(None) };
-        let our_changes = self.changes(base, ours)?;
-        let their_changes = self.changes(base, theirs)?;
-        let our_commit = self.snapshot(ours, &self.files_to_read(base, ours, &our_changes, &their_changes)?)?;
-        let their_commit = self.snapshot(theirs, &self.files_to_read(base, theirs, &their_changes, &our_changes)?)?;
-        let conflicts = self.conflicting_paths(our_commit, their_commit)?;
-        Ok(Some(Merging { ours: our_changes.all, theirs: their_changes.all, conflicts }))
-    }
-
-    /// Merges two commits, and returns the paths that conflict.
-    fn conflicting_paths(&self, ours: ObjectId, theirs: ObjectId) -> Result<BTreeSet<String>> {
-        let fields = self.with_scratch_objects(self.repo.merge_command(ours, theirs)?).findings()?;
-        // Git moves a file that is in a directory's way to `<path>~<commit>`.
-        let suffixes = [format!("~{ours}"), format!("~{theirs}")];
-        let mut paths = BTreeSet::new();
-        // The first field is the merged tree.
-        for path in fields.iter().skip(1) {
-            let original = suffixes.iter().find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(path);
-            paths.insert(original.to_owned());
+    /// Makes any number of merges with a few git processes. A result is `None` if git could not make that merge, as in
+    /// a partial clone that lacks a file.
+    pub fn merge_all(&self, merges: &[TreeMerge]) -> Result<Vec<Option<MergedTree>>> {
+        let mut known = self.merged.borrow_mut();
+        let mut pending = Vec::new();
+        for &merge in merges {
+            known.entry(merge).or_insert_with(|| {
+                // If one side has changed nothing, the result is the other side.
+                let only_change = [(merge.ours, merge.theirs), (merge.theirs, merge.ours)];
+                let tree = only_change.into_iter().find(|(side, _)| *side == merge.base).map(|(_, other)| other);
+                if tree.is_none() {
+                    pending.push(merge);
+                }
+                Some(MergedTree { tree: tree?, conflicts: BTreeSet::new() })
+            });
         }
-        Ok(paths)
-    }
 
-    /// Lists what a side has changed since the commit `base`, whether committed or not.
-    fn changes(&self, base: ObjectId, side: &Side<'_>) -> Result<SideChanges> {
-        let diff = self.repo.query(["diff-tree", "-r", "--name-status", "-z", "--no-renames"]);
-        let fields = diff.args([base.to_string(), side.commit.to_string()]).arg("--").fields()?;
-        let mut changes = SideChanges::default();
-        for pair in fields.chunks_exact(2) {
-            let status = &pair[0];
-            let path = &pair[1];
-            changes.add(path.clone(), status == "D");
-        }
-        for change in &side.uncommitted {
-            changes.add(change.path(), change.content == ContentSource::Deleted);
-        }
-        Ok(changes)
-    }
-
-    /// Chooses the uncommitted files that can affect the merge. The others are never read, however large they are.
-    ///
-    /// A file matters if the other side changes its path. It also matters if git may follow a rename to it: the other
-    /// side has moved the directory that it is in, or it may be the new name of a file that the other side changes.
-    fn files_to_read<'s>(
-        &self,
-        base: ObjectId,
-        side: &'s Side<'_>,
-        own: &SideChanges,
-        other: &SideChanges,
-    ) -> Result<Vec<&'s Uncommitted>> {
-        let Some(top) = &side.worktree.work_tree else { return Ok(Vec::new()) };
-        let base_tree = self.repo.commit(base)?.map(|commit| commit.tree);
-
-        // Any file that this side has deleted may really have been renamed. That matters if the other side changes the
-        // file, or changes something in a directory that this side has removed along with the file.
-        let mut rename_sources = Vec::new();
-        for path in &own.deleted {
-            let is_changed_and_gone = |dir: &str| !top.join(dir).exists() && touches(&other.all, dir);
-            let matters = other.may_collide_with(path) || parent_dir(path).is_some_and(is_changed_and_gone);
-            if matters && let Some(blob) = self.find_in(base_tree, path) {
-                rename_sources.push(blob);
-            }
-        }
-        let largest_source = self.largest(&rename_sources)?;
-        let may_be_rename_target = |change: &Uncommitted, path: &str| {
-            let Some(largest_source) = largest_source else { return false };
-            let size = top.join(os_string(&change.raw_path[..])).symlink_metadata().map_or(0, |meta| meta.len());
-            // Git sees a rename only where half of the content is the same. The slack allows for filters such as CRLF.
-            size / 4 <= largest_source && self.find_in(base_tree, path).is_none()
+        let bases = self.write_commits(pending.iter().map(|merge| (merge.base, None)))?;
+        let children = |merge: &TreeMerge| {
+            let parent = bases.get(&(merge.base, None)).copied();
+            [(merge.ours, parent), (merge.theirs, parent)]
         };
-
-        let mut to_read = Vec::new();
-        for change in &side.uncommitted {
-            if !matches!(change.content, ContentSource::Edited | ContentSource::Untracked) {
-                continue;
-            }
-            let path = change.path();
-            if other.may_collide_with(&path)
-                || parent_dir(&path).is_some_and(|dir| self.may_have_moved(base_tree, dir, other))
-                || may_be_rename_target(change, &path)
-            {
-                to_read.push(change);
-            }
-        }
-        Ok(to_read)
-    }
-
-    /// Returns the object at `path` in `tree`. Returns `None` if there is none, or if the tree is unknown or
-    /// unreadable.
-    fn find_in(&self, tree: Option<ObjectId>, path: &str) -> Option<ObjectId> {
-        self.repo.find(tree?, path).ok()?
-    }
-
-    /// Whether `changes` may have moved the directory `dir` of `base_tree`. They have not if any of its files is left.
-    fn may_have_moved(&self, base_tree: Option<ObjectId>, dir: &str, changes: &SideChanges) -> bool {
-        if !touches(&changes.deleted, dir) {
-            return false;
-        }
-        let Some(dir_tree) = self.find_in(base_tree, dir) else { return false };
-        let mut is_any_left = false;
-        // A directory that cannot be listed counts as moved.
-        let _ = self.repo.each_entry(dir_tree, |entry| {
-            let path = format!("{dir}/{}", String::from_utf8_lossy(entry.name));
-            if !touches(&changes.deleted, &path) {
-                is_any_left = true;
-            }
+        let sides = self.write_commits(pending.iter().flat_map(children))?;
+        let commit_pairs = pending.iter().filter_map(|merge| {
+            let [ours, theirs] = children(merge);
+            Some((*sides.get(&ours)?, *sides.get(&theirs)?))
         });
-        !is_any_left
+        known.extend(pending.iter().copied().zip(self.merge_commits(&Vec::from_iter(commit_pairs))?));
+        Ok(merges.iter().map(|merge| known.get(merge).cloned().flatten()).collect())
     }
 
-    /// Returns the size of the largest of these blobs. A blob that is missing or very large counts as having any size.
-    fn largest(&self, blobs: &[ObjectId]) -> Result<Option<u64>> {
-        const LARGEST_MEASURED: usize = 16 << 20;
-        let mut largest = None;
-        for &blob in blobs {
-            let data = self.repo.object(blob, LARGEST_MEASURED)?.and_then(|object| object.data_if(Kind::Blob));
-            let size = data.map_or(u64::MAX, |data| data.len() as u64);
-            largest = largest.max(Some(size));
+    /// Stores some commits with one git process, and returns the id of each.
+    fn write_commits(&self, commits: impl Iterator<Item = NewCommit>) -> Result<HashMap<NewCommit, ObjectId>> {
+        let commits = BTreeSet::from_iter(commits);
+        if commits.is_empty() {
+            return Ok(HashMap::new());
         }
-        Ok(largest)
+        let nobody = Signature { name: "abcd".to_owned(), email: "abcd".to_owned() };
+        let by = Authorship { author: nobody.clone(), committer: nobody };
+        let mut paths = Vec::new();
+        for (number, &(tree, parent)) in commits.iter().enumerate() {
+            let path = self.dir.path().join(format!("commit-{number}"));
+            std::fs::write(&path, Commit::encode(tree, parent, &by, Time::UNIX_EPOCH, "Trial\n"))
+                .on_file("write", &path)?;
+            paths.extend(path.as_os_str().as_encoded_bytes());
+            paths.push(b'\n');
+        }
+        let hash_object = self.repo.query(["hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths"]);
+        let listing = self.with_scratch_objects(hash_object).stdin(paths).text()?;
+        Ok(commits.into_iter().zip(listing.lines().filter_map(|id| id.parse().ok())).collect())
     }
 
-    /// Makes a commit of a side's staged changes and deletions, and of the files `to_read` as they are on disk.
-    fn snapshot(&self, side: &Side<'_>, to_read: &[&Uncommitted]) -> Result<ObjectId> {
-        let index_entries = index_entries(side);
-        let mut paths_to_read = Vec::new();
-        for change in to_read {
-            paths_to_read.extend(&change.raw_path);
-            paths_to_read.push(0);
+    /// Merges each pair of commits. A long list is shared between two processes.
+    fn merge_commits(&self, pairs: &[(ObjectId, ObjectId)]) -> Result<Vec<Option<MergedTree>>> {
+        const WORTH_SHARING: usize = 16;
+        let merge_tree = self.with_scratch_objects(self.repo.merge_command()?).arg("--stdin");
+        if pairs.len() < WORTH_SHARING {
+            return run_merges(&merge_tree, pairs);
         }
-        if index_entries.is_empty() && paths_to_read.is_empty() {
-            return Ok(side.commit);
-        }
-        let key = SnapshotKey {
-            git_dir: side.worktree.git_dir.clone(),
-            parent: side.commit,
-            paths_read: paths_to_read.clone(),
-        };
-        if let Some(&snapshot) = self.snapshots.borrow().get(&key) {
-            return Ok(snapshot);
-        }
-
-        let git = |args: &[&str]| self.with_scratch_index(side.worktree, args);
-        git(&["read-tree", &side.commit.to_string()]).run()?;
-        if !index_entries.is_empty() {
-            git(&["update-index", "-z", "--index-info"]).stdin(index_entries).run()?;
-        }
-        if !paths_to_read.is_empty() {
-            git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).stdin(paths_to_read).run()?;
-        }
-        let snapshot = self.commit_scratch_index(side)?;
-        self.snapshots.borrow_mut().insert(key, snapshot);
-        Ok(snapshot)
+        let (first, second) = pairs.split_at(pairs.len() / 2);
+        let (first, second) = side_by_side(|| run_merges(&merge_tree, first), || run_merges(&merge_tree, second));
+        Ok([first?, second?].concat())
     }
 
-    /// Commits the temporary index on top of a side's commit.
-    fn commit_scratch_index(&self, side: &Side<'_>) -> Result<ObjectId> {
-        let worktree = side.worktree;
-        let tree = self.with_scratch_index(worktree, &["write-tree", "--missing-ok"]).text()?;
-        let mut commit_tree = self
-            .with_scratch_index(worktree, &["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &tree])
-            .args(["-p", &side.commit.to_string()]);
-        // A merge in progress counts as made once its conflicts are resolved.
-        if let Some(merge_head) = worktree.rev_parse("MERGE_HEAD".as_ref())?
-            && worktree.unmerged()?.is_empty()
-        {
-            commit_tree = commit_tree.args(["-p", &merge_head.to_string()]);
-        }
-        commit_tree.object_id()
-    }
-
-    /// Builds a command that uses a temporary index in place of the worktree's own.
-    fn with_scratch_index(&self, worktree: &Repo, args: &[&str]) -> Git {
-        self.with_scratch_objects(worktree.at_top(worktree.query(args)))
-            .env("GIT_INDEX_FILE", self.dir.path().join("index"))
-            .with_lfs_storage_in(self.dir.path())
-            .without_hooks()
-            .setting("core.splitIndex=false")
-            .setting("core.safecrlf=false")
-            .setting("core.sparseCheckout=false")
-            .setting("index.sparse=false")
-            .setting("user.name=abcd")
-            .setting("user.email=abcd")
+    /// Returns the text of the file `path` in `tree`, which may be a merged tree or a snapshot. Returns `None` if there
+    /// is no such file, or if it is larger than `limit` bytes.
+    pub fn text_of(&self, tree: ObjectId, path: &str, limit: usize) -> Option<String> {
+        let cat_file = |what| self.with_scratch_objects(self.repo.query(["cat-file", what, &format!("{tree}:{path}")]));
+        let size: usize = cat_file("-s").text().ok()?.parse().ok()?;
+        if size > limit { None } else { cat_file("blob").text().ok() }
     }
 }
 
-/// Returns the input for `git update-index -z --index-info` that applies a side's staged changes and deletions.
-fn index_entries(side: &Side<'_>) -> Vec<u8> {
-    let mut entries = Vec::new();
-    for change in &side.uncommitted {
-        let mode_and_id = match &change.content {
-            // The mode 0 removes the path. Git ignores the id then, but it must have the right length.
-            ContentSource::Deleted => format!("0 {}\t", side.commit),
-            ContentSource::Staged { mode, id } => format!("{mode} {id}\t"),
-            ContentSource::Edited | ContentSource::Untracked => continue,
-        };
-        entries.extend(mode_and_id.as_bytes());
-        entries.extend(&change.raw_path);
-        entries.push(0);
+/// Gives `pairs` to `git merge-tree --stdin`. Git stops at a merge that it cannot make, so it is started again for the
+/// rest.
+fn run_merges(merge_tree: &Git, pairs: &[(ObjectId, ObjectId)]) -> Result<Vec<Option<MergedTree>>> {
+    let mut results = Vec::new();
+    while results.len() < pairs.len() {
+        let remaining = &pairs[results.len()..];
+        let input = String::from_iter(remaining.iter().map(|(ours, theirs)| format!("{ours} {theirs}\n")));
+        let fields = merge_tree.clone().stdin(input).fields_so_far()?;
+        // Each result ends with an empty field.
+        let complete = fields.split_inclusive(String::is_empty).filter(|result| result.ends_with(&[String::new()]));
+        results.extend(complete.zip(remaining).map(|(result, &(ours, theirs))| parse_result(result, ours, theirs)));
+        if results.len() < pairs.len() {
+            results.push(None);
+        }
     }
-    entries
+    Ok(results)
 }
 
-/// Returns the directory that `path` is in, or `None` for a path at the top.
-fn parent_dir(path: &str) -> Option<&str> {
-    path.rsplit_once('/').map(|(dir, _name)| dir)
+/// Parses one result of `git merge-tree --stdin`: a status, the merged tree, the paths that conflict, and an empty field.
+fn parse_result(fields: &[String], ours: ObjectId, theirs: ObjectId) -> Option<MergedTree> {
+    let [_status, tree, paths @ .., _end] = fields else { return None };
+    // Git moves a file that is in a directory's way to `<path>~<commit>`.
+    let suffixes = [format!("~{ours}"), format!("~{theirs}")];
+    let original =
+        |path: &String| suffixes.iter().find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(path).to_owned();
+    Some(MergedTree { tree: tree.parse().ok()?, conflicts: paths.iter().map(original).collect() })
 }

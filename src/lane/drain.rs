@@ -176,7 +176,7 @@ impl Drain<'_> {
     }
 
     fn fetch(&self) -> Result<View> {
-        self.lanes.session.fetcher.fetch(&[], true)
+        self.lanes.session.fetcher.fetch_with_branches(&[], true)
     }
 
     /// Fetches and tries one record, and retries both during an outage. Returns whether there was a record to try.
@@ -199,7 +199,7 @@ impl Drain<'_> {
         self.step_waiting_lanes(&view, tally)?;
         let viewer = self.lanes.session.me.viewer.clone();
         let view = Snapshot::of(checkout, viewer, view, MergeCheck::Held)?.view;
-        tally.last_plan = plan(checkout, &view, self.filter)?;
+        tally.last_plan = plan(checkout, &view, &self.lanes.session.me, self.filter)?;
         let tasks = self.remaining_tasks(&view, tally)?;
         let Some(task) = tasks.first() else { return Ok(false) };
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::ledger_item;
 use super::stored::{Lane, OpenedBy, Stage};
+use crate::claim::data::ownership::Viewer;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::view::View;
 use crate::error::Result;
@@ -14,8 +15,9 @@ use crate::local::{CLAIMS, Checkout, LocalState};
 use crate::worker::local_claim::ClaimFile;
 
 /// Lists the issues for which a drain would open a new lane, according to `view`, and why it would skip the others.
-pub fn plan(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks> {
+pub fn plan(checkout: &Checkout, view: &View, viewer: &Viewer, filter: &Filter) -> Result<Picks> {
     let mut picks = ledger::queue(checkout, view, filter)?;
+    ledger::exclude_in_flight(&mut picks, checkout, view, viewer)?;
     exclude_open_lanes(&mut picks, &checkout.state)?;
     exclude_local_claims(&mut picks, &checkout.state)?;
     Ok(picks)

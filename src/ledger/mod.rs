@@ -17,11 +17,15 @@ pub mod stated_paths;
 use chrono::Utc;
 
 pub use self::items::{Item, Ledger, Read};
-use self::pick::{Filter, Picks};
+use self::pick::{Exclusion, Filter, Picks};
+use crate::claim::data::ownership::Viewer;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
-use crate::local::Checkout;
+use crate::flight::InFlight;
+use crate::local::{Checkout, Enforcement};
+use crate::text::quoted;
 use crate::view::DefaultBranch;
+use crate::work::CurrentBranch;
 
 /// Lists the planned intents. Among those that are ready, the intent with the fewest paths comes first.
 pub fn intents(checkout: &Checkout, view: &View) -> Result<Picks> {
@@ -39,6 +43,21 @@ pub fn queue(checkout: &Checkout, view: &View, filter: &Filter) -> Result<Picks>
     let picks = pick_from_folder(checkout, view, "open", Some(filter))?;
     let copy_key = checkout.state.copy_key()?;
     Ok(picks.shuffled_by(copy_key.as_ref()))
+}
+
+/// Excludes the records that `abcd.branches = refuse` keeps from `viewer`, because they are in flight on somebody else's
+/// branch.
+pub fn exclude_in_flight(picks: &mut Picks, checkout: &Checkout, view: &View, viewer: &Viewer) -> Result<()> {
+    if checkout.settings()?.branches.get()? != Enforcement::Refuse {
+        return Ok(());
+    }
+    let in_flight = InFlight::read(checkout, view, false)?;
+    let own = CurrentBranch::of(checkout)?;
+    picks.exclude(|ready| {
+        let branch = in_flight.blocking(&ready.record, &own, view, viewer).ok()??;
+        Some(Exclusion::Unready(format!("it has unmerged work on the branch {}", quoted(&branch.name))))
+    });
+    Ok(())
 }
 
 /// Reads the records in one status folder, and divides them into the ready and the excluded.

@@ -41,6 +41,12 @@ impl Checkout {
         Ok(Self { repo, top, state, settings: RefCell::default() })
     }
 
+    /// Opens this worktree again, so that it also reads the side store. Returns `None` if the clone has no such store.
+    /// The result must not be used to fetch or push.
+    pub fn reading_side_store(&self) -> Result<Option<Self>> {
+        self.repo.reading_side_store()?.map(Self::of).transpose()
+    }
+
     /// Returns the local state of the worktree that opened `lane`, if `lane` is a lane and that worktree still exists.
     pub fn opener(lane: &Repo) -> Result<Option<LocalState>> {
         let Some(bytes) = files::read(&lane.git_dir.join(OPENER_FILE))? else { return Ok(None) };

@@ -21,7 +21,7 @@ use crate::git::{Config, ConnectionSharing, Remote, Repo};
 const LONGEST_TIMEOUT: u64 = 86_400;
 const EXPECTED_DURATION: &str = "a time up to 24h, such as 30s or 10m";
 
-/// What the pre-push check does about a push that breaks a rule.
+/// What is done about a push or a reservation that breaks a rule.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Enforcement {
     #[default]
@@ -47,6 +47,8 @@ pub enum Forge {
     #[default]
     Auto,
     GitHub,
+    /// `glab` says which merge requests are open. Opening one is left to the person.
+    GitLab,
     /// Pull requests are left to the person.
     Other,
 }
@@ -79,6 +81,14 @@ pub struct Settings {
     pub footprints: Setting<Enforcement>,
     /// What happens on a push that changes files that this worktree has not reserved.
     pub unreserved: Setting<Enforcement>,
+    /// What happens on reserving a ticket whose work is in flight on somebody else's branch. `Off` hides all branches.
+    pub branches: Setting<Enforcement>,
+    /// How long a branch counts as work in flight after its last commit.
+    pub active_for: Setting<TimeDelta>,
+    /// Patterns for the branches that never count as work in flight.
+    pub ignore_branches: Setting<Vec<String>>,
+    /// Whether pull requests count as work in flight.
+    pub pull_requests: Setting<bool>,
     pub edits: Setting<Edits>,
     /// Patterns for the branches that may be force-pushed.
     allow_rewrite: Setting<Vec<String>>,
@@ -168,6 +178,21 @@ impl Settings {
                 Team,
                 &[("off", Enforcement::Off), ("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse)],
             ),
+            branches: from.choice(
+                "abcd.branches",
+                Team,
+                &[("warn", Enforcement::Warn), ("refuse", Enforcement::Refuse), ("off", Enforcement::Off)],
+            ),
+            active_for: from.value(&key("abcd.activeFor", Team, Some("14d"), "a time from 1h to 3650d"), |text| {
+                parse_duration(text).filter(|length| (TimeDelta::hours(1)..=TimeDelta::days(3650)).contains(length))
+            }),
+            ignore_branches: from.list(
+                &key("abcd.ignoreBranches", Team, None, "a pattern"),
+                &[' ', '\t', ','],
+                |pattern| text(pattern).filter(|pattern| pattern != "!"),
+            ),
+            pull_requests: from
+                .value(&key("abcd.pullRequests", Team, Some("false"), "true or false"), Config::parse_bool),
             edits: from.choice(
                 "abcd.edits",
                 Team,
@@ -213,7 +238,7 @@ impl Settings {
                 &[
                     ("auto", Forge::Auto),
                     ("github", Forge::GitHub),
-                    ("gitlab", Forge::Other),
+                    ("gitlab", Forge::GitLab),
                     ("gitea", Forge::Other),
                     ("bitbucket", Forge::Other),
                     ("none", Forge::Other),

@@ -1,12 +1,16 @@
 //! What an agent is told as its session starts. It comes from the last fetch, and never uses the network.
 
 use super::context::Context;
+use super::notes::{BranchNote, FILES_NAMED, branch_topic};
+use crate::agent::Told;
+use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
+use crate::flight::InFlight;
 use crate::local::Edits;
 use crate::report::Wording;
 use crate::view::freshness::Age;
-use crate::work::{MergeCheck, NameLookup};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// The reservations and settings that an agent should know about before it edits anything.
 pub struct Briefing {
@@ -14,6 +18,8 @@ pub struct Briefing {
     pub own: Vec<Reservation>,
     /// All other reservations that are in force, newest first.
     pub others: Vec<Reservation>,
+    /// The other branches in flight, apart from those that are in `others`.
+    pub branches: Option<BranchNote>,
     /// What the edit hook will do in this clone.
     pub edits: Edits,
     /// The age of the last fetch.
@@ -21,8 +27,8 @@ pub struct Briefing {
     pub wording: Wording,
 }
 
-/// Gathers the briefing for the context's worktree.
-pub fn briefing(context: &Context<'_>) -> Result<Briefing> {
+/// Gathers the briefing for the context's worktree, as the session with this id starts.
+pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing> {
     let checkout = context.checkout()?;
     let snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
@@ -34,5 +40,30 @@ pub fn briefing(context: &Context<'_>) -> Result<Briefing> {
         Edits::Reserve if !checkout.repo.is_installed() => Edits::Check,
         edits => edits,
     };
-    Ok(Briefing { own, others, edits, view: Age::of(checkout)?, wording })
+    // The note is only advice, so a failure to make it must not cost the agent the rest of its briefing.
+    let branches = branches_in_flight(context, &snapshot, &Told::start_session(checkout, session)).unwrap_or_default();
+    Ok(Briefing { own, others, branches, edits, view: Age::of(checkout)?, wording })
+}
+
+/// Makes a note about the rival branches that nobody has reserved, starting with those that change the same files as
+/// this work. The session is not told about those files again.
+fn branches_in_flight(context: &Context<'_>, snapshot: &Snapshot<'_>, told: &Told) -> Result<Option<BranchNote>> {
+    let Snapshot { checkout, branch: own, view, now, .. } = snapshot;
+    let is_held = |record: &RecordId| view.reservations.get(record).is_some_and(|tip| tip.is_held(*now));
+    let in_flight = InFlight::read(checkout, view, false)?;
+    let rivals = in_flight.rivals_of(own, view, |branch| !branch.reserved_as.as_ref().is_some_and(is_held))?;
+    if rivals.is_empty() {
+        return Ok(None);
+    }
+    let changed = snapshot.changed_paths()?;
+    let shared = checkout.shared_among(&changed)?;
+    let files = Vec::from_iter(changed.iter().map(String::as_str).filter(|file| !shared.contains(file)));
+    let note = BranchNote::new(&rivals, &files, context.wording(snapshot)?);
+    for (_, files) in note.iter().flat_map(|note| &note.named) {
+        for file in files.iter().take(FILES_NAMED) {
+            told.is_first_time(&branch_topic(file, false));
+            told.is_first_time(&branch_topic(file, true));
+        }
+    }
+    Ok(note)
 }

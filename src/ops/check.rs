@@ -7,15 +7,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
+use super::in_flight::BranchRow;
 use super::input;
 use super::rows::OverlapRow;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::overlap::Overlap;
-use crate::claim::data::path::{PathKey, RepoPath};
+use crate::claim::data::path::{PathIndex, PathKey, RepoPath};
 use crate::claim::data::reservation::Reservation;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::local::typed_paths::TypedPaths;
+use crate::report::Wording;
 use crate::text::quoted;
 use crate::view::Trees;
 use crate::view::freshness::Age;
@@ -47,6 +49,8 @@ pub struct CheckPaths {
 pub struct Checked {
     pub checked: usize,
     pub overlaps: Vec<OverlapRow>,
+    /// The branches in flight that change these paths without having reserved them. They forbid nothing.
+    pub branches: Vec<BranchRow>,
     pub view: Age,
     /// Whether the question was about the whole repository.
     #[serde(skip)]
@@ -87,8 +91,45 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
         let branch = branch.trim_start_matches("refs/heads/");
         discount_pull_request(&mut found, &snapshot, branch, holder.as_ref());
     }
-    let overlaps = OverlapRow::all(found, &context.wording(&snapshot)?);
-    Ok(Checked { checked: paths.len(), overlaps, view: Age::of(checkout)?, is_everything })
+    let wording = context.wording(&snapshot)?;
+    let asked_about = if is_everything { None } else { Some(paths.as_slice()) };
+    let mut branches = branches_changing(context, &snapshot, asked_about, &found, &wording)?;
+    if let Some(branch) = &args.branch {
+        branches.retain(|row| row.name != branch.trim_start_matches("refs/heads/"));
+    }
+    let overlaps = OverlapRow::all(found, &wording);
+    Ok(Checked { checked: paths.len(), overlaps, branches, view: Age::of(checkout)?, is_everything })
+}
+
+/// Lists the rival branches in flight that change any of `paths`, or any file at all if that is `None`. Shared files are
+/// left out, and so are the files that `found` already shows to be reserved for the same branch.
+fn branches_changing(
+    context: &Context<'_>,
+    snapshot: &Snapshot<'_>,
+    paths: Option<&[String]>,
+    found: &[Overlap],
+    wording: &Wording,
+) -> Result<Vec<BranchRow>> {
+    let asked = paths.map(PathIndex::new);
+    let is_asked = |file: &&String| {
+        let key = PathKey::new(file);
+        asked.as_ref().is_none_or(|asked| asked.within(&key).chain(asked.above(&key)).next().is_some())
+    };
+    let in_flight = context.in_flight(&snapshot.view)?;
+    let mut rows = Vec::new();
+    for branch in in_flight
+        .rivals_of(&snapshot.branch, &snapshot.view, |branch| branch.files.iter().any(|file| is_asked(&file)))?
+    {
+        let is_for_branch = |overlap: &&Overlap| branch.reserved_as.as_ref() == Some(&overlap.by.record);
+        let reserved = Vec::from_iter(found.iter().filter(is_for_branch).map(|overlap| overlap.held.key()));
+        let mut files = Vec::from_iter(branch.files.iter().filter(is_asked).cloned());
+        let shared = snapshot.checkout.shared_among(&files)?;
+        files.retain(|file| !shared.contains(file) && !reserved.iter().any(|held| held.covers(&PathKey::new(file))));
+        if !files.is_empty() {
+            rows.push(BranchRow::with_paths(branch, files, wording));
+        }
+    }
+    Ok(rows)
 }
 
 /// Whether `path`, typed in `dir`, names the top of the worktree. An empty path does not.

@@ -7,24 +7,42 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
+use super::in_flight::{BranchRow, is_zero};
 use super::rows::Row;
+use super::trial_rows::{Finding, MergeResult, Unknown};
+use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::lease::KEPT;
-use crate::claim::data::overlap::{Overlap, overlaps};
+use crate::claim::data::overlap::overlaps;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::{Trial, touches};
 use crate::claim::data::view::View;
 use crate::error::Result;
+use crate::flight::{Counted, InFlight, piece_of};
 use crate::local::Checkout;
 use crate::report::{Event, Wording, redact};
 use crate::view::freshness::Age;
-use crate::view::{DefaultBranch, Fetcher, Scope};
-use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot, TrialMerger};
+use crate::view::{DefaultBranch, Scope};
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Piece, Snapshot, TrialMerger};
+
+/// The options of `git abcd conflicts`.
+#[derive(Clone, Copy, Default)]
+pub struct ConflictsOptions {
+    /// Whether to use the last fetch, and not fetch again.
+    pub offline: bool,
+    /// Whether to read the lines that collide.
+    pub shows_lines: bool,
+}
 
 // The result of `git abcd conflicts`, with one entry for each piece of work that was tried.
 #[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
-    /// Those with a conflict first.
+    /// The reservations, this clone's other worktrees and the target branch. Those with a conflict come first.
     pub against: Vec<Other>,
+    /// The other branches and pull requests in flight. Those with a conflict come first.
+    pub branches: Vec<OtherBranch>,
+    /// How many branches and pull requests were not tried or are not listed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub branches_left_out: usize,
     pub view: Age,
 }
 
@@ -37,25 +55,6 @@ pub enum OtherKind {
     DefaultBranch,
 }
 
-// What a trial merge showed. Results are sorted in the order of these variants.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Finding {
-    Conflict,
-    Unknown,
-    Clean,
-}
-
-// Why it is not known whether two pieces of work conflict.
-#[derive(Clone, Copy, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Unknown {
-    Unpublished,
-    /// The hold has paths that this work changes, and its published branch does not.
-    PartlyPublished,
-    CannotMerge,
-}
-
 /// Other work, and how this merges with it.
 #[derive(Serialize, JsonSchema)]
 pub struct Other {
@@ -63,145 +62,176 @@ pub struct Other {
     pub reservation: Option<Row>,
     pub branch: Option<String>,
     pub worktree: Option<String>,
-    pub result: Finding,
-    pub why_unknown: Option<Unknown>,
-    pub conflicts: Vec<String>,
-    /// The files that both change, and that merge.
-    pub clean: Vec<String>,
+    #[serde(flatten)]
+    pub merge: MergeResult,
     /// Whether this is the work's target, and that is not the default branch.
     #[serde(skip)]
     pub is_other_target: bool,
 }
 
 impl Other {
-    /// Describes the result of a trial merge. The caller fills in whose work it was made with.
-    fn new(kind: OtherKind, trial: Trial) -> Self {
-        let mut other = Self {
-            kind,
-            reservation: None,
-            branch: None,
-            worktree: None,
-            result: Finding::Unknown,
-            why_unknown: None,
-            conflicts: Vec::new(),
-            clean: Vec::new(),
-            is_other_target: false,
-        };
-        match trial {
-            Trial::Unpublished => other.why_unknown = Some(Unknown::Unpublished),
-            Trial::Impossible => other.why_unknown = Some(Unknown::CannotMerge),
-            Trial::Made(merging) => {
-                let changed_by_both = merging.ours.intersection(&merging.theirs);
-                other.clean = changed_by_both.filter(|path| !merging.conflicts.contains(*path)).cloned().collect();
-                other.result = if merging.conflicts.is_empty() { Finding::Clean } else { Finding::Conflict };
-                other.conflicts = merging.conflicts.into_iter().collect();
-            }
-        }
-        other
+    /// Describes a trial merge with the work on `branch`. The caller fills in whose work that is.
+    fn new(kind: OtherKind, branch: Option<String>, trial: Trial) -> Self {
+        let merge = MergeResult::of(trial, None, branch.as_deref().unwrap_or("HEAD"));
+        Self { kind, reservation: None, branch, worktree: None, merge, is_other_target: false }
     }
 }
 
-/// Tries this worktree's work against every other worktree, every reservation and the default branch.
-pub fn conflicts(context: &Context<'_>, offline: bool) -> Result<Conflicts> {
-    let checkout = context.checkout()?;
-    let view = if offline { checkout.view(Scope::All(&[]), Utc::now())? } else { fetch(&context.fetcher()?)? };
+// A branch in flight, and how this work merges with it. Its `paths` are those that this work changes too.
+#[derive(Serialize, JsonSchema)]
+pub struct OtherBranch {
+    #[serde(flatten)]
+    pub branch: BranchRow,
+    #[serde(flatten)]
+    pub merge: MergeResult,
+}
+
+/// Tries this worktree's work against every other worktree, reservation and branch in flight, and against its target.
+pub fn conflicts(context: &Context<'_>, options: ConflictsOptions) -> Result<Conflicts> {
+    let view = fetch_unless(options.offline, context)?;
+    let with_side_store = context.checkout()?.reading_side_store()?;
+    let checkout = with_side_store.as_ref().unwrap_or(context.checkout()?);
     let snapshot = Snapshot::of(checkout, checkout.viewer(NameLookup::Strict)?, view, MergeCheck::Recent)?;
-    let wording = context.wording(&snapshot)?;
     let changed = snapshot.changed_paths()?;
-    let merger = TrialMerger::new(&snapshot.branch, &snapshot.merges, changed.iter().cloned().collect())?;
+    let mut merger = TrialMerger::new(&snapshot.merges)?;
+    merger.shows_lines = options.shows_lines;
+    let own = Piece::of_worktree(&snapshot.merges, &snapshot.branch, changed.iter().cloned().collect())?;
+    let trials = OwnTrials { snapshot: &snapshot, wording: context.wording(&snapshot)?, changed, own, merger };
 
     let mut against = Vec::new();
     for top in checkout.repo.work_trees()?.iter().filter(|top| **top != checkout.top) {
-        let tried = Checkout::open(checkout.runner(), top)
-            .and_then(|other| against_worktree(&other, &merger, &snapshot, &wording));
+        let tried = Checkout::open(checkout.runner(), top).and_then(|other| trials.against_worktree(&other));
         let other = tried.unwrap_or_else(|cause| {
             context.tell(Event::Trouble(cause));
-            Other::new(OtherKind::Worktree, Trial::Impossible)
+            Other::new(OtherKind::Worktree, None, Trial::Impossible)
         });
         against.push(Other { worktree: Some(redact(&top.to_string_lossy())), ..other });
     }
+    against.extend(trials.against_reservations(&against)?);
+    against.push(trials.against_target()?);
+    against.sort_by_key(|other| other.merge.result);
 
-    // A reservation that belongs to one of this clone's worktrees has been tried with that worktree's files.
-    let of_worktrees = against.iter().filter_map(|other| other.reservation.as_ref()).map(|row| &*row.tip);
-    let tried = BTreeSet::from_iter(of_worktrees.chain(snapshot.own_reservation()?).map(|tip| tip.record.clone()));
-    let is_at_work = |tip: &&Reservation| tip.is_held(snapshot.now) || tip.left_unmerged(snapshot.now).is_some();
-    let shared = snapshot.shared_files(&changed)?;
-    for tip in snapshot.view.reservations.values().filter(is_at_work).filter(|tip| !tried.contains(&tip.record)) {
-        let reserved_changes = overlaps(&shared, [tip].into_iter(), &changed);
-        let other = against_reservation(tip, &reserved_changes, &merger, &snapshot)?;
-        against.push(Other { reservation: Some(Row::new(tip.clone(), &wording)), ..other });
-    }
-
-    against.push(against_target(checkout, &merger, &snapshot)?);
-    against.sort_by_key(|other| other.result);
-    Ok(Conflicts { against, view: Age::of(checkout)? })
+    let in_flight = context.in_flight(&snapshot.view)?;
+    let mut branches = trials.against_branches(&in_flight, &against)?;
+    branches.sort_by_key(|other| (other.merge.result, other.merge.is_unrelated()));
+    Ok(Conflicts { against, branches, branches_left_out: in_flight.left_out, view: Age::of(checkout)? })
 }
 
-/// Makes a trial merge with what a reservation's holder has pushed. `reserved_changes` are the paths that this worktree
-/// has changed and that the reservation covers.
-fn against_reservation(
-    tip: &Reservation,
-    reserved_changes: &[Overlap],
-    merger: &TrialMerger<'_>,
-    snapshot: &Snapshot<'_>,
-) -> Result<Other> {
-    let id_rules = &snapshot.view.id_rules;
-    let trial = merger.against_hold(tip, id_rules)?;
-    // A clean merge proves little if the holder has reserved one of the changed paths, and pushed no change to it yet.
-    let is_partly_published = match &trial {
-        Trial::Made(merging) if merging.conflicts.is_empty() => {
-            reserved_changes.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str()))
-        }
-        _ => false,
-    };
-    let mut other = Other::new(OtherKind::Hold, trial);
-    if is_partly_published {
-        other.result = Finding::Unknown;
-        other.why_unknown = Some(Unknown::PartlyPublished);
+/// Returns the reservations. Unless the command is `offline`, it first fetches them, the work in flight, and the branches
+/// of the reservations that are in force or expired within the last week.
+pub(super) fn fetch_unless(offline: bool, context: &Context<'_>) -> Result<View> {
+    let checkout = context.checkout()?;
+    if offline {
+        return checkout.view(Scope::All(&[]), Utc::now());
     }
-    if let Some(claim) = tip.claim() {
-        other.branch = match &claim.details.branch {
-            Some(branch) => Some(branch.name.clone()),
-            None => snapshot.merges.branches.names_for(claim, id_rules)?.into_iter().next(),
-        };
-    }
-    Ok(other)
-}
-
-/// Makes a trial merge with the branch that this work will be merged into, which is usually the default branch.
-fn against_target(checkout: &Checkout, merger: &TrialMerger<'_>, snapshot: &Snapshot<'_>) -> Result<Other> {
-    let target = snapshot.branch.target(&snapshot.merges)?;
-    let other_target = target.and_then(|target| snapshot.merges.name_unless_default(target));
-    let is_other_target = other_target.is_some();
-    let branch = other_target.or(DefaultBranch::name_in(checkout)?);
-    let trial = merger.against_target()?;
-    Ok(Other { branch, is_other_target, ..Other::new(OtherKind::DefaultBranch, trial) })
-}
-
-/// Fetches the reservations, and then the work branches of those that are in force or expired within the last week.
-fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
-    let view = fetcher.fetch(&[], false)?;
+    let fetcher = context.fetcher()?;
+    let view = fetcher.fetch_with_branches(&[], false)?;
     let now = Utc::now();
     let recent = view.reservations.values().filter(|tip| tip.liveness(now).expiry >= now - KEPT);
     let claims = Vec::from_iter(recent.filter_map(Reservation::open_claim));
-    fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger)?;
+    // A branch may have left the default branch long ago, so fetching it to a shallow clone could bring all history.
+    let leaves_them_to_side_store = checkout.repo.is_shallow() && Counted::of(checkout, false)?.branches;
+    if !leaves_them_to_side_store {
+        fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger)?;
+    }
+    let named = claims.iter().filter_map(|claim| claim.details.branch.as_ref()).filter(|branch| !branch.is_on_fork);
+    context.fetch_in_flight(&fetcher, named.map(|branch| branch.name.clone()).collect());
     Ok(view)
 }
 
-/// Makes a trial merge with another worktree of this clone, including its uncommitted changes.
-fn against_worktree(
-    other: &Checkout,
-    merger: &TrialMerger<'_>,
-    snapshot: &Snapshot<'_>,
-    wording: &Wording,
-) -> Result<Other> {
-    let branch = CurrentBranch::of(other)?;
-    let viewer = other.viewer(NameLookup::Strict)?;
-    let changed = branch.changed(&snapshot.view, &viewer, &snapshot.merges)?;
-    let trial = merger.against_worktree(&branch, changed.into_iter().collect())?;
-    Ok(Other {
-        reservation: branch.hold(&snapshot.view, &viewer)?.map(|tip| Row::new(tip.clone(), wording)),
-        branch: other.repo.working_branch()?,
-        ..Other::new(OtherKind::Worktree, trial)
-    })
+/// Makes trial merges of this worktree's work with each kind of other work.
+struct OwnTrials<'a> {
+    snapshot: &'a Snapshot<'a>,
+    wording: Wording,
+    /// The files that this work changes.
+    changed: Vec<String>,
+    own: Option<Piece<'a>>,
+    merger: TrialMerger<'a>,
+}
+
+impl OwnTrials<'_> {
+    /// Tries the merge with another worktree of this clone, including its uncommitted changes.
+    fn against_worktree(&self, other: &Checkout) -> Result<Other> {
+        let Snapshot { view, merges, .. } = self.snapshot;
+        let branch = CurrentBranch::of(other)?;
+        let viewer = other.viewer(NameLookup::Strict)?;
+        let changed = branch.changed(view, &viewer, merges)?;
+        let piece = Piece::of_worktree(merges, &branch, changed.into_iter().collect())?;
+        let trial = self.merger.against(self.own.as_ref(), &[piece])?.pop().unwrap_or(Trial::Impossible);
+        Ok(Other {
+            reservation: branch.hold(view, &viewer)?.map(|tip| Row::new(tip.clone(), &self.wording)),
+            ..Other::new(OtherKind::Worktree, other.repo.working_branch()?, trial)
+        })
+    }
+
+    /// Tries the merge with what the holder of each reservation has pushed. A reservation that belongs to one of
+    /// `worktrees` is left out, because it has been tried with that worktree's files.
+    fn against_reservations(&self, worktrees: &[Other]) -> Result<Vec<Other>> {
+        let Snapshot { view, merges, now, .. } = self.snapshot;
+        let of_worktrees = worktrees.iter().filter_map(|other| other.reservation.as_ref()).map(|row| &*row.tip);
+        let tried = BTreeSet::from_iter(of_worktrees.chain(self.snapshot.own_reservation()?).map(|tip| &tip.record));
+        let is_at_work = |tip: &&Reservation| tip.is_held(*now) || tip.left_unmerged(*now).is_some();
+        let tips =
+            Vec::from_iter(view.reservations.values().filter(is_at_work).filter(|tip| !tried.contains(&tip.record)));
+        let shared = self.snapshot.shared_files(&self.changed)?;
+
+        let mut others = Vec::new();
+        for (&tip, trial) in
+            tips.iter().zip(self.merger.against_reservations(self.own.as_ref(), &tips, &view.id_rules)?)
+        {
+            // A clean merge proves little if the holder has reserved a changed path, and pushed no change to it yet.
+            let reserved_changes = overlaps(&shared, [tip].into_iter(), &self.changed);
+            let is_partly_published = matches!(&trial, Trial::Made(merging)
+                if reserved_changes.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str())));
+            let branch = match tip.claim() {
+                Some(claim) if claim.details.branch.is_none() => {
+                    merges.branches.names_for(claim, &view.id_rules)?.into_iter().next()
+                }
+                claim => claim.and_then(|claim| claim.details.branch.as_ref()).map(|branch| branch.name.clone()),
+            };
+            let mut other = Other::new(OtherKind::Hold, branch, trial);
+            if is_partly_published && other.merge.result == Finding::Clean {
+                other.merge.result = Finding::Unknown;
+                other.merge.why_unknown = Some(Unknown::PartlyPublished);
+            }
+            others.push(Other { reservation: Some(Row::new(tip.clone(), &self.wording)), ..other });
+        }
+        Ok(others)
+    }
+
+    /// Tries the merge with the branch that this work will be merged into, which is usually the default branch.
+    fn against_target(&self) -> Result<Other> {
+        let Snapshot { checkout, branch, merges, .. } = self.snapshot;
+        let target = branch.target(merges)?;
+        let other_target = target.and_then(|target| merges.name_unless_default(target));
+        let is_other_target = other_target.is_some();
+        let name = other_target.or(DefaultBranch::name_in(checkout)?);
+        let trial = self.merger.against_target(self.own.as_ref(), target)?;
+        Ok(Other { is_other_target, ..Other::new(OtherKind::DefaultBranch, name, trial) })
+    }
+
+    /// Tries the merge with each rival branch in flight, except those whose work is already among `tried`.
+    fn against_branches(&self, in_flight: &InFlight, tried: &[Other]) -> Result<Vec<OtherBranch>> {
+        let Snapshot { branch: own_branch, view, merges, .. } = self.snapshot;
+        let own_record = self.snapshot.own_reservation()?.map(|tip| &tip.record);
+        let has_tried = |branch: &BranchInFlight, other: &Other| match (&other.reservation, other.kind) {
+            // A reservation has nothing to show of a fork's work, so its pull request is tried too.
+            _ if branch.is_from_fork => false,
+            (Some(row), OtherKind::Hold) => branch.reserved_as.as_ref() == Some(&row.tip.record),
+            _ => other.branch.as_ref() == Some(&branch.name),
+        };
+        let is_new = |branch: &BranchInFlight| {
+            let is_own_request =
+                branch.is_from_fork && own_record.is_some() && branch.reserved_as.as_ref() == own_record;
+            !is_own_request && !tried.iter().any(|other| has_tried(branch, other))
+        };
+        let rivals = in_flight.rivals_of(own_branch, view, is_new)?;
+        let pieces = Vec::from_iter(rivals.iter().map(|branch| piece_of(merges, branch)));
+        let describe = |(branch, trial): (&BranchInFlight, Trial)| {
+            let in_common = self.changed.iter().filter(|path| branch.files.contains(*path)).cloned().collect();
+            let merge = MergeResult::of_branches(trial, None, branch);
+            OtherBranch { branch: BranchRow::with_paths(branch, in_common, &self.wording), merge }
+        };
+        Ok(rivals.into_iter().zip(self.merger.against(self.own.as_ref(), &pieces)?).map(describe).collect())
+    }
 }

@@ -24,6 +24,8 @@ pub struct Context<'a> {
     dir: PathBuf,
     /// Receives progress and warnings.
     sink: Sink<'a>,
+    /// Whether the command counts pull requests as work in flight, whatever `abcd.pullRequests` says.
+    pub asks_for_pull_requests: bool,
     place: OnceCell<Place>,
     /// The cached result of [`Self::opener`].
     opener: OnceCell<Checkout>,
@@ -32,7 +34,15 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// Makes a context for a command that a person typed in `dir`.
     pub fn new(runner: Runner, dir: PathBuf, sink: Sink<'a>) -> Self {
-        Self { runner, audience: Audience::Person, dir, sink, place: OnceCell::new(), opener: OnceCell::new() }
+        Self {
+            runner,
+            audience: Audience::Person,
+            dir,
+            sink,
+            asks_for_pull_requests: false,
+            place: OnceCell::new(),
+            opener: OnceCell::new(),
+        }
     }
 
     /// Makes a context for a model's request in `dir`, which is known to be in the worktree at `top`.
@@ -78,7 +88,9 @@ impl<'a> Context<'a> {
 
     /// Starts a session, through which a command changes reservations in the user's name.
     pub(super) fn session(&self) -> Result<Session<'_>> {
-        Session::new(self.checkout()?, self.audience, self.sink)
+        let mut session = Session::new(self.checkout()?, self.audience, self.sink)?;
+        session.asks_for_pull_requests = self.asks_for_pull_requests;
+        Ok(session)
     }
 
     /// Starts a session that does not need the user's name, for `git abcd merged`.

@@ -1,4 +1,4 @@
-//! `git abcd demo`, which plays a short story of two people. It runs the real programs against a temporary remote.
+//! `git abcd demo`, which plays a short story of three people. It runs the real programs against a temporary remote.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,14 @@ const STORY: &[Scene] = &[
         "git switch -qc logging && echo '// Log.' | tee -a src/queue.rs >src/log.rs && git abcd reserve",
         3,
     ),
-    scene("Everybody sees who holds what.", "alice", "git abcd peers", 0),
+    scene(
+        "Carol has never installed git-abcd. She pushes a branch with plain git.",
+        "carol",
+        "git switch -qc PROJ-14-log-levels && echo '// Levels.' >src/log.rs && git add . && git commit -qm 'Add log levels' && git push -q origin HEAD",
+        0,
+    ),
+    scene("Everybody sees all the work, reserved or not.", "alice", "git abcd peers", 0),
+    scene("Bob finds out today that he will collide with her.", "bob", "git abcd conflicts --diff", 3),
     scene(
         "Alice's work is merged, with no closing word.",
         "alice",
@@ -99,7 +106,8 @@ impl Sandbox {
         files::replace(&self.root.join("alice/src/queue.rs"), b"// The queue.\n", 0o644)?;
         let push = "git checkout -B main && git add . && git commit -m 'Add the queue' && git push -u origin main";
         self.run("alice", push, 0)?;
-        self.clone_for("bob")
+        self.clone_for("bob")?;
+        self.clone_for("carol")
     }
 
     /// Clones the remote into a directory that is named after the person.

@@ -9,9 +9,10 @@ use chrono::{TimeDelta, Utc};
 
 use super::context::Context;
 use super::input;
+use super::notes::{BranchNote, branches_changing};
 use super::reserve::Reserver;
 use crate::act::Session;
-use crate::agent::{Edit, QueuedEdit};
+use crate::agent::{Edit, QueuedEdit, Told};
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::lease::is_half_spent;
 use crate::claim::data::overlap::{Overlap, TrialResult};
@@ -44,6 +45,8 @@ pub struct Judgement {
     pub unreserved: Vec<RepoPath>,
     /// Why reserving failed, or could not be tried.
     pub trouble: Option<Error>,
+    /// The branches in flight that change the other files, if the session has not been told of them.
+    pub branches: Option<BranchNote>,
 }
 
 /// The overlaps between an edit's files and the reservations of other worktrees.
@@ -60,11 +63,30 @@ pub struct Rivals {
     pub wording: Wording,
 }
 
+/// Judges an edit by the reservations. If it may go ahead, this adds a note about the branches that change its files.
+///
+/// `is_made` says that the hook is running after the edit, and `session` is the client's id for the agent's session.
+pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<&str>) -> Result<Judgement> {
+    let mut judgement = judge_by_reservations(context, edit, is_made)?;
+    let checkout = context.checkout()?;
+    let is_denied = judgement.rivals.as_ref().is_some_and(|rivals| !rivals.refused.is_empty());
+    if is_denied || checkout.settings()?.edits.get()? == Edits::Off {
+        return Ok(judgement);
+    }
+    let allowed = judgement.rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);
+    let paths = edit.paths();
+    let files = paths.iter().map(RepoPath::as_str).filter(|path| allowed.iter().all(|overlap| overlap.wanted != *path));
+    // The note is only advice, so a failure to make it is not worth the model's attention.
+    judgement.branches =
+        branches_changing(context, files.collect(), &Told::in_session(checkout, session), is_made).unwrap_or_default();
+    Ok(judgement)
+}
+
 /// Checks an edit against the reservations, and reserves its files if `abcd.edits` is `reserve`.
 ///
 /// Only reserving uses the network. `is_made` says that the hook is running after the edit. It then reserves nothing,
 /// and reports why the last attempt failed.
-pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgement> {
+fn judge_by_reservations(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgement> {
     let checkout = context.checkout()?;
     // Three slow reads run at once: the config, the reservations, and the local state, which may start git too. Only
     // the config says which remote to use, so the reservations are read on the guess that it is the usual one.
@@ -161,7 +183,7 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         Some(snapshot) if !held_by_others.is_empty() => Some(apply_policy(context, snapshot, held_by_others, mode)?),
         _ => None,
     };
-    Ok(Judgement { rivals, unreserved: to_reserve, trouble: None })
+    Ok(Judgement { rivals, unreserved: to_reserve, ..Judgement::default() })
 }
 
 /// Lists the files that may be edited whoever has reserved them: those of `paths` that git ignores, and the files with

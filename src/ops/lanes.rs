@@ -192,7 +192,8 @@ pub fn next(context: &Context<'_>) -> Result<Next> {
     let checkout = context.opener()?;
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
-    let picks = ledger::intents(checkout, &snapshot.view)?;
+    let mut picks = ledger::intents(checkout, &snapshot.view)?;
+    ledger::exclude_in_flight(&mut picks, checkout, &snapshot.view, &snapshot.viewer)?;
     let excluded = Excluded::all(&picks, &wording);
     let ready = picks.ready.into_iter().next();
     let pick = ready.as_ref().map(|ready| ready.record.clone());
@@ -233,6 +234,7 @@ pub fn start_next(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<A
 /// Returns the first planned intent that is ready according to the last fetch, and is not among `tried`.
 fn first_untried_intent(checkout: &Checkout, tried: &[RecordId]) -> Result<Option<Ready>> {
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
-    let picks = ledger::intents(checkout, &snapshot.view)?;
+    let mut picks = ledger::intents(checkout, &snapshot.view)?;
+    ledger::exclude_in_flight(&mut picks, checkout, &snapshot.view, &snapshot.viewer)?;
     Ok(picks.ready.into_iter().find(|ready| !tried.contains(&ready.record)))
 }

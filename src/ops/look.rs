@@ -9,8 +9,10 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::context::Context;
+use super::in_flight::{BranchRow, is_zero};
 use super::input;
 use super::rows::{AllowedPairRow, LaneRow, OverlapRow, Row};
+use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
@@ -18,6 +20,7 @@ use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::data::view::View;
 use crate::claim::rules::conflict::not_reserved;
 use crate::error::{Error, Result};
+use crate::flight::{InFlight, asker};
 use crate::lane::Lane;
 use crate::ledger;
 use crate::ledger::document::Document;
@@ -30,7 +33,7 @@ use crate::view::freshness::Age;
 use crate::view::{Fetcher, Scope};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
-/// Every reservation, as both `peers` and the board show them.
+/// Every reservation and all the work in flight, as both `peers` and the board show them.
 #[derive(Serialize)]
 pub struct Listing {
     /// The reservations, with the live ones first.
@@ -38,6 +41,14 @@ pub struct Listing {
     /// How many live reservations each person has. In JSON this is an object.
     #[serde(serialize_with = "as_map")]
     pub live_by_holder: Vec<(Holder, usize)>,
+    /// The branches and pull requests in flight, whether or not they are reserved.
+    pub branches: Vec<BranchRow>,
+    /// How many more branches and pull requests may be in flight, and were not judged.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub branches_left_out: usize,
+    /// The names of those of `branches` that the user wrote.
+    #[serde(skip)]
+    pub own_branches: BTreeSet<String>,
     /// The age of the last fetch.
     pub view: Age,
 }
@@ -48,10 +59,20 @@ fn as_map<S: Serializer>(counts: &[(Holder, usize)], serializer: S) -> std::resu
 }
 
 impl Listing {
-    fn new(view: View, wording: &Wording, age: Age) -> Self {
+    fn new(context: &Context<'_>, view: View, wording: &Wording, age: Age) -> Result<Self> {
+        let InFlight { branches, left_out } = context.in_flight(&view)?;
+        let asker = asker(context.checkout()?, &wording.viewer)?;
+        let is_own = |branch: &&BranchInFlight| branch.authors.first().is_some_and(|author| asker.is(author));
         let mut reservations = Vec::from_iter(view.reservations.into_values().map(|tip| Row::new(tip, wording)));
         reservations.sort_by_cached_key(Row::state);
-        Self { live_by_holder: count_live_by_holder(&reservations), reservations, view: age }
+        Ok(Self {
+            live_by_holder: count_live_by_holder(&reservations),
+            reservations,
+            branches: branches.iter().map(|branch| BranchRow::new(branch, wording)).collect(),
+            branches_left_out: left_out,
+            own_branches: branches.iter().filter(is_own).map(|branch| branch.name.clone()).collect(),
+            view: age,
+        })
     }
 }
 
@@ -84,7 +105,7 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
     let mut fetched = None;
     let mut failure = None;
     if !offline {
-        match fetch(&context.fetcher()?) {
+        match fetch(context, &context.fetcher()?) {
             Ok(view) => fetched = Some(view),
             Err(cause) => failure = Some(cause),
         }
@@ -94,13 +115,14 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
         None => context.snapshot(MergeCheck::Recent, NameLookup::IfKnown)?,
     };
     let wording = context.wording(&snapshot)?;
-    Ok(Peers { listing: Listing::new(snapshot.view, &wording, Age::of(checkout)?), failure })
+    Ok(Peers { listing: Listing::new(context, snapshot.view, &wording, Age::of(checkout)?)?, failure })
 }
 
-/// Fetches the reservations, and the branches that are needed to tell which of them have been merged.
-fn fetch(fetcher: &Fetcher<'_>) -> Result<View> {
-    let view = fetcher.fetch(&[], false)?;
+/// Fetches the reservations, the work in flight, and the branches that are needed to tell what has been merged.
+fn fetch(context: &Context<'_>, fetcher: &Fetcher<'_>) -> Result<View> {
+    let view = fetcher.fetch_with_branches(&[], false)?;
     fetcher.fetch_doubtful_branches(&view, Utc::now())?;
+    context.fetch_in_flight(fetcher, BTreeSet::new());
     Ok(view)
 }
 
@@ -168,7 +190,10 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
     let view = snapshot.view;
     let mut free = Vec::new();
     if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
-        free = [ledger::intents(checkout, &view)?.ready, ledger::issues(checkout, &view)?.ready].concat();
+        for mut picks in [ledger::intents(checkout, &view)?, ledger::issues(checkout, &view)?] {
+            ledger::exclude_in_flight(&mut picks, checkout, &view, &wording.viewer)?;
+            free.extend(picks.ready);
+        }
     }
     let lanes = Lane::all(&checkout.state)?;
     let finished = lanes.iter().map(|lane| lane.record.clone()).filter(|record| view.is_finished(record)).collect();
@@ -177,7 +202,14 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
         LaneRow::new(lane, reservation)
     };
     let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
-    Ok(Board { this_branch, allowed_overlaps, listing: Listing::new(view, &wording, age), lanes, free, finished })
+    Ok(Board {
+        this_branch,
+        allowed_overlaps,
+        listing: Listing::new(context, view, &wording, age)?,
+        lanes,
+        free,
+        finished,
+    })
 }
 
 /// The result of `git abcd <id>`.

@@ -3,13 +3,14 @@
 //! Each command is one function. It takes a [`Context`] and a request, and returns a result or an error. Nothing here
 //! prints: progress and warnings go to the context's sink.
 //!
-//! - `look`, `check`, `conflicts`, `log` and `briefing` show reservations, and change none.
+//! - `look`, `check`, `conflicts`, `pairs`, `log` and `briefing` show reservations, and change none.
 //! - `reserve` makes or grows a reservation, and `wait` retries it. `manage` renews, releases and hands over
 //!   reservations, and `sweep` deletes old reservation branches.
-//! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook.
+//! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook,
+//!   with `notes` on other people's work.
 //! - `setup` installs and diagnoses, and `demo` plays an example in a temporary directory.
 //! - `context`, `input` and `rows` serve all the others. They open the repository, check what the user typed, and
-//!   define the parts that several results share.
+//!   define the parts that several results share. `in_flight` and `trial_rows` do that for branches and trial merges.
 //!
 //! A result serializes as the command's JSON document, so the names and the order of its fields are a public interface.
 //! Fields marked `#[serde(skip)]` are for a front end that shows more. If a type derives `JsonSchema`, its doc comments
@@ -22,16 +23,20 @@ mod context;
 pub mod demo;
 pub mod drain;
 pub mod edit;
+pub mod in_flight;
 mod input;
 pub mod lanes;
 pub mod log;
 pub mod look;
 pub mod manage;
+pub mod notes;
+pub mod pairs;
 pub mod reserve;
 pub mod rows;
 pub mod run;
 pub mod setup;
 pub mod sweep;
+pub mod trial_rows;
 mod wait;
 
 pub use self::context::Context;

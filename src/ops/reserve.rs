@@ -45,6 +45,12 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
     for outcome in &outcomes {
         session.repeat_trials(outcome);
     }
+    if outcomes.iter().any(Outcome::is_new) {
+        context.fetch_pull_requests(&session);
+    }
+    if let Some(outcome) = outcomes.first() {
+        session.warn_of_conflicts_in_flight(outcome, options.changed);
+    }
     match outcomes.as_slice() {
         [outcome] if options.grows() => {
             session.warn_about(&outcomes);

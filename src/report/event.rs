@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 
 use super::wording::Wording;
 use crate::claim::data::closing::Closing;
+use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
@@ -85,6 +86,10 @@ pub enum Event {
     Overlapping(Vec<Overlap>, Wording),
     /// This work now conflicts, in these files, with a reservation that it was allowed to overlap.
     NoLongerClean(Box<Reservation>, Vec<String>, Wording),
+    /// The ticket that has just been reserved already has work in flight, on this branch.
+    TicketInFlight(RecordId, Box<BranchInFlight>, Wording),
+    /// This work conflicts with these branches in flight, each in the files that are given.
+    ConflictsInFlight(Vec<(BranchInFlight, Vec<String>)>, Wording),
     /// The branch's previous reservation has been merged, so a new one is being made.
     StartingAfresh(RecordId),
     /// Something failed, and the command goes on.

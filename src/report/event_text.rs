@@ -3,7 +3,9 @@
 use chrono::TimeDelta;
 
 use super::event::{Awaits, Event, Tone};
+use super::wording::Wording;
 use super::wording::{MOST_LISTED, headline, target_words};
+use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::error::Code;
@@ -28,7 +30,13 @@ impl Event {
                  to refuse the second person, mark it `-abcd-shared` in .gitattributes"
                     .to_owned(),
             ),
-            Self::LeftUnmerged(..) => Some("look at that branch, or ask them, before you do the work again".to_owned()),
+            Self::Notice(Notice::BranchesNotFetched(cause)) => Some(cause.hint.clone()),
+            Self::ConflictsInFlight(..) => {
+                Some("`git abcd conflicts --diff` shows the lines; agree with them who merges first".to_owned())
+            }
+            Self::LeftUnmerged(..) | Self::TicketInFlight(..) => {
+                Some("look at that branch, or ask them, before you do the work again".to_owned())
+            }
             Self::Overlapping(..) => Some(
                 "their board shows it after their next fetch; `git abcd conflicts` tries the merge at any time"
                     .to_owned(),
@@ -54,6 +62,11 @@ impl Event {
             Self::Notice(Notice::Bypassed(whom)) => {
                 (Warning, format!("not waiting for {whom}; `fg` or `kill -CONT` lets it finish"))
             }
+            Self::Notice(Notice::BranchesNotFetched(cause)) => {
+                (Warning, format!("other people's branches may be out of date: {cause}"))
+            }
+            Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
+            Self::ConflictsInFlight(found, wording) => (Warning, conflicts_in_flight(found, wording)),
             Self::Swept { deleted, spent } => (Progress, format!("deleted {deleted} of {spent}")),
             Self::Acted(outcome) => (Done, headline(outcome)),
             Self::Waiting { left, obstacle } => {
@@ -257,4 +270,17 @@ fn explain_odd_path(path: &RepoPath, why: &PathWarning) -> String {
         PathWarning::Directory(0) => "is a directory: reserving it holds up all that is put in it".to_owned(),
         PathWarning::Directory(files) => format!("is a directory: reserving it holds up {}", count(*files, "file")),
     }
+}
+
+/// Says which branches the work conflicts with, naming the first few.
+fn conflicts_in_flight(found: &[(BranchInFlight, Vec<String>)], wording: &Wording) -> String {
+    const MOST_NAMED: usize = 5;
+    let line = |(branch, files): &(BranchInFlight, Vec<String>)| {
+        format!("your changes to {} conflict with {}", some_of(files, MOST_NAMED), wording.branch(branch))
+    };
+    let mut lines = Vec::from_iter(found.iter().take(MOST_NAMED).map(line));
+    if found.len() > MOST_NAMED {
+        lines.push(format!("and with {} more", found.len() - MOST_NAMED));
+    }
+    lines.join("\n  ")
 }

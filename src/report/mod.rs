@@ -3,8 +3,10 @@
 //!
 //! `event` lists what an operation can report while it runs, and `event_text` has the message for each event. `refusal`
 //! turns a refusal by the rules into an error with a hint. Both use `wording`, which describes holders, times and
-//! overlaps for a particular reader. `safe_text` removes secrets and control characters before any text is shown.
+//! overlaps for a particular reader, and `branches` does that for work in flight.
+//! `safe_text` removes secrets and control characters before any text is shown.
 
+mod branches;
 mod event;
 mod event_text;
 mod refusal;
@@ -16,5 +18,5 @@ pub use self::event_text::to_release;
 pub use self::refusal::{no_footprint, too_large};
 pub use self::safe_text::{ErrorDocument, redact, safe};
 pub use self::wording::{
-    Audience, LACKS_OBJECTS, MOST_LISTED, Wording, about, age, branch_words, headline, target_words,
+    Audience, LACKS_OBJECTS, MOST_LISTED, Wording, about, age, branch_words, headline, needs_rebase, target_words,
 };

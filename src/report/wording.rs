@@ -180,7 +180,7 @@ impl Wording {
         sentence + &trial_results(overlaps)
     }
 
-    fn is_for_model(&self) -> bool {
+    pub fn is_for_model(&self) -> bool {
         self.audience == Audience::Model
     }
 
@@ -219,6 +219,11 @@ fn trial_results(overlaps: &[Overlap]) -> String {
                 format!("{paths} is a directory, and only files that both have changed can be shared")
             }
             TrialResult::Conflicts(files) => format!("the two conflict in {}", some_of(files, MOST_LISTED)),
+            TrialResult::Behind { ours, theirs } => {
+                let sides = [("your work", ours), ("their work", theirs)].into_iter();
+                let behind = sides.filter(|(_, files)| !files.is_empty());
+                Vec::from_iter(behind.map(|(whose, files)| needs_rebase(whose, files))).join("; ")
+            }
         };
     }
     words
@@ -275,4 +280,9 @@ pub fn branch_words(branch: &WorkBranch) -> String {
 /// Names a target branch. `None` stands for the default branch.
 pub fn target_words(name: Option<&str>) -> String {
     name.map_or_else(|| "the default branch".to_owned(), quoted)
+}
+
+/// Says that some work conflicts with its target branch in `files`, so that a trial merge with it shows nothing there.
+pub fn needs_rebase(whose: &str, files: &[String]) -> String {
+    format!("{whose} needs to rebase first: it conflicts with the target branch in {}", some_of(files, MOST_LISTED))
 }

@@ -207,6 +207,9 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
     if !changes.changes.is_empty() {
         changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());
     }
+    if crate::flight::remove_fetched_work(&checkout.repo)? {
+        changes.changes.push("remove the pull requests and branches that were fetched for comparing".to_owned());
+    }
     for client in Client::ALL {
         if agents::has_hooks(&checkout.top, client) {
             changes.notes.push(format!(

@@ -77,6 +77,17 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# where both have changed it and the two merge cleanly. A person can only be stricter.
 	overlap = conflict
 
+	# A ticket whose work is on somebody else's unmerged branch: refuse, warn, or off,
+	# which hides other people's branches altogether.
+	branches = refuse
+
+	# How long a branch counts after its last commit, and the branches that never count.
+	# activeFor = 14d
+	# ignoreBranches = renovate/*
+
+	# Whether to fetch recent pull requests too, including those from forks.
+	# pullRequests = false
+
 	# Your tracker's keys, one a line, so that PROJ-12 is found in a branch named proj-12-retry.
 {keys}
 	# The branch that you merge into, if it is not the remote's default.

@@ -42,6 +42,11 @@ impl Deadline {
         self.is_cut_short.load(Ordering::SeqCst) || moment.is_some_and(|moment| Instant::now() >= moment)
     }
 
+    /// Whether the deadline will pass by itself.
+    pub fn is_set(&self) -> bool {
+        self.moment.lock().is_ok_and(|moment| moment.is_some())
+    }
+
     /// Sleeps for `length`, or until the deadline if that comes first.
     pub fn sleep(&self, length: Duration) {
         let until = Instant::now() + length;

@@ -39,6 +39,11 @@ pub fn remove(path: &Path) -> Result<()> {
     absent_is_none(fs::remove_file(path)).on_file("remove", path).map(drop)
 }
 
+/// Removes a directory and everything in it. It is no error if the directory does not exist.
+pub fn remove_all(dir: &Path) -> Result<()> {
+    absent_is_none(fs::remove_dir_all(dir)).on_file("remove", dir).map(drop)
+}
+
 /// Lists the entries of a directory, sorted. The list is empty if the directory cannot be read.
 pub fn entries(dir: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(dir) else { return Vec::new() };

@@ -1,9 +1,10 @@
-//! The branches that reservations name, as this clone last saw them on the remote.
+//! The remote's ordinary branches, as this clone last saw them.
 //!
 //! There are two sources. A plain `git fetch` moves the remote-tracking refs. Our own fetches of these branches leave
-//! the refs alone and write [`SEEN_FILE`] instead. Whichever is newer counts.
+//! the refs alone and write [`SEEN_FILE`] instead. Whichever is newer counts. The side store has such a file too.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
 
 use chrono::Utc;
 use once_cell::unsync::OnceCell;
@@ -16,24 +17,41 @@ use crate::claim::data::id_rules::IdRules;
 use crate::claim::data::lease::KEPT;
 use crate::claim::data::message::Claim;
 use crate::claim::data::record::RecordId;
+use crate::claim::data::targets::Place;
 use crate::error::Result;
-use crate::git::Remote;
+use crate::git::{FetchedRef, Remote};
 use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::sys::files::{self, Access};
 use crate::text::Time;
 
 /// The file in which our own fetches note what they found. All worktrees of a clone share it.
-const SEEN_FILE: &str = "branches-v1.json";
+pub const SEEN_FILE: &str = "branches-v1.json";
 
 /// What one of our own fetches found for one branch.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Seen {
     /// The branch's tip, or `None` if the remote did not have the branch.
     commit: Option<ObjectId>,
     /// Where the branch's tracking ref was at the time. Once the ref has moved, this note is out of date.
     tracking: Option<ObjectId>,
     at: Time,
+}
+
+/// The content of [`SEEN_FILE`], keyed by the full name of each tracking ref.
+type Notes = BTreeMap<String, Seen>;
+
+/// Reads the [`SEEN_FILE`] in `dir`. An unreadable file counts as empty, because the next fetch finds the same things
+/// again.
+fn read_notes(dir: &Path) -> Notes {
+    match files::read(&dir.join(SEEN_FILE)) {
+        Ok(Some(bytes)) => serde_json::from_slice(&bytes).unwrap_or_default(),
+        _ => Notes::new(),
+    }
+}
+
+fn write_notes(dir: &Path, notes: &Notes) -> Result<()> {
+    files::replace(&dir.join(SEEN_FILE), serde_json::json!(notes).to_string().as_bytes(), 0o644)
 }
 
 /// A branch that the remote has, or had.
@@ -46,8 +64,7 @@ pub struct BranchTip {
 /// Answers questions about the remote's ordinary branches from the disk.
 pub struct RemoteBranches<'a> {
     checkout: &'a Checkout,
-    /// The content of [`SEEN_FILE`], keyed by the full name of each tracking ref.
-    seen: OnceCell<BTreeMap<String, Seen>>,
+    seen: OnceCell<Notes>,
     /// The branches whose names contain each record's id.
     by_record: OnceCell<BTreeMap<RecordId, Vec<String>>>,
     /// When the last plain `git fetch` of all branches ended, and the branches that it listed.
@@ -66,12 +83,69 @@ impl<'a> RemoteBranches<'a> {
         })
     }
 
-    /// Reads [`SEEN_FILE`]. An unreadable file counts as empty, because the next fetch finds the same things again.
-    fn all_seen(&self) -> &BTreeMap<String, Seen> {
-        self.seen.get_or_init(|| match files::read(&self.checkout.repo.shared_state().join(SEEN_FILE)) {
-            Ok(Some(bytes)) => serde_json::from_slice(&bytes).unwrap_or_default(),
-            _ => BTreeMap::new(),
+    /// Returns our notes on the branches. If the checkout reads the side store, the notes there count too.
+    fn all_seen(&self) -> &Notes {
+        self.seen.get_or_init(|| {
+            let repo = &self.checkout.repo;
+            let mut notes = read_notes(&repo.shared_state());
+            for (name, seen) in repo.side_store.iter().flat_map(|dir| read_notes(dir)) {
+                if notes.get(&name).is_none_or(|other| other.at <= seen.at) {
+                    notes.insert(name, seen);
+                }
+            }
+            notes
         })
+    }
+
+    /// Lists every ordinary branch that has been seen, with its last commit. Some may have been deleted since.
+    pub fn all(&self) -> Result<Vec<BranchTip>> {
+        let prefix = self.remote.tracking("");
+        let is_ordinary = |name: &str| !name.starts_with(Remote::PREFIX) && is_branch_name(name);
+        let tracking_refs = self.checkout.repo.refs(&prefix)?;
+        let mut tips = BTreeMap::from_iter(tracking_refs.into_iter().filter(|(name, _)| is_ordinary(name)));
+        for (full, seen) in self.all_seen() {
+            if let Some(name) = full.strip_prefix(&prefix).filter(|name| is_ordinary(name))
+                && let Some(commit) = seen.commit.filter(|_| seen.tracking == tips.get(name).copied())
+            {
+                tips.insert(name.to_owned(), commit);
+            }
+        }
+        Ok(tips.into_iter().map(|(name, commit)| BranchTip { name, commit }).collect())
+    }
+
+    /// Saves in `dir` what a listing of all the remote's branches showed at the time `at`. `listed` has a tracking ref
+    /// for each branch that is wanted, and for each that the remote has deleted.
+    ///
+    /// A note is only needed where the tracking refs and the last plain fetch say something else. If no note changes,
+    /// the file is left alone, so that what has been worked out from it stays valid.
+    pub fn note_listing<'r>(&self, dir: &Path, listed: impl Iterator<Item = &'r FetchedRef>, at: Time) -> Result<()> {
+        let prefix = self.remote.tracking("");
+        let old_notes = read_notes(dir);
+        let mut notes = old_notes.clone();
+        // A branch that has a note and is not listed has been deleted.
+        for (_, seen) in notes.iter_mut().filter(|(name, seen)| name.starts_with(&prefix) && seen.commit.is_some()) {
+            *seen = Seen { commit: None, at, ..*seen };
+        }
+        for FetchedRef { name, old, new } in listed {
+            let plain = self.last_plain_fetch()?;
+            let was_missed = plain.is_some_and(|(_, names)| !names.contains(name.trim_start_matches(&prefix)));
+            if old == new && !was_missed && !self.all_seen().contains_key(name) {
+                continue;
+            }
+            let seen = Seen { commit: *new, tracking: *old, at };
+            let is_still_true = |earlier: &&Seen| {
+                Seen { at, ..**earlier } == seen
+                    && earlier.at > at - KEPT / 2
+                    && plain.is_none_or(|(fetched_at, _)| *fetched_at < earlier.at)
+            };
+            notes.insert(name.clone(), old_notes.get(name).filter(is_still_true).copied().unwrap_or(seen));
+        }
+        notes.retain(|_, seen| seen.at > at - KEPT);
+        if notes == old_notes { Ok(()) } else { write_notes(dir, &notes) }
+    }
+
+    fn last_plain_fetch(&self) -> Result<Option<&(Time, HashSet<String>)>> {
+        Ok(self.last_plain_fetch.get_or_try_init(|| freshness::branches_at_last_fetch(self.checkout))?.as_ref())
     }
 
     /// Lists the branches of this remote that [`SEEN_FILE`] has a note on.
@@ -120,11 +194,16 @@ impl<'a> RemoteBranches<'a> {
     /// Lists the target branches that this clone has seen. The default branch is among them only if its name matches.
     pub fn target_names(&self) -> Result<BTreeSet<String>> {
         let targets = self.checkout.settings()?.targets()?;
-        let tracking = self.remote.tracking("");
         let mut names = self.seen_names();
-        for prefix in targets.prefixes() {
-            let refs = self.checkout.repo.refs(&format!("{tracking}{prefix}"))?;
-            names.extend(refs.into_iter().map(|(rest, _)| format!("{prefix}{rest}")));
+        let repo = &self.checkout.repo;
+        for place in targets.places() {
+            match place {
+                Place::Name(name) => names.extend(repo.resolve(&self.remote.tracking(name))?.map(|_| name.to_owned())),
+                Place::Prefix(prefix) => {
+                    let refs = repo.refs(&self.remote.tracking(prefix))?;
+                    names.extend(refs.into_iter().map(|(rest, _)| format!("{prefix}{rest}")));
+                }
+            }
         }
         names.retain(|name| targets.matches(name) && is_branch_name(name) && !name.starts_with(Remote::PREFIX));
         Ok(names)
@@ -159,9 +238,11 @@ impl<'a> RemoteBranches<'a> {
             Some(id) => self.checkout.repo.commit(id)?,
             None => None,
         };
+        // A push after the last plain fetch writes the tracking ref, and its commit may be older than that fetch.
+        let ref_written_at = freshness::modified(&self.checkout.repo.common_dir.join(self.remote.tracking(name)));
         let known_since = seen.map(|seen| seen.at).max(commit.and_then(|commit| commit.committed_at));
-        let plain = self.last_plain_fetch.get_or_try_init(|| freshness::branches_at_last_fetch(self.checkout))?;
-        Ok(match plain.as_ref().filter(|(at, _)| Some(*at) >= known_since) {
+        let is_later = |at: Time| Some(at) >= known_since && Some(at) >= ref_written_at;
+        Ok(match self.last_plain_fetch()?.filter(|(at, _)| is_later(*at)) {
             Some((_, listed)) => !listed.contains(name),
             None => seen.is_some_and(|seen| seen.commit.is_none()),
         })
@@ -171,9 +252,12 @@ impl<'a> RemoteBranches<'a> {
 impl Fetcher<'_> {
     /// Fetches the branches of these reservations and their targets, in one connection. With `search`, if a reservation
     /// names no branch, an earlier connection lists the remote's branches to find those that have its id.
+    ///
+    /// If the last fetch brought every branch, this makes no connection.
     pub fn fetch_branches_of(&self, claims: &[&Claim], id_rules: &IdRules, search: bool) -> Result<()> {
         let published = RemoteBranches::of(self.checkout)?;
         let repo = &self.checkout.repo;
+        let listed = self.all_branches.borrow();
         let mut names = BTreeSet::new();
         for claim in claims {
             names.extend(published.names_for(claim, id_rules)?);
@@ -185,7 +269,11 @@ impl Fetcher<'_> {
                     && is_branch_name(name)
                     && claims.iter().any(|claim| id_rules.is_for(claim, name))
             };
-            names.extend(self.network.branches()?.into_iter().filter(is_wanted));
+            let all_names = match &*listed {
+                Some(listed) => listed.keys().cloned().collect(),
+                None => self.network.branches()?,
+            };
+            names.extend(all_names.into_iter().filter(is_wanted));
         }
         if names.is_empty() {
             return Ok(());
@@ -193,14 +281,17 @@ impl Fetcher<'_> {
         let _lock = self.view_lock(Access::Exclusive)?;
         let names = Vec::from_iter(names);
         let at = Utc::now();
-        let commits = self.network.fetch_branches(&names)?;
+        let commits = match &*listed {
+            Some(listed) => names.iter().map(|name| listed.get(name).copied()).collect(),
+            None => self.network.fetch_branches(&names)?,
+        };
         // The file is read again under the lock, because another process may have written it meanwhile.
-        let mut all = RemoteBranches::of(self.checkout)?.all_seen().clone();
+        let mut all = read_notes(&repo.shared_state());
         all.retain(|_, seen| seen.at > at - KEPT);
         for (name, commit) in names.iter().zip(commits) {
             let full = published.remote.tracking(name);
             all.insert(full.clone(), Seen { commit, tracking: repo.resolve(&full)?, at });
         }
-        files::replace(&repo.shared_state().join(SEEN_FILE), serde_json::json!(all).to_string().as_bytes(), 0o644)
+        write_notes(&repo.shared_state(), &all)
     }
 }

@@ -14,7 +14,7 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Network, NetworkError, Notice, Remote, Repo};
-use crate::local::Checkout;
+use crate::local::{Checkout, Enforcement};
 use crate::object::ObjectId;
 use crate::sys::files::Access;
 use crate::sys::process;
@@ -27,13 +27,29 @@ const OBJECT_ROUNDS: usize = 2;
 /// The refs that a fetch saw, each with its commit. It is `None` if git could not list them.
 type Listing = Option<Vec<(String, ObjectId)>>;
 
+/// What one fetch saw on the remote.
+pub(super) struct FetchedTips {
+    pub listing: Listing,
+    /// The commit at the remote's HEAD, if that was asked for.
+    pub head: Option<ObjectId>,
+}
+
+/// What a fetch brings besides the reservations and the default branch.
+#[derive(Clone, Copy)]
+struct Extras {
+    lanes: bool,
+    all_branches: bool,
+}
+
 /// Gives one worktree its connection to the remote, and its locks. Its own methods never push, so it needs no holder's
 /// name. Callers push through `network`.
 pub struct Fetcher<'a> {
     pub checkout: &'a Checkout,
     pub network: Network<'a>,
     /// The branches that were asked for by name, and that the remote has turned out to lack.
-    missing: RefCell<Vec<String>>,
+    pub(super) missing: RefCell<Vec<String>>,
+    /// The tip of each ordinary branch, if the last call to the remote was a fetch that brought them all.
+    pub(super) all_branches: RefCell<Option<HashMap<String, ObjectId>>>,
     /// Whether the remote's HEAD is at another commit than the branch that this clone takes for the default. It is
     /// `None` until a fetch has checked.
     head_is_elsewhere: Cell<Option<bool>>,
@@ -58,6 +74,7 @@ impl<'a> Fetcher<'a> {
             checkout,
             network,
             missing: RefCell::default(),
+            all_branches: RefCell::default(),
             head_is_elsewhere: Cell::new(None),
             parsed_tips: RefCell::default(),
             has_bypassed: Cell::new(false),
@@ -67,18 +84,34 @@ impl<'a> Fetcher<'a> {
     /// Fetches the reservations and the default branch, usually in one connection, and returns the new view. `named` is
     /// as for [`Scope::All`]. With `with_lanes`, the branches of lanes are fetched too.
     pub fn fetch(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
+        self.fetch_with(named, Extras { lanes: with_lanes, all_branches: false })
+    }
+
+    /// Fetches as [`Self::fetch`] does. The same connection brings the other branches too, unless `abcd.branches` is off
+    /// or this clone cannot take them. A failure to bring those is only a warning.
+    pub fn fetch_with_branches(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
+        let checkout = self.checkout;
+        let is_wanted = checkout.settings()?.branches.get().is_ok_and(|setting| setting != Enforcement::Off);
+        // A hook has no time for a second try. If the last one failed, the branches may have been too much for it.
+        let is_too_risky = checkout.runner().deadline.is_set() && freshness::last_failure(checkout)?.is_some();
+        let all_branches = is_wanted && !is_too_risky && self.can_fetch_all_branches()?;
+        self.fetch_with(named, Extras { lanes: with_lanes, all_branches })
+    }
+
+    fn fetch_with(&self, named: &[RecordId], extras: Extras) -> Result<View> {
+        self.forget_all_branches();
         let _lock = self.view_lock(Access::Exclusive)?;
         let prefix = self.checkout.remote()?.view_prefix();
         let mut began = Utc::now();
         self.learn_default_branch()?;
         let branches = self.branches_to_fetch()?;
-        let mut listing = self.fetch_refs_while_parsing(&branches, with_lanes, &prefix)?;
+        let mut listing = self.fetch_refs_while_parsing(&branches, extras, &prefix)?;
 
         // The team file that has just arrived may name another default branch.
         let branches_now = self.branches_to_fetch()?;
         if branches_now.iter().any(|name| !branches.contains(name)) {
             began = Utc::now();
-            listing = self.fetch_refs(&branches_now, with_lanes)?;
+            listing = self.fetch_refs(&branches_now, extras)?;
         }
         freshness::record(self.checkout, began)?;
 
@@ -91,7 +124,7 @@ impl<'a> Fetcher<'a> {
         let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(named), Utc::now())?;
         let default_name = DefaultBranch::name_in(self.checkout)?;
         view.default_branch_read &= default_name.is_some_and(|name| !self.missing.borrow().contains(&name));
-        if with_lanes {
+        if extras.lanes {
             view.published = self.checkout.published_lanes()?;
         }
         Ok(view)
@@ -99,7 +132,7 @@ impl<'a> Fetcher<'a> {
 
     /// Runs [`Self::fetch_refs`]. If no tips have been parsed yet, those under `prefix` on the disk are parsed
     /// meanwhile, because most of them will still be tips afterwards.
-    fn fetch_refs_while_parsing(&self, branches: &[String], with_lanes: bool, prefix: &str) -> Result<Listing> {
+    fn fetch_refs_while_parsing(&self, branches: &[String], extras: Extras, prefix: &str) -> Result<Listing> {
         let is_first_fetch = self.parsed_tips.borrow().is_empty();
         let top = &self.checkout.top;
         let runner = self.checkout.runner();
@@ -110,7 +143,7 @@ impl<'a> Fetcher<'a> {
             let repo = Repo::open(runner, top)?;
             history::read_all(&repo, sorted_by_record(repo.refs(prefix)?))
         };
-        let (listing, old_tips) = process::side_by_side(|| self.fetch_refs(branches, with_lanes), parse_old_tips);
+        let (listing, old_tips) = process::side_by_side(|| self.fetch_refs(branches, extras), parse_old_tips);
         // A commit that could not be read before the fetch may be readable now, so it is not cached.
         let readable = old_tips.unwrap_or_default().into_iter().filter(|tip| tip.content.is_ok());
         self.parsed_tips.borrow_mut().extend(readable.map(|tip| (tip.commit, tip)));
@@ -139,8 +172,8 @@ impl<'a> Fetcher<'a> {
         Ok(DefaultBranch::name_in(self.checkout)?.into_iter().chain(led_from).collect())
     }
 
-    /// Fetches the reservations together with `branches`, and retries without any branch that the remote lacks.
-    fn fetch_refs(&self, branches: &[String], with_lanes: bool) -> Result<Listing> {
+    /// Fetches the reservations together with `branches`, and whatever a partial clone needs of them.
+    fn fetch_refs(&self, branches: &[String], extras: Extras) -> Result<Listing> {
         let repo = &self.checkout.repo;
         let remote = self.checkout.remote()?;
         let tips = || branches.iter().map(|name| repo.resolve(&remote.tracking(name))).collect::<Result<Vec<_>>>();
@@ -150,12 +183,38 @@ impl<'a> Fetcher<'a> {
         let watches_head = self.head_is_elsewhere.get().is_none()
             && !branches.is_empty()
             && self.checkout.settings()?.default_branch.get()?.is_none();
+        let fetched = if extras.all_branches {
+            match self.fetch_all_branches(branches, extras.lanes, watches_head)? {
+                Ok(fetched) => fetched,
+                Err(cause) => {
+                    let fetched = self.fetch_own_refs(branches, extras.lanes, watches_head)?;
+                    self.network.tell(Notice::BranchesNotFetched(cause));
+                    fetched
+                }
+            }
+        } else {
+            self.fetch_own_refs(branches, extras.lanes, watches_head)?
+        };
+
+        let after = tips()?;
+        if watches_head {
+            self.head_is_elsewhere.set(Some(fetched.head.is_some() && after.first() != Some(&fetched.head)));
+        }
+        if self.fetch_missing_objects()? || after != before {
+            self.checkout.forget_settings();
+        }
+        Ok(fetched.listing)
+    }
+
+    /// Fetches only the reservations and `branches`, and retries without any branch that the remote lacks.
+    fn fetch_own_refs(&self, branches: &[String], with_lanes: bool, with_head: bool) -> Result<FetchedTips> {
+        let remote = self.checkout.remote()?;
         let listing = loop {
             let mut refspecs = vec![remote.view_refspec()];
             if with_lanes {
                 refspecs.extend(self.checkout.lane_patterns()?.iter().map(|pattern| remote.refspec(pattern)));
             }
-            refspecs.extend(watches_head.then(|| remote.head_refspec()));
+            refspecs.extend(with_head.then(|| remote.head_refspec()));
             let wanted = Vec::from_iter(branches.iter().filter(|name| !self.missing.borrow().contains(name)));
             refspecs.extend(wanted.iter().map(|name| remote.refspec(name)));
             match self.network.fetch(&refspecs) {
@@ -165,15 +224,8 @@ impl<'a> Fetcher<'a> {
                 other => break other?,
             }
         };
-        let after = tips()?;
-        if watches_head {
-            let head = repo.take_fetched(&remote.head_ref())?;
-            self.head_is_elsewhere.set(Some(head.is_some() && after.first() != Some(&head)));
-        }
-        if self.fetch_missing_objects()? || after != before {
-            self.checkout.forget_settings();
-        }
-        Ok(listing)
+        let head = if with_head { self.checkout.repo.take_fetched(&remote.head_ref())? } else { None };
+        Ok(FetchedTips { listing, head })
     }
 
     /// Returns a warning if the remote's default branch is no longer the one that this clone assumes.

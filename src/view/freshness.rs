@@ -66,7 +66,7 @@ fn write_shared_stamp(checkout: &Checkout, time: Time) -> Result<()> {
     files::replace(&shared_stamp(checkout)?, format!("{}\n", rfc3339(time)).as_bytes(), 0o644)
 }
 
-fn modified(path: &Path) -> Option<Time> {
+pub(super) fn modified(path: &Path) -> Option<Time> {
     path.metadata().ok()?.modified().ok().map(Time::from)
 }
 

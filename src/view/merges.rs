@@ -32,7 +32,7 @@ const MOST_BLOBS_FETCHED: usize = 200;
 
 /// Answers questions about merges from what is on the disk. After a fetch, a new one must be made.
 pub struct Merges<'a> {
-    pub(super) checkout: &'a Checkout,
+    pub checkout: &'a Checkout,
     pub trees: Rc<Trees<'a>>,
     pub branches: RemoteBranches<'a>,
     default_target: Option<Target<'a>>,

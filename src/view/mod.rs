@@ -1,7 +1,9 @@
 //! What this clone knows about the remote from its last fetch: the reservations, the default branch, and what has been
 //! merged. Only the methods of [`Fetcher`] use the network. Everything else reads the disk.
 //!
-//! `fetcher` fetches, `turn` keeps two processes from fetching at once, and `freshness` says how old the last fetch is.
+//! `fetcher` fetches, and `all_branches` makes that fetch bring the other branches too. `turn` keeps two processes from
+//! fetching at once, and `freshness` says how old the last fetch is.
+//!
 //! `read` then builds a `View`, which is the reservations as last fetched. It uses `history` for the commits of each
 //! reservation branch, `default_branch` and `ledger_dirs` for the ledger, and `finished` for the tickets that are done.
 //! `attributes` finds the shared files, and `lane_names` finds the branches of lanes.
@@ -10,6 +12,7 @@
 //! for that. They read it from a `target` branch and its `timeline` of commits, from the remote's other `branches`, and
 //! from `trees`.
 
+mod all_branches;
 mod attributes;
 mod branches;
 mod default_branch;
@@ -28,11 +31,12 @@ mod trees;
 mod turn;
 mod work_facts;
 
+pub use self::branches::{BranchTip, RemoteBranches, SEEN_FILE};
 pub use self::default_branch::DefaultBranch;
 pub use self::fetcher::Fetcher;
 pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::Merges;
 pub use self::read::{Scope, holds_around};
-pub use self::target::Target;
+pub use self::target::{BRANCH_LIMIT, Target};
 pub use self::trees::Trees;
 pub use self::turn::Turn;

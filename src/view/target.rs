@@ -13,7 +13,7 @@ use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
 
 /// The most unmerged commits of one branch that are read.
-const BRANCH_LIMIT: usize = 1000;
+pub const BRANCH_LIMIT: usize = 1000;
 /// How many trial merges each branch gets with target commits by its own authors. Each trial starts a git process.
 const TRIALS_FOR_SAME_AUTHOR: usize = 4;
 /// How many trial merges all branches together get with target commits by other authors.
@@ -108,7 +108,7 @@ impl<'a> Target<'a> {
     }
 
     /// Returns the commits of `tip` that the target lacks, starting with `tip`, and the newest commit that both have.
-    pub(super) fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
+    pub fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
         let mut timeline = self.timeline.borrow_mut();
         let mut own = Vec::new();
         let mut shared = Vec::new();
@@ -131,6 +131,11 @@ impl<'a> Target<'a> {
         }
         let fork = shared.into_iter().min_by_key(|commit| timeline.position(commit.id)).ok_or_else(|| missing(tip))?;
         Ok((own, fork))
+    }
+
+    /// Whether the target has a commit that was made at `time` or later.
+    pub fn has_moved_since(&self, time: crate::text::Time) -> bool {
+        self.repo.commit(self.commit).is_ok_and(|tip| tip.is_some_and(|tip| tip.committed_at >= Some(time)))
     }
 
     /// Returns the tree of the newest commit that `tip` shares with the target.

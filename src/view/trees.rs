@@ -112,6 +112,13 @@ impl<'a> Trees<'a> {
 
     /// Lists the files whose content or mode differs between two trees, including added and deleted files.
     pub fn changed(&self, old: ObjectId, new: ObjectId) -> Result<BTreeSet<String>> {
+        Ok(self.changed_up_to(old, new, usize::MAX)?.unwrap_or_default())
+    }
+
+    /// Lists the changed files as [`Self::changed`] does, or returns `None` once their paths and those of their
+    /// directories come to more than `limit` bytes. A few small trees that contain each other can name billions of files.
+    pub fn changed_up_to(&self, old: ObjectId, new: ObjectId, limit: usize) -> Result<Option<BTreeSet<String>>> {
+        let mut bytes_listed = 0;
         let mut changed = BTreeSet::new();
         let mut pending = vec![(String::new(), Some(old), Some(new))];
         while let Some((dir, old_tree, new_tree)) = pending.pop() {
@@ -137,6 +144,10 @@ impl<'a> Trees<'a> {
                 }
                 let Some(entry) = old.as_ref().or(new.as_ref()) else { continue };
                 let path = format!("{dir}{}", String::from_utf8_lossy(entry.name));
+                bytes_listed += path.len() + 1;
+                if bytes_listed > limit {
+                    return Ok(None);
+                }
                 if entry.is_tree() {
                     pending.push((path + "/", old.map(|entry| entry.id), new.map(|entry| entry.id)));
                 } else {
@@ -144,7 +155,7 @@ impl<'a> Trees<'a> {
                 }
             }
         }
-        Ok(changed)
+        Ok(Some(changed))
     }
 }
 

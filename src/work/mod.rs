@@ -4,10 +4,11 @@
 //! Most commands start from a [`Snapshot`], which combines the last fetch with the [`CurrentBranch`]. `branch` finds
 //! where that branch is pushed and which reservation is its own. `changes` lists the files that the work has changed,
 //! and `record` describes those changes in a reservation so that others can tell when they are merged. `trial` tries
-//! merging the work with somebody else's, and `stored` keeps the local notes on each reservation.
+//! merging one `piece` of work with another, and `stored` keeps the local notes on each reservation.
 
 mod branch;
 mod changes;
+mod piece;
 mod record;
 mod snapshot;
 mod stored;
@@ -15,6 +16,7 @@ mod trial;
 
 pub use self::branch::CurrentBranch;
 pub use self::changes::Changed;
+pub use self::piece::Piece;
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
 pub use self::stored::RecordLock;
 pub use self::trial::TrialMerger;

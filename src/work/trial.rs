@@ -1,165 +1,284 @@
-//! Trial merges, which show whether this worktree's work would conflict with other work. Uncommitted changes are
-//! included. Nothing here uses the network.
+//! Trial merges, which show whether two pieces of work would conflict. Nothing here uses the network.
+//!
+//! Merging two branches directly gives many false conflicts, because the newer branch has the target's recent changes
+//! and the older one may conflict with those. So each piece of work is first merged into the target by itself, which
+//! shows the files in which it is merely behind. Then each is merged into the other's result, just as it would be if the
+//! other had landed first. Only a conflict that is new in one of those merges is between the two.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use once_cell::unsync::OnceCell;
-
-use super::branch::CurrentBranch;
+use super::piece::{Origin, Piece, changes_between};
+use crate::claim::data::collision::{Collision, collisions};
 use crate::claim::data::id_rules::IdRules;
-use crate::claim::data::path::{PathIndex, PathKey};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::shared::directories_above;
-use crate::claim::data::trial::{Merging, Trial};
+use crate::claim::data::trial::{Behind, Changes, Merging, Trial, touches};
 use crate::error::Result;
-use crate::git::{Scratch, Side};
+use crate::git::{MergedTree, Scratch, TreeMerge};
+use crate::local::FILE_LIMIT;
 use crate::object::ObjectId;
-use crate::view::Merges;
+use crate::view::{Merges, Target};
 
-/// What one side of a merge has changed since it forked from its target branch.
-struct OwnChanges {
-    /// The tree that the side started from.
-    fork: ObjectId,
-    files: BTreeSet<String>,
-    /// The directories that the side removes. They matter because git follows a renamed directory, so a file that the
-    /// other side adds to it can conflict.
-    emptied: Vec<String>,
+/// The most files of one trial merge whose colliding lines are read.
+const MOST_FILES_SHOWN: usize = 20;
+
+/// One side of a merge that is to be made.
+#[derive(Clone, Copy)]
+struct Side<'p> {
+    /// The position of the piece of work among all that are being merged.
+    position: usize,
+    piece: &'p Piece<'p>,
+    /// The tree that the side's changes are measured from.
+    start: ObjectId,
 }
 
-impl OwnChanges {
-    /// Notes the changed `files`. `exists` says whether the side still has a directory.
-    fn new(fork: ObjectId, files: BTreeSet<String>, exists: impl Fn(&str) -> bool) -> Self {
-        let dirs = BTreeSet::from_iter(files.iter().flat_map(|file| directories_above(file).skip(1)));
-        let emptied = dirs.into_iter().filter(|dir| !exists(dir)).map(str::to_owned).collect();
-        Self { fork, files, emptied }
-    }
+/// A merge that is to be made. Each side is first merged by itself into the tree `base`.
+struct Job<'p> {
+    base: ObjectId,
+    sides: [Side<'p>; 2],
+}
 
-    /// Whether the two sides change any of the same paths. If they do not, they cannot conflict.
-    fn overlaps(&self, other: &Self) -> bool {
-        let index = PathIndex::new(&Vec::from_iter(self.files.iter().chain(&self.emptied)));
-        let mut keys = other.files.iter().chain(&other.emptied).map(|path| PathKey::new(path));
-        keys.any(|key| index.within(&key).chain(index.above(&key)).next().is_some())
+impl Job<'_> {
+    /// Whether the two sides may collide anywhere but in `files`.
+    fn meets_outside(&self, files: &BTreeSet<String>) -> bool {
+        match self.sides.map(|side| side.piece.origin.as_ref()) {
+            [Some(ours), Some(theirs)] => ours.meets_outside(theirs, files),
+            _ => true,
+        }
     }
 }
 
-/// Makes trial merges of one worktree's work with any number of other branches and worktrees.
+/// What is to be done about one pair.
+enum Plan<'p> {
+    /// The result is known without a merge.
+    Decided(Trial),
+    Merge(Job<'p>),
+}
+
+/// Makes trial merges, in a temporary object store.
 pub struct TrialMerger<'a> {
-    branch: &'a CurrentBranch<'a>,
-    scratch: Scratch<'a>,
     merges: &'a Merges<'a>,
-    /// What this worktree has changed, or `None` if the clone cannot tell where it forked.
-    changes: Option<OwnChanges>,
-    /// This worktree's side of each merge. It is read only once some other work overlaps it.
-    own_side: OnceCell<Option<Side<'a>>>,
+    scratch: Scratch<'a>,
+    /// Whether the results include the lines that collide.
+    pub shows_lines: bool,
 }
 
 impl<'a> TrialMerger<'a> {
-    /// Prepares trial merges for `branch`, whose work has changed the files in `changed`.
-    pub fn new(branch: &'a CurrentBranch<'a>, merges: &'a Merges<'a>, changed: BTreeSet<String>) -> Result<Self> {
-        let checkout = branch.checkout;
-        let mut merger =
-            Self { branch, scratch: Scratch::over(&checkout.repo)?, merges, changes: None, own_side: OnceCell::new() };
-        merger.changes = merger.changes_in(branch, changed)?;
-        Ok(merger)
+    pub fn new(merges: &'a Merges<'a>) -> Result<Self> {
+        Ok(Self { merges, scratch: Scratch::over(&merges.checkout.repo)?, shows_lines: false })
     }
 
-    /// Describes a worktree's side of a merge. Returns `None` if the clone cannot tell where it forked.
-    fn changes_in(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Option<OwnChanges>> {
-        let (Some(tip), Some(target)) = (worktree.tip()?, worktree.target(self.merges)?) else { return Ok(None) };
-        let Ok(fork) = target.fork_tree(tip) else { return Ok(None) };
-        let exists = |dir: &str| worktree.checkout.top.join(dir).exists();
-        Ok(Some(OwnChanges::new(fork, changed, exists)))
+    /// Tries each of `pairs`, which are positions in `pieces`. A piece is `None` if this clone could not read it.
+    pub fn between(&self, pieces: &[Option<&Piece<'_>>], pairs: &[(usize, usize)]) -> Result<Vec<Trial>> {
+        self.run(pairs.iter().map(|&pair| self.plan(pieces, pair, true)).collect())
     }
 
-    /// Describes what the commit `tip` has changed since the tree `fork`. Returns `None` if the clone cannot tell.
-    fn changes_of(&self, tip: ObjectId, fork: Option<ObjectId>) -> Option<OwnChanges> {
-        let fork = fork?;
-        let tree = self.merges.trees.of(tip).ok()?;
-        let exists = |dir: &str| self.merges.trees.at(tree, dir).is_ok_and(|found| found.is_some());
-        Some(OwnChanges::new(fork, self.merges.trees.changed(fork, tree).ok()?, exists))
+    /// Tries the work `own` with each of `others`.
+    pub fn against(&self, own: Option<&Piece<'_>>, others: &[Option<Piece<'_>>]) -> Result<Vec<Trial>> {
+        let pieces = Vec::from_iter([own].into_iter().chain(others.iter().map(Option::as_ref)));
+        self.between(&pieces, &Vec::from_iter((1..pieces.len()).map(|other| (0, other))))
     }
 
-    /// Reads a worktree's side of a merge, with its uncommitted changes if the branch is checked out.
-    fn side_of<'w>(worktree: &CurrentBranch<'w>) -> Result<Option<Side<'w>>> {
-        let repo = &worktree.checkout.repo;
-        let Some(tip) = worktree.tip()? else { return Ok(None) };
-        Ok(Some(if worktree.is_checked_out()? {
-            Side::with_uncommitted(repo, tip)?
-        } else {
-            Side::committed(repo, tip)
-        }))
+    /// Tries the work `own` with its target branch.
+    pub fn against_target(&self, own: Option<&Piece<'_>>, target: Option<&Target<'_>>) -> Result<Trial> {
+        let target = target.and_then(|target| Piece::of_branch(self.merges, target.commit, None));
+        Ok(self.against(own, &[target])?.pop().unwrap_or(Trial::Impossible))
     }
 
-    fn against_commit(&self, changes: Option<OwnChanges>, commit: ObjectId) -> Result<Trial> {
-        self.against(changes, || Ok(Some(Side::committed(&self.branch.checkout.repo, commit))))
-    }
-
-    /// Tries the merge with another side. If the two are known to change different paths, no real merge is made and
-    /// `their_side` is not called.
-    fn against<'w>(
+    /// Tries the work `own` with what the holder of each of `tips` has pushed, as it was last seen on the remote.
+    pub fn against_reservations(
         &self,
-        theirs: Option<OwnChanges>,
-        their_side: impl FnOnce() -> Result<Option<Side<'w>>>,
-    ) -> Result<Trial> {
-        let known = self.changes.as_ref().zip(theirs.as_ref());
-        if let Some((ours, theirs)) = known.filter(|(ours, theirs)| !ours.overlaps(theirs)) {
-            return Ok(Trial::Made(Merging {
-                ours: ours.files.clone(),
-                theirs: theirs.files.clone(),
-                ..Merging::default()
-            }));
-        }
-        let own_side = self.own_side.get_or_try_init(|| Self::side_of(self.branch))?;
-        let (Some(own_side), Some(their_side)) = (own_side, their_side()?) else { return Ok(Trial::Impossible) };
-        // The merge can fail in a partial clone, which may lack the files.
-        let Ok(Some(mut merging)) = self.scratch.merge(own_side, &their_side) else { return Ok(Trial::Impossible) };
-        if let Some((ours, theirs)) = known {
-            // The two may have forked at different commits, and what was merged between those is the work of neither.
-            let is_between = |path: &String| {
-                !(ours.files.contains(path) && theirs.files.contains(path))
-                    && self.merges.trees.differ_at(ours.fork, theirs.fork, path).unwrap_or(false)
-            };
-            merging.conflicts.retain(|path| !is_between(path));
-            merging.ours = ours.files.clone();
-            merging.theirs = theirs.files.clone();
-        }
-        Ok(Trial::Made(merging))
-    }
-
-    /// Tries the merge with the branch of the reservation `tip`, as it was last seen on the remote.
-    pub fn against_hold(&self, tip: &Reservation, id_rules: &IdRules) -> Result<Trial> {
-        let mut all: Option<Merging> = None;
-        let Some(claim) = tip.claim() else { return Ok(Trial::Unpublished) };
-        for branch in self.merges.branches.tips_for(claim, id_rules)? {
-            let fork = self.merges.target_of(claim).and_then(|target| target.fork_tree(branch.commit).ok());
-            let changes = self.changes_of(branch.commit, fork);
-            if self.merges.branches.is_gone(&branch.name)?
-                || changes.as_ref().is_some_and(|changes| changes.files.is_empty())
-            {
-                continue;
+        own: Option<&Piece<'_>>,
+        tips: &[&Reservation],
+        id_rules: &IdRules,
+    ) -> Result<Vec<Trial>> {
+        // A reservation that names no branch may have several, so each piece comes with its reservation's position.
+        let mut holders = Vec::new();
+        let mut pieces = Vec::new();
+        for (position, tip) in tips.iter().enumerate() {
+            let Some(claim) = tip.claim() else { continue };
+            for branch in self.merges.branches.tips_for(claim, id_rules)? {
+                let piece = Piece::of_branch(self.merges, branch.commit, self.merges.target_of(claim));
+                if !self.merges.branches.is_gone(&branch.name)? && !piece.as_ref().is_some_and(Piece::is_empty) {
+                    holders.push(position);
+                    pieces.push(piece);
+                }
             }
-            let Trial::Made(merging) = self.against_commit(changes, branch.commit)? else {
-                return Ok(Trial::Impossible);
-            };
-            // A reservation that names no branch may have several, and their results are combined.
-            let all = all.get_or_insert_default();
-            all.ours.extend(merging.ours);
-            all.theirs.extend(merging.theirs);
-            all.conflicts.extend(merging.conflicts);
         }
-        Ok(all.map_or(Trial::Unpublished, Trial::Made))
+
+        let mut results = vec![Trial::Unpublished; tips.len()];
+        for ((position, piece), mut trial) in holders.into_iter().zip(&pieces).zip(self.against(own, &pieces)?) {
+            if let Trial::Made(merging) = &mut trial {
+                merging.clashes = self.clashes(own, piece.as_ref(), merging.behind.files())?;
+            }
+            match (&mut results[position], trial) {
+                (Trial::Made(all), Trial::Made(merging)) => all.absorb(*merging),
+                (Trial::Impossible, _) => {}
+                (result, trial) => *result = trial,
+            }
+        }
+        Ok(results)
     }
 
-    /// Tries the merge with another worktree, whose work has changed the files in `changed`.
-    pub fn against_worktree(&self, worktree: &CurrentBranch<'_>, changed: BTreeSet<String>) -> Result<Trial> {
-        self.against(self.changes_in(worktree, changed)?, || Self::side_of(worktree))
+    /// Returns those of `files` in which two pieces of work do not merge just as they are.
+    fn clashes(
+        &self,
+        ours: Option<&Piece<'_>>,
+        theirs: Option<&Piece<'_>>,
+        files: BTreeSet<String>,
+    ) -> Result<BTreeSet<String>> {
+        if files.is_empty() {
+            return Ok(files);
+        }
+        Ok(match self.run(vec![self.plan(&[ours, theirs], (0, 1), false)])?.pop() {
+            Some(Trial::Made(merging)) => &files & &merging.conflicts,
+            _ => files,
+        })
     }
 
-    /// Tries the merge with the work's own target branch.
-    pub fn against_target(&self) -> Result<Trial> {
-        let Some(commit) = self.branch.target(self.merges)?.map(|target| target.commit) else {
-            return Ok(Trial::Impossible);
+    /// Decides how to merge one pair. With `onto_target`, both sides are first merged into our side's target.
+    fn plan<'p>(
+        &self,
+        pieces: &[Option<&'p Piece<'p>>],
+        (first, second): (usize, usize),
+        onto_target: bool,
+    ) -> Plan<'p> {
+        let (Some(ours), Some(theirs)) = (pieces[first], pieces[second]) else {
+            return Plan::Decided(Trial::Impossible);
         };
-        self.against_commit(self.changes_of(commit, self.changes.as_ref().map(|ours| ours.fork)), commit)
+        let job = |base, our_start, their_start| {
+            let our_side = Side { position: first, piece: ours, start: our_start };
+            let their_side = Side { position: second, piece: theirs, start: their_start };
+            Plan::Merge(Job { base, sides: [our_side, their_side] })
+        };
+        if let (Some(our_origin), Some(their_origin)) = (&ours.origin, &theirs.origin) {
+            if !our_origin.meets_outside(their_origin, &BTreeSet::new()) {
+                let files = |origin: &Origin| origin.files.clone();
+                let merging = Merging { ours: files(our_origin), theirs: files(their_origin), ..Merging::default() };
+                return Plan::Decided(Trial::Made(Box::new(merging)));
+            }
+            if onto_target && our_origin.commits.is_disjoint(&their_origin.commits) {
+                return job(our_origin.target, our_origin.fork, their_origin.fork);
+            }
+        }
+        // The two share unmerged commits, or one of them has no known target. They are merged as git would merge them.
+        let base = self.merges.checkout.repo.merge_base_with_merge(theirs.heads[0], &ours.heads).ok().flatten();
+        match base.and_then(|commit| self.merges.trees.of(commit).ok()) {
+            Some(base) => job(base, base, base),
+            None => Plan::Decided(Trial::Impossible),
+        }
+    }
+
+    /// Makes the planned merges in two batches: first with the target, and then with each other.
+    fn run(&self, plans: Vec<Plan<'_>>) -> Result<Vec<Trial>> {
+        let jobs =
+            Vec::from_iter(plans.iter().filter_map(|plan| if let Plan::Merge(job) = plan { Some(job) } else { None }));
+        let snapshots = self.snapshots(&jobs);
+        let tree_of = |side: &Side<'_>| snapshots.get(&side.position).copied().unwrap_or(Some(side.piece.tree));
+        let onto_base = |job: &Job<'_>| {
+            job.sides.map(|side| Some(TreeMerge { base: side.start, ours: job.base, theirs: tree_of(&side)? }))
+        };
+        let moved = self.merge_each(jobs.iter().flat_map(|job| onto_base(job)).collect())?;
+        let moved = Vec::from_iter(moved.chunks_exact(2).map(|sides| sides[0].as_ref().zip(sides[1].as_ref())));
+        let after_each_other = |(job, sides): (&&Job<'_>, &Option<(&MergedTree, &MergedTree)>)| {
+            let [ours, theirs] = &job.sides;
+            let Some((our_result, their_result)) = *sides else { return [None, None] };
+            if !job.meets_outside(&(&our_result.conflicts | &their_result.conflicts)) {
+                // Every file that the two have in common is unknown, whatever a merge would show.
+                return [Some(TreeMerge { base: job.base, ours: job.base, theirs: job.base }); 2];
+            }
+            [
+                tree_of(ours).map(|tree| TreeMerge { base: ours.start, ours: tree, theirs: their_result.tree }),
+                tree_of(theirs).map(|tree| TreeMerge { base: theirs.start, ours: our_result.tree, theirs: tree }),
+            ]
+        };
+        let merged = self.merge_each(jobs.iter().zip(&moved).flat_map(after_each_other).collect())?;
+
+        let mut made = Vec::new();
+        for ((job, sides), orders) in jobs.iter().zip(moved).zip(merged.chunks_exact(2)) {
+            let merging =
+                sides.zip(orders[0].as_ref().zip(orders[1].as_ref())).and_then(|((ours, theirs), (first, second))| {
+                    // A side's conflicts with the target come up again when it is merged last.
+                    let new_conflicts =
+                        &(&first.conflicts - &ours.conflicts) | &(&second.conflicts - &theirs.conflicts);
+                    let mut merging = self.judge(job, &ours.conflicts, &theirs.conflicts, &new_conflicts)?;
+                    merging.collisions = self.lines(&merging.conflicts, [first, second], tree_of(&job.sides[0])?);
+                    Some(merging)
+                });
+            made.push(merging.map_or(Trial::Impossible, |merging| Trial::Made(Box::new(merging))));
+        }
+        let mut made = made.into_iter();
+        let result = |plan| match plan {
+            Plan::Decided(trial) => trial,
+            Plan::Merge(_) => made.next().unwrap_or(Trial::Impossible),
+        };
+        Ok(plans.into_iter().map(result).collect())
+    }
+
+    /// Makes the merges that are given, and leaves `None` where none is.
+    fn merge_each(&self, merges: Vec<Option<TreeMerge>>) -> Result<Vec<Option<MergedTree>>> {
+        let mut results = self.scratch.merge_all(&Vec::from_iter(merges.iter().flatten().copied()))?.into_iter();
+        Ok(merges.iter().map(|merge| merge.and_then(|_| results.next()?)).collect())
+    }
+
+    /// Makes one tree for each piece that is checked out, with the uncommitted changes that matter to any of `jobs`.
+    /// The trees are keyed by the pieces' positions. A tree is `None` if it cannot be made, as in a partial clone.
+    fn snapshots(&self, jobs: &[&Job<'_>]) -> HashMap<usize, Option<ObjectId>> {
+        let trees = &self.merges.trees;
+        let mut meetings: HashMap<usize, (Side<'_>, Changes)> = HashMap::new();
+        for job in jobs {
+            let [ours, theirs] = job.sides;
+            for (side, other) in [(ours, theirs), (theirs, ours)] {
+                if side.piece.is_checked_out() {
+                    // Changes that cannot be read here cannot be merged either, so that job fails by itself.
+                    let (_, met) = meetings.entry(side.position).or_insert_with(|| (side, Changes::default()));
+                    met.absorb(other.piece.changes_since(trees, other.start).unwrap_or_default());
+                    // The target's changes matter to this side, and can carry the other side's to a renamed file.
+                    for start in [side.start, other.start] {
+                        met.absorb(changes_between(trees, start, job.base).unwrap_or_default());
+                    }
+                }
+            }
+        }
+        let snapshot = |side: Side<'_>, met: &Changes| {
+            let own = side.piece.changes_since(trees, side.start).ok()?;
+            self.scratch.snapshot(&side.piece.uncommitted().ok()??, side.start, &own, met).ok()
+        };
+        meetings.into_iter().map(|(position, (side, met))| (position, snapshot(side, &met))).collect()
+    }
+
+    /// Judges each file, given where each side conflicts with the target, and where the two then conflict.
+    fn judge(
+        &self,
+        job: &Job<'_>,
+        ours_with_target: &BTreeSet<String>,
+        theirs_with_target: &BTreeSet<String>,
+        with_each_other: &BTreeSet<String>,
+    ) -> Option<Merging> {
+        let files = |side: &Side<'_>| match &side.piece.origin {
+            Some(origin) => Some(origin.files.clone()),
+            None => Some(side.piece.changes_since(&self.merges.trees, side.start).ok()?.all),
+        };
+        let ours = files(&job.sides[0])?;
+        let theirs = files(&job.sides[1])?;
+        let concerning_other = |with_target: &BTreeSet<String>, other: &BTreeSet<String>| {
+            with_target.iter().filter(|path| touches(other, path) || with_each_other.contains(*path)).cloned().collect()
+        };
+        let behind = Behind {
+            ours: concerning_other(ours_with_target, &theirs),
+            theirs: concerning_other(theirs_with_target, &ours),
+        };
+        let conflicts = with_each_other - &behind.files();
+        Some(Merging { ours, theirs, conflicts, behind, ..Merging::default() })
+    }
+
+    /// Reads the lines that collide from the merges in both `orders`, if they were asked for. `own` is our side's tree.
+    fn lines(&self, conflicts: &BTreeSet<String>, orders: [&MergedTree; 2], own: ObjectId) -> Vec<Collision> {
+        if !self.shows_lines {
+            return Vec::new();
+        }
+        let text = |tree, path| self.scratch.text_of(tree, path, FILE_LIMIT).unwrap_or_default();
+        let files = conflicts.iter().take(MOST_FILES_SHOWN);
+        let merged = |path| if orders[0].conflicts.contains(path) { orders[0].tree } else { orders[1].tree };
+        files.flat_map(|path| collisions(path, &text(merged(path), path), &text(own, path))).collect()
     }
 }

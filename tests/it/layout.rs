@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the top down. Each may import only from those after it.
-const LAYERS: &str =
-    "cli ops setup agent lane worker forge ledger act gate report work view local git sys error claim object text";
+const LAYERS: &str = "cli ops setup agent lane worker forge ledger act gate report flight work view local git sys error claim object text";
 
 fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     if path.is_dir() {

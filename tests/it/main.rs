@@ -10,6 +10,7 @@ mod draining;
 mod faults;
 mod fixtures;
 mod histories;
+mod in_flight;
 mod lanes;
 mod layout;
 mod logging;

@@ -148,7 +148,12 @@ impl Backend for FakeBackend<'_> {
     fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &RequestView) -> Result<Trials> {
         let state = &mut *self.state();
         let paths = BTreeSet::from_iter(refused.iter().map(|overlap| overlap.shared().to_owned()));
-        let clean = Trial::Made(Merging { ours: paths.clone(), theirs: paths, conflicts: BTreeSet::new() });
+        let clean = Trial::Made(Box::new(Merging {
+            ours: paths.clone(),
+            theirs: paths,
+            conflicts: BTreeSet::new(),
+            ..Merging::default()
+        }));
         let mut trials = Trials::new();
         for overlap in refused {
             if state.copies[self.copy].merges_with.contains(&overlap.by.record) {

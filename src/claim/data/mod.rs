@@ -9,6 +9,9 @@
 //! `trial` describe paths that two pieces of work both want. `work_file` is a worktree's private notes on a
 //! reservation, and `litter` names the untracked files that are not worth reserving.
 //!
+//! `flight` is a branch that somebody is working on, reserved or not, and `collision` is the lines that two such
+//! branches both change.
+//!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
 //! into. `recorded_work` and `content` are what a reservation says about its work, so that the work can be found among
 //! those commits. `land_message` is the template for a lane's last commit.
@@ -18,8 +21,10 @@
 pub mod allowed;
 pub mod branch;
 pub mod closing;
+pub mod collision;
 pub mod content;
 pub mod details;
+pub mod flight;
 pub mod history;
 pub mod holder;
 pub mod id_rules;

@@ -9,6 +9,14 @@ const USUAL_NAMES: [&str; 4] = ["main", "master", "develop", "trunk"];
 #[derive(Clone, Debug, Default)]
 pub struct TargetNames(pub Vec<String>);
 
+/// Where to look for target branches.
+pub enum Place<'a> {
+    /// A target may have exactly this name.
+    Name(&'a str),
+    /// A target's name may start with this.
+    Prefix(&'a str),
+}
+
 impl TargetNames {
     /// Whether the patterns make `branch` a target. With no patterns, the usual names and release branches are targets.
     pub fn matches(&self, branch: &str) -> bool {
@@ -18,14 +26,18 @@ impl TargetNames {
         matches_globs(&self.0, branch)
     }
 
-    /// Lists prefixes such that every target's name starts with one of them. A search then need not list every branch.
-    pub fn prefixes(&self) -> Vec<&str> {
+    /// Lists places to look, such that every target is found in one of them. A search then need not list every branch.
+    pub fn places(&self) -> Vec<Place<'_>> {
         if self.0.is_empty() {
-            return [&USUAL_NAMES[..], &["release"]].concat();
+            return USUAL_NAMES.map(Place::Name).into_iter().chain([Place::Prefix("release")]).collect();
         }
         let wanted =
             self.0.iter().filter(|glob| !glob.starts_with('!')).map(|glob| glob.trim_start_matches("refs/heads/"));
-        wanted.filter_map(|glob| glob.split(['*', '?', '[', '\\']).next()).collect()
+        let place = |glob| match str::split_once(glob, ['*', '?', '[', '\\']) {
+            Some((prefix, _)) => Place::Prefix(prefix),
+            None => Place::Name(glob),
+        };
+        wanted.map(place).collect()
     }
 }
 

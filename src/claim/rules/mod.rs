@@ -9,10 +9,12 @@
 //! *confirmed*. If not, the command *withdraws* it with another push. The numbered rules that comments cite are in
 //! `docs/guarantees.md`.
 //!
-//! `merged_paths` and `merged` decide how much of a reservation's work has been merged.
+//! `merged_paths` and `merged` decide how much of a reservation's work has been merged. `flight` has the rules about
+//! branches in flight, which only give advice.
 
 pub mod conflict;
 pub mod decide;
+pub mod flight;
 pub mod fold;
 pub mod grow;
 pub mod hold;

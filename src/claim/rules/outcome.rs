@@ -32,3 +32,10 @@ pub struct Outcome {
     /// Whether the fetch brought the reservations but not the default branch, so that finished tickets are not known.
     pub default_branch_unread: bool,
 }
+
+impl Outcome {
+    /// Whether this worktree has begun to hold the record, rather than renewed, handed on or released it.
+    pub fn is_new(&self) -> bool {
+        matches!(self.act, Act::Reserved | Act::TakenOver)
+    }
+}

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::call::{OfferedTool, ToolCall, offer};
 use crate::error::{Error, Result};
 use crate::ops::check::{CheckPaths, Checked, Paths};
-use crate::ops::conflicts::Conflicts;
+use crate::ops::conflicts::{Conflicts, ConflictsOptions};
+use crate::ops::in_flight::{BranchRow, is_zero};
 use crate::ops::look::{Listing, ThisBranch};
 use crate::ops::manage::Which;
 use crate::ops::rows::{Acts, Row};
@@ -20,6 +21,8 @@ use crate::view::freshness::Age;
 
 /// The most reservations that one result lists, because a model's context is small.
 const MOST_HOLDS: usize = 100;
+/// The most branches in flight that one result lists.
+const MOST_BRANCHES: usize = 15;
 
 /// Returns every tool. None of them can take over, overlap on purpose or sweep, because those are a person's decisions.
 pub fn all() -> Vec<OfferedTool> {
@@ -139,6 +142,11 @@ struct Holds {
     reservations: Vec<Row>,
     /// How many more there are; `check` finds those on any path.
     omitted: usize,
+    /// The newest unmerged branches and pull requests, reserved or not. They forbid nothing.
+    branches: Vec<BranchRow>,
+    /// How many more of those there are; `check` finds those that change a path.
+    #[serde(skip_serializing_if = "is_zero")]
+    branches_left_out: usize,
     view: Age,
     // Why the fetch failed, if it did.
     #[serde(skip)]
@@ -147,19 +155,19 @@ struct Holds {
 
 impl From<Listing> for Holds {
     /// Keeps only the reservations that are still held, with this worktree's first, up to [`MOST_HOLDS`].
-    fn from(Listing { mut reservations, view, .. }: Listing) -> Self {
+    fn from(Listing { mut reservations, mut branches, mut branches_left_out, view, .. }: Listing) -> Self {
         reservations.retain(|row| row.tip.is_held(row.wording.now));
         reservations.sort_by_key(|row| !row.wording.viewer.is_this_copy(&row.tip));
         let omitted = reservations.split_off(reservations.len().min(MOST_HOLDS)).len();
-        Self { this_branch: None, reservations, omitted, view, failure: None }
+        branches_left_out += branches.split_off(branches.len().min(MOST_BRANCHES)).len();
+        Self { this_branch: None, reservations, omitted, branches, branches_left_out, view, failure: None }
     }
 }
 
 impl ToolCall for PeersCall {
     type Result = Holds;
     const NAME: &'static str = "peers";
-    const ABOUT: &'static str =
-        "Fetch the reservations, and list who holds what. This refreshes the view that the edit hook and `check` read.";
+    const ABOUT: &'static str = "Fetch, and list who has reserved what and which branches are unmerged. This refreshes the view that the edit hook and `check` read.";
     const IS_READ_ONLY: bool = true;
 
     fn perform(self, context: &Context<'_>) -> Result<Holds> {
@@ -190,7 +198,9 @@ impl ToolCall for CheckCall {
 
     fn perform(self, context: &Context<'_>) -> Result<Checked> {
         let paths = if self.paths.is_empty() { Paths::Changed } else { Paths::Typed(os_strings(self.paths)) };
-        ops::check::check(context, &CheckPaths { paths, branch: None, holder: None })
+        let mut checked = ops::check::check(context, &CheckPaths { paths, branch: None, holder: None })?;
+        checked.branches.truncate(MOST_BRANCHES);
+        Ok(checked)
     }
 }
 
@@ -208,7 +218,11 @@ impl ToolCall for ConflictsCall {
     const IS_READ_ONLY: bool = true;
 
     fn perform(self, context: &Context<'_>) -> Result<Conflicts> {
-        ops::conflicts::conflicts(context, self.offline)
+        let options = ConflictsOptions { offline: self.offline, ..ConflictsOptions::default() };
+        let mut found = ops::conflicts::conflicts(context, options)?;
+        found.branches.retain(|other| !other.merge.is_unrelated());
+        found.branches_left_out += found.branches.split_off(found.branches.len().min(MOST_BRANCHES)).len();
+        Ok(found)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::local::Edits;
 use crate::ops::briefing::Briefing;
 use crate::ops::edit::{Judgement, Rivals};
+use crate::ops::notes::{BranchNote, FILES_NAMED};
 use crate::report::{Wording, age, safe};
 use crate::text::{count, excerpt, shortened, some_of};
 use crate::view::freshness::Age;
@@ -82,7 +83,7 @@ fn explain(trouble: &Error) -> String {
 }
 
 /// Returns the warnings about an edit that goes ahead: the overlaps that were allowed, and the files left unreserved.
-fn warnings(Judgement { rivals, unreserved, trouble }: &Judgement) -> Vec<String> {
+fn warnings(Judgement { rivals, unreserved, trouble, branches }: &Judgement) -> Vec<String> {
     let mut lines = Vec::new();
     let allowed = rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);
     // A path with an allowed overlap gets its own warning, and so is not also reported as unreserved.
@@ -108,7 +109,30 @@ fn warnings(Judgement { rivals, unreserved, trouble }: &Judgement) -> Vec<String
     {
         lines.push(format!("this edit is reserved, but a file that was edited earlier is not: {}", explain(earlier)));
     }
+    if let Some(note) = branches {
+        lines.push(format!(
+            "other unmerged work changes a file of this edit.{}\nYou may go ahead. Keep the change small; the `conflicts` tool, or `git abcd conflicts`, tries the merge.",
+            branch_lines(note, usize::MAX)
+        ));
+    }
     lines
+}
+
+/// Lists as many branches of a note as fit in `room` bytes, and counts the rest. Each line starts with a newline.
+fn branch_lines(BranchNote { named, more, wording }: &BranchNote, room: usize) -> String {
+    let mut text = String::new();
+    let mut left_out = *more;
+    for (branch, files) in named {
+        let files = Vec::from_iter(files.iter().take(FILES_NAMED).map(|file| excerpt(file)));
+        let changes = if files.is_empty() { String::new() } else { format!(", changes {}", files.join(", ")) };
+        let line = safe(&format!("\n- {}{changes}", wording.branch(branch)));
+        if text.len() + line.len() <= room {
+            text += &line;
+        } else {
+            left_out += 1;
+        }
+    }
+    if left_out > 0 { format!("{text}\n- and {left_out} more; the `peers` tool lists them") } else { text }
 }
 
 /// Builds the answer to a tool call that edits files. There is a judgement for each worktree that the call touches, and
@@ -170,7 +194,7 @@ fn briefing_line(tip: &Reservation, wording: &Wording) -> String {
 }
 
 /// Formats the briefing that a model gets when its session starts: who has reserved what, and how to reserve files.
-pub fn briefing(Briefing { own, others, edits, view, wording }: &Briefing) -> String {
+pub fn briefing(Briefing { own, others, branches, edits, view, wording }: &Briefing) -> String {
     let head = "git-abcd: this team reserves files before changing them, so that no work is done twice.";
     let how = match edits {
         Edits::Reserve => {
@@ -182,7 +206,11 @@ pub fn briefing(Briefing { own, others, edits, view, wording }: &Briefing) -> St
     };
     let tail =
         format!("{}\n{how} Leave what others hold alone, in shell commands too.\n{DATA_NOTICE}", freshness_line(*view));
-    let room = BRIEFING_LIMIT - head.len() - tail.len() - 10;
+    let branches = match branches {
+        Some(note) => format!("\nUnmerged branches that are not reserved:{}", branch_lines(note, BRIEFING_LIMIT / 4)),
+        None => String::new(),
+    };
+    let room = BRIEFING_LIMIT - head.len() - tail.len() - branches.len() - 10;
     let own = if own.is_empty() {
         "This copy holds nothing.".to_owned()
     } else {
@@ -193,7 +221,7 @@ pub fn briefing(Briefing { own, others, edits, view, wording }: &Briefing) -> St
     } else {
         reservation_list("Others hold", others, wording, room - own.len())
     };
-    [head, &own, &others, &tail].join("\n")
+    [head, &own, &(others + &branches), &tail].join("\n")
 }
 
 /// Formats what the model is told when the briefing could not be made.

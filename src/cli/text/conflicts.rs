@@ -1,41 +1,114 @@
-//! Text for `git abcd conflicts`.
+//! Text for `git abcd conflicts`, with and without `--all`.
 
-use super::age_line;
-use crate::cli::output::{BAD, CAUTION, GOOD, paint};
-use crate::ops::conflicts::{Conflicts, Finding, Other, OtherKind, Unknown};
+use super::{age_line, left_out_line};
+use crate::claim::data::collision::Collision;
+use crate::cli::output::{BAD, CAUTION, DIM, GOOD, paint};
+use crate::ops::conflicts::{Conflicts, Other, OtherKind};
+use crate::ops::in_flight::BranchRow;
+use crate::ops::pairs::Pairs;
 use crate::ops::rows::Row;
-use crate::report::{LACKS_OBJECTS, MOST_LISTED, safe, target_words};
-use crate::text::{quoted, some_of};
+use crate::ops::trial_rows::{Finding, MergeResult, NeedsRebase, Unknown};
+use crate::report::{LACKS_OBJECTS, MOST_LISTED, needs_rebase, safe, target_words};
+use crate::text::{count, quoted, some_of};
+
+const ADVICE: &str = "agree who merges first, or keep clear of those lines; the second to merge resolves the conflict";
 
 /// Formats the result of each trial merge, followed by the age of the last fetch.
 pub fn conflicts(found: &Conflicts) -> String {
-    let mut lines = Vec::from_iter(found.against.iter().map(trial_merge));
+    let (unrelated, related): (Vec<_>, Vec<_>) = found.branches.iter().partition(|other| other.merge.is_unrelated());
+    let mut entries = Vec::from_iter(found.against.iter().map(|other| (describe_other(other), &other.merge)));
+    entries.extend(related.iter().map(|other| (describe_branch(&other.branch), &other.merge)));
+    entries.sort_by_key(|(_, merge)| merge.result);
+
+    let mut lines = Vec::from_iter(entries.iter().map(|(title, merge)| trial_merge(title, merge, ["yours", "theirs"])));
+    match unrelated.as_slice() {
+        [] => {}
+        [only] => lines.push(format!("{}  {}", label(Finding::Clean), describe_branch(&only.branch))),
+        all => lines.push(format!(
+            "{}  {} other branches, which change none of your files",
+            label(Finding::Clean),
+            all.len()
+        )),
+    }
+    lines.extend(left_out_line(found.branches_left_out));
     lines.push(age_line(found.view));
     lines.join("\n")
 }
 
-/// Formats the result of the trial merge with one other branch or worktree.
-fn trial_merge(other: &Other) -> String {
-    let label = match other.result {
+/// Formats the pairs of branches that do not merge cleanly, and counts the rest.
+pub fn pairs(found: &Pairs) -> String {
+    let mut lines = Vec::new();
+    for pair in found.pairs.iter().filter(|pair| pair.merge.result != Finding::Clean) {
+        let (first, second) = pair.positions;
+        let title = format!(
+            "{}\n     and  {}",
+            describe_branch(&found.branches[first]),
+            describe_branch(&found.branches[second])
+        );
+        lines.push(trial_merge(&title, &pair.merge, ["first", "second"]));
+    }
+    let with = |result| found.pairs.iter().filter(|pair| pair.merge.result == result).count();
+    lines.push(format!(
+        "{} in flight, making {}: {} in conflict, {} unknown and {} clean",
+        count(found.branches.len(), "piece") + " of work",
+        count(found.pairs.len(), "pair"),
+        with(Finding::Conflict),
+        with(Finding::Unknown),
+        with(Finding::Clean)
+    ));
+    lines.extend(left_out_line(found.branches_left_out));
+    lines.push(age_line(found.view));
+    lines.join("\n")
+}
+
+fn label(result: Finding) -> String {
+    match result {
         Finding::Conflict => paint(BAD, "conflict"),
         Finding::Unknown => paint(CAUTION, "unknown "),
         Finding::Clean => paint(GOOD, "clean   "),
-    };
-    let mut lines = vec![format!("{label}  {}", describe_other(other))];
-    for (what, files) in [("conflicts in", &other.conflicts), ("both change, and it merges:", &other.clean)] {
+    }
+}
+
+/// Formats the result of one trial merge under its `title`. `sides` are the names of the two sides' lines.
+fn trial_merge(title: &str, merge: &MergeResult, sides: [&str; 2]) -> String {
+    let mut lines = vec![format!("{}  {title}", label(merge.result))];
+    for (what, files) in [("conflicts in", &merge.conflicts), ("both change, and it merges:", &merge.clean)] {
         if !files.is_empty() {
             lines.push(format!("{what} {}", some_of(files, MOST_LISTED)));
         }
     }
-    if let Some(why) = other.why_unknown {
-        let reason = match why {
-            Unknown::Unpublished => "none of its work has been seen on the remote",
-            Unknown::PartlyPublished => "it holds files that you change, and has published no change to them",
-            Unknown::CannotMerge => LACKS_OBJECTS,
-        };
-        lines.push(reason.to_owned());
+    for NeedsRebase { branch, files } in &merge.needs_rebase {
+        lines.push(needs_rebase(&branch.as_deref().map_or_else(|| "your work".to_owned(), quoted), files));
     }
+    let reason = match merge.why_unknown {
+        Some(Unknown::Unpublished) => Some("none of its work has been seen on the remote"),
+        Some(Unknown::PartlyPublished) => Some("it holds files that you change, and has published no change to them"),
+        Some(Unknown::CannotMerge) => Some(LACKS_OBJECTS),
+        Some(Unknown::TooLarge) => Some("the changes are too large for a trial merge"),
+        Some(Unknown::NeedsRebase) | None => None,
+    };
+    lines.extend(reason.map(str::to_owned));
+    lines.extend(merge.lines.iter().flat_map(|collision| collision_lines(collision, sides)));
     lines.join("\n          ")
+}
+
+/// Formats the lines of one collision. Each has a label in front, so that none can pass for a message of ours.
+fn collision_lines(Collision { path, line, before, ours, theirs, after }: &Collision, sides: [&str; 2]) -> Vec<String> {
+    let mut lines = vec![format!("{}, line {line}:", quoted(path))];
+    for (side, style, version) in [("", DIM, before), (sides[0], GOOD, ours), (sides[1], BAD, theirs), ("", DIM, after)]
+    {
+        if version.is_empty() && !side.is_empty() {
+            lines.push(paint(style, format!("{side:>8}   (deleted)")));
+        }
+        lines.extend(version.iter().map(|text| paint(style, format!("{side:>8} | {}", safe(text)).trim_end())));
+    }
+    lines
+}
+
+/// Names a branch in flight, such as `PROJ-12, "retry" by "Ann", moved 3h ago`.
+fn describe_branch(BranchRow { branch, wording, .. }: &BranchRow) -> String {
+    let record = branch.record().map(|record| format!("{record}, ")).unwrap_or_default();
+    safe(&format!("{record}{}", wording.branch(branch)))
 }
 
 /// Names the other side of a trial merge, such as `PROJ-12 by alice, on "retry"`.
@@ -63,11 +136,17 @@ fn describe_other(other: &Other) -> String {
 
 /// Returns advice on the conflicts, or `None` if there are none.
 pub fn hint(found: &Conflicts) -> Option<String> {
-    let conflicting = Vec::from_iter(found.against.iter().filter(|other| other.result == Finding::Conflict));
+    let conflicting = Vec::from_iter(found.against.iter().filter(|other| other.merge.result == Finding::Conflict));
     if let Some(target) = conflicting.iter().find(|other| other.kind == OtherKind::DefaultBranch) {
         let name = target_words(target.branch.as_deref().filter(|_| target.is_other_target));
         return Some(format!("merge or rebase {name} in first, and then try again"));
     }
-    let advice = "agree who merges first, or keep clear of those lines; the second to merge resolves the conflict";
-    (!conflicting.is_empty()).then(|| advice.to_owned())
+    let has_conflict =
+        !conflicting.is_empty() || found.branches.iter().any(|other| other.merge.result == Finding::Conflict);
+    has_conflict.then(|| ADVICE.to_owned())
+}
+
+/// Returns advice on the pairs that conflict, or `None` if none does.
+pub fn pairs_hint(found: &Pairs) -> Option<&'static str> {
+    found.pairs.iter().any(|pair| pair.merge.result == Finding::Conflict).then_some(ADVICE)
 }

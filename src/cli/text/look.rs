@@ -2,11 +2,13 @@
 
 use chrono::TimeDelta;
 
-use super::{age_line, allowed_overlap_line, ready_table, reservation_table, state_word};
+use super::work_table::{all_work, work_table};
+use super::{age_line, allowed_overlap_line, left_out_line, ready_table, state_word};
 use crate::claim::data::message::Claim;
 use crate::claim::data::reservation::{MergeState, State};
 use crate::cli::output::{CAUTION, DIM, paint, section, table};
 use crate::ops::check::Checked;
+use crate::ops::in_flight::BranchRow;
 use crate::ops::look::{Board, Listing, Record, Standing, ThisBranch};
 use crate::ops::rows::{LaneRow, OverlapRow, Row};
 use crate::report::{branch_words, safe};
@@ -29,18 +31,22 @@ pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finish
     }
 
     let held = Vec::from_iter(listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now)));
-    if held.is_empty() && listing.view.is_known() {
+    let work = all_work(listing, |row| row.tip.is_held(row.wording.now));
+    if work.is_empty() && listing.view.is_known() {
         sections.push("nothing is reserved; on your branch, `git abcd reserve` reserves its work".to_owned());
     }
-    let (mine, others): (Vec<&Row>, Vec<&Row>) = held.iter().partition(|row| row.wording.viewer.is_mine(&row.tip));
-    for (title, rows) in [("Yours", mine), ("Others'", others)] {
-        if !rows.is_empty() {
-            sections.push(section(title, &reservation_table(rows)));
+    let (mine, others): (Vec<_>, Vec<_>) = work.iter().partition(|work| work.is_mine);
+    for (title, work) in [("Yours", mine), ("Others'", others)] {
+        if !work.is_empty() {
+            sections.push(section(title, &work_table(work)));
         }
     }
+    sections.extend(left_out_line(listing.branches_left_out));
 
     let expiring = held.into_iter().filter_map(expiring_line);
-    let unmerged = listing.reservations.iter().filter_map(unmerged_line);
+    let is_listed =
+        |row: &Row| listing.branches.iter().any(|branch| branch.branch.reserved_as.as_ref() == Some(&row.tip.record));
+    let unmerged = listing.reservations.iter().filter_map(|row| unmerged_line(row).filter(|_| !is_listed(row)));
     let lanes = lanes.iter().map(|lane| lane_line(lane, finished.contains(&lane.record)));
     for (title, lines) in [
         ("Allowed overlaps", allowed_overlaps.iter().map(allowed_overlap_line).collect()),
@@ -121,17 +127,21 @@ fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
 
 /// Formats the result of `peers`. `all` is whether `--all` was given.
 pub fn peers(listing: &Listing, all: bool) -> String {
-    let is_old = |row: &Row| row.state() == State::Released && row.tip.term().claimed_at < row.wording.now - RECENT;
-    let (hidden, shown): (Vec<&Row>, Vec<&Row>) = listing.reservations.iter().partition(|row| !all && is_old(row));
+    // If a released ticket still has a branch in flight, the branch stands for it.
+    let is_superseded = |row: &Row| listing.branches.iter().any(|branch| branch.branch.is_for(&row.tip.record));
+    let is_old = |row: &Row| row.tip.term().claimed_at < row.wording.now - RECENT;
+    let is_hidden = |row: &Row| !all && row.state() == State::Released && (is_old(row) || is_superseded(row));
+    let hidden = listing.reservations.iter().filter(|row| is_hidden(row)).count();
+    let work = all_work(listing, |row| !is_hidden(row));
     let mut lines = Vec::new();
-    if !shown.is_empty() {
-        lines.push(reservation_table(shown));
-    } else if listing.view.is_known() && hidden.is_empty() {
+    if !work.is_empty() {
+        lines.push(work_table(&work));
+    } else if listing.view.is_known() && hidden == 0 {
         lines.push("no reservations".to_owned());
     }
-    if !hidden.is_empty() {
-        let hidden = count(hidden.len(), "old released reservation");
-        lines.push(paint(DIM, format!("{hidden} not shown; --all lists them")));
+    lines.extend(left_out_line(listing.branches_left_out));
+    if hidden > 0 {
+        lines.push(paint(DIM, format!("{} not shown; --all lists them", count(hidden, "old released reservation"))));
     }
     if !listing.live_by_holder.is_empty() {
         let counts = listing.live_by_holder.iter().map(|(holder, live)| format!("{holder} {live}"));
@@ -205,6 +215,9 @@ pub fn check(checked: &Checked) -> String {
         } else {
             format!("checked {}: nobody else holds any", count(checked.checked, "path"))
         });
+    }
+    for BranchRow { branch, paths, wording, .. } in &checked.branches {
+        lines.push(safe(&format!("note: {} changes {}", wording.branch(branch) + ",", some_of(paths, PATHS_SHOWN))));
     }
     lines.push(age_line(checked.view));
     lines.join("\n")

@@ -3,7 +3,8 @@
 //!
 //! `acts` covers the commands that change a reservation, and `look` the board, `peers` and `check`. `lanes` covers
 //! `build`, `implement step` and `drain`. `conflicts`, `log` and `setup` cover what their names say, and `agent` has
-//! the text that a model reads. This file has the tables and lines that several of them use.
+//! the text that a model reads. `work_table` lists everybody's work, and this file has the other tables
+//! and lines that several of them use.
 
 pub mod acts;
 pub mod agent;
@@ -12,10 +13,12 @@ pub mod lanes;
 pub mod log;
 pub mod look;
 pub mod setup;
+mod work_table;
 
 use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::{Reservation, State};
+use crate::flight::{MOST_BRANCHES, MOST_PULL_REQUESTS};
 use crate::ledger::pick::Ready;
 use crate::ops::rows::{AllowedPairRow, Row};
 use crate::report::{MOST_LISTED, about, age, safe};
@@ -44,6 +47,15 @@ fn state_word(row: &Row) -> String {
 /// Lists the first few paths and counts the rest, to keep a table readable. `git abcd <id>` shows them all.
 fn brief(paths: &[RepoPath]) -> String {
     some_of(paths, 4)
+}
+
+/// Says that some branches were not looked at, if that is so.
+fn left_out_line(left_out: usize) -> Option<String> {
+    let line = format!(
+        "{left_out} more left out: at most {MOST_BRANCHES} branches and {MOST_PULL_REQUESTS} pull requests are judged, \
+         and none that is too large or whose history is missing"
+    );
+    (left_out > 0).then(|| paint(CAUTION, line))
 }
 
 /// Formats reservations as a table with a header.

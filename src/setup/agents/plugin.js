@@ -24,7 +24,7 @@ export async function Abcd({ directory }) {
   return {
     async "tool.execute.before"(call, { args }) {
       if (!EDITING_TOOLS.has(call.tool)) return;
-      const reply = await askHook(directory, { tool: call.tool, args });
+      const reply = await askHook(directory, { tool: call.tool, args, session_id: call.sessionID });
       if (reply.deny) throw new Error(reply.deny);
       if (reply.warn) warningByCall.set(call.callID, reply.warn);
     },
@@ -36,7 +36,7 @@ export async function Abcd({ directory }) {
     async "experimental.chat.system.transform"(request, prompt) {
       const session = request?.sessionID;
       if (!briefingBySession.has(session)) {
-        briefingBySession.set(session, askHook(directory, { hook_event_name: "SessionStart" }));
+        briefingBySession.set(session, askHook(directory, { hook_event_name: "SessionStart", session_id: session }));
       }
       const { context } = await briefingBySession.get(session);
       if (context) prompt.system.push(context);

@@ -17,7 +17,7 @@ use crate::world::{ABCD, OTHER_COPY, Person, World};
 
 /// What the hook told the client.
 #[derive(Debug, PartialEq)]
-enum Reply {
+pub enum Reply {
     Nothing,
     Denied(String),
     Warned(String),
@@ -25,7 +25,7 @@ enum Reply {
 
 impl Reply {
     #[track_caller]
-    fn passes(self) {
+    pub fn passes(self) {
         assert_eq!(self, Self::Nothing);
     }
 
@@ -38,7 +38,7 @@ impl Reply {
     }
 
     #[track_caller]
-    fn warns(self, part: &str) -> String {
+    pub fn warns(self, part: &str) -> String {
         match self {
             Self::Warned(text) if text.contains(part) => text,
             other => panic!("no warning with {part:?}: {other:?}"),
@@ -48,7 +48,7 @@ impl Reply {
 
 /// The hook's JSON, or null. It must succeed, and keep stderr empty.
 #[track_caller]
-fn hook(person: &Person, client: &str, payload: impl ToString) -> Value {
+pub fn hook(person: &Person, client: &str, payload: impl ToString) -> Value {
     let run = person.feed(ABCD, &["hook", client], payload.to_string()).ok();
     assert_eq!(run.stderr, "");
     if run.stdout.is_empty() { Value::Null } else { run.json() }
@@ -56,7 +56,7 @@ fn hook(person: &Person, client: &str, payload: impl ToString) -> Value {
 
 /// For the two clients that share a shape.
 #[track_caller]
-fn reply(answer: &Value) -> Reply {
+pub fn reply(answer: &Value) -> Reply {
     let output = &answer["hookSpecificOutput"];
     match (output["permissionDecision"].as_str(), output["additionalContext"].as_str()) {
         _ if answer.is_null() => Reply::Nothing,

@@ -48,7 +48,7 @@ fn a_lapsed_hold_with_an_unmerged_branch_stays_in_sight() {
     world.forge("PROJ-1", &lapsed, -60);
     let quinn = world.person("quinn");
     assert_eq!(row(&quinn, "PROJ-1")["unmerged_branch"], "topic");
-    quinn.abcd("").ok().says("still unmerged").says("\"topic\"");
+    quinn.abcd("").ok().says("expired (unmerged)").says("\"topic\"");
 
     let warning = "the hold of pat on PROJ-1 has lapsed, but its branch \"topic\" is still unmerged";
     early.abcd("reserve iss-2 --footprint src").ok().says(warning);

@@ -37,7 +37,7 @@ fn it_tries_unsaved_work_against_holds_worktrees_and_the_default_branch_and_leav
     ];
     assert_eq!(found(&pat, "", 3), expected);
     assert_eq!(found(&pat, "--offline", 3), expected);
-    assert_eq!((pat.connections().len(), state()), (2, before));
+    assert_eq!((pat.connections().len(), state()), (3, before));
     pat.sh("! git cat-file -e $(git hash-object new)").ok();
     pat.abcd("conflicts").exits(3).says("PROJ-2 by quinn, on \"PROJ-2\"").says("conflicts in \"src/a.rs\"");
 }
@@ -79,7 +79,7 @@ fn it_runs_no_merge_driver() {
 }
 
 #[test]
-fn what_is_unpublished_or_beyond_a_shallow_clone_is_unknown_and_a_lapsed_branch_counts() {
+fn what_is_unpublished_is_unknown_and_an_expired_branch_counts_in_a_shallow_clone_too() {
     let world = with_policy("warn");
     let (quinn, ray) = (editing(&world, "quinn", "old", '1'), world.person("ray"));
     quinn.sh("git commit -qam Work && git push -q origin HEAD").ok();
@@ -91,7 +91,7 @@ fn what_is_unpublished_or_beyond_a_shallow_clone_is_unknown_and_a_lapsed_branch_
     let (pat, shallow) = (editing(&world, "pat", "PROJ-1", '1'), world.person_with("shallow", "--depth 1"));
     assert_eq!(found(&pat, "", 3), ["PROJ-3 unknown [] []", "main clean [] []", "old conflict [src/a.rs] []"]);
     shallow.write("src/a.rs", "shallow\n");
-    assert!(found(&shallow, "", 0).contains(&"PROJ-3 unknown [] []".to_owned()));
+    assert_eq!(found(&shallow, "", 3), found(&pat, "", 3));
 }
 
 #[test]

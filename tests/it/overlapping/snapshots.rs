@@ -20,6 +20,7 @@ fn conflicts_with_main(person: &Person) -> Value {
 fn exactly_the_branches_of_the_reservations_are_fetched() {
     let world = with_policy("conflict");
     let ann = editing(&world, "ann", "mine", '9');
+    ann.git("config abcd.branches off");
     for (name, branch, file) in [("bob", "fix2", "b"), ("cat", "PROJ-1", "c"), ("dee", "team/fix2", "d")] {
         let person = world.person(name);
         person.git(&format!("switch -qc {branch}"));

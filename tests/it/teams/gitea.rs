@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::fixtures::finds;
+use crate::fixtures::{column, finds};
 use crate::world::{Person, Run, World, wait_for};
 
 const ALICE: &str = "alice.jones";
@@ -160,4 +160,39 @@ fn a_pull_request_releases_its_hold_however_it_is_merged() {
         alice.sh("git abcd reserve wip-next --footprint src/a.rs && git abcd reserve wip-next --release").ok();
         bob.abcd("reserve --renew").exits(3).says("has been merged");
     }
+}
+
+#[test]
+#[ignore = "needs gitea and curl"]
+fn open_closed_and_merged_pull_requests_are_told_apart_as_far_as_git_can() {
+    let gitea = Gitea::start();
+    let (alice, bob) = gitea.team();
+    for (number, (branch, remote)) in
+        (1..).zip([("open", "origin"), ("closed", "origin"), ("merged", "origin"), ("shared", "upstream")])
+    {
+        bob.git(&format!("switch -q --no-track -c {branch} upstream/main"));
+        bob.commit(if branch == "open" { "src/a.rs" } else { branch }, "bob\n");
+        bob.git(&format!("push -q {remote} HEAD"));
+        let head = if remote == "origin" { format!("{BOB}:{branch}") } else { branch.to_owned() };
+        let request = json!({"head": head, "base": "main", "title": branch});
+        assert_eq!(gitea.api(BOB, &format!("POST {REPOSITORY}/pulls"), request).ok().json()["number"], number);
+    }
+    gitea.api(ALICE, &format!("PATCH {REPOSITORY}/pulls/2"), json!({"state": "closed"})).ok();
+    wait_for("Gitea merges it", || {
+        gitea.api(ALICE, &format!("POST {REPOSITORY}/pulls/3/merge"), json!({"Do": "squash"})).code == 0
+    });
+
+    let listing = alice.abcd("peers --pull-requests --json").ok().json();
+    assert_eq!(column(&listing["branches"], "name"), ["shared", "#2", "#1"]);
+    assert_eq!(listing["branches"][0]["pull_request"], 4);
+    alice.abcd("--pull-requests").ok().says("#2 (may be closed)");
+    alice.write("src/a.rs", "alice\n");
+    alice.abcd("conflicts").ok();
+    alice.abcd("conflicts --pull-requests --diff").exits(3).says("pull request #1").says("theirs | bob");
+    alice.try_git(&format!("cat-file -e {}", bob.git("rev-parse open"))).exits(1);
+
+    // A shallow clone gets the same answer over HTTP.
+    alice.git(&format!("clone -q --depth 1 {} ../shallow", gitea.url(ALICE, ALICE)));
+    let listing = alice.at("../shallow").abcd("peers --pull-requests --json").ok().json();
+    assert_eq!(column(&listing["branches"], "name"), ["shared", "#2", "#1"]);
 }

@@ -1,0 +1,104 @@
+//! Work in flight: a branch or a pull request that has recent changes which no target branch has taken.
+//!
+//! Such work is only advice. Nobody has to agree on it, and it plays no part in deciding who wins a reservation.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::record::RecordId;
+use super::trial::touches;
+use crate::object::{ObjectId, Signature};
+use crate::text::Time;
+
+/// How the names of branches that are nobody's work begin. They are the reservations, the Go tool's status, and the
+/// copies of other work that merge queues make.
+const NOT_WORK: [&str; 7] = [
+    "abcd-reserved/",
+    "abcd-status/",
+    "gh-readonly-queue/",
+    "mergify/merge-queue/",
+    "trunk-merge/",
+    "trunk-temp/",
+    "gtmq_",
+];
+
+/// How the names of the branches of dependency bots and release bots begin.
+const BOT_BRANCHES: [&str; 4] = ["dependabot/", "renovate/", "release-please--", "changeset-release/"];
+
+/// Whether a branch of this name can be somebody's work at all.
+pub fn may_be_work(name: &str) -> bool {
+    name != "gh-pages" && !NOT_WORK.iter().any(|start| name.starts_with(start))
+}
+
+/// A pull request that a piece of work is in.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    /// Whether the forge has said that it is open. Git alone cannot tell an open request from a closed one.
+    pub is_known_open: bool,
+}
+
+/// One piece of work in flight. Its name, subject, authors and files are other people's text.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BranchInFlight {
+    /// The branch's name on the remote. A pull request from a fork is named for its number, as in `#7`.
+    pub name: String,
+    pub pull_request: Option<PullRequest>,
+    /// Whether this is a pull request that no branch of the remote has. Anybody can have opened it.
+    pub is_from_fork: bool,
+    /// The ticket that the work is named for.
+    pub ticket: Option<RecordId>,
+    /// The reservation that is for this branch. It may have expired, but has not been released.
+    #[serde(skip)]
+    pub reserved_as: Option<RecordId>,
+    /// The name of the branch that the work is to be merged into.
+    pub target: String,
+    /// The commits that the target lacks, starting with the newest. There is at least one.
+    pub commits: Vec<ObjectId>,
+    pub updated_at: Time,
+    /// The subject of the newest commit.
+    pub subject: String,
+    /// The different people who wrote the commits, starting with the latest.
+    pub authors: Vec<Signature>,
+    /// The files that the work changes, and that the target does not have in the same state.
+    pub files: BTreeSet<String>,
+    /// Why no trial merge can be made with the work, if that is so.
+    pub unmergeable: Option<Unmergeable>,
+}
+
+/// Why no trial merge can be made with a piece of work.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Unmergeable {
+    /// It changes too many files, or comes from a fork and has very large files.
+    TooLarge,
+    /// This partial clone lacks its trees.
+    LacksObjects,
+}
+
+impl BranchInFlight {
+    /// Returns the newest commit.
+    pub fn tip(&self) -> Option<ObjectId> {
+        self.commits.first().copied()
+    }
+
+    /// Returns the id to show for the work: its reservation's, or else the ticket that it is named for.
+    pub fn record(&self) -> Option<&RecordId> {
+        self.reserved_as.as_ref().or(self.ticket.as_ref())
+    }
+
+    /// Whether the work is for `record`, by its name or by its reservation.
+    pub fn is_for(&self, record: &RecordId) -> bool {
+        self.ticket.as_ref() == Some(record) || self.reserved_as.as_ref() == Some(record)
+    }
+
+    /// Whether the work changes the file `path`, or any file in the directory `path`.
+    pub fn changes(&self, path: &str) -> bool {
+        touches(&self.files, path)
+    }
+
+    /// Whether the branch has the name that a dependency bot or a release bot would give it.
+    pub fn is_named_by_bot(&self) -> bool {
+        BOT_BRANCHES.iter().any(|start| self.name.starts_with(start))
+    }
+}
