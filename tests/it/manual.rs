@@ -15,7 +15,7 @@ fn page(name: &str) -> String {
 /// A page's `console` blocks as a trycmd case. `alice$ line` runs in her clone, and whatever differs
 /// from run to run (times, ages, commit ids and lane names) may differ.
 fn as_case(page: &str) -> String {
-    let varying = r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-9:]{8}Z( \((in [^)]+|[^)]+ ago)\) *)?|EXPIRES +|(?-u:\b)[0-9a-f]{8}([0-9a-f]{4}|[0-9a-f]{32})?(?-u:\b)";
+    let varying = r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-9:]{8}Z( \((in [^)]+|[^)]+ ago)\) *)?|EXPIRES +|moved [0-9a-z ]+ ago|(?-u:\b)[0-9a-f]{8}([0-9a-f]{4}|[0-9a-f]{32})?(?-u:\b)";
     let (varying, prompt) = (Regex::new(varying).unwrap(), Regex::new(r"^(alice|bob)\$ (.*)").unwrap());
     let mut case = String::new();
     for block in page.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
@@ -70,6 +70,11 @@ fn the_everyday_page_shows_real_transcripts() {
 #[test]
 fn the_overlap_page_shows_real_transcripts() {
     plays("docs/overlap.md");
+}
+
+#[test]
+fn the_page_on_work_in_flight_shows_real_transcripts() {
+    plays("docs/branches.md");
 }
 
 #[test]
