@@ -11,8 +11,8 @@ use std::io::{BufRead, Read, Write};
 use std::process::ExitCode;
 
 use git_abcd::internal::{
-    Error, Gate, HELPER_USAGE, HelperCommand, HelperOption, ObjectId, Refspec, Refused, Relay, RelayedPush, Result,
-    Update, complain, had_push_url, os_string, parse_helper_command, quoted, start_log, warn,
+    Error, Gate, HELPER_USAGE, HelperCommand, HelperOption, ObjectId, Push, Refspec, Refused, Relay, RelayedPush,
+    Result, Update, Via, complain, had_push_url, os_string, parse_helper_command, quoted, start_log,
 };
 
 /// The most bytes that are read for one command.
@@ -33,7 +33,8 @@ fn run() -> Result<()> {
     let args = Vec::from_iter(std::env::args_os().skip(1));
     let [remote, url] = args.as_slice() else { return Err(usage_error("needs a remote's name and a URL")) };
     let relay = Relay::new(remote, url, had_push_url(remote))?;
-    Helper { relay, options: Options::default(), remote_refs: None }.serve()
+    Helper { remote: remote.to_string_lossy().into_owned(), relay, options: Options::default(), remote_refs: None }
+        .serve()
 }
 
 /// Opens the pre-push check for the user's repository, which is the one that git starts a helper in.
@@ -158,6 +159,8 @@ fn flag(start: &str, value: &[u8]) -> OsString {
 
 /// One conversation with git.
 struct Helper {
+    /// The remote's name, or its URL if git was given no name.
+    remote: String,
     relay: Relay,
     options: Options,
     /// The remote's refs, as they were last listed for git. A push is checked against these.
@@ -282,7 +285,12 @@ impl Helper {
         let old = remote_refs.get(&name).copied();
         // A forced push or a deletion may replace only the very tip that is checked, so it always gets a lease.
         let lease = if force || is_deletion { Some(old) } else { self.options.leases.get(&name).copied() };
-        let update = Update { name: String::from_utf8_lossy(&name).into_owned(), old, new };
+        let update = Update {
+            name: String::from_utf8_lossy(&name).into_owned(),
+            old,
+            new,
+            source: String::from_utf8_lossy(&source).into_owned(),
+        };
         Ok((update, RelayedPush { source: new, name, lease }))
     }
 
@@ -304,8 +312,16 @@ impl Helper {
             }
         }
 
-        let refusals = check_and_report(&gate, &updates)?;
-        if !refusals.is_empty() || (is_any_out_of_date && self.options.is_on("atomic")) {
+        let is_doomed = is_any_out_of_date && self.options.is_on("atomic");
+        let push = Push::new(
+            &gate,
+            &self.remote,
+            &updates,
+            Via::Helper { is_dry_run: is_doomed || self.options.is_on("dry-run") },
+        );
+        let refusals = check_and_reserve(&push)
+            .map_err(|cause| cause.context("git-remote-abcd could not judge this push, and refuses it"))?;
+        if !refusals.is_empty() || is_doomed {
             for (update, push) in updates.iter().zip(&pushes) {
                 let refusal = refusals.iter().find(|refused| refused.name == update.name);
                 let reason = refusal.map_or("another ref was refused", |refused| refused.reason);
@@ -338,18 +354,10 @@ fn why_out_of_date(gate: &Gate, update: &Update, push: &RelayedPush) -> Result<O
     })
 }
 
-/// Runs the pre-push check, prints its warnings and refusals for the user, and returns the refusals.
-fn check_and_report(gate: &Gate, updates: &[Update]) -> Result<Vec<Refused>> {
-    let decision = gate
-        .judge(updates)
-        .map_err(|cause| cause.context("git-remote-abcd could not judge this push, and refuses it"))?;
-    for warning in &decision.warnings {
-        warn(warning);
-    }
-    for refused in &decision.refused {
-        complain(&refused.error);
-    }
-    Ok(decision.refused)
+/// Runs the pre-push check, and reserves the branch if it passes and the settings say so. Returns the refusals.
+fn check_and_reserve(push: &Push<'_>) -> Result<Vec<Refused>> {
+    let refusals = push.check()?.refused;
+    if refusals.is_empty() { Ok(push.finish()?.refused) } else { Ok(refusals) }
 }
 
 /// Returns the line that tells git whether a ref was pushed. `rejection` is the reason if it was not.

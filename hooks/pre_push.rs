@@ -2,7 +2,7 @@
 //!
 //! It reads the refs that git is about to push, and runs the pre-push check in `src/gate` on them. If they pass, it
 //! runs the command after `--then`, which is usually the hook that the user had before ours. That command is skipped
-//! for a push that has nothing but reservations.
+//! for a push that has nothing but reservations. Last, it reserves the branch if `abcd.reserveOnPush` says so.
 //!
 //! The program writes only to stderr, and exits with 1 to refuse the push.
 
@@ -12,7 +12,7 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use git_abcd::internal::{Error, Gate, HOOK_USAGE, Result, complain, parse_hook_input, start_log, warn};
+use git_abcd::internal::{Error, Gate, HOOK_USAGE, Push, Result, Via, complain, parse_hook_input, start_log};
 
 /// The most bytes that are read from git. This is enough for half a million refs.
 const INPUT_LIMIT: u64 = 128 << 20;
@@ -73,23 +73,18 @@ fn may_push(args: &[OsString]) -> Result<bool> {
     let input = read_input()?;
     let updates = parse_hook_input(&input)?;
     let gate = Gate::discover(".".as_ref())?;
-    let decision = gate.judge(&updates)?;
-    // The remote helper makes the same check next, and would repeat the warnings.
-    if !args.uses_remote_helper() {
-        for warning in &decision.warnings {
-            warn(warning);
-        }
-    }
-    for refused in &decision.refused {
-        complain(&refused.error);
-    }
+    let remote = args.from_git.first().map(|remote| remote.to_string_lossy()).unwrap_or_default();
+    let via = if args.uses_remote_helper() { Via::HookBeforeHelper } else { Via::Hook };
+    let push = Push::new(&gate, &remote, &updates, via);
+    let decision = push.check()?;
     if !decision.refused.is_empty() {
         return Ok(false);
     }
-    if args.next_hook.is_empty() || decision.exempt {
-        return Ok(true);
+    let has_next_hook = !args.next_hook.is_empty() && !decision.exempt;
+    if has_next_hook && !run_next_hook(&gate, &args, input, &push)? {
+        return Ok(false);
     }
-    run_next_hook(&gate, &args, input)
+    Ok(push.finish()?.refused.is_empty())
 }
 
 fn read_input() -> Result<Vec<u8>> {
@@ -105,7 +100,7 @@ fn read_input() -> Result<Vec<u8>> {
 }
 
 /// Runs the `--then` command with the arguments and the input that git gave us. Returns whether it allows the push.
-fn run_next_hook(gate: &Gate, args: &Arguments<'_>, input: Vec<u8>) -> Result<bool> {
+fn run_next_hook(gate: &Gate, args: &Arguments<'_>, input: Vec<u8>, push: &Push<'_>) -> Result<bool> {
     let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((args.next_hook, args.from_git, &input));
     let fingerprint = format!("{hash:x}");
     // The next hook is already running, and has called us again for this very push. Running it again would never end.
@@ -122,7 +117,8 @@ fn run_next_hook(gate: &Gate, args: &Arguments<'_>, input: Vec<u8>) -> Result<bo
     };
     shell_args.extend_from_slice(args.from_git);
 
-    let command = duct::cmd("sh", shell_args).env(PASSED_VARIABLE, fingerprint);
+    let (name, value) = push.variable_for_next_hook();
+    let command = duct::cmd("sh", shell_args).env(PASSED_VARIABLE, fingerprint).env(name, value);
     let result = command.stdin_bytes(input).stdout_to_stderr().unchecked().run();
     if let Some(mirror) = &mirror {
         mirror.apply_changes();

@@ -93,6 +93,8 @@ pub(crate) enum Cause {
     GitSaid(String),
     /// A hook on this machine refused a push, so trying again will not help.
     HookRefused,
+    /// The remote does not let this account push the branch.
+    PushForbidden,
     /// A signal from outside ended the preflight, so it has not judged the commit.
     PreflightKilled,
 }

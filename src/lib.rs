@@ -34,7 +34,8 @@ pub mod internal {
     pub use crate::agent::Call;
     pub use crate::claim::data::{message::Claim, record::RecordId};
     pub use crate::cli::log::start_log;
-    pub use crate::cli::output::{complain, warn};
+    pub use crate::cli::output::complain;
+    pub use crate::cli::push::{Push, Via};
     pub use crate::error::{Error, Result};
     pub use crate::gate::input::{
         HELPER_USAGE, HOOK_USAGE, HelperCommand, HelperOption, Refspec, parse_helper_command, parse_hook_input,

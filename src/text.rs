@@ -28,7 +28,7 @@ pub fn is_printable(c: char) -> bool {
 }
 
 /// Replaces control, bidirectional and other invisible characters with escapes such as `\u{202e}`, except those in
-/// `keep`.
+/// `keep`. It also escapes the bracket in `##[`, with which a CI runner takes any line for a command.
 pub fn escaped(text: &str, keep: &[char]) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
@@ -38,7 +38,7 @@ pub fn escaped(text: &str, keep: &[char]) -> String {
             let _ = write!(out, "{}", c.escape_default());
         }
     }
-    out
+    if out.contains("##[") { out.replace("##[", "##\\u{5b}") } else { out }
 }
 
 /// Puts text in double quotes and escapes it. Use this for text that somebody else wrote, so that it cannot be mistaken

@@ -76,7 +76,7 @@ fn pre_push_refusal(
 ) -> Result<Option<Error>> {
     let mut updates = Vec::new();
     for (update, &old) in reservations.iter().zip(old_tips) {
-        updates.push(Update { name: update.name.clone(), old, new: Some(update.to) });
+        updates.push(Update { name: update.name.clone(), old, new: Some(update.to), source: update.to.to_string() });
     }
     let gate = Gate::at(fetcher.checkout.repo.runner(), &fetcher.checkout.top)?;
     let verdict = gate.judge(&updates)?;

@@ -14,7 +14,7 @@ use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::{RequestView, View};
 use crate::claim::rules::outcome::Outcome;
-use crate::error::{Code, Error, Result};
+use crate::error::{Cause, Code, Error, Result};
 use crate::flight::InFlight;
 use crate::git::{RefUpdate, Remote};
 use crate::local::Checkout;
@@ -155,6 +155,11 @@ impl<'a> Session<'a> {
             }
         }
         let result = transaction::perform(backend, &self.me, request, lane, fetched);
+        let is_forbidden = matches!(&result, Err(Failure::Failed(Error { cause: Cause::PushForbidden, .. })));
+        if is_forbidden || result.is_ok() {
+            // Without the note, an agent is only given the wrong advice.
+            let _ = self.checkout().note_push_forbidden(is_forbidden && request.verb.reserves());
+        }
         if !self.has_warned.replace(true) {
             // A failure to check the set-up must not change what the command reports.
             let _ = self.warn_of_set_up();

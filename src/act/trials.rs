@@ -26,38 +26,44 @@ impl Session<'_> {
         id_rules: &IdRules,
         policy: OverlapPolicy,
     ) -> Result<Trials> {
-        let mut trials = Trials::new();
         if rivals.is_empty() {
-            return Ok(trials);
+            return Ok(Trials::new());
         }
         let claims = Vec::from_iter(rivals.iter().filter_map(|tip| tip.claim()));
         let search_for_branches = policy == OverlapPolicy::Conflict;
         self.fetcher.fetch_branches_of(&claims, id_rules, search_for_branches)?;
+        self.try_merging_offline(branch, changed, rivals, id_rules)
+    }
+
+    /// Makes the same trial merges with the rivals' branches as they were last fetched.
+    fn try_merging_offline(
+        &self,
+        branch: &CurrentBranch<'_>,
+        changed: BTreeSet<String>,
+        rivals: &[&Reservation],
+        id_rules: &IdRules,
+    ) -> Result<Trials> {
+        let mut trials = Trials::new();
         let merges = Merges::of(self.checkout())?;
         let own = Piece::of_worktree(&merges, branch, changed)?;
         let results = TrialMerger::new(&merges)?.against_reservations(own.as_ref(), rivals, id_rules)?;
-        for (rival, mut trial) in rivals.iter().zip(results) {
-            if let Trial::Made(merging) = &mut trial {
-                let shared = self.checkout().shared_among(merging.conflicts.union(&merging.clashes))?;
-                merging.conflicts.retain(|path| !shared.contains(path));
-                merging.clashes.retain(|path| !shared.contains(path));
-            }
-            trials.insert(rival.commit, trial);
+        for (rival, trial) in rivals.iter().zip(results) {
+            trials.insert(rival.commit, self.checkout().without_shared_files(trial)?);
         }
         Ok(trials)
     }
 
     /// Warns if the work for `outcome` no longer merges cleanly with a reservation that it has an allowed overlap with.
-    /// This applies only under the `conflict` policy.
-    pub fn repeat_trials(&self, outcome: &Outcome) {
+    /// This applies only under the `conflict` policy. Without `may_fetch`, it goes by the last fetch.
+    pub fn repeat_trials(&self, outcome: &Outcome, may_fetch: bool) {
         // The reservation has been won, and a failure here must not hide that.
-        if let Err(cause) = self.warn_of_new_conflicts(outcome) {
+        if let Err(cause) = self.warn_of_new_conflicts(outcome, may_fetch) {
             self.tell(Event::Trouble(cause.context("did not repeat the trial merges")));
         }
     }
 
     /// Repeats the trial merge for each allowed overlap, except those that `outcome` has only just been allowed.
-    fn warn_of_new_conflicts(&self, outcome: &Outcome) -> Result<()> {
+    fn warn_of_new_conflicts(&self, outcome: &Outcome, may_fetch: bool) -> Result<()> {
         let checkout = self.checkout();
         let record = &outcome.claim.record;
         let policy = checkout.settings()?.overlap.get()?;
@@ -77,7 +83,12 @@ impl Session<'_> {
         }
         let branch = snapshot.branch.for_record(record)?;
         let changed = branch.changed(&snapshot.view, &self.me, &snapshot.merges)?.into_iter().collect();
-        let trials = self.try_merging(&branch, changed, &partners, &snapshot.view.id_rules, policy)?;
+        let id_rules = &snapshot.view.id_rules;
+        let trials = if may_fetch {
+            self.try_merging(&branch, changed, &partners, id_rules, policy)?
+        } else {
+            self.try_merging_offline(&branch, changed, &partners, id_rules)?
+        };
         for tip in partners {
             if let Some(Trial::Made(merging)) = trials.get(&tip.commit)
                 && !merging.conflicts.is_empty()

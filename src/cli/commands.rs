@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::args::{
     BuildArgs, CheckArgs, ClaimArgs, Cli, Command, ConflictsArgs, DrainArgs, HoldArgs, ImplementCommand, InstallArgs,
-    MergedArgs, PeersArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
+    MergedArgs, PeersArgs, ReleaseArgs, RenewArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
 };
 use super::output::{self, GOOD, Output, paint};
 use super::{hook, manual, mcp, text, usage};
@@ -41,6 +41,15 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
     };
     match command {
         Command::Reserve(args) => reserve(args, context, out),
+        Command::Renew(RenewArgs { which, lease, note }) => {
+            let args = ops::ReserveArgs { lease, note, ..ops::ReserveArgs::default() };
+            out.show(&ops::manage::renew(context, &which_reservations(which.ids, which.all), &args)?, text::acts::acts)
+        }
+        Command::Release(ReleaseArgs { which, take_over }) => out.show(
+            &ops::manage::release(context, &which_reservations(which.ids, which.all), take_over)?,
+            text::acts::acts,
+        ),
+        Command::AutoFetch => hook::fetch_in_background(context.dir()),
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
         Command::Conflicts(args) => conflicts(&args, context, out),
@@ -151,6 +160,11 @@ fn check(args: CheckArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     };
     let checked = ops::check::check(context, &CheckPaths { paths, branch: args.branch, holder: args.holder })?;
     out.show(&checked, text::look::check)?;
+    if !out.json && std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        for annotation in text::annotations::of_check(&checked) {
+            out.show(&(), |()| annotation.clone())?;
+        }
+    }
     let Some(hint) = text::look::check_hint(&checked) else { return Ok(0) };
     out.hint(&hint);
     Ok(Code::Overlap.exit())

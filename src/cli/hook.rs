@@ -36,6 +36,14 @@ pub fn run(client: Client, dir: &Path) -> Result<u8> {
     Ok(0)
 }
 
+/// Runs `git abcd auto-fetch` in `dir`, under the same restrictions as the hook that started it.
+pub fn fetch_in_background(dir: &Path) -> Result<u8> {
+    if let Some(Reach { clone, .. }) = Reach::of(dir)? {
+        ops::auto_fetch::run(&Context::for_model(clone.runner.clone(), clone.top.clone(), &clone.top, &|_| ())?)?;
+    }
+    Ok(0)
+}
+
 /// Reads the client's payload from stdin. It stops one byte past the limit, which is enough to tell that it is too long.
 fn read_payload() -> Result<Vec<u8>> {
     let mut payload = Vec::new();

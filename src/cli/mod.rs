@@ -3,8 +3,8 @@
 //!
 //! `args` defines the command line, `usage` explains one that does not parse, and `manual` generates man pages and
 //! completions. `commands` calls the operation for each command, and `text` formats its result. `output` does the
-//! printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding agents, and `log` sets
-//! up the debug log.
+//! printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding agents, `push` serves the
+//! pre-push hook and the remote helper, and `log` sets up the debug log.
 
 mod args;
 mod commands;
@@ -14,6 +14,7 @@ mod manual;
 mod mcp;
 mod outlet;
 pub mod output;
+pub mod push;
 mod text;
 mod usage;
 

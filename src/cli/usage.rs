@@ -28,11 +28,10 @@ pub fn may_be_id(word: &str) -> bool {
     word.contains(|c: char| c.is_ascii_digit()) || word.starts_with("wip-")
 }
 
-/// Builds the error for a word that is neither a command nor an id. For a likely guess such as `git abcd release`, the
+/// Builds the error for a word that is neither a command nor an id. For a likely guess such as `git abcd land`, the
 /// hint gives the real command.
 pub fn unknown_command(word: &str) -> Error {
     let meant = match word {
-        "renew" | "release" => format!("reserve <id> --{word}"),
         "step" => "implement step".to_owned(),
         "land" => "implement step --land".to_owned(),
         _ => {

@@ -19,7 +19,7 @@ mod survey;
 
 pub use self::pull_requests::{AskForge, OpenRequest, RequestRefs};
 pub use self::side_fetch::{SideFetch, remove_fetched_work};
-pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS};
+pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};
 use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::record::RecordId;
@@ -147,4 +147,9 @@ pub fn asker<'v>(checkout: &Checkout, viewer: &'v Viewer) -> Result<Asker<'v>> {
 pub fn piece_of<'a>(merges: &Merges<'_>, branch: &BranchInFlight) -> Option<Piece<'a>> {
     let tip = branch.tip().filter(|_| branch.unmergeable.is_none())?;
     Piece::of_branch(merges, tip, merges.targets().find(|target| target.name == branch.target))
+}
+
+/// Prepares the commit `tip` for trial merges, with whichever target it seems to be for.
+pub fn piece_at<'a>(merges: &Merges<'_>, tip: ObjectId) -> Option<Piece<'a>> {
+    Piece::of_branch(merges, tip, survey::place(merges, tip).map(|placed| placed.target))
 }

@@ -45,7 +45,7 @@ pub struct Survey {
 
 /// How one commit stands to the target branch that it is meant for.
 pub struct Placed<'m, 'a> {
-    target: &'m Target<'a>,
+    pub target: &'m Target<'a>,
     /// The commits that the target lacks, newest first. There are none if the work has been merged.
     pub commits: Vec<Rc<TargetCommit>>,
     /// The newest commit that the target has too.

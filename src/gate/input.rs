@@ -93,6 +93,7 @@ fn parse_hook_line(line: &[u8]) -> Option<Update> {
         name: String::from_utf8_lossy(name).into_owned(),
         old: unless_null(ObjectId::from_hex(old)?),
         new: unless_null(ObjectId::from_hex(new)?),
+        source: String::from_utf8_lossy(source).into_owned(),
     })
 }
 

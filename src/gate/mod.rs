@@ -4,10 +4,11 @@
 //! file has the rules for each ref: reservation branches carry only empty commits and are never rewritten, and ordinary
 //! branches may need a fast-forward or a passed preflight. `receipt` runs the preflight and records that it passed.
 //! `reserved_paths` then checks which files the push changes. Afterwards the hook runs the user's own pre-push hook, by
-//! way of `mirror`.
+//! way of `mirror`. `push_args` reads the flags of the `git push`, which matter if the push is to reserve its branch.
 
 pub mod input;
 mod mirror;
+pub mod push_args;
 pub mod receipt;
 mod reserved_paths;
 
@@ -23,7 +24,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo, Runner};
-use crate::local::Place;
+use crate::local::{Checkout, Place, TEAM_FILE};
 use crate::object::ObjectId;
 use crate::view::{Scope, history};
 
@@ -39,9 +40,22 @@ pub struct Update {
     pub old: Option<ObjectId>,
     /// Where the ref will be, or `None` if the push deletes it.
     pub new: Option<ObjectId>,
+    /// What the user named as the source, such as `HEAD` or `refs/heads/topic`.
+    pub source: String,
 }
 
 impl Update {
+    /// Returns the branch's name and its new commit, if this pushes an ordinary branch.
+    pub(crate) fn pushed_branch(&self) -> Option<(&str, ObjectId)> {
+        let name = self.name.strip_prefix("refs/heads/").filter(|name| !name.starts_with(Remote::PREFIX))?;
+        Some((name, self.new?))
+    }
+
+    /// Refuses this update, with a few words for git's summary line and a sentence that says why.
+    pub(crate) fn refuse(&self, reason: &'static str, why: &str, hint: &str) -> Refused {
+        Refused::new(self, reason, why, hint)
+    }
+
     /// Returns the ref's name without `refs/heads/`.
     fn short_name(&self) -> &str {
         self.name.trim_start_matches("refs/heads/")
@@ -143,27 +157,47 @@ impl Gate {
 
     /// Checks a push. An error means that the check could not be made, and the push must not go ahead then either.
     pub fn judge(&self, updates: &[Update]) -> Result<PushDecision> {
+        let mut decision = self.judge_refs(updates)?;
+        if decision.refused.is_empty() {
+            self.judge_files(updates, true, &mut decision)?;
+        }
+        Ok(decision)
+    }
+
+    /// Checks the files that a push changes. With `requires_reservation`, `abcd.unreserved` applies too.
+    pub(crate) fn judge_files(
+        &self,
+        updates: &[Update],
+        requires_reservation: bool,
+        decision: &mut PushDecision,
+    ) -> Result<()> {
+        let to_branches = Vec::from_iter(updates.iter().filter(|update| update.pushed_branch().is_some()));
+        match &self.place {
+            Place::Checkout(checkout) if !to_branches.is_empty() => {
+                reserved_paths::judge(checkout, &to_branches, requires_reservation, decision)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns the worktree that is pushing, or `None` in a bare repository.
+    pub(crate) fn checkout(&self) -> Option<&Checkout> {
+        self.place.checkout().ok()
+    }
+
+    /// Checks everything about a push except the files that it changes.
+    pub(crate) fn judge_refs(&self, updates: &[Update]) -> Result<PushDecision> {
         let mut decision = PushDecision { exempt: !updates.is_empty(), ..PushDecision::default() };
-        let mut branch_updates = Vec::new();
         for update in updates {
             self.require_object(update)?;
             let kind = self.classify(update)?;
             if !matches!(kind, UpdateKind::DeletesReservation(_) | UpdateKind::ChangesReservation { .. }) {
                 decision.exempt = false;
             }
-            if matches!(kind, UpdateKind::PushesBranch(_)) {
-                branch_updates.push(update);
-            }
             let refused = self.check(update, kind)?;
             let outcome = refused.as_ref().map_or("keeps the rules of its branch", |refused| refused.reason);
             debug!("decided: {} {outcome}", update.name);
             decision.refused.extend(refused);
-        }
-        if let Place::Checkout(checkout) = &self.place
-            && !branch_updates.is_empty()
-            && decision.refused.is_empty()
-        {
-            reserved_paths::judge(checkout, &branch_updates, &mut decision)?;
         }
         Ok(decision)
     }
@@ -295,9 +329,18 @@ impl Gate {
                 Some(file) => format!("in {file}, or for one push with `git -c abcd.allowRewrite={branch} push ...`"),
                 None => format!("with `git config --add abcd.allowRewrite {branch}`"),
             };
-            format!(
-                "fetch, then merge or rebase; only if you mean to drop those commits, allow force pushes of this branch {how}"
-            )
+            let has_unmerged_team_file = self.place.settings()?.team_file.is_none()
+                && self.checkout().is_some_and(|checkout| checkout.top.join(TEAM_FILE).exists());
+            if has_unmerged_team_file {
+                format!(
+                    "{TEAM_FILE} counts only once it is on the default branch, and until then force pushes are refused; \
+                     if you mean to drop those commits, allow that for this branch {how}"
+                )
+            } else {
+                format!(
+                    "fetch, then merge or rebase; only if you mean to drop those commits, allow force pushes of this branch {how}"
+                )
+            }
         };
         Ok(Refused::new(update, Refused::NON_FAST_FORWARD, why, hint))
     }

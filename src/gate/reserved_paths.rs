@@ -31,8 +31,13 @@ struct Rule {
 }
 
 /// Checks the files that `updates` change, and adds any refusals and warnings to `decision`.
-pub(super) fn judge(checkout: &Checkout, updates: &[&Update], decision: &mut PushDecision) -> Result<()> {
-    let rules = enabled_rules(checkout)?;
+pub(super) fn judge(
+    checkout: &Checkout,
+    updates: &[&Update],
+    requires_reservation: bool,
+    decision: &mut PushDecision,
+) -> Result<()> {
+    let rules = enabled_rules(checkout, requires_reservation)?;
     if rules.is_empty() {
         return Ok(());
     }
@@ -49,7 +54,7 @@ pub(super) fn judge(checkout: &Checkout, updates: &[&Update], decision: &mut Pus
     Ok(())
 }
 
-fn enabled_rules(checkout: &Checkout) -> Result<Vec<Rule>> {
+fn enabled_rules(checkout: &Checkout, requires_reservation: bool) -> Result<Vec<Rule>> {
     let settings = checkout.settings()?;
     let mut rules = vec![
         Rule {
@@ -60,7 +65,7 @@ fn enabled_rules(checkout: &Checkout) -> Result<Vec<Rule>> {
             violations: describe_reserved_by_others,
         },
         Rule {
-            enforcement: settings.unreserved.get()?,
+            enforcement: if requires_reservation { settings.unreserved.get()? } else { Enforcement::Off },
             reason: "unreserved path",
             warning: "what this copy has not reserved",
             hint: "run `git abcd reserve` on that branch, then push again",

@@ -1,5 +1,6 @@
 //! Reading from the remote: fetching refs and objects, and listing branches.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::command::{Git, quote};
@@ -98,8 +99,13 @@ impl Network<'_> {
     }
 
     /// Moves refs to the commits that [`Self::fetch_without_refs`] has brought. The errors mean what they do there.
-    pub fn store_fetched(&self, moves: &[(String, Option<ObjectId>)]) -> Result<Result<()>> {
-        for git in ref_moves(&self.repo.base, moves) {
+    /// With `expected`, a ref that is no longer where that has it is an inner error.
+    pub fn store_fetched(
+        &self,
+        moves: &[(String, Option<ObjectId>)],
+        expected: Option<&HashMap<String, ObjectId>>,
+    ) -> Result<Result<()>> {
+        for git in ref_moves(&self.repo.base, moves, expected) {
             // The user's hooks run here, as they would in a fetch, so the same time limit applies.
             let finished = git.run_with_prompts(Some(self.timeout()), &|_| ())?;
             if finished.status.is_none() {

@@ -50,7 +50,7 @@ pub use self::fetch::{FetchedRef, NetworkError};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::native::digest;
 pub use self::network::{Network, Notice, is_transient};
-pub use self::push::{Pushed, RefUpdate};
+pub use self::push::{OWN_PUSH, Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};
 pub use self::remote::{REMOTE_KEY, Remote};
 pub use self::repo::Repo;

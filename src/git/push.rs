@@ -11,6 +11,12 @@ use crate::sys::process::Finished;
 /// The phrases in which a remote says that it failed to store a push, apart from those about its disk.
 const STORAGE_FAULTS: [&str; 3] = ["(unpacker error)", "(unable to migrate objects", ".lock': File exists"];
 
+/// The phrases in which git and the forges say that an account may not push at all.
+const NO_PERMISSION: [&str; 4] = ["returned error: 403", " denied to ", "not allowed to push", "marked as read only"];
+
+/// The environment variable that tells our pre-push hook that git-abcd itself is pushing, so that it reserves nothing.
+pub const OWN_PUSH: &str = "ABCD_OWN_PUSH";
+
 /// A request to move one branch on the remote. It must be a fast-forward, unless `replaces` is set.
 #[derive(Clone, Debug)]
 pub struct RefUpdate {
@@ -54,6 +60,7 @@ impl Network<'_> {
         self.repo
             .git(["push", "--porcelain", "--no-progress", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"])
             .arg_if(ref_count > 1, "--atomic")
+            .env(OWN_PUSH, "1")
             // A remote that is configured as a mirror takes no refspec.
             .setting(&self.remote.key("mirror=false"))
             // Negotiation costs another connection.
@@ -105,12 +112,16 @@ impl Network<'_> {
         if finished.stderr.contains("failed to push some refs") {
             return error.caused_by(Cause::HookRefused);
         }
+        if NO_PERMISSION.iter().any(|phrase| finished.stderr.contains(phrase)) {
+            return error.caused_by(Cause::PushForbidden);
+        }
         error
     }
 
     /// Explains a push that the remote rejected. `said` is git's stderr, followed by a line for each rejected ref.
     fn rejection(&self, said: &str) -> Error {
         let remote = self.remote;
+        let mut cause = Cause::Unspecified;
         let hint = if STORAGE_FAULTS.iter().any(|phrase| said.contains(phrase)) || mentions_disk_fault(said) {
             format!(
                 "{remote} could not store it; try again, and if this lasts, show the message to whoever runs {remote}"
@@ -118,9 +129,12 @@ impl Network<'_> {
         } else if said.contains("' exists; cannot create '") {
             format!("ask somebody who may delete branches on {remote} to delete the one that is in the way")
         } else {
+            if said.contains("[remote rejected]") {
+                cause = Cause::PushForbidden;
+            }
             format!("mend what {remote} reports; its branch rules must let you create and update the branches named")
         };
-        Error::new(Code::Rejected, format!("{remote} rejected the push{}", quote(said)), hint)
+        Error::new(Code::Rejected, format!("{remote} rejected the push{}", quote(said)), hint).caused_by(cause)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The reservation remote: its name, its branches, and the refs that track them in a clone.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use super::command::Git;
@@ -200,7 +201,7 @@ impl Repo {
 
     /// Moves each of these refs to its commit, or deletes it if it has none.
     pub fn move_refs(&self, moves: &[(String, Option<ObjectId>)]) -> Result<()> {
-        ref_moves(&self.base, moves).iter().try_for_each(Git::run)
+        ref_moves(&self.base, moves, None).iter().try_for_each(Git::run)
     }
 
     /// Moves a ref to `new`, and fails unless it is still at `old`. If `old` is `None`, the ref must not exist yet.
@@ -210,14 +211,22 @@ impl Repo {
     }
 }
 
-/// Builds the commands that move or delete refs in the repository that `git` runs in.
-pub(super) fn ref_moves(git: &Git, moves: &[(String, Option<ObjectId>)]) -> Vec<Git> {
+/// Builds the commands that move or delete refs in the repository that `git` runs in. With `expected`, they fail unless
+/// each ref is still where that has it, or is absent if that lacks it.
+pub(super) fn ref_moves(
+    git: &Git,
+    moves: &[(String, Option<ObjectId>)],
+    expected: Option<&HashMap<String, ObjectId>>,
+) -> Vec<Git> {
     let mut deletions = String::new();
     let mut updates = String::new();
     for (name, commit) in moves {
+        let old = expected.map(|expected| expected.get(name));
+        let from = old.flatten().map(|old| format!(" {old}")).unwrap_or_default();
         match commit {
-            Some(commit) => updates += &format!("update {name} {commit}\n"),
-            None => deletions += &format!("delete {name}\n"),
+            Some(commit) if old == Some(None) => updates += &format!("create {name} {commit}\n"),
+            Some(commit) => updates += &format!("update {name} {commit}{from}\n"),
+            None => deletions += &format!("delete {name}{from}\n"),
         }
     }
     // One transaction cannot delete `a` and create `a/b`, so the deletions go first.

@@ -106,7 +106,7 @@ impl<'a> SideStore<'a> {
     pub fn keep_only(&self, tips: &BTreeSet<ObjectId>) -> Result<()> {
         let kept = self.tips();
         let change = |tip: &ObjectId| (format!("{TIPS}{tip}"), tips.get(tip).copied());
-        ref_moves(&self.git, &Vec::from_iter(tips.symmetric_difference(&kept).map(change)))
+        ref_moves(&self.git, &Vec::from_iter(tips.symmetric_difference(&kept).map(change)), None)
             .iter()
             .try_for_each(Git::run)
     }

@@ -6,6 +6,7 @@
 //! that is bound elsewhere is recognised as copied, and replaced.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::state::{LocalState, ROOT};
@@ -15,6 +16,7 @@ use crate::error::{OnFile, Result};
 use crate::git::{Repo, digest};
 use crate::object::ObjectId;
 use crate::sys::files::{self, Access, Lock, PRIVATE};
+use crate::sys::os_string;
 
 /// The usual file for the key, which the Go tool uses too.
 const SHARED_KEY: &str = "reservation/copy-key";
@@ -144,7 +146,30 @@ impl LocalState {
         if self.read(BOUND_MARK)? != Some(fingerprint(&key)) && self.is_trusted(BOUND_MARK)? {
             self.write(BOUND_MARK, &fingerprint(&key))?;
         }
+        if let Some(note) = self.place_note(&key).filter(|_| self.is_linked()) {
+            let top = self.top().as_os_str().as_encoded_bytes();
+            if files::read(&note)?.as_deref() != Some(top) {
+                files::replace(&note, top, 0o644)?;
+            }
+        }
         Ok(key)
+    }
+
+    fn is_linked(&self) -> bool {
+        self.git_dir.join("commondir").exists()
+    }
+
+    /// Returns the file that says where the linked worktree with `key` is. It is in the clone's shared state, so that it
+    /// outlasts the worktree.
+    fn place_note(&self, key: &CopyKey) -> Option<PathBuf> {
+        let common_dir = if self.is_linked() { self.git_dir.parent()?.parent()? } else { &self.git_dir };
+        Some(common_dir.join("abcd/worktrees").join(fingerprint(key)))
+    }
+
+    /// Returns where this clone had a linked worktree with `key`, if that worktree has been removed.
+    pub fn removed_worktree(&self, key: &CopyKey) -> Option<PathBuf> {
+        let top = PathBuf::from(os_string(files::read(&self.place_note(key)?).ok()??));
+        (!top.exists()).then_some(top)
     }
 
     /// Returns the reservation commit that was last confirmed for `record` under the key `copy`.

@@ -11,6 +11,7 @@ mod checkout;
 mod copy;
 pub mod identity;
 pub mod json_settings;
+mod permission;
 mod settings;
 mod sources;
 mod state;

@@ -90,6 +90,14 @@ pub struct Settings {
     /// Whether pull requests count as work in flight.
     pub pull_requests: Setting<bool>,
     pub edits: Setting<Edits>,
+    /// Whether pushing a branch reserves it.
+    pub reserve_on_push: Setting<bool>,
+    /// The remotes that are the person's own forks. A push to one reserves too.
+    pub forks: Setting<Vec<String>>,
+    /// How old the last fetch may get before an agent's hook fetches in the background. `None` means never.
+    pub auto_fetch: Setting<Option<TimeDelta>>,
+    /// Whether an agent in this clone is allowed to push reservations.
+    pub can_reserve: Setting<bool>,
     /// Patterns for the branches that may be force-pushed.
     allow_rewrite: Setting<Vec<String>>,
     /// A shell command that must have passed on a commit before it is pushed.
@@ -198,6 +206,12 @@ impl Settings {
                 Team,
                 &[("check", Edits::Check), ("ask", Edits::Ask), ("reserve", Edits::Reserve), ("off", Edits::Off)],
             ),
+            reserve_on_push: from
+                .value(&key("abcd.reserveOnPush", Team, Some("false"), "true or false"), Config::parse_bool),
+            forks: from.list(&key("abcd.fork", Person, None, "the name of a remote"), &[' ', '\t', ','], text),
+            auto_fetch: from
+                .value(&key("abcd.autoFetch", Team, Some("off"), "off, or a time up to 24h"), parse_auto_fetch),
+            can_reserve: from.value(&key("abcd.canReserve", Person, Some("true"), "true or false"), Config::parse_bool),
             allow_rewrite: from.list(
                 &key("abcd.allowRewrite", Team, None, "a pattern"),
                 &[' ', '\t', '\n'],
@@ -306,4 +320,13 @@ fn find_team_file(repo: &Repo) -> Result<Option<TeamFile>> {
 /// Whether `prefix` gives valid branch names, which cannot be mistaken for reservations or for full ref names.
 fn is_lane_prefix(prefix: &str) -> bool {
     is_branch_name(&format!("{prefix}iss-1")) && !prefix.starts_with(Remote::PREFIX) && !prefix.starts_with("refs/")
+}
+
+/// Parses `abcd.autoFetch`. The outer `None` means that it is malformed, and the inner one that it is off.
+fn parse_auto_fetch(text: &str) -> Option<Option<TimeDelta>> {
+    if Config::parse_bool(text) == Some(false) {
+        return Some(None);
+    }
+    let interval = parse_duration(text).filter(|&interval| interval <= LONGEST)?;
+    Some((!interval.is_zero()).then_some(interval))
 }

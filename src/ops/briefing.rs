@@ -1,7 +1,9 @@
-//! What an agent is told as its session starts. It comes from the last fetch, and never uses the network.
+//! What an agent is told as its session starts. It comes from the last fetch, which `abcd.autoFetch` may
+//! refresh first.
 
+use super::auto_fetch;
 use super::context::Context;
-use super::notes::{BranchNote, FILES_NAMED, branch_topic};
+use super::notes::{BranchNote, FILES_NAMED, LostNote, branch_topic, lost_reservation};
 use crate::agent::Told;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
@@ -20,6 +22,10 @@ pub struct Briefing {
     pub others: Vec<Reservation>,
     /// The other branches in flight, apart from those that are in `others`.
     pub branches: Option<BranchNote>,
+    /// This branch's reservation, if it has expired or been taken.
+    pub lost: Option<LostNote>,
+    /// Whether the agent can be expected to reserve from this clone.
+    pub can_reserve: bool,
     /// What the edit hook will do in this clone.
     pub edits: Edits,
     /// The age of the last fetch.
@@ -30,6 +36,8 @@ pub struct Briefing {
 /// Gathers the briefing for the context's worktree, as the session with this id starts.
 pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing> {
     let checkout = context.checkout()?;
+    // If this fails, the briefing says how old its information is.
+    let _ = auto_fetch::refresh_for_session(context);
     let snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
     let mut held = Vec::from_iter(snapshot.held().cloned());
@@ -40,9 +48,12 @@ pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing
         Edits::Reserve if !checkout.repo.is_installed() => Edits::Check,
         edits => edits,
     };
-    // The note is only advice, so a failure to make it must not cost the agent the rest of its briefing.
-    let branches = branches_in_flight(context, &snapshot, &Told::start_session(checkout, session)).unwrap_or_default();
-    Ok(Briefing { own, others, branches, edits, view: Age::of(checkout)?, wording })
+    // The notes are only advice, so a failure to make one must not cost the agent the rest of its briefing.
+    let told = Told::start_session(checkout, session);
+    let branches = branches_in_flight(context, &snapshot, &told).unwrap_or_default();
+    let [lost, _] = [false, true].map(|is_made| lost_reservation(context, &told, is_made).unwrap_or_default());
+    let can_reserve = checkout.agent_can_reserve()?;
+    Ok(Briefing { own, others, branches, lost, can_reserve, edits, view: Age::of(checkout)?, wording })
 }
 
 /// Makes a note about the rival branches that nobody has reserved, starting with those that change the same files as

@@ -8,18 +8,16 @@ use serde::Serialize;
 
 use super::context::Context;
 use super::in_flight::BranchRow;
-use super::input;
 use super::rows::OverlapRow;
-use crate::claim::data::holder::Holder;
+use super::{input, range};
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::{PathIndex, PathKey, RepoPath};
 use crate::claim::data::reservation::Reservation;
-use crate::error::{Error, Result};
-use crate::git::Repo;
+use crate::claim::rules::plan::OverlapDecision;
+use crate::error::Result;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::Wording;
-use crate::text::quoted;
-use crate::view::Trees;
+use crate::view::Scope;
 use crate::view::freshness::Age;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
@@ -49,24 +47,39 @@ pub struct CheckPaths {
 pub struct Checked {
     pub checked: usize,
     pub overlaps: Vec<OverlapRow>,
+    // Under `--range`, the overlaps that `abcd.overlap` allows. No MCP tool gives a range.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub allowed: Vec<OverlapRow>,
     /// The branches in flight that change these paths without having reserved them. They forbid nothing.
     pub branches: Vec<BranchRow>,
     pub view: Age,
     /// Whether the question was about the whole repository.
     #[serde(skip)]
     pub is_everything: bool,
+    /// Whether it was about a range. `branches` then has only those that really conflict.
+    #[serde(skip)]
+    pub is_pull_request: bool,
 }
 
 /// Finds the reservations of other worktrees that overlap the given paths.
 pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
-    let checkout = context.checkout()?;
+    // Only a range is merged with other work, which may be in the side store.
+    let is_pull_request = matches!(args.paths, Paths::Range(_));
+    let with_side_store = if is_pull_request { context.checkout()?.reading_side_store()? } else { None };
+    let checkout = with_side_store.as_ref().unwrap_or(context.checkout()?);
     let repo = &checkout.repo;
-    let snapshot = context.snapshot(MergeCheck::Held, NameLookup::Strict)?;
+    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
+    let mut head = None;
     let mut is_everything = false;
     let mut paths = match &args.paths {
         Paths::Staged => repo.unless_merged_in(repo.staged()?, false)?,
         Paths::Changed => snapshot.changed_paths()?,
-        Paths::Range(range) => changed_in_range(repo, range)?,
+        Paths::Range(range) => {
+            let (commit, changed) = range::changed_in_range(repo, range)?;
+            head = Some(commit);
+            changed
+        }
         Paths::Typed(arguments) => {
             // The top of the worktree cannot be reserved, but asking about it means asking about every reserved path.
             let mut below_top = arguments.clone();
@@ -89,16 +102,31 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
     if let Some(branch) = &args.branch {
         let holder = args.holder.as_deref().map(input::holder).transpose()?;
         let branch = branch.trim_start_matches("refs/heads/");
-        discount_pull_request(&mut found, &snapshot, branch, holder.as_ref());
+        range::discount_pull_request(&mut found, &snapshot, branch, holder.as_ref());
     }
     let wording = context.wording(&snapshot)?;
-    let asked_about = if is_everything { None } else { Some(paths.as_slice()) };
-    let mut branches = branches_changing(context, &snapshot, asked_about, &found, &wording)?;
-    if let Some(branch) = &args.branch {
-        branches.retain(|row| row.name != branch.trim_start_matches("refs/heads/"));
+    // With `--holder`, the branch may be in a fork, and one of the same name on the remote is then somebody else's.
+    let name =
+        args.branch.as_deref().map(|name| name.trim_start_matches("refs/heads/")).filter(|_| args.holder.is_none());
+    let mut allowed = Vec::new();
+    let mut branches;
+    if let Some(head) = head {
+        branches = range::conflicting_branches(context, &snapshot, (head, &paths), name, &wording)?;
+        OverlapDecision { allowed, refused: found, .. } = range::apply_policy(&snapshot, head, found)?;
+    } else {
+        let asked_about = if is_everything { None } else { Some(paths.as_slice()) };
+        branches = branches_changing(context, &snapshot, asked_about, &found, &wording)?;
+        branches.retain(|row| Some(row.name.as_str()) != name);
     }
-    let overlaps = OverlapRow::all(found, &wording);
-    Ok(Checked { checked: paths.len(), overlaps, branches, view: Age::of(checkout)?, is_everything })
+    Ok(Checked {
+        checked: paths.len(),
+        overlaps: OverlapRow::all(found, &wording),
+        allowed: OverlapRow::all(allowed, &wording),
+        branches,
+        view: Age::of(checkout)?,
+        is_everything,
+        is_pull_request,
+    })
 }
 
 /// Lists the rival branches in flight that change any of `paths`, or any file at all if that is `None`. Shared files are
@@ -138,39 +166,4 @@ fn names_top(path: &OsStr, dir: &Path, top: &Path) -> bool {
         return false;
     }
     path == ":/" || dir.join(path).canonicalize().is_ok_and(|path| path == top)
-}
-
-/// Removes the overlaps that do not count against a pull request: those with its own reservations, and those on paths
-/// that its own reservations cover.
-fn discount_pull_request(found: &mut Vec<Overlap>, snapshot: &Snapshot<'_>, branch: &str, holder: Option<&Holder>) {
-    let is_for_pull_request = |tip: &&Reservation| {
-        tip.claim().is_some_and(|claim| snapshot.view.id_rules.is_for_pull_request(claim, branch, holder))
-    };
-    let own = Vec::from_iter(snapshot.held().filter(is_for_pull_request));
-    let own_paths = Vec::from_iter(own.iter().flat_map(|tip| tip.footprint()).map(RepoPath::key));
-    let is_covered = |key: PathKey| own_paths.iter().any(|held| held.covers(&key));
-    found.retain(|overlap| {
-        own.iter().all(|tip| tip.record != overlap.by.record) && !is_covered(PathKey::new(&overlap.wanted))
-    });
-}
-
-/// Lists the files that `git diff BASE...HEAD` would show. Two dots mean the same as three here, and an end that is
-/// left out means `HEAD`.
-fn changed_in_range(repo: &Repo, range: &str) -> Result<Vec<String>> {
-    let usage = |why: String| Error::usage(why, "give it as BASE...HEAD, in a clone that has both with their history");
-    let Some((base, head)) = range.split_once("...").or_else(|| range.split_once("..")) else {
-        return Err(usage(format!("{} is not a range", quoted(range))));
-    };
-    let resolve_commit = |name: &str| {
-        let revision = format!("{}^{{commit}}", if name.is_empty() { "HEAD" } else { name });
-        repo.rev_parse(revision.as_ref())?.ok_or_else(|| usage(format!("{} is not a commit here", quoted(name))))
-    };
-    let base = resolve_commit(base)?;
-    let head = resolve_commit(head)?;
-    let trees = Trees::new(repo);
-    let Some(merge_base) = repo.merge_base(base, head)? else {
-        return Err(usage(format!("the ends of {} share no commit that this clone has", quoted(range))));
-    };
-    let changed = trees.changed(trees.of(merge_base)?, trees.of(head)?)?;
-    Ok(changed.into_iter().collect())
 }

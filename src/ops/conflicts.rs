@@ -146,7 +146,7 @@ struct OwnTrials<'a> {
     /// The files that this work changes.
     changed: Vec<String>,
     own: Option<Piece<'a>>,
-    merger: TrialMerger<'a>,
+    merger: TrialMerger<'a, 'a>,
 }
 
 impl OwnTrials<'_> {

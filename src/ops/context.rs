@@ -51,6 +51,12 @@ impl<'a> Context<'a> {
         Ok(Self { place, audience: Audience::Model, ..Self::new(runner, dir, sink) })
     }
 
+    /// Makes a context for a person's command in the worktree at `top`, whatever the environment says.
+    pub fn at(runner: Runner, top: &Path, sink: Sink<'a>) -> Result<Self> {
+        let place = OnceCell::with_value(Place::at(&runner, top)?);
+        Ok(Self { place, ..Self::new(runner, top.to_owned(), sink) })
+    }
+
     /// Returns the runner that starts git and enforces the command's deadline.
     pub fn runner(&self) -> &Runner {
         &self.runner

@@ -7,9 +7,13 @@ use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 
+use super::auto_fetch;
 use super::context::Context;
 use super::input;
-use super::notes::{BranchNote, branches_changing};
+use super::notes::{
+    BranchNote, ConflictNote, LostNote, WorktreeNote, branches_changing, conflicts_so_far, lost_reservation,
+    worktrees_changing,
+};
 use super::reserve::Reserver;
 use crate::act::Session;
 use crate::agent::{Edit, QueuedEdit, Told};
@@ -21,7 +25,7 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::OverlapDecision;
 use crate::claim::rules::reserve::ReserveOptions;
-use crate::error::{Code, Error, Result};
+use crate::error::{Cause, Code, Error, Result};
 use crate::git::{Remote, Repo};
 use crate::local::{Checkout, Edits};
 use crate::report::Wording;
@@ -47,6 +51,12 @@ pub struct Judgement {
     pub trouble: Option<Error>,
     /// The branches in flight that change the other files, if the session has not been told of them.
     pub branches: Option<BranchNote>,
+    /// The other worktrees that have changed those files, if the session has not been told of them.
+    pub worktrees: Vec<WorktreeNote>,
+    /// The files that are shared with a reservation, and that already conflict with it.
+    pub conflicts: Vec<ConflictNote>,
+    /// This branch's reservation, if it has been lost and the session has not been told of that.
+    pub lost: Option<LostNote>,
 }
 
 /// The overlaps between an edit's files and the reservations of other worktrees.
@@ -63,12 +73,14 @@ pub struct Rivals {
     pub wording: Wording,
 }
 
-/// Judges an edit by the reservations. If it may go ahead, this adds a note about the branches that change its files.
+/// Judges an edit by the reservations. If it may go ahead, this adds the notes on other work in its files.
 ///
 /// `is_made` says that the hook is running after the edit, and `session` is the client's id for the agent's session.
 pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<&str>) -> Result<Judgement> {
     let mut judgement = judge_by_reservations(context, edit, is_made)?;
     let checkout = context.checkout()?;
+    // The rest is only advice, so a failure in it is not worth the model's attention.
+    let _ = auto_fetch::start_if_due(context);
     let is_denied = judgement.rivals.as_ref().is_some_and(|rivals| !rivals.refused.is_empty());
     if is_denied || checkout.settings()?.edits.get()? == Edits::Off {
         return Ok(judgement);
@@ -76,9 +88,11 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<
     let allowed = judgement.rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);
     let paths = edit.paths();
     let files = paths.iter().map(RepoPath::as_str).filter(|path| allowed.iter().all(|overlap| overlap.wanted != *path));
-    // The note is only advice, so a failure to make it is not worth the model's attention.
-    judgement.branches =
-        branches_changing(context, files.collect(), &Told::in_session(checkout, session), is_made).unwrap_or_default();
+    let files = Vec::from_iter(files);
+    let told = Told::in_session(checkout, session);
+    judgement.worktrees = worktrees_changing(checkout, &files, &told, is_made).unwrap_or_default();
+    judgement.branches = branches_changing(context, files, &told, is_made).unwrap_or_default();
+    judgement.lost = lost_reservation(context, &told, is_made).unwrap_or_default();
     Ok(judgement)
 }
 
@@ -138,7 +152,11 @@ fn reserve_and_judge_again(context: &Context<'_>, edit: &Edit, mode: Edits, file
         None => QueuedEdit::clear_failure(checkout),
     };
     // Whatever came of the attempt, the reservations that it fetched say who has the files.
-    let judgement = Judgement { trouble, ..judge_offline(context, edit, mode)? };
+    let mut judgement = Judgement { trouble, ..judge_offline(context, edit, mode)? };
+    if judgement.trouble.as_ref().is_some_and(|cause| matches!(cause.cause, Cause::PushForbidden)) {
+        // From now on no edit tries to reserve, so this one has to say what is left unreserved.
+        judgement.unreserved = files.to_vec();
+    }
     if let Ok(own) = own {
         let is_worth_retrying = judgement.rivals.is_none() && !judgement.unreserved.is_empty();
         let _ = if is_worth_retrying { own.leave_for_later() } else { own.settle() };
@@ -162,7 +180,8 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         Some(view) => Some(Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Held)?),
         None => None,
     };
-    let mut to_reserve = if mode == Edits::Reserve { edit.files.clone() } else { Vec::new() };
+    let mut to_reserve =
+        if mode == Edits::Reserve && checkout.agent_can_reserve()? { edit.files.clone() } else { Vec::new() };
     let mut held_by_others = Vec::new();
     if let Some(snapshot) = &snapshot {
         held_by_others = snapshot.held_elsewhere(&paths)?;
@@ -172,8 +191,13 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
             to_reserve = uncovered(&to_reserve, &tip.confirmed_paths());
         }
     }
+    // Under `refuse`, a file of another reservation is either denied, or shared by an overlap that a person allowed.
+    let is_denied = !held_by_others.is_empty() && checkout.settings()?.overlap.get()?.allows_no_overlap();
+    let files = Vec::from_iter(paths.iter().map(RepoPath::as_str));
+    let tried = snapshot.as_ref().filter(|_| !is_denied).map(|snapshot| conflicts_so_far(context, snapshot, &files));
+    let conflicts = tried.and_then(Result::ok).unwrap_or_default();
     if held_by_others.is_empty() && to_reserve.is_empty() {
-        return Ok(Judgement::default());
+        return Ok(Judgement { conflicts, ..Judgement::default() });
     }
     let exempt = exempt_files(checkout, &paths)?;
     let shared = checkout.shared_among(&to_reserve)?;
@@ -183,7 +207,7 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         Some(snapshot) if !held_by_others.is_empty() => Some(apply_policy(context, snapshot, held_by_others, mode)?),
         _ => None,
     };
-    Ok(Judgement { rivals, unreserved: to_reserve, ..Judgement::default() })
+    Ok(Judgement { rivals, unreserved: to_reserve, conflicts, ..Judgement::default() })
 }
 
 /// Lists the files that may be edited whoever has reserved them: those of `paths` that git ignores, and the files with

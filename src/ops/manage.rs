@@ -11,12 +11,13 @@ use crate::claim::data::holder::Holder;
 use crate::claim::data::lease::Phase;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
-use crate::claim::data::reservation::Reservation;
+use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::rules::refusal::Refusal;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::local::identity::Identity;
+use crate::report::Event;
 use crate::text::Time;
-use crate::view::Scope;
+use crate::view::{Scope, history};
 use crate::work::{MergeCheck, NameLookup};
 
 /// The reservations that a command is about.
@@ -104,9 +105,35 @@ pub fn hand_to(context: &Context<'_>, args: &HandTo) -> Result<Acts> {
         let hint = format!("in your other copy, run `git abcd reserve {record} --take-over`");
         return Err(Error::usage(format!("{holder} is your own name"), hint));
     }
-    let verb = Verb::HandTo(holder, session.checkout().state.draw_key()?);
+    let verb = Verb::HandTo(holder.clone(), session.checkout().state.draw_key()?);
     let request = with_stack(&session, Request { lease, note, ..Request::new(&record, verb) })?;
-    Ok(Acts::new(&session.perform(&request)?, &session))
+    let outcomes = session.perform(&request)?;
+    // The reservation has been handed over, and a failure of this check must not hide that.
+    let _ = warn_if_unknown(&session, &record, &holder);
+    Ok(Acts::new(&outcomes, &session))
+}
+
+/// Warns if nobody has reserved anything as `recipient`, who has just been handed `record`. The name may be a mistake.
+fn warn_if_unknown(session: &Session<'_>, record: &RecordId, recipient: &Holder) -> Result<()> {
+    const HISTORY_READ: usize = 16;
+    let view = session.snapshot(Scope::All(&[]))?.view;
+    let mut known = Vec::new();
+    for tip in view.reservations.values() {
+        let earlier = history::ancestors(&session.checkout().repo, tip).flatten().take(if tip.record == *record {
+            HISTORY_READ
+        } else {
+            0
+        });
+        // A name that a reservation has only been handed to may be just as mistaken.
+        let claims = earlier.chain([tip.clone()]).filter_map(|commit| commit.content.ok());
+        known.extend(claims.map(|claim| claim.details.handed_from.clone().unwrap_or(claim.holder.clone())));
+    }
+    if !known.contains(recipient) {
+        known.retain(|holder| !session.me.goes_by(holder));
+        let closest = recipient.closest_among(&known).cloned();
+        session.tell(Event::UnknownRecipient { record: record.clone(), recipient: recipient.clone(), closest });
+    }
+    Ok(())
 }
 
 /// Checks that a merge may go ahead, and renews the reservation for it. With no id, the record is this branch's.
@@ -114,15 +141,31 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let record = input::record_or_this(context, id)?;
     let session = context.session()?;
     let mut request = Request::new(&record, Verb::Fence);
-    let snapshot = session.fetch_snapshot(&request)?;
+    let mut snapshot = session.fetch_snapshot(&request)?;
+    let is_own_and_expired =
+        |tip: &Reservation| session.me.of_copy(tip).is_some() && tip.state(snapshot.now) == State::Expired;
+    if snapshot.view.reservations.get(&record).is_some_and(is_own_and_expired) {
+        // Nobody has taken the ticket, so it is reserved again, with all the checks of a new reservation.
+        let renewal = with_stack(&session, Request::new(&record, Verb::Renew))?;
+        session.warn_about(&session.perform_from(&renewal, snapshot, true, None).map_err(as_failed_fence)?);
+        snapshot = session.snapshot(Scope::All(&request.records))?;
+    }
     let branch = snapshot.branch.for_record(&record)?;
     request.merging = Some(snapshot.committed_paths(&branch)?);
     let request = with_stack(&session, request)?;
     let outcomes = session.perform_from(&request, snapshot, true, None)?;
     for outcome in &outcomes {
-        session.repeat_trials(outcome);
+        session.repeat_trials(outcome, true);
     }
     Ok(Acts::new(&outcomes, &session))
+}
+
+/// Makes a refusal to reserve again read as a fence that failed.
+fn as_failed_fence(cause: Error) -> Error {
+    if cause.refusal().is_none() || cause.code == Code::Finished {
+        return cause;
+    }
+    Error { code: Code::FenceFailed, ..cause.context("do not merge") }
 }
 
 /// The result of `git abcd merged`.

@@ -8,6 +8,8 @@
 //!   reservations, and `sweep` deletes old reservation branches.
 //! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook,
 //!   with `notes` on other people's work.
+//! - `push` reserves the branch that git is pushing, `auto_fetch` keeps agents up to date, and `range` judges a pull
+//!   request for `check`.
 //! - `setup` installs and diagnoses, and `demo` plays an example in a temporary directory.
 //! - `context`, `input` and `rows` serve all the others. They open the repository, check what the user typed, and
 //!   define the parts that several results share. `in_flight` and `trial_rows` do that for branches and trial merges.
@@ -16,6 +18,7 @@
 //! Fields marked `#[serde(skip)]` are for a front end that shows more. If a type derives `JsonSchema`, its doc comments
 //! are sent to MCP clients as descriptions. Notes for readers of the source are plain `//` comments on those types.
 
+pub mod auto_fetch;
 pub mod briefing;
 pub mod check;
 pub mod conflicts;
@@ -31,6 +34,8 @@ pub mod look;
 pub mod manage;
 pub mod notes;
 pub mod pairs;
+pub mod push;
+mod range;
 pub mod reserve;
 pub mod rows;
 pub mod run;

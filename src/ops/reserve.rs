@@ -13,6 +13,7 @@ use super::input::{self, ReserveArgs};
 use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::act::Session;
+use crate::claim::data::branch::GivenBranch;
 use crate::claim::data::content::is_binary;
 use crate::claim::data::overlap::overlaps;
 use crate::claim::data::path::{RepoPath, common, uncovered};
@@ -43,7 +44,7 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
     };
     context.warn_of_odd_paths(typed);
     for outcome in &outcomes {
-        session.repeat_trials(outcome);
+        session.repeat_trials(outcome, true);
     }
     if outcomes.iter().any(Outcome::is_new) {
         context.fetch_pull_requests(&session);
@@ -84,7 +85,7 @@ pub struct Reserver<'s, 'a> {
     session: &'s Session<'a>,
     pub options: ReserveOptions,
     pub records: Vec<RecordId>,
-    snapshot: Snapshot<'a>,
+    pub snapshot: Snapshot<'a>,
     /// Whether the snapshot has just been fetched, so that the transaction need not fetch again.
     is_fresh: bool,
 }
@@ -98,7 +99,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
     pub fn choose(session: &'s Session<'a>, options: ReserveOptions) -> Result<Self> {
         let mut to_fetch = options.records.clone();
         if options.grows() {
-            let snapshot = session.snapshot(Scope::All(&options.records))?;
+            let snapshot = on_branch_of(&options, session.snapshot(Scope::All(&options.records))?);
             let own = match options.records.first() {
                 Some(record) => open_reservation(&snapshot, record),
                 None => snapshot.own_reservation()?,
@@ -116,7 +117,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
             }
         }
         // This request only says what to fetch. The one that is pushed is planned later.
-        let snapshot = session.fetch_snapshot(&Request::of(to_fetch, options.typed_verb()))?;
+        let snapshot = on_branch_of(&options, session.fetch_snapshot(&Request::of(to_fetch, options.typed_verb()))?);
         let records = match options.records.as_slice() {
             [] => vec![snapshot.branch.new_record(&snapshot.view, &snapshot.viewer)?],
             named => named.to_vec(),
@@ -148,11 +149,17 @@ impl<'s, 'a> Reserver<'s, 'a> {
         let lock = RecordLock::take(&session.fetcher, &self.records)?;
         if !self.snapshot.is_current_for(&self.records[0])? {
             // Another command in this worktree changed the reservation while this one waited for the lock.
-            self.snapshot = session.snapshot(Scope::All(&self.records))?;
+            self.snapshot = on_branch_of(&self.options, session.snapshot(Scope::All(&self.records))?);
             self.is_fresh = false;
         }
-        let changed =
-            if self.options.needs_changes() { Changed::of(self.snapshot.changed_paths()?) } else { Changed::default() };
+        let changed = Changed::of(match &self.options.pushed {
+            Some((branch, commit)) => {
+                let as_pushed = self.snapshot.branch.as_given(&GivenBranch { tip: *commit, ..branch.clone() });
+                self.snapshot.committed_paths(&as_pushed)?
+            }
+            None if self.options.needs_changes() => self.snapshot.changed_paths()?,
+            None => Vec::new(),
+        });
         let plan = self.plan(changed.paths)?;
         let branch = self.snapshot.branch.clone();
         let outcomes = session.perform_from(&plan.request, self.snapshot, self.is_fresh, Some(&lock))?;
@@ -227,6 +234,14 @@ impl<'s, 'a> Reserver<'s, 'a> {
             ),
         }
     }
+}
+
+/// Makes a snapshot stand on the branch that is being pushed, if `options` are for a push.
+fn on_branch_of<'a>(options: &ReserveOptions, mut snapshot: Snapshot<'a>) -> Snapshot<'a> {
+    if let Some((branch, _)) = &options.pushed {
+        snapshot.branch = snapshot.branch.as_given(branch);
+    }
+    snapshot
 }
 
 /// Returns this worktree's reservation for a record, if nothing but time has ended it.

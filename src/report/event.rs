@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use super::wording::Wording;
 use crate::claim::data::closing::Closing;
 use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::holder::Holder;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
@@ -90,6 +91,12 @@ pub enum Event {
     TicketInFlight(RecordId, Box<BranchInFlight>, Wording),
     /// This work conflicts with these branches in flight, each in the files that are given.
     ConflictsInFlight(Vec<(BranchInFlight, Vec<String>)>, Wording),
+    /// A reservation was handed to a name that nobody has reserved under. `closest` is a known name that is like it.
+    UnknownRecipient {
+        record: RecordId,
+        recipient: Holder,
+        closest: Option<Holder>,
+    },
     /// The branch's previous reservation has been merged, so a new one is being made.
     StartingAfresh(RecordId),
     /// Something failed, and the command goes on.

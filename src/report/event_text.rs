@@ -31,6 +31,9 @@ impl Event {
                     .to_owned(),
             ),
             Self::Notice(Notice::BranchesNotFetched(cause)) => Some(cause.hint.clone()),
+            Self::UnknownRecipient { record, .. } => {
+                Some(format!("if the name is wrong, `git abcd reserve {record} --take-over` gets the reservation back"))
+            }
             Self::ConflictsInFlight(..) => {
                 Some("`git abcd conflicts --diff` shows the lines; agree with them who merges first".to_owned())
             }
@@ -64,6 +67,10 @@ impl Event {
             }
             Self::Notice(Notice::BranchesNotFetched(cause)) => {
                 (Warning, format!("other people's branches may be out of date: {cause}"))
+            }
+            Self::UnknownRecipient { recipient, closest, .. } => {
+                let guess = closest.as_ref().map(|closest| format!("; did you mean {closest}?")).unwrap_or_default();
+                (Warning, format!("nobody has reserved anything as {recipient}{guess}"))
             }
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
             Self::ConflictsInFlight(found, wording) => (Warning, conflicts_in_flight(found, wording)),

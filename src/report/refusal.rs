@@ -16,7 +16,7 @@ use crate::text::count;
 
 const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what";
 
-const WOULD_MERGE: &str = "they would merge cleanly: --allow-overlap --note TEXT goes ahead, and abcd.overlap = conflict allows all such overlaps";
+const WOULD_MERGE: &str = "they would merge cleanly: --allow-overlap --note TEXT goes ahead, and abcd.overlap = conflict allows all such overlaps; or wait with `--wait 1h`";
 
 /// Whether trial merges showed that none of the overlaps would cause a conflict.
 fn would_merge(found: &[Overlap]) -> bool {
@@ -126,16 +126,29 @@ impl Wording {
 
     /// Builds the error for paths that other reservations hold.
     fn overlap_error(&self, found: &[Overlap]) -> Error {
-        let hint = if self.are_all_mine(found) {
+        let to_release = self.hint_for_removed_worktree(found);
+        let hint = if let Some(hint) = &to_release {
+            hint
+        } else if self.are_all_mine(found) {
             "to hold both reservations, add --allow-own-overlap"
         } else if would_merge(found) {
             WOULD_MERGE
         } else if found.len() == 1 {
-            "leave that path out of the footprint, or take other work"
+            "leave that path out of the footprint, take other work, or wait for it with `--wait 1h`"
         } else {
-            "leave those paths out of the footprint, or take other work"
+            "leave those paths out of the footprint, take other work, or wait for them with `--wait 1h`"
         };
         Error::new(Code::Overlap, self.overlaps(found), hint)
+    }
+
+    /// Says how to release the first of these reservations that the reader made in a worktree which has been removed.
+    fn hint_for_removed_worktree(&self, found: &[Overlap]) -> Option<String> {
+        let mut tips = found.iter().map(|overlap| &overlap.by);
+        let orphan = tips.find(|tip| self.viewer.is_mine(tip) && self.removed_worktree(tip).is_some())?;
+        Some(format!(
+            "that worktree is gone, so release its reservation: `git abcd release {} --take-over`",
+            orphan.record
+        ))
     }
 
     /// Whether every overlap is with one of the reader's own reservations.
@@ -160,6 +173,7 @@ impl Wording {
     /// Builds the error for changed paths that were left out of a reservation, because other reservations hold them.
     pub fn blocked(&self, found: &[Overlap]) -> Error {
         let hint = match found.first() {
+            _ if self.hint_for_removed_worktree(found).is_some() => self.overlap_error(found).hint,
             Some(own) if self.are_all_mine(found) && self.viewer.is_this_copy(&own.by) => format!(
                 "if this is the same work, `git abcd reserve {} --changed` goes on with that hold; \
                  --allow-own-overlap holds both",
@@ -167,8 +181,8 @@ impl Wording {
             ),
             Some(_) if self.are_all_mine(found) => "to hold both reservations, add --allow-own-overlap".to_owned(),
             _ if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
-            _ => "the rest is reserved; undo those changes or agree them with the holder, \
-                  and reserve again once they are free"
+            _ => "the rest is reserved; undo those changes, agree them with the holder, \
+                  or wait until they are free with `git abcd reserve --wait 1h`"
                 .to_owned(),
         };
         let refusal = Refusal::Conflict(Conflict::Overlap(found.to_vec()));
@@ -198,6 +212,14 @@ impl Wording {
                 Code::HeldByOtherCopy,
                 format!("{record} is yours, {}, {}", self.place(tip), self.until(tip)),
                 format!("to continue it here, run `git abcd reserve {record} --take-over`"),
+            ),
+            Ownership::OtherCopy if self.removed_worktree(tip).is_some() => Error::new(
+                Code::HeldByOtherCopy,
+                format!("you reserved {record} {}, {}", self.place(tip), self.until(tip)),
+                format!(
+                    "to continue here, run `git abcd reserve {record} --take-over`; \
+                     to give it up, run `git abcd release {record} --take-over`"
+                ),
             ),
             Ownership::OtherCopy => Error::new(
                 Code::HeldByOtherCopy,

@@ -104,8 +104,18 @@ impl Wording {
             Some(state) if state.list(LANES).iter().any(|lane| lane == tip.record.as_str()) => "in its lane".to_owned(),
             Some(state) => format!("in the worktree {}", quoted(&state.top().to_string_lossy())),
             None if self.viewer.is_this_copy(tip) => "in this copy".to_owned(),
-            None => "on another computer".to_owned(),
+            None => match self.removed_worktree(tip) {
+                Some(top) => format!("in the worktree {}, which is gone", quoted(&top.to_string_lossy())),
+                None => "on another computer".to_owned(),
+            },
         }
+    }
+
+    /// Returns where the worktree that made a reservation was, if it was one of this clone's and has been removed.
+    pub(super) fn removed_worktree(&self, tip: &Reservation) -> Option<PathBuf> {
+        let Worktrees { runner, top, .. } = &*self.worktrees;
+        let copy = &tip.claim().filter(|claim| self.worktrees.find(&claim.copy).is_none())?.copy;
+        LocalState::at(runner, top)?.removed_worktree(copy)
     }
 
     /// Names the holder. If that is the reader, it also says where they hold the reservation.

@@ -7,11 +7,13 @@
 //!   `guard.rs` decides what `--guard` needs there.
 //! - `journal.rs` records what `install` changed, so that `uninstall` can restore every byte with `undo.rs`.
 //! - `name.rs` finds and saves the user's name, and `starter.rs` writes a first team file.
+//! - `automatic.rs` fetches once, and says which settings will use the network by themselves.
 //! - `agents/` adds the edit hook and the MCP server to the project files of agents' clients.
 //!
 //! `doctor/` checks all of that, and suggests files to share with the help of `hot_files.rs`.
 
 pub mod agents;
+mod automatic;
 pub mod doctor;
 mod git_config;
 mod guard;
@@ -113,6 +115,9 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
     // A checkout reads git config only once, and the steps above may have edited it.
     let edited = reopen_with_remote(original, &remote)?;
     git_config::install(&edited.repo, &wanted, journal, &mut changes)?;
+    if !options.dry_run {
+        automatic::fetch_once(&checkout, &mut changes);
+    }
     if options.team {
         starter::write(&checkout, &mut changes)?;
     }
@@ -126,6 +131,7 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
     if !options.team {
         note_force_pushes(&checkout, &mut changes)?;
     }
+    automatic::note_active_settings(&checkout, &mut changes)?;
     agents::wire(&checkout, &options.agents, &mut changes)?;
     note_reservations_left_behind(original, &remote, &mut changes);
     report_remote_problems(&checkout, options, &mut changes)?;

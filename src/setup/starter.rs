@@ -29,6 +29,10 @@ pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
     let content = text(&protected, &keys_in_history(checkout)?);
     changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, content.as_bytes(), 0o644))?;
     changes.to_do.push(format!("look through {TEAM_FILE} and commit it; it counts once it is on the default branch"));
+    if !checkout.settings()?.allows_any_rewrite() {
+        let note = "until then, force pushes are refused; to allow one branch's now: `git config --add abcd.allowRewrite <branch>`";
+        changes.notes.push(note.to_owned());
+    }
     Ok(())
 }
 
@@ -111,9 +115,20 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# lanePrefix = build/
 	# landMessage = "chore: finish {{record}}"
 
-	# Before an agent edits a file, once `git abcd install --agent` has wired its client:
-	# check, ask, reserve or off.
-	# edits = check
+	# The next three use the network by themselves, but only in a clone where somebody has run
+	# `git abcd install`. A person can turn each one off in their own git config.
+
+	# Pushing a branch reserves it. That sends the branch's name and the names of the files
+	# that the pushed commits change, at each push.
+	reserveOnPush = true
+
+	# An agent's hooks fetch the reservations and branches in the background, when the last
+	# fetch is older than this. That sends nothing but the fetch itself.
+	autoFetch = 10m
+
+	# Before an agent edits a file, once `git abcd install --agent` has wired its client: check,
+	# ask, reserve or off. `reserve` sends the file's name before the first edit of that file.
+	edits = reserve
 "#
     )
 }

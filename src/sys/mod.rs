@@ -5,6 +5,7 @@
 //! `tail` and `tap` read their output, `slow` tells the user about a long wait, and `janitor` cleans up if we are
 //! killed. `files` reads, writes and locks files, with the permissions that `sharing` chooses.
 
+pub mod ancestors;
 pub mod deadline;
 pub mod files;
 mod janitor;

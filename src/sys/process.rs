@@ -2,8 +2,9 @@
 
 use std::ffi::{CStr, OsStr};
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use duct::Expression;
@@ -81,6 +82,14 @@ fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatu
     terminate(&child.pids());
     child.wait()?;
     Ok(None)
+}
+
+/// Starts a program in `dir` that outlives this process. It has no input or output, and signals to this process's group
+/// do not reach it.
+pub fn start_detached(program: &Path, args: &[&str], dir: &Path) -> io::Result<()> {
+    let mut command = Command::new(program);
+    command.args(args).current_dir(dir).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
 }
 
 /// Runs two functions at once, `here` on this thread and `aside` on a new one, and returns both results.

@@ -79,7 +79,7 @@ impl Fetcher<'_> {
         }
 
         moves.extend(self.moves_that_keep(&ordinary)?);
-        if let Err(cause) = self.network.store_fetched(&moves)? {
+        if let Err(cause) = self.network.store_fetched(&moves, None)? {
             return Ok(Err(cause));
         }
         RemoteBranches::of(self.checkout)?.note_listing(&repo.shared_state(), ordinary.iter(), Utc::now())?;
@@ -90,7 +90,7 @@ impl Fetcher<'_> {
 
     /// Returns the changes that leave a private ref at each commit which has been fetched and has no tracking ref.
     /// Without one, the next fetch would download that commit again.
-    fn moves_that_keep(&self, ordinary: &[FetchedRef]) -> Result<Vec<(String, Option<ObjectId>)>> {
+    pub(super) fn moves_that_keep(&self, ordinary: &[FetchedRef]) -> Result<Vec<(String, Option<ObjectId>)>> {
         let prefix = self.checkout.remote()?.kept_tips_prefix();
         let moved = ordinary.iter().filter(|fetched| fetched.old != fetched.new);
         let wanted = BTreeSet::from_iter(moved.filter_map(|fetched| fetched.new));

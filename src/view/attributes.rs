@@ -5,6 +5,7 @@ use super::trees::Trees;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::shared::{PathKind, SharedFiles, directories_above};
+use crate::claim::data::trial::Trial;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::Repo;
@@ -37,6 +38,16 @@ impl Checkout {
     /// Finds out which of `paths` are shared, where they are not going to be compared with any reservation.
     pub fn shared_among<P: AsRef<str>>(&self, paths: impl IntoIterator<Item = P>) -> Result<SharedFiles> {
         self.shared_files(&View::default(), Time::MIN_UTC, paths, &[])
+    }
+
+    /// Takes the conflicts in shared files out of a trial merge, because the team has chosen to live with those.
+    pub fn without_shared_files(&self, mut trial: Trial) -> Result<Trial> {
+        if let Trial::Made(merging) = &mut trial {
+            let shared = self.shared_among(merging.conflicts.union(&merging.clashes))?;
+            merging.conflicts.retain(|path| !shared.contains(path));
+            merging.clashes.retain(|path| !shared.contains(path));
+        }
+        Ok(trial)
     }
 
     /// Reads the attributes from the default branch. Whether a path is a directory is taken from the work tree first.

@@ -46,6 +46,8 @@ struct Extras {
 pub struct Fetcher<'a> {
     pub checkout: &'a Checkout,
     pub network: Network<'a>,
+    /// Whether a fetch is also noted in the work tree's private directory, which is made if need be.
+    pub writes_in_work_tree: bool,
     /// The branches that were asked for by name, and that the remote has turned out to lack.
     pub(super) missing: RefCell<Vec<String>>,
     /// The tip of each ordinary branch, if the last call to the remote was a fetch that brought them all.
@@ -73,6 +75,7 @@ impl<'a> Fetcher<'a> {
         Ok(Self {
             checkout,
             network,
+            writes_in_work_tree: true,
             missing: RefCell::default(),
             all_branches: RefCell::default(),
             head_is_elsewhere: Cell::new(None),
@@ -113,7 +116,7 @@ impl<'a> Fetcher<'a> {
             began = Utc::now();
             listing = self.fetch_refs(&branches_now, extras)?;
         }
-        freshness::record(self.checkout, began)?;
+        freshness::record(self.checkout, began, self.writes_in_work_tree)?;
 
         let tips = match listing {
             Some(refs) => {
@@ -167,7 +170,7 @@ impl<'a> Fetcher<'a> {
 
     /// Lists the default branch, followed by the remote's own default branch if the team file there points to the
     /// first.
-    fn branches_to_fetch(&self) -> Result<Vec<String>> {
+    pub(super) fn branches_to_fetch(&self) -> Result<Vec<String>> {
         let led_from = self.checkout.settings()?.team_file.as_ref().and_then(|file| file.led_from.clone());
         Ok(DefaultBranch::name_in(self.checkout)?.into_iter().chain(led_from).collect())
     }
@@ -274,7 +277,7 @@ impl<'a> Fetcher<'a> {
 
     /// In a partial clone, fetches the ledger, attributes and settings from the default branch, because commands that
     /// only read may not use the network. Returns whether anything was missing.
-    fn fetch_missing_objects(&self) -> Result<bool> {
+    pub(super) fn fetch_missing_objects(&self) -> Result<bool> {
         let repo = &self.checkout.repo;
         let mut lacked = false;
         if repo.config()?.is_partial_clone(repo.remote()?)

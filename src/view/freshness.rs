@@ -28,10 +28,10 @@ const FAILURE_STAMP: &str = "failed-at";
 const STALE: TimeDelta = TimeDelta::minutes(10);
 
 /// Notes a successful fetch that began at `began`.
-pub fn record(checkout: &Checkout, began: Time) -> Result<()> {
+pub fn record(checkout: &Checkout, began: Time, writes_in_work_tree: bool) -> Result<()> {
     // This stamp is for the Go tool, which knows only origin. Writing it fails if git tracks the file, which is no
     // reason to fail the fetch.
-    if *checkout.remote()? == Remote::default() {
+    if writes_in_work_tree && *checkout.remote()? == Remote::default() {
         let _ = checkout.state.write_time(OWN_STAMP, began);
     }
     files::remove(&checkout.repo.shared_state().join(FAILURE_STAMP))?;

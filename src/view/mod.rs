@@ -2,7 +2,7 @@
 //! merged. Only the methods of [`Fetcher`] use the network. Everything else reads the disk.
 //!
 //! `fetcher` fetches, and `all_branches` makes that fetch bring the other branches too. `turn` keeps two processes from
-//! fetching at once, and `freshness` says how old the last fetch is.
+//! fetching at once, and `freshness` says how old the last fetch is. `background` fetches for agents' hooks.
 //!
 //! `read` then builds a `View`, which is the reservations as last fetched. It uses `history` for the commits of each
 //! reservation branch, `default_branch` and `ledger_dirs` for the ledger, and `finished` for the tickets that are done.
@@ -14,6 +14,7 @@
 
 mod all_branches;
 mod attributes;
+pub mod background;
 mod branches;
 mod default_branch;
 mod fetcher;

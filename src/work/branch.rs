@@ -5,7 +5,7 @@ use std::rc::Rc;
 use chrono::Utc;
 use once_cell::unsync::OnceCell;
 
-use crate::claim::data::branch::WorkBranch;
+use crate::claim::data::branch::{GivenBranch, WorkBranch};
 use crate::claim::data::holder::{CopyKey, Holder};
 use crate::claim::data::id_rules::{IdRules, wip_id};
 use crate::claim::data::message::Claim;
@@ -31,6 +31,8 @@ pub struct CurrentBranch<'a> {
     pub on_target: Option<String>,
     /// If this worktree is a lane, the record that the lane is for.
     pub lane: Option<RecordId>,
+    /// What is known of the branch from a push or a pull request, which overrides what the clone says.
+    given: Option<GivenBranch>,
     /// The uncommitted work. One command asks several times, and `git status` is slow in a large work tree.
     pub(super) status: Rc<OnceCell<Vec<Uncommitted>>>,
 }
@@ -67,7 +69,17 @@ impl<'a> CurrentBranch<'a> {
         let is_lane = checkout.top != checkout.state.top();
         let git_dir_name = checkout.repo.git_dir.file_name().and_then(|name| name.to_str());
         let lane = if is_lane { git_dir_name.and_then(RecordId::of_lane) } else { None };
-        Ok(Self { checkout, branch, on_target, lane, status: Rc::default() })
+        Ok(Self { checkout, branch, on_target, lane, given: None, status: Rc::default() })
+    }
+
+    /// Returns this worktree as if it were on the branch `given`.
+    pub fn as_given(&self, given: &GivenBranch) -> Self {
+        Self { branch: Some(given.local.clone()), on_target: None, given: Some(given.clone()), ..self.clone() }
+    }
+
+    /// Returns what was given about the branch, unless [`Self::for_record`] has since moved on to another.
+    fn given(&self) -> Option<&GivenBranch> {
+        self.given.as_ref().filter(|given| Some(&given.local) == self.branch.as_ref())
     }
 
     /// Returns this worktree as if it were on the branch that `record` was reserved for. If that branch is unknown or
@@ -81,11 +93,17 @@ impl<'a> CurrentBranch<'a> {
 
     /// Returns the work's newest commit. During a rebase or a bisect, that is the branch's tip and not HEAD.
     pub fn tip(&self) -> Result<Option<ObjectId>> {
+        if let Some(given) = self.given() {
+            return Ok(Some(given.tip));
+        }
         self.checkout.repo.resolve(&self.branch.as_deref().map_or_else(|| "HEAD".to_owned(), Remote::head))
     }
 
     /// Returns the remote that the branch is pushed to, and the branch's name there.
     pub fn destination(&self, view: &View) -> Result<Option<(Remote, String)>> {
+        if let Some(given) = self.given() {
+            return Ok(Some((Remote::named(&given.remote)?, given.name.clone())));
+        }
         let Some(branch) = &self.branch else { return Ok(None) };
         let repo = &self.checkout.repo;
         let reservation_remote = self.checkout.remote()?;

@@ -55,15 +55,15 @@ enum Plan<'p> {
 }
 
 /// Makes trial merges, in a temporary object store.
-pub struct TrialMerger<'a> {
-    merges: &'a Merges<'a>,
+pub struct TrialMerger<'m, 'a> {
+    merges: &'m Merges<'a>,
     scratch: Scratch<'a>,
     /// Whether the results include the lines that collide.
     pub shows_lines: bool,
 }
 
-impl<'a> TrialMerger<'a> {
-    pub fn new(merges: &'a Merges<'a>) -> Result<Self> {
+impl<'m, 'a> TrialMerger<'m, 'a> {
+    pub fn new(merges: &'m Merges<'a>) -> Result<Self> {
         Ok(Self { merges, scratch: Scratch::over(&merges.checkout.repo)?, shows_lines: false })
     }
 

@@ -4,7 +4,9 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod agents;
+mod automatic;
 mod branches;
+mod ci_jobs;
 mod compatibility;
 mod draining;
 mod faults;

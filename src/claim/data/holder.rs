@@ -93,6 +93,18 @@ impl Holder {
             .any(|name| name.eq_ignore_ascii_case(self.login()))
     }
 
+    /// Returns the name among `others` that is most like this one, if any is much like it. The domain of an address is
+    /// ignored, so `carol` is very like `carol@acme.test`.
+    pub fn closest_among<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        const LEAST_LIKENESS: f64 = 0.75;
+        let mailbox = |holder: &Self| holder.login().split('@').next().unwrap_or_default().to_lowercase();
+        let likeness = others.iter().map(|other| (strsim::jaro_winkler(&mailbox(self), &mailbox(other)), other));
+        likeness
+            .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, other)| other)
+    }
+
     /// Returns the login or address behind a hashed id, if it is known.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()

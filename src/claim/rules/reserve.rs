@@ -3,13 +3,14 @@
 //! Every way to reserve comes through here: a bare `reserve`, typed paths, `run`, the MCP tool and the edit hook.
 
 use super::outcome::Outcome;
-use crate::claim::data::branch::WorkBranch;
+use crate::claim::data::branch::{GivenBranch, WorkBranch};
 use crate::claim::data::lease::Lease;
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::{RepoPath, common, distinct, uncovered};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Growth, Request, Verb};
 use crate::claim::data::work_file::WorkFile;
+use crate::object::ObjectId;
 
 /// Everything that a person or an agent can ask of `reserve`, with its ids, paths and times already checked.
 #[derive(Clone, Default)]
@@ -36,6 +37,9 @@ pub struct ReserveOptions {
     pub take_over: bool,
     pub allow_own_overlap: bool,
     pub allow_overlap: bool,
+    /// The branch that is being pushed, and the commit that is pushed to it. Only the paths that the work has changed up
+    /// to that commit are taken, so that no name of a file that is only on disk is published.
+    pub pushed: Option<(GivenBranch, ObjectId)>,
     /// Whether this is a repeated try under `--wait`.
     pub is_waiting: bool,
 }
@@ -89,6 +93,11 @@ impl ReserveOptions {
         self.footprint.is_none() && (names_changes || !self.take_over)
     }
 
+    /// Whether the paths that the work has changed are to be reserved: all of them, or those that are being pushed.
+    fn takes_changes(&self) -> bool {
+        self.changed || self.pushed.is_some()
+    }
+
     /// Whether planning needs the paths that the work has changed. Finding them takes a `git status`.
     pub fn needs_changes(&self) -> bool {
         self.changed || !self.drop.is_empty()
@@ -119,7 +128,7 @@ impl ReserveOptions {
             return false;
         }
         match &facts.stored {
-            Some(_) if self.grows() => self.changed,
+            Some(_) if self.grows() => self.takes_changes(),
             Some(stored) => stored.branch.is_none() || stored.branch == facts.branch,
             None => true,
         }
@@ -144,7 +153,7 @@ impl ReserveOptions {
 
     /// Works out which paths the reservation gains and loses, and updates the notes on dropped and folded paths.
     fn growth(&self, facts: &ReserveFacts<'_>, file: &mut WorkFile) -> Result<Growth, CannotPlan> {
-        let may_start_one = self.changed || self.take_over || !self.add.is_empty() || !self.edited.is_empty();
+        let may_start_one = self.takes_changes() || self.take_over || !self.add.is_empty() || !self.edited.is_empty();
         if !facts.continues && !may_start_one {
             return Err(CannotPlan::NothingHeld);
         }
@@ -169,7 +178,7 @@ impl ReserveOptions {
         let hidden_work = [&facts.stashed[..], &file.awaiting_edit].concat();
 
         let mut changed =
-            Vec::from_iter(facts.changed.iter().filter(|path| self.changed || is_in_refolded(path)).cloned());
+            Vec::from_iter(facts.changed.iter().filter(|path| self.takes_changes() || is_in_refolded(path)).cloned());
         changed.extend(hidden_work.iter().filter(is_in_refolded).chain(&self.edited).cloned());
 
         let found = uncovered(&file.found, &file.folded);

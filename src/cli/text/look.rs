@@ -209,15 +209,17 @@ fn reservation_facts(row: &Row) -> Vec<String> {
 /// Formats the result of `check`.
 pub fn check(checked: &Checked) -> String {
     let mut lines = Vec::from_iter(checked.overlaps.iter().map(overlap_line));
-    if lines.is_empty() && checked.view.is_known() {
+    if lines.is_empty() && checked.allowed.is_empty() && checked.view.is_known() {
         lines.push(if checked.is_everything {
             "nobody else holds any path".to_owned()
         } else {
             format!("checked {}: nobody else holds any", count(checked.checked, "path"))
         });
     }
+    lines.extend(checked.allowed.iter().map(|overlap| format!("allowed by abcd.overlap: {}", overlap_line(overlap))));
     for BranchRow { branch, paths, wording, .. } in &checked.branches {
-        lines.push(safe(&format!("note: {} changes {}", wording.branch(branch) + ",", some_of(paths, PATHS_SHOWN))));
+        let verb = if checked.is_pull_request { "conflicts with this work in" } else { "changes" };
+        lines.push(safe(&format!("note: {}, {verb} {}", wording.branch(branch), some_of(paths, PATHS_SHOWN))));
     }
     lines.push(age_line(checked.view));
     lines.join("\n")

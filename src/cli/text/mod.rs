@@ -8,6 +8,7 @@
 
 pub mod acts;
 pub mod agent;
+pub mod annotations;
 pub mod conflicts;
 pub mod lanes;
 pub mod log;

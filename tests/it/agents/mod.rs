@@ -30,7 +30,7 @@ impl Reply {
     }
 
     #[track_caller]
-    fn denies(self, part: &str) -> String {
+    pub fn denies(self, part: &str) -> String {
         match self {
             Self::Denied(text) if text.contains(part) => text,
             other => panic!("no denial with {part:?}: {other:?}"),
@@ -103,7 +103,7 @@ fn footprint(world: &World, record: &str) -> String {
     crate::fixtures::sorted(world.trailers(record, "Abcd-Footprint")).join(" ")
 }
 
-fn age_view(person: &Person, minutes: i64) {
+pub fn age_view(person: &Person, minutes: i64) {
     for stamp in [".git/abcd/fetched-at", ".abcd/.work.local/reservation/fetched-at"] {
         person.write(stamp, &crate::world::time(-minutes));
     }

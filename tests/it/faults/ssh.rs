@@ -99,6 +99,7 @@ fn one_command_is_one_connection_however_ssh_is_named_and_leaves_none() {
             ann = ann.with(way, ann.home.join("my wrapper").to_str().unwrap());
         } else if way == "--guard" {
             ann.abcd("install --guard").ok();
+            assert_eq!(used(&world), (1, 1));
         }
         ann.abcd(RESERVE).ok().never_says("warning");
         assert_eq!(used(&world), (if way == "--guard" { 4 } else { 3 }, 1), "{way}");

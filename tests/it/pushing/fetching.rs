@@ -2,13 +2,18 @@
 
 use crate::world::{OTHER_COPY, World};
 
+/// Installs without the fetch that `install` makes, so that only plain git has fetched.
+fn install_offline(person: &crate::world::Person) {
+    person.with("GIT_ALLOW_PROTOCOL", "none").abcd("install").ok();
+}
+
 #[test]
 fn a_plain_fetch_or_pull_shows_new_reservations_with_their_real_age() {
     for (shape, verb) in [("", "fetch"), ("--single-branch", "pull"), ("--depth 1", "fetch"), ("--depth 1", "pull")] {
         let world = World::new();
         world.land("More", &[("more", "more\n")]);
         let pat = world.person_with("pat", shape);
-        pat.abcd("install").ok();
+        install_offline(&pat);
         world.hold("iss-1", "quin", OTHER_COPY, &["a"], -1, 120);
         world.hold("iss-1", "quin", OTHER_COPY, &["a"], 0, 120);
         world.land("Yet more", &[("more", "yet more\n")]);
@@ -33,7 +38,7 @@ fn only_a_fetch_that_covered_the_reservations_counts() {
     let pat = world.person_with("pat", "--single-branch");
     pat.git("fetch");
     pat.abcd("iss-1").ok().says("nothing has been fetched");
-    pat.abcd("install").ok();
+    install_offline(&pat);
     pat.git("fetch origin main");
     pat.abcd("iss-1").ok().says("nothing has been fetched");
     pat.try_git("fetch --upload-pack false").exits(128);

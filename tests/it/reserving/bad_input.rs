@@ -127,7 +127,6 @@ fn flags_that_make_no_sense_together_are_refused() {
         ("reserve iss-1 --holder", "cannot be used with"),
         ("reserve iss-1 --footprnt a", "--footprint"),
         ("iss-1 peers", "put the command first"),
-        ("release iss-1", "git abcd reserve <id> --release"),
     ];
     all_refused(&pat, "usage", lines);
 }
@@ -136,7 +135,6 @@ fn flags_that_make_no_sense_together_are_refused() {
 fn a_guessed_command_line_is_answered_with_the_one_that_was_meant() {
     let (_world, pat) = alone();
     let lines = [
-        ("release", "git abcd reserve <id> --release"),
         ("status", "`git abcd` alone shows the board"),
         ("reserv iss-1", "the commands are reserve"),
         ("land iss-1", "git abcd implement step --land"),

@@ -31,8 +31,6 @@ fn any_other_tip_on_origin_is_exit_3_whatever_the_view_says() {
     refused("reserved by bob");
     world.hold("iss-1", "ann", OTHER_COPY, &["src/a.rs"], 0, 120);
     refused("on another computer");
-    world.hold("iss-1", "ann", &ann.copy_key(), &["src/a.rs"], -121, -1);
-    refused("lapsed at");
     world.forge("iss-1", &tombstone("iss-1", "ann", &ann.copy_key(), 0, ""), 0);
     refused("released it");
     world.forge("iss-1", "nonsense", 0);

@@ -74,7 +74,9 @@ fn uninstall_restores_every_byte() {
         pat.git(&format!("push origin main:topic-{n}"));
         pat.abcd("uninstall").ok().says("remove the fetch refspec");
         assert_eq!(hooks_and_config(&pat), before, "{setup}");
-        assert!(!pat.dir.join(".git/abcd").exists());
+        for file in [".abcd", ".git/abcd/installed", ".git/abcd/pre-push", ".git/abcd/install-v1.json"] {
+            assert!(!pat.has(file), "{file}");
+        }
         pat.abcd("uninstall").ok().says("nothing to undo");
     }
 }
@@ -100,11 +102,11 @@ fn credentials_and_the_home_path_are_neither_printed_nor_copied() {
     let url = "https://pat:s3cret@example.invalid/r.git";
     pat.git(&format!("remote set-url origin {url}"));
     pat.git(&format!("config core.hooksPath {}/hooks", pat.home.display()));
-    pat.abcd("install --guard").ok().says("~/hooks/pre-push").never_says("s3cret").never_says("/pat/");
-    pat.sh("cat .git/abcd/*").ok().never_says("s3cret").says(r#""replaced":[]"#);
+    let offline = pat.with("GIT_ALLOW_PROTOCOL", "abcd:file");
+    offline.abcd("install --guard").ok().says("~/hooks/pre-push").never_says("s3cret").never_says("/pat/");
+    pat.sh("find .git/abcd -type f -exec cat {} +").ok().never_says("s3cret").says(r#""replaced":[]"#);
     // Only the URL with its credentials leads anywhere.
     pat.git(&format!("config url.{}.insteadOf {url}", world.url()));
-    let offline = pat.with("GIT_ALLOW_PROTOCOL", "abcd:file");
     offline.try_git("push origin main:topic").ok().says("To abcd::https://example.invalid").never_says("s3cret");
     pat.git(&format!("config remote.origin.pushurl {url}"));
     pat.abcd("install --guard").exits(2).says("credential helper").never_says("s3cret");

@@ -12,7 +12,7 @@ use crate::world::Person;
 
 /// The indented lines of the first step that `install` leaves to the user.
 #[track_caller]
-fn lines_to_add(person: &Person) -> String {
+pub fn lines_to_add(person: &Person) -> String {
     let report = person.abcd("install --json").ok().json();
     let step = report["to_do"][0].as_str().unwrap();
     step.lines().filter_map(|line| Some(format!("{}\n", line.strip_prefix("    ")?))).collect()
@@ -20,7 +20,7 @@ fn lines_to_add(person: &Person) -> String {
 
 /// From git 2.54, `install` prints no lines, and puts the hook in config. Somebody who has turned that
 /// hook off gets the lines with any git.
-fn without_config_hook(person: Person) -> Person {
+pub fn without_config_hook(person: Person) -> Person {
     person.git("config --global hook.abcd.enabled false");
     person
 }

@@ -62,7 +62,7 @@ fn install_finds_a_name_offline_and_says_where() {
         let person = prepare(with_address(&world, name, email));
         person.git("remote set-url origin https://forge.example/team/r.git");
         refused(&world, &person, RESERVE, 2).says("install --username");
-        let said = person.abcd("install").ok().stdout;
+        let said = person.with("GIT_ALLOW_PROTOCOL", "file").abcd("install").ok().stdout;
         let saved = person.try_git("config --local abcd.user").stdout.trim().to_owned();
         assert!(said.contains(if saved.is_empty() { "no name was found" } else { &saved }), "{said}");
         saved

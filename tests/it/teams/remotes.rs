@@ -64,7 +64,7 @@ fn choosing_another_remote_moves_the_set_up_and_dates_no_view() {
     let untouched = hooks_and_config(&ann);
     ann.abcd("install --guard").ok();
     ann.abcd(RESERVE).ok();
-    ann.abcd("install --remote upstream").ok().says("stay there until they lapse");
+    ann.with("GIT_ALLOW_PROTOCOL", "none").abcd("install --remote upstream").ok().says("stay there until they lapse");
     assert_eq!(ann.git("config --get-regexp pushurl"), format!("remote.upstream.pushurl abcd::{}", world.url()));
     ann.abcd("iss-1").ok().says("nothing has been fetched");
     ann.abcd("uninstall").ok();

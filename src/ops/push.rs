@@ -1,0 +1,151 @@
+//! Reserving the branch that a `git push` sends, under `abcd.reserveOnPush`.
+
+use std::path::PathBuf;
+
+use super::context::Context;
+use super::input;
+use super::reserve::Reserver;
+use crate::claim::data::branch::GivenBranch;
+use crate::claim::data::record::RecordId;
+use crate::claim::data::reservation::{Reservation, State};
+use crate::claim::rules::outcome::Outcome;
+use crate::claim::rules::reserve::ReserveOptions;
+use crate::error::Result;
+use crate::flight::name_filter;
+use crate::gate::Update;
+use crate::git::{Remote, top_of};
+use crate::lane::{Lane, Stage};
+use crate::local::Checkout;
+use crate::object::ObjectId;
+use crate::report::{Audience, Wording};
+use crate::view::Scope;
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot};
+
+/// One working branch that is being pushed.
+#[derive(Clone)]
+pub struct PushedBranch {
+    pub branch: GivenBranch,
+    /// The commit that is pushed. The local branch may have later ones.
+    commit: ObjectId,
+    is_checked_out: bool,
+}
+
+/// What reserving a pushed branch came to.
+pub enum Reserved {
+    Done(Box<Outcome>),
+    /// The branch is a colleague's, and their reservation has been left alone.
+    Theirs,
+}
+
+/// Returns the top of the worktree that is pushing. A tool such as jj names only the git directory, and git then takes
+/// whatever directory it was started in for the work tree.
+pub fn real_top(checkout: &Checkout) -> PathBuf {
+    let repo = &checkout.repo;
+    let main_top = repo.git_dir.parent().filter(|_| repo.git_dir.ends_with(".git")).map(PathBuf::from);
+    top_of(&repo.git_dir).or(main_top).filter(|top| checkout.top.starts_with(top)).unwrap_or(checkout.top.clone())
+}
+
+/// Returns the name of the remote that a push goes to, if that is the reservation remote or one of the person's forks.
+/// `remote` is what git was given, which may be a URL. Any other remote may be private, as for a security fix.
+fn reserving_remote(checkout: &Checkout, remote: &str) -> Result<Option<String>> {
+    let config = checkout.repo.config()?;
+    let mut names = checkout.settings()?.forks.get()?;
+    names.insert(0, checkout.remote()?.name().to_owned());
+    let has_url = |name: &String| config.all(&format!("remote.{name}.url")).any(|url| url == remote);
+    Ok(names.into_iter().find(|name| name == remote || has_url(name)))
+}
+
+/// Lists the working branches among `updates`, if they go to a remote that a push may reserve for.
+pub fn working_branches(checkout: &Checkout, remote: &str, updates: &[Update]) -> Result<Vec<PushedBranch>> {
+    let repo = &checkout.repo;
+    let Some(remote) = reserving_remote(checkout, remote)? else { return Ok(Vec::new()) };
+    let current = CurrentBranch::of(checkout)?;
+    if let Some(record) = &current.lane
+        && Lane::load(&checkout.state, record)?.is_some_and(|lane| lane.stage != Stage::Working)
+    {
+        return Ok(Vec::new());
+    }
+
+    let is_work = name_filter(checkout)?;
+    let mut branches = Vec::new();
+    for update in updates {
+        let Some((name, commit)) = update.pushed_branch().filter(|(name, _)| is_work(name)) else { continue };
+        let source = match update.source.as_str() {
+            "HEAD" | "@" => current.branch.as_deref(),
+            source => source.strip_prefix("refs/heads/"),
+        };
+        // If the source is no working branch, the work goes by the name that it is pushed to.
+        let local = source.filter(|source| is_work(source)).unwrap_or(name);
+        let tip = match repo.resolve(&Remote::head(local))? {
+            Some(tip) if tip == commit || repo.is_ancestor(commit, tip)? => tip,
+            _ => commit,
+        };
+        branches.push(PushedBranch {
+            branch: GivenBranch { local: local.to_owned(), tip, remote: remote.clone(), name: name.to_owned() },
+            commit,
+            is_checked_out: current.branch.as_deref() == Some(local),
+        });
+    }
+    Ok(branches)
+}
+
+/// Chooses the one branch to reserve. Of many, that is only the one that is checked out.
+pub fn choose(mut branches: Vec<PushedBranch>, is_every_branch: bool) -> Option<PushedBranch> {
+    let is_one_of_many = is_every_branch || branches.len() > 1;
+    branches.retain(|pushed| pushed.is_checked_out || !is_one_of_many);
+    branches.into_iter().next()
+}
+
+/// Reserves a branch that is being pushed, or widens or renews its reservation.
+pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved> {
+    let options = ReserveOptions {
+        pushed: Some((pushed.branch.clone(), pushed.commit)),
+        lease: input::lease(context, None)?,
+        ..ReserveOptions::default()
+    };
+    let session = context.session()?;
+    let reserver = Reserver::choose(&session, options)?;
+    if is_a_colleagues(&reserver.snapshot, &pushed.branch)? {
+        return Ok(Reserved::Theirs);
+    }
+    let outcome = reserver.perform()?.swap_remove(0);
+    session.warn_about(std::slice::from_ref(&outcome));
+    // A push that adds no path may make only one call, so this does not fetch.
+    session.repeat_trials(&outcome, false);
+    if !outcome.added.is_empty() {
+        session.warn_of_conflicts_in_flight(&outcome, true);
+    }
+    Ok(Reserved::Done(Box::new(outcome)))
+}
+
+/// Whether somebody else has reserved the very branch that is being pushed to. Their reservation may have expired while
+/// the branch is in review, and it is still not ours to take.
+fn is_a_colleagues(snapshot: &Snapshot<'_>, pushed: &GivenBranch) -> Result<bool> {
+    let Snapshot { view, viewer, checkout, now, .. } = snapshot;
+    if pushed.remote != checkout.remote()?.name() || snapshot.own_reservation()?.is_some() {
+        return Ok(false);
+    }
+    // A reservation that names no branch is only known to be for this one if the branch exists already.
+    let is_on_remote = snapshot.merges.branches.tip(&pushed.name)?.is_some();
+    let is_for_branch = |tip: &&Reservation| {
+        tip.open_claim().is_some_and(|claim| match &claim.details.branch {
+            Some(branch) => !branch.is_on_fork && branch.name == pushed.name && (is_on_remote || tip.is_held(*now)),
+            None => is_on_remote && view.id_rules.is_for(claim, &pushed.name),
+        })
+    };
+    let mut for_branch = view.reservations.values().filter(is_for_branch);
+    Ok(for_branch.any(|tip| !viewer.is_mine(tip) && !snapshot.is_merged(tip)))
+}
+
+/// Finds this worktree's reservation for a pushed branch, if it has expired. This reads only the disk.
+pub fn expired_reservation(checkout: &Checkout, pushed: &PushedBranch) -> Result<Option<(RecordId, String)>> {
+    let records = checkout.state.records_with_work_files();
+    if records.is_empty() {
+        return Ok(None);
+    }
+    let snapshot = Snapshot::read(checkout, Scope::Only(&records), MergeCheck::Skipped, NameLookup::IfKnown)?;
+    let own = snapshot.branch.as_given(&pushed.branch).hold(&snapshot.view, &snapshot.viewer)?;
+    let expired = own.filter(|tip| tip.state(snapshot.now) == State::Expired && !snapshot.is_merged(tip));
+    let wording = Wording::of(&snapshot, Audience::Person)?;
+    Ok(expired.map(|tip| (tip.record.clone(), wording.expiry(tip))))
+}

@@ -1,0 +1,37 @@
+//! Finding the process that started this one, however many shells lie between.
+
+use std::ffi::OsString;
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+/// How many generations are searched. A hook manager adds only a few.
+const MOST_GENERATIONS: usize = 32;
+
+/// A running process that this one descends from.
+pub struct Ancestor {
+    /// Its process id and its start time, which together tell it from any other process.
+    pub identity: String,
+    /// Its command line, without the program's name.
+    pub args: Vec<OsString>,
+}
+
+/// Finds the nearest ancestor whose program has one of these `names`. Returns `None` if there is none, or if the system
+/// hides it.
+pub fn nearest_named(names: &[&str]) -> Option<Ancestor> {
+    let mut system = System::new();
+    let details =
+        ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always);
+    let mut pid = Pid::from_u32(std::process::id());
+    for _ in 0..MOST_GENERATIONS {
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, details);
+        let process = system.process(pid)?;
+        // A program that was started through a link has the link's name, and the real file's path.
+        let known_as = [Some(process.name()), process.exe().and_then(|path| path.file_name())];
+        if known_as.into_iter().flatten().any(|name| names.iter().any(|wanted| name == *wanted)) {
+            let (_program, args) = process.cmd().split_first()?;
+            return Some(Ancestor { identity: format!("{pid}-{}", process.start_time()), args: args.to_vec() });
+        }
+        pid = process.parent()?;
+    }
+    None
+}
