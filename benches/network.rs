@@ -20,7 +20,7 @@ use std::process::{ExitCode, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use common::{Verdict, race, reserve_with_git};
+use common::{Verdict, median, milliseconds, race, reserve_with_git};
 use servers::Listener;
 use tiny_http::{Header, Response, Server};
 use world::{Person, World};
@@ -128,12 +128,27 @@ fn compare(ours: &Person, plain: &Person, first: usize) -> [f64; 2] {
     )
 }
 
+/// Returns the times of `git push` with `abcd.reserveOnPush` and without it. With `is_first`, each push is of a new branch.
+fn compare_pushes(ours: &Person, plain: &Person, is_first: bool) -> [f64; 2] {
+    let push = |person: &Person, round: usize| {
+        let name = person.home.file_name().unwrap().to_str().unwrap();
+        let branch = if is_first { format!("{name}-new-{round}") } else { format!("{name}-same") };
+        if is_first || round == 0 {
+            person.git(&format!("switch -qc {branch} main"));
+        }
+        person.commit(&branch, &round.to_string());
+        milliseconds(|| assert_eq!(person.try_git("push -q origin HEAD").ok().stderr.contains("until"), name == "dan"))
+    };
+    let times = Vec::from_iter((0..=ROUNDS).map(|round| [push(ours, round), push(plain, round)]));
+    [0, 1].map(|side| median(times[1..].iter().map(|round| round[side]).collect()))
+}
+
 fn main() -> ExitCode {
     let mut verdict = Verdict::default();
     let mut row = |what: &str, [ours, git]: [f64; 2], limit| {
         println!("| {what} | {ours:.0} | {git:.0} | {} |", verdict.against(ours / git, limit))
     };
-    println!("| transport | `reserve`, ms | git, ms | ratio | limit |\n|---|--:|--:|--:|--:|");
+    println!("| case | ours, ms | git, ms | ratio | limit |\n|---|--:|--:|--:|--:|");
     let world = World::new();
     let server = sshd::sshd(&world);
     let relay = far_from(server.address);
@@ -141,6 +156,14 @@ fn main() -> ExitCode {
     row("ssh", compare(&ann, &bob, 100), Some(0.9));
     cat.git("config abcd.keepConnection 10s");
     row("ssh, with `abcd.keepConnection`", compare(&cat, &bob, 200), Some(0.6));
+
+    let [dan, eve] = ["dan", "eve"].map(|name| sshd::client(&world, name, &relay, "user"));
+    for person in [&dan, &eve] {
+        person.abcd("install").ok();
+    }
+    dan.git("config abcd.reserveOnPush true");
+    row("ssh, a branch's first `git push`", compare_pushes(&dan, &eve, true), Some(3.0));
+    row("ssh, a `git push` that adds no path", compare_pushes(&dan, &eve, false), Some(2.0));
 
     for (what, is_private, version) in [
         ("HTTPS, public", false, 2),
