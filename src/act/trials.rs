@@ -7,6 +7,8 @@ use chrono::Utc;
 use super::session::Session;
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::id_rules::IdRules;
+use crate::claim::data::overlap::Overlap;
+use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trial::{Trial, Trials};
 use crate::claim::rules::outcome::Outcome;
@@ -54,25 +56,33 @@ impl Session<'_> {
     }
 
     /// Warns if the work for `outcome` no longer merges cleanly with a reservation that it has an allowed overlap with.
-    /// This applies only under the `conflict` policy. Without `may_fetch`, it goes by the last fetch.
-    pub fn repeat_trials(&self, outcome: &Outcome, may_fetch: bool) {
-        // The reservation has been won, and a failure here must not hide that.
-        if let Err(cause) = self.warn_of_new_conflicts(outcome, may_fetch) {
+    /// This applies only under the `conflict` policy.
+    pub fn repeat_trials(&self, outcome: &Outcome) {
+        self.report_failed_trials(self.warn_of_new_conflicts(&outcome.claim.record, &outcome.allowed, true));
+    }
+
+    /// Does the same for `record`, going by the last fetch. The overlaps in `just_allowed` are not tried again.
+    pub fn repeat_trials_offline(&self, record: &RecordId, just_allowed: &[Overlap]) {
+        self.report_failed_trials(self.warn_of_new_conflicts(record, just_allowed, false));
+    }
+
+    /// Turns a failure into a warning. The reservation has been won, and an error would hide that.
+    fn report_failed_trials(&self, result: Result<()>) {
+        if let Err(cause) = result {
             self.tell(Event::Trouble(cause.context("did not repeat the trial merges")));
         }
     }
 
-    /// Repeats the trial merge for each allowed overlap, except those that `outcome` has only just been allowed.
-    fn warn_of_new_conflicts(&self, outcome: &Outcome, may_fetch: bool) -> Result<()> {
+    /// Repeats the trial merge for each allowed overlap of `record`, except those in `just_allowed`.
+    fn warn_of_new_conflicts(&self, record: &RecordId, just_allowed: &[Overlap], may_fetch: bool) -> Result<()> {
         let checkout = self.checkout();
-        let record = &outcome.claim.record;
         let policy = checkout.settings()?.overlap.get()?;
         if policy != OverlapPolicy::Conflict {
             return Ok(());
         }
         let view = checkout.view(Scope::All(&[]), Utc::now())?;
         let snapshot = Snapshot::of(checkout, self.me.viewer.clone(), view, MergeCheck::Held)?;
-        let was_just_tried = |tip: &Reservation| outcome.allowed.iter().any(|overlap| overlap.by.record == tip.record);
+        let was_just_tried = |tip: &Reservation| just_allowed.iter().any(|overlap| overlap.by.record == tip.record);
         let pairs = snapshot.allowed_overlaps()?;
         let mut partners = Vec::from_iter(pairs.iter().filter_map(|pair| pair.partner_of(record)));
         partners.retain(|tip| !was_just_tried(tip));

@@ -202,10 +202,16 @@ impl<'a> Push<'a> {
         };
         let runner = Runner::default().until(Deadline::after(PATIENCE));
         let context = Context::at(runner, &push::real_top(checkout), &sink)?;
-        if let Reserved::Done(outcome) = push::reserve(&context, &pushed)? {
-            let added = outcome.added.len();
-            let with = if added == 0 { String::new() } else { format!(", adding {}", count(added, "path")) };
-            progress(&format!("{}{with}", headline(&outcome)));
+        match push::reserve(&context, &pushed)? {
+            Reserved::Done(outcome) => {
+                let added = outcome.added.len();
+                let with = if added == 0 { String::new() } else { format!(", adding {}", count(added, "path")) };
+                progress(&format!("{}{with}", headline(&outcome)));
+            }
+            Reserved::Already(record, expiry) => {
+                progress(&format!("{record} is already reserved for you until {expiry}"))
+            }
+            Reserved::Theirs => {}
         }
         warnings.take().iter().for_each(|warning| warn(warning));
         Ok(true)

@@ -155,7 +155,7 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let request = with_stack(&session, request)?;
     let outcomes = session.perform_from(&request, snapshot, true, None)?;
     for outcome in &outcomes {
-        session.repeat_trials(outcome, true);
+        session.repeat_trials(outcome);
     }
     Ok(Acts::new(&outcomes, &session))
 }

@@ -6,6 +6,7 @@ use super::context::Context;
 use super::input;
 use super::reserve::Reserver;
 use crate::claim::data::branch::GivenBranch;
+use crate::claim::data::path::uncovered;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::rules::outcome::Outcome;
@@ -19,7 +20,7 @@ use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::report::{Audience, Wording};
 use crate::view::Scope;
-use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot};
+use crate::work::{Changed, CurrentBranch, MergeCheck, NameLookup, Snapshot};
 
 /// One working branch that is being pushed.
 #[derive(Clone)]
@@ -28,11 +29,15 @@ pub struct PushedBranch {
     /// The commit that is pushed. The local branch may have later ones.
     commit: ObjectId,
     is_checked_out: bool,
+    /// Whether the remote does not have the branch yet.
+    is_new: bool,
 }
 
 /// What reserving a pushed branch came to.
 pub enum Reserved {
     Done(Box<Outcome>),
+    /// The reservation was renewed a short while ago and has every file, so nothing was pushed. The text is its expiry.
+    Already(RecordId, String),
     /// The branch is a colleague's, and their reservation has been left alone.
     Theirs,
 }
@@ -84,6 +89,7 @@ pub fn working_branches(checkout: &Checkout, remote: &str, updates: &[Update]) -
             branch: GivenBranch { local: local.to_owned(), tip, remote: remote.clone(), name: name.to_owned() },
             commit,
             is_checked_out: current.branch.as_deref() == Some(local),
+            is_new: update.old.is_none(),
         });
     }
     Ok(branches)
@@ -108,14 +114,34 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
     if is_a_colleagues(&reserver.snapshot, &pushed.branch)? {
         return Ok(Reserved::Theirs);
     }
+    if let Some(tip) = fresh_reservation(&reserver.snapshot, pushed)? {
+        session.repeat_trials_offline(&tip.record, &[]);
+        return Ok(Reserved::Already(tip.record.clone(), context.wording(&reserver.snapshot)?.expiry(tip)));
+    }
     let outcome = reserver.perform()?.swap_remove(0);
     session.warn_about(std::slice::from_ref(&outcome));
     // A push that adds no path may make only one call, so this does not fetch.
-    session.repeat_trials(&outcome, false);
+    session.repeat_trials_offline(&outcome.claim.record, &outcome.allowed);
     if !outcome.added.is_empty() {
         session.warn_of_conflicts_in_flight(&outcome, true);
     }
     Ok(Reserved::Done(Box::new(outcome)))
+}
+
+/// Returns the branch's reservation if it has every pushed file, and less than a quarter of its lease has passed. To renew
+/// it would double the time that the push takes, for little gain. A branch's first push always records its work.
+fn fresh_reservation<'s>(snapshot: &'s Snapshot<'_>, pushed: &PushedBranch) -> Result<Option<&'s Reservation>> {
+    let is_fresh = |tip: &&Reservation| {
+        let term = tip.term();
+        let branch = tip.claim().and_then(|claim| claim.details.branch.as_ref());
+        snapshot.is_held_here(tip)
+            && snapshot.now - term.claimed_at < term.length() / 4
+            && branch.is_some_and(|branch| branch.name == pushed.branch.name)
+    };
+    let Some(tip) = snapshot.own_reservation()?.filter(|_| !pushed.is_new).filter(is_fresh) else { return Ok(None) };
+    let as_pushed = snapshot.branch.as_given(&GivenBranch { tip: pushed.commit, ..pushed.branch.clone() });
+    let changed = Changed::of(snapshot.committed_paths(&as_pushed)?).paths;
+    Ok(uncovered(&changed, &tip.confirmed_paths()).is_empty().then_some(tip))
 }
 
 /// Whether somebody else has reserved the very branch that is being pushed to. Their reservation may have expired while

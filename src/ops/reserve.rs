@@ -44,7 +44,7 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
     };
     context.warn_of_odd_paths(typed);
     for outcome in &outcomes {
-        session.repeat_trials(outcome, true);
+        session.repeat_trials(outcome);
     }
     if outcomes.iter().any(Outcome::is_new) {
         context.fetch_pull_requests(&session);
