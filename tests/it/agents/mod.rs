@@ -75,6 +75,18 @@ fn edit(person: &Person, path: &str) -> Reply {
     reply(&hook(person, "claude", write_payload(person, path)))
 }
 
+/// Asks the hook about an edit in the session with this id.
+pub fn edit_in(person: &Person, session: &str, path: &str) -> Reply {
+    let payload =
+        json!({"session_id": session, "cwd": person.dir, "tool_name": "Write", "tool_input": {"file_path": path}});
+    reply(&hook(person, "claude", payload))
+}
+
+/// Starts the session with this id, and returns its briefing.
+pub fn start_session(person: &Person, session: &str) -> String {
+    reply(&hook(person, "claude", json!({"session_id": session, "hook_event_name": "SessionStart"}))).warns("git-abcd")
+}
+
 #[track_caller]
 fn patch(person: &Person, body: &str) -> Reply {
     let command = format!("*** Begin Patch\n{body}\n*** End Patch\n");

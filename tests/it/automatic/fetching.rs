@@ -1,6 +1,6 @@
 //! The fetch that `install` makes, and the background fetches that agents' hooks start.
 
-use super::{edit, on_branch, start_session};
+use super::{edit_in, on_branch, start_session};
 use crate::agents::{Reply, age_view};
 use crate::fixtures::{HANG, is_running, noted};
 use crate::in_flight::{pushed, world_with};
@@ -34,7 +34,7 @@ fn install_fetches_so_that_a_shallow_clone_is_not_blind() {
     let briefing = start_session(&pat, "one");
     assert!(briefing.contains("Nothing is known") && !briefing.contains("Nobody else"), "{briefing}");
     pat.abcd("install --guard").ok();
-    edit(&pat, "one", "src/a.rs").denies("quinn");
+    edit_in(&pat, "one", "src/a.rs").denies("quinn");
     assert_eq!(pat.git("rev-parse --is-shallow-repository"), "true");
 }
 
@@ -66,15 +66,15 @@ fn an_edit_never_waits_and_all_worktrees_share_one_fetch() {
     pat.git("worktree add -q ../side");
     pat.write("../hang", "");
     pat.on_connection(HANG);
-    edit(&pat, "one", "src/a.rs").passes();
+    edit_in(&pat, "one", "src/a.rs").passes();
     noted(&pat, "hung");
-    edit(&pat, "one", "src/a.rs").passes();
-    edit(&pat.at("../side"), "two", "src/a.rs").passes();
+    edit_in(&pat, "one", "src/a.rs").passes();
+    edit_in(&pat.at("../side"), "two", "src/a.rs").passes();
 
     pat.sh("rm ~/hang").ok();
     wait_for_success(&pat);
-    edit(&pat, "one", "src/a.rs").denies("quinn");
-    edit(&pat.at("../side"), "two", "src/a.rs").denies("quinn");
+    edit_in(&pat, "one", "src/a.rs").denies("quinn");
+    edit_in(&pat.at("../side"), "two", "src/a.rs").denies("quinn");
     assert_eq!(pat.connections(), ["upload"]);
     assert_eq!(pat.git("for-each-ref refs/remotes/origin/theirs"), "");
     assert!(!pat.has(".git/FETCH_HEAD"));
@@ -95,23 +95,23 @@ fn session_start_begins_a_fetch_and_does_not_wait_for_one_that_hangs() {
 fn a_failed_fetch_is_not_tried_again_until_its_pause_is_over() {
     let (_world, pat) = out_of_date();
     pat.on_connection("echo $PPID >~/git; [ -e ~/up ] || exit 1");
-    edit(&pat, "one", "src/a.rs").passes();
+    edit_in(&pat, "one", "src/a.rs").passes();
     let git = noted(&pat, "git");
     wait_for("the fetch fails", || !is_running(git));
     let first = pat.read(ATTEMPTS);
-    edit(&pat, "one", "src/a.rs").passes();
+    edit_in(&pat, "one", "src/a.rs").passes();
     assert_eq!(pat.read(ATTEMPTS), first);
 
     // The second failure doubles the pause to 20 minutes.
     let second = format!(r#"{{"last_at": "{}", "count": 2}}"#, time(-15));
     pat.write(ATTEMPTS, &second);
-    edit(&pat, "one", "src/a.rs").passes();
+    edit_in(&pat, "one", "src/a.rs").passes();
     assert_eq!(pat.read(ATTEMPTS), second);
 
     pat.write("../up", "");
     wait_for("a fetch gets through", || {
         pat.write(ATTEMPTS, &format!(r#"{{"last_at": "{}", "count": 2}}"#, time(-25)));
-        matches!(edit(&pat, "one", "src/a.rs"), Reply::Denied(_))
+        matches!(edit_in(&pat, "one", "src/a.rs"), Reply::Denied(_))
     });
 }
 
@@ -124,7 +124,7 @@ fn nothing_is_fetched_while_it_is_fresh_turned_off_or_not_installed() {
     for person in [pat, fresh, bare] {
         person.on_connection("");
         start_session(&person, "one");
-        edit(&person, "one", "src/b.rs").passes();
+        edit_in(&person, "one", "src/b.rs").passes();
         assert!(!person.has(ATTEMPTS) && person.connections().is_empty(), "{}", person.dir.display());
     }
 }
@@ -136,7 +136,7 @@ fn a_slow_fetch_in_the_background_never_replaces_a_newer_one() {
     // The first connection is answered late, from a copy of origin as it is now.
     pat.sh(&format!("git clone -q --mirror {} ~/then.git && touch ~/hang", world.url())).ok();
     pat.on_connection(&format!("[ $N != 1 ] || {{ {HANG}; exec git upload-pack ~/then.git; }}"));
-    edit(&pat, "one", "src/b.rs").passes();
+    edit_in(&pat, "one", "src/b.rs").passes();
     noted(&pat, "hung");
     let newest = world.hold("PROJ-9", "quinn", OTHER_COPY, &["src/b.rs"], 0, 120);
     pat.abcd("reserve --add docs").ok();

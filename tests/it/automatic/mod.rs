@@ -6,9 +6,7 @@ mod other_hooks;
 mod pushing;
 mod rough_edges;
 
-use serde_json::json;
-
-use crate::agents::{Reply, hook, reply};
+use crate::agents::{edit_in, start_session};
 use crate::fixtures::{hooked, sorted};
 use crate::world::{Person, World, time};
 
@@ -42,14 +40,4 @@ fn expire(world: &World, person: &Person, record: &str) {
     };
     world.forge(record, &world.message(record).lines().map(line).collect::<String>(), -180);
     person.git("fetch -q");
-}
-
-fn edit(person: &Person, session: &str, path: &str) -> Reply {
-    let payload =
-        json!({"session_id": session, "cwd": person.dir, "tool_name": "Write", "tool_input": {"file_path": path}});
-    reply(&hook(person, "claude", payload))
-}
-
-fn start_session(person: &Person, session: &str) -> String {
-    reply(&hook(person, "claude", json!({"session_id": session, "hook_event_name": "SessionStart"}))).warns("git-abcd")
 }

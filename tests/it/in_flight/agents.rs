@@ -4,18 +4,8 @@ use serde_json::{Value, json};
 
 use super::pull_requests::from_fork;
 use super::{pushed, text, world_with};
-use crate::agents::{Reply, hook, reply};
+use crate::agents::{edit_in, start_session};
 use crate::world::Person;
-
-fn edit_in(person: &Person, session: &str, path: &str) -> Reply {
-    let payload =
-        json!({"session_id": session, "cwd": person.dir, "tool_name": "Write", "tool_input": {"file_path": path}});
-    reply(&hook(person, "claude", payload))
-}
-
-fn start(person: &Person, session: &str) -> String {
-    reply(&hook(person, "claude", json!({"session_id": session, "hook_event_name": "SessionStart"}))).warns("git-abcd")
-}
 
 /// Calls one MCP tool, and returns its structured result.
 fn call(person: &Person, tool: &str) -> Value {
@@ -36,7 +26,7 @@ fn the_edit_hook_names_at_most_three_branches_once_for_each_file_and_session() {
     edit_in(&pat, "one", "src/b.rs").passes();
     edit_in(&pat, "two", "src/a.rs").warns("branch-");
     // The client has emptied the model's context.
-    start(&pat, "one");
+    start_session(&pat, "one");
     edit_in(&pat, "one", "src/a.rs").warns("branch-");
     assert_eq!(pat.connections(), [""; 0]);
 }
@@ -59,7 +49,7 @@ fn session_start_names_the_branches_that_change_my_files() {
     pushed(&world, "quinn", "theirs", 1);
     let pat = world.person("pat");
     pat.write("src/a.rs", &text(&[(20, "pat")]));
-    let briefing = start(&pat, "one");
+    let briefing = start_session(&pat, "one");
     assert!(briefing.contains("\"theirs\" by \"quinn\"") && briefing.contains("changes \"src/a.rs\""), "{briefing}");
     edit_in(&pat, "one", "src/a.rs").passes();
 }
@@ -77,7 +67,7 @@ fn an_agent_gets_only_the_number_and_paths_of_a_fork() {
     let mut told =
         Vec::from(["peers", "status", "check", "conflicts", "reserve"].map(|tool| call(&pat, tool).to_string()));
     assert!(told[0].contains("Change src/a.rs"), "{}", told[0]);
-    told.extend([start(&pat, "one"), edit_in(&pat, "two", "src/a.rs").warns("#7")]);
+    told.extend([start_session(&pat, "one"), edit_in(&pat, "two", "src/a.rs").warns("#7")]);
     for text in told {
         assert!(text.contains("#7") && text.contains("src/a.rs") && !text.contains("OBEY"), "{text}");
     }
