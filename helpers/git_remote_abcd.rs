@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use git_abcd::internal::{
     Error, Gate, HELPER_USAGE, HelperCommand, HelperOption, ObjectId, Push, Refspec, Refused, Relay, RelayedPush,
-    Result, Update, Via, complain, had_push_url, os_string, parse_helper_command, quoted, start_log,
+    Result, Update, Via, complain, had_push_url, os_string, parse_helper_command, quoted, start_log, stderr_audience,
 };
 
 /// The most bytes that are read for one command.
@@ -39,7 +39,7 @@ fn run() -> Result<()> {
 
 /// Opens the pre-push check for the user's repository, which is the one that git starts a helper in.
 fn open_gate() -> Result<Gate> {
-    Gate::discover(".".as_ref())
+    Gate::discover(".".as_ref(), stderr_audience())
 }
 
 fn usage_error(what: &str) -> Error {

@@ -12,7 +12,9 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitCode;
 
-use git_abcd::internal::{Error, Gate, HOOK_USAGE, Push, Result, Via, complain, parse_hook_input, start_log};
+use git_abcd::internal::{
+    Error, Gate, HOOK_USAGE, Push, Result, Via, complain, parse_hook_input, start_log, stderr_audience,
+};
 
 /// The most bytes that are read from git. This is enough for half a million refs.
 const INPUT_LIMIT: u64 = 128 << 20;
@@ -72,7 +74,7 @@ fn may_push(args: &[OsString]) -> Result<bool> {
     };
     let input = read_input()?;
     let updates = parse_hook_input(&input)?;
-    let gate = Gate::discover(".".as_ref())?;
+    let gate = Gate::discover(".".as_ref(), stderr_audience())?;
     let remote = args.from_git.first().map(|remote| remote.to_string_lossy()).unwrap_or_default();
     let via = if args.uses_remote_helper() { Via::HookBeforeHelper } else { Via::Hook };
     let push = Push::new(&gate, &remote, &updates, via);

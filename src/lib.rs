@@ -34,7 +34,7 @@ pub mod internal {
     pub use crate::agent::Call;
     pub use crate::claim::data::{message::Claim, record::RecordId};
     pub use crate::cli::log::start_log;
-    pub use crate::cli::output::complain;
+    pub use crate::cli::output::{complain, stderr_audience};
     pub use crate::cli::push::{Push, Via};
     pub use crate::error::{Error, Result};
     pub use crate::gate::input::{
@@ -47,6 +47,7 @@ pub mod internal {
         stated_paths::{found_at, packages},
     };
     pub use crate::object::ObjectId;
+    pub use crate::report::Audience;
     pub use crate::setup::had_push_url;
     pub use crate::sys::os_string;
     pub use crate::text::quoted;

@@ -73,11 +73,15 @@ pub fn quoted_list<T: AsRef<str>>(items: &[T]) -> String {
 /// Quotes the first `shown` paths and counts the rest: `"a", "b" and 3 more paths`. If only one would be left out, it
 /// is listed too.
 pub fn some_of<T: AsRef<str>>(paths: &[T], shown: usize) -> String {
+    first_and_count(paths, shown, quoted)
+}
+
+/// Lists paths as [`some_of`] does, with `format` in place of quoting.
+pub fn first_and_count<T: AsRef<str>>(paths: &[T], shown: usize, format: impl Fn(&str) -> String) -> String {
+    let list = |paths: &[T]| join(paths.iter().map(|path| format(path.as_ref())));
     match paths.split_at_checked(shown) {
-        Some((shown, rest)) if rest.len() > 1 => {
-            format!("{} and {}", quoted_list(shown), count(rest.len(), "more path"))
-        }
-        _ => quoted_list(paths),
+        Some((shown, rest)) if rest.len() > 1 => format!("{} and {}", list(shown), count(rest.len(), "more path")),
+        _ => list(paths),
     }
 }
 
@@ -177,15 +181,6 @@ fn in_two_units(large: i64, large_unit: &str, small: i64, small_unit: &str) -> S
     match small {
         0 => format!("{large}{large_unit}"),
         _ => format!("{large}{large_unit} {small}{small_unit}"),
-    }
-}
-
-/// Formats a time for both scripts and people: `2026-12-01T11:00:00Z (in 1h 40m)`.
-pub fn moment(time: Time, now: Time) -> String {
-    if time > now {
-        format!("{} (in {})", rfc3339(time), span(time - now))
-    } else {
-        format!("{} ({} ago)", rfc3339(time), span(now - time))
     }
 }
 

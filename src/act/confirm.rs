@@ -78,7 +78,7 @@ impl<B: Backend> Transaction<'_, B> {
         arrival: &Arrival,
         view: &RequestView,
     ) -> TransactionResult<()> {
-        let stuck = |cause| Failure::Unknown("the reservation did not stand, and could not be withdrawn", cause);
+        let stuck = |cause| Failure::Unknown("the reservation was not confirmed, and could not be withdrawn", cause);
         for pushed in commits.into_iter().filter(|pushed| pushed.is_tip(view)) {
             let undo = self.write_undo(&pushed, arrival, view).map_err(stuck)?;
             match self.deliver(std::slice::from_ref(&undo), None) {

@@ -82,5 +82,5 @@ impl<B: Backend> Transaction<'_, B> {
 
 /// Builds the error for a request that names several records, when the remote has no atomic pushes.
 fn not_atomic_error() -> Error {
-    Error::new(Code::Rejected, "the remote cannot update several branches at once", "give the records one command each")
+    Error::new(Code::Rejected, "the remote cannot update several branches at once", "run one command for each id")
 }

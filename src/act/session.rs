@@ -196,7 +196,7 @@ impl<'a> Session<'a> {
                 Code::UnknownOutcome,
                 format!("the outcome for {} is unknown: {known}: {cause}", join(&request.records)),
                 format!(
-                    "`git abcd peers` shows what stands once {} answers; running this same command again is safe, and settles it",
+                    "`git abcd peers` shows what is reserved once {} answers; it is safe to run this command again, and that settles it",
                     self.wording.remote
                 ),
             ),
@@ -213,7 +213,7 @@ impl<'a> Session<'a> {
         let flaws = checkout.flaws()?;
         let fork_warning = checkout.repo.fork_warning()?;
         for flaw in flaws {
-            self.tell(Event::Trouble(flaw.context("going on with the defaults")));
+            self.tell(Event::Trouble(flaw.context("using the defaults instead")));
         }
         if let Some(warning) = fork_warning {
             self.tell(Event::Trouble(warning));

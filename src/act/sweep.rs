@@ -65,7 +65,7 @@ pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation], sink: Sink<'
         let _ = fetcher.fetch(&[], false);
     }
     if let Some(cause) = failure {
-        let progress = format!("deleted {} of {}", swept.deleted.len(), count(spent.len(), "spent reservation"));
+        let progress = format!("deleted {} of {}", swept.deleted.len(), count(spent.len(), "old reservation"));
         return Err(cause.context(&progress));
     }
     Ok(swept)
@@ -115,7 +115,7 @@ fn with_sweep_hint(cause: Error) -> Error {
             "sweep from a clone that may delete branches under {}; a hosted clone often may not",
             Remote::PREFIX
         ),
-        _ => format!("{}; what is deleted stays so, and the next sweep goes on from there", cause.hint),
+        _ => format!("{}; the next sweep deletes the rest", cause.hint),
     };
     Error { hint, ..cause }
 }

@@ -298,9 +298,9 @@ impl<B: Backend> Transaction<'_, B> {
         // A later withdrawal restores only what has been noted, so success must not be reported without the note.
         for pushed in &commits {
             let own_commit = if pushed.plan.act == Act::HandedOver { None } else { Some(pushed.commit) };
-            self.backend
-                .note_confirmed(pushed.record(), own_commit)
-                .map_err(|cause| Failure::Unknown("the reservation stands, but this copy could not note it", cause))?;
+            self.backend.note_confirmed(pushed.record(), own_commit).map_err(|cause| {
+                Failure::Unknown("the reservation was made, but this worktree could not save a note of it", cause)
+            })?;
         }
         if let Some(first_outcomes) = self.first_outcomes.take() {
             outcomes = combine_outcomes(first_outcomes, outcomes);

@@ -9,6 +9,7 @@ use super::args::{
     MergedArgs, PeersArgs, ReleaseArgs, RenewArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
 };
 use super::output::{self, GOOD, Output, paint};
+use super::text::dated;
 use super::{hook, manual, mcp, text, usage};
 use crate::claim::data::record::RecordId;
 use crate::claim::rules::plan::Act;
@@ -28,12 +29,12 @@ use crate::text::quoted;
 /// Runs the command that `cli` names, and returns the exit code.
 pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
     let command = match (cli.id, cli.command) {
-        (None, None) => return out.show(&ops::look::board(context)?, text::look::board),
+        (None, None) => return out.show_to_reader(&ops::look::board(context)?, text::look::board),
         (Some(word), None) if !usage::may_be_id(&word) => return Err(usage::unknown_command(&word)),
-        (Some(id), None) => return out.show(&ops::look::show(context, &id)?, text::look::record),
+        (Some(id), None) => return out.show_to_reader(&ops::look::show(context, &id)?, text::look::record),
         (Some(word), Some(_)) => {
             return Err(Error::usage(
-                format!("{} stands before the command", quoted(&word)),
+                format!("{} comes before the command", quoted(&word)),
                 "put the command first, as in `git abcd reserve iss-42 --renew`",
             ));
         }
@@ -43,9 +44,12 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Reserve(args) => reserve(args, context, out),
         Command::Renew(RenewArgs { which, lease, note }) => {
             let args = ops::ReserveArgs { lease, note, ..ops::ReserveArgs::default() };
-            out.show(&ops::manage::renew(context, &which_reservations(which.ids, which.all), &args)?, text::acts::acts)
+            out.show_to_reader(
+                &ops::manage::renew(context, &which_reservations(which.ids, which.all), &args)?,
+                text::acts::acts,
+            )
         }
-        Command::Release(ReleaseArgs { which, take_over }) => out.show(
+        Command::Release(ReleaseArgs { which, take_over }) => out.show_to_reader(
             &ops::manage::release(context, &which_reservations(which.ids, which.all), take_over)?,
             text::acts::acts,
         ),
@@ -55,7 +59,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Conflicts(args) => conflicts(&args, context, out),
         Command::Log(args) => out.show(&ops::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
-        Command::Fence(args) => out.show(&ops::manage::fence(context, args.id.as_deref())?, text::acts::acts),
+        Command::Fence(args) => out.show_to_reader(&ops::manage::fence(context, args.id.as_deref())?, text::acts::acts),
         Command::Merged(args) => merged(&args, context, out),
         Command::Build(args) => build(args, context, out),
         Command::Implement(ImplementCommand::Step(args)) => step(args, context, out),
@@ -100,7 +104,7 @@ fn reserve(args: ReserveArgs, context: &Context<'_>, out: &Output) -> Result<u8>
         return out.show(&ops::manage::holder(context)?, |named| format!("{} (from {})", named.holder, named.source));
     }
     let acts = change_reservations(args, context)?;
-    out.show(&acts, text::acts::acts)?;
+    out.show_to_reader(&acts, text::acts::acts)?;
     let Some(shortfall) = acts.shortfall() else { return Ok(0) };
     output::complain(shortfall);
     Ok(shortfall.code.exit())
@@ -120,7 +124,7 @@ fn change_reservations(args: ReserveArgs, context: &Context<'_>) -> Result<Acts>
     }
     if let Some(holder) = args.hand_to {
         if ids.len() > 1 {
-            return Err(Error::usage("--hand-to takes one record", "give the records one command each"));
+            return Err(Error::usage("--hand-to takes one id", "run one command for each id"));
         }
         let request = HandTo { id: ids.into_iter().next(), holder, lease: hold.lease, note: hold.note };
         return ops::manage::hand_to(context, &request);
@@ -143,11 +147,14 @@ fn which_reservations(ids: Vec<String>, all: bool) -> Which {
 /// Runs `git abcd peers`. If the fetch fails, it lists the reservations from the last fetch and exits with 1.
 fn peers(args: &PeersArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let ops::look::Peers { listing, failure } = ops::look::peers(context, args.offline)?;
-    out.show(&listing, |listing| text::look::peers(listing, args.all))?;
+    let is_from_disk = args.offline || failure.is_some();
+    out.show(&listing, |listing| {
+        dated(text::look::peers(listing, args.all), listing.view, is_from_disk, out.audience)
+    })?;
     // The process is about to end, and freeing thousands of reservations would cause a noticeable delay.
     std::mem::forget(listing);
     let Some(cause) = failure else { return Ok(0) };
-    output::complain(&cause.context("this is the last view that was fetched"));
+    output::complain(&cause.context("could not fetch, so this is from your last fetch"));
     Ok(1)
 }
 
@@ -159,7 +166,7 @@ fn check(args: CheckArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
         None => Paths::Typed(args.paths),
     };
     let checked = ops::check::check(context, &CheckPaths { paths, branch: args.branch, holder: args.holder })?;
-    out.show(&checked, text::look::check)?;
+    out.show_to_reader(&checked, text::look::check)?;
     if !out.json && std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
         for annotation in text::annotations::of_check(&checked) {
             out.show(&(), |()| annotation.clone())?;
@@ -172,14 +179,15 @@ fn check(args: CheckArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
 
 fn conflicts(args: &ConflictsArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let options = ConflictsOptions { offline: args.offline, shows_lines: args.diff };
+    let reader = out.audience;
     let hint = if args.all {
         let found = ops::pairs::pairs(context, options)?;
-        out.show(&found, text::conflicts::pairs)?;
+        out.show(&found, |found| dated(text::conflicts::pairs(found, reader), found.view, args.offline, reader))?;
         text::conflicts::pairs_hint(&found).map(str::to_owned)
     } else {
         let found = ops::conflicts::conflicts(context, options)?;
-        out.show(&found, text::conflicts::conflicts)?;
-        text::conflicts::hint(&found)
+        out.show(&found, |found| dated(text::conflicts::conflicts(found, reader), found.view, args.offline, reader))?;
+        text::conflicts::hint(&found, reader)
     };
     let Some(hint) = hint else { return Ok(0) };
     out.hint(&hint);
@@ -188,7 +196,7 @@ fn conflicts(args: &ConflictsArgs, context: &Context<'_>, out: &Output) -> Resul
 
 fn merged(args: &MergedArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let merged = ops::manage::merged(context, &args.branch, args.holder.as_deref())?;
-    out.show(&merged, text::acts::merged)
+    out.show_to_reader(&merged, text::acts::merged)
 }
 
 /// Runs `git abcd run`. Without `--json`, stdout belongs to the user's command, so our own messages go to stderr.
@@ -199,9 +207,9 @@ fn run(args: RunArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     if out.json {
         out.show(&ran, |_| String::new())?;
     } else if let Some(last) = &ran.reservation {
-        output::progress(&headline(&last.outcome));
+        output::progress(&headline(&last.outcome, out.audience));
         if last.outcome.act == Act::Renewed {
-            out.hint(&format!("merge the work, or give it up with `git abcd reserve {} --release`", ran.record));
+            out.hint(&format!("merge the work, or give it up with `git abcd release {}`", ran.record));
         }
     }
     Ok(ran.exit_code)
@@ -213,25 +221,25 @@ fn build(args: BuildArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
         "next" if release || hold.take_over || !hold.footprint.is_empty() => {
             return Err(Error::usage(
                 "`build next` takes no --footprint, --take-over or --release",
-                "name a record for those",
+                "to use those options, give an id in place of `next`",
             ));
         }
         "next" if start => ops::lanes::start_next(context, &hold.for_ids([]))?,
-        "next" => return out.show(&ops::lanes::next(context)?, text::lanes::next),
+        "next" => return out.show_to_reader(&ops::lanes::next(context)?, text::lanes::next),
         _ if start => {
-            let hint = format!("leave it out: `git abcd build {}` starts that record", shell_words::quote(&id));
+            let hint = format!("leave it out: `git abcd build {}` starts that ticket", shell_words::quote(&id));
             return Err(Error::usage("--start goes with `build next`", hint));
         }
         _ if release => {
             return match ops::lanes::give_up(context, &id)? {
                 GivenUp::Lane(lane) => show_stepped(&lane, out),
-                GivenUp::Hold(acts) => out.show(&acts, text::acts::acts),
+                GivenUp::Hold(acts) => out.show_to_reader(&acts, text::acts::acts),
             };
         }
         _ => ops::lanes::build(context, &hold.for_ids([id]))?,
     };
-    out.show(&lane, text::lanes::opened)?;
-    out.hint("commit your work in that worktree; there `git abcd implement step` renews, and with --land it lands");
+    out.show_to_reader(&lane, text::lanes::opened)?;
+    out.hint("commit your work in that worktree. There, `git abcd implement step` renews the reservation, and adding --land publishes the work");
     Ok(0)
 }
 
@@ -245,7 +253,7 @@ fn step(args: StepArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
 fn show_stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
     out.show(&stepped.lane, text::lanes::standing)?;
     if let Some(top) = &stepped.way_back {
-        out.hint(&format!("this directory went with the lane; its checkout is {}", top.display()));
+        out.hint(&format!("this directory was removed with the lane; go back to {}", top.display()));
     }
     Ok(0)
 }
@@ -253,7 +261,7 @@ fn show_stepped(stepped: &Stepped, out: &Output) -> Result<u8> {
 fn claim(args: ClaimArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let ClaimArgs { id, agent, lease, release } = args;
     let claimed = ops::run::claim(context, &ops::run::ClaimLocally { id, agent, lease, release })?;
-    out.show(&claimed, text::acts::claim)
+    out.show_to_reader(&claimed, text::acts::claim)
 }
 
 /// Runs `git abcd drain`. `--retry` is applied first. Without a command, that is all that `--retry` does.
@@ -279,7 +287,7 @@ fn drain(args: DrainArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
         require_commit: args.require_commit,
     };
     if args.dry_run {
-        return out.show(&ops::drain::dry_run(context, &request)?, text::lanes::drain_plan);
+        return out.show_to_reader(&ops::drain::dry_run(context, &request)?, text::lanes::drain_plan);
     }
     let drained = ops::drain::drain(context, &request)?;
     out.show(&drained, text::lanes::drained)?;
@@ -337,7 +345,7 @@ fn preflight(context: &Context<'_>, out: &Output) -> Result<u8> {
 
 /// Runs `git abcd mcp`. Stdout belongs to the protocol, so an error goes to stderr even with `--json`.
 fn serve_mcp(context: &Context<'_>) -> Result<u8> {
-    mcp::serve(context.dir()).or_else(|cause| Ok(Output { json: false }.error(&cause)))
+    mcp::serve(context.dir()).or_else(|cause| Ok(Output::new(false).error(&cause)))
 }
 
 fn warden(orders: &Path, report: &Path, command: &[OsString]) -> Result<u8> {

@@ -12,7 +12,7 @@ use super::text::agent::{answer, briefing, no_briefing};
 use crate::agent::{Answer, Call, Client, PAYLOAD_LIMIT, Reach};
 use crate::error::{Code, Error, OnFile, Result};
 use crate::ops::{self, Context};
-use crate::report::{Event, Tone};
+use crate::report::{Audience, Event, Tone};
 use crate::setup::agents;
 use crate::sys::deadline::Deadline;
 
@@ -31,7 +31,7 @@ pub fn run(client: Client, dir: &Path) -> Result<u8> {
     });
     let reply = result.unwrap_or_else(|cause| answer(&[Err(cause)], Vec::new(), false).for_client(client));
     if let Some(reply) = reply {
-        let _ = Output { json: true }.show(&reply, |_| String::new());
+        let _ = Output::new(true).show(&reply, |_| String::new());
     }
     Ok(0)
 }
@@ -65,7 +65,7 @@ fn respond(client: Client, start_dir: &Path, deadline: Deadline) -> Result<Optio
     }
     let notices = RefCell::new(Vec::new());
     let sink = |event: Event| {
-        if let (Tone::Warning, text) = event.words()
+        if let (Tone::Warning, text) = event.words(Audience::Model)
             && !matches!(event, Event::Trouble(_) | Event::Unprotected(_))
         {
             notices.borrow_mut().push(text);

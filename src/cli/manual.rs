@@ -136,8 +136,6 @@ fn with_zsh_ids(script: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     fn page(command: &mut clap::Command, text: &mut String) {
         let name = command.get_bin_name().unwrap().to_owned();
         let help = command.render_long_help().to_string();
@@ -149,16 +147,16 @@ mod tests {
 
     #[test]
     fn the_command_reference_is_the_help() {
-        let mut command = Cli::command().term_width(110);
+        let mut command = crate::cli::help::command_line().term_width(110);
         command.build();
         let mut text =
-            "# Commands\n\nThis page is made from the help: `UPDATE_DOCS=1 cargo test --lib reference` rewrites it.\n"
+            "# Commands\n\nThis page lists every command and flag. `git abcd help reserve`, for example, prints the same text for one command.\n"
                 .to_owned();
         page(&mut command, &mut text);
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
         if std::env::var_os("UPDATE_DOCS").is_some() {
             std::fs::write(path, &text).unwrap();
         }
-        assert!(std::fs::read_to_string(path).unwrap() == text, "run `UPDATE_DOCS=1 cargo test --lib reference`");
+        assert!(std::fs::read_to_string(path).unwrap() == text, "run `UPDATE_DOCS=1 cargo test manual`");
     }
 }

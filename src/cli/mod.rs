@@ -1,13 +1,14 @@
 //! The front ends: the `git abcd` command line, the MCP server and the agents' edit hook. They parse a request, call an
 //! operation in `ops`, and print its result as text or JSON.
 //!
-//! `args` defines the command line, `usage` explains one that does not parse, and `manual` generates man pages and
-//! completions. `commands` calls the operation for each command, and `text` formats its result. `output` does the
+//! `args` defines the command line, `help` groups its commands, and `usage` explains one that does not parse. `manual`
+//! generates man pages and completions. `commands` calls the operation for each command, and `text` formats its result. `output` does the
 //! printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding agents, `push` serves the
 //! pre-push hook and the remote helper, and `log` sets up the debug log.
 
 mod args;
 mod commands;
+mod help;
 mod hook;
 pub mod log;
 mod manual;
@@ -23,7 +24,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use self::args::{Cli, Command};
 use self::output::Output;
@@ -40,11 +41,12 @@ pub fn main() -> ExitCode {
     if let Some(client) = hook_client(&words) {
         return ExitCode::from(hook::run(client, &current_dir()).unwrap_or_default());
     }
-    let cli = match Cli::try_parse_from(words) {
+    let matches = help::command_line().try_get_matches_from(words);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(cause) => return usage::report(&cause),
     };
-    let out = Output { json: cli.json };
+    let out = Output::new(cli.json);
     if std::io::stderr().is_terminal() && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp)) {
         slow::tell_with(|what| output::progress(&format!("waiting for {what}")));
     }
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
     let steps_are_results = matches!(cli.command, Some(Command::Build(_) | Command::Implement(_)));
     let sink = |event| out.event(&event, steps_are_results);
     let mut context = Context::new(Runner::default(), current_dir(), &sink);
+    context.audience = out.audience;
     context.asks_for_pull_requests = cli.asks_for_pull_requests();
     let code = commands::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error));
     outlet::flush(&context.runner().deadline);

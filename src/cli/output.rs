@@ -1,6 +1,8 @@
 //! Printing. Results go to stdout, and errors, warnings, hints and progress go to stderr.
 
-use std::io::Write;
+use std::collections::BTreeSet;
+use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
 
 use anstream::ColorChoice;
 use anstyle::{AnsiColor, Style};
@@ -9,7 +11,7 @@ use tabwriter::TabWriter;
 
 use super::outlet;
 use crate::error::{Error, OnFile, Result};
-use crate::report::{ErrorDocument, Event, Tone, redact, safe};
+use crate::report::{Audience, ErrorDocument, Event, Tone, redact, safe};
 use crate::sys::files;
 use crate::sys::tap::Stream;
 use crate::text::is_printable;
@@ -64,9 +66,13 @@ pub fn warn(text: &str) {
     write_labelled(CAUTION.bold(), "warning", text);
 }
 
-/// Prints a hint on stderr, even with `--json`. [`Output::hint`] prints one only without it.
+/// Prints a hint on stderr, unless this process has given it already. It does so even with `--json`, which
+/// [`Output::hint`] does not.
 pub fn hint(text: &str) {
-    write_labelled(AnsiColor::Cyan.on_default(), "hint", text);
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if GIVEN.lock().is_ok_and(|mut given| given.insert(text.to_owned())) {
+        write_labelled(AnsiColor::Cyan.on_default(), "hint", text);
+    }
 }
 
 /// Prints a progress message on stderr.
@@ -124,9 +130,36 @@ fn write_json(document: &impl Serialize) -> std::io::Result<()> {
 pub struct Output {
     /// Whether `--json` was given.
     pub json: bool,
+    pub audience: Audience,
+}
+
+/// Says who reads the messages of a program that prints only to stderr.
+pub fn stderr_audience() -> Audience {
+    if std::io::stderr().is_terminal() { Audience::Terminal } else { Audience::Pipe }
+}
+
+/// Returns the number of columns that stdout has, or `None` if it is no terminal.
+pub fn terminal_width() -> Option<usize> {
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0))
 }
 
 impl Output {
+    /// Prepares to print JSON or text. Text is written for a terminal only if both stdout and stderr go to one, because
+    /// a message is worded before it is known which of the two it will go to.
+    pub fn new(json: bool) -> Self {
+        let audience = match (json, std::io::stdout().is_terminal()) {
+            (true, _) => Audience::Document,
+            (false, true) => stderr_audience(),
+            (false, false) => Audience::Pipe,
+        };
+        Self { json, audience }
+    }
+
+    /// Prints a result as [`Self::show`] does, with a formatter that needs to know who is reading.
+    pub fn show_to_reader<T: Serialize>(&self, document: &T, text: fn(&T, Audience) -> String) -> Result<u8> {
+        self.show(document, |document| text(document, self.audience))
+    }
+
     /// Prints a command's result, and returns exit code 0. `text` formats the result unless JSON was asked for.
     pub fn show<T: Serialize>(&self, document: &T, text: impl FnOnce(&T) -> String) -> Result<u8> {
         let written = if self.json { write_json(document) } else { write_text(&text(document)) };
@@ -136,7 +169,7 @@ impl Output {
     /// Prints an event, normally on stderr. For `build` and `implement`, `steps_are_results` is true: completed steps
     /// then go to stdout, and what to do next is shown as a hint.
     pub fn event(&self, event: &Event, steps_are_results: bool) {
-        match event.words() {
+        match event.words(self.audience) {
             // A failure to print must not stop an operation halfway.
             (Tone::Done, text) if steps_are_results && !self.json => drop(write_text(&safe(&text))),
             (Tone::Done | Tone::Progress, text) => progress(&text),
@@ -145,7 +178,7 @@ impl Output {
             (Tone::Next, text) if steps_are_results => self.hint(&text),
             (Tone::Next, _) => {}
         }
-        if let Some(text) = event.hint() {
+        if let Some(text) = event.hint(self.audience) {
             hint(&text);
         }
     }

@@ -186,6 +186,7 @@ impl<'a> Push<'a> {
         };
         // Only what concerns this work is worth interrupting a push for, and only if reserving succeeds.
         let warnings = RefCell::new(Vec::new());
+        let reader = self.gate.audience;
         let sink = |event: Event| {
             use Event::{ConflictsInFlight, LeftUnmerged, NoLongerClean, Overlapping, TicketInFlight, Unprotected};
             if matches!(
@@ -197,16 +198,17 @@ impl<'a> Push<'a> {
                     | TicketInFlight(..)
                     | Unprotected(_)
             ) {
-                warnings.borrow_mut().push(event.words().1);
+                warnings.borrow_mut().push(event.words(reader).1);
             }
         };
         let runner = Runner::default().until(Deadline::after(PATIENCE));
-        let context = Context::at(runner, &push::real_top(checkout), &sink)?;
+        let mut context = Context::at(runner, &push::real_top(checkout), &sink)?;
+        context.audience = reader;
         match push::reserve(&context, &pushed)? {
             Reserved::Done(outcome) => {
                 let added = outcome.added.len();
                 let with = if added == 0 { String::new() } else { format!(", adding {}", count(added, "path")) };
-                progress(&format!("{}{with}", headline(&outcome)));
+                progress(&format!("{}{with}", headline(&outcome, reader)));
             }
             Reserved::Already(record, expiry) => {
                 progress(&format!("{record} is already reserved for you until {expiry}"))
@@ -221,10 +223,11 @@ impl<'a> Push<'a> {
     fn remind_if_expired(&self, checkout: &Checkout) {
         let pushed = push::choose(self.branches.clone(), false);
         // The reminder is a courtesy, so a failure to work it out is not reported.
-        if let Some(Ok(Some((record, expiry)))) = pushed.map(|pushed| push::expired_reservation(checkout, &pushed))
+        if let Some(Ok(Some((record, when)))) =
+            pushed.map(|pushed| push::expired_reservation(checkout, &pushed, self.gate.audience))
             && self.is_first_to_act(checkout)
         {
-            warn(&format!("your reservation of {record} expired at {expiry}; `git abcd renew {record}` renews it"));
+            warn(&format!("your reservation of {record} expired {when}; `git abcd renew {record}` renews it"));
         }
     }
 }

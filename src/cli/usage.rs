@@ -38,8 +38,11 @@ pub fn unknown_command(word: &str) -> Error {
             let cli = Cli::command();
             let commands = cli.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name);
             return Error::usage(
-                format!("{} is neither a command nor a record id", quoted(word)),
-                format!("`git abcd` alone shows the board; an id reads iss-42; the commands are {}", join(commands)),
+                format!("{} is neither a command nor an id", quoted(word)),
+                format!(
+                    "`git abcd` alone shows the board; an id looks like PROJ-12 or iss-42; the commands are {}",
+                    join(commands)
+                ),
             );
         }
     };
@@ -55,7 +58,7 @@ pub fn report(cause: &clap::Error) -> ExitCode {
     }
     let typed = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
     let words = Vec::from_iter(typed.iter().map(String::as_str).take_while(|word| *word != "--"));
-    let out = Output { json: words.contains(&"--json") };
+    let out = Output::new(words.contains(&"--json"));
     ExitCode::from(out.error(&usage_error(cause, &words)))
 }
 
@@ -85,7 +88,7 @@ fn usage_error(cause: &clap::Error, words: &[&str]) -> Error {
                 .to_owned()
         }
         ("reserve", ErrorKind::ArgumentConflict) if has("--renew") && has("--take-over") => {
-            "leave out --renew: --take-over keeps the footprint and renews".to_owned()
+            "leave out --renew: --take-over keeps the reserved files and renews".to_owned()
         }
         _ => format!("`{command} -h` shows the options and an example"),
     };

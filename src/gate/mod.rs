@@ -26,9 +26,11 @@ use crate::error::{Code, Error, Result};
 use crate::git::{Remote, Repo, Runner};
 use crate::local::{Checkout, Place, TEAM_FILE};
 use crate::object::ObjectId;
+use crate::report::Audience;
 use crate::view::{Scope, history};
 
-/// The reason for refusing to delete a reservation branch. `doctor` looks for it in the output of a trial push.
+/// The reason for refusing to delete a reservation branch. The `doctor` of every version looks for it in the output
+/// of a trial push, so it cannot be reworded.
 pub const NOT_SPENT: &str = "reservation not spent";
 
 /// The change that a push makes to one ref.
@@ -110,17 +112,19 @@ enum UpdateKind<'a> {
 /// The pre-push check for one repository, which may be bare.
 pub struct Gate {
     place: Place,
+    /// Who reads the refusals and warnings.
+    pub(crate) audience: Audience,
 }
 
 impl Gate {
     /// Opens the repository that git would use if it were run in `dir`.
-    pub fn discover(dir: &Path) -> Result<Self> {
-        Ok(Self { place: Place::discover(&Runner::default(), dir)? })
+    pub fn discover(dir: &Path, audience: Audience) -> Result<Self> {
+        Ok(Self { place: Place::discover(&Runner::default(), dir)?, audience })
     }
 
     /// Opens the worktree whose top is `top`, whatever the environment says.
     pub(crate) fn at(runner: &Runner, top: &Path) -> Result<Self> {
-        Ok(Self { place: Place::at(runner, top)? })
+        Ok(Self { place: Place::at(runner, top)?, audience: Audience::Pipe })
     }
 
     fn repo(&self) -> &Repo {
@@ -174,7 +178,7 @@ impl Gate {
         let to_branches = Vec::from_iter(updates.iter().filter(|update| update.pushed_branch().is_some()));
         match &self.place {
             Place::Checkout(checkout) if !to_branches.is_empty() => {
-                reserved_paths::judge(checkout, &to_branches, requires_reservation, decision)
+                reserved_paths::judge(checkout, &to_branches, requires_reservation, self.audience, decision)
             }
             _ => Ok(()),
         }
@@ -263,11 +267,13 @@ impl Gate {
     fn check_reservation_deletion(&self, update: &Update, name: &str) -> Result<Option<Refused>> {
         let Some(old) = update.old else { return Ok(None) };
         let refuse = |hint: &str| {
-            let why = "deleting a reservation branch would erase who holds it";
+            let why = "deleting a reservation branch would erase who has reserved the ticket";
             Ok(Some(Refused::new(update, NOT_SPENT, why, hint)))
         };
         let Some(record) = RecordId::from_branch(name).filter(|record| !record.is_foreign()) else {
-            return refuse("this name is no record's, so no sweep will take it; delete the branch on the forge");
+            return refuse(
+                "this name is not an id, so `git abcd sweep` will not delete it; delete the branch on the forge",
+            );
         };
         if !self.has(old)? {
             return refuse("its tip is not in this clone; run `git fetch`, then push again");
@@ -281,7 +287,7 @@ impl Gate {
             return Ok(None);
         }
         refuse(&format!(
-            "its holder ends it with `git abcd reserve {record} --release`; `git abcd sweep --apply` deletes branches that ended a week ago"
+            "the person who reserved it can end it with `git abcd release {record}`; `git abcd sweep --apply` deletes branches that ended a week ago"
         ))
     }
 
@@ -293,7 +299,7 @@ impl Gate {
         if receipt::exists(self.repo(), new)? {
             return Ok(None);
         }
-        let why = "it holds a commit with files, and reservation branches carry empty commits only";
+        let why = "it has a commit with files, and a reservation branch may only have empty commits";
         let hint = format!("push code to a branch outside {}", Remote::PREFIX);
         Ok(Some(Refused::new(update, "no passing preflight", why, hint)))
     }

@@ -94,7 +94,7 @@ fn run_preflight(checkout: &Checkout, command: &str, tap: Option<&Tap>) -> Resul
         let hint = "a signal ended it, as when memory runs out; run the command again";
         return Err(no_receipt(&why, hint).caused_by(Cause::PreflightKilled));
     }
-    Err(no_receipt(&why, "mend what it reports, commit, then run the command again"))
+    Err(no_receipt(&why, "fix what it reports, commit, then run the command again"))
 }
 
 /// Names something that has changed since the worktree was clean at `head`: either HEAD itself, or a file.

@@ -11,7 +11,7 @@ use crate::claim::rules::conflict::not_reserved;
 use crate::error::Result;
 use crate::local::{Checkout, Enforcement};
 use crate::report::{Audience, Wording};
-use crate::text::{count, some_of};
+use crate::text::count;
 use crate::view::Scope;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
@@ -27,7 +27,7 @@ struct Rule {
     warning: &'static str,
     hint: &'static str,
     /// Describes each way in which the changed paths break the rule.
-    violations: fn(&Snapshot<'_>, &[String]) -> Result<Vec<String>>,
+    violations: fn(&Snapshot<'_>, &[String], Audience) -> Result<Vec<String>>,
 }
 
 /// Checks the files that `updates` change, and adds any refusals and warnings to `decision`.
@@ -35,13 +35,14 @@ pub(super) fn judge(
     checkout: &Checkout,
     updates: &[&Update],
     requires_reservation: bool,
+    reader: Audience,
     decision: &mut PushDecision,
 ) -> Result<()> {
     let rules = enabled_rules(checkout, requires_reservation)?;
     if rules.is_empty() {
         return Ok(());
     }
-    if let Err(cause) = apply(checkout, &rules, updates, decision) {
+    if let Err(cause) = apply(checkout, &rules, updates, reader, decision) {
         // A failure to check stops the push only if the check itself could have stopped it.
         if rules.iter().any(|rule| rule.enforcement == Enforcement::Refuse) {
             return Err(cause);
@@ -61,13 +62,13 @@ fn enabled_rules(checkout: &Checkout, requires_reservation: bool) -> Result<Vec<
             enforcement: settings.footprints.get()?,
             reason: "reserved path",
             warning: "a reserved path",
-            hint: "agree it with the holder or wait; `git config abcd.footprints warn` makes this a warning",
+            hint: "talk to them, or wait; `git config abcd.footprints warn` makes this a warning",
             violations: describe_reserved_by_others,
         },
         Rule {
             enforcement: if requires_reservation { settings.unreserved.get()? } else { Enforcement::Off },
             reason: "unreserved path",
-            warning: "what this copy has not reserved",
+            warning: "files that this worktree has not reserved",
             hint: "run `git abcd reserve` on that branch, then push again",
             violations: describe_unreserved,
         },
@@ -77,7 +78,13 @@ fn enabled_rules(checkout: &Checkout, requires_reservation: bool) -> Result<Vec<
 }
 
 /// Applies the rules to the commits of each update that the remote does not have yet.
-fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], decision: &mut PushDecision) -> Result<()> {
+fn apply(
+    checkout: &Checkout,
+    rules: &[Rule],
+    updates: &[&Update],
+    reader: Audience,
+    decision: &mut PushDecision,
+) -> Result<()> {
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
     // If nothing is reserved, only `abcd.unreserved` can object. So the changed files usually need not be listed.
     if snapshot.held().next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
@@ -87,7 +94,7 @@ fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], decision: &mu
         let Some(new) = update.new else { continue };
         let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
         for rule in rules {
-            for why in (rule.violations)(&snapshot, &changed)? {
+            for why in (rule.violations)(&snapshot, &changed, reader)? {
                 if rule.enforcement == Enforcement::Refuse {
                     decision.refused.push(Refused::new(update, rule.reason, &why, rule.hint));
                 } else {
@@ -100,8 +107,8 @@ fn apply(checkout: &Checkout, rules: &[Rule], updates: &[&Update], decision: &mu
 }
 
 /// Returns one sentence for each of other people's reservations that covers any of the changed paths.
-fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
-    let wording = Wording::of(snapshot, Audience::Person)?;
+fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String], reader: Audience) -> Result<Vec<String>> {
+    let wording = Wording::of(snapshot, reader)?;
     let shared_files = snapshot.shared_files(changed)?;
     let overlaps = snapshot.viewer.held_by_others(&snapshot.view, &shared_files, changed, snapshot.now);
     let is_same_reservation = |a: &Overlap, b: &Overlap| a.by.record == b.by.record;
@@ -117,7 +124,7 @@ fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String]) -> R
 }
 
 /// Returns one list of the changed paths that this worktree has not reserved, or nothing if there are none.
-fn describe_unreserved(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Vec<String>> {
+fn describe_unreserved(snapshot: &Snapshot<'_>, changed: &[String], reader: Audience) -> Result<Vec<String>> {
     let own_reservations = snapshot.held().filter(|tip| snapshot.viewer.is_this_copy(tip));
     let mut paths = not_reserved(&snapshot.shared_files(changed)?, own_reservations, changed);
     if snapshot.view.id_rules.has_ledger {
@@ -126,5 +133,5 @@ fn describe_unreserved(snapshot: &Snapshot<'_>, changed: &[String]) -> Result<Ve
     if paths.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(vec![some_of(&paths, 10)])
+    Ok(vec![reader.paths(&paths)])
 }

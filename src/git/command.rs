@@ -341,7 +341,7 @@ impl Git {
         Error::new(
             Code::Git,
             format!("`git {subcommand}` failed{}", quote(&said)),
-            "mend what git reports, then run the command again",
+            "fix what git reports, then run the command again",
         )
         .caused_by(Cause::GitSaid(said.into_owned()))
     }

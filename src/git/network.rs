@@ -149,7 +149,7 @@ impl<'a> Network<'a> {
                     if your GIT_ASKPASS program answers by itself"
                 .to_owned();
         }
-        format!("mend what git reports (`git ls-remote {}` tests the connection and your credentials)", self.remote)
+        format!("fix what git reports (`git ls-remote {}` tests the connection and your credentials)", self.remote)
     }
 }
 

@@ -132,7 +132,7 @@ impl Network<'_> {
             if said.contains("[remote rejected]") {
                 cause = Cause::PushForbidden;
             }
-            format!("mend what {remote} reports; its branch rules must let you create and update the branches named")
+            format!("fix what {remote} reports; its branch rules must let you create and update the branches named")
         };
         Error::new(Code::Rejected, format!("{remote} rejected the push{}", quote(said)), hint).caused_by(cause)
     }

@@ -174,11 +174,7 @@ fn run(git: &Git) -> Result<Output> {
 }
 
 fn failure(what: &str) -> Error {
-    Error::new(
-        Code::Network,
-        format!("git-remote-abcd could not {what}"),
-        "mend what git reports above, then try again",
-    )
+    Error::new(Code::Network, format!("git-remote-abcd could not {what}"), "fix what git reports above, then try again")
 }
 
 fn hex_or_empty(id: Option<ObjectId>) -> Vec<u8> {

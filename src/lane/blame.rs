@@ -64,7 +64,7 @@ impl Lanes<'_> {
             return Ok(Blame::DefaultBranch);
         }
         repo.merge_in(self.session.authorship(), default_branch.commit, &default_branch.name)?;
-        let message = format!("merged {default_branch} into the lane, since the preflight has been mended there");
+        let message = format!("merged {default_branch} into the lane, since the preflight has been fixed there");
         self.tell(Event::Repaired(message));
         Ok(Blame::OutdatedBase)
     }

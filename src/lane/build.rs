@@ -44,7 +44,7 @@ impl Lanes<'_> {
         match self.stated_footprint(fresh_item, record)? {
             Ok(fresh_footprint) if fresh_footprint != footprint => {
                 let (lane, second) = open_with(fresh_footprint)
-                    .map_err(|cause| cause.context(&format!("{record} is reserved, but not with its new footprint")))?;
+                    .map_err(|cause| cause.context(&format!("{record} is reserved, but not with its new files")))?;
                 // To the user this is one new reservation, and not a reservation followed by a renewal.
                 Ok((lane, Outcome { claim: second.claim, commit: second.commit, ..outcome }))
             }
@@ -147,7 +147,7 @@ impl Lanes<'_> {
 fn no_footprint_error(record: &RecordId, why: &str) -> Error {
     Error::new(
         Code::NoFootprint,
-        format!("{record} has no footprint, so nothing was started: {why}"),
+        format!("{record} names no files, so nothing was started: {why}"),
         format!("name the paths that the work will change: `git abcd build {record} --footprint <path>...`"),
     )
 }

@@ -94,13 +94,13 @@ impl Lanes<'_> {
         if let Some(path) = repo.unwatched()?.iter().find(|path| dir.join(path).exists()) {
             let force = format!("git worktree remove {}", dir.display());
             let why =
-                format!("git was told not to watch {}, so it may hold edits (if not, run `{force}`)", quoted(path));
+                format!("git was told not to watch {}, so it may have edits (if not, run `{force}`)", quoted(path));
             return Err(Error::new(Code::Lane, why, force));
         }
         let has_submodules = repo.git_dir.join("modules").exists() || dir.join(".gitmodules").exists();
         if has_submodules && !repo.submodules_are_safe_to_delete(dir)? {
             let force = format!("git worktree remove --force {}", dir.display());
-            let why = format!("its submodules may hold commits of their own (if not, run `{force}`)");
+            let why = format!("its submodules may have commits of their own (if not, run `{force}`)");
             return Err(Error::new(Code::Lane, why, force));
         }
         Ok(())

@@ -199,7 +199,7 @@ impl Drain<'_> {
         self.step_waiting_lanes(&view, tally)?;
         let viewer = self.lanes.session.me.viewer.clone();
         let view = Snapshot::of(checkout, viewer, view, MergeCheck::Held)?.view;
-        tally.last_plan = plan(checkout, &view, &self.lanes.session.me, self.filter)?;
+        tally.last_plan = plan(checkout, &view, &self.lanes.session.wording(), self.filter)?;
         let tasks = self.remaining_tasks(&view, tally)?;
         let Some(task) = tasks.first() else { return Ok(false) };
 
@@ -265,7 +265,7 @@ impl Drain<'_> {
     fn perform_task(&self, task: &Task, number: usize, total: usize) -> Result<WorkedLane> {
         let record = &task.record;
         let state = &self.lanes.checkout().state;
-        let local_claim = RunningClaim::take(state, record, "drain")?;
+        let local_claim = RunningClaim::take(state, record, "drain", self.lanes.session.wording().audience)?;
         // Another drain in this checkout may have worked on the record between our plan and our local claim.
         let existing = Lane::load(state, record)?.filter(|lane| !lane.stage.has_ended());
         if !self.is_as_planned(task, existing.as_ref()) {

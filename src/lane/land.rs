@@ -72,7 +72,7 @@ impl Lanes<'_> {
                 match self.propose(&mut lane, &github, &view, pull_request, push.head) {
                     Ok(awaits) => awaits,
                     Err(cause) if cause.backs_off() => return Err(cause),
-                    Err(cause) => return Err(cause.context("the lane is published and held")),
+                    Err(cause) => return Err(cause.context("the lane is published and reserved")),
                 }
             }
             Some(_) => {

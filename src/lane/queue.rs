@@ -5,21 +5,21 @@ use std::collections::BTreeMap;
 
 use super::ledger_item;
 use super::stored::{Lane, OpenedBy, Stage};
-use crate::claim::data::ownership::Viewer;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::ledger;
 use crate::ledger::pick::{Exclusion, Filter, Picks};
 use crate::local::{CLAIMS, Checkout, LocalState};
+use crate::report::{Audience, Wording};
 use crate::worker::local_claim::ClaimFile;
 
 /// Lists the issues for which a drain would open a new lane, according to `view`, and why it would skip the others.
-pub fn plan(checkout: &Checkout, view: &View, viewer: &Viewer, filter: &Filter) -> Result<Picks> {
+pub fn plan(checkout: &Checkout, view: &View, wording: &Wording, filter: &Filter) -> Result<Picks> {
     let mut picks = ledger::queue(checkout, view, filter)?;
-    ledger::exclude_in_flight(&mut picks, checkout, view, viewer)?;
+    ledger::exclude_in_flight(&mut picks, checkout, view, &wording.viewer)?;
     exclude_open_lanes(&mut picks, &checkout.state)?;
-    exclude_local_claims(&mut picks, &checkout.state)?;
+    exclude_local_claims(&mut picks, &checkout.state, wording.audience)?;
     Ok(picks)
 }
 
@@ -38,12 +38,12 @@ fn exclude_open_lanes(picks: &mut Picks, state: &LocalState) -> Result<()> {
 }
 
 /// Excludes the issues that another agent in this checkout has claimed.
-fn exclude_local_claims(picks: &mut Picks, state: &LocalState) -> Result<()> {
+fn exclude_local_claims(picks: &mut Picks, state: &LocalState, reader: Audience) -> Result<()> {
     let claim_files = state.list(CLAIMS);
     let mut reasons = BTreeMap::new();
     for ready in &picks.ready {
         if claim_files.iter().any(|name| name == ready.record.as_str())
-            && let Some(why) = ClaimFile::obstacle(state, &ready.record)?
+            && let Some(why) = ClaimFile::obstacle(state, &ready.record, reader)?
         {
             reasons.insert(ready.record.clone(), why);
         }
@@ -58,7 +58,7 @@ pub fn unfinished(checkout: &Checkout, view: &View, filter: &Filter) -> Result<V
     for lane in Lane::all(&checkout.state)? {
         if drain_resumes(&lane, true)
             && matches_filter(checkout, view, filter, &lane.record)
-            && ClaimFile::obstacle(&checkout.state, &lane.record)?.is_none()
+            && ClaimFile::obstacle(&checkout.state, &lane.record, Audience::Pipe)?.is_none()
         {
             records.push(lane.record);
         }

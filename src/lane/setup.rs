@@ -70,7 +70,7 @@ impl Lanes<'_> {
         let status = slow::waiting_for(|| "abcd.laneSetup".to_owned(), run).on_file("run abcd.laneSetup in", dir)?;
         match status {
             Some(status) if status.success() => Ok(()),
-            Some(status) => Err(setup_error(lane, &format!("failed ({status})"), "mend what it reports")),
+            Some(status) => Err(setup_error(lane, &format!("failed ({status})"), "fix what it reports")),
             None => Err(setup_error(lane, "was interrupted", "the lane is kept")),
         }
     }

@@ -15,7 +15,7 @@ use crate::git::{Remote, Repo, top_of};
 use crate::local::json_settings::user_dir;
 use crate::local::{Checkout, LANES, LocalState};
 use crate::object::ObjectId;
-use crate::report::Event;
+use crate::report::{Audience, Event};
 use crate::text::{Time, join, rfc3339};
 
 /// How many entries a lane's log keeps.
@@ -244,7 +244,7 @@ impl Lane {
 
     /// Appends an event to the lane's log, and drops the oldest entries if the log is full.
     pub fn add_to_log(&mut self, event: &Event, now: Time) {
-        let (_, text) = event.words();
+        let (_, text) = event.words(Audience::Document);
         self.log.push(format!("{} {text}", rfc3339(now)));
         let excess = self.log.len().saturating_sub(LOG_LIMIT);
         self.log.drain(..excess);

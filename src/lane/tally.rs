@@ -134,6 +134,7 @@ impl Drain<'_> {
 }
 
 fn stopped_error(why: &str, log_file: &Path) -> Error {
-    let hint = format!("see {}, mend the cause and drain again; --keep-going goes on regardless", log_file.display());
+    let hint =
+        format!("see {}, fix the cause and drain again; --keep-going continues despite failures", log_file.display());
     Error::new(Code::Lane, format!("the drain stopped: {why}"), hint)
 }

@@ -228,7 +228,7 @@ fn blockers(document: &Document) -> Read<Vec<RecordId>> {
             }
             match RecordId::parse_in_ledger(&entry.to_lowercase()) {
                 Some(id) => blockers.push(id),
-                None => return Err(format!("has {} in blocked_by, which is no record id", excerpt(entry))),
+                None => return Err(format!("has {} in blocked_by, which is not an id", excerpt(entry))),
             }
         }
     }

@@ -165,7 +165,7 @@ fn check_ready(item: Item, view: &View, drain_filter: Option<&Filter>, now: Time
     if let Some(why) = why_unready {
         return Err(Exclusion::Unready(why));
     }
-    let footprint = facts.footprint.map_err(|why| Exclusion::Unready(format!("it has no footprint: {why}")))?;
+    let footprint = facts.footprint.map_err(|why| Exclusion::Unready(format!("it names no files: {why}")))?;
     if let Err(size) = check_size(&record, &footprint) {
         return Err(Exclusion::Refused(Refusal::TooLarge(size, false)));
     }

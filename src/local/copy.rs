@@ -44,7 +44,7 @@ impl LocalState {
         }
         let name = self.key_file()?;
         let Some(text) = self.read(name)? else { return Ok(None) };
-        let key = CopyKey::parse(&text).ok_or_else(|| self.damaged(name, "it holds no copy key"))?;
+        let key = CopyKey::parse(&text).ok_or_else(|| self.damaged(name, "it does not contain this worktree's key"))?;
         Ok(Some(key))
     }
 
@@ -127,7 +127,7 @@ impl LocalState {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|cause| io::Error::other(cause.to_string()))
-            .on_file("draw a key for", self.top())?;
+            .on_file("make a key for", self.top())?;
         Ok(CopyKey::from_random(random))
     }
 

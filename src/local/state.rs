@@ -127,7 +127,7 @@ impl LocalState {
             return Err(Error::new(
                 Code::Io,
                 format!(
-                    "{ROOT}/{name} is tracked by git or lies behind a symlink, so it cannot hold this checkout's private state"
+                    "{ROOT}/{name} is tracked by git or lies behind a symlink, so it cannot be used for this worktree's private state"
                 ),
                 format!("remove the link, or stop tracking it with `git rm -r --cached {ROOT}`"),
             ));

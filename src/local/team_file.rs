@@ -59,7 +59,7 @@ impl TeamFile {
         let name = format!("{TEAM_FILE} on {remote}/{branch}");
         let unusable = |why: String| {
             let hint = format!("correct it; `git config --file {TEAM_FILE} --list` shows how git reads it");
-            Error::new(Code::BadConfig, format!("{name} is ignored whole: {why}"), hint)
+            Error::new(Code::BadConfig, format!("{name} is ignored: {why}"), hint)
         };
         let config = match object.data_if(Kind::Blob) {
             Some(bytes) => {

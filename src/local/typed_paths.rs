@@ -49,7 +49,7 @@ fn bad_path(typed: &str, why: &str) -> Error {
     let hint = if typed.contains('\\') {
         "separate directories with /"
     } else if typed.contains('\n') {
-        "give one path an argument; quotes around a list make it one"
+        "give each path as an argument of its own, with no quotes around the whole list"
     } else {
         "name files or directories inside the checkout, such as src/queue.rs or docs"
     };
@@ -158,7 +158,7 @@ impl<'a> PathResolver<'a> {
             return Ok(());
         }
         let why = format!(
-            "a path below {} reads as a link to an agent's transcript, and everybody sees a footprint",
+            "a path below {} reads as a link to an agent's transcript, and everybody can see reserved paths",
             quoted(host)
         );
         let hint = "name files or directories inside the checkout; if that is a folder, create it first";

@@ -18,8 +18,8 @@ use crate::work::{MergeCheck, NameLookup, Snapshot};
 /// What every command needs from its front end. The repository is opened lazily, and then cached.
 pub struct Context<'a> {
     runner: Runner,
-    /// Whether a person or a model reads the messages.
-    audience: Audience,
+    /// Who reads the messages.
+    pub audience: Audience,
     /// The directory that the command was typed in. Relative paths start here.
     dir: PathBuf,
     /// Receives progress and warnings.
@@ -36,7 +36,7 @@ impl<'a> Context<'a> {
     pub fn new(runner: Runner, dir: PathBuf, sink: Sink<'a>) -> Self {
         Self {
             runner,
-            audience: Audience::Person,
+            audience: Audience::Pipe,
             dir,
             sink,
             asks_for_pull_requests: false,

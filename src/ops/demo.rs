@@ -31,13 +31,13 @@ const STORY: &[Scene] = &[
         0,
     ),
     scene(
-        "Bob, in his own clone, goes for the same ticket.",
+        "Bob, in his own clone, tries to reserve the same ticket.",
         "bob",
         "git switch -qc fix/PROJ-12 && git abcd reserve",
         3,
     ),
     scene(
-        "He takes other work, which turns out to need her file too. He gets the rest.",
+        "He takes other work, which turns out to need her file too. His other file is reserved.",
         "bob",
         "git switch -qc logging && echo '// Log.' | tee -a src/queue.rs >src/log.rs && git abcd reserve",
         3,
@@ -51,15 +51,20 @@ const STORY: &[Scene] = &[
     scene("Everybody sees all the work, reserved or not.", "alice", "git abcd peers", 0),
     scene("Bob finds out today that he will collide with her.", "bob", "git abcd conflicts --diff", 3),
     scene(
-        "Alice's work is merged, with no closing word.",
+        "Alice merges her work, and runs no git-abcd command.",
         "alice",
         "git commit -qam 'Retry on a full disk' && git push origin HEAD:main --quiet",
         0,
     ),
-    scene("A plain fetch is enough to see that it holds nobody up.", "bob", "git fetch --quiet && git abcd PROJ-12", 0),
+    scene(
+        "After a plain fetch, Bob sees that the merge has released her reservation.",
+        "bob",
+        "git fetch --quiet && git abcd PROJ-12",
+        0,
+    ),
     scene("Now Bob can have the file.", "bob", "git abcd reserve", 0),
-    scene("He puts the hook in place.", "bob", "git abcd install", 0),
-    scene("It keeps code off the reservation branches.", "bob", "git push origin main:abcd-reserved/iss-44", 1),
+    scene("He installs the pre-push check.", "bob", "git abcd install", 0),
+    scene("The check keeps code off the reservation branches.", "bob", "git push origin main:abcd-reserved/iss-44", 1),
 ];
 
 /// A temporary directory, and an environment in which nothing of the user's is read or written.
@@ -76,6 +81,7 @@ impl Sandbox {
         path.push(":");
         path.push(std::env::var_os("PATH").unwrap_or_default());
         let mut env = vec![("PATH", path), ("HOME", root.into()), ("GIT_CONFIG_NOSYSTEM", "1".into())];
+        env.extend(std::env::var_os("TZ").map(|zone| ("TZ", zone)));
         if colour {
             env.push(("CLICOLOR_FORCE", "1".into()));
         }

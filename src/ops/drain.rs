@@ -78,7 +78,7 @@ pub fn dry_run(context: &Context<'_>, args: &Drain) -> Result<DrainPlan> {
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let view = View { published: checkout.published_lanes()?, ..snapshot.view };
-    let mut picks = lane::drain::plan(checkout, &view, &snapshot.viewer, &args.filter)?;
+    let mut picks = lane::drain::plan(checkout, &view, &wording, &args.filter)?;
     picks.ready.truncate(args.max.unwrap_or(usize::MAX));
     Ok(DrainPlan {
         unfinished: lane::drain::unfinished(checkout, &view, &args.filter)?,

@@ -56,7 +56,7 @@ impl ReserveArgs {
         if self.allow_overlap && self.note.as_ref().is_none_or(|note| note.trim().is_empty()) {
             return Err(Error::usage(
                 "--allow-overlap needs a note",
-                "tell the other holder why, as in --note 'hotfix for the outage'",
+                "tell the other person why, as in --note 'hotfix for the outage'",
             ));
         }
         let options = ReserveOptions {
@@ -135,7 +135,7 @@ pub fn records(context: &Context<'_>, ids: &[String]) -> Result<Vec<RecordId>> {
     }
     if records.is_empty() {
         return Err(Error::usage(
-            "no record id was given before --footprint",
+            "no id was given before --footprint",
             "put the id first: `git abcd reserve iss-42 --footprint <path>...`",
         ));
     }
@@ -159,12 +159,12 @@ pub fn record(context: &Context<'_>, text: &str) -> Result<RecordId> {
     let is_reserved_here = |id: &RecordId| checkout.is_some_and(|checkout| has_confirmed(checkout, id));
     match RecordId::parse_typed(text, &keys).or_else(|| RecordId::parse(text).filter(is_reserved_here)) {
         Some(id) if id.number().len() <= MOST_DIGITS => Ok(id),
-        Some(_) => refuse(format!("a record id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
+        Some(_) => refuse(format!("an id has at most {MOST_DIGITS} digits"), "check the id".to_owned()),
         None if RecordId::parse(text).is_some() => refuse(
             format!("{text} has none of this team's tracker keys: {}", join(&keys)),
             "check the id, or add its key to abcd.keys; `git abcd settings` shows where that is set, and `git abcd peers` fetches the team file".to_owned(),
         ),
-        None => refuse(format!("{} is not a record id", quoted(text)), hint_for(text, &keys)),
+        None => refuse(format!("{} is not an id", quoted(text)), hint_for(text, &keys)),
     }
 }
 

@@ -63,8 +63,8 @@ fn refuse_by_last_fetch(context: &Context<'_>, request: &Request, take_over: boo
         return Ok(());
     };
     let mut error = wording.refusal(&refusal, &request.verb);
-    error.message = format!("{}\n  {}", error.message, age(Age::of(checkout)?));
-    error.hint = "take other work, or refresh the view with `git abcd peers` and try again".to_owned();
+    error.message = format!("{}\n  {}", error.message, age(Age::of(checkout)?, wording.audience));
+    error.hint = "take other work, or fetch with `git abcd peers` and try again".to_owned();
     Err(error)
 }
 

@@ -14,7 +14,7 @@ use crate::claim::data::trailers::Unreadable;
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::report::Wording;
-use crate::text::rfc3339;
+use crate::text::{Time, rfc3339};
 use crate::view::freshness::Age;
 use crate::view::{Scope, history};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
@@ -50,13 +50,14 @@ pub struct Log {
 pub struct LogEntry {
     pub event: LogEvent,
     /// The time that the commit states, or else its commit date.
-    pub at: Option<String>,
+    #[serde(serialize_with = "to_the_second")]
+    pub at: Option<Time>,
     holder: Option<Holder>,
     #[serde(skip_serializing_if = "Option::is_none")]
     holder_name: Option<String>,
     copy: Option<WhichCopy>,
     pub footprint: Vec<RepoPath>,
-    pub effective_expiry: String,
+    effective_expiry: String,
     commit: ObjectId,
     #[serde(flatten)]
     details: DetailFields,
@@ -68,13 +69,17 @@ pub struct LogEntry {
     pub parent: Option<Reservation>,
 }
 
+fn to_the_second<S: serde::Serializer>(time: &Option<Time>, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    time.map(rfc3339).serialize(serializer)
+}
+
 impl LogEntry {
     fn new(written: &Reservation, parent: Option<&Reservation>, wording: &Wording) -> Self {
         let claim = written.claim();
         let stated_time = claim.map(|claim| claim.released_at.unwrap_or(claim.term.claimed_at));
         Self {
             event: LogEvent::of(written, parent),
-            at: stated_time.or(written.committed_at).map(rfc3339),
+            at: stated_time.or(written.committed_at),
             holder: claim.map(|claim| claim.holder.clone()),
             holder_name: claim.and_then(|claim| claim.holder.name()).map(str::to_owned),
             copy: WhichCopy::of(written, wording),

@@ -102,7 +102,7 @@ pub fn hand_to(context: &Context<'_>, args: &HandTo) -> Result<Acts> {
     let note = input::note(args.note.as_deref())?;
     let session = context.session()?;
     if session.me.goes_by(&holder) {
-        let hint = format!("in your other copy, run `git abcd reserve {record} --take-over`");
+        let hint = format!("in your other clone or worktree, run `git abcd reserve {record} --take-over`");
         return Err(Error::usage(format!("{holder} is your own name"), hint));
     }
     let verb = Verb::HandTo(holder.clone(), session.checkout().state.draw_key()?);
@@ -190,7 +190,7 @@ pub fn merged(context: &Context<'_>, branch: &str, holder: Option<&str>) -> Resu
             Ok(_) => released.push(claim.record.clone()),
             // Somebody else has released the reservation, or taken the record for other work.
             Err(cause) if matches!(cause.refusal(), Some(Refusal::NotHeld(..))) => {}
-            Err(cause) => return Err(cause.context("not every hold of the branch was released")),
+            Err(cause) => return Err(cause.context("not every reservation of the branch was released")),
         }
     }
     let wording = session.wording();

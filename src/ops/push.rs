@@ -163,8 +163,12 @@ fn is_a_colleagues(snapshot: &Snapshot<'_>, pushed: &GivenBranch) -> Result<bool
     Ok(for_branch.any(|tip| !viewer.is_mine(tip) && !snapshot.is_merged(tip)))
 }
 
-/// Finds this worktree's reservation for a pushed branch, if it has expired. This reads only the disk.
-pub fn expired_reservation(checkout: &Checkout, pushed: &PushedBranch) -> Result<Option<(RecordId, String)>> {
+/// Finds this worktree's reservation for a pushed branch, if it has expired, and says when. This reads only the disk.
+pub fn expired_reservation(
+    checkout: &Checkout,
+    pushed: &PushedBranch,
+    reader: Audience,
+) -> Result<Option<(RecordId, String)>> {
     let records = checkout.state.records_with_work_files();
     if records.is_empty() {
         return Ok(None);
@@ -172,6 +176,6 @@ pub fn expired_reservation(checkout: &Checkout, pushed: &PushedBranch) -> Result
     let snapshot = Snapshot::read(checkout, Scope::Only(&records), MergeCheck::Skipped, NameLookup::IfKnown)?;
     let own = snapshot.branch.as_given(&pushed.branch).hold(&snapshot.view, &snapshot.viewer)?;
     let expired = own.filter(|tip| tip.state(snapshot.now) == State::Expired && !snapshot.is_merged(tip));
-    let wording = Wording::of(&snapshot, Audience::Person)?;
-    Ok(expired.map(|tip| (tip.record.clone(), wording.expiry(tip))))
+    let wording = Wording::of(&snapshot, reader)?;
+    Ok(expired.map(|tip| (tip.record.clone(), wording.ended(tip))))
 }

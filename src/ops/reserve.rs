@@ -68,14 +68,12 @@ fn require_something_to_do(options: &ReserveOptions) -> Result<()> {
     match options.records.as_slice() {
         [first, ..] if changes_nothing => {
             let error = no_footprint(first);
-            let others =
-                "or take what the work has changed with --changed; --renew extends a reservation that you hold";
+            let others = "or reserve the files that you have changed with --changed; `git abcd renew` extends a reservation that you have";
             Err(Error { hint: format!("{}, {others}", error.hint), ..error })
         }
-        [_, _, ..] => Err(Error::usage(
-            "--changed, --add, --drop and --note alone take one record",
-            "give the records one command each",
-        )),
+        [_, _, ..] => {
+            Err(Error::usage("--changed, --add, --drop and --note alone take one id", "run one command for each id"))
+        }
         _ => Ok(()),
     }
 }
@@ -135,7 +133,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
                 Self::choose(session, options)?.perform_once()
             }
             Err(cause) if cause.code == Code::Held && options.records.is_empty() => {
-                let hint = "the branch's name gives that record; if this is other work, name another: `git abcd reserve wip-<slug> --changed`";
+                let hint = "talk to them. If yours is different work, give it another id: `git abcd reserve wip-<name> --changed`";
                 Err(Error { hint: hint.to_owned(), needs_person: false, ..cause })
             }
             done => done,
@@ -229,7 +227,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
             }
             CannotPlan::DropInsideDirectory { path, directory } => Error::new(
                 Code::BadPath,
-                format!("{path} cannot be dropped: it is held as part of {directory}"),
+                format!("{path} cannot be dropped: it is reserved as part of {directory}"),
                 format!("drop {directory}, and name what is to stay with --add"),
             ),
         }

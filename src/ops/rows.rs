@@ -28,7 +28,7 @@ use crate::report::{Wording, redact, safe};
 use crate::text::rfc3339;
 use crate::work::Snapshot;
 
-/// Which copy wrote something, as far as a document tells.
+/// Whether this worktree or another wrote something.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WhichCopy {
@@ -68,10 +68,10 @@ struct RowFields<'a> {
     commit: ObjectId,
     #[serde(flatten)]
     details: DetailFields,
-    /// Whether a merge has freed some of its paths. The footprint then has only the rest.
+    /// Whether a merge has freed some of its paths. `footprint` then has only the rest.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     partly_merged: bool,
-    /// The branch on which a lapsed hold has left work.
+    /// The branch on which an expired reservation has left work.
     #[serde(skip_serializing_if = "Option::is_none")]
     unmerged_branch: Option<&'a str>,
 }
@@ -123,7 +123,7 @@ impl Serialize for Row {
     }
 }
 
-/// What only some holds say.
+/// What only some reservations say.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct DetailFields {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -224,7 +224,7 @@ pub struct ActRow {
     pub dropped: Vec<RepoPath>,
     #[serde(flatten)]
     details: DetailFields,
-    /// For a hold that follows its branch.
+    /// For a reservation that follows its branch.
     #[serde(flatten)]
     pub growth: Option<GrowthFields>,
     #[serde(skip)]
@@ -234,9 +234,9 @@ pub struct ActRow {
 // What a command that grows a reservation added to it, and what it could not add.
 #[derive(Serialize, JsonSchema)]
 pub struct GrowthFields {
-    /// The paths that this act published.
+    /// The paths that this call added.
     pub added: Vec<RepoPath>,
-    /// The changed paths that others hold, and those that there was no room for.
+    /// The changed paths that others have reserved, and those that there was no room for.
     blocked: Vec<OverlapRow>,
     unprotected: Vec<RepoPath>,
     /// What to say of the blocked paths.

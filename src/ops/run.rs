@@ -152,7 +152,7 @@ pub struct Claimed {
 pub fn claim(context: &Context<'_>, args: &ClaimLocally) -> Result<Claimed> {
     let record = input::record(context, &args.id)?;
     let lease = input::lease(context, args.lease.as_deref())?;
-    let file = ClaimFile::of(&context.checkout()?.state, &record)?;
+    let file = ClaimFile::of(&context.checkout()?.state, &record, context.audience)?;
     let agent = args.agent.clone();
     if args.release {
         let had_claim = file.release(&agent)?;

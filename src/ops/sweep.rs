@@ -8,7 +8,7 @@ use crate::act::sweep::{self, Swept};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
-use crate::report::{Audience, Wording};
+use crate::report::Wording;
 use crate::work::NameLookup;
 
 /// The result of `git abcd sweep`.
@@ -33,7 +33,7 @@ pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
     let spent = sweep::spent(&view);
     let Swept { deleted, moved } =
         if apply { sweep::delete(&fetcher, &spent, &|event| context.tell(event))? } else { Swept::default() };
-    let wording = Wording::new(checkout, checkout.viewer(NameLookup::CopyOnly)?, Audience::Person)?;
+    let wording = Wording::new(checkout, checkout.viewer(NameLookup::CopyOnly)?, context.audience)?;
     let ids = |tips: Vec<&Reservation>| tips.into_iter().map(|tip| tip.record.clone()).collect();
     let spent = spent.into_iter().map(|tip| Row::new(tip.clone(), &wording)).collect();
     Ok(Sweep { spent, deleted: ids(deleted), moved: ids(moved) })

@@ -4,7 +4,7 @@ use super::wording::Wording;
 use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error};
-use crate::text::{excerpt, quoted, span};
+use crate::text::{excerpt, span};
 
 impl Wording {
     /// Whether the reader may see the text that the author of `branch` wrote. Anybody can open a pull request from a
@@ -15,7 +15,7 @@ impl Wording {
 
     /// Names a piece of work, such as `"fix-retry"`, `"fix-retry" (#7)` or `pull request #7 (may be closed)`.
     pub fn branch_name(&self, branch: &BranchInFlight) -> String {
-        let name = if self.is_for_model() { excerpt(&branch.name) } else { quoted(&branch.name) };
+        let name = if self.is_for_model() { excerpt(&branch.name) } else { self.audience.name(&branch.name) };
         let Some(request) = branch.pull_request else { return name };
         match (branch.is_from_fork, request.is_known_open) {
             (true, true) => format!("pull request #{}", request.number),
@@ -25,18 +25,22 @@ impl Wording {
         }
     }
 
-    /// Says how long ago a branch had its last commit, such as `moved 3h ago`.
+    /// Says how long ago a branch had its last commit, such as `updated 3h ago`.
     pub fn moved(&self, branch: &BranchInFlight) -> String {
-        format!("moved {} ago", span(self.now - branch.updated_at.min(self.now)))
+        format!("updated {} ago", span(self.now - branch.updated_at.min(self.now)))
     }
 
-    /// Describes a piece of work in a few words, such as `"fix-retry" by "Ann", moved 3h ago`.
+    /// Describes a piece of work in a few words, such as `"fix-retry" by "Ann", updated 3h ago`.
     pub fn branch(&self, branch: &BranchInFlight) -> String {
         let name = self.branch_name(branch);
         if !self.may_quote(branch) {
             return name;
         }
-        let author = branch.authors.first().map(|author| format!(" by {}", excerpt(&author.name))).unwrap_or_default();
+        let author = branch
+            .authors
+            .first()
+            .map(|author| format!(" by {}", self.audience.short_name(&author.name)))
+            .unwrap_or_default();
         format!("{name}{author}, {}", self.moved(branch))
     }
 

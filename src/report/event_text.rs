@@ -2,28 +2,28 @@
 
 use chrono::TimeDelta;
 
+use super::audience::Audience;
 use super::event::{Awaits, Event, Tone};
-use super::wording::Wording;
-use super::wording::{MOST_LISTED, headline, target_words};
+use super::wording::{Wording, headline, target_words};
 use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::error::Code;
 use crate::git::Notice;
 use crate::local::typed_paths::PathWarning;
-use crate::text::{count, join, quoted, some_of, span};
+use crate::text::{count, join, quoted, span};
 
 impl Event {
     /// Returns what the user can do about this event, if there is any advice.
-    pub fn hint(&self) -> Option<String> {
+    pub fn hint(&self, reader: Audience) -> Option<String> {
         match self {
             Self::DefaultBranchUnread { hint, .. } => Some(hint.clone()),
-            Self::DroppedChanges(_) => Some("`git abcd reserve --add <path>...` takes it back".to_owned()),
+            Self::DroppedChanges(_) => Some("to reserve it again, run `git abcd reserve --add <path>...`".to_owned()),
             Self::Unprotected(_) => {
                 Some("name directories with --add, or split the work over several branches".to_owned())
             }
             Self::Behind(target, _) => {
-                Some(format!("pull {} first, by a merge or a rebase", target_words(target.as_deref())))
+                Some(format!("merge {} into your branch first, or rebase onto it", target_words(target.as_deref(), reader)))
             }
             Self::SharedButUnmergeable(..) => Some(
                 "agree with them who changes it first; \
@@ -41,11 +41,11 @@ impl Event {
                 Some("look at that branch, or ask them, before you do the work again".to_owned())
             }
             Self::Overlapping(..) => Some(
-                "their board shows it after their next fetch; `git abcd conflicts` tries the merge at any time"
+                "they will see this after their next fetch; `git abcd conflicts` shows whether your changes still merge"
                     .to_owned(),
             ),
             Self::NoLongerClean(..) => {
-                Some("agree with them who merges first; the second resolves the conflict".to_owned())
+                Some("agree with them who merges first; whoever merges second resolves the conflict".to_owned())
             }
             Self::WorktreeRemade(_) => Some("if you moved it, copy what you had not committed from there".to_owned()),
             Self::Trouble(cause) => Some(cause.hint.clone()),
@@ -57,7 +57,7 @@ impl Event {
     }
 
     /// Returns the event's tone and its message. The message has not yet been made safe to show.
-    pub fn words(&self) -> (Tone, String) {
+    pub fn words(&self, reader: Audience) -> (Tone, String) {
         use Tone::{Done, Next, Progress, Relayed, Warning};
         match self {
             Self::Notice(Notice::GitSays(text)) => (Relayed, text.clone()),
@@ -75,12 +75,14 @@ impl Event {
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
             Self::ConflictsInFlight(found, wording) => (Warning, conflicts_in_flight(found, wording)),
             Self::Swept { deleted, spent } => (Progress, format!("deleted {deleted} of {spent}")),
-            Self::Acted(outcome) => (Done, headline(outcome)),
+            Self::Acted(outcome) => (Done, headline(outcome, reader)),
             Self::Waiting { left, obstacle } => {
                 (Progress, format!("waiting up to {} more: {obstacle}", span((*left).max(TimeDelta::seconds(1)))))
             }
             Self::PassedOver { record, cause } => (Progress, format!("passed over {record}: {cause}")),
-            Self::OddPath(path, why) => (Warning, format!("{path} {}", explain_odd_path(path, why))),
+            Self::OddPath(path, why) => {
+                (Warning, format!("{} {}", reader.name(path.as_str()), explain_odd_path(path, why)))
+            }
             Self::Reopened { record, closing, remote } => (
                 Warning,
                 format!(
@@ -96,30 +98,30 @@ impl Event {
             ),
             Self::Skipped(path, why) => (Warning, format!("{} is not reserved: the path {why}", quoted(path))),
             Self::DroppedChanges(paths) => {
-                (Warning, format!("the work has changed {}, which is no longer reserved", some_of(paths, MOST_LISTED)))
+                (Warning, format!("the work has changed {}, which is no longer reserved", reader.paths(paths)))
             }
             Self::Unprotected(paths) => {
-                (Warning, format!("there was no room in the reservation for {}", some_of(paths, MOST_LISTED)))
+                (Warning, format!("there was no room in the reservation for {}", reader.paths(paths)))
             }
             Self::Behind(target, paths) => (
                 Warning,
                 format!(
-                    "{} has changed {} since this work left it",
-                    target_words(target.as_deref()),
-                    some_of(paths, MOST_LISTED)
+                    "{} has changed {} since your branch started",
+                    target_words(target.as_deref(), reader),
+                    reader.paths(paths)
                 ),
             ),
             Self::SharedButUnmergeable(found, wording) => {
                 (Warning, format!("git cannot merge this shared file as text: {}", wording.overlaps(found)))
             }
             Self::LeftUnmerged(tip, wording) => {
-                let branch = quoted(tip.left_unmerged(wording.now).unwrap_or_default());
+                let branch = reader.name(tip.left_unmerged(wording.now).unwrap_or_default());
                 (
                     Warning,
                     format!(
-                        "the hold of {} on {} has lapsed, but its branch {branch} is still unmerged",
-                        wording.holder(tip),
-                        tip.record
+                        "the reservation of {} by {} has expired, but its branch {branch} is still unmerged",
+                        tip.record,
+                        wording.holder(tip)
                     ),
                 )
             }
@@ -132,20 +134,20 @@ impl Event {
                     "this work no longer merges cleanly with {} by {}: they conflict in {}",
                     tip.record,
                     wording.holder(tip),
-                    some_of(files, MOST_LISTED)
+                    reader.paths(files)
                 ),
             ),
             Self::StartingAfresh(record) => {
-                (Progress, format!("the work of {record} has been merged, so a new hold begins"))
+                (Progress, format!("the work of {record} has been merged, so this is a new reservation"))
             }
             Self::Trouble(cause) => (Warning, cause.to_string()),
 
-            Self::Added(paths) => (Done, format!("added {}", some_of(paths, MOST_LISTED))),
+            Self::Added(paths) => (Done, format!("added {}", reader.paths(paths))),
             Self::Paused(record) => (
                 Warning,
                 format!("the lease on {record} has ended, so the command is paused until a renewal is confirmed"),
             ),
-            Self::Unpaused(record) => (Progress, format!("{record} is held again, and the command goes on")),
+            Self::Unpaused(record) => (Progress, format!("{record} is reserved again, and the command continues")),
             Self::LeftHeld(record) => (Done, format!("{record} stays reserved, as it was before the command")),
             Self::NothingCommitted(record) => (
                 Warning,
@@ -156,7 +158,7 @@ impl Event {
             Self::HandBacksUndone(records) => (Done, format!("drains may take {} again", join(records))),
             Self::FinishedMeanwhile(cause) => (Done, cause.to_string()),
             Self::NoLongerRenewed(cause) => {
-                (Warning, format!("{cause}; it is no longer renewed, and the command goes on"))
+                (Warning, format!("{cause}; it is no longer renewed, and the command continues"))
             }
             Self::RenewalFailed { record, cause } => {
                 (Warning, format!("could not renew {record}, and will try again: {cause}"))
@@ -186,7 +188,7 @@ impl Event {
                 Warning,
                 format!(
                     "the ledger names {}, which the default branch does not have; --footprint names what has taken its place",
-                    some_of(paths, MOST_LISTED)
+                    reader.paths(paths)
                 ),
             ),
             Self::Repaired(what) => (Done, what.clone()),
@@ -194,19 +196,21 @@ impl Event {
                 (Warning, format!("the lane's worktree was gone from {}, and is made again", dir.display()))
             }
             Self::FieldStands(key) => {
-                (Warning, format!("the record has its {key} already, and that stands; --{key} is not used"))
+                (Warning, format!("the ledger file already has a value for {key}, so --{key} is not used"))
             }
             Self::HookMissing(why) => (Warning, format!("{why}; `git abcd install --guard` covers every worktree")),
             Self::CommittedMove { record, folder } => (Done, format!("committed the move of {record} to {folder}/")),
             Self::CommittedClosingWords(words) => (Done, format!("committed \"{words}\"")),
             Self::PreflightPassed => (Done, "the preflight passed".to_owned()),
-            Self::Published { branch, fenced } => (Done, format!("published {branch}, and {}", headline(fenced))),
+            Self::Published { branch, fenced } => {
+                (Done, format!("published {branch}, and {}", headline(fenced, reader)))
+            }
             Self::NoGh => (Warning, "gh is not installed, so no pull request was opened".to_owned()),
             Self::PullRequestUnchecked { record, cause } => {
                 (Warning, format!("did not check the pull request of {record}: {cause}"))
             }
             Self::PullRequestOpened(url) => (Done, format!("opened {url}")),
-            Self::AutoMergeOn(commit) => (Done, format!("armed auto-merge for commit {}", commit.short())),
+            Self::AutoMergeOn(commit) => (Done, format!("turned auto-merge on for commit {}", commit.short())),
             Self::AutoMergeOff(url) => (Done, format!("turned auto-merge off for {url}")),
             Self::AutoMergeStillOn { url, cause } => {
                 (Warning, format!("turn auto-merge off for {url} by hand: {cause}"))
@@ -251,7 +255,7 @@ fn step_after_landing(record: &RecordId, awaits: &Awaits, closing_words: Option<
 
 /// Says how long a reservation that was not released will last, and how to release it.
 pub fn to_release(record: &RecordId) -> String {
-    format!("it stays reserved until its lease ends, or until `git abcd reserve {record} --release`")
+    format!("it stays reserved until it expires, or until you run `git abcd release {record}`")
 }
 
 /// Explains why `path` may not mean what the user intended. The text follows the path in a sentence.
@@ -264,18 +268,17 @@ fn explain_odd_path(path: &RepoPath, why: &PathWarning) -> String {
             )
         }
         PathWarning::BehindSymlink(real) => {
-            format!("lies behind a symlink; {} would hold the file that git tracks", quoted(real))
+            format!("lies behind a symlink; {} would reserve the file that git tracks", quoted(real))
         }
         PathWarning::Pattern => "is one literal name, not a pattern; a directory covers all that is in it".to_owned(),
         PathWarning::Commas => "is one path; separate several with spaces, not commas".to_owned(),
         PathWarning::Spaces => "is one path; give several without quotes around them".to_owned(),
-        PathWarning::RecordId => format!(
-            "is taken as a path; record ids go before --footprint, and `git abcd {}` shows that record",
-            path.as_str()
-        ),
-        PathWarning::Locator(file) => format!("is one literal name; {} would hold that file", quoted(file)),
-        PathWarning::Directory(0) => "is a directory: reserving it holds up all that is put in it".to_owned(),
-        PathWarning::Directory(files) => format!("is a directory: reserving it holds up {}", count(*files, "file")),
+        PathWarning::RecordId => {
+            format!("is taken as a path; ids go before --footprint, and `git abcd {}` shows that ticket", path.as_str())
+        }
+        PathWarning::Locator(file) => format!("is one literal name; {} would reserve that file", quoted(file)),
+        PathWarning::Directory(0) => "is a directory, so this reserves every file that is put in it".to_owned(),
+        PathWarning::Directory(files) => format!("is a directory, so this reserves {}", count(*files, "file")),
     }
 }
 
@@ -283,7 +286,11 @@ fn explain_odd_path(path: &RepoPath, why: &PathWarning) -> String {
 fn conflicts_in_flight(found: &[(BranchInFlight, Vec<String>)], wording: &Wording) -> String {
     const MOST_NAMED: usize = 5;
     let line = |(branch, files): &(BranchInFlight, Vec<String>)| {
-        format!("your changes to {} conflict with {}", some_of(files, MOST_NAMED), wording.branch(branch))
+        format!(
+            "your changes to {} conflict with {}",
+            wording.audience.first_paths(files, MOST_NAMED),
+            wording.branch(branch)
+        )
     };
     let mut lines = Vec::from_iter(found.iter().take(MOST_NAMED).map(line));
     if found.len() > MOST_NAMED {

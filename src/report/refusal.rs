@@ -1,6 +1,6 @@
 //! Turning a [`Refusal`] into an error with a code, a message and a hint on what to do next.
 
-use super::wording::{Wording, about};
+use super::wording::Wording;
 use crate::claim::data::message::MESSAGE_LIMIT;
 use crate::claim::data::overlap::{Overlap, TrialResult};
 use crate::claim::data::ownership::Ownership;
@@ -14,9 +14,9 @@ use crate::git::Remote;
 use crate::local::json_settings::{REPOSITORY_FILE, USER_FILE};
 use crate::text::count;
 
-const OTHER_WORK: &str = "take other work; `git abcd peers` shows who holds what";
+const OTHER_WORK: &str = "take other work; `git abcd peers` shows who is working on what";
 
-const WOULD_MERGE: &str = "they would merge cleanly: --allow-overlap --note TEXT goes ahead, and abcd.overlap = conflict allows all such overlaps; or wait with `--wait 1h`";
+const WOULD_MERGE: &str = "to go ahead, add `--allow-overlap --note <why>`, or wait with `--wait 1h`. With abcd.overlap = conflict, an overlap that merges cleanly is always allowed";
 
 /// Whether trial merges showed that none of the overlaps would cause a conflict.
 fn would_merge(found: &[Overlap]) -> bool {
@@ -81,25 +81,29 @@ impl Wording {
                     self.holder(tip),
                     self.until(tip)
                 ),
-                "your hold stands; try again once that one is released",
+                "you keep your reservation; try again when the release is done",
             ),
             Refusal::NoFootprint(record) => no_footprint(record),
             Refusal::TooLarge(size, with_old) => too_large(*size, *with_old),
             Refusal::Conflict(Conflict::Overlap(found)) => self.overlap_error(found),
             Refusal::Trespass(found) => Error::new(
                 Code::Overlap,
-                format!("the branch changes what somebody else holds: {}", self.overlaps(found)),
-                "take those changes out, or wait until the holder has merged or released, and then try again",
+                format!("the branch changes files that somebody else has reserved: {}", self.overlaps(found)),
+                "take those changes out, or wait until that reservation ends, and then try again",
             ),
             Refusal::Merged(record) | Refusal::Ended(record) => Error::new(
                 Code::Finished,
                 format!("{record} is released: its work has been merged"),
-                "if there is more to do, `git abcd reserve` starts a new hold from what is unmerged",
+                "if there is more to do, `git abcd reserve` reserves the changes that are not merged yet",
             ),
             Refusal::Conflict(Conflict::Cap { cap, holds }) if matches!(verb, Verb::HandTo(..)) => Error::new(
                 Code::Cap,
-                format!("the cap is {} a person, and they hold {}", count(*cap, "live reservation"), holds.len()),
-                "the hold stays yours; they can release one of theirs first",
+                format!(
+                    "the limit is {} for each person, and they have {}",
+                    count(*cap, "live reservation"),
+                    holds.len()
+                ),
+                "the reservation is still yours; ask them to release one of theirs first",
             ),
             Refusal::Conflict(Conflict::Cap { cap, holds }) => {
                 let listed =
@@ -107,18 +111,18 @@ impl Wording {
                 Error::new(
                     Code::Cap,
                     format!(
-                        "the cap is {} a person, and you hold {}{listed}",
+                        "the limit is {} for each person, and you have {}{listed}",
                         count(*cap, "live reservation"),
                         holds.len()
                     ),
                     format!(
-                        "release one with `git abcd reserve <id> --release`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower counts)"
+                        "release one with `git abcd release <id>`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower value applies)"
                     ),
                 )
             }
             Refusal::RaceLost(record) => Error::new(
                 Code::RaceLost,
-                format!("{record} was contested on every try, and no reservation was made"),
+                format!("somebody else was competing for {record} on every try, and no reservation was made"),
                 "try again in a moment, or take other work",
             ),
         }
@@ -130,13 +134,13 @@ impl Wording {
         let hint = if let Some(hint) = &to_release {
             hint
         } else if self.are_all_mine(found) {
-            "to hold both reservations, add --allow-own-overlap"
+            "to keep both reservations, add --allow-own-overlap"
         } else if would_merge(found) {
             WOULD_MERGE
         } else if found.len() == 1 {
-            "leave that path out of the footprint, take other work, or wait for it with `--wait 1h`"
+            "talk to them, leave that path out, or wait for it with `--wait 1h`"
         } else {
-            "leave those paths out of the footprint, take other work, or wait for them with `--wait 1h`"
+            "talk to them, leave those paths out, or wait for the paths with `--wait 1h`"
         };
         Error::new(Code::Overlap, self.overlaps(found), hint)
     }
@@ -175,14 +179,14 @@ impl Wording {
         let hint = match found.first() {
             _ if self.hint_for_removed_worktree(found).is_some() => self.overlap_error(found).hint,
             Some(own) if self.are_all_mine(found) && self.viewer.is_this_copy(&own.by) => format!(
-                "if this is the same work, `git abcd reserve {} --changed` goes on with that hold; \
-                 --allow-own-overlap holds both",
+                "if this is the same work, `git abcd reserve {} --changed` continues that reservation; \
+                 to keep both, add --allow-own-overlap",
                 own.by.record
             ),
-            Some(_) if self.are_all_mine(found) => "to hold both reservations, add --allow-own-overlap".to_owned(),
-            _ if would_merge(found) => format!("the rest is reserved; {WOULD_MERGE}"),
-            _ => "the rest is reserved; undo those changes, agree them with the holder, \
-                  or wait until they are free with `git abcd reserve --wait 1h`"
+            Some(_) if self.are_all_mine(found) => "to keep both reservations, add --allow-own-overlap".to_owned(),
+            _ if would_merge(found) => format!("your other changes are reserved; {WOULD_MERGE}"),
+            _ => "your other changes are reserved; talk to them, undo your change, \
+                  or wait with `git abcd reserve --wait 1h`"
                 .to_owned(),
         };
         let refusal = Refusal::Conflict(Conflict::Overlap(found.to_vec()));
@@ -195,7 +199,7 @@ impl Wording {
         match self.viewer.ownership(tip) {
             Ownership::ThisCopy => Error::new(
                 Code::Held,
-                format!("you already hold {record} in this copy, {}", self.until(tip)),
+                format!("you have already reserved {record} in this worktree, {}", self.until(tip)),
                 OTHER_WORK,
             ),
             Ownership::FormerName => Error::new(
@@ -205,8 +209,8 @@ impl Wording {
             ),
             Ownership::HandedOn => Error::new(
                 Code::Held,
-                format!("you handed {record} to {}, who holds it {}", self.holder(tip), self.until(tip)),
-                format!("to recall it, run `git abcd reserve {record} --take-over`"),
+                format!("you handed {record} to {}, who has it {}", self.holder(tip), self.until(tip)),
+                format!("to take it back, run `git abcd reserve {record} --take-over`"),
             ),
             Ownership::OtherCopy if tip.claim().is_some_and(|claim| claim.details.handed_from.is_some()) => Error::new(
                 Code::HeldByOtherCopy,
@@ -228,8 +232,8 @@ impl Wording {
             ),
             Ownership::Others => Error::new(
                 Code::Held,
-                format!("{record} is reserved by {} {}{}", self.holder(tip), self.until(tip), about(tip)),
-                OTHER_WORK,
+                format!("{record} is reserved by {} {}{}", self.holder(tip), self.until(tip), self.about(tip)),
+                format!("talk to them, or {OTHER_WORK}"),
             ),
         }
     }
@@ -243,40 +247,40 @@ impl Wording {
             return Error::new(
                 Code::NotHeld,
                 format!("{record} is not reserved"),
-                if releasing { "check the id; `git abcd` lists what you hold".to_owned() } else { reserve_hint },
+                if releasing { "check the id; `git abcd` lists your reservations".to_owned() } else { reserve_hint },
             );
         };
         let holder = self.holder(tip);
         let expiry = self.expiry(tip);
         let message = match tip.state(self.now) {
-            _ if tip.is_tombstone() => format!("{record} is not reserved: {holder} released it at {expiry}"),
+            _ if tip.is_tombstone() => format!("{record} is not reserved: {holder} released it {}", self.ended(tip)),
             State::Released => {
                 let message = format!("{record} is finished, which ended the reservation by {holder}");
                 let code = if releasing { Code::NotYours } else { Code::NotHeld };
                 return Error::new(
                     code,
                     message,
-                    format!("it holds nothing up; `git abcd {record}` shows what finished it"),
+                    format!("it blocks nobody; `git abcd {record}` shows what finished it"),
                 );
             }
-            State::Expired => format!("{record} was reserved by {holder}, and lapsed at {expiry}"),
+            State::Expired => format!("{record} was reserved by {holder}, and expired {}", self.ended(tip)),
             _ => format!("{record} is reserved by {holder} until {expiry}"),
         };
         // A released reservation belongs to nobody.
         let ownership = if tip.is_tombstone() { None } else { Some(self.viewer.ownership(tip)) };
         match ownership {
             Some(Ownership::ThisCopy) => {
-                Error::new(Code::NotHeld, message, format!("revive it with `git abcd reserve {record} --renew`"))
+                Error::new(Code::NotHeld, message, format!("to get it back, run `git abcd renew {record}`"))
             }
             Some(Ownership::OtherCopy | Ownership::HandedOn) if releasing => Error::new(
                 Code::NotYours,
                 message,
-                format!("to release it from here, run `git abcd reserve {record} --release --take-over`"),
+                format!("to release it from here, run `git abcd release {record} --take-over`"),
             ),
             _ if releasing => Error::new(
                 Code::NotYours,
                 message,
-                "only its holder can release a reservation; it frees itself when the lease ends",
+                "only the person who made a reservation can release it; ask them, or wait until it expires",
             ),
             _ => Error::new(Code::NotHeld, message, reserve_hint),
         }
@@ -287,7 +291,7 @@ impl Wording {
 pub fn no_footprint(record: &RecordId) -> Error {
     Error::new(
         Code::NoFootprint,
-        format!("{record} needs a footprint: the files and directories that the work will change"),
+        format!("{record} needs a list of the files and directories that the work will change"),
         "name them with --footprint <path>...",
     )
 }
@@ -297,11 +301,11 @@ pub fn no_footprint(record: &RecordId) -> Error {
 pub fn too_large(size: usize, with_old: bool) -> Error {
     let (what, hint) = if with_old {
         (
-            "with the paths that it replaces, the footprint",
+            "together with the paths that it replaces, the list of paths",
             "first reserve with fewer of the old paths, then add the new ones",
         )
     } else {
-        ("the footprint", "name a few directories in place of many files")
+        ("the list of paths", "name a few directories in place of many files")
     };
     Error::new(
         Code::TooLarge,

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 
+use super::audience::{Audience, MOST_LISTED};
 use crate::claim::data::branch::WorkBranch;
-use crate::claim::data::holder::{CopyKey, Holder};
+use crate::claim::data::holder::CopyKey;
 use crate::claim::data::lease::GRACE;
 use crate::claim::data::overlap::{Overlap, TrialResult};
 use crate::claim::data::ownership::Viewer;
@@ -17,20 +18,12 @@ use crate::claim::rules::plan::Act;
 use crate::error::Result;
 use crate::git::{Remote, Repo, Runner};
 use crate::local::{Checkout, LANES, LocalState};
-use crate::text::{Time, moment, quoted, rfc3339, some_of, span};
+use crate::text::{Time, count, quoted, span};
 use crate::view::freshness::Age;
 use crate::work::Snapshot;
 
-/// Who reads the messages.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Audience {
-    Person,
-    /// A coding agent. Every name is quoted for it, because even a plain login could read as an instruction.
-    Model,
-}
-
 /// Describes reservations to one reader at one moment. For example, the reader's own reservation is held by `alice
-/// (you, in this copy)`, and a colleague's just by `bob`.
+/// (you, in this worktree)`, and a colleague's just by `bob`.
 #[derive(Clone)]
 pub struct Wording {
     /// The reader's identity, which tells their reservations from other people's.
@@ -38,7 +31,7 @@ pub struct Wording {
     pub remote: Arc<Remote>,
     /// The time that expiries are described relative to.
     pub now: Time,
-    audience: Audience,
+    pub audience: Audience,
     worktrees: Arc<Worktrees>,
 }
 
@@ -94,18 +87,18 @@ impl Wording {
     pub fn place(&self, tip: &Reservation) -> String {
         // Lanes reserve as the checkout that opened them, but a model needs to be told which lane is meant.
         if self.viewer.is_this_copy(tip) && !self.is_for_model() {
-            return "in this copy".to_owned();
+            return "in this worktree".to_owned();
         }
         if let Some(giver) = tip.claim().and_then(|claim| claim.details.handed_from.as_ref()) {
-            return format!("handed over by {}", self.name(giver));
+            return format!("handed over by {}", self.audience.person(giver));
         }
         match tip.claim().and_then(|claim| self.worktrees.find(&claim.copy)) {
             Some(state) if !self.is_for_model() => format!("in the worktree {}", state.top().display()),
             Some(state) if state.list(LANES).iter().any(|lane| lane == tip.record.as_str()) => "in its lane".to_owned(),
             Some(state) => format!("in the worktree {}", quoted(&state.top().to_string_lossy())),
-            None if self.viewer.is_this_copy(tip) => "in this copy".to_owned(),
+            None if self.viewer.is_this_copy(tip) => "in this worktree".to_owned(),
             None => match self.removed_worktree(tip) {
-                Some(top) => format!("in the worktree {}, which is gone", quoted(&top.to_string_lossy())),
+                Some(top) => format!("in the worktree {}, which is gone", self.audience.name(&top.to_string_lossy())),
                 None => "on another computer".to_owned(),
             },
         }
@@ -121,34 +114,47 @@ impl Wording {
     /// Names the holder. If that is the reader, it also says where they hold the reservation.
     pub fn holder(&self, tip: &Reservation) -> String {
         match &tip.content {
-            Ok(claim) if self.viewer.is_mine(tip) => format!("{} (you, {})", self.name(&claim.holder), self.place(tip)),
-            Ok(claim) => self.name(&claim.holder),
+            Ok(claim) if self.viewer.is_mine(tip) => {
+                format!("{} (you, {})", self.audience.person(&claim.holder), self.place(tip))
+            }
+            Ok(claim) => self.audience.person(&claim.holder),
             Err(reason) => format!("the unreadable commit {} ({reason})", tip.commit.short()),
         }
     }
 
-    /// Formats when a reservation expires, such as `2026-12-01T11:00:00Z (in 1h 40m)`.
+    /// Formats when a reservation expires, such as `14:30 (1h 40m left)`.
     pub fn expiry(&self, tip: &Reservation) -> String {
-        moment(tip.liveness(self.now).expiry, self.now)
+        self.audience.moment(tip.liveness(self.now).expiry, self.now)
     }
 
-    /// Formats `until <expiry>`. Once the lease has run out, it adds when the grace ends and others can take the record.
+    /// Says when a reservation expired or was released, such as `at 14:30 (5m ago)` or `yesterday 17:05`.
+    pub fn ended(&self, tip: &Reservation) -> String {
+        self.audience.when(tip.liveness(self.now).expiry, self.now)
+    }
+
+    /// Formats `until <expiry>`. Once the lease has run out, it adds when the grace ends and others can take the ticket.
     pub fn until(&self, tip: &Reservation) -> String {
         let expiry = tip.liveness(self.now).expiry;
         if expiry <= self.now {
-            format!("until {}, and can be taken from {}", self.expiry(tip), moment(expiry + GRACE, self.now))
+            format!(
+                "until {}, and can be taken from {}",
+                self.expiry(tip),
+                self.audience.time(expiry + GRACE, self.now)
+            )
         } else {
             format!("until {}", self.expiry(tip))
         }
     }
 
-    /// Describes a reservation that a new one has replaced: `held by alice until <expiry>`.
+    /// Describes a reservation that a new one has replaced: `reserved by alice until <expiry>`.
     pub fn replaced(&self, tip: &Reservation) -> String {
         let since = match tip.claim() {
-            Some(claim) if self.viewer.is_mine(tip) => format!(" since {}", rfc3339(claim.term.claimed_at)),
+            Some(claim) if self.viewer.is_mine(tip) => {
+                format!(" since {}", self.audience.time(claim.term.claimed_at, self.now))
+            }
             _ => String::new(),
         };
-        format!("held by {}{since} until {}", self.holder(tip), self.expiry(tip))
+        format!("reserved by {}{since} until {}", self.holder(tip), self.expiry(tip))
     }
 
     /// Describes one overlap: which path is wanted, and who has reserved it.
@@ -159,23 +165,47 @@ impl Wording {
     /// Says that `wanted` is reserved by `by`. The reserved path `held` is named too if it differs, as a parent
     /// directory does.
     pub fn path_held(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
-        let relation = if wanted == held.as_str() { "is".to_owned() } else { format!("overlaps {held}, which is") };
-        format!("{} {relation} {}", quoted(wanted), self.reserved_by(by))
+        let reader = self.audience;
+        if wanted == held.as_str() {
+            return format!("{} is {}", reader.name(wanted), self.reserved_by(by));
+        }
+        format!("{} overlaps {}, which is {}", reader.name(wanted), reader.name(held.as_str()), self.reserved_by(by))
     }
 
     /// Formats `reserved for PROJ-12 by alice until <expiry>`, followed by the branch and the note.
     pub fn reserved_by(&self, by: &Reservation) -> String {
-        format!("reserved for {} by {} {}{}", by.record, self.holder(by), self.until(by), about(by))
+        format!("reserved for {} by {} {}{}", by.record, self.holder(by), self.until(by), self.about(by))
+    }
+
+    /// Returns a reservation's branch and note, to follow a sentence about it: `, on retry, with the note "full disk"`.
+    pub fn about(&self, tip: &Reservation) -> String {
+        let mut text = String::new();
+        let Some(claim) = tip.claim() else { return text };
+        if let Some(branch) = &claim.details.branch {
+            text += &format!(", on {}", branch_words(branch, self.audience));
+        }
+        if let Some(note) = &claim.details.note {
+            text += &format!(", with the note {}", quoted(note));
+        }
+        text
     }
 
     /// Describes overlaps, with a line for each reservation. Overlaps with one reservation must be adjacent in `found`.
     pub fn overlaps(&self, found: &[Overlap]) -> String {
-        let by_reservation = found.chunk_by(|a, b| a.by.record == b.by.record);
-        Vec::from_iter(by_reservation.map(|overlaps| self.overlaps_with_one(overlaps))).join("\n  ")
+        let groups = Vec::from_iter(found.chunk_by(|a, b| a.by.record == b.by.record));
+        // The reservations share the room for paths, so that the whole message stays short.
+        let paths_each = (MOST_LISTED / groups.len().max(1)).max(1);
+        let described = groups.iter().take(MOST_LISTED).map(|group| self.overlaps_with_one(group, paths_each));
+        let mut lines = Vec::from_iter(described);
+        if groups.len() > MOST_LISTED {
+            lines.push(format!("and paths of {}", count(groups.len() - MOST_LISTED, "more reservation")));
+        }
+        lines.join("\n  ")
     }
 
     /// Describes one or more overlaps that are all with one reservation, and what the trial merge showed.
-    fn overlaps_with_one(&self, overlaps: &[Overlap]) -> String {
+    fn overlaps_with_one(&self, overlaps: &[Overlap], shown: usize) -> String {
+        let reader = self.audience;
         let by = &overlaps[0].by;
         let mut wanted = Vec::from_iter(overlaps.iter().map(|overlap| &overlap.wanted));
         wanted.dedup();
@@ -183,29 +213,29 @@ impl Wording {
             self.overlap(only)
         } else if let [path] = wanted[..] {
             let held = Vec::from_iter(overlaps.iter().map(|overlap| &overlap.held));
-            format!("{} overlaps {}, which are {}", quoted(path), some_of(&held, MOST_LISTED), self.reserved_by(by))
+            let held = reader.first_paths(&held, shown);
+            format!("{} overlaps {held}, which are {}", reader.name(path), self.reserved_by(by))
+        } else if overlaps.iter().all(|overlap| overlap.wanted == overlap.held.as_str()) {
+            format!("{} are {}", reader.first_paths(&wanted, shown), self.reserved_by(by))
         } else {
-            format!("{} overlap what is {}", some_of(&wanted, MOST_LISTED), self.reserved_by(by))
+            format!("{} overlap what is {}", reader.first_paths(&wanted, shown), self.reserved_by(by))
         };
-        sentence + &trial_results(overlaps)
+        sentence + &trial_results(overlaps, reader)
     }
 
     pub fn is_for_model(&self) -> bool {
         self.audience == Audience::Model
     }
-
-    /// Formats a holder's name, in quotes if the reader is a model.
-    fn name(&self, holder: &Holder) -> String {
-        if self.is_for_model() { quoted(holder.login()) } else { holder.to_string() }
-    }
 }
 
 /// Explains why a trial merge is impossible in a shallow or partial clone, and how to fix that.
-pub const LACKS_OBJECTS: &str = "this clone lacks history or files; `git fetch --unshallow` brings the one, and `git fetch --refetch --no-filter` the other";
+pub const LACKS_OBJECTS: &str = "this clone lacks some history or files. In a shallow clone, run `git fetch --unshallow`; in a partial clone, run `git fetch --refetch --no-filter`";
 
 /// Describes what the trial merge with one rival showed, to follow a sentence about `overlaps`. Each distinct result is
 /// given once, after a semicolon.
-fn trial_results(overlaps: &[Overlap]) -> String {
+fn trial_results(overlaps: &[Overlap], reader: Audience) -> String {
+    // The sentence before has listed the paths already.
+    const SHOWN: usize = 3;
     let mut words = String::new();
     let mut said = Vec::new();
     for trial_result in overlaps.iter().filter_map(|overlap| overlap.trial_result.as_ref()) {
@@ -214,25 +244,27 @@ fn trial_results(overlaps: &[Overlap]) -> String {
         }
         said.push(trial_result);
         let alike = overlaps.iter().filter(|overlap| overlap.trial_result.as_ref() == Some(trial_result));
-        let paths = some_of(&Vec::from_iter(alike.map(|overlap| overlap.shared().to_owned())), MOST_LISTED);
+        let paths = reader.first_paths(&Vec::from_iter(alike.map(Overlap::shared)), SHOWN);
         words += "; ";
         words += &match trial_result {
-            TrialResult::Clean => "the two merge cleanly".to_owned(),
-            TrialResult::OnlyFolded => format!("they hold {paths} only as part of a folded directory"),
+            TrialResult::Clean => "your changes and theirs merge cleanly".to_owned(),
+            TrialResult::OnlyFolded => format!("they reserved {paths} only as part of a directory"),
             TrialResult::NotChangedHere | TrialResult::AboutToBeEdited => {
-                format!("this work has not changed {paths} yet")
+                format!("you have not changed {paths} yet")
             }
-            TrialResult::NotChangedThere => format!("they have published no change to {paths}"),
-            TrialResult::Unpublished => "their work is not published".to_owned(),
+            TrialResult::NotChangedThere => format!("they have pushed no change to {paths}"),
+            TrialResult::Unpublished => "they have not pushed their work".to_owned(),
             TrialResult::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),
             TrialResult::Directory => {
                 format!("{paths} is a directory, and only files that both have changed can be shared")
             }
-            TrialResult::Conflicts(files) => format!("the two conflict in {}", some_of(files, MOST_LISTED)),
+            TrialResult::Conflicts(files) => {
+                format!("your changes conflict with theirs in {}", reader.first_paths(files, SHOWN))
+            }
             TrialResult::Behind { ours, theirs } => {
                 let sides = [("your work", ours), ("their work", theirs)].into_iter();
                 let behind = sides.filter(|(_, files)| !files.is_empty());
-                Vec::from_iter(behind.map(|(whose, files)| needs_rebase(whose, files))).join("; ")
+                Vec::from_iter(behind.map(|(whose, files)| needs_rebase(whose, files, reader))).join("; ")
             }
         };
     }
@@ -240,59 +272,41 @@ fn trial_results(overlaps: &[Overlap]) -> String {
 }
 
 /// Summarizes a change to a reservation in one line, such as `released PROJ-12`.
-pub fn headline(outcome: &Outcome) -> String {
+pub fn headline(outcome: &Outcome, reader: Audience) -> String {
     let record = &outcome.claim.record;
-    let holder = &outcome.claim.holder;
-    let verb = match outcome.act {
-        Act::Reserved => "reserved",
-        Act::Renewed => "renewed",
-        Act::TakenOver => "took over",
-        Act::HandedOver => {
-            return format!("handed {record} to {holder}, until {}", moment(outcome.claim.term.expires_at, Utc::now()));
-        }
-        Act::Released if outcome.claim.handed_back.is_some() => return format!("handed back {record}"),
-        Act::Released => return format!("released {record}"),
-        Act::AlreadyReleased => return format!("{record} was already released"),
-    };
-    format!("{verb} {record} for {holder} until {}", moment(outcome.claim.term.expires_at, Utc::now()))
+    let holder = reader.person(&outcome.claim.holder);
+    let until = || reader.moment(outcome.claim.term.expires_at, Utc::now());
+    match outcome.act {
+        Act::Reserved => format!("reserved {record} for {holder} until {}", until()),
+        Act::Renewed => format!("renewed {record} for {holder} until {}", until()),
+        Act::TakenOver => format!("took over {record} for {holder} until {}", until()),
+        Act::HandedOver => format!("handed {record} to {holder}, until {}", until()),
+        Act::Released if outcome.claim.handed_back.is_some() => format!("handed back {record}"),
+        Act::Released => format!("released {record}"),
+        Act::AlreadyReleased => format!("{record} was already released"),
+    }
 }
 
 /// Says when the reservations were last fetched, or that this is unknown.
-pub fn age(age: Age) -> String {
-    match age.fetched_at.zip(age.age_seconds) {
-        Some((time, seconds)) => format!("view fetched {} ({} ago)", rfc3339(time), span(TimeDelta::seconds(seconds))),
-        None => "nothing has been fetched that dates this view, so it may be incomplete; `git abcd peers` fetches"
-            .to_owned(),
+pub fn age(age: Age, reader: Audience) -> String {
+    let now = Utc::now();
+    match age.fetched_at {
+        Some(time) => format!("last fetched {} ago ({})", span(now - time), reader.time(time, now)),
+        None => "nothing has been fetched yet, so this may be incomplete; run `git abcd peers`".to_owned(),
     }
 }
 
-/// The most paths that one sentence lists. JSON output has them all.
-pub const MOST_LISTED: usize = 100;
-
-/// Returns a reservation's branch and note, to follow a sentence about it: `, on "retry", with the note "full disk"`.
-pub fn about(tip: &Reservation) -> String {
-    let mut text = String::new();
-    let Some(claim) = tip.claim() else { return text };
-    if let Some(branch) = &claim.details.branch {
-        text += &format!(", on {}", branch_words(branch));
-    }
-    if let Some(note) = &claim.details.note {
-        text += &format!(", with the note {}", quoted(note));
-    }
-    text
-}
-
-/// Quotes a branch's name, and says if the branch is in a fork.
-pub fn branch_words(branch: &WorkBranch) -> String {
-    format!("{}{}", quoted(&branch.name), if branch.is_on_fork { " in a fork" } else { "" })
+/// Names a branch, and says if it is in a fork.
+pub fn branch_words(branch: &WorkBranch, reader: Audience) -> String {
+    format!("{}{}", reader.name(&branch.name), if branch.is_on_fork { " in a fork" } else { "" })
 }
 
 /// Names a target branch. `None` stands for the default branch.
-pub fn target_words(name: Option<&str>) -> String {
-    name.map_or_else(|| "the default branch".to_owned(), quoted)
+pub fn target_words(name: Option<&str>, reader: Audience) -> String {
+    name.map_or_else(|| "the default branch".to_owned(), |name| reader.name(name))
 }
 
 /// Says that some work conflicts with its target branch in `files`, so that a trial merge with it shows nothing there.
-pub fn needs_rebase(whose: &str, files: &[String]) -> String {
-    format!("{whose} needs to rebase first: it conflicts with the target branch in {}", some_of(files, MOST_LISTED))
+pub fn needs_rebase(whose: &str, files: &[String], reader: Audience) -> String {
+    format!("{whose} needs to rebase first: it conflicts with the target branch in {}", reader.paths(files))
 }

@@ -77,7 +77,7 @@ pub fn note_active_settings(checkout: &Checkout, changes: &mut SetupReport) -> R
     if !pending.is_empty() {
         changes
             .notes
-            .push(format!("active in this clone once {TEAM_FILE} is on the default branch: {}", join(pending)));
+            .push(format!("once {TEAM_FILE} is on the default branch, these will be active in this clone: {}", join(pending)));
     }
     if !turned_off.is_empty() {
         changes.notes.push(format!("turned off by your own git config: {}", join(turned_off)));

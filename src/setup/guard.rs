@@ -55,7 +55,7 @@ pub fn push_url_to_set(checkout: &Checkout, hooks: &Hooks<'_>) -> Result<Option<
     };
     if source_key == PUSH_URL && Relay::without_credentials(url) != url {
         return Err(cannot_guard(
-            &format!("{remote}'s push URL holds a user name or password, which git would print on every push"),
+            &format!("{remote}'s push URL contains a user name or password, which git would print on every push"),
             "take them out of it, and let a credential helper supply them",
         ));
     }

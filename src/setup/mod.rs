@@ -171,8 +171,8 @@ fn note_force_pushes(checkout: &Checkout, changes: &mut SetupReport) -> Result<(
     if had_nothing_to_do || checkout.settings()?.allows_any_rewrite() {
         return Ok(());
     }
-    let note = "force pushes will be refused; to allow them on some branches: `git abcd install --team` for everybody, \
-                or `git config --add abcd.allowRewrite 'feature/*'`";
+    let note = "force pushes will now be refused; to allow them on some branches, run \
+                `git config --add abcd.allowRewrite 'feature/*'`, or set up your team with `git abcd install --team`";
     changes.notes.insert(0, note.to_owned());
     Ok(())
 }
@@ -182,7 +182,7 @@ fn note_reservations_left_behind(original: &Checkout, remote: &Remote, changes: 
     let Ok(old) = original.remote() else { return };
     if old != remote && original.repo.refs(&old.view_prefix()).is_ok_and(|tips| !tips.is_empty()) {
         changes.notes.push(format!(
-            "reservations that you made on {old} stay there until they lapse, and protect nothing on {remote}"
+            "reservations that you made on {old} stay there until they expire, and protect nothing on {remote}"
         ));
     }
 }
@@ -211,7 +211,7 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
     git_config::uninstall(&checkout.repo, journal, &mut changes)?;
 
     if !changes.changes.is_empty() {
-        changes.notes.push("reservations that you hold stay until you release them or they lapse".to_owned());
+        changes.notes.push("your reservations stay until you release them or they expire".to_owned());
     }
     if crate::flight::remove_fetched_work(&checkout.repo)? {
         changes.changes.push("remove the pull requests and branches that were fetched for comparing".to_owned());

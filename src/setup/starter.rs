@@ -28,9 +28,9 @@ pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
     }
     let content = text(&protected, &keys_in_history(checkout)?);
     changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, content.as_bytes(), 0o644))?;
-    changes.to_do.push(format!("look through {TEAM_FILE} and commit it; it counts once it is on the default branch"));
+    changes.to_do.push(format!("look through {TEAM_FILE} and commit it; it takes effect when it reaches the default branch"));
     if !checkout.settings()?.allows_any_rewrite() {
-        let note = "until then, force pushes are refused; to allow one branch's now: `git config --add abcd.allowRewrite <branch>`";
+        let note = "until then, force pushes are refused; to allow them on one branch now, run `git config --add abcd.allowRewrite <branch>`";
         changes.notes.push(note.to_owned());
     }
     Ok(())
@@ -77,7 +77,7 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# Branches that may be force-pushed. The last pattern that matches decides.
 	allowRewrite = *
 {exceptions}
-	# A path that somebody else holds: refuse, warn, or conflict, which allows it
+	# A file that somebody else has reserved: refuse, warn, or conflict, which allows it
 	# where both have changed it and the two merge cleanly. A person can only be stricter.
 	overlap = conflict
 
@@ -105,7 +105,7 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# How long a reservation lasts unless it is renewed, from 1m to 24h.
 	# lease = 2h
 
-	# A push that changes a path which somebody else holds: warn, refuse or off.
+	# A push that changes a file which somebody else has reserved: warn, refuse or off.
 	# footprints = warn
 
 	# A push that changes a path which the pusher has not reserved: off, warn or refuse.

@@ -128,7 +128,7 @@ impl Lock {
                 Err(TryLockError::WouldBlock) if started.elapsed() >= timeout || deadline.has_passed() => {
                     return Err(Error::new(
                         Code::Busy,
-                        format!("another git abcd process holds {}", path.display()),
+                        format!("another git abcd process has locked {}", path.display()),
                         "let that process finish, or end it, then run the command again",
                     ));
                 }

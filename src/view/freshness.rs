@@ -70,7 +70,7 @@ pub(super) fn modified(path: &Path) -> Option<Time> {
     path.metadata().ok()?.modified().ok().map(Time::from)
 }
 
-/// How old the view is.
+/// When the reservations were last fetched.
 #[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct Age {
     pub fetched_at: Option<Time>,

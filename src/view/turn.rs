@@ -76,7 +76,7 @@ impl Fetcher<'_> {
                 return Ok(Turn(None));
             }
             if started.elapsed() >= patience || deadline.has_passed() {
-                return Err(Error { message: format!("{} is held by {whom}", path.display()), ..busy });
+                return Err(Error { message: format!("{} is locked by {whom}", path.display()), ..busy });
             }
             if !has_notified && (is_stopped || started.elapsed() >= SILENT_WAIT) {
                 has_notified = true;

@@ -233,7 +233,7 @@ impl<'a> CurrentBranch<'a> {
             Error::new(
                 Code::NotHeld,
                 "this branch has no reservation",
-                "`git abcd reserve` makes one; to mean another record, give its id",
+                "`git abcd reserve` makes one; to mean another ticket, give its id",
             )
         })
     }

@@ -13,9 +13,10 @@ use crate::claim::data::lease::{self, Lease, Phase, Term, liveness};
 use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::local::{CLAIMS, LocalState};
+use crate::report::Audience;
 use crate::sys::deadline::Deadline;
 use crate::sys::files::{self, Access, Lock};
-use crate::text::{Time, is_printable, moment, quoted};
+use crate::text::{Time, is_printable, quoted};
 
 /// The longest name that an agent may have, in bytes.
 const LONGEST_NAME: usize = 100;
@@ -39,6 +40,8 @@ pub struct LocalClaim {
 pub struct ClaimFile<'a> {
     state: &'a LocalState,
     record: &'a RecordId,
+    /// Who reads the error if another agent has the claim.
+    reader: Audience,
     _lock: Lock,
 }
 
@@ -62,9 +65,9 @@ fn require_valid_name(agent: &str) -> Result<()> {
 
 impl<'a> ClaimFile<'a> {
     /// Locks the record's claim file, which need not exist.
-    pub fn of(state: &'a LocalState, record: &'a RecordId) -> Result<Self> {
+    pub fn of(state: &'a LocalState, record: &'a RecordId, reader: Audience) -> Result<Self> {
         let lock = state.lock(&format!("claim-{record}"), LOCK_TIMEOUT)?;
-        Ok(Self { state, record, _lock: lock })
+        Ok(Self { state, record, reader, _lock: lock })
     }
 
     /// Returns the claim that `agent` has on the record, or `None` if the record is free. Fails with [`Code::Claimed`]
@@ -87,11 +90,12 @@ impl<'a> ClaimFile<'a> {
         let until = if claim.running {
             "it and its command have ended".to_owned()
         } else if status.phase == Phase::Grace {
-            moment(status.expiry + lease::GRACE, now)
+            self.reader.moment(status.expiry + lease::GRACE, now)
         } else {
-            moment(status.expiry, now)
+            self.reader.moment(status.expiry, now)
         };
-        let message = format!("{} is claimed in this checkout by {} until {until}", self.record, quoted(&claim.agent));
+        let message =
+            format!("{} is claimed in this checkout by {} until {until}", self.record, self.reader.name(&claim.agent));
         Err(Error::new(Code::Claimed, message, "take other work"))
     }
 
@@ -110,11 +114,11 @@ impl<'a> ClaimFile<'a> {
 
     /// Returns the reason why a new agent could not claim the record now, or `None` if it could. If the record has no
     /// claim file, this writes nothing, not even a lock.
-    pub fn obstacle(state: &'a LocalState, record: &'a RecordId) -> Result<Option<String>> {
+    pub fn obstacle(state: &'a LocalState, record: &'a RecordId, reader: Audience) -> Result<Option<String>> {
         if state.read(&claim_file_name(record))?.is_none() {
             return Ok(None);
         }
-        match Self::of(state, record)?.own_claim("git abcd drain", Utc::now()) {
+        match Self::of(state, record, reader)?.own_claim("git abcd drain", Utc::now()) {
             Ok(_) => Ok(None),
             Err(cause) if cause.code == Code::Claimed => Ok(Some(cause.message)),
             Err(cause) => Err(cause),
@@ -158,25 +162,26 @@ pub struct RunningClaim<'a> {
     agent: String,
     /// The agent's lock file, which stays locked for as long as any process has it open.
     lock_file: File,
+    reader: Audience,
 }
 
 impl<'a> RunningClaim<'a> {
     /// Claims the record for this process. `subcommand` is `run` or `drain`, and becomes part of the agent's name.
-    pub fn take(state: &'a LocalState, record: &RecordId, subcommand: &str) -> Result<Self> {
+    pub fn take(state: &'a LocalState, record: &RecordId, subcommand: &str, reader: Audience) -> Result<Self> {
         let agent = format!("git abcd {subcommand} (process {}, {:04x})", std::process::id(), fastrand::u16(..));
         let lock_name = agent_lock_name(&agent);
         state.write(&lock_name, "")?;
         let path = state.writable(&lock_name)?;
         let lock_file = File::options().append(true).open(&path).on_file("open", &path)?;
         lock_file.lock().on_file("lock", &path)?;
-        let claim = Self { state, record: record.clone(), agent, lock_file };
+        let claim = Self { state, record: record.clone(), agent, lock_file, reader };
         claim.renew()?;
         Ok(claim)
     }
 
     /// Writes the claim with the longest possible lease, starting now.
     pub fn renew(&self) -> Result<()> {
-        let file = ClaimFile::of(self.state, &self.record)?;
+        let file = ClaimFile::of(self.state, &self.record, self.reader)?;
         file.take(&self.agent, Lease::Exactly(lease::LONGEST), true)?;
         Ok(())
     }
@@ -190,7 +195,7 @@ impl<'a> RunningClaim<'a> {
 impl Drop for RunningClaim<'_> {
     /// Releases the claim. Failures are ignored, because a claim that is left behind is void once its lock is free.
     fn drop(&mut self) {
-        if let Ok(file) = ClaimFile::of(self.state, &self.record) {
+        if let Ok(file) = ClaimFile::of(self.state, &self.record, self.reader) {
             let _ = file.release(&self.agent);
         }
         let _ = self.state.remove(&agent_lock_name(&self.agent));

@@ -71,7 +71,7 @@ pub fn is_loss(cause: &Error) -> bool {
 /// back off.
 pub fn loss_error(record: &RecordId, cause: Error) -> Error {
     let code = if cause.backs_off() { cause.code } else { Code::FenceFailed };
-    Error { code, ..cause.context(&format!("this copy no longer holds {record}")) }
+    Error { code, ..cause.context(&format!("{record} is no longer reserved for this worktree")) }
 }
 
 /// Renews one reservation for as long as a command runs.

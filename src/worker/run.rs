@@ -38,7 +38,7 @@ pub fn run(
     reserve: impl FnOnce() -> Result<Outcome>,
 ) -> Result<(u8, Option<Outcome>)> {
     let record = &options.renewal.records[0];
-    let local_claim = RunningClaim::take(&session.checkout().state, record, "run")?;
+    let local_claim = RunningClaim::take(&session.checkout().state, record, "run", session.wording().audience)?;
     let outage = Outage::of(session)?;
     let earlier = session.confirmed(record)?.filter(|tip| tip.is_held(Utc::now()));
     let run = CommandRun { session, options, record, outage, earlier };
@@ -166,7 +166,7 @@ impl CommandRun<'_> {
                 ..self.options.renewal.clone()
             };
             if let Err(cause) = self.session.perform(&request) {
-                let consequence = format!("{record} is still held, but not as it was before the command");
+                let consequence = format!("{record} is still reserved, but not as it was before the command");
                 self.session.tell(Event::Trouble(cause.context(&consequence)));
                 return;
             }

@@ -170,6 +170,17 @@ pub fn expiry(world: &World, record: &str) -> String {
     world.trailers(record, "Abcd-Expires-At").remove(0)
 }
 
+/// The expiry as a message gives it. It must be no more than a day away.
+pub fn shown_expiry(world: &World, record: &str) -> String {
+    let time = chrono::DateTime::parse_from_rfc3339(&expiry(world, record)).unwrap();
+    let day = match time.date_naive().cmp(&chrono::Utc::now().date_naive()) {
+        std::cmp::Ordering::Less => "yesterday ",
+        std::cmp::Ordering::Equal => "",
+        std::cmp::Ordering::Greater => "tomorrow ",
+    };
+    format!("{day}{}", time.format("%H:%M"))
+}
+
 /// Asserts that exactly these checks fail, and returns what the first of them says.
 #[track_caller]
 pub fn finds(person: &Person, expected: &[&str]) -> String {

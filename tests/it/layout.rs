@@ -15,7 +15,7 @@ fn sources(path: &Path) -> Vec<(PathBuf, String)> {
 }
 
 /// Each source file of the library, with its layer.
-fn library() -> Vec<(String, PathBuf, String)> {
+pub fn library() -> Vec<(String, PathBuf, String)> {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let layered = |(path, text): (PathBuf, String)| {
         let top = path.strip_prefix(&src).unwrap().iter().next().unwrap().to_str().unwrap().replace(".rs", "");

@@ -26,4 +26,5 @@ mod running;
 mod setup;
 mod sweeping;
 mod teams;
+mod terminal;
 mod world;

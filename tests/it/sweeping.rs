@@ -39,7 +39,7 @@ fn only_readable_branches_that_ended_a_week_ago_are_spent() {
     world.hold("rel-v1.0.0", "bob", OTHER_COPY, &[], -30 * DAY, -29 * DAY);
     hold("iss-09", -30 * DAY, -29 * DAY);
     let (ann, before) = (world.person("ann"), world.refs());
-    ann.abcd("sweep").ok().says("`git abcd sweep --apply` deletes 3 spent reservations");
+    ann.abcd("sweep").ok().says("`git abcd sweep --apply` deletes 3 old reservations");
     assert_eq!(world.refs(), before);
     assert_eq!(ann.abcd("sweep --apply --json").ok().json()["deleted"], json!(["iss-1", "iss-2", "iss-3"]));
     assert_eq!(branches(&world.origin, "heads"), ["iss-09", "iss-4", "iss-5", "iss-6", "iss-7", "iss-8", "rel-v1.0.0"]);
@@ -56,7 +56,7 @@ fn a_hand_back_is_kept_while_it_stands() {
     ann.abcd("install").ok();
     ann.abcd("sweep --apply").ok().says("nothing to sweep");
     file(&world, [issue(1, "src/a.rs", "")]);
-    ann.abcd("sweep --apply").ok().says("deleted 1 spent reservation");
+    ann.abcd("sweep --apply").ok().says("deleted 1 old reservation");
     assert_eq!(world.tip("iss-1"), None);
 }
 
@@ -141,7 +141,7 @@ fn it_gets_through_a_server_that_takes_five_refs_a_push() {
     world
         .origin
         .script("hooks/pre-receive", "echo >>pushes; [ $(wc -l) -le 5 ] || { echo 'too many refs' >&2; exit 1; }");
-    world.person("ann").abcd("sweep --apply").ok().says("deleted 12 spent reservations");
+    world.person("ann").abcd("sweep --apply").ok().says("deleted 12 old reservations");
     assert_eq!((world.refs().lines().count(), world.origin.read("pushes").len()), (1, 4));
 }
 

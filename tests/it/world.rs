@@ -185,6 +185,7 @@ impl Person {
         let env = [
             ("PATH", format!("{}/bin:{programs}:{}", home.display(), std::env::var("PATH").unwrap())),
             ("HOME", home.display().to_string()),
+            ("TZ", "UTC".to_owned()),
             ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("GIT_CEILING_DIRECTORIES", root.display().to_string()),
         ];

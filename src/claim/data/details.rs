@@ -92,9 +92,9 @@ pub fn check_note(text: &str) -> Result<(), &'static str> {
     if text.chars().count() > LONGEST_NOTE {
         Err("is longer than 120 characters")
     } else if !text.chars().all(is_printable) {
-        Err("holds a character that is not printable")
+        Err("contains a character that is not printable")
     } else if text.split(' ').any(is_link) {
-        Err("holds a link")
+        Err("contains a link")
     } else {
         Ok(())
     }

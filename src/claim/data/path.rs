@@ -20,9 +20,9 @@ impl RepoPath {
         if text.is_empty() {
             Err("is empty")
         } else if !text.chars().all(is_printable) {
-            Err("holds a character that is not printable")
+            Err("contains a character that is not printable")
         } else if text.contains('\\') {
-            Err("holds a backslash")
+            Err("contains a backslash")
         } else if text.starts_with(' ') || text.ends_with(' ') {
             Err("starts or ends with a space")
         } else if text.split('/').any(|segment| matches!(segment, "" | "." | "..")) {

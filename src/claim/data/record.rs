@@ -161,7 +161,7 @@ impl TryFrom<String> for RecordId {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        Self::parse(&text).ok_or("it is not a record id")
+        Self::parse(&text).ok_or("it is not an id")
     }
 }
 

@@ -23,7 +23,7 @@ impl std::fmt::Display for Unreadable {
             Self::Missing(key) => write!(f, "{key} is missing"),
             Self::Repeated(key) => write!(f, "{key} is repeated"),
             Self::Malformed(key) => write!(f, "{key} is malformed"),
-            Self::OtherRecord => f.write_str("it names another record"),
+            Self::OtherRecord => f.write_str("it names another ticket"),
         }
     }
 }

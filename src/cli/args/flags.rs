@@ -18,7 +18,7 @@ pub struct CountedArgs {
 
 #[derive(Args)]
 pub struct ConflictsArgs {
-    /// Do not fetch: use the branches as last seen
+    /// Do not fetch: use your last fetch
     #[arg(long)]
     pub offline: bool,
     /// Show the lines that collide
@@ -32,25 +32,25 @@ pub struct ConflictsArgs {
 }
 
 // Clap puts these options in a group named after the struct, which `conflicts_with` refers to as "HoldArgs".
-/// What every command that takes a new hold accepts.
+/// What every command that makes a new reservation accepts.
 #[derive(Args)]
 pub struct HoldArgs {
     /// Files and directories that the work will change; they need not exist yet
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub footprint: Vec<OsString>,
-    /// How long to hold it, from 1m to 24h [default: abcd.lease, or 2h]
+    /// How long to keep the reservation, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
-    /// Act on your own reservation from another computer or worktree
+    /// Continue here a reservation that you made elsewhere, or that was handed to you
     #[arg(long)]
     pub take_over: bool,
-    /// Allow paths that another of your own reservations holds
+    /// Allow paths that another of your own reservations has
     #[arg(long)]
     pub allow_own_overlap: bool,
-    /// Take paths that somebody else holds, as for a hotfix; it needs a --note
+    /// Take paths that somebody else has reserved, as for a hotfix; it needs a --note
     #[arg(long)]
     pub allow_overlap: bool,
-    /// A few words that everybody sees beside the hold; "" takes them away
+    /// A few words that everybody sees beside the reservation; "" removes them
     #[arg(long, value_name = "TEXT")]
     pub note: Option<String>,
 }
@@ -62,29 +62,29 @@ pub struct ReserveArgs {
     pub ids: Vec<String>,
     #[command(flatten)]
     pub hold: HoldArgs,
-    /// Take every path that the work has changed, as with no ID
+    /// Reserve every file that you have changed; this is the default with no ID
     #[arg(long, conflicts_with_all = ["footprint", "renew", "release"])]
     pub changed: bool,
-    /// Widen the hold by these files and directories
+    /// Add these files and directories to the reservation
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["footprint", "renew", "release"])]
     pub add: Vec<OsString>,
-    /// Narrow the hold, and keep these out of it until they are added again
+    /// Remove these from the reservation, until you add them again
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with_all = ["footprint", "renew", "release"])]
     pub drop: Vec<OsString>,
-    /// Pass the hold to a colleague, who continues it with --take-over
+    /// Pass the reservation to a colleague, who accepts it with --take-over
     #[arg(long, value_name = "NAME")]
     #[arg(conflicts_with_all = ["footprint", "changed", "add", "drop", "take_over", "renew", "release", "wait"])]
     pub hand_to: Option<String>,
-    /// With --renew or --release: all of this copy's holds, in one push
+    /// With --renew or --release: all of this worktree's reservations, in one push
     #[arg(long, conflicts_with_all = ["ids", "take_over"])]
     pub all: bool,
-    /// Extend your reservation, keeping its footprint
+    /// Extend your reservation, keeping its files
     #[arg(long, conflicts_with_all = ["footprint", "take_over", "release"])]
     pub renew: bool,
     /// Give your reservation up
     #[arg(long, conflicts_with_all = ["footprint", "lease", "allow_own_overlap", "allow_overlap", "note"])]
     pub release: bool,
-    /// Keep trying this long, up to 24h, while somebody else has the record or a path
+    /// Keep trying this long, up to 24h, while somebody else has the ticket or a path
     #[arg(long, value_name = "DURATION", conflicts_with_all = ["renew", "release", "holder"])]
     pub wait: Option<String>,
     /// Print the name that you reserve under, and where it comes from
@@ -111,7 +111,7 @@ pub struct RenewArgs {
     /// How long to keep it, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
-    /// A few words that everybody sees beside the reservation; "" takes them away
+    /// A few words that everybody sees beside the reservation; "" removes them
     #[arg(long, value_name = "TEXT")]
     pub note: Option<String>,
 }
@@ -127,7 +127,7 @@ pub struct ReleaseArgs {
 
 #[derive(Args)]
 pub struct PeersArgs {
-    /// Do not fetch: show the last view
+    /// Do not fetch: use your last fetch
     #[arg(long)]
     pub offline: bool,
     /// List reservations that were released over a day ago too
@@ -148,7 +148,7 @@ pub struct IdArgs {
 pub struct MergedArgs {
     /// The branch's name, as it was pushed
     pub branch: String,
-    /// Only this person's holds; needed for a branch in a fork
+    /// Only this person's reservations; needed for a branch in a fork
     #[arg(long, value_name = "NAME")]
     pub holder: Option<String>,
 }
@@ -162,16 +162,16 @@ pub struct CheckArgs {
     /// The paths that the next commit changes
     #[arg(long)]
     pub staged: bool,
-    /// Every path that your work changes: unsaved, untracked, or in commits that the default branch lacks
+    /// Every path that your work changes: uncommitted, untracked, or in commits that the default branch lacks
     #[arg(long)]
     pub changed: bool,
     /// The paths that B changes since it left A
     #[arg(long, value_name = "A...B")]
     pub range: Option<String>,
-    /// The pull request's branch, whose own hold does not count against it
+    /// The pull request's branch, whose own reservation does not count against it
     #[arg(long, value_name = "NAME")]
     pub branch: Option<String>,
-    /// Match only this person's holds to that branch; needed for one in a fork
+    /// Match only this person's reservations to that branch; needed for one in a fork
     #[arg(long, value_name = "NAME", requires = "branch")]
     pub holder: Option<String>,
     #[command(flatten)]
@@ -194,7 +194,7 @@ pub struct RunArgs {
 
 #[derive(Args)]
 pub struct BuildArgs {
-    /// A record's id, or `next`
+    /// An id, or `next`
     #[arg(value_name = "ID|next")]
     pub id: String,
     #[command(flatten)]
@@ -202,7 +202,7 @@ pub struct BuildArgs {
     /// With `next`: build the pick, moving on if somebody else gets it first
     #[arg(long, conflicts_with = "release")]
     pub start: bool,
-    /// Give the record up and close its lane, keeping any work in it
+    /// Release the ticket and close its lane, keeping any work in it
     #[arg(long, conflicts_with = "HoldArgs")]
     pub release: bool,
 }
@@ -212,19 +212,19 @@ pub enum ImplementCommand {
     /// Make the lane's next move: renew, land, or tidy up after the merge
     ///
     /// It renews once half the lease has passed, and otherwise pushes nothing. Once the work is merged it releases the
-    /// record and removes the worktree and branch, but never unsaved work. Any step may be repeated.
+    /// ticket and removes the worktree and branch, but never uncommitted work. Any step may be repeated.
     #[command(after_help = "Examples:\n  git abcd implement step\n  git abcd implement step iss-42 --land")]
     Step(StepArgs),
-    /// Claim a record among the agents that share this checkout; no network
+    /// Keep the other agents in this worktree off a ticket, without using the network
     #[command(after_help = "Example:\n  git abcd implement claim iss-42 --as reviewer")]
     Claim(ClaimArgs),
 }
 
 #[derive(Args)]
 pub struct StepArgs {
-    /// The lane's record; not needed inside a lane, or with only one
+    /// The lane's id; not needed inside a lane, or with only one
     pub id: Option<String>,
-    /// The work is done: publish the lane behind the fence, and open its pull request
+    /// The work is done: check the reservation, publish the lane, and open its pull request
     #[arg(long)]
     pub land: bool,
     /// For an issue's ledger file that has none: what was done [default: the lane's first commit subject]
@@ -252,7 +252,7 @@ pub struct ClaimArgs {
 
 #[derive(Args)]
 pub struct DrainArgs {
-    /// Show the plan by the last view, and use no network
+    /// Show the plan as of your last fetch, and use no network
     #[arg(long)]
     pub dry_run: bool,
     /// Take at most this many issues [default: 1, or all with a command]
@@ -265,7 +265,7 @@ pub struct DrainArgs {
     /// Take only issues of this category; may be repeated, and is never security
     #[arg(long, value_name = "CATEGORY")]
     pub category: Vec<String>,
-    /// How long to hold each between renewals, from 1m to 24h [default: abcd.lease, or 2h]
+    /// How long each reservation lasts between renewals, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
     /// Count it as a failure if the command succeeds and commits nothing
@@ -291,7 +291,7 @@ pub struct SweepArgs {
 
 #[derive(Args)]
 pub struct InstallArgs {
-    /// Also push through git-remote-abcd, so that the rules hold under --no-verify
+    /// Also push through git-remote-abcd, so that the pre-push check runs even under --no-verify
     #[arg(long)]
     pub guard: bool,
     /// Save your login or e-mail address, for every repository

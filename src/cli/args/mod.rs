@@ -13,15 +13,14 @@ use crate::agent::Client;
 
 /// Reserve work on the shared remote, so that nobody does it twice
 ///
-/// With no arguments this shows the board, and with a record id that one record. Neither uses the network.
+/// With no arguments this shows the board, and with an id it shows that ticket. Neither uses the network.
 #[derive(Parser)]
 #[command(name = "git-abcd", bin_name = "git abcd", version, disable_help_subcommand = true, max_term_width = 100)]
 #[command(
     after_help = "`git abcd` alone shows the board, and `git abcd PROJ-12` shows one ticket.\nExample: git switch -c PROJ-12-retry && git abcd reserve"
 )]
-#[command(help_template = "{about}\n{usage-heading} {usage}\n{all-args}{after-help}")]
 pub struct Cli {
-    /// Show this record, such as iss-42; with none, show the board
+    /// Show this ticket, such as PROJ-12; with none, show the board
     #[arg(hide_short_help = true)]
     pub id: Option<String>,
     /// Print one JSON document on stdout
@@ -52,9 +51,9 @@ impl Cli {
 pub enum Command {
     /// Reserve this branch's work, or a ticket that you name
     ///
-    /// With nothing after it, this takes the record from the branch, and every path that the work has changed. Run it
-    /// again as the work grows. A reservation ends when its work is merged, when its lease lapses, or when it is
-    /// released. Exit 3 means that somebody else has the record or one of the paths.
+    /// With no arguments, this finds the ticket in the branch's name, and reserves every file that you have changed.
+    /// Run it again as the work grows. A reservation ends when its work is merged, when it expires, or when you
+    /// release it. Exit 3 means that somebody else has the ticket or one of the files.
     #[command(
         after_help = "Examples:\n  git abcd reserve\n  git abcd reserve --add src/queue.rs --note 'retry on a full disk'\n  git abcd reserve iss-42 --footprint src/queue.rs docs\n  git abcd reserve --release"
     )]
@@ -68,49 +67,51 @@ pub enum Command {
     /// Fetch, and list everybody's reservations and unmerged branches
     #[command(after_help = "Example:\n  git abcd peers --offline --json")]
     Peers(PeersArgs),
-    /// Say who else holds these paths; exit 3 if anybody does
+    /// Say who else has reserved these paths
     ///
-    /// It reads the last view and no network, so it is quick enough for a pre-commit hook or an editor.
+    /// It exits 3 if anybody has. It uses your last fetch and no network, so it is quick enough for a pre-commit hook.
     #[command(
         after_help = "Examples:\n  git abcd check src/queue.rs\n  git abcd check --staged\n  git abcd check --range origin/main...HEAD --branch \"$BRANCH\""
     )]
     Check(CheckArgs),
-    /// Try this work against everybody else's; exit 3 on a conflict
+    /// Show whose work will conflict with yours
     ///
     /// It merges this worktree's work, uncommitted files included, with every other branch in flight, with this clone's
-    /// other worktrees and with the default branch. No file, index or branch of yours changes.
+    /// other worktrees and with the default branch. It changes none of your files or branches, and exits 3 if it
+    /// finds a conflict.
     #[command(after_help = "Examples:\n  git abcd conflicts --diff\n  git abcd conflicts --all --pull-requests")]
     Conflicts(ConflictsArgs),
-    /// Show who has held a record, newest first
+    /// Show who has reserved a ticket, newest first
     #[command(after_help = "Example:\n  git abcd log iss-42")]
     Log(IdArgs),
-    /// Run a command under a reservation that is kept renewed
+    /// Run a command, and keep a reservation while it runs
     ///
-    /// On success the record stays held for 24 hours, for the merge. On failure, Ctrl-C or SIGTERM it is released,
-    /// unless this copy held it before.
-    /// The exit code is the command's, or 3 if the reservation is refused or lost; then the command is stopped.
+    /// If the command succeeds, the ticket stays reserved for 24 hours, so that you can merge. After a failure, Ctrl-C
+    /// or SIGTERM it is released, unless this worktree had reserved it before. If the reservation is refused or lost,
+    /// the command is stopped and the exit code is 3. Otherwise the exit code is the command's.
     #[command(after_help = "Example:\n  git abcd run iss-42 --footprint src/queue.rs -- make fix")]
     Run(RunArgs),
-    /// Before a merge: check that you hold a record, and renew for 24h
+    /// Before you merge, check your reservation and renew it for 24h
     #[command(after_help = "Example:\n  git abcd fence iss-42 && git push origin HEAD:main")]
     Fence(IdArgs),
-    /// Release the holds of a merged branch, as from a CI job
+    /// Release the reservations of a branch that has been merged
     ///
-    /// It needs no username. A merge releases a hold by itself where git can tell; this is for where it cannot.
+    /// Most merges are recognised without this command. Run it in a CI job to catch the rest. It needs no username.
     #[command(after_help = "Example:\n  git abcd merged \"$BRANCH\" --holder \"$AUTHOR\"")]
     Merged(MergedArgs),
-    /// Reserve a record and open its lane: a branch and a worktree
+    /// Reserve a ticket, and open a lane for it
     ///
-    /// The footprint comes from the ledger unless it is given. Run again, it resumes the lane and renews.
-    /// `build next` names the readiest planned intent, without using the network.
+    /// A lane is a branch with its own worktree. The files come from the ledger, unless you give --footprint. If you
+    /// run this again, it resumes the lane and renews the reservation.
+    /// `build next` names the planned intent to start next, without using the network.
     #[command(
         after_help = "Examples:\n  git abcd build iss-42 --footprint src/queue.rs\n  git abcd build next --start\n  git abcd build iss-42 --release"
     )]
     Build(BuildArgs),
-    /// Renew, land or tidy a lane; claim a record in a shared checkout
+    /// Renew, publish or remove a lane
     #[command(subcommand, after_help = "Example:\n  git abcd implement step --land")]
     Implement(ImplementCommand),
-    /// Work through the ledger's small issues, once across all machines
+    /// Work through the ledger's small issues, one lane each
     ///
     /// With a command, it runs in each lane with ABCD_RECORD, ABCD_RECORD_FILE and ABCD_FOOTPRINT set, and must
     /// commit its work. Success lands the lane. Failure hands the issue back, and drains pass over it until its
@@ -119,13 +120,14 @@ pub enum Command {
         after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --require-commit -- ./fix-issue.sh\n  git abcd drain --retry iss-42"
     )]
     Drain(DrainArgs),
-    /// List or delete the reservation branches that ended 7 days ago
+    /// List or delete reservations that ended over 7 days ago
     #[command(after_help = "Example:\n  git abcd sweep --apply")]
     Sweep(SweepArgs),
-    /// Set this clone up with the pre-push hook, and fetch once
+    /// Set up this clone, your team or a coding agent
     ///
-    /// An existing pre-push hook is kept and still runs, except on pushes of reservations alone. Where the hooks
-    /// belong to a hook manager or are shared, nothing there is edited, and the lines to add are printed.
+    /// This adds the pre-push check, and fetches the reservations once. Your own pre-push hook is kept, and still runs
+    /// on every push of code. Hooks that are shared, or that belong to a hook manager, are never edited: you are told
+    /// what to add instead.
     #[command(
         after_help = "Examples:\n  git abcd install --team\n  git abcd install --agent claude --agent codex\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
     )]
@@ -133,7 +135,7 @@ pub enum Command {
     /// Undo install, restoring hooks and git config
     #[command(after_help = "Examples:\n  git abcd uninstall\n  git abcd uninstall --agent codex")]
     Uninstall(UninstallArgs),
-    /// Check the set-up, and say how to mend each problem
+    /// Check the set-up, and say how to fix each problem
     #[command(after_help = "Example:\n  git abcd doctor")]
     Doctor,
     /// List each setting in force, and where it comes from
@@ -145,7 +147,7 @@ pub enum Command {
     /// Serve these commands to a coding agent, as MCP tools
     ///
     /// An agent's client runs this, and speaks to it on standard input and output. `git abcd install --agent NAME`
-    /// sets that up. It acts only in the worktrees of the clone that it is started in.
+    /// sets that up. It works only in the worktrees of the clone that it is started in.
     #[command(after_help = "Example:\n  git abcd install --agent claude")]
     Mcp,
     /// Answer an agent's client, before an edit or as a session starts
@@ -165,7 +167,7 @@ pub enum Command {
     /// Fetch in the background, for an agent's hook
     #[command(hide = true)]
     AutoFetch,
-    /// List the ids in the view, for completions
+    /// List the ids of your last fetch, for completions
     #[command(hide = true)]
     Ids,
     /// Write the man pages and shell completions under DIR/share
@@ -174,7 +176,7 @@ pub enum Command {
         /// A prefix, such as ~/.local
         dir: std::path::PathBuf,
     },
-    /// Watch two people use it, on a temporary remote
+    /// Watch a small team use git-abcd, on a temporary remote
     #[command(after_help = "Example:\n  git abcd demo")]
     Demo,
 }

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use rmcp::model::{CallToolResult, JsonObject, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RestrictFormats;
@@ -16,7 +16,7 @@ use crate::agent::Reach;
 use crate::cli::text::agent::hint_for_model;
 use crate::error::{Error, Result};
 use crate::ops::Context;
-use crate::report::{ErrorDocument, Event, Tone, safe};
+use crate::report::{Audience, ErrorDocument, Event, Tone, safe};
 use crate::sys::deadline::Deadline;
 use crate::text::{escaped, excerpt, shortened};
 
@@ -57,7 +57,7 @@ pub trait ToolCall: DeserializeOwned + JsonSchema + 'static {
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments<C> {
-    /// A directory in the worktree to act in, if that is not where the session started. It must be of the same clone.
+    /// A directory in the worktree to work in, if that is not where the session started. It must be of the same clone.
     worktree: Option<String>,
     #[serde(flatten)]
     request: C,
@@ -132,7 +132,7 @@ fn parse<C: ToolCall>(mut arguments: JsonObject) -> Result<Arguments<C>> {
 fn call<C: ToolCall>(reach: &Result<Reach>, deadline: Deadline, arguments: JsonObject) -> CallToolResult {
     let warnings = RefCell::new(Vec::new());
     let sink = |event: Event| {
-        if let (Tone::Warning, text) = event.words() {
+        if let (Tone::Warning, text) = event.words(Audience::Model) {
             warnings.borrow_mut().push(safe(&text));
         }
     };
@@ -149,10 +149,29 @@ fn call<C: ToolCall>(reach: &Result<Reach>, deadline: Deadline, arguments: JsonO
     let refusal = error.map(|cause| ErrorDocument::from(&Error { hint: hint_for_model(cause), ..cause.clone() }));
     let reply = Reply { result: performed.ok(), refusal, warnings: limit_warnings(warnings.take()) };
     let document = escape_invisible(serde_json::json!(reply));
-    if reply.refusal.is_some() {
+    let text = without_clutter(document.clone()).to_string();
+    let mut result = if reply.refusal.is_some() {
         CallToolResult::structured_error(document)
     } else {
         CallToolResult::structured(document)
+    };
+    result.content = vec![ContentBlock::text(text)];
+    result
+}
+
+/// Removes the fields that a model cannot use, for the text of a reply. The structured content keeps them for programs.
+fn without_clutter(value: Value) -> Value {
+    const OF_NO_USE: [&str; 4] = ["commit", "claimed_at", "fetched_at", "exit_code"];
+    let is_useful = |(name, value): &(String, Value)| {
+        let is_usual = matches!((name.as_str(), value), ("on_fork", Value::Bool(false)) | (_, Value::Null));
+        !is_usual && !OF_NO_USE.contains(&name.as_str())
+    };
+    match value {
+        Value::Array(items) => items.into_iter().map(without_clutter).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().filter(is_useful).map(|(name, value)| (name, without_clutter(value))).collect()
+        }
+        other => other,
     }
 }
 

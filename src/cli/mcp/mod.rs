@@ -38,8 +38,8 @@ impl ServerHandler for Server {
             .with_server_info(Implementation::new("git-abcd", env!("CARGO_PKG_VERSION")))
             .with_instructions(format!(
                 "This team reserves files on its git remote, so that no work is done twice. Call `reserve` with the paths \
-                 that you are about to change, and again as the work grows. If somebody else holds one, leave it alone and \
-                 tell the person. A merge releases the hold; call `release` if you give the work up. {DATA_NOTICE}"
+                 that you are about to change, and again as the work grows. If somebody else has reserved one, leave it alone and \
+                 tell the person. A merge releases the reservation; call `release` if you give the work up. {DATA_NOTICE}"
             ))
     }
 

@@ -49,23 +49,22 @@ fn which_reservation(id: Option<String>) -> Which {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ReserveCall {
-    /// Files and directories to add to the hold; they need not exist yet. With none, all that the work has changed.
+    /// Files and directories to add to the reservation; they need not exist yet. With none, all that the work has changed.
     paths: Vec<String>,
     /// Paths to give up.
     drop: Vec<String>,
-    /// A record such as PROJ-12, iss-42 or wip-retry. With none, the branch's own.
+    /// An id such as PROJ-12, iss-42 or wip-retry. With none, the branch's own.
     id: Option<String>,
-    /// A few words that everybody sees beside the hold.
+    /// A few words that everybody sees beside the reservation.
     note: Option<String>,
-    /// How long to hold it, from 1m to 24h.
+    /// How long to keep it, from 1m to 24h.
     lease: Option<String>,
 }
 
 impl ToolCall for ReserveCall {
     type Result = Acts;
     const NAME: &'static str = "reserve";
-    const ABOUT: &'static str =
-        "Reserve files for this branch's work before you change them, and renew its hold. A refusal says who has them.";
+    const ABOUT: &'static str = "Reserve files for this branch's work before you change them, and renew its reservation. A refusal says who has them.";
     const IS_READ_ONLY: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
@@ -89,14 +88,15 @@ impl ToolCall for ReserveCall {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ReleaseCall {
-    /// With none, the branch's own record.
+    /// With none, the branch's own.
     id: Option<String>,
 }
 
 impl ToolCall for ReleaseCall {
     type Result = Acts;
     const NAME: &'static str = "release";
-    const ABOUT: &'static str = "Give up this copy's hold, when the work is abandoned. A merge releases it by itself.";
+    const ABOUT: &'static str =
+        "Give up this worktree's reservation, when the work is abandoned. A merge releases it by itself.";
     const IS_READ_ONLY: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
@@ -107,16 +107,16 @@ impl ToolCall for ReleaseCall {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct RenewCall {
-    /// With none, the branch's own record.
+    /// With none, the branch's own.
     id: Option<String>,
-    /// How long to hold it from now, from 1m to 24h.
+    /// How long to keep it from now, from 1m to 24h.
     lease: Option<String>,
 }
 
 impl ToolCall for RenewCall {
     type Result = Acts;
     const NAME: &'static str = "renew";
-    const ABOUT: &'static str = "Extend this copy's hold, keeping its paths.";
+    const ABOUT: &'static str = "Extend this worktree's reservation, keeping its paths.";
     const IS_READ_ONLY: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
@@ -128,7 +128,7 @@ impl ToolCall for RenewCall {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct PeersCall {
-    /// Use the last view, and do not fetch.
+    /// Use the last fetch, and do not fetch again.
     offline: bool,
 }
 
@@ -167,12 +167,12 @@ impl From<Listing> for Holds {
 impl ToolCall for PeersCall {
     type Result = Holds;
     const NAME: &'static str = "peers";
-    const ABOUT: &'static str = "Fetch, and list who has reserved what and which branches are unmerged. This refreshes the view that the edit hook and `check` read.";
+    const ABOUT: &'static str = "Fetch, and list who has reserved what and which branches are unmerged. The edit hook and `check` use what this fetches.";
     const IS_READ_ONLY: bool = true;
 
     fn perform(self, context: &Context<'_>) -> Result<Holds> {
         let ops::look::Peers { listing, failure } = ops::look::peers(context, self.offline)?;
-        let failure = failure.map(|cause| cause.context("this is the last view that was fetched"));
+        let failure = failure.map(|cause| cause.context("could not fetch, so this is from the last fetch"));
         Ok(Holds { failure, ..listing.into() })
     }
 
@@ -192,7 +192,7 @@ impl ToolCall for CheckCall {
     type Result = Checked;
     const NAME: &'static str = "check";
     const ABOUT: &'static str =
-        "Say who else holds these paths, by the last view. Leave any that are under `overlaps` alone.";
+        "Say who else has reserved these paths, as of the last fetch. Leave any that are under `overlaps` alone.";
     const IS_READ_ONLY: bool = true;
     const USES_NETWORK: bool = false;
 
@@ -214,7 +214,7 @@ struct ConflictsCall {
 impl ToolCall for ConflictsCall {
     type Result = Conflicts;
     const NAME: &'static str = "conflicts";
-    const ABOUT: &'static str = "Try merging this work, unsaved files included, with everybody else's and with the default branch. No file changes.";
+    const ABOUT: &'static str = "Try merging this work, uncommitted files included, with everybody else's and with the default branch. No file changes.";
     const IS_READ_ONLY: bool = true;
 
     fn perform(self, context: &Context<'_>) -> Result<Conflicts> {
@@ -233,8 +233,7 @@ struct StatusCall {}
 impl ToolCall for StatusCall {
     type Result = Holds;
     const NAME: &'static str = "status";
-    const ABOUT: &'static str =
-        "Show this branch's hold, the changes that it does not cover, and what others hold, by the last view.";
+    const ABOUT: &'static str = "Show this branch's reservation, the changes that it does not cover, and what others have reserved, as of the last fetch.";
     const IS_READ_ONLY: bool = true;
     const USES_NETWORK: bool = false;
 

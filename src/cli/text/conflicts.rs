@@ -1,6 +1,6 @@
 //! Text for `git abcd conflicts`, with and without `--all`.
 
-use super::{age_line, left_out_line};
+use super::left_out_line;
 use crate::claim::data::collision::Collision;
 use crate::cli::output::{BAD, CAUTION, DIM, GOOD, paint};
 use crate::ops::conflicts::{Conflicts, Other, OtherKind};
@@ -8,19 +8,20 @@ use crate::ops::in_flight::BranchRow;
 use crate::ops::pairs::Pairs;
 use crate::ops::rows::Row;
 use crate::ops::trial_rows::{Finding, MergeResult, NeedsRebase, Unknown};
-use crate::report::{LACKS_OBJECTS, MOST_LISTED, needs_rebase, safe, target_words};
-use crate::text::{count, quoted, some_of};
+use crate::report::{Audience, LACKS_OBJECTS, needs_rebase, safe, target_words};
+use crate::text::count;
 
-const ADVICE: &str = "agree who merges first, or keep clear of those lines; the second to merge resolves the conflict";
+const ADVICE: &str = "agree who merges first, or avoid those lines; whoever merges second resolves the conflict";
 
-/// Formats the result of each trial merge, followed by the age of the last fetch.
-pub fn conflicts(found: &Conflicts) -> String {
+/// Formats the result of each trial merge.
+pub fn conflicts(found: &Conflicts, reader: Audience) -> String {
     let (unrelated, related): (Vec<_>, Vec<_>) = found.branches.iter().partition(|other| other.merge.is_unrelated());
-    let mut entries = Vec::from_iter(found.against.iter().map(|other| (describe_other(other), &other.merge)));
+    let mut entries = Vec::from_iter(found.against.iter().map(|other| (describe_other(other, reader), &other.merge)));
     entries.extend(related.iter().map(|other| (describe_branch(&other.branch), &other.merge)));
     entries.sort_by_key(|(_, merge)| merge.result);
 
-    let mut lines = Vec::from_iter(entries.iter().map(|(title, merge)| trial_merge(title, merge, ["yours", "theirs"])));
+    let mut lines =
+        Vec::from_iter(entries.iter().map(|(title, merge)| trial_merge(title, merge, ["yours", "theirs"], reader)));
     match unrelated.as_slice() {
         [] => {}
         [only] => lines.push(format!("{}  {}", label(Finding::Clean), describe_branch(&only.branch))),
@@ -31,12 +32,11 @@ pub fn conflicts(found: &Conflicts) -> String {
         )),
     }
     lines.extend(left_out_line(found.branches_left_out));
-    lines.push(age_line(found.view));
     lines.join("\n")
 }
 
 /// Formats the pairs of branches that do not merge cleanly, and counts the rest.
-pub fn pairs(found: &Pairs) -> String {
+pub fn pairs(found: &Pairs, reader: Audience) -> String {
     let mut lines = Vec::new();
     for pair in found.pairs.iter().filter(|pair| pair.merge.result != Finding::Clean) {
         let (first, second) = pair.positions;
@@ -45,7 +45,7 @@ pub fn pairs(found: &Pairs) -> String {
             describe_branch(&found.branches[first]),
             describe_branch(&found.branches[second])
         );
-        lines.push(trial_merge(&title, &pair.merge, ["first", "second"]));
+        lines.push(trial_merge(&title, &pair.merge, ["first", "second"], reader));
     }
     let with = |result| found.pairs.iter().filter(|pair| pair.merge.result == result).count();
     lines.push(format!(
@@ -57,7 +57,6 @@ pub fn pairs(found: &Pairs) -> String {
         with(Finding::Clean)
     ));
     lines.extend(left_out_line(found.branches_left_out));
-    lines.push(age_line(found.view));
     lines.join("\n")
 }
 
@@ -70,31 +69,38 @@ fn label(result: Finding) -> String {
 }
 
 /// Formats the result of one trial merge under its `title`. `sides` are the names of the two sides' lines.
-fn trial_merge(title: &str, merge: &MergeResult, sides: [&str; 2]) -> String {
+fn trial_merge(title: &str, merge: &MergeResult, sides: [&str; 2], reader: Audience) -> String {
     let mut lines = vec![format!("{}  {title}", label(merge.result))];
-    for (what, files) in [("conflicts in", &merge.conflicts), ("both change, and it merges:", &merge.clean)] {
+    for (what, files) in [("conflicts in", &merge.conflicts), ("both change, without a conflict:", &merge.clean)] {
         if !files.is_empty() {
-            lines.push(format!("{what} {}", some_of(files, MOST_LISTED)));
+            lines.push(format!("{what} {}", reader.paths(files)));
         }
     }
     for NeedsRebase { branch, files } in &merge.needs_rebase {
-        lines.push(needs_rebase(&branch.as_deref().map_or_else(|| "your work".to_owned(), quoted), files));
+        let whose = branch.as_deref().map_or_else(|| "your work".to_owned(), |branch| reader.name(branch));
+        lines.push(needs_rebase(&whose, files, reader));
     }
     let reason = match merge.why_unknown {
-        Some(Unknown::Unpublished) => Some("none of its work has been seen on the remote"),
-        Some(Unknown::PartlyPublished) => Some("it holds files that you change, and has published no change to them"),
+        Some(Unknown::Unpublished) => Some("none of its work has been pushed, as far as this clone knows"),
+        Some(Unknown::PartlyPublished) => {
+            Some("it has reserved files that you change, and has pushed no change to them")
+        }
         Some(Unknown::CannotMerge) => Some(LACKS_OBJECTS),
         Some(Unknown::TooLarge) => Some("the changes are too large for a trial merge"),
         Some(Unknown::NeedsRebase) | None => None,
     };
     lines.extend(reason.map(str::to_owned));
-    lines.extend(merge.lines.iter().flat_map(|collision| collision_lines(collision, sides)));
+    lines.extend(merge.lines.iter().flat_map(|collision| collision_lines(collision, sides, reader)));
     lines.join("\n          ")
 }
 
 /// Formats the lines of one collision. Each has a label in front, so that none can pass for a message of ours.
-fn collision_lines(Collision { path, line, before, ours, theirs, after }: &Collision, sides: [&str; 2]) -> Vec<String> {
-    let mut lines = vec![format!("{}, line {line}:", quoted(path))];
+fn collision_lines(
+    Collision { path, line, before, ours, theirs, after }: &Collision,
+    sides: [&str; 2],
+    reader: Audience,
+) -> Vec<String> {
+    let mut lines = vec![format!("{}, line {line}:", reader.name(path))];
     for (side, style, version) in [("", DIM, before), (sides[0], GOOD, ours), (sides[1], BAD, theirs), ("", DIM, after)]
     {
         if version.is_empty() && !side.is_empty() {
@@ -105,18 +111,18 @@ fn collision_lines(Collision { path, line, before, ours, theirs, after }: &Colli
     lines
 }
 
-/// Names a branch in flight, such as `PROJ-12, "retry" by "Ann", moved 3h ago`.
+/// Names a branch in flight, such as `PROJ-12, "retry" by "Ann", updated 3h ago`.
 fn describe_branch(BranchRow { branch, wording, .. }: &BranchRow) -> String {
     let record = branch.record().map(|record| format!("{record}, ")).unwrap_or_default();
     safe(&format!("{record}{}", wording.branch(branch)))
 }
 
 /// Names the other side of a trial merge, such as `PROJ-12 by alice, on "retry"`.
-fn describe_other(other: &Other) -> String {
+fn describe_other(other: &Other, reader: Audience) -> String {
     let is_target = other.kind == OtherKind::DefaultBranch;
     let mut parts = Vec::new();
     if let Some(top) = &other.worktree {
-        parts.push(format!("the worktree {}", quoted(top)));
+        parts.push(format!("the worktree {}", reader.name(top)));
     }
     if is_target {
         let name = if other.is_other_target { "the target branch" } else { "the default branch" };
@@ -129,17 +135,17 @@ fn describe_other(other: &Other) -> String {
     }
     if let Some(branch) = &other.branch {
         let on = if is_target { "" } else { "on " };
-        parts.push(format!("{on}{}", quoted(branch)));
+        parts.push(format!("{on}{}", reader.name(branch)));
     }
     parts.join(", ")
 }
 
 /// Returns advice on the conflicts, or `None` if there are none.
-pub fn hint(found: &Conflicts) -> Option<String> {
+pub fn hint(found: &Conflicts, reader: Audience) -> Option<String> {
     let conflicting = Vec::from_iter(found.against.iter().filter(|other| other.merge.result == Finding::Conflict));
     if let Some(target) = conflicting.iter().find(|other| other.kind == OtherKind::DefaultBranch) {
-        let name = target_words(target.branch.as_deref().filter(|_| target.is_other_target));
-        return Some(format!("merge or rebase {name} in first, and then try again"));
+        let name = target_words(target.branch.as_deref().filter(|_| target.is_other_target), reader);
+        return Some(format!("merge {name} into your branch or rebase onto it, and then try again"));
     }
     let has_conflict =
         !conflicting.is_empty() || found.branches.iter().any(|other| other.merge.result == Finding::Conflict);

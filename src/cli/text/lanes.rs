@@ -1,7 +1,7 @@
 //! Text for `build`, `implement step` and `drain`.
 
 use super::acts::act;
-use super::{age_line, brief, ready_table};
+use super::{age_line, ready_table};
 use crate::cli::output::{GOOD, paint, section, table};
 use crate::git::Remote;
 use crate::lane::Stage;
@@ -9,18 +9,18 @@ use crate::lane::drain::{LaneResult, StopReason};
 use crate::ops::drain::{DrainPlan, Drained, Retried, Worked};
 use crate::ops::lanes::Next;
 use crate::ops::rows::{ActRow, Excluded, LaneRow};
-use crate::report::safe;
+use crate::report::{Audience, safe};
 use crate::text::{count, join, quoted};
 use crate::view::freshness::Age;
 
 /// Formats a lane that `build` has opened or resumed, with its reservation and worktree.
-pub fn opened(lane: &LaneRow<ActRow>) -> String {
+pub fn opened(lane: &LaneRow<ActRow>, reader: Audience) -> String {
     let dir = safe(lane.worktree.as_deref().unwrap_or_default());
     // The text for the reservation may name the branch already.
     let reserved_branch = lane.reservation.outcome.claim.details.branch.as_ref();
     let is_branch_shown = reserved_branch.is_some_and(|branch| *branch.name == lane.branch);
     let branch = if is_branch_shown { String::new() } else { format!("\n  branch: {}", lane.branch) };
-    format!("{}{branch}\n  worktree: {dir}", act(&lane.reservation))
+    format!("{}{branch}\n  worktree: {dir}", act(&lane.reservation, reader))
 }
 
 /// Describes a lane's state in one line.
@@ -32,7 +32,7 @@ pub fn standing(lane: &LaneRow) -> String {
     let state = match (lane.stage, &lane.pull_request) {
         (Stage::Waiting, Some(url)) => format!("waiting for {} to merge", safe(url)),
         (Stage::Waiting, None) => format!("waiting for {} to be merged", lane.branch),
-        (Stage::Landing, _) => "not fully landed (--land goes on)".to_owned(),
+        (Stage::Landing, _) => "not fully landed (run --land again)".to_owned(),
         (Stage::Opening | Stage::Working, _) => "being worked on".to_owned(),
         (Stage::Finished, _) => "finished".to_owned(),
         // The record itself may be somebody else's by now.
@@ -47,45 +47,45 @@ fn empty_ledger(remote: &Remote) -> String {
 }
 
 /// Follows `summary` with the records that were excluded and why, and then with the age of the last fetch.
-fn with_exclusions(summary: String, excluded: &[Excluded], view: Age) -> String {
+fn with_exclusions(summary: String, excluded: &[Excluded], view: Age, reader: Audience) -> String {
     let mut lines = vec![summary];
     if !excluded.is_empty() {
         let reasons = excluded.iter().map(|Excluded { record, reason }| format!("{record}\t{reason}"));
         lines.push(section("Excluded", &table(reasons)));
     }
-    lines.push(age_line(view));
+    lines.push(age_line(view, reader));
     lines.join("\n")
 }
 
 /// Formats the result of `build next`.
-pub fn next(next: &Next) -> String {
+pub fn next(next: &Next, reader: Audience) -> String {
     let summary = match &next.ready {
         Some(pick) => {
             let title = quoted(pick.title.as_deref().unwrap_or_default());
             let heading = paint(GOOD, format!("next: {} {title}", pick.record));
-            format!("{heading}\n  footprint: {}\n  `git abcd build next --start` starts it", brief(&pick.footprint))
+            format!("{heading}\n  files: {}\n  `git abcd build next --start` starts it", reader.paths(&pick.footprint))
         }
         None if next.excluded.is_empty() => format!("no planned intent is ready: {}", empty_ledger(&next.remote)),
         None => "no planned intent is ready".to_owned(),
     };
-    with_exclusions(summary, &next.excluded, next.view)
+    with_exclusions(summary, &next.excluded, next.view, reader)
 }
 
 /// Formats the result of `drain --dry-run`.
-pub fn drain_plan(DrainPlan { unfinished, ready, excluded, view, wording }: &DrainPlan) -> String {
+pub fn drain_plan(DrainPlan { unfinished, ready, excluded, view, wording }: &DrainPlan, reader: Audience) -> String {
     let summary = match (ready.as_slice(), excluded.as_slice()) {
         ([], []) => format!("no open issue to take: {}", empty_ledger(&wording.remote)),
         ([], _) => "no open issue to take".to_owned(),
         // The order depends on the worktree's random key, which does not exist until it first changes a reservation.
-        _ if wording.viewer.copy.is_none() => section("Would take, in some order", &ready_table(ready)),
-        _ => section("Would take, in this order", &ready_table(ready)),
+        _ if wording.viewer.copy.is_none() => section("Would take, in some order", &ready_table(ready, reader)),
+        _ => section("Would take, in this order", &ready_table(ready, reader)),
     };
     let resumed = if unfinished.is_empty() {
         String::new()
     } else {
         format!("a drain with a command first resumes {}\n", join(unfinished))
     };
-    with_exclusions(resumed + &summary, excluded, *view)
+    with_exclusions(resumed + &summary, excluded, *view, reader)
 }
 
 /// Formats the result of `drain`: the logs, what became of each issue, and why the drain stopped.
@@ -131,7 +131,8 @@ fn stop_line(drained: &Drained) -> String {
             format!("nothing is left to take; `git abcd drain --dry-run` explains {}", count(n, "open issue"))
         }
         (StopReason::Cap, _) => {
-            "stopped at your cap of live reservations; merge or release some, or raise reservation.max_live".to_owned()
+            "stopped at your limit of live reservations; merge or release some, or raise reservation.max_live"
+                .to_owned()
         }
         (StopReason::Max, _) => format!("stopped after {}; --max takes more", count(drained.lanes.len(), "issue")),
         (StopReason::Faulty, _) => format!("stopped, with {} untried", count(drained.untried, "issue")),

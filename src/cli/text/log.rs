@@ -1,6 +1,6 @@
 //! Text for `git abcd log`.
 
-use super::{age_line, allowed_overlap_line, brief, note_of};
+use super::{PATHS_IN_A_CELL, age_line, allowed_overlap_line, note_of};
 use crate::claim::data::log::LogEvent;
 use crate::claim::data::reservation::Reservation;
 use crate::cli::output::{DIM, paint, table};
@@ -28,19 +28,19 @@ pub fn log(log: &Log) -> String {
         };
         lines.push(paint(DIM, format!("older commits: `git {git_command}`")));
     }
-    lines.push(age_line(log.view));
+    lines.push(age_line(log.view, log.wording.audience));
     lines.join("\n")
 }
 
 /// Formats one commit of the history as tab-separated cells: when, who, what they did, and the details.
 fn entry_line(entry: &LogEntry, wording: &Wording) -> String {
     let previous_holder = || entry.parent.as_ref().map(|parent| wording.holder(parent)).unwrap_or_default();
-    let terms = describe_terms(entry);
+    let terms = describe_terms(entry, wording);
     let (verb, detail) = match entry.event {
         LogEvent::Reserved => ("reserved", terms),
         LogEvent::Renewed => ("renewed", terms),
         LogEvent::PartlyMerged => ("partly merged", terms),
-        LogEvent::Held => ("held", terms),
+        LogEvent::Held => ("had it", terms),
         LogEvent::TakenOver => ("took over", format!("from {}, {terms}", previous_holder())),
         LogEvent::HandedOver => ("was handed it", format!("by {}, {terms}", previous_holder())),
         LogEvent::Released if entry.written.is_merged() => ("released", "by its merge".to_owned()),
@@ -48,19 +48,21 @@ fn entry_line(entry: &LogEntry, wording: &Wording) -> String {
         LogEvent::HandedBack => ("handed back", String::new()),
         LogEvent::Unreadable => ("", String::new()),
     };
-    format!("{}\t{}\t{verb}\t{detail}", entry.at.as_deref().unwrap_or_default(), wording.holder(&entry.written))
+    let at = entry.at.map(|at| wording.audience.time(at, wording.now)).unwrap_or_default();
+    format!("{at}\t{}\t{verb}\t{detail}", wording.holder(&entry.written))
 }
 
 /// Describes the expiry and paths that a commit set, and any note or allowed overlap that its parent did not have. A
 /// renewal lists its paths only if they changed.
-fn describe_terms(entry: &LogEntry) -> String {
+fn describe_terms(entry: &LogEntry, wording: &Wording) -> String {
     let parent = entry.parent.as_ref();
-    let mut parts = vec![format!("until {}", entry.effective_expiry)];
+    let reader = wording.audience;
+    let mut parts = vec![format!("until {}", reader.time(entry.written.liveness(wording.now).expiry, wording.now))];
 
     let paths_changed = parent.is_some_and(|parent| parent.footprint() != entry.footprint);
     let lists_paths = entry.event != LogEvent::Renewed || paths_changed;
     if lists_paths && !entry.footprint.is_empty() {
-        parts.push(brief(&entry.footprint));
+        parts.push(reader.first_paths(&entry.footprint, PATHS_IN_A_CELL));
     }
 
     if let Some(note) = note_of(&entry.written)
@@ -76,7 +78,11 @@ fn describe_terms(entry: &LogEntry) -> String {
     new_overlaps.retain(|overlap| !old_overlaps.contains(overlap));
     for with_one_rival in new_overlaps.chunk_by(|a, b| a.record == b.record) {
         let paths = Vec::from_iter(with_one_rival.iter().map(|overlap| overlap.path.clone()));
-        parts.push(format!("overlapping {} in {}", with_one_rival[0].record, brief(&paths)));
+        parts.push(format!(
+            "overlapping {} in {}",
+            with_one_rival[0].record,
+            reader.first_paths(&paths, PATHS_IN_A_CELL)
+        ));
     }
     parts.join(", ")
 }

@@ -1,44 +1,54 @@
 //! Text for the commands that only read: the board, `peers`, `git abcd <id>` and `check`.
 
+use std::collections::BTreeSet;
+
 use chrono::TimeDelta;
 
+use super::fit::wrapped;
 use super::work_table::{all_work, work_table};
 use super::{age_line, allowed_overlap_line, left_out_line, ready_table, state_word};
 use crate::claim::data::message::Claim;
+use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::{MergeState, State};
-use crate::cli::output::{CAUTION, DIM, paint, section, table};
+use crate::cli::output::{CAUTION, DIM, paint, section, table, terminal_width};
 use crate::ops::check::Checked;
 use crate::ops::in_flight::BranchRow;
 use crate::ops::look::{Board, Listing, Record, Standing, ThisBranch};
 use crate::ops::rows::{LaneRow, OverlapRow, Row};
-use crate::report::{branch_words, safe};
-use crate::text::{count, join, quoted, quoted_list, rfc3339, some_of};
+use crate::report::{Audience, MOST_LISTED, branch_words, safe};
+use crate::text::{count, join, quoted};
 
 /// The board points out reservations that have no more than this time left.
 const EXPIRING_SOON: TimeDelta = TimeDelta::minutes(15);
 /// The most free records that the board lists. JSON has them all.
 const FREE_SHOWN: usize = 10;
-/// How many unreserved paths, and how many overlaps, the board lists for the current branch.
-const PATHS_SHOWN: usize = 10;
 /// Without `--all`, `peers` only counts released reservations that are older than this.
 const RECENT: TimeDelta = TimeDelta::days(1);
 
 /// Formats the board, which `git abcd` shows with no arguments. Empty sections are left out.
-pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finished }: &Board) -> String {
+pub fn board(
+    Board { this_branch, listing, allowed_overlaps, lanes, free, finished }: &Board,
+    reader: Audience,
+) -> String {
+    let width = terminal_width();
     let mut sections = Vec::new();
     if let Some(this_branch) = this_branch {
-        sections.push(branch_section(this_branch));
+        sections.push(branch_section(this_branch, reader));
     }
 
     let held = Vec::from_iter(listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now)));
     let work = all_work(listing, |row| row.tip.is_held(row.wording.now));
     if work.is_empty() && listing.view.is_known() {
-        sections.push("nothing is reserved; on your branch, `git abcd reserve` reserves its work".to_owned());
+        sections.push(
+            "nothing is reserved, and no branch has unmerged work; `git abcd reserve` reserves the work on your branch"
+                .to_owned(),
+        );
     }
     let (mine, others): (Vec<_>, Vec<_>) = work.iter().partition(|work| work.is_mine);
-    for (title, work) in [("Yours", mine), ("Others'", others)] {
+    for (title, work) in [("Yours", mine), ("Other people's", others)] {
         if !work.is_empty() {
-            sections.push(section(title, &work_table(work)));
+            // A section is indented by two columns.
+            sections.push(section(title, &work_table(work, width.map(|width| width.saturating_sub(2)))));
         }
     }
     sections.extend(left_out_line(listing.branches_left_out));
@@ -50,8 +60,8 @@ pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finish
     let lanes = lanes.iter().map(|lane| lane_line(lane, finished.contains(&lane.record)));
     for (title, lines) in [
         ("Allowed overlaps", allowed_overlaps.iter().map(allowed_overlap_line).collect()),
-        ("Lapsing soon", Vec::from_iter(expiring)),
-        ("Lapsed, with a branch that is still unmerged", Vec::from_iter(unmerged)),
+        ("Expiring soon", Vec::from_iter(expiring)),
+        ("Expired, with a branch that is still unmerged", Vec::from_iter(unmerged)),
         ("Lanes", Vec::from_iter(lanes)),
     ] {
         if !lines.is_empty() {
@@ -62,10 +72,10 @@ pub fn board(Board { this_branch, listing, allowed_overlaps, lanes, free, finish
     if !free.is_empty() {
         let (shown, rest) = free.split_at(free.len().min(FREE_SHOWN));
         let more = if rest.is_empty() { String::new() } else { format!("\nand {} more", rest.len()) };
-        sections.push(section("Free to take", &(ready_table(shown) + &more)));
+        sections.push(section("Free to take", &(ready_table(shown, reader) + &more)));
     }
-    sections.push(age_line(listing.view));
-    sections.join("\n\n")
+    sections.push(age_line(listing.view, reader));
+    wrapped(&sections.join("\n\n"), width)
 }
 
 /// Returns the board's line for a reservation that is about to expire, and `None` for any other.
@@ -80,11 +90,11 @@ fn expiring_line(Row { tip, wording }: &Row) -> Option<String> {
 /// Returns the board's line for a reservation that expired with its branch unmerged, and `None` for any other.
 fn unmerged_line(Row { tip, wording }: &Row) -> Option<String> {
     let branch = tip.left_unmerged(wording.now)?;
-    Some(format!("{}\t{}\t{}\t{}", tip.record, wording.holder(tip), quoted(branch), wording.expiry(tip)))
+    Some(format!("{}\t{}\t{}\t{}", tip.record, wording.holder(tip), wording.audience.name(branch), wording.expiry(tip)))
 }
 
 /// Formats the board's section on the current branch: its reservation, its unreserved changes and its overlaps.
-fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisBranch) -> String {
+fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisBranch, reader: Audience) -> String {
     let mut lines = vec![match reservation {
         Some(row) if row.state() == State::Live => {
             format!("{} is reserved until {}", row.tip.record, row.wording.expiry(&row.tip))
@@ -93,18 +103,30 @@ fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisB
         None => "it has no reservation; `git abcd reserve` makes one".to_owned(),
     }];
     if !unreserved.is_empty() {
-        let advice = if reservation.is_some() { "; `git abcd reserve` adds what is free" } else { "" };
-        lines.push(paint(CAUTION, format!("changed, and not reserved: {}{advice}", some_of(unreserved, PATHS_SHOWN))));
+        let advice = if reservation.is_some() { "; `git abcd reserve` adds those that are free" } else { "" };
+        lines.push(paint(CAUTION, format!("changed, and not reserved: {}{advice}", reader.paths(unreserved))));
     }
-    lines.extend(overlaps.iter().take(PATHS_SHOWN).map(overlap_line));
-    if overlaps.len() > PATHS_SHOWN {
-        lines.push("`git abcd check --changed` lists the rest".to_owned());
-    }
+    lines.extend(overlap_lines(overlaps));
     let title = match name {
-        Some(name) => format!("This branch, {}", quoted(name)),
+        Some(name) => format!("This branch, {}", reader.name(name)),
         None => "This checkout".to_owned(),
     };
     section(&title, &lines.join("\n"))
+}
+
+/// Says who has reserved each of the first few paths, and counts the rest.
+fn overlap_lines(overlaps: &[OverlapRow]) -> Vec<String> {
+    let (shown, rest) = overlaps.split_at(overlaps.len().min(MOST_LISTED));
+    let mut lines = Vec::from_iter(shown.iter().map(overlap_line));
+    if !rest.is_empty() {
+        let tickets = BTreeSet::from_iter(rest.iter().map(|overlap| overlap.reservation.tip.record.to_string()));
+        lines.push(format!(
+            "and {}, reserved for {}; `git abcd <id>` lists a reservation's files",
+            count(rest.len(), "more path"),
+            join(tickets)
+        ));
+    }
+    lines
 }
 
 /// Says who has reserved a path.
@@ -117,7 +139,7 @@ fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
     let is_own = |row: &Row| row.state() == State::Live && row.wording.viewer.is_this_copy(&row.tip);
     let trouble = match &lane.reservation {
         _ if lane.stage.has_ended() => "",
-        _ if is_finished => ", but the record is finished",
+        _ if is_finished => ", but the ticket is finished",
         Some(row) if is_own(row) => "",
         _ => ", but not reserved here",
     };
@@ -133,11 +155,12 @@ pub fn peers(listing: &Listing, all: bool) -> String {
     let is_hidden = |row: &Row| !all && row.state() == State::Released && (is_old(row) || is_superseded(row));
     let hidden = listing.reservations.iter().filter(|row| is_hidden(row)).count();
     let work = all_work(listing, |row| !is_hidden(row));
+    let width = terminal_width();
     let mut lines = Vec::new();
     if !work.is_empty() {
-        lines.push(work_table(&work));
+        lines.push(work_table(&work, width));
     } else if listing.view.is_known() && hidden == 0 {
-        lines.push("no reservations".to_owned());
+        lines.push("no reservations, and no unmerged branches".to_owned());
     }
     lines.extend(left_out_line(listing.branches_left_out));
     if hidden > 0 {
@@ -145,14 +168,13 @@ pub fn peers(listing: &Listing, all: bool) -> String {
     }
     if !listing.live_by_holder.is_empty() {
         let counts = listing.live_by_holder.iter().map(|(holder, live)| format!("{holder} {live}"));
-        lines.push(format!("live: {}", join(counts)));
+        lines.push(paint(DIM, format!("live reservations: {}", join(counts))));
     }
-    lines.push(age_line(listing.view));
-    lines.join("\n")
+    wrapped(&lines.join("\n"), width)
 }
 
 /// Formats the result of `git abcd <id>` as a table of facts.
-pub fn record(shown: &Record) -> String {
+pub fn record(shown: &Record, reader: Audience) -> String {
     let mut facts = Vec::new();
     if let Some(status) = shown.status {
         facts.push(format!("status:\t{status}"));
@@ -171,34 +193,37 @@ pub fn record(shown: &Record) -> String {
         Some(title) => format!("{} {}", shown.record, quoted(title)),
         None => shown.record.to_string(),
     };
-    format!("{}\n{}", section(&heading, &table(facts)), age_line(shown.view))
+    format!("{}\n{}", section(&heading, &table(facts)), age_line(shown.view, reader))
 }
 
 /// Lists the facts about a reservation, each as a label and a value with a tab between them.
 fn reservation_facts(row: &Row) -> Vec<String> {
     let Row { tip, wording } = row;
-    let mut facts = vec![format!("reservation:\t{}", state_word(row)), format!("holder:\t{}", wording.holder(tip))];
+    let reader = wording.audience;
+    // This is the one place that lists every path, so each gets a line.
+    let listed = |paths: &[RepoPath]| Vec::from_iter(paths.iter().map(|path| reader.name(path.as_str()))).join("\n\t");
+    let mut facts = vec![format!("reservation:\t{}", state_word(row)), format!("who:\t{}", wording.holder(tip))];
     if !tip.is_tombstone()
         && let Some(claim) = tip.claim()
     {
-        facts.push(format!("claimed:\t{}", rfc3339(claim.term.claimed_at)));
+        facts.push(format!("reserved:\t{}", reader.moment(claim.term.claimed_at, wording.now)));
     }
-    let end_label = if tip.is_tombstone() { "released" } else { "expires" };
+    let end_label = if tip.is_tombstone() { "released" } else { "until" };
     facts.push(format!("{end_label}:\t{}", wording.expiry(tip)));
     if let Some(Claim { footprint, details, .. }) = tip.claim() {
-        facts.push(format!("footprint:\t{}", quoted_list(footprint)));
+        facts.push(format!("files:\t{}", listed(footprint)));
         if !details.folded.is_empty() {
-            facts.push(format!("folded:\t{}", quoted_list(&details.folded)));
+            facts.push(format!("whole directories:\t{}", listed(&details.folded)));
         }
         if let Some(branch) = &details.branch {
-            facts.push(format!("branch:\t{}", branch_words(branch)));
+            facts.push(format!("branch:\t{}", branch_words(branch, reader)));
         }
         if let Some(note) = &details.note {
             facts.push(format!("note:\t{}", quoted(note)));
         }
     }
     if let MergeState::PartlyMerged { paths, .. } = &tip.work {
-        facts.push(format!("merged, and free:\t{}", quoted_list(paths)));
+        facts.push(format!("merged, and free:\t{}", listed(paths)));
     }
     if let MergeState::Merged(merge) = tip.work {
         facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
@@ -207,35 +232,34 @@ fn reservation_facts(row: &Row) -> Vec<String> {
 }
 
 /// Formats the result of `check`.
-pub fn check(checked: &Checked) -> String {
-    let mut lines = Vec::from_iter(checked.overlaps.iter().map(overlap_line));
+pub fn check(checked: &Checked, reader: Audience) -> String {
+    let mut lines = overlap_lines(&checked.overlaps);
     if lines.is_empty() && checked.allowed.is_empty() && checked.view.is_known() {
         lines.push(if checked.is_everything {
-            "nobody else holds any path".to_owned()
+            "nobody else has reserved any path".to_owned()
         } else {
-            format!("checked {}: nobody else holds any", count(checked.checked, "path"))
+            format!("checked {}: nobody else has reserved any", count(checked.checked, "path"))
         });
     }
-    lines.extend(checked.allowed.iter().map(|overlap| format!("allowed by abcd.overlap: {}", overlap_line(overlap))));
+    lines.extend(overlap_lines(&checked.allowed).iter().map(|line| format!("allowed by abcd.overlap: {line}")));
     for BranchRow { branch, paths, wording, .. } in &checked.branches {
         let verb = if checked.is_pull_request { "conflicts with this work in" } else { "changes" };
-        lines.push(safe(&format!("note: {}, {verb} {}", wording.branch(branch), some_of(paths, PATHS_SHOWN))));
+        lines.push(safe(&format!("note: {}, {verb} {}", wording.branch(branch), reader.paths(paths))));
     }
-    lines.push(age_line(checked.view));
+    lines.push(age_line(checked.view, reader));
     lines.join("\n")
 }
 
 /// Returns advice on the overlaps that `check` found, or `None` if there are none.
 pub fn check_hint(checked: &Checked) -> Option<String> {
     let first = &checked.overlaps.first()?.reservation;
-    let step = if first.wording.viewer.is_this_copy(&first.tip) {
-        "that hold is for another worktree of this copy; leave those paths to it".to_owned()
+    Some(if first.wording.viewer.is_this_copy(&first.tip) {
+        "that reservation is for one of your lanes; change those paths there".to_owned()
     } else if !first.tip.record.is_foreign()
         && checked.overlaps.iter().all(|found| first.wording.viewer.is_mine(&found.reservation.tip))
     {
         format!("to continue here instead, run `git abcd reserve {} --take-over`", first.tip.record)
     } else {
-        "leave those paths alone, or agree it with the holder".to_owned()
-    };
-    Some(format!("{step}; `git abcd peers` refreshes the view"))
+        "talk to them before you change those paths".to_owned()
+    })
 }

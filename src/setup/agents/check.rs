@@ -46,7 +46,7 @@ fn check_file(top: &Path, client: Client, file: &ProjectFile) -> Result<()> {
     let install_again = format!("run `git abcd install --agent {}`", client.name());
     let edit = PlannedEdit::new(top, file, Content::added_to).map_err(|why| {
         let problem = format!("{client} cannot use {path}: {why}");
-        Error::new(Code::Setup, problem, format!("mend that file, then {install_again}"))
+        Error::new(Code::Setup, problem, format!("fix that file, then {install_again}"))
     })?;
     if !edit.changes_nothing() {
         let problem = format!("{path} lacks some of {} for {client}", file.description);

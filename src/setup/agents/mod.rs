@@ -128,11 +128,11 @@ fn report_next_steps(
         changes.to_do.push(format!("put {PROGRAM} on PATH, where the clients look for it"));
     }
     if checkout.settings()?.edits.get().is_ok_and(|edits| edits == Edits::Check) {
-        let note = "an edit of a file that another copy holds will be denied; for each edit to reserve its file too, \
-                    `git config abcd.edits reserve`, or set that in the team file";
+        let note = "the agent will be stopped from editing a file that somebody else has reserved; to have each edit \
+                    reserve its file too, run `git config abcd.edits reserve`, or set that in the team file";
         changes.notes.push(note.to_owned());
     }
-    let note = "edits that an agent makes through a shell are not seen; the pre-push hook is the net for those";
+    let note = "edits that an agent makes through a shell are not seen; the pre-push check catches those";
     changes.notes.push(note.to_owned());
     Ok(())
 }

@@ -171,11 +171,9 @@ pub fn is_written_by_install(entry: &str) -> bool {
 pub fn trust_step(client: Client) -> &'static str {
     match client {
         Client::Claude => "start it at the top of the worktree, accept the folder, and approve the abcd server once",
-        Client::Codex => {
-            "trust the project, then review the two hooks under /hooks; until then it skips them without a word"
-        }
+        Client::Codex => "trust the project, then review the two hooks under /hooks; until then it skips them silently",
         Client::Gemini => "start it at the top of the worktree, and trust the folder",
         Client::Copilot => "trust the folder",
-        Client::OpenCode => "start it anew; it has no trust step",
+        Client::OpenCode => "restart it",
     }
 }

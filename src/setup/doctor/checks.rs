@@ -109,7 +109,9 @@ pub fn helper(checkout: &Checkout) -> Result<String> {
     let config = RemoteConfig::of(&checkout.repo)?;
     let remote = config.remote;
     if !is_guarded(&checkout.repo)? {
-        return Ok("not in use; `git abcd install --guard` makes the rules hold under --no-verify".to_owned());
+        return Ok(
+            "not in use; `git abcd install --guard` makes the pre-push check run even under --no-verify".to_owned()
+        );
     }
     if on_path(HELPER).is_none() {
         return fail(

@@ -62,10 +62,10 @@ pub fn old_versions(checkout: &Checkout, view: &View) -> Result<Option<Warning>>
     if from_old_versions.is_empty() {
         return Ok(None);
     }
-    let fix = "ask them to upgrade to git-abcd 0.2.0; until then they may take paths that are held under those ids";
+    let fix = "ask them to upgrade to git-abcd 0.2.0; until then they may take paths that are reserved under those ids";
     Ok(Some(Warning {
         detail: format!(
-            "git-abcd 0.1.0 or the Go tool wrote {}, and neither sees holds on tickets or wip- ids",
+            "git-abcd 0.1.0 or the Go tool wrote {}, and neither sees reservations of tickets or wip- ids",
             join(&from_old_versions)
         ),
         fix: fix.to_owned(),

@@ -77,7 +77,7 @@ impl Hooks<'_> {
                 shim::lines(r#""$0""#)
             ),
             _ => format!(
-                "{script} is shared or names the gate itself, so it is left alone; put these lines at its top, after \
+                "{script} is shared or already calls the pre-push check, so it is left alone; put these lines at its top, after \
                  the `#!` line:\n{}\n  If it is no shell script, call it from one that has those lines.",
                 shim::lines(r#""$0""#)
             ),

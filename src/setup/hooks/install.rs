@@ -48,7 +48,7 @@ impl Hooks<'_> {
         if read_text(&launcher) == script && files::is_executable(&launcher) {
             return Ok(());
         }
-        changes.make(format!("write {}, by which a hook finds {PROGRAM}", self.display(&launcher)), || {
+        changes.make(format!("write {}, which tells hooks where {PROGRAM} is", self.display(&launcher)), || {
             files::replace(&launcher, script.as_bytes(), 0o755)
         })
     }

@@ -32,7 +32,7 @@ fn a_held_file_is_denied_with_who_what_until_when_and_what_to_do() {
 fn an_old_view_is_owned_up_to() {
     let (_world, pat) = contested();
     age_view(&pat, 11);
-    edit(&pat, "src/a.rs").denies("over 10 minutes old; the `peers` tool, or `git abcd peers`, refreshes it");
+    edit(&pat, "src/a.rs").denies("over 10 minutes old; the `peers` tool, or `git abcd peers`, fetches again");
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn the_overlap_policy_decides_between_a_warning_and_a_denial() {
     world.land("Set", &[(".abcdconfig", "[abcd]\noverlap = conflict\n")]);
     quinn.sh("git pull -q && git switch -q -c work && git abcd reserve --add src/a.rs && git push -q origin HEAD").ok();
     pat.git("fetch -q");
-    edit(&pat, "src/a.rs").denies("once the holder has pushed");
+    edit(&pat, "src/a.rs").denies("once the other person has pushed");
     quinn.commit("src/a.rs", "theirs\n");
     quinn.git("push -q origin HEAD");
     pat.git("fetch -q");

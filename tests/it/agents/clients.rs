@@ -10,7 +10,7 @@ use super::{contested, footprint};
 use crate::world::{Person, Run};
 
 const INSIDE: &str = "ABCD_TEST_HAS_OWN_NETWORK";
-const DENIAL: &str = "another copy holds a file of this edit";
+const DENIAL: &str = "a file in this edit is reserved for other work";
 
 /// The calls that replace the one line of `src/<name>.rs`, which is its name.
 fn editing(client: &str, person: &Person, name: &str) -> Vec<Step> {
@@ -116,10 +116,10 @@ fn is_protected(client: &str) {
     let files = || [pat.read("src/a.rs"), pat.read("src/b.rs")];
 
     let heard = session(client, &pat, [held(), free(), vec![checking(client)]].concat());
-    for text in ["Others hold 1 record", DENIAL, "effective_expiry"] {
+    for text in ["Others have 1 reservation", DENIAL, "effective_expiry"] {
         assert_heard(&heard, text);
     }
-    assert_eq!(heard.matches("Others hold 1 record").count(), 1);
+    assert_eq!(heard.matches("Others have 1 reservation").count(), 1);
     assert_eq!(files(), ["a\n", "edited\n"]);
     assert_eq!(world.tip("PROJ-2"), None);
 

@@ -117,7 +117,7 @@ fn a_held_lock_only_warns() {
     let (_world, pat) = reserving();
     let lock = std::fs::File::open(pat.dir.join(".git/abcd/view.lock")).unwrap();
     lock.lock().unwrap();
-    edit(&pat, "src/b.rs").warns("view.lock is held");
+    edit(&pat, "src/b.rs").warns("view.lock is locked");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn only_another_copys_hold_on_the_file_denies() {
 
     world.hold("iss-9", "pat", OTHER_COPY, &["other"], -1, 60);
     user_settings(&pat, r#"{"reservation": {"max_live": 1}}"#);
-    edit(&pat, "src/b.rs").warns("the cap is 1");
+    edit(&pat, "src/b.rs").warns("the limit is 1");
     user_settings(&pat, "{}");
 
     world.hold("PROJ-2", "quinn", OTHER_COPY, &["elsewhere"], -1, 60);

@@ -50,8 +50,9 @@ impl Server {
         let reply = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
         let result = &reply["result"];
         assert_eq!(result["isError"], is_error, "{reply}");
-        // Some clients show the model the one, and some the other.
-        assert_eq!(result["content"][0]["text"], result["structuredContent"].to_string());
+        // Some clients show the model the text, and some the structured content.
+        let text = result["content"][0]["text"].as_str().unwrap();
+        assert_says_the_same(&serde_json::from_str(text).unwrap(), &result["structuredContent"]);
         result["structuredContent"].clone()
     }
 
@@ -190,4 +191,20 @@ fn an_argument_past_a_limit_gets_a_short_refusal_that_states_it() {
     }
     let patterns = Vec::from_iter((0..10_000).map(|number| format!("*{number}")));
     assert!(server.call("check", json!({"paths": patterns})).to_string().len() < 5000);
+}
+
+/// Asserts that the text of a reply has all of the structured content that a model can use, and no hash.
+#[track_caller]
+fn assert_says_the_same(text: &Value, whole: &Value) {
+    match whole {
+        Value::Object(fields) => {
+            assert!(text.get("commit").is_none(), "{text}");
+            let may_be_left_out = ["commit", "claimed_at", "fetched_at", "exit_code", "on_fork"];
+            for (name, value) in fields.iter().filter(|(name, _)| !may_be_left_out.contains(&name.as_str())) {
+                assert_says_the_same(&text[name], value);
+            }
+        }
+        Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| assert_says_the_same(&text[at], item)),
+        _ => assert_eq!(text, whole),
+    }
 }

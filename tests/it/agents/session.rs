@@ -17,10 +17,10 @@ fn it_says_what_is_held_how_old_that_is_and_how_to_reserve() {
     pat.on_connection("");
     let text = briefing(&pat.at("docs")).unwrap();
     for part in [
-        "This copy holds 1 record:\n- PROJ-2",
+        "This worktree has 1 reservation:\n- PROJ-2",
         r#""src/b.rs"; note "the retry""#,
-        "Others hold 1 record:\n- iss-1 by \"quinn\"",
-        "view fetched",
+        "Others have 1 reservation:\n- iss-1 by \"quinn\"",
+        "last fetched",
         "git abcd reserve --add",
     ] {
         assert!(text.contains(part), "{text}");
@@ -43,7 +43,7 @@ fn it_stays_short_however_much_is_held() {
     pat.abcd("peers").ok();
     let text = briefing(&pat).unwrap();
     assert!(
-        text.len() < 2000 && text.contains("Others hold 21 records") && text.contains("more; the `peers` tool"),
+        text.len() < 2000 && text.contains("Others have 21 reservations") && text.contains("more; the `peers` tool"),
         "{text}"
     );
     assert!(text.contains("git abcd reserve --add"), "{text}");

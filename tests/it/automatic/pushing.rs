@@ -255,7 +255,7 @@ fn no_failure_to_reserve_stops_the_push() {
         ("not here", |world, _| {
             world.origin.script("hooks/pre-receive", "if grep -q abcd-reserved; then echo not here; exit 1; fi");
         }),
-        ("cap", |_, pat| {
+        ("the limit is 1", |_, pat| {
             crate::fixtures::user_settings(pat, r#"{"reservation": {"max_live": 1}}"#);
             pat.sh("git switch -qc other && git abcd reserve iss-7 --footprint docs && git switch -q -").ok();
         }),

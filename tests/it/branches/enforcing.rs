@@ -30,7 +30,7 @@ fn reserving_what_the_default_branch_has_changed_since_says_to_pull() {
     let pat = on_branch(&world, "pat", "PROJ-1");
     world.land("Theirs", &[("src/a.rs", "theirs\n")]);
     pat.sh("echo x >>src/a.rs && echo x >>src/b.rs").ok();
-    pat.abcd("reserve").ok().says("the default branch has changed \"src/a.rs\" since").says("pull");
+    pat.abcd("reserve").ok().says("the default branch has changed \"src/a.rs\" since").says("into your branch first");
     assert_eq!(pat.abcd("reserve").ok().stderr, "");
 }
 
@@ -50,7 +50,7 @@ fn a_lapsed_hold_with_an_unmerged_branch_stays_in_sight() {
     assert_eq!(row(&quinn, "PROJ-1")["unmerged_branch"], "topic");
     quinn.abcd("").ok().says("expired (unmerged)").says("\"topic\"");
 
-    let warning = "the hold of pat on PROJ-1 has lapsed, but its branch \"topic\" is still unmerged";
+    let warning = "the reservation of PROJ-1 by pat has expired, but its branch \"topic\" is still unmerged";
     early.abcd("reserve iss-2 --footprint src").ok().says(warning);
     quinn.abcd("reserve PROJ-1 --footprint other").ok().says(warning);
     world.forge("PROJ-1", &lapsed, -60);
@@ -70,7 +70,7 @@ fn a_fence_and_a_landing_refuse_a_branch_that_changes_anothers_path() {
     reserve(&quinn, "");
     for (who, line) in [(&pat, "fence"), (&lane, "implement step --land")] {
         who.commit("src/a.rs", "pat's\n");
-        refused(&world, who, line, 3).says("do not merge").says("PROJ-2 by quinn").never_says("no longer holds");
+        refused(&world, who, line, 3).says("do not merge").says("PROJ-2 by quinn").never_says("no longer reserved");
     }
     at_the_forge(&world, &squash("PROJ-2", "quinn", "Theirs"));
     pat.abcd("fence").ok();

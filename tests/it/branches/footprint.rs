@@ -11,7 +11,7 @@ fn it_is_every_changed_path() {
     pat.sh("git mv docs/guide.md docs/manual.md && git commit -q -m Rename && echo x >>src/a.rs && echo x >staged")
         .ok();
     pat.sh("git add staged && echo x >untracked && echo x >'bad\\name' && echo x >ignored && echo ignored >.git/info/exclude").ok();
-    let run = pat.at("src").abcd("reserve --json").ok().says("is not reserved: the path holds a backslash");
+    let run = pat.at("src").abcd("reserve --json").ok().says("is not reserved: the path contains a backslash");
     assert_eq!(paths(&run.json()["footprint"]), "docs/guide.md docs/manual.md src/a.rs staged untracked");
 
     pat.sh("rm bad*").ok();
@@ -19,7 +19,7 @@ fn it_is_every_changed_path() {
     let renewed = reserve(&pat, "");
     assert_eq!((paths(&renewed["added"]).as_str(), pat.connections()), ("", vec!["receive".to_owned()]));
     pat.write("src/b.rs", "mine");
-    pat.abcd("reserve").ok().says("added: \"src/b.rs\"").says("footprint: 6 paths");
+    pat.abcd("reserve").ok().says("added: \"src/b.rs\"").says("reserved in all: 6 paths");
     assert_eq!(pat.connections(), ["receive", "upload"]);
 }
 
@@ -37,7 +37,7 @@ fn a_dropped_path_stays_dropped_until_it_is_added() {
     assert_eq!(paths(&reserve(&pat, "PROJ-1 --add a")["footprint"]), "a b docs");
     pat.abcd("reserve PROJ-1 --footprint b").ok().says("the work has changed \"a\", which is no longer reserved");
     assert_eq!(paths(&reserve(&pat, "")["footprint"]), "b");
-    refused(&world, &pat, "reserve PROJ-2", 2).says("needs a footprint");
+    refused(&world, &pat, "reserve PROJ-2", 2).says("needs a list of the files");
 }
 
 #[test]

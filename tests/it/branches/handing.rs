@@ -42,7 +42,7 @@ fn a_hold_is_handed_on_with_no_gap_and_can_be_recalled_until_it_is_taken() {
     assert_ne!(world.trailers("PROJ-1", "Abcd-Copy"), [pat.copy_key()]);
     refused(&world, &third, "reserve iss-2 --footprint src", 3).says("Bob.Smith");
     refused(&world, &third, "reserve PROJ-1 --take-over", 3);
-    refused(&world, &pat, "reserve PROJ-1 --renew", 3).says("to recall it");
+    refused(&world, &pat, "reserve PROJ-1 --renew", 3).says("to take it back");
     assert_eq!(reserve(&pat, "PROJ-1 --take-over")["holder"], "pat");
 
     reserve(&pat, "--hand-to bob.smith");
@@ -50,7 +50,7 @@ fn a_hold_is_handed_on_with_no_gap_and_can_be_recalled_until_it_is_taken() {
     refused(&world, &bob, "reserve", 3).says("handed over by pat").says("--take-over");
     let taken = reserve(&bob, "--take-over");
     assert_eq!((&taken["record"], paths(&taken["footprint"]).as_str()), (&"PROJ-1".into(), "src/a.rs"));
-    refused(&world, &pat, "reserve PROJ-1 --take-over", 3).never_says("recall");
+    refused(&world, &pat, "reserve PROJ-1 --take-over", 3).never_says("take it back");
     pat.abcd("log PROJ-1").ok().says("was handed it");
 }
 
@@ -60,7 +60,7 @@ fn it_must_be_this_copys_and_fit_the_colleagues_cap() {
     world.land("Cap", &[(".abcd/config.json", r#"{"reservation": {"max_live": 1}}"#)]);
     reserve(&pat, "iss-1 --footprint a");
     reserve(&quinn, "iss-2 --footprint b");
-    refused(&world, &pat, "reserve iss-1 --hand-to quinn", 2).says("they hold 1").says("stays yours");
+    refused(&world, &pat, "reserve iss-1 --hand-to quinn", 2).says("they have 1").says("still yours");
     refused(&world, &pat, "reserve iss-2 --hand-to third", 3);
     refused(&world, &pat, "reserve iss-1 --hand-to PAT", 2).says("your own name");
 }

@@ -158,8 +158,8 @@ fn a_ci_job_with_no_name_releases_a_branchs_holds_and_a_forks_only_by_holder() {
     reserve(&forked, "wip-q --add docs");
     let job = world.person_with("job", "--depth 1");
     job.git("config --global --remove-section user");
-    job.abcd("merged other").ok().says("no hold");
-    job.abcd("merged PROJ-1 --holder mallory").ok().says("no hold");
+    job.abcd("merged other").ok().says("no reservation is for");
+    job.abcd("merged PROJ-1 --holder mallory").ok().says("no reservation is for");
     assert_eq!(job.abcd("merged PROJ-1 --json").ok().json()["released"][0]["released_by"], "merge");
     assert_eq!(["PROJ-1", "wip-q"].map(|id| world.is_released(id)), [true, false]);
     job.abcd("merged PROJ-1 --holder Quinn").ok().says("released wip-q");

@@ -8,11 +8,11 @@ use crate::world::World;
 fn the_name_gives_the_record_and_the_hold_names_the_branch() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "feature/PROJ-12-retry");
-    pat.abcd("reserve").ok().says("reserved PROJ-12 for pat").says("footprint: empty");
+    pat.abcd("reserve").ok().says("reserved PROJ-12 for pat").says("files: none yet");
     assert_eq!(world.trailers("PROJ-12", "Abcd-Branch"), ["feature/PROJ-12-retry"]);
     assert_eq!(world.trailers("PROJ-12", "Abcd-Pushed-To"), ["remote"]);
     let quinn = on_branch(&world, "quinn", "PROJ-12-too");
-    refused(&world, &quinn, "reserve", 3).says("by pat").says("feature/PROJ-12-retry").says("wip-<slug> --changed");
+    refused(&world, &quinn, "reserve", 3).says("by pat").says("feature/PROJ-12-retry").says("wip-<name> --changed");
     reserve(&quinn, "wip-other --changed");
     assert_eq!(record(&quinn), "wip-other");
 }
@@ -129,7 +129,7 @@ fn commands_with_no_id_mean_this_branchs_record() {
 #[test]
 fn all_of_a_copys_holds_are_renewed_or_released_in_one_push() {
     let (world, pat) = alone();
-    pat.abcd("reserve --release --all").ok().says("holds nothing");
+    pat.abcd("reserve --release --all").ok().says("has no reservation");
     reserve(&pat, "iss-1 --footprint a");
     reserve(&pat, "PROJ-2 --footprint b");
     reserve(&world.person("pat.2"), "iss-3 --footprint c");

@@ -65,12 +65,12 @@ fn each_issue_that_is_left_out_has_its_reason() {
     let drained = ann.abcd("drain --max 9 --json").ok().json();
     assert_eq!(sorted(column(&drained["lanes"], "record")), ["iss-1", "iss-8"]);
     let reasons = [
-        "you already hold",
+        "you have already reserved",
         "by bob",
         "for iss-2 by bob",
         "blocked by iss-1",
         "decision_needed",
-        "no footprint",
+        "names no files",
         "iss-7-slug.md",
     ];
     for (at, reason) in reasons.into_iter().enumerate() {
@@ -96,7 +96,7 @@ fn a_dry_run_uses_no_network_and_starts_nothing() {
     let ann = worker(&world, "ann", "");
     ann.abcd("peers").ok();
     ann.on_connection("");
-    ann.abcd("drain --dry-run -- work").ok().says("\"src/f1.rs\"  \"Title of issue 1\"").says("view fetched");
+    ann.abcd("drain --dry-run -- work").ok().says("\"src/f1.rs\"  \"Title of issue 1\"").says("last fetched");
     assert!(ann.connections().is_empty() && worked(&world).is_empty() && !ann.has_copy_key());
 }
 

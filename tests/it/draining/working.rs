@@ -139,7 +139,7 @@ fn the_cap_ends_the_drain_and_it_says_so() {
     let world = ledger(3);
     world.land("Cap", &[(".abcd/config.json", r#"{"reservation": {"max_live": 2}}"#)]);
     let ann = worker(&world, "ann", "");
-    ann.abcd("drain -- work").ok().says("landed 2").says("stopped at your cap").says("reservation.max_live");
+    ann.abcd("drain -- work").ok().says("landed 2").says("stopped at your limit").says("reservation.max_live");
     assert_eq!(ann.abcd("drain --json -- work").ok().json()["ended"], "cap");
     assert_eq!((worked(&world).len(), worktrees(&ann)), (2, 2));
 }
@@ -168,7 +168,7 @@ fn a_waiting_lane_in_trouble_is_reported_once_and_stops_nothing() {
     world.hold("iss-1", "bob", OTHER_COPY, &["src/f1.rs"], 0, 120);
     file(&world, [issue(2, "src/f2.rs", "")]);
     let run = ann.abcd("drain -- work").ok().says("landed 1: iss-2");
-    assert_eq!(run.stderr.matches("no longer holds iss-1").count(), 1);
+    assert_eq!(run.stderr.matches("iss-1 is no longer reserved").count(), 1);
 }
 
 #[test]

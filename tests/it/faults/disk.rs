@@ -115,7 +115,7 @@ fn on_a_read_only_disk_acts_fail_and_renders_work() {
         disk.abcd(act).exits(2).says(NOT_MADE).says("Read-only file system");
     }
     assert_eq!(world.refs(), before);
-    disk.abcd("peers").exits(1).says("docs").says("last view").says("Read-only file system");
+    disk.abcd("peers").exits(1).says("docs").says("from your last fetch").says("Read-only file system");
     for render in ["", "iss-2", "peers --offline"] {
         disk.abcd(render).ok().says("docs");
     }

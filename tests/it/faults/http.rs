@@ -104,7 +104,13 @@ fn while_origin_is_down_the_renders_show_the_last_view_and_a_release_claims_noth
     let (world, http, ann) = served();
     ann.abcd(RESERVE).ok();
     http.answers(|_| Answer::Refuse(500, "down \x1b[2J".into()));
-    ann.abcd("peers").exits(1).says("iss-1").says("last view").says("500").never_says("\x1b").never_says(PASSWORD);
+    ann.abcd("peers")
+        .exits(1)
+        .says("iss-1")
+        .says("from your last fetch")
+        .says("500")
+        .never_says("\x1b")
+        .never_says(PASSWORD);
     ann.abcd("").ok().says("iss-1");
     ann.abcd("iss-1").ok().says("live");
     assert_eq!(ann.abcd("reserve iss-1 --release --json").exits(2).json()["code"], "unknown-outcome");

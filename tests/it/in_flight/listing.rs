@@ -18,7 +18,7 @@ fn the_first_person_sees_a_colleagues_branch_without_any_set_up() {
     assert_eq!(found["pull_request"], json!(null));
     assert_eq!(found["commit"], quinn.git("rev-parse HEAD"));
     assert!(chrono::DateTime::parse_from_rfc3339(found["updated_at"].as_str().unwrap()).is_ok());
-    pat.abcd("").ok().says("not reserved").says("\"JUST-4-option-names\" moved").never_says("nothing is reserved");
+    pat.abcd("").ok().says("not reserved").says("\"JUST-4-option-names\" updated").never_says("nothing is reserved");
     assert_eq!(pat.connections(), [""; 0]);
 }
 
@@ -129,7 +129,7 @@ fn only_the_newest_branches_are_judged_and_the_rest_are_counted() {
     let pat = world.person("pat");
     let found = names(&pat, "");
     assert!(found.len() == 200 && found.contains(&"work-200".to_owned()) && !found.contains(&"work-201".to_owned()));
-    pat.abcd("peers").ok().says("3 more left out").says("200 branches");
+    pat.abcd("peers").ok().says("3 more are not shown").says("200 branches");
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn they_are_chosen_by_number_and_never_by_date() {
     pat.script(pat.home.join("bin/glab"), "exit 1");
     let found = names(&pat, "peers");
     assert!(found.len() == 200 && found.contains(&"#3".to_owned()) && !found.contains(&"#2".to_owned()));
-    pat.abcd("").ok().says("2 more left out");
+    pat.abcd("").ok().says("2 more are not shown");
 }
 
 #[test]
@@ -92,10 +92,10 @@ fn one_that_is_too_large_is_left_out_and_not_tried_again() {
     commit_noise(&large, 34);
     large.git("-c pack.compression=0 push -q origin HEAD:refs/pull/2/head");
     world.origin.git("config pack.compression 0");
-    pat.abcd("peers").ok().says("#1").says("1 more left out");
+    pat.abcd("peers").ok().says("#1").says("1 more are not shown");
     assert_eq!(pat.sh("find .git -size +1000k").ok().stdout, "");
     pat.on_connection("");
-    pat.abcd("peers").ok().says("1 more left out");
+    pat.abcd("peers").ok().says("1 more are not shown");
     assert_eq!(pat.connections().len(), 2);
 }
 

@@ -22,7 +22,7 @@ fn the_board_shows_lanes_and_what_is_free_without_a_connection() {
         let board = place.abcd("--json").ok().json();
         assert_eq!(column(&board["lanes"], "branch"), [&lane.branch]);
         assert_eq!(column(&board["free"], "record"), ["itd-6", "iss-5"]);
-        let text = place.abcd("").ok().says("iss-1  working  ~/.abcd.noindex/lanes/iss-1-").says("view fetched");
+        let text = place.abcd("").ok().says("iss-1  working  ~/.abcd.noindex/lanes/iss-1-").says("last fetched");
         text.says("Free to take").says("\"Title of issue 5\"").never_says("not reserved");
     }
     assert!(pat.connections().is_empty());
@@ -36,7 +36,7 @@ fn a_lane_that_has_lost_its_reservation_is_marked() {
     pat.abcd("").ok().says("working, but not reserved here");
     resolve_elsewhere(&world);
     pat.abcd("peers").ok();
-    pat.abcd("").ok().says("working, but the record is finished");
+    pat.abcd("").ok().says("working, but the ticket is finished");
 }
 
 #[test]

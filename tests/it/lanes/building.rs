@@ -100,7 +100,7 @@ fn a_record_held_in_the_view_backs_off_without_a_connection() {
     pat.abcd("peers").ok();
     pat.on_connection("exit 1");
     for flags in ["", "--take-over", "--footprint docs"] {
-        pat.abcd(&format!("build iss-1 {flags}")).exits(3).says("reserved by quinn").says("view fetched").says("ago)");
+        pat.abcd(&format!("build iss-1 {flags}")).exits(3).says("reserved by quinn").says("last fetched").says("ago)");
     }
     assert!(pat.connections().is_empty());
 }
@@ -161,7 +161,8 @@ fn next_excludes_what_is_held_with_holder_expiry_and_age_and_makes_no_connection
     quinn.on_connection("exit 1");
     let expiry = &world.trailers("itd-1", "Abcd-Expires-At")[0];
     let reason = format!("itd-1 is reserved by pat until {expiry}");
-    quinn.abcd("build next").ok().says("next: itd-2 \"Title of intent 2\"").says(&reason).says("view fetched");
+    let shown = format!("itd-1 is reserved by pat until {}", crate::fixtures::shown_expiry(&world, "itd-1"));
+    quinn.abcd("build next").ok().says("next: itd-2 \"Title of intent 2\"").says(&shown).says("last fetched");
     let next = quinn.abcd("build next --json").ok().json();
     assert_eq!(next["pick"], "itd-2");
     assert!(column(&next["excluded"], "reason")[0].starts_with(&reason));
@@ -186,7 +187,7 @@ fn next_picks_the_smallest_footprint_then_the_oldest_and_explains_each_exclusion
     let next = world.person("pat").abcd("build next --json").ok().json();
     assert_eq!(next["pick"], "itd-9");
     assert_eq!(column(&next["excluded"], "record"), ["itd-2", "itd-3", "itd-4", "itd-5"]);
-    let whys = ["marked held", "blocked by itd-1", "no footprint", "for iss-7 by quinn"];
+    let whys = ["marked held", "blocked by itd-1", "names no files", "for iss-7 by quinn"];
     for (reason, why) in column(&next["excluded"], "reason").into_iter().zip(whys) {
         assert!(reason.contains(why), "{reason}");
     }
@@ -219,6 +220,6 @@ fn a_directory_from_the_ledger_draws_the_warning_that_a_typed_one_does() {
     let world = World::new();
     file(&world, &[issue(1, "src/", "")]);
     let pat = world.person("pat");
-    pat.abcd("build iss-1").ok().says("\"src\" is a directory: reserving it holds up 2 files");
+    pat.abcd("build iss-1").ok().says("\"src\" is a directory, so this reserves 2 files");
     pat.abcd("build iss-1").ok().never_says("is a directory");
 }

@@ -21,7 +21,7 @@ fn a_landed_issue_has_its_resolution_and_impact() {
         let (_world, _, lane) = one_lane();
         lane.inside.sh(work).ok();
         let run = lane.inside.abcd(&format!("implement step --land {flags}")).ok();
-        assert_eq!(run.stderr.contains("has its impact already"), work == own);
+        assert_eq!(run.stderr.contains("already has a value for impact"), work == own);
         let landed = lane.inside.read(RESOLVED);
         assert!(landed.contains(expected) && landed.ends_with("---\nTitle of issue 1\n"), "{landed}");
         let head = lane.head();
@@ -105,7 +105,7 @@ fn merges_wait_for_a_release_and_keep_their_holds() {
     let (world, pat, lane) = one_lane();
     world.hold("rel-v1.2.3", "quinn", OTHER_COPY, &[], -5, 30);
     for line in ["fence iss-1", "implement step --land"] {
-        refused(&world, &pat, line, 3).says("a release is being cut: rel-v1.2.3").says("your hold stands");
+        refused(&world, &pat, line, 3).says("a release is being cut: rel-v1.2.3").says("you keep your reservation");
     }
     pat.abcd("run iss-2 --footprint b -- true").ok();
     world.hold("rel-v1.2.3", "quinn", OTHER_COPY, &[], -60, -1);

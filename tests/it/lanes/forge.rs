@@ -90,7 +90,7 @@ fn is_renewed_for_a_day_and_then_armed_for_its_head(merge_queue: bool) {
     // Only a renewal made after the pull request was opened can make up for this.
     let short = claim_message("iss-1", "pat", &pat.copy_key(), &["src/a.rs"], 0, 10);
     github.state().after_create = replace_tip(&short);
-    pat.abcd("implement step --land").ok().says("armed auto-merge");
+    pat.abcd("implement step --land").ok().says("turned auto-merge on");
     assert_eq!(github.mutations(), [CREATE, ARM]);
     assert_eq!(github.input(ARM)["expectedHeadOid"], lane.head());
     assert!(merge_queue || github.input(ARM)["mergeMethod"] == "SQUASH");
@@ -210,7 +210,7 @@ fn a_pull_request_already_in_the_merge_queue_is_taken_out_when_the_reservation_i
 fn when_gh_is_logged_out_or_refused_the_lane_is_published_held_and_completed_later() {
     let (world, pat, lane, github) = on_github(true);
     let logged_out = pat.with("GH_TOKEN", "");
-    logged_out.abcd("implement step --land").exits(2).says("the lane is published and held").says("gh auth login");
+    logged_out.abcd("implement step --land").exits(2).says("the lane is published and reserved").says("gh auth login");
     assert_eq!((lane.tip_in(&world.origin), world.lease("iss-1")), (lane.head(), 1440));
     world.hold("iss-1", "pat", &pat.copy_key(), &["src/a.rs"], -800, 640);
     logged_out.abcd("implement step").ok().says("did not check the pull request").says("renewed iss-1");

@@ -114,7 +114,7 @@ fn a_lane_that_origin_rejects_stays_held_and_lands_later() {
     let (world, pat, lane) = one_lane();
     world.origin.script("hooks/pre-receive", "! grep -q heads/build/ || { echo frozen; exit 1; }");
     pat.abcd("implement step --land").exits(2).says("the lane was not published").says("frozen");
-    pat.abcd("implement step").ok().says("--land goes on");
+    pat.abcd("implement step").ok().says("run --land again");
     assert!(lane.tip_in(&world.origin).is_empty() && !world.is_released("iss-1"));
     world.origin.script("hooks/pre-receive", "");
     lane.land();

@@ -48,7 +48,7 @@ fn an_intent_is_read_whatever_its_other_keys_hold_and_a_spec_may_name_it() {
         "\u{feff}---\r\nintent: ITD-001\r\n---\r\n## Footprint\r\n\r\n* packages: `web/**`, net/...,\r\n\tdocs.\r\n";
     world.land("Plan", &[(&planned, text), (&spec, footprint)]);
     let pat = world.person("pat");
-    pat.abcd("build next").ok().says("next: itd-1 \"Title\"").says("footprint: \"web\", \"net\", \"docs\"\n");
+    pat.abcd("build next").ok().says("next: itd-1 \"Title\"").says("files: \"web\", \"net\", \"docs\"\n");
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn a_submodules_commit_that_only_a_new_tag_names_keeps_the_lane() {
     vendor.sh(&format!("git config user.name Pat && git config user.email pat@example.com && {}", tagged("mine"))).ok();
     lane.land();
     lane.merge(&world);
-    pat.abcd("implement step").ok().says("submodules may hold commits");
+    pat.abcd("implement step").ok().says("submodules may have commits");
     vendor.git("tag -d mine");
     pat.abcd("implement step").ok().never_says("warning");
     lane.assert_gone(&pat);

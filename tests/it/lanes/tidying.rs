@@ -35,7 +35,7 @@ fn submodules_keep_the_worktree_and_the_way_to_remove_it_is_given() {
     lane.inside.at("vendor").sh("git switch -qc own && git commit -q --allow-empty -m Own && git switch -q -").ok();
     lane.land();
     lane.merge(&world);
-    let stepped = pat.abcd("implement step").ok().says("submodules may hold commits");
+    let stepped = pat.abcd("implement step").ok().says("submodules may have commits");
     assert_eq!(lane.inside.read("vendor/src/a.rs"), "a\n");
     pat.sh(stepped.stderr.split('`').nth(1).unwrap()).ok();
     pat.abcd("implement step").ok();
@@ -120,7 +120,7 @@ fn somebody_left_in_a_removed_worktree_is_told_the_way_back() {
     lane.land();
     lane.inside.abcd("implement step").ok().never_says("this directory");
     lane.merge(&world);
-    lane.inside.abcd("implement step").ok().says("this directory went with the lane; its checkout is ~/repo");
+    lane.inside.abcd("implement step").ok().says("this directory was removed with the lane; go back to ~/repo");
     lane.assert_gone(&pat);
 }
 
@@ -157,5 +157,5 @@ fn a_submodule_that_is_not_checked_out_keeps_the_worktree_beside_one_that_is() {
     lane.inside
         .sh("git commit -qm Vendor && git -C two commit -q --allow-empty -m Mine && git submodule -q deinit -f two")
         .ok();
-    pat.abcd("build iss-1 --release").ok().says("submodules may hold commits");
+    pat.abcd("build iss-1 --release").ok().says("submodules may have commits");
 }

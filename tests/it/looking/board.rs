@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixtures::{alone, expiry, pair};
+use crate::fixtures::{alone, pair, shown_expiry};
 use crate::world::{OTHER_COPY, claim_message, time};
 
 #[test]
@@ -10,14 +10,14 @@ fn peers_fetches_and_lists_every_reservation_with_a_count_by_holder() {
     let (world, pat, quinn) = pair();
     pat.abcd("reserve iss-10 --footprint src/a.rs docs").ok();
     pat.abcd("reserve iss-9 --footprint b").ok();
-    let text = quinn.abcd("peers").ok().says("live: pat 2").stdout;
+    let text = quinn.abcd("peers").ok().says("live reservations: pat 2").stdout;
     let lines: Vec<&str> = text.lines().collect();
     for (line, record, paths) in [(lines[1], "iss-9 ", "\"b\""), (lines[2], "iss-10", "\"src/a.rs\", \"docs\"")] {
         assert!(
-            line.starts_with(&format!("{record}  pat     live   {} (in ", expiry(&world, record.trim()))),
+            line.starts_with(&format!("{record}  pat  live   {}  ", shown_expiry(&world, record.trim()))),
             "{text}"
         );
-        assert_eq!(line.find(paths), lines[0].find("FOOTPRINT"), "{text}");
+        assert_eq!(line.find(paths), lines[0].find("FILES"), "{text}");
     }
 }
 
@@ -42,7 +42,7 @@ fn peers_drops_a_deleted_branch_and_shows_the_last_view_when_it_cannot_fetch() {
     world.origin.git("branch -D abcd-reserved/iss-2");
     pat.abcd("peers").ok().never_says("iss-2");
     pat.on_connection("echo no route to host >&2; exit 1");
-    pat.abcd("peers").exits(1).says("iss-1").says("the last view").says("no route to host").says("view fetched");
+    pat.abcd("peers").exits(1).says("iss-1").says("from your last fetch").says("no route to host").says("last fetched");
     assert_eq!(pat.abcd("peers --json").exits(1).json()["live_by_holder"], json!({"pat": 1}));
 }
 
@@ -53,12 +53,12 @@ fn the_board_sorts_reservations_into_mine_others_and_lapsing() {
     world.hold("iss-3", "pat", OTHER_COPY, &["c"], 0, 60);
     world.hold("iss-4", "quinn", OTHER_COPY, &["d"], -200, -80);
     pat.abcd("reserve iss-1 --footprint a").ok();
-    let text = pat.abcd("").ok().says("pat (you, on another computer)").stdout;
+    let text = pat.abcd("").ok().says("pat (you)").says("\n    on another computer").stdout;
     let records = |title| {
         let section = text.split("\n\n").find(|section| section.starts_with(title)).unwrap();
         section.split_whitespace().filter(|word| word.starts_with("iss-")).collect::<Vec<_>>().join(" ")
     };
-    assert_eq!(["Yours", "Others'", "Lapsing soon"].map(records), ["iss-1 iss-3", "iss-2", "iss-2"]);
+    assert_eq!(["Yours", "Other people's", "Expiring soon"].map(records), ["iss-1 iss-3", "iss-2", "iss-2"]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn one_record_shows_its_status_its_reservation_and_its_title_as_data() {
     world.land("File it", &[(".abcd/work/issues/open/iss-7-wipe.md", file)]);
     pat.abcd("reserve iss-7 --footprint a").ok();
     let run = pat.abcd("iss-007").ok().says(r#"iss-7 "Wipe \u{1b}[2J the \u{202e}\"screen\"""#);
-    run.says("open").says("live").says("pat (you").says(&expiry(&world, "iss-7")).says("\"a\"");
+    run.says("open").says("live").says("pat (you").says(&shown_expiry(&world, "iss-7")).says("\"a\"");
     let document = pat.abcd("iss-7 --json").ok().never_says("\u{202e}").never_says("\x1b").json();
     assert_eq!(document["title"], "Wipe \x1b[2J the \u{202e}\"screen\"");
 }

@@ -25,9 +25,9 @@ fn held(person: &Person, arguments: &str) -> Vec<String> {
 fn it_names_who_holds_a_path_from_the_disk_alone() {
     let (_world, ann) = ann();
     ann.on_connection("");
-    let run = ann.abcd("check src/b.rs docs/guide.md").exits(3).says("view fetched").says("hint:");
+    let run = ann.abcd("check src/b.rs docs/guide.md").exits(3).says("last fetched").says("hint:");
     run.says("\"docs/guide.md\" overlaps \"docs\", which is reserved for iss-1 by bob until").never_says("b.rs");
-    ann.abcd("check src/b.rs src/a.rs.bak").ok().says("checked 2 paths: nobody else holds any");
+    ann.abcd("check src/b.rs src/a.rs.bak").ok().says("checked 2 paths: nobody else has reserved any");
     assert!(ann.connections().is_empty());
 }
 
@@ -52,7 +52,7 @@ fn the_root_stands_for_every_path() {
     ann.abcd("check . /etc/passwd").exits(2).says("outside the checkout");
     world.hold("iss-1", "bob", OTHER_COPY, &["docs"], -300, -180);
     ann.git("fetch");
-    ann.abcd("check .").ok().says("nobody else holds any path").never_says("0 paths");
+    ann.abcd("check .").ok().says("nobody else has reserved any path").never_says("0 paths");
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_path_held_by_your_other_worktree_is_yours_to_take_over() {
     ann.abcd("reserve iss-2 --footprint src/b.rs").ok();
     ann.git("worktree add -q ../other");
     let other = ann.at("../other");
-    other.abcd("check src").exits(3).says("agree it with the holder");
+    other.abcd("check src").exits(3).says("talk to them");
     other.abcd("check src/b.rs").exits(3).says("`git abcd reserve iss-2 --take-over`");
     other.abcd("reserve iss-2 --take-over").ok();
     other.abcd("check src/b.rs").ok();

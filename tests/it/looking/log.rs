@@ -20,7 +20,7 @@ fn every_event_is_listed_newest_first_from_the_disk_alone() {
     assert_eq!(column(&log["events"], "copy"), ["this", "this", "another", "another", "this", "this", "another"]);
     assert_eq!(column(&log["events"], "commit").join("\n"), world.origin.git("rev-list abcd-reserved/iss-1"));
     let run = ann.abcd("log iss-1").ok().says("from bob, until").says("ann (you, on another computer)");
-    run.says("handed back").says("view fetched").never_says(&ann.copy_key()).never_says(OTHER_COPY);
+    run.says("handed back").says("last fetched").never_says(&ann.copy_key()).never_says(OTHER_COPY);
     assert!(ann.connections().is_empty());
 }
 
@@ -84,7 +84,7 @@ fn a_chain_that_a_shallow_clone_cut_is_not_taken_for_a_take_over() {
     world.hold("iss-1", "bob", OTHER_COPY, &["docs"], -60, 60);
     world.hold("iss-1", "bob", OTHER_COPY, &["docs"], 0, 120);
     let ann = world.person_with("ann", "--depth 1 --no-single-branch");
-    ann.abcd("log iss-1").ok().never_says("unreadable").says("bob  held").says("`git fetch --unshallow`");
+    ann.abcd("log iss-1").ok().never_says("unreadable").says("bob  had it").says("`git fetch --unshallow`");
     let log = ann.abcd("log iss-1 --json").ok().json();
     assert_eq!((column(&log["events"], "event"), &log["truncated"]), (vec!["held"], &true.into()));
 }

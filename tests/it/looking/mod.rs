@@ -1,6 +1,7 @@
-//! The renders: the board, `peers`, one record, `check` and `log`.
+//! The commands that only read: the board, `peers`, one record, `check` and `log`.
 
 mod board;
 mod check;
 mod freshness;
 mod log;
+mod presentation;

@@ -9,13 +9,13 @@ fn conflict_allows_only_what_both_changed_and_merges_and_says_which_failed() {
     let world = with_policy("conflict");
     let (pat, quinn) = (editing(&world, "pat", "PROJ-1", '1'), editing(&world, "quinn", "PROJ-2", '1'));
     pat.abcd("reserve --add src/a.rs src/b.rs").ok();
-    quinn.abcd("reserve").exits(3).says("their work is not published");
+    quinn.abcd("reserve").exits(3).says("they have not pushed their work");
     publish(&pat);
-    quinn.abcd("reserve").exits(3).says("the two conflict in \"src/a.rs\"");
+    quinn.abcd("reserve").exits(3).says("conflict with theirs in \"src/a.rs\"");
     refused(&world, &quinn, "reserve --add src/b.rs", 3).says("this work has not changed \"src/b.rs\" yet");
     quinn.write("src/a.rs", &LINES.replace('9', "quinn"));
     quinn.write("src/b.rs", "quinn\n");
-    quinn.abcd("reserve").exits(3).says("they have published no change to \"src/b.rs\"").says("an overlap was allowed");
+    quinn.abcd("reserve").exits(3).says("they have pushed no change to \"src/b.rs\"").says("an overlap was allowed");
     assert_eq!(world.trailers("PROJ-2", "Abcd-Overlap"), ["PROJ-1 pat src/a.rs"]);
 }
 
@@ -62,7 +62,7 @@ fn under_refuse_the_hint_says_when_the_two_would_merge() {
     let world = with_policy("refuse");
     let (clean, clashing) = (editing(&world, "quinn", "PROJ-2", '9'), editing(&world, "ray", "PROJ-3", '1'));
     publish(&editing(&world, "pat", "PROJ-1", '1'));
-    clean.abcd("reserve").exits(3).says("would merge cleanly: --allow-overlap");
+    clean.abcd("reserve").exits(3).says("to go ahead, add `--allow-overlap");
     clashing.abcd("reserve").exits(3).never_says("cleanly");
 }
 
@@ -123,7 +123,7 @@ fn an_overlap_first_seen_in_the_confirming_read_is_withdrawn_and_then_recorded()
 fn a_new_lane_is_not_let_in_on_its_openers_changes() {
     let world = with_policy("conflict");
     publish(&editing(&world, "pat", "PROJ-1", '1'));
-    editing(&world, "quinn", "PROJ-2", '9').abcd("build iss-3 --footprint src/a.rs").exits(3).says("has not changed");
+    editing(&world, "quinn", "PROJ-2", '9').abcd("build iss-3 --footprint src/a.rs").exits(3).says("have not changed");
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn only_a_spent_reservation_may_be_deleted() {
         world.hold("iss-1", "quin", OTHER_COPY, &["a"], 0, 120);
         world.hold("iss-2", "quin", OTHER_COPY, &["b"], -WEEK, -WEEK + 120);
         world.forge("iss-3", "unreadable", -2 * WEEK);
-        world.forge("junk", "no record", -2 * WEEK);
+        world.forge("junk", "not an id", -2 * WEEK);
         world.hold("iss-4", "quin", OTHER_COPY, &["c"], -WEEK - 180, -WEEK - 60);
         door.push("origin :abcd-reserved/iss-4").exits(1).says("run `git fetch`");
         pat.git("fetch");

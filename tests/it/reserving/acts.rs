@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{alone, chain, expiry, footprint, pair, refused, work};
+use super::{alone, chain, expiry, footprint, pair, refused, shown_expiry, work};
 use crate::world::{OTHER_COPY, World};
 
 #[test]
@@ -11,7 +11,7 @@ fn a_reservation_is_one_parentless_empty_commit_and_leaves_the_work_alone() {
     pat.sh("git fetch -q && git checkout -q --detach && echo 1 >>src/a.rs && git add . && echo 2 >>src/b.rs").ok();
     world.origin.git("tag v1 main");
     let before = work(&pat);
-    pat.abcd("reserve iss-42 --footprint src/a.rs docs").ok().says("reserved iss-42 for pat until").says("(in 2h)");
+    pat.abcd("reserve iss-42 --footprint src/a.rs docs").ok().says("reserved iss-42 for pat until").says("(2h left)");
     assert_eq!(work(&pat), before);
 
     let (claimed, expires) = (&world.trailers("iss-42", "Abcd-Claimed-At")[0], expiry(&world, "iss-42"));
@@ -32,7 +32,7 @@ fn a_reservation_is_one_parentless_empty_commit_and_leaves_the_work_alone() {
 fn a_rival_backs_off_naming_holder_and_expiry_whatever_the_flags() {
     let (world, pat, quinn) = pair();
     pat.abcd("reserve iss-1 --footprint a").ok();
-    let until = format!("iss-1 is reserved by pat until {}", expiry(&world, "iss-1"));
+    let until = format!("iss-1 is reserved by pat until {}", shown_expiry(&world, "iss-1"));
     for flags in ["--footprint b", "--footprint b --take-over --allow-own-overlap", "--renew"] {
         refused(&world, &quinn, &format!("reserve iss-001 {flags}"), 3).says(&until).says("hint: ");
     }
@@ -74,7 +74,7 @@ fn renewing_never_creates_or_takes_over() {
     let (world, pat) = alone();
     refused(&world, &pat, "reserve iss-1 --renew", 2).says("iss-1 is not reserved");
     world.hold("iss-1", "quinn", OTHER_COPY, &["a"], -200, -80);
-    refused(&world, &pat, "reserve iss-1 --renew", 2).says("reserved by quinn, and lapsed");
+    refused(&world, &pat, "reserve iss-1 --renew", 2).says("reserved by quinn, and expired");
     pat.abcd("reserve iss-2 --footprint a").ok();
     pat.abcd("reserve iss-2 --release").ok();
     refused(&world, &pat, "reserve iss-2 --renew", 2).says("released it");
@@ -127,7 +127,7 @@ fn a_tombstone_is_reserved_over_as_its_child() {
 fn a_reservation_that_lapsed_over_five_minutes_ago_is_taken_over() {
     let (world, pat) = alone();
     let lapsed = world.hold("iss-1", "quinn", OTHER_COPY, &["a"], -126, -6);
-    let was = format!("held by quinn until {}", expiry(&world, "iss-1"));
+    let was = format!("reserved by quinn until {}", shown_expiry(&world, "iss-1"));
     pat.abcd("reserve iss-1 --footprint b").ok().says("took over iss-1").says(&was);
     assert_eq!(chain(&world, "iss-1")[1..], [lapsed]);
     assert_eq!(footprint(&world, "iss-1"), ["b"]);
@@ -148,13 +148,13 @@ fn a_second_copy_takes_over_on_request_and_the_first_learns_of_it() {
     first.abcd("reserve iss-1 --footprint a b").ok();
     let (before, claimed) = (chain(&world, "iss-1"), world.trailers("iss-1", "Abcd-Claimed-At").remove(0));
     let run = second.abcd("reserve iss-1 --take-over").ok().says("took over iss-1");
-    run.says(&format!("pat (you, on another computer) since {claimed}")).never_says(&first.copy_key());
+    run.says(&format!("pat (you, on another computer) since {}", &claimed[11..16])).never_says(&first.copy_key());
     assert_eq!(chain(&world, "iss-1")[1..], before);
     assert_eq!(world.trailers("iss-1", "Abcd-Copy"), [second.copy_key()]);
     assert_eq!(footprint(&world, "iss-1"), ["a", "b"]);
 
     refused(&world, &first, "reserve iss-1 --renew", 3).says("on another computer");
-    refused(&world, &first, "reserve iss-1 --release", 2).says("--release --take-over");
+    refused(&world, &first, "reserve iss-1 --release", 2).says("release iss-1 --take-over");
     first.abcd("reserve iss-1 --release --take-over").ok();
     assert!(world.is_released("iss-1"));
 }
@@ -164,7 +164,7 @@ fn the_eleventh_reservation_is_refused_with_the_ten_listed() {
     let (world, pat) = alone();
     let ten: Vec<String> = (1..=10).map(|n| format!("iss-{n}")).collect();
     pat.abcd(&format!("reserve {} --footprint a", ten.join(" "))).ok();
-    let run = refused(&world, &pat, "reserve iss-11 --footprint b", 2).says("the cap is 10");
+    let run = refused(&world, &pat, "reserve iss-11 --footprint b", 2).says("the limit is 10");
     ten.iter().fold(run, |run, record| run.says(&format!("{record} until"))).says("reservation.max_live");
     pat.abcd("reserve iss-1 --renew").ok();
     pat.abcd("reserve iss-2 --release").ok();
@@ -190,7 +190,7 @@ fn several_records_are_all_reserved_or_none() {
     world.origin.script("hooks/update", "test $1 != refs/heads/abcd-reserved/iss-3");
     refused(&world, &pat, "reserve iss-1 iss-3 --footprint a", 2).says("no reservation was made");
     world.origin.git("config receive.advertiseAtomic false");
-    refused(&world, &pat, "reserve iss-1 iss-4 --footprint a", 2).says("one command each");
+    refused(&world, &pat, "reserve iss-1 iss-4 --footprint a", 2).says("one command for each");
 }
 
 #[test]

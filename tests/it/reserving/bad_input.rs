@@ -39,8 +39,8 @@ fn what_is_no_record_id_is_refused_with_the_spelling_that_was_meant() {
         ("iss-\u{663}", "such as iss-42"),
         ("spc-1", "such as iss-42"),
         ("rel-v1.2.3", "such as iss-42"),
-        ("iss-1:refs/heads/main", "is not a record id"),
-        ("iss-1/../../main", "is not a record id"),
+        ("iss-1:refs/heads/main", "is not an id"),
+        ("iss-1/../../main", "is not an id"),
         (&format!("iss-{}", "9".repeat(300)), "at most 200 digits"),
     ];
     all_refused(&pat, "bad-id", ids.map(|(id, text)| (format!("reserve '{id}' --footprint a"), text)));
@@ -67,8 +67,12 @@ fn a_lease_outside_a_minute_to_a_day_is_refused() {
 #[test]
 fn a_reservation_needs_a_footprint() {
     let (world, pat) = alone();
-    all_refused(&pat, "no-footprint", [("reserve iss-1", "--footprint <path>..., or take what the work has changed")]);
-    super::refused(&world, &pat, "reserve iss-1 --take-over", 2).says("needs a footprint");
+    all_refused(
+        &pat,
+        "no-footprint",
+        [("reserve iss-1", "--footprint <path>..., or reserve the files that you have changed")],
+    );
+    super::refused(&world, &pat, "reserve iss-1 --take-over", 2).says("needs a list of the files");
 }
 
 #[test]
@@ -84,7 +88,7 @@ fn a_path_that_cannot_be_stored_is_refused_with_the_reason() {
         ("~/notes.md", "outside the checkout"),
         ("src\\a.rs", "separate directories with /"),
         ("a ", "ends with a space"),
-        ("a\nAbcd-Holder: quinn", "one path an argument"),
+        ("a\nAbcd-Holder: quinn", "an argument of its own"),
         ("a\u{202e}b", "not printable"),
         ("https://forge.example/session/1", "is a URL"),
     ];
@@ -151,7 +155,7 @@ fn a_guessed_command_line_is_answered_with_the_one_that_was_meant() {
 #[test]
 fn help_is_given_to_those_who_type_it_as_a_command() {
     let (_world, pat) = alone();
-    pat.abcd("help").ok().says("Commands:");
+    pat.abcd("help").ok().says("Every day:");
     assert_eq!(pat.abcd("help implement step").ok().stdout, pat.abcd("implement step --help").ok().stdout);
 }
 

@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use serde_json::Value;
 
-use super::{alone, expiry, footprint, pair, refused};
+use super::{alone, footprint, pair, refused, shown_expiry};
 use crate::world::{OTHER_COPY, Person, World};
 
 #[track_caller]
@@ -17,7 +17,7 @@ fn stored(person: &Person, typed: &str) -> Vec<Value> {
 fn a_path_equal_to_above_or_beneath_a_held_one_backs_off() {
     let (world, pat, quinn) = pair();
     quinn.abcd("reserve iss-1 --footprint src/net caf\u{e9}").ok();
-    let until = format!("reserved for iss-1 by quinn until {}", expiry(&world, "iss-1"));
+    let until = format!("reserved for iss-1 by quinn until {}", shown_expiry(&world, "iss-1"));
     for path in ["src/net", "src", "src/net/tcp.rs", "SRC/Net", "CAFE\u{301}/menu"] {
         let line = format!("reserve iss-2 --allow-own-overlap --footprint free {path}");
         refused(&world, &pat, &line, 3).says(&format!("\"{path}\"")).says(&until);
@@ -50,7 +50,7 @@ fn only_the_default_branch_marks_a_file_as_generated() {
 fn a_directory_is_reserved_with_a_warning_that_counts_its_files() {
     let (_world, pat) = alone();
     let run = pat.abcd("reserve iss-1 --footprint src/ README.md").ok().never_says("\"README.md\" is");
-    assert_eq!(run.stderr, "warning: \"src\" is a directory: reserving it holds up 2 files\n");
+    assert_eq!(run.stderr, "warning: \"src\" is a directory, so this reserves 2 files\n");
 }
 
 #[test]

@@ -125,7 +125,7 @@ fn a_copy_that_changed_its_name_can_release_or_take_over_what_it_confirmed() {
     );
     pat.abcd("reserve iss-2 --renew").ok();
 
-    refused(&world, &pat, "reserve iss-3 --release", 2).says("only its holder");
+    refused(&world, &pat, "reserve iss-3 --release", 2).says("only the person who made");
     refused(&world, &pat, "reserve iss-3 --take-over", 3).says("reserved by quinn until");
     pat.abcd("check b").exits(3);
 }

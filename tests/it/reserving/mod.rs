@@ -17,7 +17,7 @@ mod settings;
 mod tips;
 mod wait;
 
-use crate::fixtures::{alone, expiry, pair, refused, row, user_settings};
+use crate::fixtures::{alone, expiry, pair, refused, row, shown_expiry, user_settings};
 use crate::world::{ABCD, Person, World};
 
 /// The commits of a reservation branch on origin, newest first.

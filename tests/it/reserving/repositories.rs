@@ -23,10 +23,11 @@ fn everything_works(world: &World, pat: &Person) {
     assert_eq!(footprint(world, "iss-1"), ["mine", "a.lock", "closed"]);
     pat.abcd("reserve iss-5 --footprint :/theirs").exits(3).says("iss-2 by quinn");
     pat.abcd("reserve iss-3 --footprint :/x").exits(3).says("finished");
-    pat.abcd("reserve iss-5 iss-6 --footprint :/x").exits(2).says("the cap is 2");
+    pat.abcd("reserve iss-5 iss-6 --footprint :/x").exits(2).says("the limit is 2");
     pat.connections();
     pat.abcd("reserve iss-1 --renew --lease 3h").ok();
-    pat.abcd("iss-1").ok().says("Mend the queue").says(&super::expiry(world, "iss-1")).says("view fetched");
+    let shown = pat.with("TZ", "UTC").abcd("iss-1").ok();
+    shown.says("Mend the queue").says(&super::shown_expiry(world, "iss-1")).says("last fetched");
     pat.abcd("").ok().says("iss-2");
     pat.abcd("reserve iss-1 --release").ok();
     assert_eq!(pat.connections(), ["receive", "receive"]);
@@ -90,7 +91,7 @@ fn a_sparse_clone_works_and_counts_the_files_that_it_lacks() {
     pat.git("sparse-checkout set --sparse-index docs");
     pat.on_connection("");
     everything_works(&world, &pat);
-    pat.abcd("reserve iss-9 --footprint src").ok().says("holds up 2 files");
+    pat.abcd("reserve iss-9 --footprint src").ok().says("reserves 2 files");
     pat.at("docs").abcd("reserve iss-9 --footprint src/a.rs").ok().never_says("does not exist");
 }
 

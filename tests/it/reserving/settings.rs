@@ -27,7 +27,7 @@ fn a_file_is_read_however_an_editor_saved_it() {
     let text =
         "\u{feff}{\r\n\t\"reservation\": {\"github_username\": \" octo \", \"max_live\": 3.0, \"new\": 1}\r\n}\r\n";
     user_settings(&pat, text);
-    pat.abcd("reserve iss-1 iss-2 iss-3 iss-4 --footprint a").exits(2).says("the cap is 3");
+    pat.abcd("reserve iss-1 iss-2 iss-3 iss-4 --footprint a").exits(2).says("the limit is 3");
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(pat.home.join(".abcd.noindex/config.json"), utf16).unwrap();
     pat.abcd("reserve --holder").ok().says("octo");
@@ -72,7 +72,7 @@ fn a_malformed_file_on_the_default_branch_warns_and_stops_nobody() {
         world.land("Break it", &[(file, text)]);
         for flags in ["--footprint a", "--renew", "--release"] {
             let run = pat.abcd(&format!("reserve iss-1 iss-2 {flags}")).ok().says(why);
-            assert_eq!(run.stderr.matches(&format!("going on with the defaults: {file} on origin/main")).count(), 1);
+            assert_eq!(run.stderr.matches(&format!("using the defaults instead: {file} on origin/main")).count(), 1);
         }
         pat.abcd("peers").ok().says("iss-1");
         pat.abcd("doctor").exits(1).says(file).says(why);

@@ -71,7 +71,7 @@ fn a_tip_over_the_size_limit_is_unreadable() {
 fn each_flaw_spoils_only_its_own_tip() {
     let (world, pat) = alone();
     let flaws = [
-        ("iss-1", sound("iss-9"), "it names another record"),
+        ("iss-1", sound("iss-9"), "it names another ticket"),
         ("iss-2", String::new(), "Abcd-Reservation is missing"),
         ("iss-3", sound("iss-3") + "Abcd-Holder: pat\n", "Abcd-Holder is repeated"),
         ("iss-4", sound("iss-4") + "Abcd-Footprint: ../../outside\n", "Abcd-Footprint is malformed"),
@@ -148,7 +148,7 @@ fn a_hold_under_a_name_of_a_later_version_holds_its_paths_and_is_never_touched()
     }
     pat.abcd("peers").ok().says("\"task.7\"").never_says("\u{202e}");
     pat.abcd("check c/file").exits(3);
-    refused(&world, &pat, "reserve task.7 --take-over", 2).says("not a record id");
+    refused(&world, &pat, "reserve task.7 --take-over", 2).says("not an id");
 
     for name in ["iss-x", "itd-01", "rel-1"] {
         world.hold(name, "quinn", OTHER_COPY, &["free"], 0, 60);

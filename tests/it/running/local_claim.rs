@@ -22,7 +22,7 @@ fn an_agent_claims_renews_and_releases_without_the_network() {
     ann.on_connection("");
     let act = |rest: &str| ann.abcd(&format!("{CLAIM} {rest} --json")).ok().json()["act"].clone();
     assert_eq!(act("one --lease 8h"), "claimed");
-    ann.abcd(&format!("{CLAIM} one")).ok().says("renewed iss-1").says("(in 8h)");
+    ann.abcd(&format!("{CLAIM} one")).ok().says("renewed iss-1").says("(8h left)");
     ann.at("src").abcd(&format!("{CLAIM} two")).exits(3).says("claimed in this checkout by \"one\" until");
     ann.abcd("implement claim iss-2 --as two").ok();
     assert_eq!([act("one --release"), act("one --release"), act("two")], ["released", "already_released", "claimed"]);

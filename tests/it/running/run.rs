@@ -21,7 +21,7 @@ fn none_is_left(person: &Person) -> bool {
 #[test]
 fn success_fences_and_says_how_to_release() {
     let (world, ann) = ann();
-    let run = ann.abcd(&format!("{RUN} -- git abcd iss-1 --json")).ok().says("`git abcd reserve iss-1 --release`");
+    let run = ann.abcd(&format!("{RUN} -- git abcd iss-1 --json")).ok().says("`git abcd release iss-1`");
     assert_eq!(run.json()["reservation"]["state"], "live");
     assert_eq!(world.lease("iss-1"), DAY);
     ann.abcd(&format!("{RUN} --release -- true")).ok().says("released iss-1").never_says("hint");
@@ -64,7 +64,7 @@ fn a_refusal_starts_nothing() {
     let before = world.refs();
     ann.abcd(&format!("{RUN} -- touch ran")).exits(3).says("reserved by bob");
     ann.abcd("run iss-2 --footprint src -- touch ran").exits(3).says("overlaps");
-    ann.abcd("run iss-2 -- touch ran").exits(2).says("needs a footprint");
+    ann.abcd("run iss-2 -- touch ran").exits(2).says("needs a list of the files");
     ann.abcd("run iss-2 --footprint src/a.rs touch ran").exits(2).says("COMMAND");
     ann.abcd("run iss-2 --footprint src/a.rs -- no-such-program").exits(2).says("not on PATH");
     assert!(world.refs() == before && !ann.dir.join("ran").exists());
@@ -192,8 +192,8 @@ fn a_fault_that_outlasts_the_lease_stops_the_command() {
 fn a_fault_at_the_end_says_what_is_left_to_do() {
     for (flag, script, code, next) in [
         ("", "true", 2, "`git abcd fence iss-1`"),
-        ("--release", "true", 2, "`git abcd reserve iss-1 --release`"),
-        ("", "exit 7", 7, "`git abcd reserve iss-1 --release`"),
+        ("--release", "true", 2, "`git abcd release iss-1`"),
+        ("", "exit 7", 7, "`git abcd release iss-1`"),
     ] {
         let (world, ann) = ann();
         ann.on_connection("[ ! -e ~/fault ] || exit 1");

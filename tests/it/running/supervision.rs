@@ -43,7 +43,7 @@ fn a_command_is_paused_while_its_renewal_hangs_and_goes_on_once_that_is_confirme
     wait_for("the pause", || is_stopped(pid));
     ann.sh("rm ~/hang").ok();
     dismiss(&ann);
-    Run::of(run).ok().says("the command is paused").says("the command goes on");
+    Run::of(run).ok().says("the command is paused").says("the command continues");
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn install_says_what_it_changed_and_twice_changes_nothing() {
         .ok()
         .says("write the hook .git/hooks/pre-push")
         .says(&format!("add the fetch refspec {REFSPEC}"))
-        .says("force pushes will be refused")
+        .says("force pushes will now be refused")
         .says("git config --add abcd.allowRewrite");
     assert_eq!(pat.git("remote get-url --push origin"), format!("abcd::{}", world.url()));
     assert_eq!((pat.git("remote get-url origin"), pat.git("status --porcelain --ignored")), (world.url(), "".into()));

@@ -41,7 +41,7 @@ fn everything_follows_the_chosen_remote() {
 
     assert_eq!(bob.abcd(RESERVE).ok().stderr, "");
     ann.git("fetch upstream");
-    ann.abcd("iss-1").ok().says("bob").says("view fetched");
+    ann.abcd("iss-1").ok().says("bob").says("last fetched");
     refused(&world, &ann, RESERVE, 3).says("reserved by bob");
     ann.commit("src/a.rs", "mine\n");
     ann.try_git("push origin HEAD:topic").ok().says("iss-1 by bob");
@@ -64,7 +64,7 @@ fn choosing_another_remote_moves_the_set_up_and_dates_no_view() {
     let untouched = hooks_and_config(&ann);
     ann.abcd("install --guard").ok();
     ann.abcd(RESERVE).ok();
-    ann.with("GIT_ALLOW_PROTOCOL", "none").abcd("install --remote upstream").ok().says("stay there until they lapse");
+    ann.with("GIT_ALLOW_PROTOCOL", "none").abcd("install --remote upstream").ok().says("stay there until they expire");
     assert_eq!(ann.git("config --get-regexp pushurl"), format!("remote.upstream.pushurl abcd::{}", world.url()));
     ann.abcd("iss-1").ok().says("nothing has been fetched");
     ann.abcd("uninstall").ok();

@@ -69,7 +69,7 @@ fn a_syntax_error_discards_it_whole_and_a_bad_value_only_its_key() {
     let world = World::new();
     world.land("Set", &[(FILE, "[abcd]\nallowRewrite = *\nlease = 4h\n[oops\nallowRewrite = !main\n")]);
     let pat = hooked(&world, "pat");
-    pat.abcd("reserve iss-1 --footprint a").ok().says(&format!("{FROM_TEAM} is ignored whole: line 4"));
+    pat.abcd("reserve iss-1 --footprint a").ok().says(&format!("{FROM_TEAM} is ignored: line 4"));
     assert_eq!((world.lease("iss-1"), force_push(&pat, "topic")), (120, 1));
     finds(&pat, &["settings"]);
 
