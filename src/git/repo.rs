@@ -1,5 +1,7 @@
 //! One repository: where it is, its configuration, its refs and its objects.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -24,6 +26,9 @@ use crate::sys::os_string;
 const COMMIT_LIMIT: usize = 1 << 20;
 /// The size of the largest tree that is loaded, in bytes.
 const TREE_LIMIT: usize = 64 << 20;
+/// How many of the commits and trees that were read last are kept, and the most bytes that one of them may have.
+const RECENT_COUNT: usize = 8;
+const RECENT_SIZE: usize = 16 << 10;
 
 /// An open repository: one worktree of a clone, or a bare clone. The other files in this folder add methods to it.
 pub struct Repo {
@@ -33,6 +38,9 @@ pub struct Repo {
     /// The command that every git command for this repository is cloned from.
     pub(super) base: Git,
     remote: OnceCell<Remote>,
+    /// The small commits and trees that were read last. One command asks for the default branch's tip dozens of times,
+    /// and the content of an object never changes.
+    recent: RefCell<VecDeque<(ObjectId, Kind, Vec<u8>)>>,
     /// The shared ssh connection, if there is one. It lasts as long as the command has the repository open.
     pub(super) connection: OnceCell<Option<Arc<SharedConnection>>>,
     /// This worktree's own git directory.
@@ -114,6 +122,7 @@ impl Repo {
             is_native,
             base,
             remote: OnceCell::new(),
+            recent: RefCell::default(),
             connection: OnceCell::new(),
             git_dir,
             common_dir,
@@ -265,7 +274,16 @@ impl Repo {
 
     /// Returns the bytes of an object, or `None` if it is missing, too large or of another kind.
     fn object_data(&self, id: ObjectId, kind: Kind, limit: usize) -> Result<Option<Vec<u8>>> {
-        Ok(self.object(id, limit)?.and_then(|object| object.data_if(kind)))
+        let mut recent = self.recent.borrow_mut();
+        if let Some((.., data)) = recent.iter().find(|(known, known_kind, _)| (*known, *known_kind) == (id, kind)) {
+            return Ok(Some(data.clone()));
+        }
+        let data = self.object(id, limit)?.and_then(|object| object.data_if(kind));
+        if let Some(data) = data.as_ref().filter(|data| data.len() <= RECENT_SIZE) {
+            recent.truncate(RECENT_COUNT - 1);
+            recent.push_front((id, kind, data.clone()));
+        }
+        Ok(data)
     }
 
     /// Reads a commit. Returns `None` if the object is missing, too large or not a commit.

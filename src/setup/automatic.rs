@@ -75,9 +75,10 @@ pub fn note_active_settings(checkout: &Checkout, changes: &mut SetupReport) -> R
         changes.notes.push(format!("active in this clone: {}", join(active)));
     }
     if !pending.is_empty() {
-        changes
-            .notes
-            .push(format!("once {TEAM_FILE} is on the default branch, these will be active in this clone: {}", join(pending)));
+        changes.notes.push(format!(
+            "once {TEAM_FILE} is on the default branch, these will be active in this clone: {}",
+            join(pending)
+        ));
     }
     if !turned_off.is_empty() {
         changes.notes.push(format!("turned off by your own git config: {}", join(turned_off)));

@@ -28,7 +28,9 @@ pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
     }
     let content = text(&protected, &keys_in_history(checkout)?);
     changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, content.as_bytes(), 0o644))?;
-    changes.to_do.push(format!("look through {TEAM_FILE} and commit it; it takes effect when it reaches the default branch"));
+    changes
+        .to_do
+        .push(format!("look through {TEAM_FILE} and commit it; it takes effect when it reaches the default branch"));
     if !checkout.settings()?.allows_any_rewrite() {
         let note = "until then, force pushes are refused; to allow them on one branch now, run `git config --add abcd.allowRewrite <branch>`";
         changes.notes.push(note.to_owned());
