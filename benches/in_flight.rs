@@ -84,7 +84,7 @@ fn main() -> ExitCode {
             21,
             [
                 &|_| drop(ours.abcd("reserve").ok()),
-                &|round| reserve_with_git(&plain, &tree, &format!("{path}-{round}")),
+                &|round| reserve_with_git(&plain, &tree, &format!("refs/heads/plain/{path}-{round}")),
                 &|_| drop(ours.abcd("reserve --release").ok()),
             ],
         );

@@ -123,7 +123,7 @@ fn compare(ours: &Person, plain: &Person, first: usize) -> [f64; 2] {
     race(
         ROUNDS,
         [&|round| drop(ours.abcd(&format!("reserve {0} --footprint {0}", record(round))).ok()), &|round| {
-            reserve_with_git(plain, &tree, &record(round))
+            reserve_with_git(plain, &tree, &format!("refs/heads/plain/{}", record(round)))
         }],
     )
 }

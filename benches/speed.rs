@@ -20,6 +20,8 @@ const LATENCIES_MS: [u32; 2] = [0, 50];
 const MOST_GROWTH: f64 = 12.0;
 const MOST_MEGABYTES_AT_5000: f64 = 50.0;
 const MOST_BOARD_MS: f64 = 100.0;
+/// Where plain git pushes, so that `reserve` does not take each of its pushes for a colleague's new branch.
+const NOT_A_BRANCH: &str = "refs/plain/";
 
 /// An origin on which one reservation in ten is live, and the rest were released yesterday.
 fn with_branches(branches: usize) -> World {
@@ -71,7 +73,7 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
         let [git, reserve, renew, release] = race(
             rounds,
             [
-                &|round| reserve_with_git(&plain, &tree, &record(round)),
+                &|round| reserve_with_git(&plain, &tree, &format!("{NOT_A_BRANCH}{}", record(round))),
                 &|round| act(round, "--footprint src/a.rs"),
                 &|round| act(round, "--renew"),
                 &|round| act(round, "--release"),
@@ -98,14 +100,14 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
             ours.feed(env!("CARGO_BIN_EXE_abcd-pre-push"), &["origin", "url"], &line).ok();
         }],
     );
-    verdict.row("one record", branches, one, git, Some(4.0));
+    verdict.row("one ticket", branches, one, git, Some(4.0));
     verdict.row("the hook", branches, hook, git, limit(2.5));
     // With a team file, which takes a git of its own to read.
     world.land("Share settings", &[(".abcdconfig", "[abcd]\noverlap = conflict\n")]);
     ours.sh("git pull -q && git abcd install").ok();
     for (mode, path, what) in [
         ("check", "free.rs", "the edit hook, a free file"),
-        ("reserve", "src/a.rs", "the edit hook, a file already held"),
+        ("reserve", "src/a.rs", "the edit hook, a file already reserved"),
     ] {
         ours.git(&format!("config abcd.edits {mode}"));
         let payload = format!(r#"{{"tool_name": "Write", "tool_input": {{"file_path": "{path}"}}}}"#);
@@ -118,6 +120,18 @@ fn measure(branches: usize, verdict: &mut Verdict) -> Vec<(&'static str, f64)> {
             verdict.row(what, branches, hook, git, limit(1.25));
         }
     }
+    for person in [&ours, &plain] {
+        person.sh("git config --unset remote.origin.uploadpack && git config --unset remote.origin.receivepack").ok();
+    }
+    let [git, reserve, _] = race(
+        rounds,
+        [
+            &|round| reserve_with_git(&plain, &tree, &format!("refs/heads/plain/{round}")),
+            &|round| drop(ours.abcd(&format!("reserve itd-2{round:03} --footprint src/c.rs")).ok()),
+            &|round| drop(ours.abcd(&format!("release itd-2{round:03}")).ok()),
+        ],
+    );
+    verdict.row("reserve, with a new branch to download", branches, reserve, git, None);
     costs.extend([
         ("peers", peers),
         ("reserve, peak MB", megabytes(&ours, "reserve iss-2 --footprint src/b.rs")),
@@ -161,7 +175,7 @@ fn in_large_tree(files: usize) -> [f64; 2] {
     ann.write("tree/0/0.rs", "changed\n");
     let plain = |round| {
         ann.git("status --porcelain");
-        reserve_with_git(&ann, &tree, &format!("iss-{round}"));
+        reserve_with_git(&ann, &tree, &format!("{NOT_A_BRANCH}iss-{round}"));
     };
     let [ours, git, _] =
         race(21, [&|_| drop(ann.abcd("reserve").ok()), &plain, &|_| drop(ann.abcd("reserve --release").ok())]);
@@ -228,11 +242,11 @@ fn main() -> ExitCode {
     verdict.row("bare `reserve` among 50,000 files", 150, ours, git, Some(1.25));
     let shown = board(100, 1_000);
     verdict.over += usize::from(shown > MOST_BOARD_MS);
-    println!("| the board, 1,000 commits after 100 holds began | 100 | {shown:.1} | | | {MOST_BOARD_MS} ms |");
+    println!("| the board, 1,000 commits after 100 reservations began | 100 | {shown:.1} | | | {MOST_BOARD_MS} ms |");
 
     let checked = under_long_chains(100, 1_000);
     verdict.over += usize::from(checked > MOST_BOARD_MS);
-    println!("| `check`, under holds of 1,000 commits each | 100 | {checked:.1} | | | {MOST_BOARD_MS} ms |");
+    println!("| `check`, with reservations of 1,000 commits each | 100 | {checked:.1} | | | {MOST_BOARD_MS} ms |");
     for &branches in sizes.iter().filter(|&&branches| branches >= 5_000) {
         println!("| `sweep --apply` of nine in ten, once | {branches} | {:.0} | | | |", sweep(branches));
     }

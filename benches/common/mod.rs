@@ -25,12 +25,12 @@ pub fn list_with_git(person: &Person) {
     person.run("git", &["for-each-ref", "--format=%(refname) %(objectname) %(contents)", VIEW]).ok();
 }
 
-/// What a script would do, with nothing parsed, checked or confirmed.
-pub fn reserve_with_git(person: &Person, tree: &str, record: &str) {
+/// What a script would do, with nothing parsed, checked or confirmed. It pushes to the ref `destination`.
+pub fn reserve_with_git(person: &Person, tree: &str, destination: &str) {
     person.git("fetch -q --prune origin");
     list_with_git(person);
-    let commit = person.git(&format!("commit-tree -m {record} {tree}"));
-    person.git(&format!("push -q origin {commit}:refs/heads/plain/{record}"));
+    let commit = person.git(&format!("commit-tree -m {destination} {tree}"));
+    person.git(&format!("push -q origin {commit}:{destination}"));
 }
 
 #[derive(Default)]

@@ -53,7 +53,9 @@ fn install_succeeds_offline_and_a_dry_run_stays_offline() {
 fn the_starter_file_turns_it_all_on_and_install_says_so() {
     let world = World::new();
     let pat = world.person("pat");
-    pat.abcd("install --team").ok().says("default branch, these will be active in this clone: a push reserves its branch");
+    pat.abcd("install --team")
+        .ok()
+        .says("default branch, these will be active in this clone: a push reserves its branch");
     world.land("Set up", &[(".abcdconfig", &pat.read(".abcdconfig"))]);
     let install = world.person("quinn").abcd("install").ok().says("active in this clone: ");
     install.says("abcd.reserveOnPush").says("abcd.autoFetch").says("abcd.edits");
