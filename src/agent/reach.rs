@@ -133,6 +133,12 @@ impl Reach {
         edits
     }
 
+    /// Describes the one file at the absolute `path`. Returns `None` if it is in no worktree of this clone.
+    pub fn edit_of(&self, path: &Path) -> Option<Edit> {
+        let touch = Touch { path: path.to_str()?.to_owned(), removes: false, must_exist: false };
+        self.edits(None, &[touch]).into_iter().find(|edit| !edit.files.is_empty())
+    }
+
     /// Returns the top of the worktree that `file` is in, and its path from there. Returns `None` for what cannot be
     /// reserved: a directory, one of git's own files, or a name that a reservation cannot contain.
     fn locate<'a>(&self, file: &'a Path) -> Option<(&'a Path, RepoPath)> {

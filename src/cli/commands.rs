@@ -10,7 +10,7 @@ use super::args::{
 };
 use super::output::{self, GOOD, Output, paint};
 use super::text::dated;
-use super::{hook, manual, mcp, text, usage};
+use super::{hook, lsp, manual, mcp, text, usage};
 use crate::claim::data::record::RecordId;
 use crate::claim::rules::plan::Act;
 use crate::error::{Code, Error, Result};
@@ -71,7 +71,8 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Doctor => doctor(context, out),
         Command::Settings => out.show(&ops::setup::settings(context)?, text::setup::settings),
         Command::Preflight => preflight(context, out),
-        Command::Mcp => serve_mcp(context),
+        Command::Mcp => served(mcp::serve(context.dir())),
+        Command::Lsp => served(lsp::serve()),
         Command::Hook { client } => hook::run(client, context.dir()),
         Command::Warden { orders, report, command } => warden(&orders, &report, &command),
         Command::Ids => ids(context, out),
@@ -343,9 +344,9 @@ fn preflight(context: &Context<'_>, out: &Output) -> Result<u8> {
     })
 }
 
-/// Runs `git abcd mcp`. Stdout belongs to the protocol, so an error goes to stderr even with `--json`.
-fn serve_mcp(context: &Context<'_>) -> Result<u8> {
-    mcp::serve(context.dir()).or_else(|cause| Ok(Output::new(false).error(&cause)))
+/// Reports how a server ended. Stdout belongs to its protocol, so an error goes to stderr even with `--json`.
+fn served(ended: Result<u8>) -> Result<u8> {
+    ended.or_else(|cause| Ok(Output::new(false).error(&cause)))
 }
 
 fn warden(orders: &Path, report: &Path, command: &[OsString]) -> Result<u8> {

@@ -1,9 +1,11 @@
-//! The front ends: the `git abcd` command line, the MCP server and the agents' edit hook. They parse a request, call an
+//! The front ends: the `git abcd` command line, the MCP server, the language server and the agents' edit hook.
+//! They parse a request, call an
 //! operation in `ops`, and print its result as text or JSON.
 //!
 //! `args` defines the command line, `help` groups its commands, and `usage` explains one that does not parse. `manual`
 //! generates man pages and completions. `commands` calls the operation for each command, and `text` formats its result. `output` does the
-//! printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding agents, `push` serves the
+//! printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding agents, `lsp` serves editors,
+//! `push` serves the
 //! pre-push hook and the remote helper, and `log` sets up the debug log.
 
 mod args;
@@ -11,6 +13,7 @@ mod commands;
 mod help;
 mod hook;
 pub mod log;
+mod lsp;
 mod manual;
 mod mcp;
 mod outlet;
@@ -47,7 +50,9 @@ pub fn main() -> ExitCode {
         Err(cause) => return usage::report(&cause),
     };
     let out = Output::new(cli.json);
-    if std::io::stderr().is_terminal() && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp)) {
+    if std::io::stderr().is_terminal()
+        && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp | Command::Lsp))
+    {
         slow::tell_with(|what| output::progress(&format!("waiting for {what}")));
     }
     if matches!(cli.command, Some(Command::Run(_) | Command::Drain(_))) {

@@ -18,8 +18,9 @@ mod side_fetch;
 mod survey;
 
 pub use self::pull_requests::{AskForge, OpenRequest, RequestRefs};
+pub use self::saved::take_stamps;
 pub use self::side_fetch::{SideFetch, remove_fetched_work};
-pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};
+pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter, place};
 use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::record::RecordId;

@@ -3,8 +3,7 @@
 //! A remote may have thousands of old branches, and the edit hook cannot read them all before every edit. Instead it
 //! checks the times of the few files and directories that git must touch in order to move a ref.
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::Path;
 
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -15,6 +14,7 @@ use crate::error::Result;
 use crate::git::Remote;
 use crate::local::Checkout;
 use crate::sys::files;
+use crate::sys::stamp::Stamp;
 use crate::text::Time;
 use crate::view::SEEN_FILE;
 
@@ -32,31 +32,6 @@ struct Saved {
     survey: Survey,
 }
 
-/// The state of one file or directory.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Stamp {
-    /// The path, starting from the clone's git directory.
-    path: PathBuf,
-    /// Its modification time and its size, or `None` if it does not exist.
-    state: Option<(SystemTime, u64)>,
-}
-
-impl Stamp {
-    fn take(git_dir: &Path, path: &Path) -> Self {
-        let state = git_dir.join(path).metadata().ok().and_then(|meta| Some((meta.modified().ok()?, meta.len())));
-        Self { path: path.to_owned(), state }
-    }
-
-    /// Whether another change from `now` on is sure to give a different time. A file system's clock ticks only every few
-    /// milliseconds. If it keeps no fractions, it may tick only every two seconds.
-    fn is_settled(&self, now: SystemTime) -> bool {
-        let Some((modified, _)) = self.state else { return true };
-        let has_fractions = Time::from(modified).timestamp_subsec_nanos() != 0;
-        let tick = if has_fractions { Duration::from_millis(25) } else { Duration::from_secs(2) };
-        now.duration_since(modified).is_ok_and(|age| age > tick)
-    }
-}
-
 /// Returns a survey that is up to date with the disk. It is the saved one if possible.
 pub fn current_survey(checkout: &Checkout) -> Result<Survey> {
     let git_dir = &checkout.repo.common_dir;
@@ -67,7 +42,7 @@ pub fn current_survey(checkout: &Checkout) -> Result<Survey> {
     if let Some(saved) = saved
         && saved.settings == settings
         && (saved.made_at..saved.made_at + LONGEST_USE).contains(&now)
-        && saved.stamps.iter().all(|stamp| *stamp == Stamp::take(git_dir, &stamp.path))
+        && saved.stamps.iter().all(|stamp| stamp.is_current(git_dir))
     {
         return Ok(saved.survey);
     }
@@ -98,12 +73,12 @@ fn describe_settings(checkout: &Checkout) -> Result<String> {
     Ok(format!("{described:?}"))
 }
 
-/// Stamps every file and directory whose change can change a survey.
-fn take_stamps(checkout: &Checkout) -> Result<Vec<Stamp>> {
+/// Stamps every file and directory whose change can change a survey. Paths start from the clone's git directory.
+pub fn take_stamps(checkout: &Checkout) -> Result<Vec<Stamp>> {
     let repo = &checkout.repo;
     let remote = checkout.remote()?;
     let git_dir = &repo.common_dir;
-    let take = |path: &Path| Stamp::take(git_dir, path.strip_prefix(git_dir).unwrap_or(path));
+    let take = |path: &Path| Stamp::take(git_dir, path);
 
     let of_git = ["packed-refs", "reftable/tables.list", "shallow", "config", "objects/pack", "worktrees"];
     let mut paths = Vec::from(of_git.map(|name| git_dir.join(name)));
@@ -111,15 +86,8 @@ fn take_stamps(checkout: &Checkout) -> Result<Vec<Stamp>> {
     paths.extend([repo.shared_state().join(SEEN_FILE), repo.side_store_dir().join(SEEN_FILE), SideNotes::path(repo)]);
     let mut stamps = Vec::from_iter(paths.iter().map(|path| take(path)));
 
-    // Git moves a loose ref by renaming a file, which changes the time of its directory. The reservations are left out,
-    // because they move all the time and are no part of a survey.
+    // The reservations are left out, because they move all the time and are no part of a survey.
     let reservations = git_dir.join(remote.tracking(Remote::PREFIX));
-    let mut dirs = vec![git_dir.join(remote.tracking(""))];
-    while let Some(dir) = dirs.pop() {
-        stamps.push(take(&dir));
-        let entries = std::fs::read_dir(&dir).into_iter().flatten().flatten();
-        let subdirs = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        dirs.extend(subdirs.map(|entry| entry.path()).filter(|subdir| *subdir != reservations));
-    }
+    stamps.extend(Stamp::of_directories(git_dir, remote.tracking("").as_ref(), Some(&reservations)));
     Ok(stamps)
 }

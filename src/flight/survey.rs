@@ -49,7 +49,7 @@ pub struct Placed<'m, 'a> {
     /// The commits that the target lacks, newest first. There are none if the work has been merged.
     pub commits: Vec<Rc<TargetCommit>>,
     /// The newest commit that the target has too.
-    fork: Rc<TargetCommit>,
+    pub fork: Rc<TargetCommit>,
     /// Every target that may have taken the work.
     possible_targets: Vec<&'m Target<'a>>,
 }

@@ -40,6 +40,15 @@ impl Repo {
         Ok(listing.split('\0').filter_map(|path| path.strip_prefix("./")).map(str::to_owned).collect())
     }
 
+    /// Whether git converts a file as it checks it out, beyond its line endings. The file on disk is then not the text
+    /// that its commits have, as with Git LFS.
+    pub fn is_converted(&self, path: &str) -> Result<bool> {
+        let check_attr = self.query(["check-attr", "--stdin", "-z", "filter", "working-tree-encoding", "ident"]);
+        let fields = self.at_top(check_attr).stdin(format!("./{path}\0")).text()?;
+        // Each answer has three fields: the path, the attribute and its value.
+        Ok(fields.split('\0').skip(2).step_by(3).any(|value| !["unspecified", "unset"].contains(&value)))
+    }
+
     /// Removes from `paths` the files that a merge in progress takes unchanged from the other branch. They are not the
     /// user's own changes, and will not count as changes of the merge commit either.
     ///

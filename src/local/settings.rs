@@ -92,6 +92,8 @@ pub struct Settings {
     pub edits: Setting<Edits>,
     /// Whether pushing a branch reserves it.
     pub reserve_on_push: Setting<bool>,
+    /// Whether the first save of a file in an editor reserves it.
+    pub reserve_on_save: Setting<bool>,
     /// The remotes that are the person's own forks. A push to one reserves too.
     pub forks: Setting<Vec<String>>,
     /// How old the last fetch may get before an agent's hook fetches in the background. `None` means never.
@@ -208,6 +210,8 @@ impl Settings {
             ),
             reserve_on_push: from
                 .value(&key("abcd.reserveOnPush", Team, Some("false"), "true or false"), Config::parse_bool),
+            reserve_on_save: from
+                .value(&key("abcd.reserveOnSave", Person, Some("false"), "true or false"), Config::parse_bool),
             forks: from.list(&key("abcd.fork", Person, None, "the name of a remote"), &[' ', '\t', ','], text),
             auto_fetch: from
                 .value(&key("abcd.autoFetch", Team, Some("off"), "off, or a time up to 24h"), parse_auto_fetch),

@@ -73,6 +73,11 @@ impl LocalState {
         &self.top
     }
 
+    /// Returns the directories whose times change when this worktree confirms or describes a reservation.
+    pub fn reservation_dirs(&self) -> [PathBuf; 2] {
+        ["git-abcd/confirmed", "git-abcd/work"].map(|name| self.top.join(ROOT).join(name))
+    }
+
     /// Returns the full path of `name`, without checking that it can be trusted.
     pub(super) fn locate(&self, name: &str) -> PathBuf {
         self.top.join(ROOT).join(name)

@@ -212,7 +212,7 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
 
 /// Lists the files that may be edited whoever has reserved them: those of `paths` that git ignores, and the files with
 /// merge conflicts, which whoever is merging has to edit.
-fn exempt_files(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
+pub(super) fn exempt_files(checkout: &Checkout, paths: &[RepoPath]) -> Result<Vec<String>> {
     let ignored = checkout.repo.ignored(&Vec::from_iter(paths.iter().map(RepoPath::as_str)))?;
     Ok([ignored, checkout.repo.unmerged()?].concat())
 }

@@ -10,6 +10,7 @@
 //!   with `notes` on other people's work.
 //! - `push` reserves the branch that git is pushing, `auto_fetch` keeps agents up to date, and `range` judges a pull
 //!   request for `check`.
+//! - `open_files` describes the files that are open in an editor, with `other_versions` for other people's changes.
 //! - `setup` installs and diagnoses, and `demo` plays an example in a temporary directory.
 //! - `context`, `input` and `rows` serve all the others. They open the repository, check what the user typed, and
 //!   define the parts that several results share. `in_flight` and `trial_rows` do that for branches and trial merges.
@@ -33,6 +34,8 @@ pub mod log;
 pub mod look;
 pub mod manage;
 pub mod notes;
+pub mod open_files;
+pub mod other_versions;
 pub mod pairs;
 pub mod push;
 mod range;

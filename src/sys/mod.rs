@@ -3,7 +3,8 @@
 //! `process` runs a short-lived child such as git, and `process_tree` watches a user's long-running command. The waits
 //! for children and locks end at a `deadline`, which `signals` cuts short on Ctrl-C. `search_path` finds programs,
 //! `tail` and `tap` read their output, `slow` tells the user about a long wait, and `janitor` cleans up if we are
-//! killed. `files` reads, writes and locks files, with the permissions that `sharing` chooses.
+//! killed. `files` reads, writes and locks files, with the permissions that `sharing` chooses, and `stamp` notices
+//! when they change.
 
 pub mod ancestors;
 pub mod deadline;
@@ -15,6 +16,7 @@ pub mod search_path;
 pub mod sharing;
 pub mod signals;
 pub mod slow;
+pub mod stamp;
 mod tail;
 pub mod tap;
 

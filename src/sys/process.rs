@@ -89,7 +89,9 @@ fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatu
 pub fn start_detached(program: &Path, args: &[&str], dir: &Path) -> io::Result<()> {
     let mut command = Command::new(program);
     command.args(args).current_dir(dir).process_group(0);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    // In a process that runs for long, a child that nobody waits for would be left as a zombie.
+    std::thread::Builder::new().spawn(move || child.wait()).map(drop)
 }
 
 /// Runs two functions at once, `here` on this thread and `aside` on a new one, and returns both results.

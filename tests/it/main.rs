@@ -9,6 +9,7 @@ mod branches;
 mod ci_jobs;
 mod compatibility;
 mod draining;
+mod editor;
 mod faults;
 mod fixtures;
 mod histories;

@@ -10,7 +10,7 @@
 //! reservation, and `litter` names the untracked files that are not worth reserving.
 //!
 //! `flight` is a branch that somebody is working on, reserved or not, and `collision` is the lines that two such
-//! branches both change.
+//! branches both change. `lines` follows another branch's changes through a file that is being edited.
 //!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
 //! into. `recorded_work` and `content` are what a reservation says about its work, so that the work can be found among
@@ -30,6 +30,7 @@ pub mod holder;
 pub mod id_rules;
 pub mod land_message;
 pub mod lease;
+pub mod lines;
 pub mod litter;
 pub mod log;
 pub mod merge_message;

@@ -150,6 +150,12 @@ pub enum Command {
     /// sets that up. It works only in the worktrees of the clone that it is started in.
     #[command(after_help = "Example:\n  git abcd install --agent claude")]
     Mcp,
+    /// Show colleagues' work in your editor, as a language server
+    ///
+    /// An editor runs this, and speaks to it on standard input and output. It marks the files that others have
+    /// reserved, and the lines that they are changing. It works beside each file's own language server.
+    #[command(after_help = "Example, for Neovim:\n  vim.lsp.start({ name = 'abcd', cmd = { 'git-abcd', 'lsp' } })")]
+    Lsp,
     /// Answer an agent's client, before an edit or as a session starts
     #[command(hide = true)]
     Hook {

@@ -20,7 +20,8 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
         for found in link.captures_iter(&page(&name)) {
             let here = in_repository(&name);
             let target = if found[1].is_empty() { here } else { here.with_file_name(&found[1]) };
-            let text = std::fs::read_to_string(target).unwrap_or_else(|_| panic!("{name}: {}", &found[0]));
+            let text = std::fs::read(target).unwrap_or_else(|_| panic!("{name}: {}", &found[0]));
+            let text = String::from_utf8_lossy(&text);
             let has_anchor = |anchor: regex::Match<'_>| anchors(&text).iter().any(|known| known == anchor.as_str());
             assert!(found.get(2).is_none_or(has_anchor), "{name}: {}", &found[0]);
         }

@@ -1,0 +1,11 @@
+;;; emacs.el --- Opens a file that Bob has reserved, and prints its diagnostics  -*- lexical-binding: t -*-
+
+(find-file "src/a.rs")
+(abcd-eglot)
+;; In batch mode nothing starts Flymake by itself.
+(with-timeout (60 (error "No diagnostics came"))
+  (while (< (length (flymake-diagnostics)) 2)
+    (flymake-start)
+    (accept-process-output nil 0.1)))
+(dolist (found (flymake-diagnostics))
+  (message "%s" (flymake-diagnostic-text found)))
