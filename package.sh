@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds a release for this machine's system and processor into DIR (default: target/dist): an archive with its
 # checksum, and a Python wheel. It needs cargo, python3 and maturin, and on Linux zig: pip install 'maturin[zig]'.
+# If npm is installed, it also builds the extension for VS Code, which is the same for every system.
 set -eu
 
 out=${1:-$(dirname -- "$0")/target/dist}
@@ -32,6 +33,13 @@ mv "$work/bin" "$work/$name"
 cp -R LICENSE README.md install.sh docs "$work/$name"
 COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" -C "$work" "$name"
 mv "$work"/*.whl "$out"
+
+if command -v npm >/dev/null; then
+  npm --prefix helpers/vscode ci --no-audit --no-fund --ignore-scripts
+  npm --prefix helpers/vscode run package -- --out "$out/git-abcd-${version##* }.vsix"
+else
+  echo "warning: the extension for VS Code was not built, because npm is not installed" >&2
+fi
 
 cd "$out"
 if command -v sha256sum >/dev/null; then sha256sum "$name.tar.gz"; else shasum -a 256 "$name.tar.gz"; fi >"$name.tar.gz.sha256"

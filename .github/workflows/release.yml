@@ -1,4 +1,5 @@
-# A tag such as v0.2.0 builds an archive and a wheel for each system, and leaves them on a draft release.
+# A tag such as v0.2.0 builds an archive and a wheel for each system, and the extension for VS Code. It leaves them
+# on a draft release.
 name: release
 
 on:
@@ -28,6 +29,9 @@ jobs:
         run: ./package.sh dist
       - name: Check that the tag is the version
         run: ls "dist/git-abcd-${GITHUB_REF_NAME#v}-"*.tar.gz
+      - name: Keep one copy of the extension for VS Code
+        if: matrix.runner != 'ubuntu-24.04'
+        run: rm dist/*.vsix
       - name: Try the archive and the wheel
         run: .ci/try-packages dist
       - uses: actions/upload-artifact@v4
