@@ -1,9 +1,9 @@
 // Drives the packaged extension in VS Code, through code-server and Chromium. The test in tests/it/editor runs it in
-// a clone where Bob has reserved src/queue.rs. Its arguments are the .vsix and a directory for screenshots.
+// a clone where Bob has reserved src/queue.rs. Its arguments are the .vsix and a directory for screenshots and logs.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { chromium } from "playwright-core";
@@ -18,6 +18,9 @@ function configure(settings) {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": true,
     "editor.minimap.enabled": false,
+    "telemetry.telemetryLevel": "off",
+    "editor.hover.above": false,
+    "git.blame.statusBarItem.enabled": false,
     "files.autoSave": "off",
     "security.workspace.trust.startupPrompt": "never",
   };
@@ -26,17 +29,21 @@ function configure(settings) {
 }
 
 async function startServer() {
+  // With no gallery, code-server does not look for updates to the extension.
+  process.env.EXTENSIONS_GALLERY = "{}";
+  // VS Code takes its PATH from a login shell.
+  writeFileSync(join(process.env.HOME, ".profile"), `PATH='${process.env.PATH}'\n`);
   execFileSync("code-server", ["--install-extension", vsix]);
   const options = ["--auth", "none", "--bind-addr", ADDRESS, "--disable-telemetry", "--disable-update-check"];
   const server = spawn("code-server", options, { stdio: ["ignore", "pipe", "inherit"] });
   await new Promise((resolve) => server.stdout.on("data", (text) => text.includes("listening on") && resolve()));
 }
 
-configure({ "workbench.colorTheme": "Light Modern" });
+configure({});
 await startServer();
 const browser = await chromium.launch({ executablePath: execFileSync("which", ["chromium"]).toString().trim() });
-const page = await browser.newPage({ viewport: { width: 1100, height: 620 } });
-page.setDefaultTimeout(90_000);
+const page = await browser.newPage({ viewport: { width: 1200, height: 760 } });
+page.setDefaultTimeout(45_000);
 
 const see = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
 const picture = (name) => page.screenshot({ path: join(pictures, `${name}.png`) });
@@ -59,11 +66,12 @@ async function goToLine(line) {
 
 async function reload() {
   await page.goto(`http://${ADDRESS}/?folder=${encodeURIComponent(process.cwd())}`);
-  await see(".explorer-folders-view", "README.md");
+  await page.locator(".statusbar [id='status.problems']").waitFor();
 }
 
 async function staysOffUntilTrusted() {
   await reload();
+  await see(".explorer-folders-view", "README.md");
   await open("queue.rs");
   await see(".statusbar", "Restricted Mode");
   await page.waitForTimeout(3000);
@@ -84,11 +92,12 @@ async function showsTheMarks() {
   await page.keyboard.press("End");
   await page.keyboard.type(" // Give up early.");
   await see(".markers-panel", "Your change conflicts with work from bob");
-  for (const [name, theme, marker] of [
-    ["dark", "Dark Modern", ".monaco-workbench.vs-dark"],
-    ["light", "Light Modern", ".monaco-workbench.vs"],
+  await choose(">View: Toggle Primary Side Bar Visibility");
+  for (const [name, marker] of [
+    ["dark", ".monaco-workbench.vs-dark"],
+    ["light", ".monaco-workbench.vs"],
   ]) {
-    configure({ "workbench.colorTheme": theme });
+    await choose(">Preferences: Toggle between Light/Dark Themes");
     await page.locator(marker).waitFor();
     await goToLine(13);
     await choose(">Show or Focus Hover");
@@ -137,6 +146,7 @@ try {
   await saysOnceHowToInstall();
 } catch (failure) {
   await picture("failure");
+  cpSync(join(userDir, "../logs"), join(pictures, "logs"), { recursive: true });
   throw failure;
 }
 // The test runs this script as the first process of a namespace, so code-server and Chromium end with it.

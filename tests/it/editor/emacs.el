@@ -1,6 +1,8 @@
 ;;; emacs.el --- Opens a file that Bob has reserved, and prints its diagnostics  -*- lexical-binding: t -*-
 
 (find-file "src/a.rs")
+;; Eglot leaves a buffer alone unless it has a major mode, and a bare Emacs has none for Rust.
+(prog-mode)
 (abcd-eglot)
 ;; In batch mode nothing starts Flymake by itself.
 (with-timeout (60 (error "No diagnostics came"))

@@ -50,9 +50,9 @@ fn other_editors_helix_shows_the_reservation() {
 #[ignore = "needs .ci/editors"]
 fn other_editors_emacs_shows_the_marks() {
     let (_world, ann) = reserved_by_bob();
-    ann.write("../init.el", set_up_in("elisp"));
+    ann.write("../.emacs.d/init.el", set_up_in("elisp"));
     let script = in_repository("tests/it/editor/emacs.el");
-    let shown = ann.run("emacs", &["-Q", "--batch", "-l", "../init.el", "-l", &script]).ok();
+    let shown = ann.run("emacs", &["-Q", "--batch", "-l", "../.emacs.d/init.el", "-l", &script]).ok();
     shown.says("reserved for PROJ-2 by bob").says("changes these lines");
 }
 
