@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 
 use super::{contested, footprint};
 use crate::fixtures::{HANG, column, noted};
-use crate::world::{OTHER_COPY, Person};
+use crate::world::{ABCD, OTHER_COPY, Person};
 
 pub struct Server {
     child: Child,
     replies: BufReader<ChildStdout>,
+    /// Whether this is the current build. The text of 0.2.0's replies has more in it.
+    is_current: bool,
 }
 
 impl Server {
@@ -22,7 +24,8 @@ impl Server {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let mut server = Self { replies: BufReader::new(child.stdout.take().unwrap()), child };
+        let is_current = person.program == std::path::Path::new(ABCD);
+        let mut server = Self { replies: BufReader::new(child.stdout.take().unwrap()), child, is_current };
         let client = json!({"name": "test", "version": "1"});
         server.ask("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
         server.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
@@ -52,7 +55,9 @@ impl Server {
         assert_eq!(result["isError"], is_error, "{reply}");
         // Some clients show the model the text, and some the structured content.
         let text = result["content"][0]["text"].as_str().unwrap();
-        assert_says_the_same(&serde_json::from_str(text).unwrap(), &result["structuredContent"]);
+        if self.is_current {
+            assert_says_the_same(&serde_json::from_str(text).unwrap(), &result["structuredContent"]);
+        }
         result["structuredContent"].clone()
     }
 

@@ -64,7 +64,7 @@ fn each_takes_over_the_others_own_or_lapsed_hold() {
 
         ann.abcd("reserve iss-2 --footprint src/b.rs").ok();
         age(world, "iss-2", 10);
-        reader.of(&world.person("bob")).abcd("reserve iss-2 --footprint src/b.rs").ok().says("it was held by ann");
+        reader.of(&world.person("bob")).abcd("reserve iss-2 --footprint src/b.rs").ok().says("it was").says(" by ann");
     });
 }
 

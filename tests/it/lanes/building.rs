@@ -100,7 +100,11 @@ fn a_record_held_in_the_view_backs_off_without_a_connection() {
     pat.abcd("peers").ok();
     pat.on_connection("exit 1");
     for flags in ["", "--take-over", "--footprint docs"] {
-        pat.abcd(&format!("build iss-1 {flags}")).exits(3).says("reserved by quinn").says("last fetched").says("ago)");
+        pat.abcd(&format!("build iss-1 {flags}"))
+            .exits(3)
+            .says("reserved by quinn")
+            .says("last fetched")
+            .says(" ago (");
     }
     assert!(pat.connections().is_empty());
 }

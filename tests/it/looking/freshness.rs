@@ -43,7 +43,7 @@ fn a_plain_fetch_or_pull_dates_the_view_with_its_real_age() {
         backdate_fetch(&pat, hours);
         assert_eq!(age(&pat), Some(hours), "{line}");
     }
-    pat.abcd("iss-1").ok().says("quinn").says("(3h");
+    pat.abcd("iss-1").ok().says("quinn").says("last fetched 3h ago");
     pat.abcd("iss-2").ok().says("none");
 }
 

@@ -83,7 +83,12 @@ fn the_board_fits_the_terminal_and_keeps_every_id_whole() {
     for id in ["PROJ-1", "wip-make-the-importer-retry-when-the-disk-is-full-0a1b2c"] {
         world.hold(id, "christopher-alexander", OTHER_COPY, &paths, -5, 600);
         for (columns, command) in [(60, "peers"), (80, "peers"), (80, ""), (120, ""), (200, "")] {
-            let run = on_terminal(&ann, columns, &format!("git abcd {command}")).ok().says(id).says("invoice_0.rs");
+            let run = on_terminal(&ann, columns, &format!("git abcd {command}")).ok().says(id);
+            // Where not even one path fits, they are counted.
+            assert!(
+                run.stdout.contains("invoice_0.rs") || (columns < 200 && run.stdout.contains("12 paths")),
+                "{run:?}"
+            );
             assert!(run.stdout.lines().all(|line| line.chars().count() <= columns.into()), "{}", run.stdout);
         }
     }

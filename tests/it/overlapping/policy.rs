@@ -12,7 +12,7 @@ fn conflict_allows_only_what_both_changed_and_merges_and_says_which_failed() {
     quinn.abcd("reserve").exits(3).says("they have not pushed their work");
     publish(&pat);
     quinn.abcd("reserve").exits(3).says("conflict with theirs in \"src/a.rs\"");
-    refused(&world, &quinn, "reserve --add src/b.rs", 3).says("this work has not changed \"src/b.rs\" yet");
+    refused(&world, &quinn, "reserve --add src/b.rs", 3).says("you have not changed \"src/b.rs\" yet");
     quinn.write("src/a.rs", &LINES.replace('9', "quinn"));
     quinn.write("src/b.rs", "quinn\n");
     quinn.abcd("reserve").exits(3).says("they have pushed no change to \"src/b.rs\"").says("an overlap was allowed");

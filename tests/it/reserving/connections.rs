@@ -56,7 +56,7 @@ fn renders_try_no_connection_and_state_the_views_age() {
     pat.abcd("reserve iss-1 --footprint a").ok();
     pat.on_connection("exit 1");
     for line in ["", "iss-1", "peers --offline"] {
-        pat.abcd(line).ok().says("iss-1").says("last fetched ").says(" ago)");
+        pat.abcd(line).ok().says("iss-1").says("last fetched ").says(" ago (");
         assert!(pat.abcd(&format!("{line} --json")).ok().json()["view"]["age_seconds"].is_u64());
     }
     assert_eq!(pat.connections(), [""; 0]);
