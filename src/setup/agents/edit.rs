@@ -25,7 +25,8 @@ impl Content {
         let text = self.added_to(text)?;
         match self {
             Self::CodexServer => Ok(codex::update_server(text)),
-            Self::Json { .. } | Self::Plugin => Ok(text),
+            Self::Json { parts, allows_comments } => json::update(&text, parts, *allows_comments),
+            Self::Plugin => Ok(text),
         }
     }
 

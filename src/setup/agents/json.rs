@@ -6,7 +6,7 @@ use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
 use super::edit::Edited;
-use super::wiring::{Part, SERVER, SERVER_NAME_TAKEN, is_written_by_install, runs_subcommand};
+use super::wiring::{Part, SERVER, SERVER_NAME_TAKEN, commands_to_update, is_written_by_install, runs_subcommand};
 
 /// Returns `text` with each of the `parts` that it lacks.
 pub fn add(text: &str, parts: &[Part], allows_comments: bool) -> Edited {
@@ -16,8 +16,28 @@ pub fn add(text: &str, parts: &[Part], allows_comments: bool) -> Edited {
     for part in parts {
         match part {
             Part::Version => add_version(&settings),
-            Part::Hook { event, entry } => add_hook(&settings, event, entry)?,
+            Part::Hook { event, entry, .. } => add_hook(&settings, event, entry)?,
             Part::Server { key, entry } => add_server(&settings, key, entry)?,
+        }
+    }
+    Ok(root.to_string())
+}
+
+/// Returns `text` with the commands for Windows added to the hooks that 0.2.0 wrote.
+pub fn update(text: &str, parts: &[Part], allows_comments: bool) -> Edited {
+    let root = parse(text, allows_comments)?;
+    let events = root.object_value().and_then(|settings| settings.object_value("hooks"));
+    for part in parts {
+        let Part::Hook { event, client, .. } = part else { continue };
+        let Some(entries) = events.as_ref().and_then(|events| events.array_value(event)) else { continue };
+        for hook in entries.elements().iter().flat_map(hooks_in) {
+            let Some(object) = hook.as_object() else { continue };
+            for (key, command) in commands_to_update(*client, &to_value(Some(hook))) {
+                match object.get(key) {
+                    Some(property) => property.set_value(CstInputValue::String(command)),
+                    None => drop(object.append(key, CstInputValue::String(command))),
+                }
+            }
         }
     }
     Ok(root.to_string())

@@ -9,6 +9,8 @@ use crate::agent::Client;
 /// The program that the clients run. It is not spelled `git abcd`, because on a machine that lacks the program git
 /// would then try aliases and corrected spellings.
 pub const PROGRAM: &str = "git-abcd";
+/// The start of a command that both bash and PowerShell can run.
+const TWO_SHELLS: &str = "echo `# <#`";
 /// How long a client is told to wait for the hook.
 pub const TIMEOUT_SECONDS: u64 = 30;
 /// The name of our MCP server in a client's list of servers.
@@ -36,7 +38,7 @@ pub const OLD_CODEX_VARIABLES: &str = r#"env_vars = ["SSH_AUTH_SOCK", "GIT_SSH_C
 /// One thing that is added to a JSON file.
 pub enum Part {
     /// An entry in the list `hooks.<event>`.
-    Hook { event: &'static str, entry: Value },
+    Hook { event: &'static str, entry: Value, client: Client },
     /// Our MCP server, in the object of servers that is under `key`.
     Server { key: &'static str, entry: Value },
     /// The top-level `version`, without which Copilot ignores the file.
@@ -134,24 +136,69 @@ fn shared_mcp_file() -> ProjectFile {
     server_file(SHARED_MCP_FILE, Content::plain_json(vec![Part::Server { key: "mcpServers", entry }]))
 }
 
+/// Returns the line of `sh` that runs our hook. It is the whole command in the wiring that 0.2.0 wrote.
+fn unix_command(client: &str) -> String {
+    format!("{PROGRAM} hook {client} 2>/dev/null || true")
+}
+
+/// Returns the keys under which `client` finds the command for our hook, each with its command.
+///
+/// One file serves the whole team, so it must work on every platform. For a colleague who lacks the program, each command
+/// must succeed and print nothing.
+fn commands(client: Client) -> Vec<(&'static str, String)> {
+    let name = client.name();
+    let unix = unix_command(name);
+    let powershell = format!("try {{ {PROGRAM} hook {name} }} catch {{}}; exit 0");
+    match client {
+        // On Windows, Claude Code runs its hooks in Git Bash.
+        Client::Claude | Client::OpenCode => vec![("command", unix)],
+        Client::Copilot => vec![("bash", unix), ("powershell", powershell)],
+        // Codex may use PowerShell or cmd, and both can start PowerShell. Unlike cmd, that does not look for
+        // `git-abcd` in the current directory, where the agent could have written one.
+        Client::Codex => {
+            vec![("command", unix), ("commandWindows", format!("powershell -NoProfile -Command \"{powershell}\""))]
+        }
+        // Gemini gives its one command to bash or to PowerShell. PowerShell reads everything from `<#` to `#>` as a
+        // comment. Bash reads `# <#` as a comment, and also everything from `#>` on.
+        Client::Gemini => vec![("command", format!("{TWO_SHELLS} >/dev/null; {unix} #> >$null; {powershell}"))],
+    }
+}
+
 /// Returns the entry that makes `client` run our hook on `event`. The `matcher` limits it to the tools that it matches.
 fn hook(client: Client, event: &'static str, matcher: Option<&str>) -> Part {
-    // For a colleague who lacks the program, the command must succeed and print nothing.
-    let command = format!("{PROGRAM} hook {} 2>/dev/null || true", client.name());
     let mut entry = json!({});
     if let Some(matcher) = matcher {
         entry["matcher"] = json!(matcher);
     }
-    if client == Client::Copilot {
-        entry["type"] = json!("command");
-        entry["bash"] = json!(command);
-        entry["timeoutSec"] = json!(TIMEOUT_SECONDS);
-    } else {
-        // Gemini counts in milliseconds.
-        let timeout = if client == Client::Gemini { TIMEOUT_SECONDS * 1000 } else { TIMEOUT_SECONDS };
-        entry["hooks"] = json!([{"type": "command", "command": command, "timeout": timeout}]);
+    if client != Client::Copilot {
+        entry["hooks"] = json!([{}]);
     }
-    Part::Hook { event, entry }
+    let hook = if client == Client::Copilot { &mut entry } else { &mut entry["hooks"][0] };
+    hook["type"] = json!("command");
+    if client == Client::Gemini {
+        // Gemini shows the command itself unless the hook has a name.
+        hook["name"] = json!(PROGRAM);
+    }
+    for (key, command) in commands(client) {
+        hook[key] = json!(command);
+    }
+    match client {
+        Client::Copilot => hook["timeoutSec"] = json!(TIMEOUT_SECONDS),
+        // Gemini counts in milliseconds.
+        Client::Gemini => hook["timeout"] = json!(TIMEOUT_SECONDS * 1000),
+        _ => hook["timeout"] = json!(TIMEOUT_SECONDS),
+    }
+    Part::Hook { event, entry, client }
+}
+
+/// Returns the commands that a hook lacks, if 0.2.0 wrote it and nobody has changed its command since.
+pub fn commands_to_update(client: Client, hook: &Value) -> Vec<(&'static str, String)> {
+    let old = unix_command(client.name());
+    let mut commands = commands(client);
+    let is_untouched = commands.iter().any(|(key, _)| hook[key] == old);
+    commands
+        .retain(|(key, command)| is_untouched && hook[key] != *command && (hook[key].is_null() || hook[key] == old));
+    commands
 }
 
 /// Whether `command_line` runs `git abcd <subcommand>`, however it is spelled. For example, `/opt/bin/git-abcd mcp`
@@ -164,7 +211,9 @@ pub fn runs_subcommand(command_line: &str, subcommand: &str) -> bool {
 /// Whether the source text of an entry spells the program as `install` does. An entry that spells it in another way,
 /// such as with a full path, was written by hand and is not ours to remove.
 pub fn is_written_by_install(entry: &str) -> bool {
-    entry.contains(&format!("\"{PROGRAM}")) || entry.contains(&format!("'{PROGRAM}"))
+    [format!("\"{PROGRAM}"), format!("'{PROGRAM}"), format!("\"{TWO_SHELLS} >/dev/null; {PROGRAM}")]
+        .iter()
+        .any(|start| entry.contains(start))
 }
 
 /// Returns what each person must still do before `client` uses its project files.

@@ -1,13 +1,16 @@
 //! Agents' clients: the wiring, the edit hook, the start of a session and the MCP server.
 
 mod checking;
+#[cfg(target_os = "linux")]
 mod clients;
 mod confinement;
+#[cfg(target_os = "linux")]
 mod model;
 mod payloads;
 mod reserving;
 pub mod server;
 mod session;
+mod shells;
 mod wiring;
 
 use serde_json::{Value, json};
