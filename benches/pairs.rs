@@ -72,7 +72,7 @@ fn clone_of(mirror: &Path) -> (World, Person) {
 
 /// Prints the row for one mirror, and returns whether it meets the targets.
 fn measure(name: &str) -> bool {
-    let (world, ann) = clone_of(&Path::new(name).canonicalize().unwrap());
+    let (world, ann) = clone_of(&dunce::canonicalize(name).unwrap());
     ann.abcd("peers").ok();
     // The time includes finding out what is in flight.
     let _ = std::fs::remove_file(ann.dir.join(".git/abcd/in-flight-v1.json"));

@@ -135,7 +135,7 @@ fn main() -> ExitCode {
     println!("|---|---|--:|--:|--:|--:|--:|");
     let mut missed = false;
     for name in &repositories {
-        for (policy, tally) in POLICIES.iter().zip(replay(&Path::new(name).canonicalize().unwrap())) {
+        for (policy, tally) in POLICIES.iter().zip(replay(&dunce::canonicalize(name).unwrap())) {
             let Tally { tasks, refused, needless, let_through, in_common_files } = tally;
             println!("| {name} | `{policy}` | {tasks} | {refused} | {needless} | {let_through} | {in_common_files} |");
             missed |=

@@ -40,7 +40,7 @@ pub mod internal {
     pub use crate::gate::input::{
         HELPER_USAGE, HOOK_USAGE, HelperCommand, HelperOption, Refspec, parse_helper_command, parse_hook_input,
     };
-    pub use crate::gate::{Gate, Mirror, PushDecision, Refused, Update};
+    pub use crate::gate::{Gate, KeptHook, PushDecision, Refused, Update};
     pub use crate::git::{Relay, RelayedPush};
     pub use crate::ledger::{
         document::Document,
@@ -49,6 +49,6 @@ pub mod internal {
     pub use crate::object::ObjectId;
     pub use crate::report::Audience;
     pub use crate::setup::had_push_url;
-    pub use crate::sys::os_string;
+    pub use crate::sys::{os_string, search_path::shell};
     pub use crate::text::quoted;
 }

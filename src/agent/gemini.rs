@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 use super::payload::Touch;
 use super::reach::Reach;
 use crate::git::Repo;
+use crate::sys::paths::{PathStyle, RealPath, with_slashes};
 
 /// Gemini's search for a file gives up after this many directories.
 const DIRECTORIES_SEARCHED: usize = 50;
@@ -28,14 +29,14 @@ impl Reach {
 
     /// Looks below `dir` for the one file that git does not ignore, and whose path ends in `ending`.
     fn search(&self, dir: &Path, ending: &str) -> Option<String> {
-        let dir = dir.canonicalize().ok()?;
+        let dir = dir.real_path().ok()?;
         let top = self.clone.worktree_around(&dir)?;
         let repo = Repo::open(&self.clone.runner, top).ok()?;
         let listed = repo.unignored_files().ok()?;
         let files = Vec::from_iter(listed.iter().map(|file| top.join(file)).filter(|file| file.starts_with(&dir)));
         let is_match = |file: &&PathBuf| {
             file.file_name() == Path::new(ending).file_name()
-                && file.to_string_lossy().ends_with(ending)
+                && with_slashes(file).is_some_and(|file| file.ends_with(&*PathStyle::NATIVE.with_slashes(ending)))
                 && file.is_file()
         };
         let mut matches = Vec::from_iter(files.iter().filter(is_match));

@@ -5,13 +5,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use soft_canonicalize::soft_canonicalize;
-
 use super::payload::Touch;
 use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
 use crate::git::TrustedClone;
 use crate::sys::files;
+use crate::sys::paths::{PathStyle, RealPath, with_slashes};
 use crate::text::excerpt;
 
 /// The clone that a client was started in. Its worktrees are the only places where we work for that client.
@@ -69,33 +68,35 @@ fn without_parent_components(path: &Path) -> PathBuf {
 
 /// Follows the symlinks in the directories of `path`, but not a symlink at its very end. The path need not exist.
 fn with_real_directory(path: &Path) -> Option<PathBuf> {
-    let dir = soft_canonicalize(path.parent()?).ok()?;
+    let dir = path.parent()?.real_path_so_far().ok()?;
     Some(dir.join(path.file_name()?))
 }
 
 impl Reach {
     /// Chooses the clone for a client that started in `start`. Returns `None` outside a repository.
     pub fn of(start: &Path) -> Result<Option<Self>> {
-        let Ok(start) = start.canonicalize() else { return Ok(None) };
+        let Ok(start) = start.real_path() else { return Ok(None) };
         Ok(TrustedClone::around(&start)?.map(|clone| Self { start, clone }))
     }
 
     /// Makes a model's path absolute. A relative path starts from `cwd`, or else from where the client was started. A
     /// leading `~/` means the home directory.
     pub(super) fn absolute(&self, cwd: Option<&str>, path: &str) -> PathBuf {
+        let path = PathStyle::NATIVE.typed(path);
+        let cwd = PathStyle::NATIVE.typed(cwd.unwrap_or_default());
         if let Some(below_home) = path.strip_prefix("~/")
             && let Some(home) = files::home()
         {
             return home.join(below_home);
         }
-        without_parent_components(&self.start.join(cwd.unwrap_or_default()).join(path))
+        without_parent_components(&self.start.join(&*cwd).join(&*path))
     }
 
     /// Resolves the directory that a model names, or else the one that the client was started in. Returns the directory
     /// and the top of its worktree, and fails if it is not in a worktree of this clone.
     pub fn directory(&self, named: Option<&str>) -> Result<(PathBuf, PathBuf)> {
         let named = named.unwrap_or_default();
-        if let Ok(dir) = self.absolute(None, named).canonicalize()
+        if let Ok(dir) = self.absolute(None, named).real_path()
             && dir.is_dir()
             && let Some(top) = self.clone.worktree_around(&dir)
         {
@@ -117,7 +118,7 @@ impl Reach {
             let path = self.absolute(cwd, &touch.path);
             // These two differ only if the path is a symlink that the edit writes through.
             let named = with_real_directory(&path);
-            let changed = if touch.removes { named.clone() } else { soft_canonicalize(&path).ok() };
+            let changed = if touch.removes { named.clone() } else { path.real_path_so_far().ok() };
             if let Some(changed) = &changed
                 && let Some((top, file)) = self.locate(changed)
             {
@@ -151,10 +152,10 @@ impl Reach {
             return None;
         }
         let relative = file.strip_prefix(top).ok()?;
-        if relative.iter().any(|segment| segment == ".git") {
+        if relative.iter().any(|segment| segment.eq_ignore_ascii_case(".git")) {
             return None;
         }
-        let path = RepoPath::parse(relative.to_str()?).ok()?;
+        let path = RepoPath::parse(&with_slashes(relative)?).ok()?;
         Some((top, path))
     }
 }

@@ -202,6 +202,7 @@ fn merged(args: &MergedArgs, context: &Context<'_>, out: &Output) -> Result<u8> 
 
 /// Runs `git abcd run`. Without `--json`, stdout belongs to the user's command, so our own messages go to stderr.
 fn run(args: RunArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    ops::run::require_supervision("run")?;
     let RunArgs { id, hold, release, command } = args;
     let request = ops::run::Run { reserve: hold.for_ids(id), release, command, quiet: out.json };
     let ran = ops::run::run(context, &request)?;
@@ -267,6 +268,7 @@ fn claim(args: ClaimArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
 
 /// Runs `git abcd drain`. `--retry` is applied first. Without a command, that is all that `--retry` does.
 fn drain(args: DrainArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    ops::run::require_supervision("drain")?;
     let mut only = Default::default();
     if let Some(ids) = args.retry {
         let retried = ops::drain::retry(context, &ids)?;

@@ -16,16 +16,51 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::hooks_copy::HooksCopy;
 use crate::error::{OnFile, Result};
-use crate::sys::files;
+use crate::sys::paths::PathStyle;
 use crate::sys::sharing::create_dirs;
+use crate::sys::{HAS_SYMLINKS, files};
 
-const HOOK: &str = "pre-push";
+pub(super) const HOOK: &str = "pre-push";
 /// The name that `install` gives to the user's own hook.
-const KEPT: &str = "pre-push.abcd-kept";
+pub(super) const KEPT: &str = "pre-push.abcd-kept";
 /// The suffix for a file that the hook has deleted. The real file is only renamed, because the hook may have meant to
 /// move it elsewhere, and have moved only the symlink.
 const REMOVED: &str = ".abcd-removed";
+
+/// The place where the kept hook is run under its original name.
+pub enum KeptHook {
+    Linked(Mirror),
+    Copied(HooksCopy),
+}
+
+impl KeptHook {
+    /// Prepares to run `program`. Returns `None` if `program` is not a kept hook.
+    pub(super) fn prepare(program: &Path) -> Result<Option<Self>> {
+        let Some(hooks_dir) = program.parent().filter(|_| program.ends_with(KEPT)) else { return Ok(None) };
+        let place =
+            if HAS_SYMLINKS { Self::Linked(Mirror::of(hooks_dir)?) } else { Self::Copied(HooksCopy::of(hooks_dir)?) };
+        Ok(Some(place))
+    }
+
+    /// Returns the path that a shell is to run.
+    pub fn path(&self) -> OsString {
+        match self {
+            Self::Linked(mirror) => mirror.hook().into(),
+            Self::Copied(copy) => PathStyle::NATIVE.with_slashes(&copy.hook().to_string_lossy()).into_owned().into(),
+        }
+    }
+
+    /// Carries over to the real hooks directory what the hook has done beside itself.
+    pub fn apply_changes(&self) -> Result<()> {
+        match self {
+            Self::Linked(mirror) => mirror.apply_changes(),
+            Self::Copied(copy) => copy.apply_changes()?,
+        }
+        Ok(())
+    }
+}
 
 /// A directory that has the kept hook as `pre-push`, and a symlink to everything else in the hooks directory. It is a
 /// sibling of the hooks directory, so that a path such as `../..` leads to the same place from both.
@@ -44,17 +79,13 @@ impl Mirror {
         Self { hooks_dir: hooks_dir.to_owned(), dir: dir.into(), linked: Vec::new() }
     }
 
-    /// Creates or updates the mirror for `program`. Returns `None` if `program` is not a kept hook.
-    pub(super) fn for_kept(program: &Path) -> Result<Option<Self>> {
-        if !program.ends_with(KEPT) {
-            return Ok(None);
-        }
-        let Some(hooks_dir) = program.parent() else { return Ok(None) };
+    /// Creates or updates the mirror of a hooks directory that has a kept hook.
+    fn of(hooks_dir: &Path) -> Result<Self> {
         let mut mirror = Self::beside(hooks_dir);
-        mirror.copy_hook(program)?;
+        mirror.copy_hook(&hooks_dir.join(KEPT))?;
         mirror.remove_stale_links()?;
         mirror.link_other_files()?;
-        Ok(Some(mirror))
+        Ok(mirror)
     }
 
     /// Puts the kept hook into the mirror, unless it is there already.
@@ -110,7 +141,7 @@ impl Mirror {
     }
 
     /// Returns the path by which the kept hook is to be run.
-    pub fn hook(&self) -> PathBuf {
+    fn hook(&self) -> PathBuf {
         self.dir.join(HOOK)
     }
 
@@ -120,7 +151,7 @@ impl Mirror {
     }
 
     /// Repeats in the real hooks directory whatever the hook has created, renamed or deleted in the mirror.
-    pub fn apply_changes(&self) {
+    fn apply_changes(&self) {
         for name in &self.linked {
             // If the hook is gone too, it was `uninstall` that removed the links.
             if !is_present(&self.dir.join(name)) && is_present(&self.hook()) {

@@ -6,6 +6,7 @@
 //! `reserved_paths` then checks which files the push changes. Afterwards the hook runs the user's own pre-push hook, by
 //! way of `mirror`. `push_args` reads the flags of the `git push`, which matter if the push is to reserve its branch.
 
+mod hooks_copy;
 pub mod input;
 mod mirror;
 pub mod push_args;
@@ -19,7 +20,7 @@ use std::path::Path;
 use chrono::Utc;
 use tracing::debug;
 
-pub use self::mirror::Mirror;
+pub use self::mirror::{KeptHook, Mirror};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
@@ -146,12 +147,12 @@ impl Gate {
         }
     }
 
-    /// Prepares the [`Mirror`] that `program` must run in, if it is the user's own hook that `install` renamed.
-    pub fn mirror_for(&self, program: &Path) -> Result<Option<Mirror>> {
+    /// Prepares the place that `program` must run in, if it is the user's own hook that `install` renamed.
+    pub fn mirror_for(&self, program: &Path) -> Result<Option<KeptHook>> {
         // Reading the config makes `core.sharedRepository` apply to the mirror's files. A push of no refs has not read
         // it.
         self.repo().config()?;
-        Mirror::for_kept(program)
+        KeptHook::prepare(program)
     }
 
     /// Whether this repository has an object.

@@ -16,6 +16,7 @@ use super::config::Config;
 use super::runner::Runner;
 use crate::error::{Cause, Code, Error, Result};
 use crate::object::ObjectId;
+use crate::sys::NO_DIRECTORY;
 use crate::sys::{process, slow};
 use crate::text::{quoted, redacted};
 
@@ -173,7 +174,7 @@ impl Git {
     #[allow(clippy::wrong_self_convention, reason = "a step of the builder, not a conversion")]
     pub(super) fn as_stored(self) -> Self {
         self.env("GIT_NO_REPLACE_OBJECTS", "1")
-            .env("GIT_GRAFT_FILE", "/dev/null/none")
+            .env("GIT_GRAFT_FILE", format!("{NO_DIRECTORY}/none"))
             // A partial clone would fetch any missing object that it is asked about. Older versions of git ignore
             // GIT_NO_LAZY_FETCH, so every protocol is forbidden as well.
             .env("GIT_NO_LAZY_FETCH", "1")
@@ -215,7 +216,7 @@ impl Git {
         if !is_restricted || ["config", "version"].contains(&&*self.subcommand()) {
             return Ok(self.clone());
         }
-        let mut git = self.clone().setting("core.hooksPath=/dev/null").setting("core.fsmonitor=false");
+        let mut git = self.clone().setting(&format!("core.hooksPath={NO_DIRECTORY}")).setting("core.fsmonitor=false");
         for section in self.config()?.hook_sections() {
             git = git.without_config_hook(section);
         }

@@ -7,6 +7,7 @@ use super::Config;
 use super::command::Git;
 use super::repo::Repo;
 use crate::error::Result;
+use crate::sys::NO_DIRECTORY;
 
 /// The config section that defines our pre-push check as a config hook.
 pub const CONFIG_HOOK: &str = "hook.abcd";
@@ -48,7 +49,7 @@ impl Repo {
     /// our check is a hook file, the shim does that itself. This handles the hooks that git runs beside ours.
     pub(super) fn with_only_our_check(&self, mut git: Git) -> Result<Git> {
         if self.has_config_gate()? {
-            git = git.setting("core.hooksPath=/dev/null");
+            git = git.setting(&format!("core.hooksPath={NO_DIRECTORY}"));
         }
         let config = self.config()?;
         for section in config.hook_sections() {

@@ -21,6 +21,7 @@ use super::trust::{not_a_worktree, worktree_git_dir};
 use crate::error::{Code, Error, OnFile, Result};
 use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
 use crate::sys::os_string;
+use crate::sys::paths::RealPath;
 
 /// The size of the largest commit that is loaded, in bytes.
 const COMMIT_LIMIT: usize = 1 << 20;
@@ -60,9 +61,8 @@ impl Repo {
         let native = match std::env::var_os("GIT_DIR") {
             None => open(dir, Flags::empty()),
             // Given `GIT_DIR` alone, git takes the current directory for the work tree and git2 does not.
-            Some(git_dir) => open(&dir.join(git_dir), Flags::NO_SEARCH | Flags::NO_DOTGIT).filter(|repository| {
-                repository.is_bare() || repository.workdir() == dir.canonicalize().ok().as_deref()
-            }),
+            Some(git_dir) => open(&dir.join(git_dir), Flags::NO_SEARCH | Flags::NO_DOTGIT)
+                .filter(|repository| repository.is_bare() || repository.workdir() == dir.real_path().ok().as_deref()),
         };
         Self::load(native, Git::base(runner).typed_in(dir))
     }
@@ -96,7 +96,7 @@ impl Repo {
             dirs = Self::locate(&base)?;
         }
         for dir in &mut dirs {
-            *dir = dir.canonicalize().on_file("find", dir)?;
+            *dir = dir.real_path().on_file("find", dir)?;
         }
         let mut dirs = dirs.into_iter();
         let git_dir = dirs.next().unwrap_or_default();

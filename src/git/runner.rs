@@ -10,6 +10,7 @@ use duct::Expression;
 
 use super::command::Git;
 use crate::error::{Code, Error, Result};
+use crate::sys::NO_DIRECTORY;
 use crate::sys::deadline::Deadline;
 use crate::sys::process::{self, Finished};
 use crate::sys::search_path::{SafePath, on_path};
@@ -54,7 +55,7 @@ impl Runner {
         let path = match &self.restrictions {
             // A missing program becomes a path that cannot exist, so that nothing else searches for it.
             Some(restrictions) => {
-                restrictions.path.find(program).unwrap_or_else(|| Path::new("/dev/null").join(program))
+                restrictions.path.find(program).unwrap_or_else(|| Path::new(NO_DIRECTORY).join(program))
             }
             None => on_path(program).filter(|path| path.is_absolute()).unwrap_or_else(|| program.into()),
         };

@@ -189,6 +189,7 @@ impl SharedConnection {
         if variant.is_some_and(|variant| !["ssh", "auto"].contains(&variant.as_str())) {
             return None;
         }
+        let socket_dir = files::socket_dir()?;
         let command = ssh_command(config);
         let settings = settings_if_shareable(runner, &command, destination, top)?;
         let socket_name = if kept_for.is_some() {
@@ -198,7 +199,6 @@ impl SharedConnection {
         } else {
             format!("{:012x}", fastrand::u64(..1 << 48))
         };
-        let socket_dir = files::socket_dir()?;
         // Ssh gives these characters a special meaning in `ControlPath`.
         let socket_dir = socket_dir.to_str().filter(|dir| !dir.contains(['%', ' ', '"', '$']))?;
         let socket_stem = format!("{socket_dir}/{socket_name}");

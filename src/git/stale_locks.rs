@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::repo::Repo;
 use crate::sys::files;
+use crate::sys::paths::RealPath;
 
 /// A ref's lock file that is this old has lost its owner. Git itself waits only a tenth of a second for one.
 const STALE_AFTER: Duration = Duration::from_secs(10);
@@ -23,7 +24,7 @@ impl Repo {
     pub(super) fn lock_file_named_in(&self, line: &str) -> Option<PathBuf> {
         let lock = if let Some((_, rest)) = line.split_once("Unable to create '") {
             let (path, _) = rest.split_once("': File exists")?;
-            Path::new(path).canonicalize().ok()?
+            Path::new(path).real_path().ok()?
         } else if line.contains("cannot lock references") {
             // Reftable has one lock for all refs, and git does not name it.
             self.common_dir.join("reftable/tables.list.lock")

@@ -12,6 +12,7 @@ use bstr::ByteSlice;
 use super::repo::Repo;
 use super::runner::{Restrictions, Runner};
 use crate::error::{Code, Error, Result};
+use crate::sys::paths::{RealPath, with_slashes};
 use crate::sys::search_path::SafePath;
 use crate::sys::{files, os_string};
 use crate::text::quoted;
@@ -156,12 +157,12 @@ fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
 fn git_dir_of(top: &Path) -> Option<PathBuf> {
     let entry = top.join(".git");
     let target = if entry.is_dir() { entry } else { path_in(&entry, "gitdir: ")? };
-    target.canonicalize().ok()
+    target.real_path().ok()
 }
 
 /// Returns where the files of a linked worktree are, according to its git directory.
 pub fn top_of(git_dir: &Path) -> Option<PathBuf> {
-    path_in(&git_dir.join("gitdir"), "")?.parent()?.canonicalize().ok()
+    path_in(&git_dir.join("gitdir"), "")?.parent()?.real_path().ok()
 }
 
 /// Lists the tops of the linked worktrees that a clone has registered.
@@ -199,9 +200,9 @@ impl Repo {
     /// Whether HEAD has a directory of files at `dir`, rather than a submodule or nothing.
     fn tracks(&self, dir: &Path) -> bool {
         let find_tree = || {
-            let path = dir.strip_prefix(self.work_tree.as_ref()?).ok()?.to_str()?;
+            let path = with_slashes(dir.strip_prefix(self.work_tree.as_ref()?).ok()?)?;
             let head = self.commit(self.resolve("HEAD").ok()??).ok()??;
-            self.tree(self.find(head.tree, path).ok()??).ok()?
+            self.tree(self.find(head.tree, &path).ok()??).ok()?
         };
         find_tree().is_some()
     }

@@ -6,6 +6,7 @@ use super::repo::Repo;
 use super::ssh::{SSH_CONFIG_TIMEOUT, ssh_command};
 use crate::error::{Code, Error, Result};
 use crate::sys::files;
+use crate::sys::paths::{PathStyle, RealPath};
 use crate::text::join;
 
 /// Where a URL leads, whichever of git's spellings it uses.
@@ -20,16 +21,22 @@ pub enum Location {
 impl Location {
     /// Parses `scheme://host/path`, the scp-like `host:path` or a local path. A leading `abcd::` is ignored.
     pub fn parse(url: &str) -> Self {
+        Self::parse_in(PathStyle::NATIVE, url)
+    }
+
+    fn parse_in(style: PathStyle, url: &str) -> Self {
         let url = url.trim_start_matches("abcd::");
         if let Some((scheme, rest)) = url.split_once("://") {
             if scheme == "file" {
-                return Self::Local(rest.to_owned());
+                return Self::Local(style.in_file_url(url).unwrap_or_else(|| rest.to_owned()));
             }
             let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
             return Self::hosted(authority, path, scheme.contains("ssh"));
         }
         match url.split_once(':') {
-            Some((authority, path)) if !authority.contains('/') => Self::hosted(authority, path, true),
+            Some((authority, path)) if !authority.contains('/') && !style.is_rooted(url) => {
+                Self::hosted(authority, path, true)
+            }
             _ => Self::Local(url.to_owned()),
         }
     }
@@ -65,7 +72,7 @@ impl Location {
 /// Resolves the path of a local repository, so that its different spellings compare equal. Like git, this takes `repo`
 /// to mean `repo.git` if need be, and takes `repo/.git` and `repo` for one repository.
 fn find_local_repository(top: &Path, path: &str) -> Option<PathBuf> {
-    let mut dir = top.join(path).canonicalize().or_else(|_| top.join(format!("{path}.git")).canonicalize()).ok()?;
+    let mut dir = top.join(path).real_path().or_else(|_| top.join(format!("{path}.git")).real_path()).ok()?;
     if dir.ends_with(".git") {
         dir.pop();
     }
@@ -190,6 +197,16 @@ mod tests {
         }
         assert_eq!(host("https://example.com/a@github.com/o/r"), "example.com a@github.com/o/r");
         assert_eq!([host("/srv/github.com:o/r"), host("file:///github.com/o/r")], ["local"; 2]);
+    }
+
+    #[test]
+    fn a_drive_letter_is_a_host_only_on_unix() {
+        for (url, path) in [(r"C:\repo", r"C:\repo"), ("abcd::c:/repo", "c:/repo"), (r"\\?\C:\repo", r"\\?\C:\repo")] {
+            assert_eq!(Location::parse_in(PathStyle::WINDOWS, url), Location::Local(path.to_owned()));
+            assert!(matches!(Location::parse_in(PathStyle::UNIX, url), Location::Hosted { is_ssh: true, .. }));
+        }
+        assert_eq!(Location::parse_in(PathStyle::WINDOWS, "file:///C:/repo"), Location::Local("C:/repo".to_owned()));
+        assert!(matches!(Location::parse_in(PathStyle::WINDOWS, "work:repo"), Location::Hosted { .. }));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use crate::claim::data::branch::is_branch_name;
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::files;
+use crate::sys::paths::RealPath;
 
 /// Up to this many bytes, reading an index with git2 is quicker than starting git.
 const SMALL_INDEX: u64 = 128 << 10;
@@ -121,7 +122,7 @@ impl Repo {
         if !has_linked_worktrees {
             return Ok(Vec::from_iter(self.work_tree.clone()));
         }
-        let tops = self.listed_worktrees()?.into_iter().filter_map(|worktree| worktree.top.canonicalize().ok());
+        let tops = self.listed_worktrees()?.into_iter().filter_map(|worktree| worktree.top.real_path().ok());
         Ok(tops.filter(|top| self.is_used_in(top)).collect())
     }
 

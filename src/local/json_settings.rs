@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use crate::claim::data::holder::Holder;
 use crate::error::{Code, Error, Result};
 use crate::sys::files;
+use crate::sys::paths::RealPath;
 use crate::text::{decode, quoted};
 
 /// The user's file, as messages name it.
@@ -113,7 +114,7 @@ impl JsonSettings {
         self.document.entry("reservation").or_insert(Value::Null)[USERNAME] = holder.as_str().into();
         let path = user_dir()?.join("config.json");
         // If the file is a symlink, as with a dotfiles manager, its target is replaced and the link is kept.
-        let path = path.canonicalize().unwrap_or(path);
+        let path = path.real_path().unwrap_or(path);
         files::replace(&path, format!("{:#}\n", Value::Object(self.document)).as_bytes(), files::PRIVATE)
     }
 

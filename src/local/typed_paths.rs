@@ -10,6 +10,7 @@ use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::files;
+use crate::sys::paths::{PathStyle, RealPath, with_slashes};
 use crate::text::quoted;
 
 /// The paths from a command line, each now relative to the repository's root.
@@ -80,7 +81,7 @@ fn relative_to_top(top: &Path, path: &Path) -> Option<PathBuf> {
         }
     }
     let ancestors: Vec<&Path> = plain.ancestors().collect();
-    let entry = ancestors.into_iter().rev().find(|dir| dir.canonicalize().is_ok_and(|dir| dir == top))?;
+    let entry = ancestors.into_iter().rev().find(|dir| dir.real_path().is_ok_and(|dir| dir == top))?;
     plain.strip_prefix(entry).ok().map(Path::to_owned)
 }
 
@@ -110,7 +111,7 @@ impl<'a> PathResolver<'a> {
     /// Whether `path` is on disk or in HEAD. A sparse checkout lacks files that exist for everybody else.
     fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.checkout.top.join(&path).symlink_metadata().is_ok()
-            || path.as_ref().to_str().is_some_and(|path| matches!(self.committed(path), Ok(Some(_))))
+            || with_slashes(path.as_ref()).is_some_and(|path| matches!(self.committed(&path), Ok(Some(_))))
     }
 
     /// Returns the path that `text` means, with a warning if that had to be guessed.
@@ -122,14 +123,16 @@ impl<'a> PathResolver<'a> {
         let clean = |path: &str| RepoPath::clean(path).map_err(|why| bad_path(text, why));
         let stored = |full: PathBuf| {
             let inside = relative_to_top(top, &full).ok_or_else(|| bad_path(text, "is outside the checkout"))?;
-            let inside = inside.to_str().ok_or_else(|| bad_path(text, "is in a directory that is not valid UTF-8"))?;
+            let inside =
+                with_slashes(&inside).ok_or_else(|| bad_path(text, "is in a directory that is not valid UTF-8"))?;
             Ok((clean(&format!("./{inside}"))?, None))
         };
         let from_here = || stored(top.join(&self.here).join(text));
         match text.split_once('/').unwrap_or((text, "")) {
             _ if text.is_empty() || text.contains("://") => return Ok((clean(text)?, None)),
             (":", rooted) if text != ":" => return stored(top.join(format!("./{rooted}"))),
-            ("" | "." | "..", _) => return from_here(),
+            ("." | "..", _) => return from_here(),
+            _ if PathStyle::NATIVE.is_rooted(text) => return from_here(),
             // No shell expands the tilde of `--footprint=~/x`.
             ("~", rest) => return stored(files::home().unwrap_or_default().join(format!("./{rest}"))),
             _ => {}
@@ -171,9 +174,9 @@ impl<'a> PathResolver<'a> {
         let top = &self.checkout.top;
         if let Some((dir, file)) = name.rsplit_once('/')
             && Path::new(dir).ancestors().any(|above| top.join(above).is_symlink())
-            && let Some(real) = top.join(dir).canonicalize().ok().and_then(|real| relative_to_top(top, &real))
+            && let Some(real) = top.join(dir).real_path().ok().and_then(|real| relative_to_top(top, &real))
         {
-            return Some(PathWarning::BehindSymlink(real.join(file).to_string_lossy().into_owned()));
+            return Some(PathWarning::BehindSymlink(with_slashes(&real.join(file))?.into_owned()));
         }
         if self.exists(name) {
             None
@@ -202,6 +205,7 @@ impl TypedPaths {
         let resolver = PathResolver::new(checkout, dir)?;
         for argument in arguments {
             let text = argument.to_str().ok_or_else(|| bad_path(&argument.to_string_lossy(), "is not valid UTF-8"))?;
+            let text = &*PathStyle::NATIVE.typed(text);
             let (path, warning) = resolver.locate(text)?;
             resolver.reject_transcript_link(text)?;
             if let Some(warning) = warning {

@@ -17,6 +17,7 @@ use crate::claim::rules::plan::OverlapDecision;
 use crate::error::Result;
 use crate::local::typed_paths::TypedPaths;
 use crate::report::Wording;
+use crate::sys::paths::RealPath;
 use crate::view::Scope;
 use crate::view::freshness::Age;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
@@ -165,5 +166,5 @@ fn names_top(path: &OsStr, dir: &Path, top: &Path) -> bool {
     if path.is_empty() {
         return false;
     }
-    path == ":/" || dir.join(path).canonicalize().is_ok_and(|path| path == top)
+    path == ":/" || dir.join(path).real_path().is_ok_and(|path| path == top)
 }

@@ -8,6 +8,8 @@ use serde::Serialize;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::git::quote;
 use crate::sys::files;
+use crate::sys::paths::RealPath;
+use crate::sys::search_path::shell;
 
 /// One command of the story.
 struct Scene {
@@ -77,11 +79,14 @@ impl Sandbox {
     /// Prepares an environment whose home is `root`, and whose `PATH` finds this build of git-abcd first.
     fn new(root: &Path, colour: bool) -> Result<Self> {
         let program = std::env::current_exe().on_file("find", "git-abcd".as_ref())?;
-        let mut path = program.parent().unwrap_or(root).as_os_str().to_owned();
-        path.push(":");
-        path.push(std::env::var_os("PATH").unwrap_or_default());
+        let mut dirs = vec![program.parent().unwrap_or(root).to_owned()];
+        dirs.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+        let path = std::env::join_paths(dirs).map_err(std::io::Error::other).on_file("find", &program)?;
         let mut env = vec![("PATH", path), ("HOME", root.into()), ("GIT_CONFIG_NOSYSTEM", "1".into())];
-        env.extend(std::env::var_os("TZ").map(|zone| ("TZ", zone)));
+        // Programs on Windows need the last two.
+        for name in ["TZ", "SYSTEMROOT", "TEMP"] {
+            env.extend(std::env::var_os(name).map(|value| (name, value)));
+        }
         if colour {
             env.push(("CLICOLOR_FORCE", "1".into()));
         }
@@ -92,7 +97,7 @@ impl Sandbox {
     /// command's exit code is `exit`.
     fn run(&self, dir: &str, line: &str, exit: i32) -> Result<String> {
         let dir = self.root.join(dir);
-        let command = duct::cmd!("sh", "-c", line).full_env(self.env.clone()).dir(&dir).stdin_null();
+        let command = duct::cmd!(shell(), "-c", line).full_env(self.env.clone()).dir(&dir).stdin_null();
         let output = command.stderr_to_stdout().stdout_capture().unchecked().run().on_file("run the demo in", &dir)?;
         let printed = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
         if output.status.code() != Some(exit) {
@@ -150,7 +155,7 @@ pub fn demo(colour: bool) -> Result<Demo> {
         .prefix("git-abcd-demo-")
         .tempdir()
         .on_file("create a directory in", &std::env::temp_dir())?;
-    let root = dir.path().canonicalize().on_file("find", dir.path())?;
+    let root = dir.path().real_path().on_file("find", dir.path())?;
     let sandbox = Sandbox::new(&root, colour)?;
     sandbox.set_up()?;
     let mut steps = Vec::new();

@@ -18,7 +18,7 @@ use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::conflict::not_reserved;
 use crate::claim::rules::reserve::ReserveOptions;
-use crate::error::{OnFile, Result};
+use crate::error::{Error, OnFile, Result};
 use crate::report::{Event, no_footprint};
 use crate::text::Time;
 use crate::view::Scope;
@@ -168,4 +168,15 @@ pub fn claim(context: &Context<'_>, args: &ClaimLocally) -> Result<Claimed> {
 /// process, which pauses or ends the command if the reservation expires or is lost.
 pub fn warden(orders: &Path, report: &Path, program: &Path, args: &[OsString]) -> Result<u8> {
     crate::worker::run_warden(orders, report, program, args).on_file("take orders from", orders)
+}
+
+/// Fails on a platform that cannot pause a command. Without that, a command could outlive its reservation.
+pub fn require_supervision(subcommand: &str) -> Result<()> {
+    if crate::sys::CAN_SUPERVISE {
+        return Ok(());
+    }
+    Err(Error::usage(
+        format!("`git abcd {subcommand}` does not work on Windows, because it needs Unix signals"),
+        "run it in WSL, or use `git abcd reserve` and then run your command yourself",
+    ))
 }

@@ -9,6 +9,7 @@ use super::{SetupReport, shim};
 use crate::error::{OnFile, Result};
 use crate::git::{CONFIG_HOOK, ConfigEdit, REMOTE_KEY, Remote, Repo};
 use crate::sys::files;
+use crate::sys::paths::RealPath;
 
 /// What `install` is to put in git config, in addition to the fetch refspec.
 pub struct WantedConfig {
@@ -247,6 +248,6 @@ fn read_config_file(repo: &Repo) -> Result<Vec<u8>> {
 /// Replaces the config file's content. The file keeps its mode, and a symlink to it stays a symlink.
 fn write_config_file(repo: &Repo, content: &[u8]) -> Result<()> {
     let path = repo.common_dir.join("config");
-    let real_path = path.canonicalize().on_file("find", &path)?;
+    let real_path = path.real_path().on_file("find", &path)?;
     files::replace(&real_path, content, files::mode(&real_path)?)
 }

@@ -7,6 +7,7 @@
 use std::path::Path;
 
 use crate::sys::files;
+use crate::sys::paths::{PathStyle, RealPath};
 
 /// The program that does the pre-push check.
 pub const PROGRAM: &str = "abcd-pre-push";
@@ -35,9 +36,9 @@ pub fn launcher_path() -> String {
 
 /// Returns a shell word for `path`. A path in the home directory is written relative to `$HOME`.
 fn shell_word(path: &Path) -> String {
-    let quote = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
+    let quote = |path: &Path| shell_words::quote(&PathStyle::NATIVE.with_slashes(&path.to_string_lossy())).into_owned();
     if let Some(home) = files::home()
-        && let Ok(home) = home.canonicalize()
+        && let Ok(home) = home.real_path()
         && let Ok(below_home) = path.strip_prefix(home)
     {
         return format!("\"$HOME\"/{}", quote(below_home));

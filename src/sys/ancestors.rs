@@ -4,6 +4,8 @@ use std::ffi::OsString;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
+use super::search_path::file_name_of;
+
 /// How many generations are searched. A hook manager adds only a few.
 const MOST_GENERATIONS: usize = 32;
 
@@ -27,7 +29,11 @@ pub fn nearest_named(names: &[&str]) -> Option<Ancestor> {
         let process = system.process(pid)?;
         // A program that was started through a link has the link's name, and the real file's path.
         let known_as = [Some(process.name()), process.exe().and_then(|path| path.file_name())];
-        if known_as.into_iter().flatten().any(|name| names.iter().any(|wanted| name == *wanted)) {
+        if known_as
+            .into_iter()
+            .flatten()
+            .any(|name| names.iter().any(|wanted| name.eq_ignore_ascii_case(file_name_of(wanted))))
+        {
             let (_program, args) = process.cmd().split_first()?;
             return Some(Ancestor { identity: format!("{pid}-{}", process.start_time()), args: args.to_vec() });
         }

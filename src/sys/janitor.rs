@@ -1,11 +1,12 @@
 //! Cleaning up after this process, even if it is killed.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
+
+use super::platform::shield_from_terminal;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
@@ -26,13 +27,11 @@ pub(super) fn is_janitor(pid: u32) -> bool {
 impl Janitor {
     /// Starts `shell`, which waits and then runs `script` in `dir`, with `argument` as its `$0`.
     pub fn start(mut shell: Command, script: &str, argument: &str, dir: &Path) -> io::Result<Self> {
-        let child = shell
+        let child = shield_from_terminal(&mut shell)
             .arg("-c")
             .arg(format!("trap '' HUP INT TERM; read -r _; {script}"))
             .arg(argument)
             .current_dir(dir)
-            // The terminal's signals do not reach a process group of its own.
-            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())

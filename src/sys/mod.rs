@@ -1,4 +1,5 @@
-//! Processes, signals and files. This is the only code that makes Unix-specific calls.
+//! Processes, signals and files. This is the only code that differs between platforms, and `platform` has those
+//! differences. `paths` has the rules for writing a path on each.
 //!
 //! `process` runs a short-lived child such as git, and `process_tree` watches a user's long-running command. The waits
 //! for children and locks end at a `deadline`, which `signals` cuts short on Ctrl-C. `search_path` finds programs,
@@ -10,6 +11,9 @@ pub mod ancestors;
 pub mod deadline;
 pub mod files;
 mod janitor;
+mod orphans;
+pub mod paths;
+mod platform;
 pub mod process;
 pub mod process_tree;
 pub mod search_path;
@@ -20,10 +24,11 @@ pub mod stamp;
 mod tail;
 pub mod tap;
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+pub use self::platform::{NO_DIRECTORY, os_string};
 
-/// Makes a path or an argument from the bytes that git gave for it, which need not be UTF-8.
-pub fn os_string(bytes: impl Into<Vec<u8>>) -> OsString {
-    OsString::from_vec(bytes.into())
-}
+/// Whether a command can be paused and resumed, which `run` and `drain` depend on.
+pub const CAN_SUPERVISE: bool = !platform::IS_WINDOWS;
+/// Whether any user can make a symlink.
+pub const HAS_SYMLINKS: bool = !platform::IS_WINDOWS;
+/// Whether git shows help with `man`.
+pub const HAS_MAN: bool = !platform::IS_WINDOWS;

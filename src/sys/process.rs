@@ -1,19 +1,20 @@
 //! Running child processes within a time limit, and ending them together with everything that they have started.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::OsStr;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use duct::Expression;
-use rustix::process::{Pid, Signal, kill_process};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::deadline::Deadline;
 pub use super::janitor::Janitor;
 use super::janitor::is_janitor;
+use super::platform::{self, Signal};
+pub use super::platform::{rename_process as rename, start_detached};
+use super::search_path::shell;
 use super::tail::Tail;
 use super::tap::{Stream, Tap};
 
@@ -60,7 +61,7 @@ pub fn run_line(
     tap: Option<&Tap>,
     deadline: &Deadline,
 ) -> io::Result<Option<ExitStatus>> {
-    let mut command = elsewhere(&duct::cmd!("sh", "-c", line), dir);
+    let mut command = elsewhere(&duct::cmd!(shell(), "-c", line), dir);
     for (name, value) in env {
         command = command.env(name, value);
     }
@@ -82,16 +83,6 @@ fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatu
     terminate(&child.pids());
     child.wait()?;
     Ok(None)
-}
-
-/// Starts a program in `dir` that outlives this process. It has no input or output, and signals to this process's group
-/// do not reach it.
-pub fn start_detached(program: &Path, args: &[&str], dir: &Path) -> io::Result<()> {
-    let mut command = Command::new(program);
-    command.args(args).current_dir(dir).process_group(0);
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    // In a process that runs for long, a child that nobody waits for would be left as a zombie.
-    std::thread::Builder::new().spawn(move || child.wait()).map(drop)
 }
 
 /// Runs two functions at once, `here` on this thread and `aside` on a new one, and returns both results.
@@ -186,14 +177,14 @@ impl QuestionWatcher {
 /// behind.
 fn terminate(roots: &[u32]) {
     let mut running = with_descendants(roots);
-    signal(&running, Signal::TERM);
+    signal(&running, Signal::Terminate);
     let kill_at = Instant::now() + CLEAN_UP;
     while !running.is_empty() && Instant::now() < kill_at {
         std::thread::sleep(Duration::from_millis(10));
         running.retain(|&pid| is_running(pid));
     }
     // The roots are always included. On a system that cannot list its processes, none of them seems to be running.
-    signal(&[roots, &with_descendants(&running)].concat(), Signal::KILL);
+    signal(&[roots, &with_descendants(&running)].concat(), Signal::Kill);
 }
 
 fn with_descendants(roots: &[u32]) -> Vec<u32> {
@@ -224,9 +215,13 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
             if process.parent() != Some(parent) || process.status() == ProcessStatus::Zombie {
                 continue;
             }
+            // On Windows an orphan keeps its dead parent's id, which a newer process may have been given since.
+            if system.process(parent).is_some_and(|parent| process.start_time() < parent.start_time()) {
+                continue;
+            }
             let pid = process.pid();
             let is_adopted_daemon = parent.as_u32() == std::process::id() && process.session_id() != session;
-            if !is_adopted_daemon && !is_janitor(pid.as_u32()) {
+            if !is_adopted_daemon && !is_janitor(pid.as_u32()) && !found.contains(&pid.as_u32()) {
                 parents.push(pid);
                 found.push(pid.as_u32());
             }
@@ -238,10 +233,7 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
 /// Sends a signal to each of these processes.
 pub(super) fn signal(pids: &[u32], signal: Signal) {
     for &pid in pids {
-        if let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) {
-            // The process may have ended since it was listed.
-            let _ = kill_process(pid, signal);
-        }
+        platform::send(pid, signal);
     }
 }
 
@@ -260,10 +252,4 @@ pub fn is_running(pid: u32) -> bool {
 /// Whether a process has been stopped, as by Ctrl-Z.
 pub fn is_stopped(pid: u32) -> bool {
     status(pid) == Some(ProcessStatus::Stop)
-}
-
-/// Changes the name by which `ps` and `pkill` know this process. This works only on Linux.
-pub fn rename(_name: &CStr) {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::set_name(_name);
 }

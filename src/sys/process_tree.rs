@@ -3,10 +3,10 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Signal, WaitOptions};
-
+use super::orphans::OrphanTracker;
+use super::platform::{self, Signal};
 use super::process;
-use super::signals::SIGNAL_EXIT_BASE;
+use super::signals::shell_code;
 
 /// How long to sleep between two looks at a running command.
 pub const POLL: Duration = Duration::from_millis(20);
@@ -25,23 +25,28 @@ pub struct ProcessTree {
     exit_code: Option<u8>,
     /// The processes that [`Self::pause`] has stopped.
     paused: Vec<u32>,
+    /// What finds the command's orphans, on a system that does not let this process adopt them.
+    orphans: Option<OrphanTracker>,
 }
 
 impl ProcessTree {
     pub fn start(command: &mut std::process::Command) -> io::Result<Self> {
-        // This process then adopts the command's orphans, so that they can still be found. Only Linux has such a call.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::set_child_subreaper(Some(rustix::process::getpid()));
-        Ok(Self { command_pid: command.spawn()?.id(), exit_code: None, paused: Vec::new() })
+        let orphans = if platform::adopt_orphans() { None } else { Some(OrphanTracker::marking(command)) };
+        Ok(Self { command_pid: command.spawn()?.id(), exit_code: None, paused: Vec::new(), orphans })
     }
 
-    fn own_descendants() -> Vec<u32> {
-        process::descendants(std::process::id())
+    /// Lists the descendants of this process, including those whose parent has ended.
+    fn own_descendants(&self) -> Vec<u32> {
+        let mut pids = process::descendants(std::process::id());
+        pids.extend(self.orphans.iter().flat_map(OrphanTracker::find));
+        pids.sort_unstable();
+        pids.dedup();
+        pids
     }
 
     /// Lists the processes of the tree that are still running, sorted.
     fn running(&self) -> Vec<u32> {
-        let mut pids = Self::own_descendants();
+        let mut pids = self.own_descendants();
         if self.exit_code.is_none() {
             // If the command has started a session of its own, it looks like a daemon and is not listed above.
             pids.push(self.command_pid);
@@ -54,13 +59,12 @@ impl ProcessTree {
 
     /// Collects every child that has ended, including adopted orphans, and records the command's own exit code.
     fn reap(&mut self) {
-        while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
-            if pid.as_raw_nonzero().get().unsigned_abs() == self.command_pid {
-                let signal_code = status.terminating_signal().map(|signal| SIGNAL_EXIT_BASE + signal);
-                let code = status.exit_status().or(signal_code);
-                self.exit_code = Some(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX));
+        while let Some((pid, status)) = platform::reap_any_child() {
+            if pid == self.command_pid {
+                self.exit_code = Some(shell_code(status).unwrap_or(u8::MAX));
             }
         }
+        self.orphans.iter_mut().for_each(OrphanTracker::watch);
     }
 
     /// Waits until `is_over` is true, for at most `limit`.
@@ -86,7 +90,7 @@ impl ProcessTree {
         let is_over = |tree: &Self| tree.exit_code.is_some() || is_late();
         self.wait(CTRL_C_DELAY, is_over);
         if !is_over(self) {
-            process::signal(&Self::own_descendants(), Signal::INT);
+            process::signal(&self.own_descendants(), Signal::Interrupt);
             self.wait(CLEAN_UP, is_over);
         }
     }
@@ -102,7 +106,7 @@ impl ProcessTree {
         }
         // A process may start another just before it is stopped, so this goes on until the list stays the same.
         loop {
-            process::signal(&self.paused, Signal::STOP);
+            process::signal(&self.paused, Signal::Pause);
             let running = self.running();
             if running == self.paused {
                 return;
@@ -113,7 +117,7 @@ impl ProcessTree {
 
     /// Lets the processes that [`Self::pause`] stopped go on.
     pub fn resume(&mut self) {
-        process::signal(&self.paused, Signal::CONT);
+        process::signal(&self.paused, Signal::Resume);
         self.paused.clear();
     }
 
@@ -122,9 +126,9 @@ impl ProcessTree {
     pub fn end(mut self, is_late: impl Fn() -> bool) {
         if !is_late() {
             let running = self.running();
-            process::signal(&running, Signal::TERM);
+            process::signal(&running, Signal::Terminate);
             // A stopped process cannot handle SIGTERM.
-            process::signal(&running, Signal::CONT);
+            process::signal(&running, Signal::Resume);
             self.wait(CLEAN_UP, |tree| is_late() || tree.running().is_empty());
         }
         self.kill();
@@ -134,7 +138,7 @@ impl ProcessTree {
     fn kill(mut self) {
         self.wait(CLEAN_UP, |tree| {
             let running = tree.running();
-            process::signal(&running, Signal::KILL);
+            process::signal(&running, Signal::Kill);
             running.is_empty()
         });
     }

@@ -4,19 +4,30 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::files;
-
-/// The directories that are searched when PATH is unset, or has nothing left in it.
-const FALLBACK: &str = "/usr/bin:/bin";
+use super::paths::RealPath;
+use super::{files, platform};
 
 /// Finds a program on this process's own PATH.
 pub fn on_path(program: &str) -> Option<PathBuf> {
     candidates(&std::env::var_os("PATH")?, program).next()
 }
 
+/// Returns the program that runs a line of shell. On Windows that is the `sh` of Git for Windows.
+pub fn shell() -> OsString {
+    on_path("sh").filter(|path| path.is_absolute()).map_or_else(|| "sh".into(), PathBuf::into_os_string)
+}
+
+/// Returns the name of a program's file, which ends in `.exe` on Windows.
+pub fn file_name_of(program: &str) -> String {
+    format!("{program}{}", std::env::consts::EXE_SUFFIX)
+}
+
 /// Lists the executable files called `program` in the directories of `path`, in order.
 fn candidates(path: &OsStr, program: &str) -> impl Iterator<Item = PathBuf> {
-    std::env::split_paths(path).map(move |dir| dir.join(program)).filter(|file| files::is_executable(file))
+    let mut dirs = Vec::from_iter(std::env::split_paths(path));
+    dirs.extend(platform::program_dirs_beyond(&dirs));
+    let name = file_name_of(program);
+    dirs.into_iter().map(move |dir| dir.join(&name)).filter(|file| files::is_executable(file))
 }
 
 /// This process's PATH, without the entries that lie in some untrusted directories.
@@ -40,13 +51,13 @@ impl SafePath {
             let safe = std::env::split_paths(&whole).filter(|dir| self.is_safe(dir));
             let joined = std::env::join_paths(safe).unwrap_or_default();
             // An empty PATH would mean the current directory.
-            if joined.is_empty() { FALLBACK.into() } else { joined }
+            if joined.is_empty() { platform::FALLBACK_PATH.into() } else { joined }
         })
     }
 
     /// Finds a program. A symlink in a trusted directory is skipped if it leads into an untrusted one.
     pub fn find(&self, program: &str) -> Option<PathBuf> {
-        let is_trusted = |file: &PathBuf| !(file.is_symlink() && self.leads_inside(file));
+        let is_trusted = |file: &PathBuf| !self.leads_inside(file);
         candidates(self.value(), program).find(is_trusted)
     }
 
@@ -58,6 +69,6 @@ impl SafePath {
 
     /// Whether `path` is in an untrusted directory, once its symlinks have been followed.
     fn leads_inside(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.untrusted.iter().any(|dir| real.starts_with(dir)))
+        path.real_path().is_ok_and(|real| self.untrusted.iter().any(|dir| real.starts_with(dir)))
     }
 }

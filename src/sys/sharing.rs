@@ -1,11 +1,13 @@
 //! Applying `core.sharedRepository` to the files and directories that we create in a git directory, so that the other
 //! users of a shared clone can use them too.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+
+use super::paths::RealPath;
+use super::platform;
 
 const SET_GROUP_ID: u32 = 0o2000;
 
@@ -48,8 +50,7 @@ impl SharedPermissions {
     /// Returns the permissions for `path`, if it is in a shared git directory.
     fn for_path(path: &Path) -> Option<Self> {
         // The path may be relative: in a hook, paths start from the top of the work tree.
-        let is_below =
-            |dir: &Path| path.starts_with(dir) || path.canonicalize().is_ok_and(|real| real.starts_with(dir));
+        let is_below = |dir: &Path| path.starts_with(dir) || path.real_path().is_ok_and(|real| real.starts_with(dir));
         let shared = SHARED.lock().ok()?;
         shared.iter().find(|(dir, _)| is_below(dir)).map(|&(_, permissions)| permissions)
     }
@@ -78,9 +79,9 @@ impl SharedPermissions {
 pub fn share(path: &Path) {
     let Some(permissions) = SharedPermissions::for_path(path) else { return };
     let Ok(meta) = path.metadata() else { return };
-    let mode = permissions.new_mode(meta.permissions().mode(), meta.is_dir());
+    let mode = permissions.new_mode(platform::mode(&meta), meta.is_dir());
     // This fails for another user's file, which has the right permissions already.
-    let _ = fs::set_permissions(path, Permissions::from_mode(mode));
+    let _ = platform::set_mode(path, mode);
 }
 
 /// Creates a directory and its missing parents, and gives each new one its shared permissions.

@@ -1,30 +1,30 @@
 //! Catching SIGINT and SIGTERM, so that a command can release its reservation before the process ends.
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::deadline::Deadline;
+use super::platform;
 
 /// A shell reports a process that a signal ended with an exit code of this plus the signal's number.
-pub(super) const SIGNAL_EXIT_BASE: i32 = 128;
+const SIGNAL_EXIT_BASE: i32 = 128;
 
 /// Returns the exit code that a shell would report for a process.
 pub fn shell_code(status: ExitStatus) -> Option<u8> {
     let code = match status.code() {
         Some(code) => code,
-        None => SIGNAL_EXIT_BASE + status.signal()?,
+        None => SIGNAL_EXIT_BASE + platform::ending_signal(status)?,
     };
     code.try_into().ok()
 }
 
 /// Whether a shell's exit code means that something outside ended the program, as opposed to a failure or a crash.
 pub fn is_from_outside(code: u8) -> bool {
-    [SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM].contains(&(i32::from(code) - SIGNAL_EXIT_BASE))
+    platform::SIGNALS_FROM_OUTSIDE.contains(&(i32::from(code) - SIGNAL_EXIT_BASE))
 }
 
 /// A signal that asks this process to stop: SIGINT or SIGTERM.
@@ -85,7 +85,7 @@ impl Signals {
 /// Makes this process survive the signals that a terminal sends to a whole job, such as Ctrl-Z and a hang-up. From now
 /// on they neither stop it nor end it. For Ctrl-C, see [`Signals::catch`].
 pub fn ignore_terminal_signals() -> io::Result<()> {
-    for signal in [SIGHUP, SIGQUIT, SIGTSTP, SIGTTIN, SIGTTOU] {
+    for &signal in platform::TERMINAL_SIGNALS {
         signal_hook::flag::register(signal, Arc::default())?;
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use rustix::termios::{LocalModes, tcgetattr};
+use super::platform::is_asking_for_secret;
 
 /// How long a step may take before the user is told about it.
 const SLOW_AFTER: Duration = Duration::from_millis(500);
@@ -20,12 +20,6 @@ pub fn tell_with(tell: fn(&str)) {
     let _ = TELL.set(tell);
 }
 
-/// Whether the terminal has its echo turned off, as it has while a program asks for a passphrase. Our line must not
-/// break into that prompt.
-fn is_asking_for_secret() -> bool {
-    tcgetattr(std::io::stderr()).is_ok_and(|terminal| !terminal.local_modes.contains(LocalModes::ECHO))
-}
-
 /// Runs `step`. If it turns out to be slow, the user is shown the description that `what` returns.
 pub fn waiting_for<T>(what: impl FnOnce() -> String, step: impl FnOnce() -> T) -> T {
     let Some(tell) = TELL.get() else { return step() };
@@ -34,6 +28,7 @@ pub fn waiting_for<T>(what: impl FnOnce() -> String, step: impl FnOnce() -> T) -
     let (_still_running, ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
         while ended.recv_timeout(SLOW_AFTER) == Err(RecvTimeoutError::Timeout) {
+            // Our line must not break into a prompt for a passphrase.
             if !is_asking_for_secret()
                 && let Ok(mut shown) = ALREADY_SHOWN.lock()
                 && !shown.contains(&description)

@@ -2,6 +2,7 @@
 
 use std::process::Child;
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sysinfo::{ProcessStatus, ProcessesToUpdate, System};
@@ -84,10 +85,12 @@ pub fn dismiss(person: &Person) {
     std::fs::remove_file(person.home.join("stay")).unwrap();
 }
 
+#[cfg(unix)]
 pub fn send(pid: u32, signal: Signal) {
     kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
 }
 
+#[cfg(unix)]
 pub fn stop(child: Child, signal: Signal) -> Run {
     send(child.id(), signal);
     Run::of(child)

@@ -38,7 +38,20 @@ fn imports_point_down() {
 #[test]
 fn each_kind_of_call_stays_in_its_layer() {
     for (home, signs) in [
-        ("sys", &["os::unix", "os::fd", "rustix", "signal_hook"][..]),
+        (
+            "sys",
+            &[
+                "os::unix",
+                "os::windows",
+                "os::fd",
+                "rustix",
+                "winsafe",
+                "signal_hook",
+                "cfg(unix",
+                "cfg(windows",
+                "cfg!(",
+            ][..],
+        ),
         ("git", &["git2::", "cmd(\"git\"", "cmd!(\"git\"", "new(\"git\""]),
         ("cli", &["current_dir()", "io::stdout(", "clap"]),
     ] {

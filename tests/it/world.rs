@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -50,8 +49,10 @@ impl World {
     /// An origin with no commit, made with these options to `git init`.
     pub fn empty(options: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
-        let root = dir.path().canonicalize().unwrap();
-        let origin = Person::new(&root, "origin", root.join("origin.git"));
+        // Paths go into lines of shell, where a backslash would be lost.
+        let root = dunce::canonicalize(dir.path()).unwrap().to_str().unwrap().replace('\\', "/");
+        let root = PathBuf::from(root);
+        let origin = Person::new(&root, "origin", format!("{}/origin.git", root.display()).into());
         fs::create_dir(&origin.dir).unwrap();
         origin.git(&format!("init --bare -b main {options}"));
         origin.git("config uploadpack.allowFilter true");
@@ -70,7 +71,7 @@ impl World {
 
     pub fn person_with(&self, name: &str, clone_options: &str) -> Person {
         let outside = Person::new(&self.root, name, self.root.clone());
-        let dir = outside.home.join("repo");
+        let dir = PathBuf::from(format!("{}/repo", outside.home.display()));
         outside.git(&format!("clone -q {clone_options} {} {}", self.url(), dir.display()));
         outside.at(dir)
     }
@@ -179,17 +180,20 @@ pub fn wait_for(what: &str, mut happened: impl FnMut() -> bool) {
 
 impl Person {
     fn new(root: &Path, name: &str, dir: PathBuf) -> Self {
-        let home = root.join(name);
+        let home = PathBuf::from(format!("{}/{name}", root.display()));
         let user = name.split('.').next().unwrap();
-        let programs = Path::new(ABCD).parent().unwrap().display();
+        let mut dirs = vec![home.join("bin"), Path::new(ABCD).parent().unwrap().to_owned()];
+        dirs.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
         let env = [
-            ("PATH", format!("{}/bin:{programs}:{}", home.display(), std::env::var("PATH").unwrap())),
+            ("PATH", std::env::join_paths(dirs).unwrap().into_string().unwrap()),
             ("HOME", home.display().to_string()),
             ("TZ", "UTC".to_owned()),
             ("GIT_CONFIG_NOSYSTEM", "1".to_owned()),
             ("GIT_CEILING_DIRECTORIES", root.display().to_string()),
         ];
-        let env = env.map(|(name, value)| (name.to_owned(), value)).into();
+        // Programs on Windows cannot do without these two.
+        let inherited = ["SYSTEMROOT", "TEMP"].into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
+        let env = env.into_iter().chain(inherited).map(|(name, value)| (name.to_owned(), value)).collect();
         let person = Self { dir, home, env, program: ABCD.into() };
         let identity = format!(
             "[user]\nname = {user}\nemail = 1234+{user}@users.noreply.github.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n[abcd]\noutage = 0s\n"
@@ -261,8 +265,8 @@ impl Person {
     pub fn script(&self, path: impl AsRef<Path>, body: &str) {
         let path = self.dir.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        self.feed("sh", &["-c", "cat >\"$0\"", path.to_str().unwrap()], format!("#!/bin/sh\n{body}\n")).ok();
-        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        let save = r#"cat >"$0" && chmod 755 "$0""#;
+        self.feed("sh", &["-c", save, path.to_str().unwrap()], format!("#!/bin/sh\n{body}\n")).ok();
     }
 
     /// Returns the content of a file, which must exist.

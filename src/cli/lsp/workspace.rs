@@ -14,13 +14,12 @@ use crate::error::Result;
 use crate::git::Runner;
 use crate::ops::Context;
 use crate::report::Sink;
-use crate::sys::os_string;
+use crate::sys::paths::PathStyle;
 
 /// Returns the path that a `file:` URI names. Other URIs, such as an unsaved buffer's, name none.
 pub fn path_of(uri: &str) -> Option<PathBuf> {
-    let rest = uri.strip_prefix("file://")?;
-    let path = rest.strip_prefix("localhost").unwrap_or(rest);
-    path.starts_with('/').then(|| os_string(Vec::from_iter(percent_encoding::percent_decode_str(path))).into())
+    let decoded = percent_encoding::percent_decode_str(uri).decode_utf8().ok()?;
+    PathStyle::NATIVE.in_file_url(&decoded).map(PathBuf::from)
 }
 
 /// Returns the paths in a list of the editor's workspace folders.

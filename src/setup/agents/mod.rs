@@ -26,6 +26,7 @@ use crate::agent::Client;
 use crate::error::Result;
 use crate::local::{Checkout, Edits};
 use crate::sys::files;
+use crate::sys::paths::PathStyle;
 use crate::sys::search_path::on_path;
 use crate::text::join;
 
@@ -84,7 +85,8 @@ pub(super) fn wire(checkout: &Checkout, clients: &[Client], changes: &mut SetupR
             write_wiring(top, &file, &edit, &mut journal)
         })?;
         let real_path = &edit.current.path;
-        let path_in_git = real_path.strip_prefix(top).unwrap_or(real_path).to_string_lossy().into_owned();
+        let path_in_git = real_path.strip_prefix(top).unwrap_or(real_path).to_string_lossy();
+        let path_in_git = PathStyle::NATIVE.with_slashes(&path_in_git).into_owned();
         written.push(WrittenFile { path: file.path, path_in_git });
     }
     if written.is_empty() {

@@ -7,6 +7,7 @@ use super::edit::Edited;
 use super::wiring::{Content, PROGRAM, ProjectFile};
 use crate::local::FILE_LIMIT;
 use crate::sys::files;
+use crate::sys::paths::RealPath;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -24,7 +25,7 @@ pub struct FileOnDisk {
 impl FileOnDisk {
     /// Reads a project file. A symlink that leads out of the work tree or into `.git` is refused.
     fn read(top: &Path, file: &ProjectFile) -> Result<Self, String> {
-        let path = soft_canonicalize::soft_canonicalize(top.join(file.path)).map_err(|cause| cause.to_string())?;
+        let path = top.join(file.path).real_path_so_far().map_err(|cause| cause.to_string())?;
         if !path.starts_with(top) || path.starts_with(top.join(".git")) {
             return Err("a symlink leads it out of the work tree".to_owned());
         }

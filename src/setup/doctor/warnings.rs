@@ -14,6 +14,7 @@ use crate::setup::guard::PROTOCOL_KEY;
 use crate::setup::hooks::Hooks;
 use crate::setup::hot_files::{HotFiles, attribute_line};
 use crate::setup::remote_config::is_guarded;
+use crate::sys::HAS_MAN;
 use crate::sys::files;
 use crate::sys::search_path::on_path;
 use crate::text::{join, quoted_list};
@@ -107,7 +108,7 @@ pub fn protocol_not_allowed(checkout: &Checkout) -> Result<Option<Warning>> {
 pub fn missing_man_pages() -> Option<Warning> {
     // A prefix is the directory above a directory of PATH, such as `/usr/local` for `/usr/local/bin`.
     let prefixes = Vec::from_iter(dirs_in("PATH").iter().filter_map(|dir| dir.parent()).map(Path::to_owned));
-    if has_man_page(&prefixes) {
+    if !HAS_MAN || has_man_page(&prefixes) {
         return None;
     }
     let home = files::home()?;

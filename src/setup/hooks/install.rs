@@ -13,7 +13,8 @@ use crate::setup::SetupReport;
 use crate::setup::journal::Journal;
 use crate::setup::shim::{self, PROGRAM};
 use crate::sys::files;
-use crate::sys::search_path::on_path;
+use crate::sys::paths::RealPath;
+use crate::sys::search_path::{file_name_of, on_path};
 
 impl Hooks<'_> {
     /// Makes git run the pre-push check, or tells the user how to.
@@ -133,7 +134,7 @@ impl Hooks<'_> {
         let common_dir = &self.checkout.repo.common_dir;
         // A hook manager may have pointed `core.hooksPath` elsewhere since the install, so look in `.git/hooks` too.
         for dir in [self.dir.clone(), common_dir.join("hooks")] {
-            let is_private = dir.canonicalize().is_ok_and(|dir| dir.starts_with(common_dir));
+            let is_private = dir.real_path().is_ok_and(|dir| dir.starts_with(common_dir));
             if is_private {
                 Self { dir, ..*self }.restore_directory(changes, journal)?;
             }
@@ -211,7 +212,7 @@ impl Hooks<'_> {
 /// Finds `abcd-pre-push`. The one beside the running program is preferred to the one on PATH.
 fn find_program() -> Result<PathBuf> {
     if let Ok(git_abcd) = std::env::current_exe() {
-        let beside = git_abcd.with_file_name(PROGRAM);
+        let beside = git_abcd.with_file_name(file_name_of(PROGRAM));
         if files::is_executable(&beside) {
             return Ok(beside);
         }

@@ -17,7 +17,9 @@ use super::shim::{self, PROGRAM};
 use crate::error::{OnFile, Result};
 use crate::git::{CONFIG_HOOK, Remote};
 use crate::local::Checkout;
-use crate::sys::files;
+use crate::sys::paths::{PathStyle, RealPath, with_slashes};
+use crate::sys::search_path::shell;
+use crate::sys::{NO_DIRECTORY, files};
 
 const HOOK: &str = "pre-push";
 /// Where `install` moves the user's own hook. The shim runs it from there.
@@ -54,7 +56,9 @@ impl Owner {
             return Self::Husky;
         }
         let nearest_existing = dir.ancestors().find(|path| path.exists());
-        if nearest_existing.is_some_and(|path| !path.is_dir()) {
+        // Windows has no `/dev/null`, but people use that value there too.
+        let is_null = hooks_path.is_some_and(|path| path == "/dev/null" || path.eq_ignore_ascii_case(NO_DIRECTORY));
+        if is_null || nearest_existing.is_some_and(|path| !path.is_dir()) {
             return Self::Nobody;
         }
         let hook = read_text(&dir.join(HOOK));
@@ -79,10 +83,10 @@ impl<'a> Hooks<'a> {
     pub fn find(checkout: &'a Checkout) -> Result<Self> {
         let repo = &checkout.repo;
         let dir = repo.hooks_dir_of(&checkout.top)?;
-        let dir = dir.canonicalize().unwrap_or(dir);
+        let dir = dir.real_path().unwrap_or(dir);
         let hooks_path = repo.config()?.get("core.hookspath");
         let owner = Owner::of(&dir, hooks_path, &repo.common_dir);
-        let is_relative = hooks_path.is_some_and(|path| !path.starts_with(['/', '~']));
+        let is_relative = hooks_path.is_some_and(|path| !path.starts_with('~') && !PathStyle::NATIVE.is_rooted(path));
         Ok(Self { checkout, dir, owner, is_relative })
     }
 
@@ -90,7 +94,7 @@ impl<'a> Hooks<'a> {
     fn display(&self, path: &Path) -> String {
         let relative = path.strip_prefix(&self.checkout.top).unwrap_or(path);
         // Going through the components drops a `.` in the middle of the path.
-        PathBuf::from_iter(relative.components()).display().to_string()
+        PathStyle::NATIVE.with_slashes(&PathBuf::from_iter(relative.components()).to_string_lossy()).into_owned()
     }
 
     /// Returns the `rc` file that lefthook's hooks source first, if lefthook's configuration names one.
@@ -172,7 +176,9 @@ impl<'a> Hooks<'a> {
         };
         // The shell gets the hook file as `$0`. The remote's name is `$1`, and is passed as the remote's URL too.
         let script = format!(r#"{run_hook} "$1" "$1""#);
-        let command = duct::cmd!("sh", "-c", script, &hook, self.checkout.remote()?.name())
+        // The shim finds its own directory by the last forward slash.
+        let hook_for_shell = with_slashes(&hook).map_or_else(|| hook.clone(), |hook| hook.into_owned().into());
+        let command = duct::cmd!(shell(), "-c", script, hook_for_shell, self.checkout.remote()?.name())
             .dir(&self.checkout.top)
             .stdin_bytes(deletion);
         let finished = self.checkout.runner().capture(&command, TEST_PUSH_TIMEOUT).on_file("run", &hook)?;

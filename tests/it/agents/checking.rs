@@ -36,6 +36,7 @@ fn an_old_view_is_owned_up_to() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_file_is_found_however_its_path_is_written() {
     let (world, pat) = contested();
     pat.sh("ln -s src/a.rs link && ln -s src dir && ln -s repo ~/alias && ln -s repo/src/a.rs ~/outside").ok();

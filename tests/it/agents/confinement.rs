@@ -71,6 +71,7 @@ fn neither_a_submodule_nor_a_worktree_that_has_been_redirected_is_entered() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn no_hook_that_the_agent_can_write_runs() {
     let (world, pat) = reserving();
     for name in ["pre-push", "reference-transaction", "post-index-change", "monitor"] {
@@ -136,6 +137,7 @@ fn no_hook_in_git_config_runs_in_a_trial_merge() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_worktree_whose_git_entry_leads_elsewhere_in_the_git_directory_is_not_entered() {
     let (_world, pat) = reserving();
     pat.git("worktree add -q ../second");
@@ -181,6 +183,7 @@ fn a_clone_inside_a_home_directory_that_is_kept_in_git_is_served() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn no_program_in_a_work_tree_is_found_on_path() {
     let (world, pat) = reserving();
     pat.git("worktree add -q ../second");

@@ -82,6 +82,7 @@ fn all_else_keeps_its_order_and_spelling_even_in_a_colleagues_clone() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_file_that_cannot_be_edited_safely_is_left_with_the_lines_to_add() {
     let (_world, pat) = alone();
     for (client, file, text, why) in [
@@ -151,6 +152,7 @@ fn doctor_finds_wiring_that_would_not_work() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn what_was_written_by_hand_stays_and_a_linked_file_is_named_as_git_knows_it() {
     let (_world, pat) = alone();
     let own = r#"{"mcpServers":{"abcd":{"command":"git","args":["abcd","mcp"],"env":{"X":"1"}}}}"#;

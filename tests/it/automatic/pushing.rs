@@ -293,6 +293,7 @@ fn an_expired_reservation_is_revived_by_the_setting_and_named_without_it() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn landing_a_lane_does_not_touch_its_reservation_again() {
     let world = crate::fixtures::ledger(1);
     world.land("Set up", &[(".abcdconfig", "[abcd]\nreserveOnPush = true\n")]);

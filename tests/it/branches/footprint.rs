@@ -41,6 +41,7 @@ fn a_dropped_path_stays_dropped_until_it_is_added() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn the_free_paths_are_taken_and_the_rest_listed() {
     let world = World::new();
     world.hold("iss-1", "quinn", OTHER_COPY, &["src"], 0, 60);

@@ -142,6 +142,7 @@ fn work_that_is_pushed_straight_to_the_default_branch_is_released_and_frees_the_
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn run_takes_a_merge_as_finished_meanwhile() {
     let world = World::new();
     let pat = pushed(&world);

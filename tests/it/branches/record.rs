@@ -107,6 +107,7 @@ fn a_trailer_that_is_no_branch_or_is_the_default_one_is_ignored() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn commands_with_no_id_mean_this_branchs_record() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "topic");

@@ -8,7 +8,7 @@ use std::time::Duration;
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
-use crate::world::{ABCD, Person};
+use crate::world::Person;
 
 pub struct Editor {
     pub server: Child,
@@ -34,7 +34,12 @@ impl Editor {
     }
 
     pub fn start_with(person: &Person, initialize: Value) -> Self {
-        let mut server = person.command(ABCD, &["lsp"]).stdin(Stdio::piped()).stderr(Stdio::inherit()).spawn().unwrap();
+        let mut server = person
+            .command(person.program.to_str().unwrap(), &["lsp"])
+            .stdin(Stdio::piped())
+            .stderr(Stdio::inherit())
+            .spawn()
+            .unwrap();
         let mut output = BufReader::new(server.stdout.take().unwrap());
         let (sender, replies) = mpsc::channel();
         std::thread::spawn(move || {

@@ -22,6 +22,7 @@ fn by_default_it_warns_once_and_off_says_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn refuse_stops_every_way_of_reserving_in_one_connection_and_allow_overlap_goes_past() {
     let world = world_with("branches = refuse");
     let pat = on_own_branch(&world, "pat");
@@ -85,6 +86,7 @@ fn my_own_branch_a_bots_an_unclear_one_and_a_fork_only_warn() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn drain_and_build_next_pass_over_a_ticket_in_flight() {
     let world = ledger(2);
     file(&world, [intent(1, "one", ""), intent(2, "two, three", "")].concat());

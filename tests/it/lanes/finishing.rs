@@ -56,6 +56,7 @@ fn a_shipped_intent_takes_its_spec_along_and_every_link_still_resolves() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_drain_passes_over_what_is_not_an_issue_of_its_own() {
     let world = World::new();
     let issues =
@@ -101,6 +102,7 @@ fn building_what_is_not_ready_or_no_longer_there_warns() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn merges_wait_for_a_release_and_keep_their_holds() {
     let (world, pat, lane) = one_lane();
     world.hold("rel-v1.2.3", "quinn", OTHER_COPY, &[], -5, 30);

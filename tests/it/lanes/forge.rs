@@ -224,6 +224,7 @@ fn when_gh_is_logged_out_or_refused_the_lane_is_published_held_and_completed_lat
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn without_gh_the_lane_is_published_with_a_warning() {
     let (world, pat, lane, _github) = on_github(true);
     pat.sh("mkdir ~/bin && ln -s \"$(command -v git)\" ~/bin").ok();

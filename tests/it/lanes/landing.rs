@@ -110,6 +110,7 @@ fn where_origin_lacks_atomic_pushes_the_lane_follows_the_renewal() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_lane_that_origin_rejects_stays_held_and_lands_later() {
     let (world, pat, lane) = one_lane();
     world.origin.script("hooks/pre-receive", "! grep -q heads/build/ || { echo frozen; exit 1; }");

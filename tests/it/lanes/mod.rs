@@ -5,7 +5,9 @@ mod building;
 mod clones;
 mod crashes;
 mod finishing;
+#[cfg(unix)]
 mod forge;
+#[cfg(unix)]
 mod github;
 mod landing;
 mod ledgers;

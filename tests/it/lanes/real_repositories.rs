@@ -99,6 +99,7 @@ fn the_persons_own_setup_runs_until_it_has_once_succeeded() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn the_team_names_its_lanes_and_an_open_lane_keeps_its_name() {
     let (world, pat) = one_issue();
     let old = Lane::open(&pat, "iss-2 --footprint b");

@@ -4,6 +4,7 @@ use crate::fixtures::*;
 use crate::world::{OTHER_COPY, World, claim_message};
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn every_event_is_listed_newest_first_from_the_disk_alone() {
     let world = ledger(1);
     let (ann, second) = (world.person("ann"), world.person("ann.2"));

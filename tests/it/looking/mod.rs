@@ -4,4 +4,5 @@ mod board;
 mod check;
 mod freshness;
 mod log;
+#[cfg(unix)]
 mod presentation;

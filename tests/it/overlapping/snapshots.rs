@@ -86,6 +86,7 @@ fn a_staged_change_outside_a_sparse_checkout_is_merged_as_staged() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_directory_that_has_become_a_symlink_is_merged_as_one() {
     let world = with_policy("conflict");
     let ann = editing(&world, "ann", "mine", '9');

@@ -108,6 +108,7 @@ fn dry_runs_forces_leases_deletions_and_tags_mean_the_same() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn an_atomic_push_lands_whole_or_not_at_all() {
     let refuse_b = "printf '#!/bin/sh\\n[ $1 != refs/heads/b ]' >$ORIGIN/hooks/update && chmod +x $ORIGIN/hooks/update";
     same_as_without(
@@ -127,6 +128,7 @@ fn an_atomic_push_lands_whole_or_not_at_all() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn push_options_arrive_once_and_as_typed() {
     let log = r#"printf '#!/bin/sh\nenv | grep ^GIT_PUSH_OPTION | sort >options' >$ORIGIN/hooks/pre-receive"#;
     same_as_without(

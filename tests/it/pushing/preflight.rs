@@ -32,6 +32,7 @@ fn a_receipt_counts_where_the_git_directory_lies_elsewhere() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn no_receipt_is_written_unless_the_commit_itself_passed() {
     let world = World::new();
     let pat = hooked(&world, "pat");

@@ -1,6 +1,7 @@
 //! Mistakes on the command line, each refused with a hint before any connection.
 
 use std::ffi::OsStr;
+#[cfg(unix)]
 use std::os::unix::ffi::OsStrExt;
 
 use super::{alone, footprint};
@@ -75,6 +76,7 @@ fn a_reservation_needs_a_footprint() {
     super::refused(&world, &pat, "reserve iss-1 --take-over", 2).says("needs a list of the files");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_path_that_cannot_be_stored_is_refused_with_the_reason() {
     let (_world, pat) = alone();
@@ -136,6 +138,7 @@ fn flags_that_make_no_sense_together_are_refused() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_guessed_command_line_is_answered_with_the_one_that_was_meant() {
     let (_world, pat) = alone();
     let lines = [

@@ -152,6 +152,7 @@ fn commits_dated_before_their_parent_do_not_hide_its_closing_words() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_treeless_clone_does_not_take_a_ledger_that_it_lacks_for_none() {
     let world = World::new();
     let pat = world.person_with("pat", "--filter=tree:0");

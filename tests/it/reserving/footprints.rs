@@ -1,5 +1,6 @@
 //! Paths as people type them, and when they overlap.
 
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 
 use serde_json::Value;
@@ -53,6 +54,7 @@ fn a_directory_is_reserved_with_a_warning_that_counts_its_files() {
     assert_eq!(run.stderr, "warning: \"src\" is a directory, so this reserves 2 files\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn paths_are_stored_clean_in_order_and_once() {
     let (world, pat) = alone();
@@ -77,6 +79,7 @@ fn in_a_subdirectory_a_path_means_the_file_that_exists() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_name_that_was_probably_meant_otherwise_is_kept_with_a_warning() {
     let (world, pat) = alone();
     pat.sh("ln -s src linked").ok();

@@ -1,5 +1,6 @@
 //! The checkout's private files, and commits that plant files among them.
 
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use super::{alone, refused, work};
@@ -7,6 +8,7 @@ use crate::world::{OTHER_COPY, World, time};
 
 const STATE: &str = ".abcd/.work.local";
 
+#[cfg(unix)]
 #[test]
 fn only_an_act_creates_the_key_and_it_is_private() {
     let (_world, pat) = alone();
@@ -59,6 +61,7 @@ fn a_tracked_ignore_file_that_ignores_nothing_still_leaves_the_status_clean() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn nothing_is_read_or_written_through_a_symlink() {
     let (world, pat) = alone();
     world.hold("iss-1", "pat", OTHER_COPY, &["a"], 0, 60);

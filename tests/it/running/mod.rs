@@ -1,6 +1,8 @@
 //! `run`, and local claims.
 
 mod local_claim;
+#[cfg(target_os = "linux")]
+mod orphans;
 mod run;
 mod supervision;
 

@@ -19,6 +19,7 @@ fn a_new_hosted_clone_is_mended_by_install() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_hook_that_is_there_but_does_not_bite_is_a_problem() {
     let world = World::new();
     let pat = hooked(&world, "pat");

@@ -55,6 +55,7 @@ fn a_dry_run_names_the_same_changes_and_makes_none() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn uninstall_restores_every_byte() {
     let world = World::new();
     let setups = [

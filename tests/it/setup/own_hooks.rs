@@ -23,6 +23,7 @@ fn a_kept_hook_gets_the_same_arguments_and_input_and_may_refuse() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn hooks_of_every_make_keep_running_and_are_spared_reservations() {
     let scripts = [
         format!("echo '{LOG}' >{HOOK}"),
@@ -62,6 +63,7 @@ fn no_hook_is_lost_when_the_shim_is_overwritten() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_hook_that_is_not_ours_to_edit_is_left_alone_and_the_printed_lines_work() {
     for (setup, hook, body) in [
         ("git config core.hooksPath tracked", "tracked/pre-push", LOG.to_owned()),
@@ -117,6 +119,7 @@ fn then_takes_words_or_one_shell_line() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_worktree_that_lacks_a_relative_hooks_directory_is_named_and_the_guard_covers_it() {
     let world = World::new();
     let pat = without_config_hook(world.person("pat"));
@@ -144,6 +147,7 @@ fn where_hooks_are_turned_off_the_guard_is_the_way() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn a_kept_hook_that_goes_by_its_own_path_behaves_as_before() {
     let perl = "#!/usr/bin/env perl\nuse Cwd 'abs_path'; exec abs_path($0) . '.d/check'";
     for script in [

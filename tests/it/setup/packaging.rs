@@ -8,6 +8,7 @@ use crate::world::{ABCD, World};
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/install.sh");
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn the_script_installs_everything_under_a_prefix_and_takes_only_that_away() {
     let world = World::new();
     let pat = world.person("pat");

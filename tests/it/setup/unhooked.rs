@@ -127,6 +127,7 @@ fn under_the_guard_pushes_go_where_they_went() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn our_files_in_a_shared_repository_are_the_groups() {
     for (setting, wrong) in [
         ("group", "! -perm -g+r -o -type d ! -perm -g+wxs -o -perm -u+w ! -perm -g+w"),

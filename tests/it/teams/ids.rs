@@ -4,6 +4,7 @@ use crate::fixtures::{DAY, alone, finds, hooked, pair, refused, row, tombstone};
 use crate::world::{OTHER_COPY, World};
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn they_work_wherever_an_issue_does() {
     for (id, closing) in [("PROJ-123", "Fixes PROJ-123"), ("wip-retry-loop", "Resolves: wip-retry-loop")] {
         let (world, pat, quinn) = pair();

@@ -37,6 +37,7 @@ fn it_is_read_from_the_default_branch_and_the_persons_config_wins_key_by_key() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs Unix")]
 fn it_sets_no_command_remote_or_identity_and_includes_nothing() {
     let world = World::new();
     let included = world.root.join("included");
