@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds a release for this machine's system and processor into DIR (default: target/dist): an archive with its
 # checksum, and a Python wheel. It needs cargo, python3 and maturin, and on Linux zig: pip install 'maturin[zig]'.
+# On Windows, run it in Git Bash. CARGO_BUILD_TARGET chooses a Windows target on another system.
 # If npm is installed, it also builds the extension for VS Code, which is the same for every system.
 set -eu
 
@@ -11,10 +12,12 @@ CDPATH="" cd -- "$(dirname -- "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-target=$(rustc --print host-tuple)
+target=${CARGO_BUILD_TARGET:-$(rustc --print host-tuple)}
 case $target in
   # Zig links against an old glibc, whatever this machine has.
   *-linux-gnu) set -- --zig --compatibility manylinux_2_28 ;;
+  # The programs then need no Visual C++ runtime.
+  *-windows-msvc) RUSTFLAGS="${RUSTFLAGS-} -C target-feature=+crt-static" && set -- ;;
   *) set -- ;;
 esac
 # A panic names its source file, which for a dependency would be in the builder's home.
@@ -25,22 +28,32 @@ maturin build --release --locked --target "$target" --out "$work" "$@"
 python3 -m zipfile -e "$work"/*.whl "$work/wheel"
 mv "$work"/wheel/*.data/scripts "$work/bin"
 chmod 755 "$work"/bin/*
-version=$("$work/bin/git-abcd" --version)
-name=git-abcd-${version##* }-$target
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+name=git-abcd-$version-$target
 mkdir "$work/$name"
 mv "$work/bin" "$work/$name"
-"$work/$name/bin/git-abcd" generate "$work/$name" >/dev/null
-cp -R LICENSE README.md install.sh docs "$work/$name"
-COPYFILE_DISABLE=1 tar -czf "$out/$name.tar.gz" -C "$work" "$name"
+cp -R LICENSE README.md docs "$work/$name"
+case $target in
+  *-windows-*)
+    archive=$name.zip
+    python3 -m zipfile -c "$out/$archive" "$work/$name"
+    ;;
+  *)
+    archive=$name.tar.gz
+    "$work/$name/bin/git-abcd" generate "$work/$name" >/dev/null
+    cp install.sh "$work/$name"
+    COPYFILE_DISABLE=1 tar -czf "$out/$archive" -C "$work" "$name"
+    ;;
+esac
 mv "$work"/*.whl "$out"
 
 if command -v npm >/dev/null; then
   npm --prefix helpers/vscode ci --no-audit --no-fund --ignore-scripts
-  npm --prefix helpers/vscode run package -- --out "$out/git-abcd-${version##* }.vsix"
+  npm --prefix helpers/vscode run package -- --out "$out/git-abcd-$version.vsix"
 else
   echo "warning: the extension for VS Code was not built, because npm is not installed" >&2
 fi
 
 cd "$out"
-if command -v sha256sum >/dev/null; then sha256sum "$name.tar.gz"; else shasum -a 256 "$name.tar.gz"; fi >"$name.tar.gz.sha256"
+if command -v sha256sum >/dev/null; then sha256sum "$archive"; else shasum -a 256 "$archive"; fi >"$archive.sha256"
 ls "$out"

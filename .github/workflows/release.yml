@@ -14,26 +14,37 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15-intel, macos-15, windows-2025]
     runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
       - name: Install the packaging tools
-        run: |
-          python3 -m venv "$RUNNER_TEMP/tools"
-          "$RUNNER_TEMP/tools/bin/pip" install --requirement packaging-tools.txt
-          echo "$RUNNER_TEMP/tools/bin" >>"$GITHUB_PATH"
+        run: python3 -m pip install --requirement packaging-tools.txt
       - name: Build
         run: ./package.sh dist
       - name: Check that the tag is the version
-        run: ls "dist/git-abcd-${GITHUB_REF_NAME#v}-"*.tar.gz
+        run: ls "dist/git-abcd-${GITHUB_REF_NAME#v}-"*.sha256
       - name: Keep one copy of the extension for VS Code
         if: matrix.runner != 'ubuntu-24.04'
         run: rm dist/*.vsix
       - name: Try the archive and the wheel
+        if: runner.os != 'Windows'
         run: .ci/try-packages dist
+      - name: Try the zip archive and the wheel
+        if: runner.os == 'Windows'
+        run: |
+          python3 -m zipfile -e dist/*.zip unpacked
+          unpacked/*/bin/git-abcd.exe demo
+          python3 -m pip install dist/*.whl
+          git abcd demo
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
