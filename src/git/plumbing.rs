@@ -160,9 +160,9 @@ impl Plumbing {
 
 impl Store for Plumbing {
     fn refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
-        // `for-each-ref` matches only whole segments, so it lists the directory and the prefix is checked here.
-        let dir = prefix.rsplit_once('/').map_or(prefix, |(dir, _)| dir);
-        let listing = self.git(&["for-each-ref", "--format=%(objectname) %(refname)", dir]).text()?;
+        // For `for-each-ref`, a star stops at a slash. So the second pattern is for the refs that lie deeper.
+        let patterns = [format!("{prefix}*"), format!("{prefix}*/**")];
+        let listing = self.git(&["for-each-ref", "--format=%(objectname) %(refname)"]).args(patterns).text()?;
         let parse = |line: &str| {
             let (id, name) = line.split_once(' ')?;
             Some((name.strip_prefix(prefix)?.to_owned(), id.parse().ok()?))

@@ -236,6 +236,18 @@ impl Repo {
         self.store.refs(prefix)
     }
 
+    /// Does the same as [`Self::refs`], for a prefix that few refs have.
+    ///
+    /// git2 goes through every packed ref, whatever the prefix. Git searches for the prefix, which is worth starting a
+    /// process for once there are a few thousand refs.
+    pub fn few_refs(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
+        const MANY_REFS_IN_BYTES: u64 = 256 << 10;
+        if self.common_dir.join("packed-refs").metadata().is_ok_and(|meta| meta.len() > MANY_REFS_IN_BYTES) {
+            return Plumbing::new(self.base.clone().as_stored()).refs(prefix);
+        }
+        self.refs(prefix)
+    }
+
     /// Returns the object that a ref points to, given its full name or `HEAD`.
     pub fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
         self.store.resolve(name)

@@ -63,6 +63,10 @@ mod tests {
         let mut refs = store.refs("refs/x/").unwrap();
         refs.sort();
         assert_eq!(refs, [("a".to_owned(), first), ("b/c".to_owned(), second)]);
+        run(&["update-ref", "refs/x/b/d/e", &second.to_string()]);
+        let mut names = Vec::from_iter(store.refs("refs/x").unwrap().into_iter().map(|(name, _)| name));
+        names.sort();
+        assert_eq!(names, ["/a", "/b/c", "/b/d/e", "y"]);
         assert_eq!(store.resolve("refs/x/b").unwrap(), None);
         assert_eq!(store.resolve("refs/y/HEAD").unwrap(), Some(first));
         assert_eq!(store.symbolic_target("refs/y/HEAD").unwrap().as_deref(), Some("refs/x/a"));

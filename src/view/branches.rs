@@ -200,7 +200,7 @@ impl<'a> RemoteBranches<'a> {
             match place {
                 Place::Name(name) => names.extend(repo.resolve(&self.remote.tracking(name))?.map(|_| name.to_owned())),
                 Place::Prefix(prefix) => {
-                    let refs = repo.refs(&self.remote.tracking(prefix))?;
+                    let refs = repo.few_refs(&self.remote.tracking(prefix))?;
                     names.extend(refs.into_iter().map(|(rest, _)| format!("{prefix}{rest}")));
                 }
             }
