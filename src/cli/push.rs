@@ -213,6 +213,10 @@ impl<'a> Push<'a> {
             Reserved::Already(record, expiry) => {
                 progress(&format!("{record} is already reserved for you until {expiry}"))
             }
+            Reserved::Elsewhere(record, branch) => progress(&format!(
+                "this push reserves nothing, because {record} is for the branch {}",
+                reader.name(&branch)
+            )),
             Reserved::Theirs => {}
         }
         warnings.take().iter().for_each(|warning| warn(warning));

@@ -38,6 +38,8 @@ pub enum Reserved {
     Done(Box<Outcome>),
     /// The reservation was renewed a short while ago and has every file, so nothing was pushed. The text is its expiry.
     Already(RecordId, String),
+    /// The work is reserved on this other branch of the remote, and the push only makes a copy of it.
+    Elsewhere(RecordId, String),
     /// The branch is a colleague's, and their reservation has been left alone.
     Theirs,
 }
@@ -114,6 +116,9 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
     if is_a_colleagues(&reserver.snapshot, &pushed.branch)? {
         return Ok(Reserved::Theirs);
     }
+    if let Some((record, branch)) = reserved_under_another_name(&reserver.snapshot, &pushed.branch)? {
+        return Ok(Reserved::Elsewhere(record, branch));
+    }
     if let Some(tip) = fresh_reservation(&reserver.snapshot, pushed)? {
         session.repeat_trials_offline(&tip.record, &[]);
         return Ok(Reserved::Already(tip.record.clone(), context.wording(&reserver.snapshot)?.expiry(tip)));
@@ -126,6 +131,19 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
         session.warn_of_conflicts_in_flight(&outcome, true);
     }
     Ok(Reserved::Done(Box::new(outcome)))
+}
+
+/// Finds the reservation and its branch, if this push copies reserved work to a second name, as `git push origin HEAD:qa`
+/// does. The reservation must stay with the first name, because that is the branch that will be merged.
+fn reserved_under_another_name(snapshot: &Snapshot<'_>, pushed: &GivenBranch) -> Result<Option<(RecordId, String)>> {
+    let Some(tip) = snapshot.own_reservation()?.filter(|_| pushed.name != pushed.local) else { return Ok(None) };
+    let Some(first) = tip.open_claim().and_then(|claim| claim.details.branch.as_ref()) else { return Ok(None) };
+    let branches = &snapshot.merges.branches;
+    let is_still_in_use = first.name != pushed.name
+        && snapshot.checkout.repo.resolve(&format!("refs/remotes/{}/{}", pushed.remote, first.name))?.is_some()
+        && (first.is_on_fork || !branches.is_gone(&first.name)?)
+        && !snapshot.is_merged(tip);
+    Ok(is_still_in_use.then(|| (tip.record.clone(), first.name.clone())))
 }
 
 /// Returns the branch's reservation if it has every pushed file, and less than a quarter of its lease has passed. To renew

@@ -303,3 +303,21 @@ fn landing_a_lane_does_not_touch_its_reservation_again() {
     assert_eq!(crate::fixtures::published(&world), ["iss-1"]);
     assert_eq!(records(&world), "iss-1");
 }
+
+#[test]
+fn a_copy_under_a_second_name_leaves_the_reservation_with_the_first_for_as_long_as_that_exists() {
+    let world = team();
+    let pat = on_branch(&world, "pat", "PROJ-1-work");
+    pat.commit("src/a.rs", "pat\n");
+    for (refspec, reserved_on) in [
+        ("HEAD:first", "first"),
+        ("HEAD:qa", "first"),
+        ("HEAD", "PROJ-1-work"),
+        ("HEAD:staging", "PROJ-1-work"),
+        (":PROJ-1-work", "PROJ-1-work"),
+        ("HEAD:renamed", "renamed"),
+    ] {
+        pat.git(&format!("push -q origin {refspec}"));
+        assert_eq!(world.trailers("PROJ-1", "Abcd-Branch"), [reserved_on], "{refspec}");
+    }
+}
