@@ -20,7 +20,7 @@ use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::data::view::View;
 use crate::claim::rules::conflict::not_reserved;
 use crate::error::{Error, Result};
-use crate::flight::{InFlight, asker};
+use crate::flight::{InFlight, asker, place};
 use crate::lane::Lane;
 use crate::ledger;
 use crate::ledger::document::Document;
@@ -229,6 +229,9 @@ pub struct Record {
     /// Whether a drain failed on the record and handed it back, so that other drains skip it.
     #[serde(skip)]
     pub is_handed_back: bool,
+    /// How many commits of the reservation's branch its target lacks, and that target's name.
+    #[serde(skip)]
+    pub unmerged_commits: Option<(usize, String)>,
 }
 
 /// A record's reservation, or the lack of one.
@@ -251,6 +254,7 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
     let snapshot = Snapshot::read(checkout, scope, MergeCheck::Recent, NameLookup::CopyOnly)?;
     let wording = context.wording(&snapshot)?;
     let age = Age::of(checkout)?;
+    let unmerged_commits = snapshot.view.reservations.get(&record).and_then(|tip| unmerged_commits(&snapshot, tip));
     let mut view = snapshot.view;
     let tip = view.reservations.remove(&record);
     let file = view.ledger.get(&record);
@@ -268,11 +272,19 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
         status: file.map(|file| file.status),
         title,
         is_handed_back,
+        unmerged_commits,
         reservation,
         view: age,
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         record,
     })
+}
+
+/// Counts the commits on a reservation's branch that its target lacks. Returns `None` if this clone has not seen the branch.
+fn unmerged_commits(snapshot: &Snapshot<'_>, tip: &Reservation) -> Option<(usize, String)> {
+    let branch = tip.open_claim()?.details.branch.as_ref().filter(|branch| !branch.is_on_fork)?;
+    let placed = place(&snapshot.merges, snapshot.merges.branches.tip(&branch.name).ok()??)?;
+    Some((placed.commits.len(), placed.target.name.clone()))
 }
 
 /// Lists the ids that shell completion offers: the records that are reserved and not released, and those that are open

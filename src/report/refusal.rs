@@ -204,7 +204,7 @@ impl Wording {
             ),
             Ownership::FormerName => Error::new(
                 Code::HeldByOtherCopy,
-                format!("{record} is reserved under your former name: by {} {}", self.holder(tip), self.until(tip)),
+                format!("{record} is reserved under your former name, {}, {}", self.holder(tip), self.until(tip)),
                 format!("to continue under your present name, run `git abcd reserve {record} --take-over`"),
             ),
             Ownership::HandedOn => Error::new(

@@ -250,10 +250,12 @@ fn trial_results(overlaps: &[Overlap], reader: Audience) -> String {
             TrialResult::Clean => "your changes and theirs merge cleanly".to_owned(),
             TrialResult::OnlyFolded => format!("they reserved {paths} only as part of a directory"),
             TrialResult::NotChangedHere | TrialResult::AboutToBeEdited => {
-                format!("you have not changed {paths} yet")
+                format!("you have not changed {paths} yet, and a file can be shared only once both of you have")
             }
             TrialResult::NotChangedThere => format!("they have pushed no change to {paths}"),
-            TrialResult::Unpublished => "they have not pushed their work".to_owned(),
+            TrialResult::Unpublished => {
+                "they have not pushed their work, so a merge with it cannot be tried yet".to_owned()
+            }
             TrialResult::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),
             TrialResult::Directory => {
                 format!("{paths} is a directory, and only files that both have changed can be shared")

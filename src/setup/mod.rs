@@ -211,10 +211,14 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
     git_config::uninstall(&checkout.repo, journal, &mut changes)?;
 
     if !changes.changes.is_empty() {
-        changes.notes.push("your reservations stay until you release them or they expire".to_owned());
+        changes
+            .notes
+            .push("any reservations that you still have stay until you release them or they expire".to_owned());
     }
     if crate::flight::remove_fetched_work(&checkout.repo)? {
-        changes.changes.push("remove the pull requests and branches that were fetched for comparing".to_owned());
+        changes.changes.push(
+            "remove what git-abcd had fetched for itself about other people's branches and pull requests".to_owned(),
+        );
     }
     for client in Client::ALL {
         if agents::has_hooks(&checkout.top, client) {

@@ -92,9 +92,10 @@ impl NamePlan {
                 changes.make(format!("save the name {name}, from {source}, as abcd.user in this clone"), || {
                     save_in_clone(checkout, &name)
                 })?;
-                let note =
-                    "your reservations show that name to everybody; `git abcd install --username <name>` gives another";
-                changes.notes.push(note.to_owned());
+                let note = format!(
+                    "everybody will see you as {name}; to change that, run `git abcd install --username <name>`"
+                );
+                changes.notes.push(note);
             }
             Self::Unknown => {
                 let note = "no name was found for you; give your login: `git abcd install --username <name>`";

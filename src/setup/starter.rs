@@ -79,12 +79,13 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# Branches that may be force-pushed. The last pattern that matches decides.
 	allowRewrite = *
 {exceptions}
-	# A file that somebody else has reserved: refuse, warn, or conflict, which allows it
-	# where both have changed it and the two merge cleanly. A person can only be stricter.
+	# What to do when you reserve a file that somebody else has: refuse, warn or conflict.
+	# `conflict` allows it once they have pushed, if both of you have changed the file and the
+	# changes merge cleanly. Unlike the others, your own config can only make this stricter.
 	overlap = conflict
 
-	# A ticket whose work is on somebody else's unmerged branch: refuse, warn, or off,
-	# which hides other people's branches altogether.
+	# What to do when you reserve a ticket that has work on somebody else's unmerged branch:
+	# refuse, warn or off. `off` also hides other people's branches everywhere else.
 	branches = refuse
 
 	# How long a branch counts after its last commit, and the branches that never count.

@@ -313,7 +313,7 @@ pub struct InstallArgs {
 
 #[derive(Args)]
 pub struct UninstallArgs {
-    /// Only take the wiring of this agent's client out of its project files; may be repeated
+    /// Remove only this agent's hooks and MCP server from the project's files; may be repeated
     #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client_parser())]
     pub agent: Vec<Client>,
     /// With --agent: say what would change, and change nothing

@@ -61,7 +61,7 @@ fn overlap_lines(found: &[Overlap], wording: &Wording) -> String {
 fn denial(Rivals { refused, policy, view, wording, .. }: &Rivals) -> String {
     let mut lines =
         vec!["git-abcd: a file in this edit is reserved for other work.".to_owned(), overlap_lines(refused, wording)];
-    lines.push("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell your user about this reservation. Only they can decide to share the file or to take the reservation over.".to_owned());
+    lines.push("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell your user about this reservation. Only your user can decide to share the file, or to ask for the reservation.".to_owned());
     if *policy == OverlapPolicy::Conflict {
         lines.push(
             "It may be shared once the other person has pushed their work; the `conflicts` tool looks for that."

@@ -164,7 +164,7 @@ pub fn peers(listing: &Listing, all: bool) -> String {
     }
     lines.extend(left_out_line(listing.branches_left_out));
     if hidden > 0 {
-        lines.push(paint(DIM, format!("{} not shown; --all lists them", count(hidden, "old released reservation"))));
+        lines.push(paint(DIM, format!("{} not shown; --all lists them", count(hidden, "released reservation"))));
     }
     if !listing.live_by_holder.is_empty() {
         let counts = listing.live_by_holder.iter().map(|(holder, live)| format!("{holder} {live}"));
@@ -182,6 +182,17 @@ pub fn record(shown: &Record, reader: Audience) -> String {
     match &shown.reservation {
         Standing::Absent { state, .. } => facts.push(format!("reservation:\t{state}")),
         Standing::Reserved(row) => facts.extend(reservation_facts(row)),
+    }
+    if let (Standing::Reserved(row), Some((commits, target))) = (&shown.reservation, &shown.unmerged_commits)
+        && row.state() == State::Live
+    {
+        let target = reader.name(target);
+        facts.push(match commits {
+            0 => format!(
+                "not merged:\t{target} has every commit of the branch, but there may be work that is not pushed"
+            ),
+            _ => format!("not merged:\tthe branch has {} that {target} does not have", count(*commits, "commit")),
+        });
     }
     if shown.is_handed_back {
         facts.push("handed back:\tdrains pass over it until its file changes".to_owned());
@@ -238,7 +249,7 @@ pub fn check(checked: &Checked, reader: Audience) -> String {
         lines.push(if checked.is_everything {
             "nobody else has reserved any path".to_owned()
         } else {
-            format!("checked {}: nobody else has reserved any", count(checked.checked, "path"))
+            format!("checked {}, and found no reservation by anybody else", count(checked.checked, "path"))
         });
     }
     lines.extend(overlap_lines(&checked.allowed).iter().map(|line| format!("allowed by abcd.overlap: {line}")));

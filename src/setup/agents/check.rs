@@ -31,7 +31,7 @@ pub fn examine(checkout: &Checkout) -> Result<Option<String>> {
         let problem = "abcd.edits is reserve, but edits reserve nothing in this clone";
         return Err(Error::new(Code::Setup, problem, "run `git abcd install`"));
     }
-    Ok(Some(format!("{} wired; whether you have trusted these files, only the client knows", join(&wired))))
+    Ok(Some(format!("{} wired; doctor cannot check whether you have approved these files in the client", join(&wired))))
 }
 
 /// Whether somebody has wired `client`, at least in part. The file that two clients share does not count, because it

@@ -130,8 +130,8 @@ fn report_next_steps(
         changes.to_do.push(format!("put {PROGRAM} on PATH, where the clients look for it"));
     }
     if checkout.settings()?.edits.get().is_ok_and(|edits| edits == Edits::Check) {
-        let note = "the agent will be stopped from editing a file that somebody else has reserved; to have each edit \
-                    reserve its file too, run `git config abcd.edits reserve`, or set that in the team file";
+        let note = "for now the agent is only stopped from editing a reserved file; it also reserves the files that it \
+                    edits once abcd.edits is `reserve`, in the team file or in your git config";
         changes.notes.push(note.to_owned());
     }
     let note = "edits that an agent makes through a shell are not seen; the pre-push check catches those";

@@ -161,7 +161,7 @@ pub fn clock(view: &View) -> Result<String> {
     let now = Utc::now();
     let claims = view.reservations.values().filter_map(|tip| tip.claim());
     let furthest_ahead = claims.filter(|claim| claim.term.is_ahead_of(now)).max_by_key(|claim| claim.term.claimed_at);
-    let Some(claim) = furthest_ahead else { return Ok("no reservation is dated ahead of it".to_owned()) };
+    let Some(claim) = furthest_ahead else { return Ok("no reservation is dated in the future".to_owned()) };
     fail(
         format!(
             "{}'s reservation of {} is dated {} ahead of this computer's clock",

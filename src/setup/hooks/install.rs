@@ -108,7 +108,7 @@ impl Hooks<'_> {
     /// Moves the user's hook to [`KEPT_HOOK`].
     fn keep_users_hook(&self, changes: &mut SetupReport) -> Result<()> {
         let effect = if files::is_executable(&self.dir.join(HOOK)) {
-            "it still runs, except on reservations"
+            "it still runs on your pushes, but not when git-abcd pushes a reservation"
         } else {
             "it is not executable, and still does not run"
         };

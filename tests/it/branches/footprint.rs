@@ -166,7 +166,7 @@ fn a_found_path_leaves_once_the_work_no_longer_changes_it_and_a_typed_path_stays
     reserve(&pat, "--changed --add src/b.rs docs");
     pat.sh("git checkout -q src && rm scratch && git revert --no-edit HEAD").ok();
     assert_eq!(paths(&reserve(&pat, "--renew")["footprint"]), "README.md docs scratch src/a.rs src/b.rs");
-    pat.abcd("reserve").ok().says("no longer changes").says("\"scratch\"");
+    pat.abcd("reserve").ok().says("no longer changed").says("\"scratch\"");
     assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/b.rs", "docs"]);
     pat.write("scratch", "back again\n");
     assert_eq!(paths(&reserve(&pat, "")["added"]), "scratch");

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::fixtures::{alone, pair, shown_expiry};
+use crate::world::World;
 use crate::world::{OTHER_COPY, claim_message, time};
 
 #[test]
@@ -28,7 +29,7 @@ fn live_reservations_come_first_and_old_released_ones_are_folded() {
     world.forge("iss-1", &format!("{tombstone}Abcd-Released-At: {}\n", time(-9000)), -9000);
     world.hold("iss-2", "quinn", OTHER_COPY, &["b"], -200, -80);
     world.hold("iss-3", "quinn", OTHER_COPY, &["c"], 0, 60);
-    pat.abcd("peers").ok().says("1 old released reservation not shown").never_says("iss-1");
+    pat.abcd("peers").ok().says("1 released reservation not shown").never_says("iss-1");
     let text = pat.abcd("peers --all").ok().stdout;
     let rows: Vec<_> = text.lines().skip(1).take(3).map(|line| line.split_whitespace().collect::<Vec<_>>()).collect();
     let rows: Vec<_> = rows.iter().map(|cells| (cells[0], cells[2])).collect();
@@ -81,4 +82,19 @@ fn columns_stay_aligned_where_a_holder_is_in_a_worktree_under_home() {
     let text = pat.abcd("peers").ok().says("in the worktree ~/other").stdout;
     let lines: Vec<&str> = text.lines().collect();
     assert_eq!(lines[1].find("live"), lines[0].find("STATE"), "{text}");
+}
+
+#[test]
+fn one_ticket_says_which_work_keeps_it_reserved() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.git("switch -qc PROJ-1");
+    pat.commit("src/a.rs", "one\n");
+    pat.commit("src/a.rs", "two\n");
+    pat.write("src/a.rs", "three\n");
+    pat.abcd("reserve").ok();
+    pat.git("push -q origin HEAD HEAD~:main");
+    pat.abcd("PROJ-1").ok().says("live").says(r#"the branch has 1 commit that "main" does not have"#);
+    pat.git("push -q origin HEAD:main");
+    pat.abcd("PROJ-1").ok().says("live").says("there may be work that is not pushed");
 }

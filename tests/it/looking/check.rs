@@ -27,7 +27,7 @@ fn it_names_who_holds_a_path_from_the_disk_alone() {
     ann.on_connection("");
     let run = ann.abcd("check src/b.rs docs/guide.md").exits(3).says("last fetched").says("hint:");
     run.says("\"docs/guide.md\" overlaps \"docs\", which is reserved for iss-1 by bob until").never_says("b.rs");
-    ann.abcd("check src/b.rs src/a.rs.bak").ok().says("checked 2 paths: nobody else has reserved any");
+    ann.abcd("check src/b.rs src/a.rs.bak").ok().says("checked 2 paths, and found no reservation");
     assert!(ann.connections().is_empty());
 }
 

@@ -35,6 +35,8 @@ fn the_pictures_are_what_the_programs_print() {
         assert!(screen.contains("PROJ-14"), "{screen}");
         let picture =
             anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE).min_width_px(880).render_svg(&screen);
+        // Dim text is too faint to read otherwise.
+        let picture = picture.replace("opacity: 0.4", "opacity: 0.7");
         assert_is_current(&format!("docs/pictures/{name}.svg"), &picture);
     }
 }
