@@ -13,7 +13,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use git_abcd::internal::{
-    Error, Gate, HOOK_USAGE, Push, Result, Via, complain, parse_hook_input, shell, start_log, stderr_audience,
+    Error, Gate, HOOK_USAGE, Push, Result, Via, complain, parse_hook_input, shell, start_log, stderr_audience, warn,
 };
 
 /// The most bytes that are read from git. This is enough for half a million refs.
@@ -120,10 +120,10 @@ fn run_next_hook(gate: &Gate, args: &Arguments<'_>, input: Vec<u8>, push: &Push<
     shell_args.extend_from_slice(args.from_git);
 
     let (name, value) = push.variable_for_next_hook();
-    let command = duct::cmd(shell(), shell_args).env(PASSED_VARIABLE, fingerprint).env(name, value);
+    let command = shell(shell_args).env(PASSED_VARIABLE, fingerprint).env(name, value);
     let result = command.stdin_bytes(input).stdout_to_stderr().unchecked().run();
-    if let Some(mirror) = &mirror {
-        mirror.apply_changes()?;
+    if let Some(Err(cause)) = mirror.map(|mirror| mirror.apply_changes()) {
+        warn(&format!("a file that your hook wrote beside itself was not kept: {cause}"));
     }
     match result {
         Ok(output) => Ok(output.status.success()),

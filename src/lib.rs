@@ -34,7 +34,7 @@ pub mod internal {
     pub use crate::agent::Call;
     pub use crate::claim::data::{message::Claim, record::RecordId};
     pub use crate::cli::log::start_log;
-    pub use crate::cli::output::{complain, stderr_audience};
+    pub use crate::cli::output::{complain, stderr_audience, warn};
     pub use crate::cli::push::{Push, Via};
     pub use crate::error::{Error, Result};
     pub use crate::gate::input::{
@@ -49,6 +49,6 @@ pub mod internal {
     pub use crate::object::ObjectId;
     pub use crate::report::Audience;
     pub use crate::setup::had_push_url;
-    pub use crate::sys::{os_string, search_path::shell};
+    pub use crate::sys::{os_string, process::shell};
     pub use crate::text::quoted;
 }

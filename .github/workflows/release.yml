@@ -42,7 +42,8 @@ jobs:
         if: runner.os == 'Windows'
         run: |
           python3 -m zipfile -e dist/*.zip unpacked
-          unpacked/*/bin/git-abcd.exe demo
+          mv unpacked/*/bin programs
+          programs/git-abcd.exe demo
           python3 -m pip install dist/*.whl
           git abcd demo
       - uses: actions/upload-artifact@v4

@@ -22,13 +22,15 @@ pub struct HooksCopy {
 
 /// Lists the files below `top`, by their paths from there. It skips our shim and the hooks that we have renamed.
 fn files_below(top: &Path) -> Vec<PathBuf> {
+    // A link to a directory is followed, and may lead in a circle.
+    const DEEPEST: usize = 8;
     let mut found = Vec::new();
     let mut pending = files::entries(top);
     pending.retain(|entry| !entry.ends_with(HOOK) && !entry.to_string_lossy().ends_with(".abcd-kept"));
     while let Some(entry) = pending.pop() {
         if entry.is_file() {
             found.extend(entry.strip_prefix(top).map(Path::to_owned));
-        } else if !entry.is_symlink() {
+        } else if entry.strip_prefix(top).is_ok_and(|dir| dir.iter().count() <= DEEPEST) {
             pending.extend(files::entries(&entry));
         }
     }
@@ -88,7 +90,7 @@ mod tests {
         }
         let copy = HooksCopy::of(&hooks).map_err(|cause| cause.message)?;
         fs::write(hooks.join("lib/name.sh"), "edited meanwhile")?;
-        duct::cmd!(crate::sys::search_path::shell(), copy.hook().to_string_lossy().replace('\\', "/")).run()?;
+        crate::sys::process::shell([copy.hook().to_string_lossy().replace('\\', "/")]).run()?;
         copy.apply_changes().map_err(|cause| cause.message)?;
         drop(copy);
 

@@ -34,8 +34,8 @@ pub fn start_if_due(context: &Context<'_>) -> Result<bool> {
         return Ok(false);
     }
     Attempts::add(checkout)?;
-    let program = std::env::current_exe().on_file("find", "git-abcd".as_ref())?;
-    process::start_detached(&program, &["auto-fetch"], &checkout.top).on_file("start", &program)?;
+    let program = process::own_program().on_file("find", "git-abcd".as_ref())?;
+    process::start_detached(program, &["auto-fetch"], &checkout.top).on_file("start", program)?;
     Ok(true)
 }
 

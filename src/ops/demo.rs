@@ -9,7 +9,7 @@ use crate::error::{Code, Error, OnFile, Result};
 use crate::git::quote;
 use crate::sys::files;
 use crate::sys::paths::RealPath;
-use crate::sys::search_path::shell;
+use crate::sys::process::shell;
 
 /// One command of the story.
 struct Scene {
@@ -97,7 +97,7 @@ impl Sandbox {
     /// command's exit code is `exit`.
     fn run(&self, dir: &str, line: &str, exit: i32) -> Result<String> {
         let dir = self.root.join(dir);
-        let command = duct::cmd!(shell(), "-c", line).full_env(self.env.clone()).dir(&dir).stdin_null();
+        let command = shell(["-c", line]).full_env(self.env.clone()).dir(&dir).stdin_null();
         let output = command.stderr_to_stdout().stdout_capture().unchecked().run().on_file("run the demo in", &dir)?;
         let printed = String::from_utf8_lossy(&output.stdout).trim_end().to_owned();
         if output.status.code() != Some(exit) {

@@ -83,16 +83,24 @@ pub struct OtherVersions {
 struct Candidate {
     whose: Whose,
     tip: ObjectId,
-    /// The worktree that has the work checked out, if one has.
+    /// The worktree that has the work's version of the file on disk, if one has.
     top: Option<PathBuf>,
+}
+
+/// Another worktree of this clone.
+struct OtherWorktree {
+    top: PathBuf,
+    branch: Option<String>,
+    tip: ObjectId,
+    /// Whether it may lack a file only because of a sparse checkout.
+    is_sparse: bool,
 }
 
 /// Finds other versions of several files, and reads once what they all need.
 pub(super) struct VersionFinder<'s> {
     snapshot: &'s Snapshot<'s>,
     in_flight: InFlight,
-    /// The clone's other worktrees, each with its top, its branch and its commit.
-    worktrees: Vec<(PathBuf, Option<String>, ObjectId)>,
+    worktrees: Vec<OtherWorktree>,
     /// The tree that our own work began from, unless the branch has no commit yet.
     own_start: Option<ObjectId>,
     own_commits: HashSet<ObjectId>,
@@ -104,7 +112,12 @@ impl<'s> VersionFinder<'s> {
         let Snapshot { checkout, merges, view, .. } = snapshot;
         let describe = |top: &PathBuf| {
             let other = Checkout::open(checkout.runner(), top).ok()?;
-            Some((top.clone(), other.repo.working_branch().ok()?, other.repo.resolve("HEAD").ok()??))
+            Some(OtherWorktree {
+                top: top.clone(),
+                branch: other.repo.working_branch().ok()?,
+                tip: other.repo.resolve("HEAD").ok()??,
+                is_sparse: other.repo.git_dir.join("info/sparse-checkout").exists(),
+            })
         };
         // During a rebase, the files on disk go with HEAD and not with the branch's old tip.
         let tip = checkout.repo.resolve("HEAD")?;
@@ -146,9 +159,10 @@ impl<'s> VersionFinder<'s> {
         let Snapshot { branch: own, view, merges, .. } = self.snapshot;
         let mut candidates = Vec::new();
         let mut listed = HashSet::new();
-        for (top, branch, tip) in &self.worktrees {
+        for OtherWorktree { top, branch, tip, is_sparse } in &self.worktrees {
             let whose = Whose::Worktree(top.clone(), branch.clone());
-            candidates.push(Candidate { whose, tip: *tip, top: Some(top.clone()) });
+            let is_on_disk = !is_sparse || top.join(path).exists();
+            candidates.push(Candidate { whose, tip: *tip, top: is_on_disk.then(|| top.clone()) });
             listed.extend(branch.clone());
         }
         listed.extend(own.destination(view)?.map(|(_, name)| name));

@@ -1,8 +1,8 @@
 //! Running child processes within a time limit, and ending them together with everything that they have started.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,7 @@ pub use super::janitor::Janitor;
 use super::janitor::is_janitor;
 use super::platform::{self, Signal};
 pub use super::platform::{rename_process as rename, start_detached};
-use super::search_path::shell;
+use super::search_path::on_path;
 use super::tail::Tail;
 use super::tap::{Stream, Tap};
 
@@ -51,6 +51,22 @@ pub fn elsewhere(command: &Expression, dir: &Path) -> Expression {
     command
 }
 
+/// Builds a command for `sh`. On Windows that is the shell of Git for Windows.
+pub fn shell<T: Into<OsString>>(args: impl IntoIterator<Item = T>) -> Expression {
+    let program = on_path("sh").filter(|path| path.is_absolute()).map_or_else(|| "sh".into(), PathBuf::into_os_string);
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    duct::cmd!(program).before_spawn(move |command| {
+        args.iter().for_each(|argument| platform::add_shell_argument(command, argument));
+        Ok(())
+    })
+}
+
+/// Returns the path of this program. It is looked up only once, because Linux no longer gives it after an upgrade.
+pub fn own_program() -> io::Result<&'static Path> {
+    static PATH: once_cell::sync::OnceCell<PathBuf> = once_cell::sync::OnceCell::new();
+    PATH.get_or_try_init(std::env::current_exe).map(PathBuf::as_path)
+}
+
 /// Runs a shell line from the person's config in `dir`. Returns `None` if the deadline ended it.
 ///
 /// All that it prints goes to `tap`, or else to stderr. Our own stdout is kept for our result, which may be JSON.
@@ -61,7 +77,7 @@ pub fn run_line(
     tap: Option<&Tap>,
     deadline: &Deadline,
 ) -> io::Result<Option<ExitStatus>> {
-    let mut command = elsewhere(&duct::cmd!(shell(), "-c", line), dir);
+    let mut command = elsewhere(&shell(["-c", line]), dir);
     for (name, value) in env {
         command = command.env(name, value);
     }
@@ -216,7 +232,7 @@ pub(super) fn descendants(root: u32) -> Vec<u32> {
                 continue;
             }
             // On Windows an orphan keeps its dead parent's id, which a newer process may have been given since.
-            if system.process(parent).is_some_and(|parent| process.start_time() < parent.start_time()) {
+            if system.process(parent).is_none_or(|parent| process.start_time() < parent.start_time()) {
                 continue;
             }
             let pid = process.pid();

@@ -12,11 +12,6 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
     candidates(&std::env::var_os("PATH")?, program).next()
 }
 
-/// Returns the program that runs a line of shell. On Windows that is the `sh` of Git for Windows.
-pub fn shell() -> OsString {
-    on_path("sh").filter(|path| path.is_absolute()).map_or_else(|| "sh".into(), PathBuf::into_os_string)
-}
-
 /// Returns the name of a program's file, which ends in `.exe` on Windows.
 pub fn file_name_of(program: &str) -> String {
     format!("{program}{}", std::env::consts::EXE_SUFFIX)

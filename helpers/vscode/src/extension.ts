@@ -1,6 +1,7 @@
 // Starts `git-abcd lsp`. The server decides everything, and this extension only shows what the server says.
 
 import { execFile } from "node:child_process";
+import { homedir } from "node:os";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
@@ -11,6 +12,9 @@ import { showStatus } from "./status";
 
 /** The key under which VS Code remembers that the person has been told how to install the program. */
 const TOLD_TO_INSTALL = "toldToInstall";
+
+/** Windows looks for a program in the current directory first, so that must not be the workspace. */
+const options = { cwd: homedir() };
 
 let client: LanguageClient | undefined;
 
@@ -31,7 +35,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   client = new LanguageClient(
     "abcd",
     "git-abcd",
-    { command, args: ["lsp"] },
+    { command, args: ["lsp"], options },
     {
       documentSelector: [{ scheme: "file" }],
       initializationOptions: { status: true },
@@ -54,7 +58,7 @@ export async function deactivate(): Promise<void> {
 /** Checks that the program can be started, and is new enough to have the `lsp` command. */
 async function hasLanguageServer(command: string): Promise<boolean> {
   try {
-    await promisify(execFile)(command, ["help", "lsp"]);
+    await promisify(execFile)(command, ["help", "lsp"], options);
     return true;
   } catch {
     return false;

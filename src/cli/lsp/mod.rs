@@ -14,7 +14,9 @@ mod server;
 mod watcher;
 mod workspace;
 
+use std::io;
 use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 
 use lsp_server::{Connection, Message};
 use serde_json::{Value, json};
@@ -24,6 +26,7 @@ use self::server::{Client, Server};
 use self::workspace::Located;
 use crate::error::{Error, Result};
 use crate::ops::open_files::OpenFile;
+use crate::sys::process;
 
 /// What is known about an open file that is in a worktree.
 struct Known {
@@ -55,6 +58,28 @@ fn capabilities() -> Value {
     })
 }
 
+/// Connects to the editor on standard input and output. The thread that is returned ends once all output is written.
+///
+/// `Connection::stdio` would end at the first message that is not UTF-8, so one odd file would take every mark away.
+fn connect(inputs: mpsc::Sender<Input>) -> (Connection, JoinHandle<io::Result<()>>) {
+    let (connection, Connection { sender, receiver }) = Connection::memory();
+    std::thread::spawn(move || {
+        while let Some(read) = Message::read(&mut io::stdin().lock()).transpose() {
+            match read {
+                Ok(message) => sender.send(message).ok()?,
+                Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                    let text = "the editor sent text that is not valid Unicode, so one file's marks may be missing or misplaced";
+                    inputs.send(Input::Notice(Notice::warning(text))).ok()?;
+                }
+                Err(_) => break,
+            }
+        }
+        Some(())
+    });
+    let write_all = move || receiver.iter().try_for_each(|message| message.write(&mut io::stdout().lock()));
+    (connection, std::thread::spawn(write_all))
+}
+
 /// Serves until the editor says to exit, or disconnects. A change to a reservation that is under way is finished first.
 pub fn serve() -> Result<u8> {
     let stopped = |cause: lsp_server::ProtocolError| {
@@ -63,13 +88,15 @@ pub fn serve() -> Result<u8> {
             "an editor runs this command; `git abcd help lsp` has an example",
         )
     };
-    let (connection, io_threads) = Connection::stdio();
+    // A background fetch needs this path, which cannot be found once the program has been upgraded.
+    let _ = process::own_program();
+    let (inputs, queue) = mpsc::channel();
+    let (connection, writer) = connect(inputs.clone());
     let (id, params) = connection.initialize_start().map_err(stopped)?;
     let info = json!({"name": "git-abcd", "version": env!("CARGO_PKG_VERSION")});
     connection.initialize_finish(id, json!({"capabilities": capabilities(), "serverInfo": info})).map_err(stopped)?;
 
     let Connection { sender, receiver } = connection;
-    let (inputs, queue) = mpsc::channel();
     let watcher = watcher::start(workspace::initial_folders(&params), inputs.clone());
     let (actions, action_thread) = actions::start(inputs.clone(), watcher.clone());
     std::thread::spawn(move || {
@@ -81,6 +108,6 @@ pub fn serve() -> Result<u8> {
     let send = Box::new(move |message| drop(sender.send(message)));
     let was_shut_down = Server::new(Client::of(&params), send, watcher, actions).run(&queue);
     let _ = action_thread.join();
-    let _ = io_threads.join();
+    let _ = writer.join();
     Ok(if was_shut_down { 0 } else { 1 })
 }

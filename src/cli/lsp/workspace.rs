@@ -70,13 +70,13 @@ impl Workspace {
 
     /// Finds the worktree of the file at `path`. Returns `None` if the file is in none that may be used.
     ///
-    /// A file may be in any worktree of a folder's clone. If its folder is not in a clone, or the editor has no folder
-    /// at all, the file's own directory chooses the clone.
+    /// A file may be in any worktree of a folder's clone. If its folder is not in a clone, the outermost clone between
+    /// the folder and the file is used. If the editor has no folder at all, the file's own directory takes that place.
     pub fn locate(&mut self, path: &Path) -> Result<Option<Located>> {
         let in_clone = |reach: &Reach| {
             reach.edit_of(path).map(|edit| Located { runner: reach.clone.runner.clone(), edit: Arc::new(edit) })
         };
-        let mut may_choose = self.folders.is_empty();
+        let mut choose_in = path.parent().filter(|_| self.folders.is_empty());
         for folder in self.folders.clone() {
             match self.clone_around(&folder) {
                 Ok(Some(reach)) => {
@@ -84,12 +84,15 @@ impl Workspace {
                         return Ok(Some(located));
                     }
                 }
-                Ok(None) => may_choose |= path.starts_with(&folder),
+                Ok(None) => {
+                    let inside = path.ancestors().take_while(|dir| dir.starts_with(&folder));
+                    choose_in = inside.filter(|dir| dir.join(".git").exists()).last().or(choose_in);
+                }
                 Err(cause) if path.starts_with(&folder) => return Err(cause),
                 Err(_) => {}
             }
         }
-        match path.parent().filter(|_| may_choose) {
+        match choose_in {
             Some(dir) => Ok(self.clone_around(dir)?.and_then(in_clone)),
             None => Ok(None),
         }

@@ -57,6 +57,13 @@ impl Hooks<'_> {
     /// Writes the shim as the pre-push hook. A hook of the user's is first moved to where the shim will run it.
     fn install_shim(&self, program: &Path, changes: &mut SetupReport, journal: &mut Journal) -> Result<()> {
         let hook = self.dir.join(HOOK);
+        // On Windows, git runs `pre-push.exe` only if there is no `pre-push`. So the shim would silence that hook.
+        let compiled = self.dir.join(file_name_of(HOOK));
+        if compiled != hook && compiled.exists() && !hook.exists() {
+            let message = format!("your hook {} would no longer run", self.display(&compiled));
+            let hint = "rename it, write a script called pre-push beside it that runs it, and then install again";
+            return Err(Error::new(Code::Setup, message, hint));
+        }
         let current_script = read_text(&hook);
         let is_users_hook = entry_exists(&hook) && !shim::is_shim(&current_script);
         if self.pre_commit_moved_shim() {

@@ -8,6 +8,7 @@
 mod advice;
 mod install;
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,9 +18,9 @@ use super::shim::{self, PROGRAM};
 use crate::error::{OnFile, Result};
 use crate::git::{CONFIG_HOOK, Remote};
 use crate::local::Checkout;
+use crate::sys::files;
 use crate::sys::paths::{PathStyle, RealPath, with_slashes};
-use crate::sys::search_path::shell;
-use crate::sys::{NO_DIRECTORY, files};
+use crate::sys::process::shell;
 
 const HOOK: &str = "pre-push";
 /// Where `install` moves the user's own hook. The shim runs it from there.
@@ -56,8 +57,8 @@ impl Owner {
             return Self::Husky;
         }
         let nearest_existing = dir.ancestors().find(|path| path.exists());
-        // Windows has no `/dev/null`, but people use that value there too.
-        let is_null = hooks_path.is_some_and(|path| path == "/dev/null" || path.eq_ignore_ascii_case(NO_DIRECTORY));
+        // On Windows people use either of these names, and neither is a file there.
+        let is_null = hooks_path.is_some_and(|path| path == "/dev/null" || path.eq_ignore_ascii_case("nul"));
         if is_null || nearest_existing.is_some_and(|path| !path.is_dir()) {
             return Self::Nobody;
         }
@@ -178,9 +179,14 @@ impl<'a> Hooks<'a> {
         let script = format!(r#"{run_hook} "$1" "$1""#);
         // The shim finds its own directory by the last forward slash.
         let hook_for_shell = with_slashes(&hook).map_or_else(|| hook.clone(), |hook| hook.into_owned().into());
-        let command = duct::cmd!(shell(), "-c", script, hook_for_shell, self.checkout.remote()?.name())
-            .dir(&self.checkout.top)
-            .stdin_bytes(deletion);
+        let command = shell([
+            OsStr::new("-c"),
+            script.as_ref(),
+            hook_for_shell.as_ref(),
+            self.checkout.remote()?.name().as_ref(),
+        ])
+        .dir(&self.checkout.top)
+        .stdin_bytes(deletion);
         let finished = self.checkout.runner().capture(&command, TEST_PUSH_TIMEOUT).on_file("run", &hook)?;
         // Any script on the way may fail with any exit code, so only the output shows that our check refused.
         Ok(!finished.succeeded() && [finished.stdout, finished.stderr].concat().contains(crate::gate::NOT_SPENT))

@@ -1,6 +1,6 @@
 //! Linux, macOS and the other Unix systems.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
@@ -118,6 +118,11 @@ pub fn socket_dir() -> Option<PathBuf> {
 /// Whether the terminal has its echo turned off, as it has while a program asks for a passphrase.
 pub fn is_asking_for_secret() -> bool {
     tcgetattr(io::stderr()).is_ok_and(|terminal| !terminal.local_modes.contains(LocalModes::ECHO))
+}
+
+/// Adds an argument to a command that starts `sh`.
+pub fn add_shell_argument(command: &mut Command, argument: &OsStr) {
+    command.arg(argument);
 }
 
 /// Keeps the terminal's signals from reaching a command.

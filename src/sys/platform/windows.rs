@@ -1,6 +1,6 @@
 //! Windows. `unix.rs` says what each item is for, and the comments here say what is different.
 
-use std::ffi::{CStr, OsString};
+use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::windows::process::CommandExt;
@@ -13,8 +13,8 @@ use winsafe::{HPROCESS, STARTUPINFO, co};
 use super::Signal;
 
 pub const IS_WINDOWS: bool = true;
-/// Anybody could create `C:\dev\null`, but `NUL` is a reserved name.
-pub const NO_DIRECTORY: &str = "NUL";
+/// Anybody could create `C:\dev\null`, but no name may have a `|` in it.
+pub const NO_DIRECTORY: &str = "C:/no|directory";
 pub const FALLBACK_PATH: &str = r"C:\Windows\System32";
 /// These are SIGHUP, SIGINT, SIGKILL, SIGPIPE and SIGTERM, as Git for Windows' shell numbers them.
 pub const SIGNALS_FROM_OUTSIDE: &[i32] = &[1, 2, 9, 13, 15];
@@ -86,6 +86,12 @@ pub fn socket_dir() -> Option<PathBuf> {
 
 pub fn is_asking_for_secret() -> bool {
     false
+}
+
+/// Git for Windows' shell splits its own command line, and expands characters such as `'` and `*` unless they are quoted.
+pub fn add_shell_argument(command: &mut Command, argument: &OsStr) {
+    let escaped = argument.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
+    command.raw_arg(format!("\"{escaped}\""));
 }
 
 pub fn shield_from_terminal(command: &mut Command) -> &mut Command {

@@ -143,3 +143,16 @@ fn malformed_messages_get_an_answer_and_the_exit_code_follows_the_protocol() {
         assert_eq!(editor.server.wait().unwrap().code(), Some(code));
     }
 }
+
+#[test]
+fn a_message_that_is_not_unicode_is_skipped_with_a_warning() {
+    let (_world, ann, _) = team();
+    let mut editor = Editor::start(&ann);
+    for odd in [&b"\xe9"[..], br"\ud83d"] {
+        let body = [br#"{"jsonrpc": "2.0", "method": "textDocument/didOpen", "params": ""#, odd, br#""}"#].concat();
+        let frame = [format!("Content-Length: {}\r\n\r\n", body.len()).into_bytes(), body].concat();
+        std::io::Write::write_all(&mut editor.input, &frame).unwrap();
+        message(&mut editor, "not valid Unicode");
+    }
+    assert_eq!(editor.open(&uri(&ann, FILE), &text("", &[])).len(), 1);
+}

@@ -12,7 +12,7 @@ use crate::world::Person;
 
 pub struct Editor {
     pub server: Child,
-    input: ChildStdin,
+    pub input: ChildStdin,
     replies: Receiver<Message>,
     /// The notifications that arrived while something else was waited for.
     unread: Vec<Notification>,

@@ -42,6 +42,8 @@ fn nothing_in_the_folder_is_run() {
     ann.sh("git config core.hooksPath hooks && git config core.fsmonitor ./monitor").ok();
     let path = format!("{}/bin:bin:{}", ann.dir.display(), std::env::var("PATH").unwrap());
 
+    let mut above = Editor::start(&ann.at(&ann.home));
+    assert_eq!(above.open(&uri(&ann, "nested/src/a.rs"), &text("", &[])), [""; 0]);
     let mut editor = Editor::start(&ann.with("PATH", &path));
     assert_eq!(editor.open(&uri(&ann, "nested/src/a.rs"), &text("", &[])), [""; 0]);
     assert_eq!(editor.open(&uri(&ann, FILE), &text("", &[])).len(), 1);

@@ -175,3 +175,11 @@ fn other_peoples_text_cannot_become_markdown_or_a_link() {
     super::run(&mut editor, "abcd.reserveFile", &linked);
     assert!(!super::message(&mut editor, "eve").contains("]("));
 }
+
+#[test]
+fn a_sparse_worktree_does_not_seem_to_delete_what_it_leaves_out() {
+    let (_world, ann, _) = team();
+    ann.git("worktree add -q ../side -b side origin/main");
+    ann.at("../side").git("sparse-checkout set docs");
+    assert_eq!(Editor::start(&ann).open(&uri(&ann, FILE), &text("ann", &[3])), [format!("hint 10-10: {BOBS}")]);
+}

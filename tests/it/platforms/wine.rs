@@ -164,6 +164,12 @@ fn conflicts_finds_an_uncommitted_change_that_collides() {
 #[ignore = "needs .ci/platforms"]
 fn install_writes_a_hook_that_a_shell_can_read_and_uninstall_puts_everything_back() {
     let Team { win, .. } = &Team::new();
+    win.write(".git/hooks/pre-push.exe", "");
+    win.abcd("install").exits(2).says("would no longer run");
+    assert!(!win.has(".git/hooks/pre-push"));
+    std::fs::remove_file(win.dir.join(".git/hooks/pre-push.exe")).unwrap();
+    win.abcd("uninstall").ok();
+
     let own_hook = "#!/bin/sh\necho mine\n";
     win.write(".git/hooks/pre-push", own_hook);
     let config = win.read(".git/config");
