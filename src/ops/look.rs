@@ -229,9 +229,9 @@ pub struct Record {
     /// Whether a drain failed on the record and handed it back, so that other drains skip it.
     #[serde(skip)]
     pub is_handed_back: bool,
-    /// How many commits of the reservation's branch its target lacks, and that target's name.
+    /// The reserved paths in which the reservation's branch on the remote has changes that its target lacks.
     #[serde(skip)]
-    pub unmerged_commits: Option<(usize, String)>,
+    pub unmerged_paths: Vec<RepoPath>,
 }
 
 /// A record's reservation, or the lack of one.
@@ -254,7 +254,7 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
     let snapshot = Snapshot::read(checkout, scope, MergeCheck::Recent, NameLookup::CopyOnly)?;
     let wording = context.wording(&snapshot)?;
     let age = Age::of(checkout)?;
-    let unmerged_commits = snapshot.view.reservations.get(&record).and_then(|tip| unmerged_commits(&snapshot, tip));
+    let unmerged_paths = snapshot.view.reservations.get(&record).and_then(|tip| unmerged_paths(&snapshot, tip));
     let mut view = snapshot.view;
     let tip = view.reservations.remove(&record);
     let file = view.ledger.get(&record);
@@ -272,7 +272,7 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
         status: file.map(|file| file.status),
         title,
         is_handed_back,
-        unmerged_commits,
+        unmerged_paths: unmerged_paths.unwrap_or_default(),
         reservation,
         view: age,
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
@@ -280,11 +280,17 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
     })
 }
 
-/// Counts the commits on a reservation's branch that its target lacks. Returns `None` if this clone has not seen the branch.
-fn unmerged_commits(snapshot: &Snapshot<'_>, tip: &Reservation) -> Option<(usize, String)> {
+/// Lists the reserved paths that a reservation's branch has changed, and that its target does not have in that form.
+/// Returns `None` if this clone has not seen the branch.
+fn unmerged_paths(snapshot: &Snapshot<'_>, tip: &Reservation) -> Option<Vec<RepoPath>> {
+    let merges = &snapshot.merges;
     let branch = tip.open_claim()?.details.branch.as_ref().filter(|branch| !branch.is_on_fork)?;
-    let placed = place(&snapshot.merges, snapshot.merges.branches.tip(&branch.name).ok()??)?;
-    Some((placed.commits.len(), placed.target.name.clone()))
+    let commit = merges.branches.tip(&branch.name).ok()??;
+    let placed = place(merges, commit)?;
+    let tree = merges.trees.of(commit).ok()?;
+    let differs_from = |other, path: &RepoPath| merges.trees.differ_at(other, tree, path.as_str()).unwrap_or(true);
+    let is_unmerged = |path: &&RepoPath| differs_from(placed.fork.tree, path) && differs_from(placed.target.tree, path);
+    Some(tip.footprint().iter().filter(is_unmerged).cloned().collect())
 }
 
 /// Lists the ids that shell completion offers: the records that are reserved and not released, and those that are open

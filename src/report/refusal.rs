@@ -184,8 +184,8 @@ impl Wording {
                 own.by.record
             ),
             Some(_) if self.are_all_mine(found) => "to keep both reservations, add --allow-own-overlap".to_owned(),
-            _ if would_merge(found) => format!("your other changes are reserved; {WOULD_MERGE}"),
-            _ => "your other changes are reserved; talk to them, undo your change, \
+            _ if would_merge(found) => format!("any other changes of yours are reserved; {WOULD_MERGE}"),
+            _ => "any other changes of yours are reserved; talk to them, undo your change, \
                   or wait with `git abcd reserve --wait 1h`"
                 .to_owned(),
         };

@@ -223,7 +223,7 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
     for client in Client::ALL {
         if agents::has_hooks(&checkout.top, client) {
             changes.notes.push(format!(
-                "{client} stays wired, since those files are the team's; `git abcd uninstall --agent {}` \
+                "{client}'s hooks remain, because the whole team shares those files; `git abcd uninstall --agent {}` \
                  takes that out",
                 client.name()
             ));

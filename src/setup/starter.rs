@@ -81,7 +81,7 @@ fn text(protected: &[String], keys: &[String]) -> String {
 {exceptions}
 	# What to do when you reserve a file that somebody else has: refuse, warn or conflict.
 	# `conflict` allows it once they have pushed, if both of you have changed the file and the
-	# changes merge cleanly. Unlike the others, your own config can only make this stricter.
+	# changes merge cleanly. Your own git config can make this stricter, but not looser.
 	overlap = conflict
 
 	# What to do when you reserve a ticket that has work on somebody else's unmerged branch:

@@ -61,7 +61,9 @@ fn footprint_lines(row: &ActRow, reader: Audience) -> Vec<String> {
         return Vec::new();
     }
     if claim.footprint.is_empty() {
-        return vec!["files: none yet; run `git abcd reserve` again when you have changed some".to_owned()];
+        return vec![
+            "files: none yet; run `git abcd reserve` again when you have changed a file that is free".to_owned(),
+        ];
     }
     let mut lines = Vec::new();
     match &row.growth {

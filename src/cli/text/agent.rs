@@ -64,7 +64,7 @@ fn denial(Rivals { refused, policy, view, wording, .. }: &Rivals) -> String {
     lines.push("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell your user about this reservation. Only your user can decide to share the file, or to ask for the reservation.".to_owned());
     if *policy == OverlapPolicy::Conflict {
         lines.push(
-            "It may be shared once the other person has pushed their work; the `conflicts` tool looks for that."
+            "You may edit it once the other person has pushed their work. Call the `conflicts` tool to fetch and check."
                 .to_owned(),
         );
     }

@@ -183,16 +183,10 @@ pub fn record(shown: &Record, reader: Audience) -> String {
         Standing::Absent { state, .. } => facts.push(format!("reservation:\t{state}")),
         Standing::Reserved(row) => facts.extend(reservation_facts(row)),
     }
-    if let (Standing::Reserved(row), Some((commits, target))) = (&shown.reservation, &shown.unmerged_commits)
+    if let Standing::Reserved(row) = &shown.reservation
         && row.state() == State::Live
     {
-        let target = reader.name(target);
-        facts.push(match commits {
-            0 => format!(
-                "not merged:\t{target} has every commit of the branch, but there may be work that is not pushed"
-            ),
-            _ => format!("not merged:\tthe branch has {} that {target} does not have", count(*commits, "commit")),
-        });
+        facts.extend(unmerged_facts(row, &shown.unmerged_paths));
     }
     if shown.is_handed_back {
         facts.push("handed back:\tdrains pass over it until its file changes".to_owned());
@@ -220,7 +214,9 @@ fn reservation_facts(row: &Row) -> Vec<String> {
         facts.push(format!("reserved:\t{}", reader.moment(claim.term.claimed_at, wording.now)));
     }
     let end_label = if tip.is_tombstone() { "released" } else { "until" };
-    facts.push(format!("{end_label}:\t{}", wording.expiry(tip)));
+    if tip.is_tombstone() || !matches!(tip.work, MergeState::Merged(_)) {
+        facts.push(format!("{end_label}:\t{}", wording.expiry(tip)));
+    }
     if let Some(Claim { footprint, details, .. }) = tip.claim() {
         facts.push(format!("files:\t{}", listed(footprint)));
         if !details.folded.is_empty() {
@@ -238,6 +234,26 @@ fn reservation_facts(row: &Row) -> Vec<String> {
     }
     if let MergeState::Merged(merge) = tip.work {
         facts.push(format!("merged by:\tcommit {}", merge.commit.short()));
+    }
+    facts
+}
+
+/// Says why each path is still reserved. `on_branch` are those with unmerged, pushed changes.
+fn unmerged_facts(Row { tip, wording }: &Row, on_branch: &[RepoPath]) -> Vec<String> {
+    let (pushed, others): (Vec<_>, Vec<_>) = tip.footprint().iter().partition(|path| on_branch.contains(path));
+    let named = |paths: &[&RepoPath]| {
+        if paths.len() == tip.footprint().len() {
+            "the reserved files".to_owned()
+        } else {
+            wording.audience.paths(paths)
+        }
+    };
+    let mut facts = Vec::new();
+    if !pushed.is_empty() {
+        facts.push(format!("not merged:\tthe branch's changes to {}", named(&pushed)));
+    }
+    if !others.is_empty() {
+        facts.push(format!("not merged:\tany work on {} that is not pushed yet", named(&others)));
     }
     facts
 }

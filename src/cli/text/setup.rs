@@ -53,5 +53,5 @@ pub fn demo(demo: &Demo) -> String {
         format!("{narration}\n{typed}\n{output}{status}\n\n")
     };
     String::from_iter(demo.steps.iter().map(scene))
-        + "That was a temporary remote, and it is gone. In your own clone, start with `git abcd install`."
+        + "That was a temporary remote, and it is gone. In your own clone, start with `git abcd peers`."
 }

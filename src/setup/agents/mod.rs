@@ -130,8 +130,8 @@ fn report_next_steps(
         changes.to_do.push(format!("put {PROGRAM} on PATH, where the clients look for it"));
     }
     if checkout.settings()?.edits.get().is_ok_and(|edits| edits == Edits::Check) {
-        let note = "for now the agent is only stopped from editing a reserved file; it also reserves the files that it \
-                    edits once abcd.edits is `reserve`, in the team file or in your git config";
+        let note = "the agent cannot edit files that others have reserved. It will also reserve what it edits, once \
+                    abcd.edits is `reserve`";
         changes.notes.push(note.to_owned());
     }
     let note = "edits that an agent makes through a shell are not seen; the pre-push check catches those";

@@ -117,7 +117,7 @@ fn a_server_that_two_clients_share_stays_until_the_last_goes() {
     let (_world, pat) = alone();
     pat.write(".gitignore", ".claude\n");
     pat.abcd("install --agent Claude,copilot").ok().says("git ignores .claude/settings.json");
-    pat.abcd("uninstall").ok().says("Claude Code stays wired");
+    pat.abcd("uninstall").ok().says("Claude Code's hooks remain");
     pat.abcd("uninstall --agent claude").ok().says("Copilot CLI uses it too");
     assert!(pat.read(".mcp.json").contains("abcd"));
     pat.abcd("uninstall --agent copilot").ok().says("remove .mcp.json");

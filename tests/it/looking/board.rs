@@ -91,10 +91,18 @@ fn one_ticket_says_which_work_keeps_it_reserved() {
     pat.git("switch -qc PROJ-1");
     pat.commit("src/a.rs", "one\n");
     pat.commit("src/a.rs", "two\n");
-    pat.write("src/a.rs", "three\n");
+    pat.write("src/b.rs", "three\n");
     pat.abcd("reserve").ok();
     pat.git("push -q origin HEAD HEAD~:main");
-    pat.abcd("PROJ-1").ok().says("live").says(r#"the branch has 1 commit that "main" does not have"#);
+    pat.abcd("PROJ-1")
+        .ok()
+        .says("live")
+        .says(r#"the branch's changes to "src/a.rs""#)
+        .says(r#"any work on "src/b.rs""#);
     pat.git("push -q origin HEAD:main");
-    pat.abcd("PROJ-1").ok().says("live").says("there may be work that is not pushed");
+    pat.abcd("PROJ-1")
+        .ok()
+        .says("live")
+        .says("any work on the reserved files that is not pushed")
+        .never_says("branch's");
 }
