@@ -35,7 +35,8 @@ pub struct SideNotes {
     /// The commits of the branches that were chosen.
     branch_tips: BTreeSet<ObjectId>,
     pub requests_left_out: usize,
-    pub branches_left_out: usize,
+    /// The names of the branches that may be recent, and that were over a limit.
+    pub branches_left_out: BTreeSet<String>,
     /// The date of each listed commit that has been looked up, so that it is not downloaded again for that.
     dates: BTreeMap<ObjectId, Time>,
     /// The commits that are over the limit on size.
@@ -93,9 +94,7 @@ impl SideFetch<'_> {
         if let Some(ask_forge) = self.pull_requests {
             self.choose_requests(list_requests(&refs, &branches, &checkout.id_rules()?, ask_forge), &mut notes)?;
         }
-        if self.with_branches {
-            self.choose_branches(&branches, &mut notes)?;
-        }
+        let maybe_recent = if self.with_branches { self.choose_branches(&branches, &mut notes)? } else { Vec::new() };
 
         let dir = repo.side_store_dir();
         if let Err(cause) = self.download(&mut notes, &old_notes) {
@@ -104,6 +103,8 @@ impl SideFetch<'_> {
             return Err(cause);
         }
         if self.with_branches {
+            let left_out = maybe_recent.into_iter().filter(|branch| !notes.branch_tips.contains(&branch.commit));
+            notes.branches_left_out = left_out.map(|branch| branch.name.clone()).collect();
             self.note_branches(&branches, &notes.branch_tips, listed_at)?;
         }
         if notes != old_notes || !SideNotes::path(repo).exists() {
@@ -128,25 +129,26 @@ impl SideFetch<'_> {
         Ok(())
     }
 
-    /// Chooses the newest of the recent branches, the targets, and the branches that were asked for by name.
-    fn choose_branches(&self, branches: &[BranchTip], notes: &mut SideNotes) -> Result<()> {
+    /// Chooses the newest of the recent branches, the targets, and the branches that were asked for by name. Returns
+    /// every branch that is recent or has no known date, whether it was chosen or not.
+    fn choose_branches<'b>(&self, branches: &'b [BranchTip], notes: &mut SideNotes) -> Result<Vec<&'b BranchTip>> {
         let checkout = self.fetcher.checkout;
         let may_be_in_flight = name_filter(checkout)?;
         let candidates = Vec::from_iter(branches.iter().filter(|branch| may_be_in_flight(&branch.name)));
         self.learn_dates(candidates.iter().map(|branch| branch.commit), true, notes)?;
         let since = self.recent_since()?;
         let date_of = |branch: &BranchTip| notes.dates.get(&branch.commit).copied();
-        let undated = candidates.iter().filter(|branch| date_of(branch).is_none()).count();
-        let mut recent = Vec::from_iter(candidates.into_iter().filter(|branch| date_of(branch) >= Some(since)));
-        recent.sort_by_key(|branch| Reverse(date_of(branch)));
-        notes.branches_left_out = undated + recent.split_off(recent.len().min(MOST_BRANCHES)).len();
+        let mut maybe_recent = candidates;
+        maybe_recent.retain(|branch| date_of(branch).is_none_or(|date| date >= since));
+        maybe_recent.sort_by_key(|branch| Reverse(date_of(branch)));
+        let newest = maybe_recent.iter().copied().filter(|branch| date_of(branch).is_some()).take(MOST_BRANCHES);
 
         let targets = checkout.settings()?.targets()?;
         let default = DefaultBranch::name_in(checkout)?;
         let is_other_target = |name: &String| targets.matches(name) && Some(name) != default.as_ref();
         let always = branches.iter().filter(|branch| is_other_target(&branch.name) || self.also.contains(&branch.name));
-        notes.branch_tips = recent.into_iter().chain(always).map(|branch| branch.commit).collect();
-        Ok(())
+        notes.branch_tips = newest.chain(always).map(|branch| branch.commit).collect();
+        Ok(maybe_recent)
     }
 
     /// Notes the date of each of `commits` that is on the disk. With `may_download`, the others are looked up too.
@@ -216,7 +218,6 @@ impl SideFetch<'_> {
                 notes.requests_left_out = 0;
             }
         }
-        notes.branches_left_out += notes.branch_tips.iter().filter(|tip| missing.contains(tip)).count();
         notes.requests_left_out += notes.requests.iter().filter(|request| missing.contains(&request.commit)).count();
         notes.branch_tips.retain(|tip| !missing.contains(tip));
         notes.requests.retain(|request| !missing.contains(&request.commit));

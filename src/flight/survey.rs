@@ -123,13 +123,16 @@ pub fn survey(checkout: &Checkout, now: Time) -> Result<Survey> {
         return Ok(Survey::default());
     }
     let side = SideNotes::read(checkout)?;
-    let mut survey = Survey {
-        branches_left_out: side.branches_left_out,
-        requests_left_out: side.requests_left_out,
-        ..Survey::default()
-    };
+    let recent = surveyor.recent_branches(checkout)?;
+    // The clone itself may have a branch that the side store left out. The loop below accounts for such a branch.
+    let mut unfetched = side.branches_left_out;
+    for branch in &recent {
+        unfetched.remove(&branch.name);
+    }
+    let mut survey =
+        Survey { branches_left_out: unfetched.len(), requests_left_out: side.requests_left_out, ..Survey::default() };
 
-    for BranchTip { name, commit } in surveyor.recent_branches(checkout)? {
+    for BranchTip { name, commit } in recent {
         if survey.branches.len() == MOST_BRANCHES {
             survey.branches_left_out += 1;
             continue;

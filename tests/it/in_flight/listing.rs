@@ -130,6 +130,10 @@ fn only_the_newest_branches_are_judged_and_the_rest_are_counted() {
     let found = names(&pat, "");
     assert!(found.len() == 200 && found.contains(&"work-200".to_owned()) && !found.contains(&"work-201".to_owned()));
     pat.abcd("peers").ok().says("3 more are not shown").says("200 branches");
+    // A small clone counts each branch once, whether it has a tracking ref for the branch or not.
+    for (name, options) in [("single", "--single-branch"), ("wide", "--depth 1 --no-single-branch")] {
+        assert_eq!(world.person_with(name, options).abcd("peers --json").ok().json()["branches_left_out"], 3, "{name}");
+    }
 }
 
 #[test]
