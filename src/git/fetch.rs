@@ -1,11 +1,9 @@
 //! Reading from the remote: fetching refs and objects, and listing branches.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use super::command::{Git, quote};
+use super::command::Git;
 use super::network::Network;
-use super::remote::ref_moves;
 use super::stale_locks::is_lock_contention;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
@@ -18,16 +16,6 @@ const FIRST_WITH_PORCELAIN: (u32, u32) = (2, 41);
 
 /// The tips that the remote showed during a fetch, each with the name of the local ref that it was fetched to.
 pub type RemoteTips = Vec<(String, ObjectId)>;
-
-/// The phrases in which git says that it could not reach the remote, or could not log in.
-const NO_ANSWER: [&str; 6] = [
-    "Could not read from remote repository",
-    "fatal: unable to access",
-    "fatal: Authentication failed",
-    "fatal: could not read ",
-    "fatal: repository '",
-    "fatal: unable to connect",
-];
 
 /// What a fetch has done to one local ref, or would do.
 pub struct FetchedRef {
@@ -73,50 +61,6 @@ impl Network<'_> {
     /// Whether this git can list what a fetch has brought.
     pub fn can_list_fetches(&self) -> Result<bool> {
         Ok(!self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN)?)
-    }
-
-    /// Downloads the commits that `refspecs` name, and lists how the refs would move, but moves none of them.
-    ///
-    /// The outer error means that the remote cannot be reached. After the inner error, a smaller fetch may still work.
-    /// That is why this gives up after half of the usual time.
-    pub fn fetch_without_refs(&self, refspecs: &[String]) -> Result<Result<Vec<FetchedRef>>> {
-        // Despite its name, `--dry-run` downloads everything.
-        let git = self.fetch_command().args(["--dry-run", "--porcelain", "--verbose", "--prune", self.remote.name()]);
-        let limit = self.timeout() / 2;
-        let finished = self.call(git.args(refspecs), Some(limit))?;
-        if finished.succeeded() && finished.stdout_is_whole {
-            return Ok(Ok(finished.stdout.lines().filter_map(parse_fetched_ref).collect()));
-        }
-        if self.repo.runner().deadline.has_passed() || NO_ANSWER.iter().any(|phrase| finished.stderr.contains(phrase)) {
-            return Err(self.fetch_failure(finished));
-        }
-        let why = match finished.status {
-            Some(_) => format!("the fetch failed{}", quote(&finished.stderr)),
-            None => format!("the fetch took over {:.0} s", limit.as_secs_f64()),
-        };
-        let hint = format!("run `git fetch {}`, or set abcd.branches to off", self.remote);
-        Ok(Err(Error::new(Code::Network, why, hint)))
-    }
-
-    /// Moves refs to the commits that [`Self::fetch_without_refs`] has brought. The errors mean what they do there.
-    /// With `expected`, a ref that is no longer where that has it is an inner error.
-    pub fn store_fetched(
-        &self,
-        moves: &[(String, Option<ObjectId>)],
-        expected: Option<&HashMap<String, ObjectId>>,
-    ) -> Result<Result<()>> {
-        for git in ref_moves(&self.repo.base, moves, expected) {
-            // The user's hooks run here, as they would in a fetch, so the same time limit applies.
-            let finished = git.run_with_prompts(Some(self.timeout()), &|_| ())?;
-            if finished.status.is_none() {
-                return Err(self.fetch_failure(finished));
-            }
-            if !finished.succeeded() {
-                let why = format!("what was fetched could not be stored{}", quote(&finished.stderr));
-                return Ok(Err(Error::new(Code::Git, why, "`git abcd peers` tries again")));
-            }
-        }
-        Ok(Ok(()))
     }
 
     /// Fetches and prunes the refs that `refspecs` name, in one connection.
@@ -245,7 +189,7 @@ impl Network<'_> {
 
 /// Parses a line of `git fetch --porcelain`, which is `<flag> <old id> <new id> <local ref>`. An id of all zeros stands
 /// for no commit.
-fn parse_fetched_ref(line: &str) -> Option<FetchedRef> {
+pub(super) fn parse_fetched_ref(line: &str) -> Option<FetchedRef> {
     let mut fields = line.rsplit(' ');
     let name = fields.next()?.to_owned();
     let new: ObjectId = fields.next()?.parse().ok()?;

@@ -19,6 +19,7 @@ mod command;
 mod commit;
 mod config;
 mod deletion;
+mod dry_fetch;
 mod fetch;
 mod hooks;
 mod merge;

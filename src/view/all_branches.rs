@@ -17,12 +17,10 @@ use crate::object::ObjectId;
 
 impl Fetcher<'_> {
     /// Whether every branch can be fetched to the clone itself. A shallow or single-branch clone is meant to stay
-    /// small, and a git before 2.41 cannot say what it has fetched without moving refs.
+    /// small.
     pub fn can_fetch_all_branches(&self) -> Result<bool> {
         let repo = &self.checkout.repo;
-        Ok(!repo.is_shallow()
-            && repo.config()?.fetches_every_branch(repo.remote()?)
-            && self.network.can_list_fetches()?)
+        Ok(!repo.is_shallow() && repo.config()?.fetches_every_branch(repo.remote()?))
     }
 
     /// Fetches every branch, and moves the tracking refs of the reservations, of `branches`, and if need be of lanes.
@@ -35,10 +33,7 @@ impl Fetcher<'_> {
         with_lanes: bool,
         with_head: bool,
     ) -> Result<Result<FetchedTips>> {
-        let remote = self.checkout.remote()?;
-        let mut refspecs = vec![remote.refspec("*")];
-        refspecs.extend(with_head.then(|| remote.head_refspec()));
-        match self.network.fetch_without_refs(&refspecs)? {
+        match self.network.fetch_every_branch(with_head)? {
             Ok(fetched) => self.store_all_branches(fetched, branches, with_lanes),
             Err(cause) => Ok(Err(cause)),
         }

@@ -48,3 +48,22 @@ fn a_missing_git_is_named() {
     let world = World::new();
     world.person("ann").with("PATH", "/nonexistent").abcd(RESERVE).exits(2).says("could not run git").says("PATH");
 }
+
+#[test]
+fn a_git_before_2_41_brings_other_branches_too_whatever_a_killed_fetch_left() {
+    let world = World::new();
+    let ann = reporting(&world, "ann", "2.40.0", "");
+    ann.sh("git config abcd.branches refuse && git switch -qc PROJ-1-mine").ok();
+    let bob = world.person("bob");
+    bob.commit("theirs", "theirs\n");
+    bob.git("push -q origin HEAD:refs/heads/PROJ-1-theirs");
+    let incoming = "refs/abcd/origin/incoming/remotes/origin";
+    ann.sh(&format!("git update-ref {incoming}/PROJ-2-deleted HEAD && git pack-refs --all")).ok();
+    ann.write(format!(".git/{incoming}/PROJ-1-theirs.lock"), "");
+
+    ann.abcd("reserve").exits(3).says("PROJ-1-theirs").never_says("warning");
+    assert_eq!(ann.git("for-each-ref refs/abcd/origin/incoming 'refs/remotes/origin/PROJ-*'"), "");
+    assert_eq!(ann.git("symbolic-ref refs/remotes/origin/HEAD"), "refs/remotes/origin/main");
+    bob.git("push -q origin :PROJ-1-theirs");
+    ann.abcd("reserve").ok();
+}
