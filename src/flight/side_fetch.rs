@@ -35,7 +35,7 @@ pub struct SideNotes {
     /// The commits of the branches that were chosen.
     branch_tips: BTreeSet<ObjectId>,
     pub requests_left_out: usize,
-    /// The names of the branches that may be recent, and that were over a limit.
+    /// The names of the branches that were not fetched because of a limit on number or size.
     pub branches_left_out: BTreeSet<String>,
     /// The date of each listed commit that has been looked up, so that it is not downloaded again for that.
     dates: BTreeMap<ObjectId, Time>,
@@ -134,21 +134,20 @@ impl SideFetch<'_> {
     fn choose_branches<'b>(&self, branches: &'b [BranchTip], notes: &mut SideNotes) -> Result<Vec<&'b BranchTip>> {
         let checkout = self.fetcher.checkout;
         let may_be_in_flight = name_filter(checkout)?;
-        let candidates = Vec::from_iter(branches.iter().filter(|branch| may_be_in_flight(&branch.name)));
+        let mut candidates = Vec::from_iter(branches.iter().filter(|branch| may_be_in_flight(&branch.name)));
         self.learn_dates(candidates.iter().map(|branch| branch.commit), true, notes)?;
         let since = self.recent_since()?;
         let date_of = |branch: &BranchTip| notes.dates.get(&branch.commit).copied();
-        let mut maybe_recent = candidates;
-        maybe_recent.retain(|branch| date_of(branch).is_none_or(|date| date >= since));
-        maybe_recent.sort_by_key(|branch| Reverse(date_of(branch)));
-        let newest = maybe_recent.iter().copied().filter(|branch| date_of(branch).is_some()).take(MOST_BRANCHES);
+        candidates.retain(|branch| date_of(branch).is_none_or(|date| date >= since));
+        candidates.sort_by_key(|branch| Reverse(date_of(branch)));
+        let newest = candidates.iter().copied().filter(|branch| date_of(branch).is_some()).take(MOST_BRANCHES);
 
         let targets = checkout.settings()?.targets()?;
         let default = DefaultBranch::name_in(checkout)?;
         let is_other_target = |name: &String| targets.matches(name) && Some(name) != default.as_ref();
         let always = branches.iter().filter(|branch| is_other_target(&branch.name) || self.also.contains(&branch.name));
         notes.branch_tips = newest.chain(always).map(|branch| branch.commit).collect();
-        Ok(maybe_recent)
+        Ok(candidates)
     }
 
     /// Notes the date of each of `commits` that is on the disk. With `may_download`, the others are looked up too.

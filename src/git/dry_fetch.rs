@@ -21,8 +21,10 @@ const NO_ANSWER: [&str; 6] = [
 ];
 
 impl Network<'_> {
-    /// Does what [`Self::fetch_without_refs`] does, for every branch and on any git. With `with_head`, the remote's HEAD
-    /// is listed too. The caller must hold the lock on the tracking refs.
+    /// Downloads every branch, and lists how the tracking refs would move, but moves none of them. With `with_head`,
+    /// the remote's HEAD is listed too. The caller must hold the lock on the tracking refs.
+    ///
+    /// The outer error means that the remote cannot be reached. After the inner error, a smaller fetch may still work.
     pub fn fetch_every_branch(&self, with_head: bool) -> Result<Result<Vec<FetchedRef>>> {
         let mut refspecs = vec![self.remote.refspec("*")];
         refspecs.extend(with_head.then(|| self.remote.head_refspec()));
@@ -43,9 +45,10 @@ impl Network<'_> {
         Ok(Ok(fetched))
     }
 
-    /// Returns the commit that each destination of `refspecs` would get, without writing to those refs.
+    /// Downloads the commits that `refspecs` name, and returns each one under the name of its destination ref.
     ///
-    /// A git before 2.41 cannot list what it has fetched. So each ref goes to a temporary one, which is read and deleted.
+    /// A git before 2.41 cannot list what it has fetched. So this fetches to temporary refs in place of the
+    /// destinations, reads them, and deletes them.
     fn fetch_through_temporary_refs(&self, refspecs: &[String]) -> Result<Result<BTreeMap<String, ObjectId>>> {
         let prefix = format!("refs/abcd/{}/incoming/", self.remote);
         let delete_temporary_refs = || {
@@ -56,11 +59,11 @@ impl Network<'_> {
         };
         delete_temporary_refs()?;
         let redirected = refspecs.iter().map(|refspec| refspec.replacen(":refs/", &format!(":{prefix}"), 1));
-        let listing = self.try_large_fetch(self.fetch_command().args(["--quiet", self.remote.name()]).args(redirected));
+        let outcome = self.try_large_fetch(self.fetch_command().args(["--quiet", self.remote.name()]).args(redirected));
         let tips = self.repo.refs(&prefix);
         delete_temporary_refs()?;
         let tips = BTreeMap::from_iter(tips?.into_iter().map(|(name, commit)| (format!("refs/{name}"), commit)));
-        Ok(listing?.map(|_| tips))
+        Ok(outcome?.map(|_| tips))
     }
 
     /// Downloads the commits that `refspecs` name, and lists how the refs would move, but moves none of them. It
@@ -92,8 +95,10 @@ impl Network<'_> {
         Ok(Err(Error::new(Code::Network, why, hint)))
     }
 
-    /// Moves refs to the commits that [`Self::fetch_without_refs`] has brought. The errors mean what they do there.
-    /// With `expected`, a ref that is no longer where that has it is an inner error.
+    /// Moves refs to commits that have been downloaded. If `expected` is given, each ref must still be at the commit
+    /// that it lists.
+    ///
+    /// The outer error means that time ran out. The inner error means that git refused to move a ref.
     pub fn store_fetched(
         &self,
         moves: &[(String, Option<ObjectId>)],
