@@ -31,13 +31,15 @@ impl Network<'_> {
         if self.can_list_fetches()? {
             return self.fetch_without_refs(&refspecs);
         }
+        // These are read first. Otherwise a branch that the user pushes during the fetch would seem to be deleted.
+        let tracking_refs = self.repo.refs(&self.remote.tracking(""))?;
         let mut tips = match self.fetch_through_temporary_refs(&refspecs)? {
             Ok(tips) => tips,
             Err(cause) => return Ok(Err(cause)),
         };
         let mut fetched = Vec::new();
         // The tracking ref named HEAD only points to another one, and is no branch of the remote.
-        for (branch, old) in self.repo.refs(&self.remote.tracking(""))?.into_iter().filter(|(name, _)| name != "HEAD") {
+        for (branch, old) in tracking_refs.into_iter().filter(|(name, _)| name != "HEAD") {
             let name = self.remote.tracking(&branch);
             fetched.push(FetchedRef { old: Some(old), new: tips.remove(&name), name });
         }

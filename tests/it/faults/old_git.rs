@@ -67,3 +67,15 @@ fn a_git_before_2_41_brings_other_branches_too_whatever_a_killed_fetch_left() {
     bob.git("push -q origin :PROJ-1-theirs");
     ann.abcd("reserve").ok();
 }
+
+#[test]
+fn a_git_before_2_41_does_not_take_a_branch_pushed_during_a_fetch_for_deleted() {
+    let world = World::new();
+    let push_after_fetch =
+        "case \"$*\" in *incoming*) \"$GIT\" \"$@\" && exec \"$GIT\" push -q origin HEAD:refs/heads/late; esac";
+    let ann = reporting(&world, "ann", "2.40.0", push_after_fetch);
+    ann.git("switch -qc late");
+    ann.commit("mine", "mine\n");
+    ann.abcd("peers").ok();
+    assert_eq!(ann.abcd("--json").ok().json()["branches"][0]["name"], "late");
+}
