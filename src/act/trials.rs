@@ -37,7 +37,7 @@ impl Session<'_> {
         self.try_merging_offline(branch, changed, rivals, id_rules)
     }
 
-    /// Makes the same trial merges with the rivals' branches as they were last fetched.
+    /// Tries merging this worktree's work with each rival's branch, as that branch was last fetched.
     fn try_merging_offline(
         &self,
         branch: &CurrentBranch<'_>,
@@ -61,7 +61,8 @@ impl Session<'_> {
         self.report_failed_trials(self.warn_of_new_conflicts(&outcome.claim.record, &outcome.allowed, true));
     }
 
-    /// Does the same for `record`, going by the last fetch. The overlaps in `just_allowed` are not tried again.
+    /// Warns if the work for `record` no longer merges cleanly with a reservation that it is allowed to overlap. It
+    /// goes by the last fetch, and skips the overlaps in `just_allowed`.
     pub fn repeat_trials_offline(&self, record: &RecordId, just_allowed: &[Overlap]) {
         self.report_failed_trials(self.warn_of_new_conflicts(record, just_allowed, false));
     }

@@ -236,7 +236,7 @@ impl Repo {
         self.store.refs(prefix)
     }
 
-    /// Does the same as [`Self::refs`], for a prefix that few refs have.
+    /// Lists the refs under a `prefix` that few refs have. The names are given without the prefix.
     ///
     /// git2 goes through every packed ref, whatever the prefix. Git searches for the prefix, which is worth starting a
     /// process for once there are a few thousand refs.

@@ -89,7 +89,7 @@ pub trait RealPath {
     /// Follows the symlinks in a path that exists. On Windows this also gives each name its letter case on disk.
     fn real_path(&self) -> io::Result<PathBuf>;
 
-    /// Does the same for as much of a path as exists, and keeps the rest.
+    /// Follows the symlinks in as much of a path as exists, and keeps the rest as it is.
     fn real_path_so_far(&self) -> io::Result<PathBuf>;
 }
 
