@@ -287,7 +287,7 @@ fn drain(args: DrainArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
         quiet: out.json,
         relay: output::relay,
         keep_going: args.keep_going,
-        require_commit: args.require_commit,
+        require_commit: !args.no_require_commit,
     };
     if args.dry_run {
         return out.show_to_reader(&ops::drain::dry_run(context, &request)?, text::lanes::drain_plan);

@@ -68,6 +68,20 @@ impl Repo {
         self.git(["update-ref", "refs/remotes/abcd/start", "HEAD"]).inside(submodule).run()
     }
 
+    /// Lists every tracked file, including those of submodules, with paths from the top of the work tree.
+    pub fn tracked_with_submodules(&self) -> Result<Vec<String>> {
+        self.at_top(self.query(["ls-files", "-z", "--recurse-submodules"])).fields()
+    }
+
+    /// Lists the submodules that are checked out, at any depth, with paths from the top of the work tree.
+    pub fn checked_out_submodules(&self) -> Result<Vec<String>> {
+        if !self.top_or_git_dir().join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let script = r#"printf '%s\0' "$displaypath""#;
+        self.at_top(self.git(["submodule", "foreach", "--quiet", "--recursive", script])).fields()
+    }
+
     /// Whether the submodules of the worktree `lane` can be deleted without losing a commit that exists nowhere else.
     pub fn submodules_are_safe_to_delete(&self, lane: &Path) -> Result<bool> {
         // In each submodule this prints an unpushed commit, if there is one, and then a marker.

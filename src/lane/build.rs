@@ -101,14 +101,13 @@ impl Lanes<'_> {
         }
     }
 
-    /// Warns if a footprint from the ledger names files that are gone, or contains a `*`, which is not expanded.
+    /// Warns if a footprint from the ledger names files that are gone.
     fn warn_about_footprint(&self, record: &RecordId, footprint: &[RepoPath]) -> Result<()> {
         let repo = &self.checkout().repo;
         let default_branch = DefaultBranch::require(self.checkout())?;
-        let is_glob = |path: &RepoPath| path.as_str().contains('*');
         let mut gone = Vec::new();
         for path in footprint {
-            let is_missing = matches!(repo.find(default_branch.tree, path.as_str()), Ok(None)) && !is_glob(path);
+            let is_missing = matches!(repo.find(default_branch.tree, path.as_str()), Ok(None));
             // An issue names the file where it was found, so that file must have existed. An intent may name a file
             // that it is going to create, so its file is gone only if the history has had it.
             if is_missing && (record.is_issue() || repo.has_had(default_branch.commit, path.as_str())) {
@@ -117,9 +116,6 @@ impl Lanes<'_> {
         }
         if !gone.is_empty() {
             self.tell(Event::StaleFootprint(gone));
-        }
-        if let Some(glob) = footprint.iter().find(|path| is_glob(path)) {
-            self.tell(Event::LiteralPattern(glob.clone()));
         }
         Ok(())
     }

@@ -1,12 +1,14 @@
 //! Removing the worktree and the branch of a lane that has ended.
 //!
-//! Nothing here loses a commit or uncommitted work. Whatever might contain some is kept, and the user is told why.
+//! Nothing here loses a commit, uncommitted work or an ignored file. Whatever might contain some is kept, and the user is told why.
 
 use std::path::Path;
 
+use super::set_aside::IgnoredFiles;
 use super::stored::Lane;
 use super::{Lanes, worktree};
 use crate::error::{Code, Error, OnFile, Result};
+use crate::git::Repo;
 use crate::object::ObjectId;
 use crate::report::Event;
 use crate::sys::slow;
@@ -64,7 +66,11 @@ impl Lanes<'_> {
     fn remove_worktree(&self, lane: &mut Lane, dir: &Path) -> Result<()> {
         self.remove_scratch_worktree(lane)?;
         if worktree::may_contain_work(self.checkout().runner(), lane, dir) {
-            self.require_nothing_to_lose(lane, dir)?;
+            let repo = self.open_or_repair_worktree(dir)?;
+            self.require_nothing_to_lose(lane, &repo, dir)?;
+            if let Some(saved_in) = IgnoredFiles::find(&repo, dir)?.set_aside(&lane.run)? {
+                self.log(lane, Event::SetAside(saved_in));
+            }
         }
         // The directory is renamed first, which is quick and atomic. So no lock is held while the files are deleted,
         // and a crash cannot leave half a worktree.
@@ -81,14 +87,13 @@ impl Lanes<'_> {
 
     /// Fails if the worktree is locked, or may have work that is not committed on the lane's branch. The worktree is
     /// first put back on that branch, if that is safe.
-    fn require_nothing_to_lose(&self, lane: &mut Lane, dir: &Path) -> Result<()> {
-        let repo = self.open_or_repair_worktree(dir)?;
+    fn require_nothing_to_lose(&self, lane: &mut Lane, repo: &Repo, dir: &Path) -> Result<()> {
         if repo.git_dir.join("locked").exists() {
             let unlock = format!("git worktree unlock {}", dir.display());
             return Err(Error::new(Code::Lane, format!("it is locked (`{unlock}` undoes that)"), unlock));
         }
-        self.return_to_branch(lane, &repo)?;
-        worktree::clean_head(lane, &repo)?;
+        self.return_to_branch(lane, repo)?;
+        worktree::clean_head(lane, repo)?;
 
         // `git status` does not show edits to files that are marked `assume-unchanged` or `skip-worktree`.
         if let Some(path) = repo.unwatched()?.iter().find(|path| dir.join(path).exists()) {

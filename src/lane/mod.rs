@@ -9,6 +9,7 @@
 //! - Landing: `land.rs` pushes the lane. Before that, `repair.rs` puts its branch in order, and `finish.rs` commits the
 //!   change that finishes the record, which `ledger_move.rs` works out. `pull_request.rs` then proposes the merge.
 //! - Renewing and ending: `step.rs` decides which is due, and `cleanup.rs` removes the worktree and the branch.
+//!   `set_aside.rs` saves the ignored files first.
 //! - Draining: `drain.rs` is the main loop, and `queue.rs` lists the issues to take. `verdict.rs` runs the command in
 //!   one lane and judges the result, with `blame.rs` for a failed preflight. `tally.rs` adds up the results.
 
@@ -22,6 +23,7 @@ mod ledger_move;
 mod pull_request;
 mod queue;
 mod repair;
+mod set_aside;
 mod setup;
 mod step;
 mod stored;

@@ -158,19 +158,12 @@ impl Drain<'_> {
     /// Lands the lane after the command exited with 0, unless the command has left the work unfinished.
     fn after_success(&self, task: &Task, lane: &mut Lane, dir: &Path, effect: CommandEffect) -> Result<WorkedLane> {
         match self.inspect_work(lane)? {
-            WorkLeft::Commits => self.land(task),
             WorkLeft::NoCommits if self.require_commit => {
                 let why = "the command committed nothing".to_owned();
                 let worked = self.give_up(task, LaneResult::HandedBack, &why)?;
                 Ok(worked.with_machine_fault(MachineFault::ChangedNothing(why)))
             }
-            WorkLeft::NoCommits => {
-                let worked = self.land(task)?;
-                if worked.result == LaneResult::Landed {
-                    self.lanes.tell(Event::NothingCommitted(task.record.clone()));
-                }
-                Ok(worked)
-            }
+            WorkLeft::Commits | WorkLeft::NoCommits => self.land(task),
             WorkLeft::Unfinished(cause) => {
                 self.after_failed_work(task, format!("nothing was published: {cause}"), dir, effect)
             }

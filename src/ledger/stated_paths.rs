@@ -12,8 +12,8 @@ type Exists<'a> = &'a dyn Fn(&str) -> bool;
 
 /// What people write where they have nothing to say.
 const PLACEHOLDERS: [&str; 7] = ["", "none", "n/a", "tbd", "todo", "unknown", "-"];
-/// The endings of globs and Go patterns that mean everything below a directory.
-const WHOLE_DIRECTORY_ENDINGS: [&str; 4] = ["/**/*", "/**", "/*", "/..."];
+/// Why a pattern such as `*.rs` cannot be reserved.
+const NO_DIRECTORY: &str = "is a pattern that names no directory";
 
 /// Returns the paths in the values of an issue's `found_at`.
 ///
@@ -31,6 +31,9 @@ pub fn found_at(values: &[String], exists: Exists<'_>) -> Result<Vec<RepoPath>, 
             }
             match found_at_path(item, exists) {
                 Some(path) => paths.push(path),
+                None if is_pattern(item) && !item.contains('/') => {
+                    return Err(format!("has {} in found_at, which {NO_DIRECTORY}", excerpt(item)));
+                }
                 None => return Err(format!("has no path in found_at ({})", excerpt(value))),
             }
         }
@@ -42,14 +45,14 @@ pub fn found_at(values: &[String], exists: Exists<'_>) -> Result<Vec<RepoPath>, 
 fn found_at_path(item: &str, exists: Exists<'_>) -> Option<RepoPath> {
     let text = if exists(item) { item.to_owned() } else { without_note(item).replace('`', "") };
     let (name, locator) = split_locator(&text, exists);
-    let path = RepoPath::clean(intended_path(name, exists)).ok()?;
+    let path = intended_path(name, exists).ok()?;
     let is_link = text.contains("://") || is_transcript_link(&path, exists);
-    let is_sentence = locator.contains(char::is_whitespace);
+    let is_sentence = locator.contains(|c: char| c.is_whitespace() || c == ';');
     let is_outside_repository = name.starts_with(['/', '~']);
     if is_link || is_sentence || is_outside_repository {
         return None;
     }
-    (looks_like_path(name) || exists(path.as_str())).then_some(path)
+    (looks_like_path(name) || (exists(path.as_str()) && !is_pattern(name))).then_some(path)
 }
 
 /// Splits text into a file's name and the place in that file, such as `:103`, `::Queue::push` or `#L3-L9`. The place
@@ -70,11 +73,11 @@ fn looks_like_path(name: &str) -> bool {
     is_one_word && (name.contains('/') || has_extension)
 }
 
-/// Returns the paths in the `packages:` bullet under a spec's `## Footprint` heading.
+/// Returns the paths in every `packages:` bullet under a spec's `## Footprint` heading.
 pub fn packages(body: &str, exists: Exists<'_>) -> Result<Vec<RepoPath>, String> {
-    let bullet = packages_bullet(body)?;
+    let bullets = packages_bullets(body)?;
     let mut paths = Vec::new();
-    for item in split_items(without_full_stop(bullet.trim_end())) {
+    for item in bullets.iter().flat_map(|bullet| split_items(without_full_stop(bullet.trim_end()))) {
         match package_path(item, exists) {
             Ok(Some(path)) => paths.push(path),
             Ok(None) => {}
@@ -93,7 +96,7 @@ fn package_path(item: &str, exists: Exists<'_>) -> Result<Option<RepoPath>, &'st
     if is_placeholder(name) || is_only_a_note {
         return Ok(None);
     }
-    let path = RepoPath::clean(intended_path(name, exists))?;
+    let path = intended_path(name, exists)?;
     if is_transcript_link(&path, exists) {
         return Err("is a link");
     }
@@ -105,33 +108,52 @@ fn package_path(item: &str, exists: Exists<'_>) -> Result<Option<RepoPath>, &'st
     Ok(Some(path))
 }
 
-/// Returns the text after `packages:`, joined with its continuation lines. Each bullet that is nested under it becomes
-/// one more comma-separated item.
-fn packages_bullet(body: &str) -> Result<String, String> {
-    let starts_section =
-        |line: &str| line.starts_with("##") && line.trim_matches(['#', ' ', '\t']).eq_ignore_ascii_case("footprint");
-    let ends_section = |line: &str| line.starts_with("# ") || line.starts_with("## ");
-    let mut lines = lines_outside_code_blocks(body).into_iter();
-    lines.find(|line| starts_section(line)).ok_or("has no `## Footprint` section")?;
-    let mut section = lines.take_while(|line| !ends_section(line));
-
-    let (first_line, first_items) = section
-        .find_map(|line| Some((line, after_packages_label(line)?)))
-        .ok_or("has no `packages:` bullet under `## Footprint`")?;
-    let mut text = first_items.to_owned();
-    for line in section.filter(|line| !line.trim().is_empty()) {
-        if indent(line) <= indent(first_line) {
-            break;
+/// Returns the text after each `packages:`, joined with its continuation lines. Each bullet that is nested under one
+/// becomes one more comma-separated item.
+fn packages_bullets(body: &str) -> Result<Vec<String>, String> {
+    let mut bullets: Vec<String> = Vec::new();
+    // The indent of the `packages:` bullet that the next line may continue.
+    let mut open_indent = None;
+    let mut follows_blank_line = false;
+    for line in footprint_lines(body).ok_or("has no `## Footprint` section")? {
+        if line.trim().is_empty() {
+            follows_blank_line = true;
+            continue;
         }
-        if let Some(item) = bullet_text(line) {
-            text.push(',');
-            text.push_str(item);
-        } else {
-            text.push(' ');
-            text.push_str(line.trim());
+        let is_nested = open_indent.is_some_and(|open| indent(line) > open);
+        // In Markdown, a line of plain text continues the bullet just above it even if it is not indented.
+        let is_lazy = open_indent.is_some() && !follows_blank_line && !line.starts_with('#');
+        follows_blank_line = false;
+        match (after_packages_label(line), bullet_text(line), bullets.last_mut()) {
+            (Some(items), ..) => {
+                open_indent = Some(indent(line));
+                bullets.push(items.to_owned());
+            }
+            (None, Some(item), Some(bullet)) if is_nested => *bullet += &format!(",{item}"),
+            (None, None, Some(bullet)) if is_nested || is_lazy => *bullet += &format!(" {}", line.trim()),
+            _ => open_indent = None,
         }
     }
-    Ok(text)
+    if bullets.is_empty() { Err("has no `packages:` bullet under `## Footprint`".to_owned()) } else { Ok(bullets) }
+}
+
+/// Lists the lines of every `## Footprint` section, or returns `None` if there is no such section. Fenced code is left
+/// out, so that an example in a spec is not read as its paths.
+fn footprint_lines(body: &str) -> Option<Vec<&str>> {
+    let mut blocks = CodeBlocks::default();
+    let mut lines: Option<Vec<&str>> = None;
+    let mut is_inside = false;
+    for line in body.lines().filter(|line| blocks.is_prose(line)) {
+        if line.starts_with("##") && line.trim_matches(['#', ' ', '\t']).eq_ignore_ascii_case("footprint") {
+            is_inside = true;
+        } else if line.starts_with("# ") || line.starts_with("## ") {
+            is_inside = false;
+        }
+        if is_inside {
+            lines.get_or_insert_default().push(line);
+        }
+    }
+    lines
 }
 
 /// Returns the rest of a line such as `- packages: a, b` or `* **Packages:** a, b`, and `None` for any other line.
@@ -143,28 +165,25 @@ fn after_packages_label(line: &str) -> Option<&str> {
     Some(rest.strip_prefix("**").unwrap_or(rest))
 }
 
-/// Returns the text of a Markdown bullet, or `None` if the line is not a bullet.
+/// Returns the text of an item in a Markdown list, or `None` if the line starts no item.
 fn bullet_text(line: &str) -> Option<&str> {
-    line.trim().strip_prefix(['-', '*', '+'])?.strip_prefix([' ', '\t'])
+    let line = line.trim();
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let markers: &[char] = if after_number.len() < line.len() { &['.', ')'] } else { &['-', '*', '+'] };
+    after_number.strip_prefix(markers)?.strip_prefix([' ', '\t'])
 }
 
 fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
-/// Lists the lines that are not part of a fenced code block, so that an example in a spec is not read as its paths.
-fn lines_outside_code_blocks(body: &str) -> Vec<&str> {
-    let mut blocks = CodeBlocks::default();
-    body.lines().filter(|line| blocks.is_prose(line)).collect()
-}
-
-/// Splits on the commas that are outside parentheses, so that `a (new, small), b` has two items.
+/// Splits on the commas that are outside parentheses and braces, so that `a (new, small), b` has two items.
 fn split_items(text: &str) -> Vec<&str> {
     let mut depth = 0_usize;
     let is_separator = |c: char| {
         match c {
-            '(' => depth += 1,
-            ')' => depth = depth.saturating_sub(1),
+            '(' | '{' => depth += 1,
+            ')' | '}' => depth = depth.saturating_sub(1),
             _ => {}
         }
         c == ',' && depth == 0
@@ -188,13 +207,29 @@ fn without_full_stop(text: &str) -> &str {
     }
 }
 
-/// Returns the path that the writer meant: `docs` for `docs/**`, and `a.rs` for `a.rs.` at the end of a sentence.
+/// Returns the path that the writer meant: `a.rs` for `a.rs.` at the end of a sentence, and for a pattern such as
+/// `src/*.rs` the directory that has all its matches.
 ///
 /// Taken literally, either would reserve a file that nobody changes. A name that really exists is kept as it is.
-fn intended_path<'a>(name: &'a str, exists: Exists<'_>) -> &'a str {
-    let directory = WHOLE_DIRECTORY_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
-    let shortened = directory.unwrap_or(without_full_stop(name));
-    if shortened != name && exists(name) { name } else { shortened }
+fn intended_path(name: &str, exists: Exists<'_>) -> Result<RepoPath, &'static str> {
+    if exists(name) {
+        return RepoPath::clean(name);
+    }
+    let segments: Vec<&str> = without_full_stop(name).split('/').collect();
+    let literal = match segments.iter().position(|segment| is_pattern(segment)) {
+        Some(0) => return Err(NO_DIRECTORY),
+        Some(first_pattern) => segments[..first_pattern].join("/"),
+        None => segments.join("/"),
+    };
+    if literal.split_once(';').is_some_and(|(first, _)| exists(first)) {
+        return Err("has a semicolon where a comma should separate paths");
+    }
+    RepoPath::clean(&literal)
+}
+
+/// Whether `text` is a glob, or Go's `...`. Square brackets do not count, because web frameworks name files with them.
+fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?']) || (text.contains('{') && text.contains(',')) || text == "..."
 }
 
 /// Whether `path` is really a link to an agent's transcript, written without its `https://`.
@@ -232,6 +267,8 @@ mod tests {
             ("src/a.rs:3,9, src/b.rs:1", "src/a.rs|src/b.rs"),
             ("docs/", "docs"),
             ("docs/**, src/a.rs.", "docs|src/a.rs"),
+            ("src/*.rs, web/**/x.ts:3, lib/{a,b}.rs, app/[id].tsx", "src|web|lib|app/[id].tsx"),
+            ("*.rs", r#"has "*.rs" in found_at, which is a pattern that names no directory"#),
             ("Makefile:3", "Makefile"),
             ("my notes/a, b.md", "my notes/a, b.md"),
             ("a:b", "a:b"),
@@ -242,8 +279,17 @@ mod tests {
 
     #[test]
     fn found_at_in_prose_gives_no_footprint() {
-        let prose =
-            ["git history", "review", "https://example.com/a.rs", "docs: the intro", "N/A", "v1.2", "a.rs and b.rs"];
+        let prose = [
+            "git history",
+            "review",
+            "https://example.com/a.rs",
+            "docs: the intro",
+            "N/A",
+            "v1.2",
+            "a.rs and b.rs",
+            "docs;b.rs",
+            "a.rs:3;b.rs:4",
+        ];
         for value in prose.into_iter().chain(["src/a.rs, near the top", "/etc/hosts", "../a.rs", "src\\a.rs"]) {
             assert!(shown(found_at(&[value.to_owned()], &exists)).starts_with("has no path"), "{value}");
         }
@@ -257,7 +303,11 @@ mod tests {
                 "src/relay|web/(shop)|src/net|docs/relay.md",
             ),
             ("```md\n- packages: wrong\n## Other\n```\n* **Packages:** `a b`, `c` (new)", "a b|c"),
-            ("- packages: a/..., b/*, c/*.rs, `d` (new).", "a|b|c/*.rs|d"),
+            ("- packages: a/..., b/*, c/*.rs, `d` (new).", "a|b|c|d"),
+            (
+                "- packages: a\n- tests: x\n- packages: b,\nc\n\n## Next\n- packages: x\n## Footprint\n1. packages: d",
+                "a|b|c|d",
+            ),
             ("- packages:\n  - a\n  - b (new)\n\nProse.", "a|b"),
         ] {
             assert_eq!(shown(packages(&format!("# Spec\n\n## Footprint\n\n{section}"), &exists)), paths);
@@ -273,6 +323,7 @@ mod tests {
             ("## Footprint\n- packages: (to be decided)", "empty"),
             ("## Footprint\n- packages: src, and whatever else", "prose"),
             ("## Footprint\n- packages: ../a", "outside"),
+            ("## Footprint\n- packages: a, **/b", "names no directory"),
         ] {
             assert!(packages(body, &exists).unwrap_err().contains(why), "{body}");
         }

@@ -22,5 +22,5 @@ pub use self::checkout::{Checkout, LANES, Place};
 pub use self::copy::CLAIMS;
 pub use self::settings::{Edits, Enforcement, Forge, MergeMethod};
 pub use self::sources::Listed;
-pub use self::state::LocalState;
+pub use self::state::{LocalState, ROOT as SHARED_DIR};
 pub use self::team_file::{FILE_LIMIT, TEAM_FILE};

@@ -15,7 +15,7 @@ use crate::git::{Index, Repo, Runner};
 use crate::sys::files::{self, Access, Lock, PRIVATE};
 use crate::text::{Time, parse_time, rfc3339};
 
-pub(super) const ROOT: &str = ".abcd/.work.local";
+pub const ROOT: &str = ".abcd/.work.local";
 /// The directory of lock files. Their content is never used, so it does no harm if git tracks one.
 const LOCKS: &str = "git-abcd/locks/";
 const FORMAT_FILE: &str = "git-abcd/format";

@@ -111,8 +111,6 @@ pub enum Event {
     Unpaused(RecordId),
     /// The reservation existed before `run` started, and so was not released.
     LeftHeld(RecordId),
-    /// A lane was landed although its command committed nothing.
-    NothingCommitted(RecordId),
     /// The drain undid its hand-backs of these issues.
     HandBacksUndone(Vec<RecordId>),
     /// The record was finished while the command ran.
@@ -166,14 +164,14 @@ pub enum Event {
         record: RecordId,
         why: String,
     },
-    /// A path to reserve looks like a glob, but is taken literally.
-    LiteralPattern(RepoPath),
     /// The ledger names these paths, but the default branch does not have them.
     StaleFootprint(Vec<RepoPath>),
     /// The lane or its pull request was repaired. The text says how.
     Repaired(String),
     /// The lane's worktree was missing from this directory, and has been created again.
     WorktreeRemade(PathBuf),
+    /// The ignored files of a lane's worktree were moved to this directory.
+    SetAside(PathBuf),
     /// A flag such as `--resolution` was ignored, because the ledger file already has another value for that field.
     FieldStands(&'static str),
     /// Git would not run our pre-push hook in the lane. The text says why.

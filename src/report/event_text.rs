@@ -149,12 +149,6 @@ impl Event {
             ),
             Self::Unpaused(record) => (Progress, format!("{record} is reserved again, and the command continues")),
             Self::LeftHeld(record) => (Done, format!("{record} stays reserved, as it was before the command")),
-            Self::NothingCommitted(record) => (
-                Warning,
-                format!(
-                    "the command committed nothing, and {record} is landed as resolved all the same; --require-commit makes that a failure"
-                ),
-            ),
             Self::HandBacksUndone(records) => (Done, format!("drains may take {} again", join(records))),
             Self::FinishedMeanwhile(cause) => (Done, cause.to_string()),
             Self::NoLongerRenewed(cause) => {
@@ -181,9 +175,6 @@ impl Event {
             Self::NotLanded { record, cause } => (Warning, format!("could not land {record}: {cause}")),
 
             Self::NotReady { record, why } => (Warning, format!("{record} may not be ready: {why}")),
-            Self::LiteralPattern(path) => {
-                (Warning, format!("{path} is taken literally; --footprint can name its directory"))
-            }
             Self::StaleFootprint(paths) => (
                 Warning,
                 format!(
@@ -194,6 +185,9 @@ impl Event {
             Self::Repaired(what) => (Done, what.clone()),
             Self::WorktreeRemade(dir) => {
                 (Warning, format!("the lane's worktree was gone from {}, and is made again", dir.display()))
+            }
+            Self::SetAside(dir) => {
+                (Done, format!("moved the lane's ignored files to {}, where they stay for a week", dir.display()))
             }
             Self::FieldStands(key) => {
                 (Warning, format!("the ledger file already has a value for {key}, so --{key} is not used"))

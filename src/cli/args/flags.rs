@@ -268,9 +268,12 @@ pub struct DrainArgs {
     /// How long each reservation lasts between renewals, from 1m to 24h [default: abcd.lease, or 2h]
     #[arg(long, value_name = "DURATION")]
     pub lease: Option<String>,
-    /// Count it as a failure if the command succeeds and commits nothing
-    #[arg(long, requires = "command")]
+    /// Count it as a failure if the command succeeds and commits nothing; this is the default
+    #[arg(long, requires = "command", overrides_with = "no_require_commit")]
     pub require_commit: bool,
+    /// Land an issue as resolved even if the command commits nothing
+    #[arg(long, requires = "command")]
+    pub no_require_commit: bool,
     /// Go on after three failures in a row that changed nothing, or a preflight that fails on the default branch too
     #[arg(long, requires = "command")]
     pub keep_going: bool,

@@ -117,7 +117,7 @@ pub enum Command {
     /// commit its work. Success lands the lane. Failure hands the issue back, and drains pass over it until its
     /// file changes or --retry undoes that. With no command, lanes are opened and left to you.
     #[command(
-        after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain --require-commit -- ./fix-issue.sh\n  git abcd drain --retry iss-42"
+        after_help = "Examples:\n  git abcd drain --dry-run\n  git abcd drain -- ./fix-issue.sh\n  git abcd drain --retry iss-42"
     )]
     Drain(DrainArgs),
     /// List or delete reservations that ended over 7 days ago

@@ -159,11 +159,15 @@ fn hand_backs_are_undone_by_anybody_by_name_or_all_at_once() {
 }
 
 #[test]
-fn doing_nothing_lands_with_a_warning_unless_a_commit_is_required() {
-    let world = ledger(2);
+fn doing_nothing_resolves_no_issue_unless_that_is_asked_for() {
+    let world = ledger(3);
     let ann = world.person("ann");
-    ann.abcd("drain --max 1 -- true").ok().says("landed 1").says("warning: the command committed nothing");
-    ann.abcd("drain --require-commit -- true").ok().says("the command committed nothing").says("handed back 1");
+    for flags in ["", "--no-require-commit --require-commit"] {
+        let drained = ann.abcd(&format!("drain --max 1 {flags} -- true")).ok();
+        drained.says("the command committed nothing").says("handed back 1");
+        assert!(published(&world).is_empty());
+    }
+    ann.abcd("drain --no-require-commit -- true").ok().says("landed 1");
 }
 
 #[test]

@@ -90,20 +90,19 @@ fn the_work_trees_ledger_is_never_read() {
 fn hostile_titles_and_file_names_stay_text() {
     let world = World::new();
     let name = "iss-1-$(touch pwned) `id`;*\u{1b}[2J\n\t--force\"";
-    let text = "---\nfound_at: '--x/$(id);*.rs'\n---\n\u{1b}]0;owned\u{7}\u{202e}$(touch pwned)\n";
+    let text = "---\nfound_at: '--x/$(id).rs'\n---\n\u{1b}]0;owned\u{7}\u{202e}$(touch pwned)\n";
     file(&world, &[open_issue(name, text), open_issue(&name.replace("iss-1", "iss-2"), "\u{1b}")]);
     let pat = world.person("pat");
     pat.abcd("peers").ok();
     let traced = pat.with("GIT_TRACE", pat.home.join("trace").to_str().unwrap());
     let shown = ["", "--json", "build iss-2", "build iss-1", "implement step --land"].map(|line| traced.abcd(line));
-    assert!(shown[3].stderr.contains("is taken literally"));
     assert_eq!(shown.each_ref().map(|run| run.code), [0, 0, 2, 0, 0]);
     assert!(shown[0].stdout.contains(r#""\u{1b}]0;owned\u{7}\u{202e}$(touch pwned)""#));
     for run in shown {
         run.never_says("\u{1b}").never_says("\u{202e}").never_says("\n\t");
     }
     assert!(!pat.read("../trace").contains("$("));
-    assert_eq!(world.trailers("iss-1", "Abcd-Footprint"), ["--x/$(id);*.rs"]);
+    assert_eq!(world.trailers("iss-1", "Abcd-Footprint"), ["--x/$(id).rs"]);
     let lane = Lane::open(&pat, "iss-1");
     assert_eq!(
         lane.inside.read(format!(".abcd/work/issues/resolved/{name}.md")),

@@ -1,7 +1,7 @@
 //! Ending a lane loses no commit and no unsaved work.
 
 use super::{Lane, one_lane};
-use crate::world::World;
+use crate::world::{Person, World};
 
 #[test]
 fn unsaved_work_keeps_the_worktree_until_it_is_settled() {
@@ -158,4 +158,49 @@ fn a_submodule_that_is_not_checked_out_keeps_the_worktree_beside_one_that_is() {
         .sh("git commit -qm Vendor && git -C two commit -q --allow-empty -m Mine && git submodule -q deinit -f two")
         .ok();
     pat.abcd("build iss-1 --release").ok().says("submodules may have commits");
+}
+
+/// Opens a lane in a repository that ignores `data`, `target` and `node_modules`.
+fn lane_with_ignored_directories() -> (World, Person, Lane) {
+    let world = World::new();
+    world.land("Ignore", &[(".gitignore", "data\ntarget\nnode_modules\n")]);
+    let pat = world.person("pat");
+    let lane = Lane::open(&pat, "iss-1 --footprint src");
+    (world, pat, lane)
+}
+
+#[test]
+fn ignored_files_are_set_aside_for_a_week_and_only_caches_are_deleted() {
+    let (_world, pat, lane) = lane_with_ignored_directories();
+    for path in ["data/results.csv", "src/data/CACHEDIR.TAG", "target/debug/app", "src/node_modules/x/index.js"] {
+        lane.inside.write(path, "content\n");
+    }
+    lane.inside.write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
+    let all = pat.at(pat.home.join(".abcd.noindex/set-aside"));
+    let days_ago = |days| format!("old.{}", (chrono::Utc::now() - chrono::TimeDelta::days(days)).timestamp_millis());
+    let (expired, recent) = (days_ago(8), days_ago(6));
+    [&expired, &recent].iter().for_each(|dir| all.write(format!("{dir}/file"), "x"));
+
+    let closed = pat.abcd("build iss-1 --release").ok();
+    lane.assert_gone(&pat);
+    let said = closed.stdout + &closed.stderr;
+    let saved = all.at(said.split("set-aside/").nth(1).unwrap().split(',').next().unwrap());
+    assert_eq!(saved.sh("find . -type f | sort").stdout, "./data/results.csv\n./src/data/CACHEDIR.TAG\n");
+    assert!(!all.has(expired) && all.has(recent));
+}
+
+#[test]
+fn a_repository_in_an_ignored_directory_or_too_much_to_set_aside_keeps_the_worktree() {
+    for (script, why) in [
+        ("git worktree add -q data/side", "\"data/side\" is a repository"),
+        ("git init -q node_modules/patched", "\"node_modules/patched\" is a repository"),
+        ("git init -q --bare data/notes.git", "\"data/notes.git\" is a repository"),
+        ("dd if=/dev/zero of=data/sparse bs=1 count=1 seek=1100000000", "more than 1 GiB"),
+    ] {
+        let (_world, pat, lane) = lane_with_ignored_directories();
+        lane.inside.write("data/results.csv", "1\n");
+        lane.inside.sh(script).ok();
+        pat.abcd("build iss-1 --release").ok().says("kept the worktree").says(why);
+        assert!(lane.inside.has("data/results.csv"));
+    }
 }
