@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use git_abcd::internal::{
     Error, Gate, HELPER_USAGE, HelperCommand, HelperOption, ObjectId, Push, Refspec, Refused, Relay, RelayedPush,
-    Result, Update, Via, complain, had_push_url, os_string, parse_helper_command, quoted, start_log, stderr_audience,
+    Result, Update, Via, complain, os_string, parse_helper_command, quoted, start_log, stderr_audience, warn,
 };
 
 /// The most bytes that are read for one command.
@@ -32,7 +32,12 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let args = Vec::from_iter(std::env::args_os().skip(1));
     let [remote, url] = args.as_slice() else { return Err(usage_error("needs a remote's name and a URL")) };
-    let relay = Relay::new(remote, url, had_push_url(remote))?;
+    let relay = Relay::new(remote, url)?;
+    if relay.is_redirected {
+        warn(
+            "the remote's URL has changed, so this goes to the new one; `git abcd install --guard` makes git print that",
+        );
+    }
     Helper { remote: remote.to_string_lossy().into_owned(), relay, options: Options::default(), remote_refs: None }
         .serve()
 }

@@ -48,7 +48,6 @@ pub mod internal {
     };
     pub use crate::object::ObjectId;
     pub use crate::report::Audience;
-    pub use crate::setup::had_push_url;
     pub use crate::sys::{os_string, process::shell};
     pub use crate::text::quoted;
 }

@@ -8,7 +8,7 @@ use crate::error::{OnFile, Result};
 use crate::git::{Config, Remote, Repo};
 use crate::sys::files;
 
-/// What `install` did to this clone. It is stored as JSON that other versions read too, so the names must not change.
+/// What `install` did to this clone. It is stored as JSON, so the names must not change.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Journal {
@@ -24,6 +24,8 @@ pub struct Journal {
     pub added_refspec: bool,
     /// Whether `--guard` added a push URL to a remote that had none.
     pub added_push_url: bool,
+    /// The push URL that `--guard` added. A journal from before 0.4.0 lacks it.
+    pub added_url: Option<String>,
     /// Whether `--guard` put `abcd::` in front of a push URL that the user had set.
     pub changed_push_url: bool,
     /// Whether the pre-push check was added to git config as a hook.
@@ -31,9 +33,6 @@ pub struct Journal {
     /// Whether git was told to allow the guard's `abcd::` protocol.
     pub allowed_protocol: bool,
     /// How to restore the config file's exact bytes.
-    ///
-    /// This is stored under a name that 0.1.0 does not know. That version ignores `Undo::kept`, so it would restore the
-    /// file without those lines.
     #[serde(rename = "undo_by_line", alias = "undo")]
     pub undo: Option<Undo>,
 }
@@ -84,9 +83,12 @@ impl Journal {
         self.added_push_url || self.changed_push_url
     }
 
-    /// Whether `--guard` added a push URL to this particular remote.
-    pub fn added_push_url_to(&self, remote: &Remote) -> Result<bool> {
-        Ok(self.added_push_url && self.remote()? == *remote)
+    /// Whether a remote's push URL is only the copy of its URL that `--guard` made. Such a push URL stands for the
+    /// remote's URL, even after `git remote set-url` has changed that.
+    pub fn is_push_url_a_copy(&self, config: &RemoteConfig<'_>) -> Result<bool> {
+        let Some(push_url) = config.get(PUSH_URL).filter(|url| url.starts_with(GUARD_PREFIX)) else { return Ok(false) };
+        let is_as_added = self.added_url.as_ref().is_none_or(|added| added == push_url);
+        Ok(self.added_push_url && is_as_added && config.all(PUSH_URL).count() == 1 && self.remote()? == *config.remote)
     }
 
     /// Whether `install` has changed anything in git config.

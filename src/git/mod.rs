@@ -10,7 +10,8 @@
 //! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `work` and `commit` |
 //! | trial merges | `merge` builds the command, `scratch` runs it in a temporary store, and `snapshot` adds uncommitted work |
 //! | work that must stay out of the clone | `side_store` |
-//! | describing the remote | `remote` has its name and its refs, and `url` has its URLs |
+//! | describing the remote | `remote` has its name and its refs, `remote_config` its config and `url` its URLs |
+//! | what `install` changed | `journal` records it, and `undo` restores a file's bytes |
 //! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh` and `stale_locks` |
 //! | the remote helper | `relay` passes its requests on to another git |
 
@@ -22,6 +23,7 @@ mod deletion;
 mod dry_fetch;
 mod fetch;
 mod hooks;
+mod journal;
 mod merge;
 mod native;
 mod network;
@@ -30,6 +32,7 @@ mod prompts;
 mod push;
 mod relay;
 mod remote;
+pub mod remote_config;
 mod repo;
 mod runner;
 mod scratch;
@@ -41,6 +44,7 @@ mod status;
 mod store;
 mod submodules;
 mod trust;
+mod undo;
 mod url;
 mod work;
 mod worktree;
@@ -49,6 +53,7 @@ pub use self::command::quote;
 pub use self::config::{Config, ConfigEdit, set_global};
 pub use self::fetch::{FetchedRef, NetworkError};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
+pub use self::journal::Journal;
 pub use self::native::digest;
 pub use self::network::{Network, Notice, is_transient};
 pub use self::push::{OWN_PUSH, Pushed, RefUpdate};
@@ -62,6 +67,7 @@ pub use self::snapshot::WorktreeSide;
 pub use self::ssh::ConnectionSharing;
 pub use self::status::Uncommitted;
 pub use self::trust::{TrustedClone, top_of};
+pub use self::undo::Undo;
 pub use self::url::Location;
 pub use self::work::{Current, blob_id};
 pub use self::worktree::Index;

@@ -10,7 +10,11 @@ use std::process::Output;
 use bstr::ByteSlice;
 
 use super::command::Git;
+use super::journal::Journal;
 use super::push::RefReport;
+use super::remote::Remote;
+use super::remote_config::{GUARD_PREFIX, PUSH_URL, RemoteConfig, URL};
+use super::repo::Repo;
 use super::runner::Runner;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
@@ -36,27 +40,36 @@ pub struct Relay {
     url: OsString,
     /// Whether the URL was configured as a push URL, so that no `pushInsteadOf` rule may apply to it.
     is_push_url: bool,
+    /// Whether the URL differs from the one that git gave, and that git will print.
+    pub is_redirected: bool,
     /// The named remote's own settings, such as `proxy`. The inner git is given only a URL, and would not find them.
     settings: Vec<(String, String)>,
 }
 
 impl Relay {
-    /// Prepares to serve `url`, which is what follows `abcd::`, for the remote with the name `remote`.
-    pub fn new(remote: &OsStr, url: &OsStr, is_push_url: bool) -> Result<Self> {
-        let is_already_served = std::env::var_os(URL_VARIABLE).is_some_and(|outer| outer == url);
-        if url.as_encoded_bytes().starts_with(b"abcd::") || is_already_served {
-            let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
-            return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
-        }
+    /// Prepares to serve `url`, which is what follows `abcd::`, for the remote with the name `remote`. A push goes
+    /// wherever git would send it without the guard.
+    pub fn new(remote: &OsStr, url: &OsStr) -> Result<Self> {
         let runner = Runner::default();
         runner.require_supported_git()?;
         let settings = remote_settings(&runner, remote)?;
-        let is_this_url = |(key, value): &&(String, String)| key == "url" && *url == *Self::without_credentials(value);
-        let url = match settings.iter().find(is_this_url) {
-            Some((_, with_credentials)) => with_credentials.into(),
-            None => url.to_owned(),
-        };
-        Ok(Self { url, is_push_url, settings })
+        let values = |key: &'static str| settings.iter().filter(move |(name, _)| name == key).map(|(_, value)| value);
+        let is_this_url = |configured: &str| *url == *Self::without_credentials(configured);
+        let is_push_url = values(PUSH_URL).filter_map(|push_url| push_url.strip_prefix(GUARD_PREFIX)).any(is_this_url);
+        let is_copy = is_push_url && is_push_url_a_copy(&runner, remote)?;
+
+        let mut urls = values(URL).map(|configured| configured.trim_start_matches(GUARD_PREFIX));
+        let configured = if is_copy { Some(only_url(urls)?) } else { urls.find(|configured| is_this_url(configured)) };
+        let is_redirected = configured.is_some_and(|configured| !is_this_url(configured));
+        let url = configured.map_or_else(|| url.to_owned(), OsString::from);
+
+        let is_already_served = std::env::var_os(URL_VARIABLE).is_some_and(|outer| outer == url);
+        if url.as_encoded_bytes().starts_with(GUARD_PREFIX.as_bytes()) || is_already_served {
+            let hint = "write abcd:: once, and remove any url.<base>.insteadOf or pushInsteadOf rule that adds it";
+            return Err(Error::new(Code::Setup, "this URL leads back to git-remote-abcd", hint));
+        }
+        let has_own_push_url = values(PUSH_URL).next().is_some() && !is_copy;
+        Ok(Self { url, is_push_url: has_own_push_url, is_redirected, settings })
     }
 
     /// Removes the user name and password from a URL. An ssh URL keeps its user, which is no secret.
@@ -159,9 +172,29 @@ impl Relay {
     }
 }
 
+/// Whether the push URL of `remote`, in the current directory's repository, is the copy that `install --guard` made.
+fn is_push_url_a_copy(runner: &Runner, remote: &OsStr) -> Result<bool> {
+    let repo = Repo::discover(runner, ".".as_ref())?;
+    let Ok(remote) = Remote::named(&remote.to_string_lossy()) else { return Ok(false) };
+    Journal::load(&repo)?.is_push_url_a_copy(&RemoteConfig { config: repo.config()?, remote: &remote })
+}
+
+/// Returns a remote's one URL. Git pushes to each of several URLs, and one run of the helper cannot do that.
+fn only_url<'a>(mut urls: impl Iterator<Item = &'a str>) -> Result<&'a str> {
+    match (urls.next(), urls.next()) {
+        (Some(url), None) => Ok(url),
+        _ => Err(Error::new(
+            Code::Setup,
+            "the guard was set up for one URL, and the remote no longer has exactly one, so nothing was pushed",
+            "with `git config --edit`, give the remote a pushurl for each URL, with abcd:: in front",
+        )),
+    }
+}
+
 /// Reads the settings that say how to connect to a remote. Each key is given without `remote.<name>.`.
 fn remote_settings(runner: &Runner, remote: &OsStr) -> Result<Vec<(String, String)>> {
-    let query = Git::new(runner, ["config", "-z", "--get-regexp", r"^remote\..*\.(url|uploadpack|receivepack|proxy)$"]);
+    let query =
+        Git::new(runner, ["config", "-z", "--get-regexp", r"^remote\..*\.(url|pushurl|uploadpack|receivepack|proxy)$"]);
     let listing = query.text_if_found()?.unwrap_or_default();
     let section = format!("remote.{}.", remote.to_string_lossy());
     let settings = listing.split('\0').filter_map(|setting| setting.strip_prefix(&section)?.split_once('\n'));

@@ -10,7 +10,7 @@ use crate::object::ObjectId;
 /// The difference that turns an edited file back into the original. It applies only while the file is unchanged.
 ///
 /// It stores only the lines that the edit replaced, because the rest of the file may contain credentials. It is saved
-/// as JSON that other versions read too, so the names must not change.
+/// as JSON, so the names must not change.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Undo {
     /// The digest of the edited file.

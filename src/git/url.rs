@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::journal::Journal;
+use super::remote_config::RemoteConfig;
 use super::repo::Repo;
 use super::ssh::{SSH_CONFIG_TIMEOUT, ssh_command};
 use crate::error::{Code, Error, Result};
@@ -139,6 +141,10 @@ impl Repo {
         // The usual case is settled without running git.
         let push_urls_match = config.all(&remote.key("pushurl")).all(|url| Location::parse(url) == configured);
         if push_urls_match && !config.has_key_ending(".pushinsteadof") {
+            return Ok(());
+        }
+
+        if !push_urls_match && Journal::load(self)?.is_push_url_a_copy(&RemoteConfig::of(self)?)? {
             return Ok(());
         }
 

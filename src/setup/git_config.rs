@@ -2,11 +2,11 @@
 //! pre-push hook where it cannot be a file. Each edit is recorded in the [`Journal`].
 
 use super::guard::{self, HELPER, PROTOCOL_KEY};
-use super::journal::Journal;
-use super::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig};
-use super::undo::Undo;
 use super::{SetupReport, shim};
 use crate::error::{OnFile, Result};
+use crate::git::Journal;
+use crate::git::Undo;
+use crate::git::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig};
 use crate::git::{CONFIG_HOOK, ConfigEdit, REMOTE_KEY, Remote, Repo};
 use crate::sys::files;
 use crate::sys::paths::RealPath;
@@ -119,6 +119,7 @@ fn set_guard_url(repo: &Repo, url: &str, journal: &mut Journal, changes: &mut Se
     let has_users_push_url = config.get(PUSH_URL).is_some() && !guard::is_stale(repo)?;
     journal.changed_push_url = has_users_push_url;
     journal.added_push_url = !has_users_push_url;
+    journal.added_url = journal.added_push_url.then(|| url.to_owned());
     changes.make(format!("set {remote}'s push URL to {url}"), || {
         repo.edit_config(&remote.key(PUSH_URL), ConfigEdit::Set(url))
     })

@@ -3,13 +3,10 @@
 //! Git then sends each push through `git-remote-abcd`. That applies the rules of the pre-push hook, and unlike the hook
 //! it cannot be skipped with `--no-verify`. This file only decides; `git_config.rs` makes the edits.
 
-use std::ffi::OsStr;
-
 use super::hooks::Hooks;
-use super::journal::Journal;
-use super::remote_config::{GUARD_PREFIX, PUSH_URL, RemoteConfig, URL, is_guarded};
 use crate::error::{Code, Error, Result};
-use crate::git::{Relay, Remote, Repo, Runner};
+use crate::git::remote_config::{GUARD_PREFIX, PUSH_URL, RemoteConfig, URL, is_guarded};
+use crate::git::{Journal, Relay, Repo};
 use crate::local::Checkout;
 use crate::sys::search_path::on_path;
 
@@ -67,19 +64,13 @@ fn cannot_guard(why: &str, hint: &str) -> Error {
     Error::new(Code::Setup, format!("--guard was not set up, and nothing was changed: {why}"), hint)
 }
 
-/// Whether `--guard` copied the remote's URL into the push URL, and the remote's URL has changed since.
-///
-/// `git remote set-url` does not change the push URL, so pushes would still go to the old place.
+/// Whether `--guard` copied the remote's URL into the push URL, and the remote's URL has changed since. Pushes then go
+/// to the new URL, but git still prints the old one.
 pub fn is_stale(repo: &Repo) -> Result<bool> {
     let config = RemoteConfig::of(repo)?;
-    if !Journal::load(repo)?.added_push_url_to(config.remote)? {
-        return Ok(false);
-    }
-    let Some(copied_url) = config.get(PUSH_URL).and_then(|url| url.strip_prefix(GUARD_PREFIX)) else {
-        return Ok(false);
-    };
+    let copied_url = config.get(PUSH_URL).and_then(|url| url.strip_prefix(GUARD_PREFIX));
     let current_url = config.get(URL).map(Relay::without_credentials);
-    Ok(current_url.as_deref() != Some(copied_url))
+    Ok(Journal::load(repo)?.is_push_url_a_copy(&config)? && current_url.as_deref() != copied_url)
 }
 
 /// Whether the guard would break Git LFS. Unless its server is configured, LFS derives the server from the push URL,
@@ -88,22 +79,4 @@ pub fn breaks_lfs(remote_config: &RemoteConfig<'_>, hooks: &Hooks<'_>) -> bool {
     let RemoteConfig { config, remote } = remote_config;
     let server_keys = ["lfs.url", "lfs.pushurl", &remote.key("lfsurl"), &remote.key("lfspushurl")];
     hooks.uses_lfs() && server_keys.iter().all(|key| config.get(key).is_none())
-}
-
-/// Whether `remote`, in the current directory's repository, had a push URL before the guard was set up. The answer is
-/// no if that cannot be found out.
-///
-/// Git applies `pushInsteadOf` to a remote's URL, but not to its push URL. `git-remote-abcd` asks this so that it can
-/// push to the same place as git did without the guard.
-pub fn had_push_url(remote: &OsStr) -> bool {
-    let Some(name) = remote.to_str() else { return false };
-    has_users_own_push_url(name).unwrap_or(false)
-}
-
-fn has_users_own_push_url(remote_name: &str) -> Result<bool> {
-    let repo = Repo::discover(&Runner::default(), ".".as_ref())?;
-    let remote = Remote::named(remote_name)?;
-    let journal = Journal::load(&repo)?;
-    let has_push_url = repo.config()?.get(&remote.key(PUSH_URL)).is_some();
-    Ok(has_push_url && !journal.added_push_url_to(&remote)?)
 }

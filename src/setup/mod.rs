@@ -3,9 +3,8 @@
 //! [`install`] and [`uninstall`] call the other files in turn, and each file reports what it did in [`SetupReport`]:
 //!
 //! - `hooks/` puts the pre-push check in place, with the scripts whose text is in `shim.rs`.
-//! - `git_config.rs` edits the clone's git config. `remote_config.rs` reads the remote's part of that config, and
-//!   `guard.rs` decides what `--guard` needs there.
-//! - `journal.rs` records what `install` changed, so that `uninstall` can restore every byte with `undo.rs`.
+//! - `git_config.rs` edits the clone's git config, and `guard.rs` decides what `--guard` needs there. The [`Journal`]
+//!   records those edits for `uninstall`.
 //! - `name.rs` finds and saves the user's name, and `starter.rs` writes a first team file.
 //! - `automatic.rs` fetches once, and says which settings will use the network by themselves.
 //! - `agents/` adds the edit hook and the MCP server to the project files of agents' clients.
@@ -19,21 +18,16 @@ mod git_config;
 mod guard;
 pub mod hooks;
 mod hot_files;
-mod journal;
 mod name;
-mod remote_config;
 mod shim;
 mod starter;
-mod undo;
 
 use self::git_config::WantedConfig;
-pub use self::guard::had_push_url;
 use self::hooks::Hooks;
-use self::journal::Journal;
 use self::name::NamePlan;
 use crate::agent::Client;
 use crate::error::{Error, Result};
-use crate::git::{INSTALLED, Remote, Runner};
+use crate::git::{INSTALLED, Journal, Remote, Runner, remote_config};
 use crate::lane::Lane;
 use crate::local::Checkout;
 use crate::sys::files;

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::error::Result;
+use crate::git::Undo;
 use crate::local::Checkout;
-use crate::setup::undo::Undo;
 use crate::sys::files;
 
 /// The journal's file, in the worktree's git directory.

@@ -6,11 +6,11 @@ use chrono::Utc;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
 use crate::git::Remote;
+use crate::git::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig, is_guarded};
 use crate::local::Checkout;
 use crate::local::identity::Identity;
 use crate::setup::guard::{self, HELPER};
 use crate::setup::hooks::Hooks;
-use crate::setup::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig, is_guarded};
 use crate::sys::search_path::on_path;
 use crate::text::{count, span};
 use crate::view::{DefaultBranch, Fetcher};
@@ -122,7 +122,7 @@ pub fn helper(checkout: &Checkout) -> Result<String> {
     let push_url = config.get(PUSH_URL).unwrap_or(GUARD_PREFIX);
     if guard::is_stale(&checkout.repo)? {
         return fail(
-            format!("{remote}'s URL has changed, and pushes still go to {push_url}"),
+            format!("{remote}'s URL has changed. Pushes go there, but git prints the old one, {push_url}"),
             "run `git abcd install --guard`",
         );
     }

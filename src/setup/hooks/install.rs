@@ -9,8 +9,8 @@ use super::{
 use crate::error::{Code, Error, OnFile, Result};
 use crate::gate::Mirror;
 use crate::git::CONFIG_HOOK;
+use crate::git::Journal;
 use crate::setup::SetupReport;
-use crate::setup::journal::Journal;
 use crate::setup::shim::{self, PROGRAM};
 use crate::sys::files;
 use crate::sys::paths::RealPath;

@@ -13,9 +13,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::remote_config::is_guarded;
 use super::shim::{self, PROGRAM};
 use crate::error::{OnFile, Result};
+use crate::git::remote_config::is_guarded;
 use crate::git::{CONFIG_HOOK, Remote};
 use crate::local::Checkout;
 use crate::sys::files;

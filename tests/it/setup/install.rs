@@ -154,13 +154,31 @@ fn the_guard_follows_origin_to_a_new_url() {
     let (old, new) = (World::new(), World::new());
     let pat = old.person("pat");
     pat.abcd("install --guard").ok();
+    let before = old.refs();
     pat.git(&format!("remote set-url origin {}", new.url()));
-    pat.abcd("doctor").exits(1).says("pushes still go to").says("git abcd install --guard");
-    pat.abcd("install --guard").ok();
+    pat.try_git("push origin HEAD:private").ok().says("goes to the new one");
     pat.abcd("reserve iss-1 --footprint a").ok();
-    assert_eq!((old.tip("iss-1").is_some(), new.tip("iss-1").is_some()), (false, true));
+    assert!(new.refs().contains("private") && new.tip("iss-1").is_some());
+
+    pat.abcd("doctor").exits(1).says("git prints the old one").says("git abcd install --guard");
+    pat.abcd("install --guard").ok();
+    pat.try_git("push origin HEAD:second").ok().never_says("new one");
+    assert_eq!(old.refs(), before);
     pat.abcd("uninstall").ok();
     pat.try_git("config remote.origin.pushurl").exits(1);
+}
+
+#[test]
+fn the_guard_neither_overrides_a_later_push_url_nor_skips_a_second_url() {
+    let (first, second) = (World::new(), World::new());
+    let pat = first.person("pat");
+    pat.abcd("install --guard").ok();
+    let before = first.refs();
+    pat.git(&format!("remote set-url --add origin {}", second.url()));
+    pat.try_git("push origin HEAD:topic").exits(128).says("no longer has exactly one");
+    pat.git(&format!("remote set-url --push origin abcd::{}", second.url()));
+    pat.git("push origin HEAD:topic");
+    assert!(first.refs() == before && second.refs().contains("topic"));
 }
 
 #[test]
