@@ -6,9 +6,9 @@ use super::command::{Git, quote};
 use super::fetch::{FetchedRef, parse_fetched_ref};
 use super::network::Network;
 use super::remote::ref_moves;
+use super::temporary_refs::TemporaryRefs;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
-use crate::sys::files;
 
 /// The phrases in which git says that it could not reach the remote, or could not log in.
 const NO_ANSWER: [&str; 6] = [
@@ -52,20 +52,12 @@ impl Network<'_> {
     /// A git before 2.41 cannot list what it has fetched. So this fetches to temporary refs in place of the
     /// destinations, reads them, and deletes them.
     fn fetch_through_temporary_refs(&self, refspecs: &[String]) -> Result<Result<BTreeMap<String, ObjectId>>> {
-        let prefix = format!("refs/abcd/{}/incoming/", self.remote);
-        let delete_temporary_refs = || {
-            // Removing the directory also removes any lock file that a killed git has left. Packed refs need git.
-            files::remove_all(&self.repo.common_dir.join(&prefix))?;
-            let packed = self.repo.refs(&prefix)?.into_iter().map(|(name, _)| (format!("{prefix}{name}"), None));
-            self.repo.move_refs(&Vec::from_iter(packed))
-        };
-        delete_temporary_refs()?;
-        let redirected = refspecs.iter().map(|refspec| refspec.replacen(":refs/", &format!(":{prefix}"), 1));
-        let outcome = self.try_large_fetch(self.fetch_command().args(["--quiet", self.remote.name()]).args(redirected));
-        let tips = self.repo.refs(&prefix);
-        delete_temporary_refs()?;
-        let tips = BTreeMap::from_iter(tips?.into_iter().map(|(name, commit)| (format!("refs/{name}"), commit)));
-        Ok(outcome?.map(|_| tips))
+        let temporary = TemporaryRefs::new(self.repo, self.remote)?;
+        let redirected = refspecs.iter().map(|refspec| temporary.redirect(refspec));
+        match self.try_large_fetch(self.fetch_command().args(["--quiet", self.remote.name()]).args(redirected))? {
+            Ok(_) => Ok(Ok(temporary.tips()?.into_iter().collect())),
+            Err(cause) => Ok(Err(cause)),
+        }
     }
 
     /// Downloads the commits that `refspecs` name, and lists how the refs would move, but moves none of them. It

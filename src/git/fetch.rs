@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::command::Git;
 use super::network::Network;
 use super::stale_locks::is_lock_contention;
+use super::temporary_refs::TemporaryRefs;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
 use crate::sys::process::Finished;
@@ -31,6 +32,12 @@ pub enum NetworkError {
     /// The remote lacks this ref, which was asked for by its exact name.
     MissingRef(String),
     Other(Error),
+}
+
+impl From<Error> for NetworkError {
+    fn from(cause: Error) -> Self {
+        Self::Other(cause)
+    }
 }
 
 impl From<NetworkError> for Error {
@@ -63,15 +70,27 @@ impl Network<'_> {
         Ok(!self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN)?)
     }
 
-    /// Fetches and prunes the refs that `refspecs` name, in one connection.
-    ///
-    /// Returns the tips that the remote showed, or `None` if git cannot list them. Reading the tracking refs afterwards
-    /// is less reliable. A slower fetch may put older tips back at any moment: an editor's, or one that was left
-    /// running by a command that was killed.
-    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<Option<RemoteTips>, NetworkError> {
-        let can_list = self.can_list_fetches().map_err(NetworkError::Other)?;
+    /// Fetches and prunes the refs that `refspecs` name, in one connection. Returns the tips that the remote showed for
+    /// them, which no other fetch can have changed.
+    pub fn fetch(&self, refspecs: &[String]) -> std::result::Result<RemoteTips, NetworkError> {
+        if self.can_list_fetches()?
+            && let Some(listing) = self.run_fetch(refspecs, true)?
+        {
+            let fetched = listing.lines().filter_map(parse_fetched_ref);
+            return Ok(fetched.filter_map(|fetched| Some((fetched.name, fetched.new?))).collect());
+        }
+        let temporary = TemporaryRefs::new(self.repo, self.remote)?;
+        let twice: Vec<String> =
+            refspecs.iter().flat_map(|refspec| [refspec.clone(), temporary.redirect(refspec)]).collect();
+        self.run_fetch(&twice, false)?;
+        Ok(temporary.tips()?)
+    }
+
+    /// Runs one fetch, and tries again if it meets a locked ref. With `lists`, it returns git's listing of the refs,
+    /// unless part of that was lost.
+    fn run_fetch(&self, refspecs: &[String], lists: bool) -> std::result::Result<Option<String>, NetworkError> {
         let mut git = self.fetch_command();
-        if can_list {
+        if lists {
             // Without `--verbose` the refs that did not move are left out.
             git = git.args(["--porcelain", "--verbose"]);
         }
@@ -85,12 +104,9 @@ impl Network<'_> {
 
         let mut retries = 0;
         loop {
-            let finished = self.call(git.clone(), Some(self.timeout())).map_err(NetworkError::Other)?;
+            let finished = self.call(git.clone(), Some(self.timeout()))?;
             if finished.succeeded() {
-                let has_listing = can_list && finished.stdout_is_whole;
-                let fetched = finished.stdout.lines().filter_map(parse_fetched_ref);
-                let tips = fetched.filter_map(|fetched| Some((fetched.name, fetched.new?)));
-                return Ok(has_listing.then(|| tips.collect()));
+                return Ok(finished.stdout_is_whole.then_some(finished.stdout));
             }
             if let Some((_, rest)) = finished.stderr.split_once("couldn't find remote ref ") {
                 let name = rest.lines().next().unwrap_or_default();
@@ -120,7 +136,8 @@ impl Network<'_> {
     /// `refs/heads*/NAME`, together with a negative pattern that excludes everything else that the first one matches.
     pub fn fetch_branches(&self, names: &[String]) -> Result<Vec<Option<ObjectId>>> {
         // The branch at position N is fetched to the temporary ref `<prefix>N/is`.
-        let prefix = format!("refs/abcd/{}/branches/", self.remote);
+        let temporary = TemporaryRefs::new(self.repo, self.remote)?;
+        let prefix = &temporary.prefix;
         let mut pending = Vec::from_iter(names.iter().enumerate());
         while !pending.is_empty() {
             let mut refspecs = Vec::new();
@@ -134,14 +151,10 @@ impl Network<'_> {
                     refspecs.push(format!("^refs/heads/*/{name}"));
                 }
             }
-            self.fetch(&refspecs)?;
+            self.run_fetch(&refspecs, false)?;
             pending = postponed;
         }
-        let tips = (0..names.len()).map(|position| self.repo.resolve(&format!("{prefix}{position}/is"))).collect();
-        for (name, _) in self.repo.refs(&prefix)? {
-            self.repo.take_fetched(&format!("{prefix}{name}"))?;
-        }
-        tips
+        (0..names.len()).map(|position| self.repo.resolve(&format!("{prefix}{position}/is"))).collect()
     }
 
     /// Fetches objects that a partial clone lacks, the way git does on demand.

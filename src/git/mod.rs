@@ -12,7 +12,7 @@
 //! | work that must stay out of the clone | `side_store` |
 //! | describing the remote | `remote` has its name and its refs, `remote_config` its config and `url` its URLs |
 //! | what `install` changed | `journal` records it, and `undo` restores a file's bytes |
-//! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh` and `stale_locks` |
+//! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh`, `stale_locks` and `temporary_refs` |
 //! | the remote helper | `relay` passes its requests on to another git |
 
 mod changes;
@@ -43,6 +43,7 @@ mod stale_locks;
 mod status;
 mod store;
 mod submodules;
+mod temporary_refs;
 mod trust;
 mod undo;
 mod url;
@@ -51,7 +52,7 @@ mod worktree;
 
 pub use self::command::quote;
 pub use self::config::{Config, ConfigEdit, set_global};
-pub use self::fetch::{FetchedRef, NetworkError};
+pub use self::fetch::{FetchedRef, NetworkError, RemoteTips};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::journal::Journal;
 pub use self::native::digest;

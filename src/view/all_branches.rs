@@ -80,7 +80,7 @@ impl Fetcher<'_> {
         RemoteBranches::of(self.checkout)?.note_listing(&repo.shared_state(), ordinary.iter(), Utc::now())?;
         self.missing.borrow_mut().extend(branches.iter().filter(|name| !all_branches.contains_key(*name)).cloned());
         self.all_branches.replace(Some(all_branches));
-        Ok(Ok(FetchedTips { listing: Some(own_tips), head }))
+        Ok(Ok(FetchedTips { listing: own_tips, head }))
     }
 
     /// Returns the changes that leave a private ref at each commit which has been fetched and has no tracking ref.

@@ -13,6 +13,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
+use crate::git::RemoteTips;
 use crate::git::{Network, NetworkError, Notice, Remote, Repo};
 use crate::local::{Checkout, Enforcement};
 use crate::object::ObjectId;
@@ -24,12 +25,9 @@ use crate::text::quoted;
 /// blobs.
 const OBJECT_ROUNDS: usize = 2;
 
-/// The refs that a fetch saw, each with its commit. It is `None` if git could not list them.
-type Listing = Option<Vec<(String, ObjectId)>>;
-
 /// What one fetch saw on the remote.
 pub(super) struct FetchedTips {
-    pub listing: Listing,
+    pub listing: RemoteTips,
     /// The commit at the remote's HEAD, if that was asked for.
     pub head: Option<ObjectId>,
 }
@@ -118,12 +116,7 @@ impl<'a> Fetcher<'a> {
         }
         freshness::record(self.checkout, began, self.writes_in_work_tree)?;
 
-        let tips = match listing {
-            Some(refs) => {
-                sorted_by_record(refs.iter().filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?, *id))))
-            }
-            None => self.checkout.tips(Scope::All(named))?,
-        };
+        let tips = sorted_by_record(listing.iter().filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?, *id))));
         let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(named), Utc::now())?;
         let default_name = DefaultBranch::name_in(self.checkout)?;
         view.default_branch_read &= default_name.is_some_and(|name| !self.missing.borrow().contains(&name));
@@ -135,7 +128,7 @@ impl<'a> Fetcher<'a> {
 
     /// Runs [`Self::fetch_refs`]. If no tips have been parsed yet, those under `prefix` on the disk are parsed
     /// meanwhile, because most of them will still be tips afterwards.
-    fn fetch_refs_while_parsing(&self, branches: &[String], extras: Extras, prefix: &str) -> Result<Listing> {
+    fn fetch_refs_while_parsing(&self, branches: &[String], extras: Extras, prefix: &str) -> Result<RemoteTips> {
         let is_first_fetch = self.parsed_tips.borrow().is_empty();
         let top = &self.checkout.top;
         let runner = self.checkout.runner();
@@ -176,7 +169,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Fetches the reservations together with `branches`, and whatever a partial clone needs of them.
-    fn fetch_refs(&self, branches: &[String], extras: Extras) -> Result<Listing> {
+    fn fetch_refs(&self, branches: &[String], extras: Extras) -> Result<RemoteTips> {
         let repo = &self.checkout.repo;
         let remote = self.checkout.remote()?;
         let tips = || branches.iter().map(|name| repo.resolve(&remote.tracking(name))).collect::<Result<Vec<_>>>();

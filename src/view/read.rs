@@ -54,7 +54,7 @@ impl Checkout {
     }
 
     /// Lists the newest commit of each reservation branch in `scope`, according to the remote-tracking refs.
-    pub(super) fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {
+    fn tips(&self, scope: Scope<'_>) -> Result<Vec<(RecordId, ObjectId)>> {
         let remote = self.remote()?;
         let Scope::Only(records) = scope else { return Ok(sorted_by_record(self.repo.refs(&remote.view_prefix())?)) };
         let mut tips = Vec::new();

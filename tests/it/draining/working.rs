@@ -232,7 +232,9 @@ fn every_kind_of_clone_drains() {
         let world = World::empty(init);
         file(&world, [issue(1, "a.rs", ""), issue(2, "b.rs", "")]);
         let ann = world.person_with("ann", clone);
-        ann.abcd("drain --no-require-commit -- sh -c '[ $ABCD_RECORD = iss-1 ]'").ok().says("landed 1: iss-1\nhanded back 1: iss-2");
+        ann.abcd("drain --no-require-commit -- sh -c '[ $ABCD_RECORD = iss-1 ]'")
+            .ok()
+            .says("landed 1: iss-1\nhanded back 1: iss-2");
         assert_eq!(published(&world), ["iss-1"]);
     }
 }

@@ -98,8 +98,13 @@ fn a_git_that_is_ended_at_the_deadline_leaves_no_lock_and_no_child() {
 }
 
 #[test]
-#[ignore = "needs git 2.41: an older one does not tell what origin showed"]
 fn a_slow_fetch_by_an_editor_does_not_hide_a_rival_from_the_confirming_read() {
+    slow_fetch_beside("");
+    // A git before 2.41 cannot list what it has fetched.
+    slow_fetch_beside("[ \"$1\" != version ] || exec echo 'git version 2.39.5'");
+}
+
+fn slow_fetch_beside(wrapper_start: &str) {
     let world = World::new();
     let ann = world.person("ann");
     let bob = world.person("bob");
@@ -111,10 +116,11 @@ fn a_slow_fetch_by_an_editor_does_not_hide_a_rival_from_the_confirming_read() {
     super::wrap_git(
         &ann,
         &format!(
-            "case \"$HOME $*\" in */ann*' push '*) [ -e ~/lost ] || {{ {rival}; }};;\n\
+            "{wrapper_start}\ncase \"$HOME $*\" in */ann*' push '*) [ -e ~/lost ] || {{ {rival}; }};;\n\
              *' fetch '*) [ ! -e ~/lost ] || {{ \"$GIT\" \"$@\" && {editor}; exit; }};; esac"
         ),
     );
     ann.abcd("reserve iss-2 --footprint src/a.rs").exits(3).says("iss-1 by bob");
     assert_eq!(world.trailers("iss-2", "Abcd-Released-At").len(), 1);
+    assert!(!ann.git("for-each-ref").contains("incoming"));
 }
