@@ -10,7 +10,7 @@ use chrono::Utc;
 
 use crate::error::{Cause, Code, Error, OnFile, Result};
 use crate::git::Repo;
-use crate::local::{Checkout, LocalState};
+use crate::local::{Checkout, LocalState, RECEIPTS};
 use crate::object::ObjectId;
 use crate::sys::tap::Tap;
 use crate::sys::{process, signals, slow};
@@ -18,16 +18,19 @@ use crate::text::{quoted, rfc3339};
 
 /// Returns the name of a commit's receipt within a worktree's local state.
 fn file_name(commit: ObjectId) -> String {
-    format!("preflight-receipts/{commit}")
+    format!("{RECEIPTS}/{commit}")
 }
 
 /// Whether the preflight has passed on `commit`, in any worktree of the repository.
 pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     let expected_line = format!("commit {commit}");
     // In a submodule, git lists the main worktree by its git directory. So the list of all worktrees may miss this one.
-    for state in LocalState::of(repo).into_iter().chain(LocalState::all(repo)?) {
-        if let Some(receipt) = state.read(&file_name(commit))?
-            && receipt.lines().any(|line| line == expected_line)
+    for state in LocalState::of(repo)?.into_iter().chain(LocalState::all(repo)?) {
+        if state
+            .read_shared(&file_name(commit))?
+            .iter()
+            .flat_map(|receipt| receipt.lines())
+            .any(|line| line == expected_line)
         {
             return Ok(true);
         }
@@ -43,9 +46,13 @@ pub fn was_killed(cause: &Error) -> bool {
 /// Runs the preflight as [`check`] does. If it passes, this writes a receipt for the commit and returns the commit.
 pub fn run_and_record(checkout: &Checkout, tap: Option<&Tap>) -> Result<ObjectId> {
     let head = check(checkout, tap)?;
-    let own_state = LocalState::of(&checkout.repo);
+    let own_state = LocalState::of(&checkout.repo)?;
     let state = own_state.as_ref().unwrap_or(&checkout.state);
-    state.write(&file_name(head), &format!("commit {head}\nminted {}", rfc3339(Utc::now())))?;
+    let receipt = format!("commit {head}\nminted {}", rfc3339(Utc::now()));
+    state.write(&file_name(head), &receipt)?;
+    if checkout.has_ledger()? {
+        state.share(&file_name(head), &receipt);
+    }
     Ok(head)
 }
 

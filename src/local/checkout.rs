@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::settings::Settings;
-use super::state::LocalState;
+use super::state::{LANES, LocalState};
 use crate::claim::data::closing::Tracker;
 use crate::error::{Code, Error, Result};
 use crate::git::{Location, Remote, Repo, Runner};
@@ -14,8 +14,6 @@ use crate::sys::{files, os_string};
 /// The file that names the top of the worktree that opened a lane. It is in the lane's git directory, where no commit
 /// can put it.
 const OPENER_FILE: &str = "abcd-opened-by";
-/// The directory of the local state that has a file for each lane, named after the lane's record.
-pub const LANES: &str = "git-abcd/lanes";
 
 /// One worktree. If it is a lane, it acts as the worktree that opened it, and shares that worktree's reservations.
 pub struct Checkout {
@@ -35,7 +33,7 @@ impl Checkout {
 
     /// Opens the worktree of `repo`. It fails if the repository is bare.
     pub fn of(repo: Repo) -> Result<Self> {
-        let own = LocalState::of(&repo).ok_or_else(no_work_tree)?;
+        let own = LocalState::of(&repo)?.ok_or_else(no_work_tree)?;
         let top = own.top().to_owned();
         let state = Self::opener(&repo)?.unwrap_or(own);
         Ok(Self { repo, top, state, settings: RefCell::default() })

@@ -102,9 +102,8 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<
 /// and reports why the last attempt failed.
 fn judge_by_reservations(context: &Context<'_>, edit: &Edit, is_made: bool) -> Result<Judgement> {
     let checkout = context.checkout()?;
-    // Three slow reads run at once: the config, the reservations, and the local state, which may start git too. Only
-    // the config says which remote to use, so the reservations are read on the guess that it is the usual one.
-    let state = &checkout.state;
+    // The config and the reservations are read at once. Only the config says which remote to use, so the reservations
+    // are read on the guess that it is the usual one.
     let top = &checkout.top;
     let runner = checkout.runner();
     let usual_remote = Remote::default();
@@ -112,8 +111,7 @@ fn judge_by_reservations(context: &Context<'_>, edit: &Edit, is_made: bool) -> R
         let repo = Repo::open(runner, top)?;
         holds_around(&repo, &usual_remote, &edit.paths(), Utc::now())
     };
-    let read_ahead = || side_by_side(read_reservations, || state.copy_key()).0;
-    let (mode, reservations) = side_by_side(|| checkout.settings()?.edits.get(), read_ahead);
+    let (mode, reservations) = side_by_side(|| checkout.settings()?.edits.get(), read_reservations);
     let mode = mode?;
     if mode == Edits::Off {
         return Ok(Judgement::default());

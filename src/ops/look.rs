@@ -28,7 +28,6 @@ use crate::ledger::pick::Ready;
 use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
 use crate::report::Wording;
-use crate::sys::process::side_by_side;
 use crate::view::freshness::Age;
 use crate::view::{Fetcher, Scope};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
@@ -246,9 +245,7 @@ pub enum Standing {
 
 /// Describes one record and its reservation, according to the last fetch.
 pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
-    // Parsing the id reads the config. The local state may have to start git too, so it is read at the same time.
-    let state = context.checkout().map(|checkout| &checkout.state).ok();
-    let record = side_by_side(|| input::record(context, id), || state.map(|state| state.copy_key())).0?;
+    let record = input::record(context, id)?;
     let checkout = context.checkout()?;
     let scope = Scope::Only(std::slice::from_ref(&record));
     let snapshot = Snapshot::read(checkout, scope, MergeCheck::Recent, NameLookup::CopyOnly)?;

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::deadline::Deadline;
 use super::platform;
-pub use super::platform::{created_at, inheritable, is_dead_terminal, socket_dir, symlink};
+pub use super::platform::{created_at, device_and_inode, inheritable, is_dead_terminal, socket_dir, symlink};
 use super::sharing::{create_dirs, share};
 use crate::error::{Code, Error, OnFile, Result};
 
@@ -45,6 +45,22 @@ fn when_not_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Resul
 /// Reads a whole file. Returns `None` if it does not exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     absent_is_none(when_not_in_use(|| fs::read(path))).on_file("read", path)
+}
+
+/// Reads a whole file as text, without the white space at its ends. Returns `None` if it does not exist.
+pub fn read_trimmed(path: &Path) -> Result<Option<String>> {
+    Ok(read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned()))
+}
+
+/// Adds to the end of a file, and creates it and its directory if need be.
+pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    create_dirs(path.parent().unwrap_or(Path::new("."))).on_file("write", path)?;
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(bytes))
+        .on_file("write", path)
 }
 
 /// Removes a file. It is no error if the file does not exist.
@@ -91,19 +107,9 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     renamed.inspect_err(|_| drop(fs::remove_file(&written))).on_file("write", path)
 }
 
-/// Creates a private file, so that a reader never sees a part of it. If another process has created the file first, its
-/// content is kept and this is no error.
-pub fn create(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let file = write_beside(path, bytes, PRIVATE)?;
-        file.as_file().sync_all()?;
-        file.persist_noclobber(path)?;
-        Ok(())
-    };
-    match write() {
-        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        other => other.on_file("write", path),
-    }
+/// Returns this computer's name. It is for telling computers apart, and must never be shown.
+pub fn host_name() -> String {
+    sysinfo::System::host_name().unwrap_or_default()
 }
 
 /// Whether other processes may have a [`Lock`] on the same file at the same time.

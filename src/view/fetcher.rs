@@ -44,7 +44,7 @@ struct Extras {
 pub struct Fetcher<'a> {
     pub checkout: &'a Checkout,
     pub network: Network<'a>,
-    /// Whether a fetch is also noted in the work tree's private directory, which is made if need be.
+    /// Whether a fetch is also noted in the work tree for the Go tool, if the repository has a ledger.
     pub writes_in_work_tree: bool,
     /// The branches that were asked for by name, and that the remote has turned out to lack.
     pub(super) missing: RefCell<Vec<String>>,

@@ -19,8 +19,8 @@ use crate::object::ObjectId;
 use crate::sys::files;
 use crate::text::{Time, parse_time, redacted, rfc3339};
 
-/// The stamp in the worktree's local state, which the Go tool also uses.
-const OWN_STAMP: &str = "reservation/fetched-at";
+/// The stamp among the worktree's files, which the Go tool reads and writes.
+const GO_STAMP: &str = "reservation/fetched-at";
 /// The stamp for the whole clone. All worktrees share the remote-tracking refs, so a fetch in one counts for all.
 const SHARED_STAMP: &str = "fetched-at";
 const FAILURE_STAMP: &str = "failed-at";
@@ -29,10 +29,9 @@ const STALE: TimeDelta = TimeDelta::minutes(10);
 
 /// Notes a successful fetch that began at `began`.
 pub fn record(checkout: &Checkout, began: Time, writes_in_work_tree: bool) -> Result<()> {
-    // This stamp is for the Go tool, which knows only origin. Writing it fails if git tracks the file, which is no
-    // reason to fail the fetch.
-    if writes_in_work_tree && *checkout.remote()? == Remote::default() {
-        let _ = checkout.state.write_time(OWN_STAMP, began);
+    // The Go tool knows only origin.
+    if writes_in_work_tree && *checkout.remote()? == Remote::default() && checkout.has_ledger().unwrap_or(false) {
+        checkout.state.share(GO_STAMP, &rfc3339(began));
     }
     files::remove(&checkout.repo.shared_state().join(FAILURE_STAMP))?;
     write_shared_stamp(checkout, began)
@@ -52,7 +51,7 @@ pub fn last_failure(checkout: &Checkout) -> Result<Option<Time>> {
 }
 
 fn read_stamp(path: &Path) -> Result<Option<Time>> {
-    Ok(files::read(path)?.and_then(|bytes| parse_time(String::from_utf8_lossy(&bytes).trim())))
+    Ok(files::read_trimmed(path)?.and_then(|text| parse_time(&text)))
 }
 
 /// Returns the path of the clone's stamp. Each remote has its own, because each is fetched separately.
@@ -98,8 +97,9 @@ impl Age {
 fn fetched_at(checkout: &Checkout, now: Time) -> Result<Option<Time>> {
     let shared = read_stamp(&shared_stamp(checkout)?)?;
     let is_origin = *checkout.remote()? == Remote::default();
-    let own = checkout.state.read_time(OWN_STAMP)?.filter(|_| is_origin);
-    let mut latest = [shared, own].into_iter().flatten().filter(|&time| time <= now).max();
+    let by_go_tool =
+        checkout.state.read_shared(GO_STAMP)?.iter().find_map(|text| parse_time(text)).filter(|_| is_origin);
+    let mut latest = [shared, by_go_tool].into_iter().flatten().filter(|&time| time <= now).max();
     for path in checkout.repo.git_dirs().iter().map(|dir| dir.join("FETCH_HEAD")) {
         let Some(written) = modified(&path).filter(|&time| time <= now) else { continue };
         let second = chrono::SubsecRound::trunc_subsecs(written, 0);

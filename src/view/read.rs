@@ -12,9 +12,9 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::{Remote, Repo};
-use crate::local::Checkout;
+use crate::local::{Checkout, SIGHTINGS};
 use crate::object::ObjectId;
-use crate::text::Time;
+use crate::text::{Time, parse_time, rfc3339};
 
 /// Which reservations to read.
 #[derive(Clone, Copy)]
@@ -107,11 +107,12 @@ impl Checkout {
 
     /// Returns the rules for recognising ids here. They depend on `abcd.keys`, and on whether there is a ledger.
     pub fn id_rules(&self) -> Result<IdRules> {
-        let has_ledger = match DefaultBranch::find(self)? {
-            Some(branch) => branch.has_ledger(&self.repo)?,
-            None => false,
-        };
-        Ok(IdRules { keys: self.settings()?.keys(), has_ledger })
+        Ok(IdRules { keys: self.settings()?.keys(), has_ledger: self.has_ledger()? })
+    }
+
+    /// Whether the default branch has a ledger. Only then may the Go tool be in use here.
+    pub fn has_ledger(&self) -> Result<bool> {
+        DefaultBranch::find(self)?.map_or(Ok(false), |branch| branch.has_ledger(&self.repo))
     }
 
     /// Returns the reservation commit that `copy` last confirmed for `record`, or renewed in time.
@@ -122,12 +123,15 @@ impl Checkout {
 
     /// Returns when this worktree first saw `tip`. If that is now, it saves the time.
     fn first_sighting(&self, tip: &Reservation, now: Time) -> Result<Time> {
-        let name = format!("reservation/undated/{}", tip.commit);
-        Ok(self.state.read_time(&name)?.unwrap_or_else(|| {
-            // A read-only checkout can still look. It sees the tip for the first time on each run.
-            let _ = self.state.write_time(&name, now);
-            now
-        }))
+        let name = format!("{SIGHTINGS}/{}", tip.commit);
+        if let Some(seen) = self.state.read_shared(&name)?.iter().filter_map(|text| parse_time(text)).min() {
+            return Ok(seen);
+        }
+        // A read-only checkout can still look. It sees the tip for the first time on each run.
+        if self.state.write(&name, &rfc3339(now)).is_ok() && self.has_ledger()? {
+            self.state.share(&name, &rfc3339(now));
+        }
+        Ok(now)
     }
 }
 

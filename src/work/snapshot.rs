@@ -14,7 +14,6 @@ use crate::claim::rules::policy::AllowedPair;
 use crate::error::Result;
 use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
-use crate::sys::process::side_by_side;
 use crate::text::Time;
 use crate::view::{Merges, Scope};
 
@@ -71,10 +70,7 @@ pub struct Snapshot<'a> {
 impl<'a> Snapshot<'a> {
     /// Takes a snapshot from the disk, as the last fetch left it.
     pub fn read(checkout: &'a Checkout, scope: Scope<'_>, check: MergeCheck, naming: NameLookup) -> Result<Self> {
-        // The first read of the local state may start a git, which can run while the reservations are loaded.
-        let state = &checkout.state;
-        let (view, _) = side_by_side(|| checkout.view(scope, Utc::now()), || state.copy_key());
-        Self::of(checkout, checkout.viewer(naming)?, view?, check)
+        Self::of(checkout, checkout.viewer(naming)?, checkout.view(scope, Utc::now())?, check)
     }
 
     /// Takes a snapshot around reservations that the caller has already read or fetched.

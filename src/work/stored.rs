@@ -12,19 +12,17 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::work_file::WorkFile;
 use crate::error::Result;
 use crate::git::Remote;
-use crate::local::LocalState;
+use crate::local::{LocalState, WORK};
 use crate::view::{Fetcher, Turn};
-
-const DIR: &str = "git-abcd/work";
 
 impl LocalState {
     /// Reads the notes on `record`'s reservation, if there are any.
     pub fn work_file(&self, record: &RecordId) -> Result<Option<WorkFile>> {
-        self.read_json(&format!("{DIR}/{record}"))
+        self.read_json(&format!("{WORK}/{record}"))
     }
 
     pub fn records_with_work_files(&self) -> Vec<RecordId> {
-        self.list(DIR).iter().filter_map(|name| RecordId::parse(name)).collect()
+        self.list(WORK).iter().filter_map(|name| RecordId::parse(name)).collect()
     }
 }
 
@@ -49,7 +47,7 @@ impl<'a> RecordLock<'a> {
         if self.state.work_file(record)?.unwrap_or_default() == *file {
             return Ok(());
         }
-        self.state.write_json(&format!("{DIR}/{record}"), file)
+        self.state.write_json(&format!("{WORK}/{record}"), file)
     }
 }
 
@@ -72,7 +70,7 @@ impl Snapshot<'_> {
                 && let Ok(_lock) = state.lock(record.as_str(), Duration::ZERO)
                 && self.is_current_for(&record)?
             {
-                state.remove(&format!("{DIR}/{record}"))?;
+                state.remove(&format!("{WORK}/{record}"))?;
             }
         }
         Ok(())

@@ -52,7 +52,7 @@ fn claim_file_name(record: &RecordId) -> String {
 
 /// Returns the name of the file that a running agent keeps locked to show that it is alive.
 fn agent_lock_name(agent: &str) -> String {
-    format!("git-abcd/running/{}", hex::encode(agent))
+    format!("running/{}", hex::encode(agent))
 }
 
 fn require_valid_name(agent: &str) -> Result<()> {

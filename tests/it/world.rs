@@ -292,11 +292,11 @@ impl Person {
     }
 
     pub fn has_copy_key(&self) -> bool {
-        self.has(".abcd/.work.local/reservation/copy-key")
+        self.has(".git/abcd-copy")
     }
 
     pub fn copy_key(&self) -> String {
-        self.read(".abcd/.work.local/reservation/copy-key").trim().to_owned()
+        self.read(self.git("rev-parse --git-path abcd-copy")).trim().to_owned()
     }
 
     /// Runs sh `before` at the start of each later connection to origin, with `$N` its number from 1

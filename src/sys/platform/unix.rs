@@ -87,6 +87,11 @@ pub fn created_at(path: &Path) -> Option<SystemTime> {
     Some(meta.created().unwrap_or(ctime))
 }
 
+/// Returns the numbers of a file's file system, and of the file within that.
+pub fn device_and_inode(meta: &Metadata) -> Option<(u64, u64)> {
+    Some((meta.dev(), meta.ino()))
+}
+
 /// Whether a write to `stream` failed because it is a terminal that has been closed.
 pub fn is_dead_terminal(stream: impl AsFd, cause: &io::Error) -> bool {
     let Ok(descriptor) = dup(stream) else { return false };

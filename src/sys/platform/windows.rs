@@ -69,6 +69,11 @@ pub fn created_at(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.created().ok()
 }
 
+/// Rust has no stable way to read these on Windows.
+pub fn device_and_inode(_meta: &Metadata) -> Option<(u64, u64)> {
+    None
+}
+
 /// Closing a console ends the processes that use it.
 pub fn is_dead_terminal<T>(_stream: T, _cause: &io::Error) -> bool {
     false

@@ -119,7 +119,5 @@ fn footprint(world: &World, record: &str) -> String {
 }
 
 pub fn age_view(person: &Person, minutes: i64) {
-    for stamp in [".git/abcd/fetched-at", ".abcd/.work.local/reservation/fetched-at"] {
-        person.write(stamp, &crate::world::time(-minutes));
-    }
+    person.write(".git/abcd/fetched-at", &crate::world::time(-minutes));
 }

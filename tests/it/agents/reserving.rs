@@ -37,8 +37,7 @@ fn a_hold_is_renewed_once_half_of_it_is_spent_and_revived_once_it_has_lapsed() {
     edit(&pat, "src/b.rs").passes();
     for (claimed, expires) in [(-70, 50), (-200, -80)] {
         let old = world.hold("PROJ-2", "pat", &pat.copy_key(), &["src/b.rs"], claimed, expires);
-        pat.sh(&format!("git fetch -q && for f in .abcd/.work.local/git-abcd/confirmed/*; do echo {old} >$f; done"))
-            .ok();
+        pat.sh(&format!("git fetch -q && for f in .git/abcd-state/confirmed/*; do echo {old} >$f; done")).ok();
         edit(&pat, "src/b.rs").passes();
         assert!(crate::fixtures::expiry(&world, "PROJ-2") > time(110));
     }
@@ -210,7 +209,7 @@ fn an_edit_and_a_drop_at_the_same_time_both_take_effect() {
         crate::world::Run::of(dropping).ok();
     });
     assert_eq!(footprint(&world, "PROJ-2"), "c.rs src/b.rs");
-    let notes: serde_json::Value = serde_json::from_str(&pat.read(".abcd/.work.local/git-abcd/work/PROJ-2")).unwrap();
+    let notes: serde_json::Value = serde_json::from_str(&pat.read(".git/abcd-state/work/PROJ-2")).unwrap();
     assert_eq!(
         (&notes["found"], &notes["dropped"]),
         (&serde_json::json!(["c.rs", "src/b.rs"]), &serde_json::json!(["README.md"]))

@@ -71,7 +71,7 @@ fn a_tip_that_is_no_commit_is_unreadable_and_holds_up_no_other_record() {
         ann.abcd(RESERVE).ok();
 
         for row in rows {
-            let sighting = format!(".abcd/.work.local/reservation/undated/{}", row["commit"].as_str().unwrap());
+            let sighting = format!(".git/abcd-state/reservation/undated/{}", row["commit"].as_str().unwrap());
             ann.0.write(sighting, &crate::world::time(-180));
         }
         ann.abcd("reserve iss-2 --footprint x").exits(2).says("does not point at a commit");
@@ -126,7 +126,7 @@ fn a_100_mb_message_is_never_loaded() {
         ann.abcd(RESERVE).ok();
 
         // Its date is not read, so it counts from when it was first seen.
-        let sighting = format!(".abcd/.work.local/reservation/undated/{}", world.tip("iss-2").unwrap());
+        let sighting = format!(".git/abcd-state/reservation/undated/{}", world.tip("iss-2").unwrap());
         ann.0.write(sighting, &crate::world::time(-180));
         ann.abcd("reserve iss-2 --footprint x").ok().says("took over");
         assert_eq!(ann.looks("iss-2")[1]["state"], "live");

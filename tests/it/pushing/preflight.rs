@@ -13,7 +13,7 @@ fn a_pass_writes_a_receipt_that_counts_from_any_worktree() {
     pat.git("config abcd.preflight 'echo checking && test -f .gitignore && touch built'");
     let head = side.git("rev-parse HEAD");
     assert_eq!(side.at("src").abcd("preflight --json").ok().says("checking").json()["commit"], head);
-    let receipt = side.read(format!(".abcd/.work.local/preflight-receipts/{head}"));
+    let receipt = pat.read(format!(".git/worktrees/side/abcd-state/preflight-receipts/{head}"));
     assert!(receipt.starts_with(&format!("commit {head}\nminted 2")), "{receipt}");
     assert_eq!(side.git("status --porcelain"), "");
     pat.git("push origin side");
@@ -53,7 +53,7 @@ fn no_receipt_is_written_unless_the_commit_itself_passed() {
     pat.git("config status.showUntrackedFiles no");
     pat.write("unsaved", "work\n");
     pat.abcd("preflight").exits(2).says("\"unsaved\" is not committed");
-    assert!(!pat.home.join("ran").exists() && !pat.dir.join(".abcd/.work.local/preflight-receipts").exists());
+    assert!(!pat.home.join("ran").exists() && !pat.dir.join(".git/abcd-state/preflight-receipts").exists());
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! What makes a checkout one copy, as worktrees are added, copied into and moved.
 
 use super::{alone, refused};
-use crate::world::Person;
+use crate::fixtures::{ledger, row};
+use crate::world::{OTHER_COPY, Person, World};
 
 const RESERVE: &str = "reserve iss-1 --footprint src/a.rs";
 
@@ -11,20 +12,24 @@ fn with_ignored_files(from: &Person, name: &str, how: &str) -> Person {
     from.at(format!("../{name}"))
 }
 
-/// Takes away what binds a key to its worktree, which leaves the state that 0.1.0 or the Go tool makes.
-fn unbind(person: &Person) {
-    person.sh("rm .abcd/.work.local/git-abcd/bound \"$(git rev-parse --git-dir)/abcd-copy\"").ok();
+/// Leaves the state that the Go tool makes: a key in the worktree, which is bound to nothing. It has reserved `iss-1`.
+fn reserve_as_go_tool(world: &World, person: &Person) {
+    person.write(".abcd/.work.local/.gitignore", "*\n");
+    person.write(".abcd/.work.local/reservation/copy-key", OTHER_COPY);
+    world.hold("iss-1", "pat", OTHER_COPY, &["src/a.rs"], 0, 120);
+    person.git("fetch -q");
 }
 
 #[test]
 fn a_worktree_with_anothers_ignored_files_is_a_copy_of_its_own() {
     for (how, is_bound) in [("-r", true), ("-a", true), ("-al", true), ("-a", false), ("-al", false)] {
         let (world, pat) = alone();
-        pat.abcd(RESERVE).ok();
-        if !is_bound {
-            unbind(&pat);
+        if is_bound {
+            pat.abcd(RESERVE).ok();
+        } else {
+            reserve_as_go_tool(&world, &pat);
         }
-        let (key, side) = (pat.copy_key(), with_ignored_files(&pat, "side", how));
+        let (key, side) = (world.trailers("iss-1", "Abcd-Copy").remove(0), with_ignored_files(&pat, "side", how));
         assert_eq!(side.abcd("iss-1 --json").ok().json()["reservation"]["copy"], "another");
         side.abcd("check src/a.rs").exits(3);
         refused(&world, &side, RESERVE, 3).says("in the worktree ~/repo");
@@ -46,8 +51,7 @@ fn an_unbound_key_stays_with_the_linked_worktree_that_made_it() {
         let (world, pat) = alone();
         pat.git("worktree add -q ../side");
         let side = pat.at("../side");
-        side.abcd(RESERVE).ok();
-        unbind(&side);
+        reserve_as_go_tool(&world, &side);
         side.sh(&format!("cp {flags} .abcd ../repo/")).ok();
         refused(&world, &pat, RESERVE, 3).says("in the worktree ~/side");
         side.abcd("reserve iss-1 --renew").ok();
@@ -87,4 +91,42 @@ fn a_checkout_that_is_moved_stays_the_same_copy_and_so_do_its_lanes() {
     at(&built["worktree"].as_str().unwrap()[2..]).abcd("reserve iss-1 --renew").ok();
     at("moved").abcd("implement step").ok();
     at("aside").abcd("reserve iss-2 --renew").ok();
+}
+
+#[test]
+fn a_copy_of_a_whole_clone_is_another_worktree() {
+    for (copying, original) in
+        [("cp -r repo twin", "repo"), ("cp -al repo twin", "repo"), ("cp -a repo twin && mv repo moved", "moved")]
+    {
+        let (world, pat) = alone();
+        pat.abcd("build iss-3 --footprint c").ok();
+        pat.abcd("implement claim iss-4 --as one").ok();
+        pat.at("..").sh(copying).ok();
+        let [pat, twin] = [original, "twin"].map(|dir| pat.at(pat.home.join(dir)));
+        assert_eq!(twin.abcd("iss-3 --json").ok().json()["reservation"]["copy"], "another");
+        twin.abcd("implement claim iss-4 --as other").ok();
+
+        twin.abcd(RESERVE).ok();
+        refused(&world, &pat, RESERVE, 3);
+        refused(&world, &twin, "reserve iss-3 --renew", 3);
+        pat.abcd("reserve iss-3 --renew").ok();
+    }
+}
+
+#[test]
+fn cleaning_or_stashing_everything_changes_nothing() {
+    for (cleaning, restoring) in [("git clean -qxfd", "true"), ("git stash -qa", "git stash pop -q")] {
+        for world in [World::new(), ledger(1)] {
+            let pat = world.person("pat");
+            pat.abcd("reserve iss-2 --footprint src/a.rs").ok();
+            pat.abcd("build iss-3 --footprint c").ok();
+            pat.sh(cleaning).ok();
+            assert_eq!(row(&pat, "iss-2")["copy"], "this");
+            pat.abcd("check src/a.rs").ok();
+            pat.abcd("reserve iss-2 --renew").ok();
+            pat.abcd("implement step").ok().says("iss-3");
+            pat.sh(restoring).ok();
+            pat.abcd("reserve iss-2 --release").ok();
+        }
+    }
 }

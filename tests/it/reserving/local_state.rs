@@ -72,7 +72,8 @@ fn nothing_is_read_or_written_through_a_symlink() {
 
     pat.sh(&format!("rm -r {STATE} && ln -s ~/outside {STATE}")).ok();
     pat.abcd("peers").ok().says("iss-2");
-    refused(&world, &pat, "reserve iss-3 --footprint c", 2).says("symlink").says("remove the link");
+    pat.sh("rm .git/abcd-copy").ok();
+    pat.abcd("reserve iss-3 --footprint c").ok();
     assert_eq!(pat.sh("ls -A ~/outside").stdout, "copy-key\n");
 }
 
@@ -80,15 +81,33 @@ fn nothing_is_read_or_written_through_a_symlink() {
 fn a_damaged_key_is_named_and_the_hint_regains_the_reservation() {
     let (world, pat) = alone();
     pat.abcd("reserve iss-1 --footprint a").ok();
-    pat.write(format!("{STATE}/reservation/copy-key"), "\0\0\0");
-    refused(&world, &pat, "reserve iss-1 --renew", 2).says("~/repo/.abcd/.work.local/reservation/copy-key is damaged");
-    pat.git("clean -fdxq");
+    pat.write(".git/abcd-copy", "\0\0\0");
+    refused(&world, &pat, "reserve iss-1 --renew", 2).says("~/repo/.git/abcd-copy is damaged");
+    pat.sh("rm .git/abcd-copy").ok();
     pat.abcd("reserve iss-1 --take-over").ok();
 }
 
 #[test]
 fn a_state_of_a_later_format_is_not_written_to() {
     let (world, pat) = alone();
-    pat.write(format!("{STATE}/git-abcd/format"), "2\n");
+    pat.write(".git/abcd-state/format", "2\n");
     refused(&world, &pat, "reserve iss-1 --footprint a", 2).says("upgrade git abcd");
+}
+
+#[test]
+fn the_worktree_gets_only_what_the_go_tool_shares() {
+    let listed = |world: World| {
+        let pat = world.person("pat");
+        let ahead = world.hold("iss-9", "quinn", OTHER_COPY, &["z"], 600, 720);
+        pat.sh("git config abcd.preflight true && git abcd preflight && git abcd build iss-2 --footprint b").ok();
+        pat.sh("git switch -qc PROJ-1 && git abcd reserve --add a && git abcd peers").ok();
+        assert_eq!(pat.git("status --porcelain"), "");
+        let files = pat.at(STATE).sh("find . -type f | sort").stdout;
+        files.replace(&ahead, "<tip>").replace(&pat.git("rev-parse HEAD"), "<head>")
+    };
+    assert_eq!(listed(World::new()), "./reservation/copy-key\n");
+    assert_eq!(
+        listed(crate::fixtures::ledger(1)),
+        "./preflight-receipts/<head>\n./reservation/copy-key\n./reservation/fetched-at\n./reservation/undated/<tip>\n"
+    );
 }

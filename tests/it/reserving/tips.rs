@@ -115,7 +115,7 @@ fn a_tip_from_the_future_counts_from_its_first_sighting() {
     let (world, pat) = alone();
     let commit = world.hold("iss-1", "quinn", OTHER_COPY, &["a"], 500_000, 500_120);
     refused(&world, &pat, "reserve iss-1 --footprint b", 3).says("reserved by quinn");
-    let sighting = format!(".abcd/.work.local/reservation/undated/{commit}");
+    let sighting = format!(".git/abcd-state/reservation/undated/{commit}");
     assert!(pat.read(&sighting).trim() <= time(0).as_str() && pat.read(&sighting) > time(-10));
     pat.write(&sighting, &time(-126));
     pat.abcd("reserve iss-1 --footprint b").ok().says("took over");

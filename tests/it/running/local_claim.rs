@@ -6,7 +6,7 @@ use crate::fixtures::*;
 use crate::world::{OTHER_COPY, Person, Run, World, time};
 
 const CLAIM: &str = "implement claim iss-1 --as";
-const FILE: &str = ".abcd/.work.local/git-abcd/claims/iss-1";
+const FILE: &str = ".git/abcd-state/claims/iss-1";
 
 /// Gives the claim on disk another term, in minutes from now.
 fn redate(person: &Person, claimed: i64, expires: i64) {
