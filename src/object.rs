@@ -153,6 +153,7 @@ pub struct Commit {
     pub parents: Vec<ObjectId>,
     /// The committer's date, or `None` if it is missing or malformed.
     pub committed_at: Option<Time>,
+    pub authored_at: Option<Time>,
     pub message: Vec<u8>,
 }
 
@@ -167,9 +168,10 @@ impl Commit {
         while let Some(line) = lines.next_if(|line| line.starts_with(b"parent ")) {
             parents.push(ObjectId::from_hex(line.strip_prefix(b"parent ")?)?);
         }
+        let authored_at = lines.next_if(|line| line.starts_with(b"author ")).and_then(parse_date);
         let committed_at = lines.find(|line| line.starts_with(b"committer ")).and_then(parse_date);
         let message = data.get(header_end + 2..).unwrap_or_default().to_vec();
-        Some(Self { tree, parents, committed_at, message })
+        Some(Self { tree, parents, committed_at, authored_at, message })
     }
 
     /// Parses the author from the bytes of a commit.

@@ -160,6 +160,11 @@ pub fn parse_time(text: &str) -> Option<Time> {
     DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
 }
 
+/// Whether git would treat this content as binary, which it does if there is a zero byte near the start.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8000)].contains(&0)
+}
+
 /// Formats a length of time in at most two units, without its sign: `5s`, `1h 40m` or `3d 2h`.
 pub fn span(length: TimeDelta) -> String {
     let seconds = length.num_seconds().abs();

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
+use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::{MergeState, Reservation};
@@ -38,20 +39,25 @@ pub trait Backend {
     /// Fetches the reservations from the remote. It never treats an unreleased reservation as merged.
     fn fetch(&self, request: &Request) -> Result<RequestView>;
 
-    /// Returns those of `tips` whose work has been merged, wholly or partly. This may fetch their branches.
+    /// Returns those of `tips` whose work has been merged, wholly or partly, or may have been. This may fetch their branches.
     ///
     /// Another clone may have different evidence and disagree. So the caller must not rely on the answer until it has
     /// pushed the release onto the very tip that was judged.
     fn merged(&self, tips: &[&Reservation], view: &RequestView) -> Result<Vec<(RecordId, MergeState)>>;
 
-    /// Writes the state of this worktree's work into a claim that is about to be pushed.
-    fn record_work(&self, claim: &mut Claim, view: &RequestView);
+    /// Says how much of the work of `tip`, which is this worktree's own reservation, has been merged. It reads only the
+    /// disk.
+    fn merged_here(&self, tip: &Reservation, view: &RequestView) -> Result<MergeState>;
+
+    /// Writes the state of this worktree's work into a claim that is about to be pushed. `edited` are the files that an
+    /// agent is about to edit.
+    fn record_work(&self, claim: &mut Claim, edited: &[RepoPath], view: &RequestView);
 
     /// Tries merging the work for `record` with the work of each rival in `refused`. A rival is left out of the result
     /// if a trial merge with it is not worth the cost. This fetches the other rivals' branches.
     fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials>;
 
-    /// Reports how much of the work for this worktree's reservation `commit` has been pushed or merged.
+    /// Reports how this worktree's reservation `commit` would look to others.
     fn progress(&self, record: &RecordId, commit: ObjectId, view: &RequestView) -> Result<Progress>;
 
     /// Returns the commit that this worktree last confirmed for `record`, or renewed in time.

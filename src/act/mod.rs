@@ -15,7 +15,8 @@
 //! A transaction reaches the clock, the disk and the remote only through the trait in `backend`. `real_backend`
 //! implements the trait with git, helped by `publish` and `trials`. For tests, `simulation` implements it in memory.
 //!
-//! Two files are separate from all this. `in_flight` warns of other people's branches, or refuses a ticket because of
+//! Three files are separate from all this. `settle` releases this worktree's own merged work after a command.
+//! `in_flight` warns of other people's branches, or refuses a ticket because of
 //! one. [`sweep`] deletes reservation branches that ended long ago.
 //!
 //! Comments in this folder cite numbered rules, such as "Rule 6". `docs/guarantees.md` lists them, and `.ci/mutants`
@@ -31,6 +32,7 @@ mod prepare;
 mod publish;
 mod real_backend;
 mod session;
+mod settle;
 #[cfg(test)]
 mod simulation;
 pub mod sweep;

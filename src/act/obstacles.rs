@@ -14,7 +14,7 @@ use super::prepare::Decision;
 use super::transaction::Transaction;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::record::RecordId;
-use crate::claim::data::request::Request;
+use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::trial::Trial;
 use crate::claim::data::view::RequestView;
@@ -46,7 +46,37 @@ pub fn blocking_records(decision: &Decision, request: &Request) -> BTreeSet<Reco
 }
 
 impl<B: Backend> Transaction<'_, B> {
-    /// Returns those of the `blocking` reservations whose work has been merged, wholly or partly.
+    /// Returns those of this worktree's reservations that the plans would continue, although their work has been merged.
+    /// Others may have no proof of that, so the merged work is released first.
+    pub(super) fn own_merged(
+        &mut self,
+        decision: &Decision,
+        view: &RequestView,
+    ) -> TransactionResult<Vec<(RecordId, MergeState)>> {
+        let mut merged = Vec::new();
+        for plan in decision.iter().flatten().filter(|plan| plan.act == Act::Renewed && self.first_outcomes.is_none()) {
+            let Some(tip) = &plan.over else { continue };
+            if self.request.skip_merge_check || !self.checked_for_merge.insert(tip.commit) {
+                continue;
+            }
+            let state = self.backend.merged_here(tip, view)?;
+            let is_over = match (&state, &self.request.verb) {
+                // A fence only asks a question, and pushes nothing when the answer is no.
+                (MergeState::Merged(_), Verb::Fence) => return Err(Refusal::of_merged(view, &tip.record).into()),
+                (MergeState::Merged(_), _) => true,
+                (MergeState::PartlyMerged { paths, .. }, Verb::Renew | Verb::Grow(_)) => {
+                    paths.iter().any(|path| !plan.dropped.contains(path))
+                }
+                _ => false,
+            };
+            if is_over {
+                merged.push((tip.record.clone(), state));
+            }
+        }
+        Ok(merged)
+    }
+
+    /// Returns those of the `blocking` reservations whose work has been merged, wholly or partly, or may have been.
     ///
     /// Each tip is checked only once in a transaction. If the check fails, the reservations count as unmerged.
     pub(super) fn merged_among(
@@ -93,7 +123,7 @@ impl<B: Backend> Transaction<'_, B> {
     }
 
     /// Releases the `merged` reservations on the remote, and returns an updated view. A partly merged reservation loses
-    /// only its merged paths (Rule 11).
+    /// only its merged paths (Rule 11). One that is in doubt stays, and is only marked as such in the view.
     ///
     /// Rule 9: an inferred merge counts only once its release has been pushed onto the very tip that was judged. If the
     /// holder has renewed meanwhile, that push fails, and the returned view has the new tip for the next plan to judge.
@@ -103,7 +133,10 @@ impl<B: Backend> Transaction<'_, B> {
         merged: &[(RecordId, MergeState)],
     ) -> TransactionResult<RequestView> {
         for (record, state) in merged {
-            let Some(tip) = view.reservations.get(record) else { continue };
+            view.view.reservations.entry(record.clone()).and_modify(|tip| tip.work = state.clone());
+            let Some(tip) = view.reservations.get(record).filter(|_| !matches!(state, MergeState::Doubtful(_))) else {
+                continue;
+            };
             let Some(old_claim) = tip.claim() else { continue };
             debug!("decided: {record} is merged, and is to be released");
             let claim = match state {

@@ -6,12 +6,13 @@ use super::backend::{Backend, TransactionResult};
 use super::planned_commit::{Arrival, PlannedCommit};
 use super::transaction::Transaction;
 use crate::claim::data::overlap::overlaps;
+use crate::claim::data::path::RepoPath;
 use crate::claim::data::request::Verb;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::{Addition, Conflict};
 use crate::claim::rules::outcome::Outcome;
-use crate::claim::rules::plan::{Act, Plan, Progress};
+use crate::claim::rules::plan::{Act, Plan};
 use crate::claim::rules::refusal::Refusal;
 use crate::claim::rules::situation::Situation;
 use crate::error::Result;
@@ -152,34 +153,18 @@ impl<B: Backend> Transaction<'_, B> {
         if self.request.skip_merge_check {
             plan.claim.details.work = None;
         } else {
-            self.backend.record_work(&mut plan.claim, view);
+            let edited = if let Verb::Grow(growth) = &self.request.verb { &growth.edited[..] } else { &[] };
+            self.backend.record_work(&mut plan.claim, edited, view);
         }
         let draft = self.backend.write(&plan.claim, parent)?;
 
-        let only_renews = plan.is_renewal() && plan.dropped.is_empty() && self.first_outcomes.is_none();
-        if only_renews && let Some(old_tip) = old_tip {
-            let progress = self.backend.progress(&record, old_tip, view)?;
-            self.refuse_to_renew_merged(&plan, &progress)?;
-        }
-
         let draft_claim = plan.claim.clone();
-        plan.ignore_earlier_merges(&self.backend.progress(&record, draft, view)?);
+        // A second push adds nothing itself, but must protect what the first one added.
+        let first = self.first_outcomes.iter().flatten().filter(|outcome| outcome.claim.record == record);
+        let added: Vec<RepoPath> = first.flat_map(|outcome| &outcome.added).chain(&plan.added).cloned().collect();
+        plan.ignore_earlier_merges(&self.backend.progress(&record, draft, view)?, &added);
         let commit = if plan.claim == draft_claim { draft } else { self.backend.write(&plan.claim, parent)? };
         Ok(PlannedCommit { plan, commit })
-    }
-
-    /// Refuses a renewal if `progress` shows that a merge has ended the reservation. A plain renewal or a fence still
-    /// goes ahead if this worktree has uncommitted or unpushed work.
-    fn refuse_to_renew_merged(&self, plan: &Plan, progress: &Progress) -> TransactionResult<()> {
-        if progress.merged.is_none() || self.request.skip_merge_check {
-            return Ok(());
-        }
-        let record = plan.claim.record.clone();
-        match &self.request.verb {
-            Verb::Renew | Verb::Fence if !progress.has_more => Err(Refusal::Merged(record).into()),
-            Verb::Grow(growth) if growth.continues => Err(Refusal::Ended(record).into()),
-            _ => Ok(()),
-        }
     }
 
     /// Works out what `plans` add to the reservations on the remote.

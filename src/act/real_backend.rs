@@ -11,6 +11,7 @@ use super::backend::Backend;
 use super::publish::{push_reservations, write_claim};
 use super::session::Session;
 use crate::claim::data::allowed::OverlapPolicy;
+use crate::claim::data::history::Merge;
 use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::path::RepoPath;
@@ -137,10 +138,15 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         self.session.fetcher.merged(tips, view, self.now())
     }
 
-    fn record_work(&self, claim: &mut Claim, view: &RequestView) {
-        let recorded = self.merges().and_then(|merges| self.branch.record_work(claim, view, &self.session.me, &merges));
-        if recorded.is_err() {
-            // A partial clone may lack the objects for this. The reservation is then judged by the history alone.
+    fn merged_here(&self, tip: &Reservation, view: &RequestView) -> Result<MergeState> {
+        self.branch.state_of_own(tip, view, &*self.merges()?)
+    }
+
+    fn record_work(&self, claim: &mut Claim, edited: &[RepoPath], view: &RequestView) {
+        let me = &self.session.me;
+        if let Err(cause) = self.merges().and_then(|merges| self.branch.record_work(claim, edited, view, me, &merges)) {
+            // A partial clone may lack the objects for this. Others then assume that there was work on every path.
+            tracing::debug!("the work is not recorded: {cause}");
             claim.details.work = None;
         }
     }
@@ -222,27 +228,24 @@ impl Session<'_> {
         ))
     }
 
-    /// If somebody else has released this worktree's reservation, works out whether a merge was the reason, and notes
-    /// the answer in `view`.
-    ///
-    /// A release cannot always say so itself. Where the Go tool must be able to sweep the branch, it gives no reason.
-    fn explain_tombstone(&self, record: &RecordId, view: &mut View) -> Result<()> {
+    /// If somebody else has released this worktree's reservation, notes in `view` that a merge was the reason. Where the
+    /// Go tool must be able to sweep the branch, a release cannot say so itself.
+    pub(super) fn explain_tombstone(&self, record: &RecordId, view: &mut View) -> Result<()> {
+        let says_why = view.allows_extra_trailers(record);
         let Some(tip) = view.reservations.get_mut(record) else { return Ok(()) };
-        if !tip.is_tombstone() || self.me.of_copy(tip).is_none() {
+        if says_why || !tip.is_tombstone() || self.me.of_copy(tip).is_none() {
             return Ok(());
         }
-        let Some(confirmed) = self.confirmed(record)? else { return Ok(()) };
-        if tip.parent == Some(confirmed.commit) {
-            let empty_view = View { id_rules: view.id_rules.clone(), ..View::default() };
-            tip.work = Merges::of(self.checkout())?.state_of(&confirmed, &empty_view, Utc::now());
+        // Our own release would have deleted the note, and nobody else releases for any other reason.
+        if self.confirmed(record)?.is_some_and(|confirmed| tip.parent == Some(confirmed.commit)) {
+            tip.work = MergeState::Merged(Merge { commit: tip.commit, at: tip.term().claimed_at });
         }
         Ok(())
     }
 
     /// Makes this worktree confirm its reservation again, if a rival could have taken its paths without telling it.
     ///
-    /// That can happen while a ledger has the record as finished, before it is reopened. It can also happen after a
-    /// commit message closes the record, because an older version takes that as the end of the whole reservation.
+    /// That can happen while a ledger has the record as finished, before it is reopened.
     fn distrust_if_reopened(&self, record: &RecordId, view: &View) -> Result<()> {
         let checkout = self.checkout();
         let now = Utc::now();
@@ -250,8 +253,7 @@ impl Session<'_> {
         if self.me.of_copy(tip).is_none() || !tip.is_live(now) {
             return Ok(());
         }
-        let is_closed = view.closings.contains_key(record);
-        if !is_closed && !view.ledger.contains_key(record) {
+        if !view.ledger.contains_key(record) {
             return Ok(());
         }
         let shared_files = checkout.shared_files::<&str>(view, now, [], &[])?;
@@ -259,14 +261,8 @@ impl Session<'_> {
         if overlaps(&shared_files, rivals, tip.footprint()).is_empty() {
             return Ok(());
         }
-        let was_finished = match DefaultBranch::find(checkout)? {
-            Some(branch) if !is_closed => {
-                let reserved_since = history::hold_start(&checkout.repo, tip)?;
-                branch.was_finished(&checkout.repo, record, reserved_since)?
-            }
-            _ => is_closed,
-        };
-        if was_finished {
+        let Some(default_branch) = DefaultBranch::find(checkout)? else { return Ok(()) };
+        if default_branch.was_finished(&checkout.repo, record, history::hold_start(&checkout.repo, tip)?)? {
             checkout.state.note_confirmed(&self.me.copy, record, None)?;
         }
         Ok(())

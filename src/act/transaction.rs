@@ -50,19 +50,7 @@ pub fn perform<B: Backend>(
 ) -> TransactionResult<Vec<Outcome>> {
     // Rule 7: commands in one worktree take turns to change a record.
     let _lock = backend.lock(&request.records)?;
-    let mut transaction = Transaction {
-        backend,
-        me,
-        request,
-        lane,
-        supports_atomic: true,
-        first_outcomes: None,
-        attempts: 0,
-        has_contacted_remote: false,
-        checked_for_merge: HashSet::new(),
-        trial_merged: HashSet::new(),
-        trials: Trials::new(),
-    };
+    let mut transaction = Transaction::new(backend, me, request, lane);
     match transaction.run(fetched) {
         // The first of two pushes succeeded, so it would be wrong to report that nothing has changed.
         Err(Failure::Failed(cause)) if transaction.first_outcomes.is_some() && lane.is_none() => {
@@ -124,7 +112,23 @@ enum NextStep {
     Done(Vec<Outcome>),
 }
 
-impl<B: Backend> Transaction<'_, B> {
+impl<'a, B: Backend> Transaction<'a, B> {
+    pub(super) fn new(backend: &'a B, me: &'a Me, request: &'a Request, lane: Option<&'a RefUpdate>) -> Self {
+        Self {
+            backend,
+            me,
+            request,
+            lane,
+            supports_atomic: true,
+            first_outcomes: None,
+            attempts: 0,
+            has_contacted_remote: false,
+            checked_for_merge: HashSet::new(),
+            trial_merged: HashSet::new(),
+            trials: Trials::new(),
+        }
+    }
+
     /// Takes one step after another until the request succeeds or fails.
     fn run(&mut self, fetched: Option<RequestView>) -> TransactionResult<Vec<Outcome>> {
         let mut step = NextStep::Plan(self.first_view(fetched)?);
@@ -166,6 +170,10 @@ impl<B: Backend> Transaction<'_, B> {
         let is_first_attempt = self.attempts == 0;
         let decision = self.decide(&view, is_first_attempt)?;
 
+        let own_merged = self.own_merged(&decision, &view)?;
+        if !own_merged.is_empty() {
+            return Ok(NextStep::ReleaseMerged(view, own_merged));
+        }
         let blocking = blocking_records(&decision, self.request);
         if !blocking.is_empty() && !self.has_contacted_remote {
             debug!("the view on disk has holds in the way, and they may be gone");
@@ -262,7 +270,7 @@ impl<B: Backend> Transaction<'_, B> {
     fn mark_those_that_look_merged(&self, commits: &mut [PlannedCommit], view: &RequestView) {
         for pushed in commits.iter_mut().filter(|pushed| !pushed.plan.is_renewal()) {
             let progress = self.backend.progress(pushed.record(), pushed.commit, view);
-            if progress.is_ok_and(|progress| progress.merged.is_some()) {
+            if progress.is_ok_and(|progress| progress.frees_any(&pushed.plan.added)) {
                 pushed.plan.interim = true;
             }
         }

@@ -46,6 +46,8 @@ pub struct Push<'a> {
     branches: Vec<PushedBranch>,
     /// Whether `abcd.reserveOnPush` applies to them.
     reserves: bool,
+    /// Whether `abcd.reserveOnPush` applies to a push with no such branch, and this worktree has reservations to settle.
+    settles: bool,
     /// The `git push` that started us, if it could be found and there is a reason to look.
     caller: Option<Ancestor>,
 }
@@ -53,16 +55,19 @@ pub struct Push<'a> {
 impl<'a> Push<'a> {
     /// Describes a push to `remote`, which is a remote's name or a URL. This reads only the disk.
     pub fn new(gate: &'a Gate, remote: &str, updates: &'a [Update], via: Via) -> Self {
-        let mut push = Self { gate, updates, via, branches: Vec::new(), reserves: false, caller: None };
+        let mut push = Self { gate, updates, via, branches: Vec::new(), reserves: false, settles: false, caller: None };
         let has_branch = updates.iter().any(|update| update.pushed_branch().is_some());
         let Some(checkout) = gate.checkout().filter(|_| has_branch && std::env::var_os(OWN_PUSH).is_none()) else {
             return push;
         };
         let mut look = || -> Result<()> {
             push.branches = push::working_branches(checkout, remote, updates)?;
-            push.reserves = !push.branches.is_empty()
+            let may_settle = push.branches.is_empty() && push::has_work_to_settle(checkout, remote)?;
+            let uses_network = (may_settle || !push.branches.is_empty())
                 && checkout.settings()?.reserve_on_push.get()?
                 && checkout.repo.is_installed();
+            push.reserves = uses_network && !may_settle;
+            push.settles = uses_network && may_settle;
             Ok(())
         };
         if let Err(cause) = look()
@@ -70,7 +75,7 @@ impl<'a> Push<'a> {
         {
             warn_not_reserved(&cause);
         }
-        if !push.branches.is_empty() {
+        if !push.branches.is_empty() || push.settles {
             push.caller = ancestors::nearest_named(&["git", "git-push"]);
         }
         push
@@ -102,12 +107,22 @@ impl<'a> Push<'a> {
     /// other check has passed. Returns the refusals, which have been printed.
     pub fn finish(&self) -> Result<PushDecision> {
         let mut decision = PushDecision::default();
-        let Some(checkout) = self.gate.checkout().filter(|_| !self.branches.is_empty()) else { return Ok(decision) };
+        let Some(checkout) = self.gate.checkout().filter(|_| !self.branches.is_empty() || self.settles) else {
+            return Ok(decision);
+        };
         let is_left_to_outer_hook = self
             .caller
             .as_ref()
             .is_some_and(|caller| std::env::var_os(RESERVES_LATER).is_some_and(|outer| outer == *caller.identity));
         if self.via == Via::HookBeforeHelper || is_left_to_outer_hook {
+            return Ok(decision);
+        }
+        if self.settles {
+            if self.is_first_to_act(checkout)
+                && let Err(cause) = self.settle(checkout)
+            {
+                warn(&format!("your reservations were not brought up to date: {}", in_one_line(&cause)));
+            }
             return Ok(decision);
         }
         if !self.reserves {
@@ -184,34 +199,13 @@ impl<'a> Push<'a> {
         else {
             return Ok(!flags.is_dry_run);
         };
-        // Only what concerns this work is worth interrupting a push for, and only if reserving succeeds.
-        let warnings = RefCell::new(Vec::new());
         let reader = self.gate.audience;
-        let sink = |event: Event| {
-            use Event::{ConflictsInFlight, LeftUnmerged, NoLongerClean, Overlapping, TicketInFlight, Unprotected};
-            if matches!(
-                event,
-                ConflictsInFlight(..)
-                    | LeftUnmerged(..)
-                    | NoLongerClean(..)
-                    | Overlapping(..)
-                    | TicketInFlight(..)
-                    | Unprotected(_)
-            ) {
-                warnings.borrow_mut().push(event.words(reader).1);
-            }
-        };
-        let runner = Runner::default().until(Deadline::after(PATIENCE));
-        let mut context = Context::at(runner, &push::real_top(checkout), &sink)?;
-        context.audience = reader;
-        match push::reserve(&context, &pushed)? {
+        let (reserved, events) = self.with_context(checkout, |context| push::reserve(context, &pushed))?;
+        match reserved {
             Reserved::Done(outcome) => {
                 let added = outcome.added.len();
                 let with = if added == 0 { String::new() } else { format!(", adding {}", count(added, "path")) };
                 progress(&format!("{}{with}", headline(&outcome, reader)));
-            }
-            Reserved::Already(record, expiry) => {
-                progress(&format!("{record} is already reserved for you until {expiry}"))
             }
             Reserved::Elsewhere(record, branch) => progress(&format!(
                 "this push reserves nothing, because {record} is for the branch {}",
@@ -219,8 +213,49 @@ impl<'a> Push<'a> {
             )),
             Reserved::Theirs => {}
         }
-        warnings.take().iter().for_each(|warning| warn(warning));
+        self.tell(&events);
         Ok(true)
+    }
+
+    /// Settles this worktree's reservations, unless the push is a dry run.
+    fn settle(&self, checkout: &Checkout) -> Result<()> {
+        if !self.flags()?.is_dry_run {
+            let ((), events) = self.with_context(checkout, |context| push::settle(context, self.updates))?;
+            self.tell(&events);
+        }
+        Ok(())
+    }
+
+    /// Runs an operation within [`PATIENCE`], and returns its result with the events that it had.
+    fn with_context<T>(
+        &self,
+        checkout: &Checkout,
+        operation: impl FnOnce(&Context<'_>) -> Result<T>,
+    ) -> Result<(T, Vec<Event>)> {
+        let events = RefCell::new(Vec::new());
+        let sink = |event| events.borrow_mut().push(event);
+        let runner = Runner::default().until(Deadline::after(PATIENCE));
+        let mut context = Context::at(runner, &push::real_top(checkout), &sink)?;
+        context.audience = self.gate.audience;
+        Ok((operation(&context)?, events.take()))
+    }
+
+    /// Prints those of `events` that concern this person's work. Nothing else is worth interrupting a push for.
+    fn tell(&self, events: &[Event]) {
+        use Event::{ConflictsInFlight, LeftUnmerged, NoLongerClean, Overlapping, TicketInFlight, Unprotected};
+        for event in events {
+            let (_, text) = event.words(self.gate.audience);
+            match event {
+                ConflictsInFlight(..)
+                | LeftUnmerged(..)
+                | NoLongerClean(..)
+                | Overlapping(..)
+                | TicketInFlight(..)
+                | Unprotected(_) => warn(&text),
+                Event::Ended(_) | Event::PartlyMerged(..) | Event::StartingAfresh(_) => progress(&text),
+                _ => {}
+            }
+        }
     }
 
     /// Says how to renew the branch's reservation, if it has expired.
@@ -238,7 +273,12 @@ impl<'a> Push<'a> {
 
 /// Gives the one warning that a failure to reserve gets. The push goes on.
 fn warn_not_reserved(cause: &Error) {
+    warn(&format!("this branch was not reserved: {}", in_one_line(cause)));
+}
+
+/// Puts an error and its hint in one line of modest length.
+fn in_one_line(cause: &Error) -> String {
     const LONGEST_CAUSE: usize = 400;
     let why = Vec::from_iter(cause.message.lines().map(str::trim)).join(" ");
-    warn(&format!("this branch was not reserved: {}; {}", shortened(&why, LONGEST_CAUSE), cause.hint));
+    format!("{}; {}", shortened(&why, LONGEST_CAUSE), cause.hint)
 }

@@ -157,6 +157,23 @@ impl Network<'_> {
         (0..names.len()).map(|position| self.repo.resolve(&format!("{prefix}{position}/is"))).collect()
     }
 
+    /// Fetches the heads of pull requests, and returns each, or `None` for one that the remote does not publish.
+    pub fn fetch_pull_requests(&self, numbers: &[u64]) -> Result<Vec<Option<ObjectId>>> {
+        let temporary = TemporaryRefs::new(self.repo, self.remote)?;
+        let local = |number: &u64| format!("{}{number}/head", temporary.prefix);
+        // A pattern may match nothing, where a missing exact name would fail the whole fetch.
+        let refspecs: Vec<String> =
+            numbers.iter().map(|number| format!("+refs/pull/{number}/head*:{}*", local(number))).collect();
+        self.run_fetch(&refspecs, false)?;
+        numbers.iter().map(|number| self.repo.resolve(&local(number))).collect()
+    }
+
+    /// Fetches a commit by its id. Most remotes allow that even after its branch has been deleted.
+    pub fn fetch_commit(&self, id: ObjectId) -> Result<()> {
+        self.run_fetch(&[id.to_string()], false)?;
+        Ok(())
+    }
+
     /// Fetches objects that a partial clone lacks, the way git does on demand.
     pub fn fetch_objects(&self, ids: &[ObjectId]) -> Result<()> {
         let git = self

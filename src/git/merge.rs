@@ -1,7 +1,8 @@
-//! Trial merges of two commits. They touch no index, work tree or ref.
+//! Trial merges of two commits, or of one file. They touch no index, work tree or ref.
 
 use super::command::Git;
 use super::repo::Repo;
+use crate::claim::data::history::Presence;
 use crate::error::Result;
 use crate::object::ObjectId;
 
@@ -31,5 +32,24 @@ impl Repo {
         }
         // Elsewhere, git would print the paths relative to the current directory.
         Ok(self.at_top(git))
+    }
+}
+
+/// Says whether the text `current` has the change from `old` to `new`, by merging that change into it as git would.
+pub fn presence_in_text(current: &[u8], old: &[u8], new: &[u8]) -> Presence {
+    let [current_input, old_input, new_input] = [current, old, new].map(|text| {
+        let mut input = git2::MergeFileInput::new();
+        input.content(text);
+        input
+    });
+    let merge = |favor| {
+        git2::merge_file(&old_input, &current_input, &new_input, Some(git2::MergeFileOptions::new().favor(favor)))
+    };
+    // Where the two conflict, `current` is kept. So the result differs only if part of the change applies cleanly.
+    match (merge(git2::FileFavor::Ours), merge(git2::FileFavor::Normal)) {
+        (Ok(kept), _) if kept.content() != current => Presence::Absent,
+        (Ok(_), Ok(plain)) if plain.is_automergeable() => Presence::Present,
+        (Ok(_), Ok(_)) => Presence::Overwritten,
+        _ => Presence::Unknown,
     }
 }

@@ -1,4 +1,4 @@
-//! Questions about one branch's own work: where it started, what is stashed from it, and what its files now contain.
+//! Questions about one branch's own work: where it started, which commits were made on it, and what is stashed from it.
 
 use sha2::{Digest, Sha256};
 
@@ -8,17 +8,6 @@ use super::repo::Repo;
 use super::status::{ContentSource, Uncommitted};
 use crate::error::Result;
 use crate::object::{Authorship, Commit, Kind, ObjectId, Signature};
-use crate::sys::os_string;
-
-/// What an uncommitted path now contains.
-pub enum Current {
-    Deleted,
-    /// The index has it, as this blob.
-    Staged(ObjectId),
-    OnDisk(Vec<u8>),
-    /// It is too large to read, or is not a file.
-    Unknown,
-}
 
 impl Uncommitted {
     pub fn is_untracked(&self) -> bool {
@@ -52,38 +41,44 @@ impl Repo {
         log.lines().last()?.parse().ok()
     }
 
+    /// Lists the commits that were made on a local branch, newest first, as far as its reflog goes back. With no branch,
+    /// it lists those that were made in this worktree. A commit that was only pulled or rebased is not among them.
+    pub fn commits_made_on(&self, branch: Option<&str>) -> Result<Vec<ObjectId>> {
+        let is_new_commit = |action: &str| {
+            ["commit:", "commit (amend):", "cherry-pick:", "revert:", "am:"]
+                .iter()
+                .any(|start| action.starts_with(start))
+        };
+        let log = self.reflog(&branch.map_or_else(|| "HEAD".to_owned(), Remote::head))?;
+        Ok(log.into_iter().filter(|(_, action)| is_new_commit(action)).map(|(commit, _)| commit).collect())
+    }
+
+    /// Returns the commit that `branch` was at when this worktree last left it. The branch may have been deleted since.
+    pub fn last_left_at(&self, branch: &str) -> Result<Option<ObjectId>> {
+        let leaving = format!("checkout: moving from {branch} to ");
+        let mut log = self.reflog("HEAD")?.into_iter().skip_while(|(_, action)| !action.starts_with(&leaving));
+        Ok(log.nth(1).map(|(commit, _)| commit))
+    }
+
+    /// Lists the newest entries of a ref's reflog, each as the commit that the ref moved to and what moved it.
+    fn reflog(&self, name: &str) -> Result<Vec<(ObjectId, String)>> {
+        let walk = self.query(["log", "--walk-reflogs", "--no-show-signature", "--max-count=1000", "--format=%H %gs"]);
+        let log = walk.args([name, "--"]).text()?;
+        let entries = log.lines().filter_map(|line| line.split_once(' '));
+        Ok(entries.filter_map(|(id, action)| Some((id.parse().ok()?, action.to_owned()))).collect())
+    }
+
     /// Lists the stashes that were made on a branch.
     pub fn stashes_of(&self, branch: &str) -> Result<Vec<ObjectId>> {
         if self.resolve("refs/stash")?.is_none() {
             return Ok(Vec::new());
         }
-        let log = self
-            .query(["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"])
-            .text()?;
-        let of_branch = |line: &str| {
-            let (id, subject) = line.split_once(' ')?;
-            let made_on = subject.strip_prefix("WIP on ").or(subject.strip_prefix("On "))?.split(':').next()?;
-            id.parse().ok().filter(|_| made_on == branch)
+        let is_of_branch = |subject: &str| {
+            let made_on = subject.strip_prefix("WIP on ").or(subject.strip_prefix("On "));
+            made_on.is_some_and(|rest| rest.split(':').next() == Some(branch))
         };
-        Ok(log.lines().filter_map(of_branch).collect())
-    }
-
-    /// Reads an uncommitted path without running any filter, unless it is larger than `limit` bytes.
-    pub fn current(&self, change: &Uncommitted, limit: usize) -> Current {
-        let path = match (&change.content, &self.work_tree) {
-            (ContentSource::Deleted, _) => return Current::Deleted,
-            (ContentSource::Staged { id, .. }, _) => return Current::Staged(*id),
-            (_, Some(top)) => top.join(os_string(&change.raw_path[..])),
-            (_, None) => return Current::Unknown,
-        };
-        let bytes = match path.symlink_metadata() {
-            Ok(meta) if meta.is_symlink() => {
-                path.read_link().map(|target| target.into_os_string().into_encoded_bytes()).ok()
-            }
-            Ok(meta) if meta.is_file() && meta.len() <= limit as u64 => std::fs::read(path).ok(),
-            _ => None,
-        };
-        bytes.map_or(Current::Unknown, Current::OnDisk)
+        let log = self.reflog("refs/stash")?;
+        Ok(log.into_iter().filter(|(_, subject)| is_of_branch(subject)).map(|(stash, _)| stash).collect())
     }
 }
 

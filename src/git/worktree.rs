@@ -1,11 +1,13 @@
 //! A clone's worktrees and local branches, and the files that git tracks in them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
 use crate::claim::data::branch::is_branch_name;
+use crate::claim::data::path::RepoPath;
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::files;
@@ -33,6 +35,19 @@ impl Index {
         };
         let entries = index.iter().filter(|entry| is_below(&entry.path));
         Ok(entries.map(|entry| String::from_utf8_lossy(&entry.path).into_owned()).collect())
+    }
+
+    /// Returns those of `paths` that are not in the index.
+    pub fn untracked_among(&self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        // The paths are not given to git, so that no name that a model chose is ever among a program's arguments.
+        let tracked: HashSet<Vec<u8>> = match self.open_if_small() {
+            Some(index) => index.iter().map(|entry| entry.path).collect(),
+            None => self.git.clone().args(["ls-files", "-z"]).fields()?.into_iter().map(String::into_bytes).collect(),
+        };
+        Ok(paths.iter().filter(|path| !tracked.contains(path.as_str().as_bytes())).cloned().collect())
     }
 
     /// Reads the index in process if it is small, and git2 can read it. git2 refuses an index that is split or sparse.

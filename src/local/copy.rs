@@ -191,6 +191,12 @@ impl LocalState {
         Ok(self.read(&note_file(copy, record))?.and_then(|text| text.parse().ok()))
     }
 
+    /// Lists the records for which a commit has been confirmed under the key `copy`.
+    pub fn confirmed_records(&self, copy: &CopyKey) -> Vec<RecordId> {
+        let suffix = format!(".{}", fingerprint(copy));
+        self.list(CONFIRMED).iter().filter_map(|name| RecordId::parse(name.strip_suffix(&suffix)?)).collect()
+    }
+
     /// Saves the commit that was confirmed for `record`. `None` deletes the note.
     pub fn note_confirmed(&self, copy: &CopyKey, record: &RecordId, commit: Option<ObjectId>) -> Result<()> {
         match commit {

@@ -41,7 +41,7 @@ const STORY: &[Scene] = &[
     scene(
         "He takes other work, which turns out to need her file too. His other file is reserved.",
         "bob",
-        "git switch -qc logging && echo '// Log.' | tee -a src/queue.rs >src/log.rs && git abcd reserve",
+        "git switch -qc logging && echo '// Log.' | tee -a src/queue.rs >src/log.rs && git add . && git abcd reserve",
         3,
     ),
     scene(
@@ -53,9 +53,9 @@ const STORY: &[Scene] = &[
     scene("Everybody sees all the work, reserved or not.", "alice", "git abcd peers", 0),
     scene("Bob finds out today that he will collide with her.", "bob", "git abcd conflicts --diff", 3),
     scene(
-        "Alice merges her work, and runs no git-abcd command.",
+        "Alice pushes her branch and merges it, and runs no git-abcd command.",
         "alice",
-        "git commit -qam 'Retry on a full disk' && git push origin HEAD:main --quiet",
+        "git commit -qam 'Retry on a full disk' && git push -q origin HEAD HEAD:main",
         0,
     ),
     scene(

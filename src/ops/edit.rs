@@ -47,6 +47,8 @@ pub struct Judgement {
     pub rivals: Option<Rivals>,
     /// The files that should have been reserved, but are not.
     pub unreserved: Vec<RepoPath>,
+    /// Whether the edit creates a file that would have been reserved if git tracked it.
+    pub creates_file: bool,
     /// Why reserving failed, or could not be tried.
     pub trouble: Option<Error>,
     /// The branches in flight that change the other files, if the session has not been told of them.
@@ -122,7 +124,9 @@ fn judge_by_reservations(context: &Context<'_>, edit: &Edit, is_made: bool) -> R
         judge_offline(context, edit, mode)?
     };
     if judgement.unreserved.is_empty() {
-        return Ok(judgement);
+        let is_worth_fetching =
+            judgement.creates_file && judgement.rivals.is_none() && !is_made && checkout.repo.is_installed();
+        return if is_worth_fetching { fetch_and_judge_again(context, edit, mode) } else { Ok(judgement) };
     }
     if is_made {
         return Ok(Judgement { trouble: QueuedEdit::last_failure(checkout), ..judgement });
@@ -133,6 +137,19 @@ fn judge_by_reservations(context: &Context<'_>, edit: &Edit, is_made: bool) -> R
         return Ok(Judgement { trouble: Some(Error::new(Code::Setup, why, "ask the person to run it")), ..judgement });
     }
     reserve_and_judge_again(context, edit, mode, &judgement.unreserved)
+}
+
+/// Fetches, and then judges the edit afresh. A new file is not reserved, so no push would find out that somebody else
+/// has reserved its path since the last fetch. While the remote is down, the last fetch has to do.
+fn fetch_and_judge_again(context: &Context<'_>, edit: &Edit, mode: Edits) -> Result<Judgement> {
+    let checkout = context.checkout()?;
+    if require_reachable(checkout).is_ok()
+        && let Err(cause) = context.fetcher()?.fetch(&[], false)
+    {
+        freshness::record_failure(checkout)?;
+        return Err(cause);
+    }
+    judge_offline(context, edit, mode)
 }
 
 /// Tries to reserve `files`, and then judges the edit afresh. If some files are still
@@ -201,11 +218,21 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
     let shared = checkout.shared_among(&to_reserve)?;
     held_by_others.retain(|overlap| !exempt.contains(&overlap.wanted));
     to_reserve.retain(|path| !exempt.iter().any(|exempt| exempt == path.as_str()) && !shared.contains(path.as_str()));
+    // The name of a file that git does not track may be private, unless this worktree has reserved it already.
+    let own: Vec<RepoPath> = snapshot
+        .iter()
+        .flat_map(|snapshot| snapshot.held().filter(|tip| snapshot.is_held_here(tip)))
+        .flat_map(Reservation::confirmed_paths)
+        .collect();
+    let untracked = checkout.repo.index().untracked_among(&uncovered(&to_reserve, &own))?;
+    to_reserve.retain(|path| !untracked.contains(path));
+    let creates_file = untracked.iter().any(|path| !checkout.top.join(path.as_str()).exists());
+
     let rivals = match &snapshot {
         Some(snapshot) if !held_by_others.is_empty() => Some(apply_policy(context, snapshot, held_by_others, mode)?),
         _ => None,
     };
-    Ok(Judgement { rivals, unreserved: to_reserve, conflicts, ..Judgement::default() })
+    Ok(Judgement { rivals, unreserved: to_reserve, creates_file, conflicts, ..Judgement::default() })
 }
 
 /// Lists the files that may be edited whoever has reserved them: those of `paths` that git ignores, and the files with

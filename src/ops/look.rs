@@ -168,7 +168,10 @@ impl ThisBranch {
             snapshot.is_held_here(tip) && (name.is_none() || own.is_some_and(|own| own.record == tip.record))
         };
         let shared_files = snapshot.shared_files(&changed)?;
-        let unreserved = not_reserved(&shared_files, snapshot.held().filter(is_for_this_work), &changed);
+        // `reserve` does not take an untracked file, so the board does not ask for that.
+        let untracked = BTreeSet::from_iter(snapshot.branch.untracked().unwrap_or_default());
+        let tracked: Vec<String> = changed.iter().filter(|path| !untracked.contains(*path)).cloned().collect();
+        let unreserved = not_reserved(&shared_files, snapshot.held().filter(is_for_this_work), &tracked);
         Ok(Some(Self {
             reservation: own.map(|tip| Row::new(tip.clone(), wording)),
             unreserved,

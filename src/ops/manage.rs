@@ -12,6 +12,7 @@ use crate::claim::data::lease::Phase;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::{Reservation, State};
+use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::refusal::Refusal;
 use crate::error::{Code, Error, Result};
 use crate::local::identity::Identity;
@@ -62,8 +63,9 @@ impl Which {
             Vec::new()
         } else {
             let request = with_stack(&session, request)?;
-            session.perform(&request)?
+            session.perform(&request).inspect_err(|cause| session.note_told(cause))?
         };
+        session.settle(&Outcome::records(&outcomes));
         Ok(if matches!(self, Self::All) { Acts::listed(&outcomes, &session) } else { Acts::new(&outcomes, &session) })
     }
 }
@@ -108,6 +110,7 @@ pub fn hand_to(context: &Context<'_>, args: &HandTo) -> Result<Acts> {
     let verb = Verb::HandTo(holder.clone(), session.checkout().state.draw_key()?);
     let request = with_stack(&session, Request { lease, note, ..Request::new(&record, verb) })?;
     let outcomes = session.perform(&request)?;
+    session.settle(&request.records);
     // The reservation has been handed over, and a failure of this check must not hide that.
     let _ = warn_if_unknown(&session, &record, &holder);
     Ok(Acts::new(&outcomes, &session))
@@ -154,6 +157,7 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     request.merging = Some(snapshot.committed_paths(&branch)?);
     let request = with_stack(&session, request)?;
     let outcomes = session.perform_from(&request, snapshot, true, None)?;
+    session.settle(&request.records);
     for outcome in &outcomes {
         session.repeat_trials(outcome);
     }

@@ -104,7 +104,9 @@ pub fn describe(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<OpenFile>>
             own_reservation: own.map(|tip| Row::new(tip.clone(), &wording)),
             is_reserved_here: uncovered(&edit.files, &own_paths).is_empty(),
             is_quiet: file.is_none(),
-            reserves_on_save: checkout.settings()?.reserve_on_save.get()?,
+            // Saving a new file must not publish its name.
+            reserves_on_save: checkout.settings()?.reserve_on_save.get()?
+                && checkout.repo.index().untracked_among(&edit.files)?.is_empty(),
             branch: snapshot.branch.branch.clone(),
             wording: wording.clone(),
         });

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::context::Context;
-use crate::claim::data::content::is_binary;
 use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::lines::{Edits, TheirChange, split_lines};
 use crate::claim::data::overlap::overlaps;
@@ -15,6 +14,7 @@ use crate::git::Repo;
 use crate::local::{Checkout, FILE_LIMIT};
 use crate::object::{Kind, ObjectId};
 use crate::text::Time;
+use crate::text::is_binary;
 use crate::work::Snapshot;
 
 /// Whose work a version of a file belongs to.

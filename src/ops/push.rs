@@ -6,8 +6,8 @@ use super::context::Context;
 use super::input;
 use super::reserve::Reserver;
 use crate::claim::data::branch::GivenBranch;
-use crate::claim::data::path::uncovered;
 use crate::claim::data::record::RecordId;
+use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::reserve::ReserveOptions;
@@ -20,7 +20,7 @@ use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::report::{Audience, Wording};
 use crate::view::Scope;
-use crate::work::{Changed, CurrentBranch, MergeCheck, NameLookup, Snapshot};
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot};
 
 /// One working branch that is being pushed.
 #[derive(Clone)]
@@ -29,15 +29,11 @@ pub struct PushedBranch {
     /// The commit that is pushed. The local branch may have later ones.
     commit: ObjectId,
     is_checked_out: bool,
-    /// Whether the remote does not have the branch yet.
-    is_new: bool,
 }
 
 /// What reserving a pushed branch came to.
 pub enum Reserved {
     Done(Box<Outcome>),
-    /// The reservation was renewed a short while ago and has every file, so nothing was pushed. The text is its expiry.
-    Already(RecordId, String),
     /// The work is reserved on this other branch of the remote, and the push only makes a copy of it.
     Elsewhere(RecordId, String),
     /// The branch is a colleague's, and their reservation has been left alone.
@@ -91,7 +87,6 @@ pub fn working_branches(checkout: &Checkout, remote: &str, updates: &[Update]) -
             branch: GivenBranch { local: local.to_owned(), tip, remote: remote.clone(), name: name.to_owned() },
             commit,
             is_checked_out: current.branch.as_deref() == Some(local),
-            is_new: update.old.is_none(),
         });
     }
     Ok(branches)
@@ -119,18 +114,48 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
     if let Some((record, branch)) = reserved_under_another_name(&reserver.snapshot, &pushed.branch)? {
         return Ok(Reserved::Elsewhere(record, branch));
     }
-    if let Some(tip) = fresh_reservation(&reserver.snapshot, pushed)? {
-        session.repeat_trials_offline(&tip.record, &[]);
-        return Ok(Reserved::Already(tip.record.clone(), context.wording(&reserver.snapshot)?.expiry(tip)));
-    }
     let outcome = reserver.perform()?.swap_remove(0);
     session.warn_about(std::slice::from_ref(&outcome));
+    session.settle(std::slice::from_ref(&outcome.claim.record));
     // A push that adds no path may make only one call, so this does not fetch.
     session.repeat_trials_offline(&outcome.claim.record, &outcome.allowed);
     if !outcome.added.is_empty() {
         session.warn_of_conflicts_in_flight(&outcome, true);
     }
     Ok(Reserved::Done(Box::new(outcome)))
+}
+
+/// Whether a push that reserves nothing has any reservation to settle. It must go to the reservation remote or a fork.
+pub fn has_work_to_settle(checkout: &Checkout, remote: &str) -> Result<bool> {
+    let has_any = checkout.state.copy_key()?.is_some_and(|copy| !checkout.state.confirmed_records(&copy).is_empty());
+    Ok(has_any && reserving_remote(checkout, remote)?.is_some())
+}
+
+/// Settles this worktree's reservations during a push that sends no working branch, such as one to the default branch.
+///
+/// The remote has not accepted the push yet, so nothing in it can be released. Instead, a reservation whose commits are
+/// among the `updates` is renewed. That records the commits, by which anybody can then tell that they have arrived.
+pub fn settle(context: &Context<'_>, updates: &[Update]) -> Result<()> {
+    let session = context.session()?;
+    session.settle(&[]);
+    let records = session.own_records();
+    let snapshot = session.snapshot(Scope::Only(&records))?;
+    let repo = &snapshot.checkout.repo;
+    for tip in snapshot.held().filter(|tip| snapshot.is_held_here(tip) && tip.is_live(snapshot.now)) {
+        let branch = snapshot.branch.for_record(&tip.record)?;
+        let Some(mut claim) = tip.open_claim().cloned() else { continue };
+        branch.record_work(&mut claim, &[], &snapshot.view, &snapshot.viewer, &snapshot.merges)?;
+        let is_out_of_date = tip.claim().is_some_and(|stored| stored.message() != claim.message());
+        let Some(work_tip) = branch.tip()?.filter(|_| is_out_of_date) else { continue };
+        let Some(target) = snapshot.merges.target_of(&claim) else { continue };
+        let pushed = updates.iter().filter_map(Update::pushed_branch).find(|(name, _)| *name == target.name);
+        if let Some((_, commit)) = pushed
+            && repo.merge_base(work_tip, commit)? != repo.merge_base(work_tip, target.commit)?
+        {
+            session.perform(&Request::new(&tip.record, Verb::Renew))?;
+        }
+    }
+    Ok(())
 }
 
 /// Finds the reservation and its branch, if this push copies reserved work to a second name, as `git push origin HEAD:qa`
@@ -144,22 +169,6 @@ fn reserved_under_another_name(snapshot: &Snapshot<'_>, pushed: &GivenBranch) ->
         && (first.is_on_fork || !branches.is_gone(&first.name)?)
         && !snapshot.is_merged(tip);
     Ok(is_still_in_use.then(|| (tip.record.clone(), first.name.clone())))
-}
-
-/// Returns the branch's reservation if it has every pushed file, and less than a quarter of its lease has passed. To renew
-/// it would double the time that the push takes, for little gain. A branch's first push always records its work.
-fn fresh_reservation<'s>(snapshot: &'s Snapshot<'_>, pushed: &PushedBranch) -> Result<Option<&'s Reservation>> {
-    let is_fresh = |tip: &&Reservation| {
-        let term = tip.term();
-        let branch = tip.claim().and_then(|claim| claim.details.branch.as_ref());
-        snapshot.is_held_here(tip)
-            && snapshot.now - term.claimed_at < term.length() / 4
-            && branch.is_some_and(|branch| branch.name == pushed.branch.name)
-    };
-    let Some(tip) = snapshot.own_reservation()?.filter(|_| !pushed.is_new).filter(is_fresh) else { return Ok(None) };
-    let as_pushed = snapshot.branch.as_given(&GivenBranch { tip: pushed.commit, ..pushed.branch.clone() });
-    let changed = Changed::of(snapshot.committed_paths(&as_pushed)?).paths;
-    Ok(uncovered(&changed, &tip.confirmed_paths()).is_empty().then_some(tip))
 }
 
 /// Whether somebody else has reserved the very branch that is being pushed to. Their reservation may have expired while

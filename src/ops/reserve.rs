@@ -14,7 +14,6 @@ use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::act::Session;
 use crate::claim::data::branch::GivenBranch;
-use crate::claim::data::content::is_binary;
 use crate::claim::data::overlap::overlaps;
 use crate::claim::data::path::{RepoPath, common, uncovered};
 use crate::claim::data::record::RecordId;
@@ -26,6 +25,7 @@ use crate::claim::rules::refusal::Refusal;
 use crate::claim::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePlan};
 use crate::error::{Code, Error, Result};
 use crate::report::{Event, no_footprint};
+use crate::text::is_binary;
 use crate::view::Scope;
 use crate::work::{Changed, CurrentBranch, MergeCheck, NameLookup, RecordLock, Snapshot};
 
@@ -43,6 +43,7 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
         None => reserver.perform()?,
     };
     context.warn_of_odd_paths(typed);
+    session.settle(&Outcome::records(&outcomes));
     for outcome in &outcomes {
         session.repeat_trials(outcome);
     }
@@ -150,12 +151,15 @@ impl<'s, 'a> Reserver<'s, 'a> {
             self.snapshot = on_branch_of(&self.options, session.snapshot(Scope::All(&self.records))?);
             self.is_fresh = false;
         }
+        for record in &self.records {
+            session.tell_if_ended(record, &mut self.snapshot.view)?;
+        }
         let changed = Changed::of(match &self.options.pushed {
             Some((branch, commit)) => {
                 let as_pushed = self.snapshot.branch.as_given(&GivenBranch { tip: *commit, ..branch.clone() });
                 self.snapshot.committed_paths(&as_pushed)?
             }
-            None if self.options.needs_changes() => self.snapshot.changed_paths()?,
+            None if self.options.needs_changes() => self.snapshot.tracked_changes()?,
             None => Vec::new(),
         });
         let plan = self.plan(changed.paths)?;
@@ -170,6 +174,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
             for (path, why) in changed.rejected {
                 session.tell(Event::Skipped(path, why));
             }
+            warn_of_untracked_files(session, &branch, &outcomes[0])?;
         }
         Ok(outcomes)
     }
@@ -204,7 +209,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
             stacked: self.stacked()?,
             changed,
             stashed: if self.options.needs_changes() {
-                Changed::of(branch.stashed(&self.snapshot.merges)?).paths
+                Changed::of(branch.stashed(&self.snapshot.merges)?.tracked).paths
             } else {
                 Vec::new()
             },
@@ -236,8 +241,9 @@ impl<'s, 'a> Reserver<'s, 'a> {
 
 /// Makes a snapshot stand on the branch that is being pushed, if `options` are for a push.
 fn on_branch_of<'a>(options: &ReserveOptions, mut snapshot: Snapshot<'a>) -> Snapshot<'a> {
-    if let Some((branch, _)) = &options.pushed {
+    if let Some((branch, commit)) = &options.pushed {
         snapshot.branch = snapshot.branch.as_given(branch);
+        snapshot.branch.being_pushed = Some(*commit);
     }
     snapshot
 }
@@ -262,7 +268,7 @@ fn changes_given_up(session: &Session<'_>, outcome: &Outcome) -> Result<Vec<Repo
     if outcome.dropped.is_empty() {
         return Ok(Vec::new());
     }
-    let changed = Changed::of(session.snapshot(Scope::All(&[]))?.changed_paths()?).paths;
+    let changed = Changed::of(session.snapshot(Scope::All(&[]))?.tracked_changes()?).paths;
     Ok(uncovered(&common(&changed, &outcome.dropped), &outcome.claim.footprint))
 }
 
@@ -280,6 +286,17 @@ fn warn_about_paths(session: &Session<'_>, branch: &CurrentBranch<'_>, outcome: 
         session.tell(Event::Behind(target, paths));
     }
     let _ = warn_of_unmergeable_files(session, outcome);
+}
+
+/// Names the new files that were left out of a reservation, apart from those that the person has dropped.
+fn warn_of_untracked_files(session: &Session<'_>, branch: &CurrentBranch<'_>, outcome: &Outcome) -> Result<()> {
+    let dropped = session.checkout().state.work_file(&outcome.claim.record)?.unwrap_or_default().dropped;
+    let untracked = Changed::of(branch.untracked()?).paths;
+    let left_out = uncovered(&uncovered(&untracked, &outcome.claim.footprint), &dropped);
+    if !left_out.is_empty() {
+        session.tell(Event::Untracked(left_out));
+    }
+    Ok(())
 }
 
 /// Warns if a newly reserved file is shared with somebody else, although git cannot merge two changes to it.

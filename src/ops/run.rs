@@ -90,6 +90,7 @@ pub fn run(context: &Context<'_>, args: &Run) -> Result<Ran> {
     let reserve = || {
         let held = reserver.perform()?.swap_remove(0);
         context.warn_of_odd_paths(typed);
+        session.settle(std::slice::from_ref(&record));
         session.warn_about(std::slice::from_ref(&held));
         context.tell(Event::from_outcome(&held));
         if !held.growth.blocked.is_empty() {
@@ -106,7 +107,7 @@ fn add_new_changes(session: &Session<'_>, options: &ReserveOptions) -> Result<()
     let snapshot = Snapshot::read(session.checkout(), Scope::All(&[]), MergeCheck::Held, NameLookup::CopyOnly)?;
     let is_own = |tip: &&Reservation| options.records.contains(&tip.record) && session.me.is_this_copy(tip);
     let Some(own) = snapshot.held().find(is_own) else { return Ok(()) };
-    let changed = snapshot.changed_paths()?;
+    let changed = snapshot.tracked_changes()?;
     let shared_files = snapshot.shared_files(&changed)?;
     if not_reserved(&shared_files, [own].into_iter(), &changed).is_empty() {
         return Ok(());

@@ -99,6 +99,12 @@ pub enum Event {
     },
     /// The branch's previous reservation has been merged, so a new one is being made.
     StartingAfresh(RecordId),
+    /// One of this worktree's reservations has ended without being released from here. The error says why.
+    Ended(Error),
+    /// These paths have left one of this worktree's reservations, because their work has been merged.
+    PartlyMerged(RecordId, Vec<RepoPath>),
+    /// These new files were not reserved, because git does not track them yet.
+    Untracked(Vec<RepoPath>),
     /// Something failed, and the command goes on.
     Trouble(Error),
 

@@ -140,6 +140,18 @@ impl Event {
             Self::StartingAfresh(record) => {
                 (Progress, format!("the work of {record} has been merged, so this is a new reservation"))
             }
+            Self::Ended(why) => (Done, why.to_string()),
+            Self::PartlyMerged(record, paths) => (
+                Done,
+                format!("{record} no longer reserves {}, because that work has been merged", reader.paths(paths)),
+            ),
+            Self::Untracked(files) => (
+                Warning,
+                format!(
+                    "left out {}, which git does not track; to reserve a new file, `git add` it or name it with --add",
+                    reader.paths(files)
+                ),
+            ),
             Self::Trouble(cause) => (Warning, cause.to_string()),
 
             Self::Added(paths) => (Done, format!("added {}", reader.paths(paths))),

@@ -187,6 +187,9 @@ impl Wording {
         if let Some(note) = &claim.details.note {
             text += &format!(", with the note {}", quoted(note));
         }
+        if tip.may_be_merged() {
+            text += "; that work may already be merged";
+        }
         text
     }
 

@@ -33,12 +33,24 @@ pub const SEEN_FILE: &str = "branches-v1.json";
 struct Seen {
     /// The branch's tip, or `None` if the remote did not have the branch.
     commit: Option<ObjectId>,
+    /// The tip that an earlier fetch found, if the remote has deleted the branch since. It may have been squashed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    deleted_at_commit: Option<ObjectId>,
     /// Where the branch's tracking ref was at the time. Once the ref has moved, this note is out of date.
     tracking: Option<ObjectId>,
     at: Time,
 }
 
-/// The content of [`SEEN_FILE`], keyed by the full name of each tracking ref.
+impl Seen {
+    /// Makes the note that replaces `earlier`.
+    fn after(earlier: Option<&Self>, commit: Option<ObjectId>, tracking: Option<ObjectId>, at: Time) -> Self {
+        let earlier = earlier.filter(|earlier| commit.is_none() && earlier.tracking == tracking);
+        let deleted_at_commit = earlier.and_then(|earlier| earlier.commit.or(earlier.deleted_at_commit));
+        Self { commit, deleted_at_commit, tracking, at }
+    }
+}
+
+/// The content of [`SEEN_FILE`], keyed by the full name of each tracking ref, or by [`pull_request_key`].
 type Notes = BTreeMap<String, Seen>;
 
 /// Reads the [`SEEN_FILE`] in `dir`. An unreadable file counts as empty, because the next fetch finds the same things
@@ -52,6 +64,11 @@ fn read_notes(dir: &Path) -> Notes {
 
 fn write_notes(dir: &Path, notes: &Notes) -> Result<()> {
     files::replace(&dir.join(SEEN_FILE), serde_json::json!(notes).to_string().as_bytes(), 0o644)
+}
+
+/// Returns the key of the note on a pull request's head, which no tracking ref can have.
+fn pull_request_key(remote: &Remote, number: u64) -> String {
+    format!("{remote}#{number}")
 }
 
 /// A branch that the remote has, or had.
@@ -124,7 +141,7 @@ impl<'a> RemoteBranches<'a> {
         let mut notes = old_notes.clone();
         // A branch that has a note and is not listed has been deleted.
         for (_, seen) in notes.iter_mut().filter(|(name, seen)| name.starts_with(&prefix) && seen.commit.is_some()) {
-            *seen = Seen { commit: None, at, ..*seen };
+            *seen = Seen::after(Some(seen), None, seen.tracking, at);
         }
         for FetchedRef { name, old, new } in listed {
             let plain = self.last_plain_fetch()?;
@@ -132,7 +149,7 @@ impl<'a> RemoteBranches<'a> {
             if old == new && !was_missed && !self.all_seen().contains_key(name) {
                 continue;
             }
-            let seen = Seen { commit: *new, tracking: *old, at };
+            let seen = Seen::after(old_notes.get(name), *new, *old, at);
             let is_still_true = |earlier: &&Seen| {
                 Seen { at, ..**earlier } == seen
                     && earlier.at > at - KEPT / 2
@@ -191,6 +208,11 @@ impl<'a> RemoteBranches<'a> {
         Ok(seen.and_then(|seen| seen.commit).or(tracking))
     }
 
+    /// Returns the head of a pull request: `None` if it has never been asked for, and `Some(None)` if the remote had none.
+    pub(super) fn pull_request(&self, number: u64) -> Option<Option<ObjectId>> {
+        self.all_seen().get(&pull_request_key(self.remote, number)).map(|seen| seen.commit)
+    }
+
     /// Lists the target branches that this clone has seen. The default branch is among them only if its name matches.
     pub fn target_names(&self) -> Result<BTreeSet<String>> {
         let targets = self.checkout.settings()?.targets()?;
@@ -223,7 +245,8 @@ impl<'a> RemoteBranches<'a> {
     pub fn tips_for(&self, claim: &Claim, id_rules: &IdRules) -> Result<Vec<BranchTip>> {
         let mut tips = Vec::new();
         for name in self.names_for(claim, id_rules)? {
-            if let Some(commit) = self.tip(&name)? {
+            let (tracking, seen) = self.state(&name)?;
+            if let Some(commit) = seen.and_then(|seen| seen.commit.or(seen.deleted_at_commit)).or(tracking) {
                 tips.push(BranchTip { name, commit });
             }
         }
@@ -250,6 +273,19 @@ impl<'a> RemoteBranches<'a> {
 }
 
 impl Fetcher<'_> {
+    /// Fetches the heads of pull requests that have been merged, and notes them.
+    pub(super) fn fetch_merged_requests(&self, numbers: &[u64]) -> Result<()> {
+        let _lock = self.view_lock(Access::Exclusive)?;
+        let heads = self.network.fetch_pull_requests(numbers)?;
+        let dir = self.checkout.repo.shared_state();
+        let mut notes = read_notes(&dir);
+        for (&number, commit) in numbers.iter().zip(heads) {
+            notes
+                .insert(pull_request_key(self.checkout.remote()?, number), Seen::after(None, commit, None, Utc::now()));
+        }
+        write_notes(&dir, &notes)
+    }
+
     /// Fetches the branches of these reservations and their targets, in one connection. With `search`, if a reservation
     /// names no branch, an earlier connection lists the remote's branches to find those that have its id.
     ///
@@ -290,7 +326,7 @@ impl Fetcher<'_> {
         all.retain(|_, seen| seen.at > at - KEPT);
         for (name, commit) in names.iter().zip(commits) {
             let full = published.remote.tracking(name);
-            all.insert(full.clone(), Seen { commit, tracking: repo.resolve(&full)?, at });
+            all.insert(full.clone(), Seen::after(all.get(&full), commit, repo.resolve(&full)?, at));
         }
         write_notes(&repo.shared_state(), &all)
     }

@@ -7,6 +7,7 @@ use super::default_branch::{DefaultBranch, SEARCH_LIMIT};
 use super::history::held_since;
 use crate::claim::data::closing::Closing;
 use crate::claim::data::lease::{GRACE, KEPT};
+use crate::claim::data::message::Claim;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
@@ -56,10 +57,15 @@ impl Checkout {
                 view.closings.insert(record, closing);
             }
         }
+        // Work may be left, and clones see different evidence of that. So closing words end a reservation that is in our
+        // way only as a merge does, by a release that is pushed (rule 9). The same goes for one that records its work.
+        let own_key = self.state.copy_key().ok().flatten();
         for record in view.closings.keys() {
-            // Where a reservation records its work, closing words are only evidence of a merge, and some work may be left.
-            let records_work = |tip: &Reservation| tip.claim().is_some_and(|claim| claim.details.work.is_some());
-            view.reservations.entry(record.clone()).and_modify(|tip| tip.finished = !records_work(tip));
+            let Some(tip) = view.reservations.get_mut(record) else { continue };
+            let needs_judging = |claim: &Claim| {
+                claim.details.work.is_some() || (tip.is_held(now) && Some(&claim.copy) != own_key.as_ref())
+            };
+            tip.finished = !tip.open_claim().is_some_and(needs_judging);
         }
         Ok(())
     }

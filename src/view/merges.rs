@@ -1,7 +1,7 @@
 //! What has been merged: the target branches, the remote's other branches, and the state of each reservation's work.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use once_cell::unsync::OnceCell;
@@ -13,8 +13,7 @@ use super::fetcher::Fetcher;
 use super::history;
 use super::target::Target;
 use super::trees::Trees;
-use crate::claim::data::content::Text;
-use crate::claim::data::history::Fate;
+use super::versions::LocalWork;
 use crate::claim::data::id_rules::IdRules;
 use crate::claim::data::message::Claim;
 use crate::claim::data::record::RecordId;
@@ -29,6 +28,20 @@ use crate::text::Time;
 const SHORT_CHAIN: usize = 16;
 /// The most blobs that a partial clone fetches in order to judge merges.
 const MOST_BLOBS_FETCHED: usize = 200;
+/// The most commits that are fetched by their ids. Each takes a call, because the remote may no longer have it.
+const MOST_COMMITS_FETCHED: usize = 4;
+/// How often evidence is fetched. A partial clone needs the commits first, and then the files that are compared.
+const FETCH_ROUNDS: usize = 3;
+
+/// What judging merges needed and this clone lacks, although the remote may have it.
+#[derive(Default)]
+pub(super) struct Missing {
+    /// Files that a partial clone has not fetched.
+    pub blobs: BTreeSet<ObjectId>,
+    /// The recorded tips of branches that have been deleted or rewritten since.
+    pub commits: BTreeSet<ObjectId>,
+    pub pull_requests: BTreeSet<u64>,
+}
 
 /// Answers questions about merges from what is on the disk. After a fetch, a new one must be made.
 pub struct Merges<'a> {
@@ -38,14 +51,9 @@ pub struct Merges<'a> {
     default_target: Option<Target<'a>>,
     /// The other target branches. They are looked for only when somebody asks.
     other_targets: OnceCell<Vec<Target<'a>>>,
-    /// The blobs that have been read as text.
-    pub(super) texts: RefCell<HashMap<Option<ObjectId>, Option<Rc<Text>>>>,
-    /// The blobs that were needed as text, and that a partial clone lacks.
-    pub(super) missing_blobs: RefCell<BTreeSet<ObjectId>>,
+    pub(super) missing: RefCell<Missing>,
     /// How far a reservation branch is followed back.
     pub(super) chain_limit: usize,
-    /// Every reservation. This is read only if judging one needs the holder's others.
-    pub(super) whole_view: OnceCell<View>,
 }
 
 impl<'a> Merges<'a> {
@@ -62,10 +70,8 @@ impl<'a> Merges<'a> {
             branches: RemoteBranches::of(checkout)?,
             default_target,
             other_targets: OnceCell::new(),
-            texts: RefCell::default(),
-            missing_blobs: RefCell::default(),
+            missing: RefCell::default(),
             chain_limit: SHORT_CHAIN,
-            whole_view: OnceCell::new(),
         })
     }
 
@@ -121,45 +127,31 @@ impl<'a> Merges<'a> {
             .any(|tip| is_there(&tip.name) && !self.target_of(claim).is_some_and(|target| target.has(tip.commit)))
     }
 
-    /// Judges one reservation. Where this clone cannot tell, the state is unknown, and the reservation stands.
+    /// Judges one reservation as anybody would. Where this clone cannot tell, the reservation stands.
     pub fn state_of(&self, tip: &Reservation, view: &View, now: Time) -> MergeState {
-        let Some(claim) = tip.open_claim() else { return MergeState::Unknown };
         // For a reservation that is still held, only a merge matters, and most can be ruled out quickly.
         if tip.is_held(now) && !self.may_have_merged(tip, view) {
             return MergeState::Unknown;
         }
-        let state = self.judge(tip, claim, view, now).unwrap_or(MergeState::Unknown);
+        self.state_with(tip, view, &LocalWork::default())
+    }
+
+    /// Judges one reservation, with what its holder's worktree knows.
+    pub fn state_with(&self, tip: &Reservation, view: &View, local: &LocalWork) -> MergeState {
+        let Some(claim) = tip.open_claim() else { return MergeState::Unknown };
+        let state = self.judge(tip, claim, view, local).unwrap_or_else(|cause| {
+            debug!("the work of {} cannot be judged: {cause}", tip.record);
+            if self.may_have_merged(tip, view) { MergeState::Doubtful(None) } else { MergeState::Unknown }
+        });
         debug!("decided: the work of {} is {state:?}", tip.record);
         state
     }
 
-    /// Judges a reservation by the work that it records, or by the targets' history if it records none.
-    fn judge(&self, tip: &Reservation, claim: &Claim, view: &View, now: Time) -> Result<MergeState> {
-        let recorded = claim.details.work.as_ref();
-        if let Some(work) = recorded.filter(|work| !work.is_empty() || work.is_partly_merged) {
-            return self.judge_by_work(tip, claim, work, view);
-        }
-        let mut state = MergeState::Unknown;
-        for target in self.targets_for(claim) {
-            match self.judge_by_history(target, tip, claim, view, now)? {
-                merged @ MergeState::Merged(_) => return Ok(merged),
-                other if self.target_of(claim).is_some_and(|own| own.name == target.name) => state = other,
-                _ => {}
-            }
-        }
-        match recorded {
-            // The work began after the holder's last command, and the branch shows that some of it is unmerged. The
-            // branch can also show that the rest has been merged.
-            Some(work) if matches!(state, MergeState::Unmerged(_)) => self.judge_by_work(tip, claim, work, view),
-            _ => Ok(state),
-        }
-    }
-
     /// Whether a target has changed anything that the reservation may be for.
-    fn may_have_merged(&self, tip: &Reservation, view: &View) -> bool {
+    pub fn may_have_merged(&self, tip: &Reservation, view: &View) -> bool {
         let Some(claim) = tip.open_claim() else { return false };
         view.closings.contains_key(&tip.record)
-            || self.targets_for(claim).any(|target| self.may_have_taken(target, tip))
+            || self.targets_for(claim).any(|target| self.may_have_taken(target, tip, claim))
     }
 
     /// Whether a fetch could show a merge. Every fetch brings the default branch, but not the other targets.
@@ -170,29 +162,62 @@ impl<'a> Merges<'a> {
 }
 
 impl Fetcher<'_> {
-    /// Judges `tips` by their branches as the remote has them now, and returns those that are wholly or partly merged.
+    /// Judges `tips` by their branches as the remote has them now, and returns those that are merged, partly
+    /// merged or in doubt.
     pub fn merged(&self, tips: &[&Reservation], view: &View, now: Time) -> Result<Vec<(RecordId, MergeState)>> {
         let before = Merges::thorough(self.checkout)?;
         let likely = Vec::from_iter(tips.iter().copied().filter(|tip| before.is_worth_fetching(tip, view)));
         self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), &view.id_rules, true)?;
-        let mut states = self.judge_with_blobs(&likely, view, now)?;
-        states.retain(|(_, state)| matches!(state, MergeState::Merged(_) | MergeState::PartlyMerged { .. }));
+        let mut states = self.judge_and_fetch(&likely, view, now)?;
+        states.retain(|(_, state)| !matches!(state, MergeState::Unknown | MergeState::Unmerged(_)));
         Ok(states)
     }
 
-    /// Judges `tips`. If a partial clone lacks files that could decide the matter, they are fetched first.
-    fn judge_with_blobs(&self, tips: &[&Reservation], view: &View, now: Time) -> Result<Vec<(RecordId, MergeState)>> {
-        let judge_all = |merges: &Merges<'_>| {
-            Vec::from_iter(tips.iter().map(|tip| (tip.record.clone(), merges.state_of(tip, view, now))))
-        };
-        let merges = Merges::thorough(self.checkout)?;
-        let states = judge_all(&merges);
-        let missing = Vec::from_iter(merges.missing_blobs.take().into_iter().take(MOST_BLOBS_FETCHED));
-        let is_decided = states.iter().all(|(_, state)| matches!(state, MergeState::Merged(_)));
-        if is_decided || missing.is_empty() || self.network.fetch_objects(&missing).is_err() {
-            return Ok(states);
+    /// Judges `tips`. Where that leaves a doubt, it fetches what could settle the doubt, and judges again.
+    fn judge_and_fetch(&self, tips: &[&Reservation], view: &View, now: Time) -> Result<Vec<(RecordId, MergeState)>> {
+        let mut rounds_left = FETCH_ROUNDS;
+        let mut tried = BTreeSet::new();
+        loop {
+            let merges = Merges::thorough(self.checkout)?;
+            let mut states = Vec::new();
+            let mut wanted = Missing::default();
+            for tip in tips {
+                let state = merges.state_of(tip, view, now);
+                let mut missing = merges.missing.take();
+                if matches!(state, MergeState::Doubtful(_) | MergeState::PartlyMerged { is_doubtful: true, .. }) {
+                    wanted.blobs.append(&mut missing.blobs);
+                    wanted.commits.extend(missing.commits.into_iter().filter(|&commit| tried.insert(commit)));
+                    wanted.pull_requests.append(&mut missing.pull_requests);
+                }
+                states.push((tip.record.clone(), state));
+            }
+            if rounds_left == 0 || !self.fetch_missing(wanted) {
+                return Ok(states);
+            }
+            rounds_left -= 1;
         }
-        Ok(judge_all(&Merges::thorough(self.checkout)?))
+    }
+
+    /// Fetches what is `missing`, and returns whether anything arrived. A failure only leaves the doubt as it was.
+    fn fetch_missing(&self, missing: Missing) -> bool {
+        let blobs: Vec<ObjectId> = missing.blobs.into_iter().take(MOST_BLOBS_FETCHED).collect();
+        let pull_requests: Vec<u64> = missing.pull_requests.into_iter().collect();
+        let mut results: Vec<Result<()>> = missing
+            .commits
+            .into_iter()
+            .take(MOST_COMMITS_FETCHED)
+            .map(|commit| self.network.fetch_commit(commit))
+            .collect();
+        if !pull_requests.is_empty() {
+            results.push(self.fetch_merged_requests(&pull_requests));
+        }
+        if !blobs.is_empty() {
+            results.push(self.network.fetch_objects(&blobs));
+        }
+        for cause in results.iter().filter_map(|result| result.as_ref().err()) {
+            debug!("evidence of a merge could not be fetched: {cause}");
+        }
+        results.iter().any(Result::is_ok)
     }
 
     /// Fetches the branch of each held reservation that may have been merged, where the disk cannot tell.
@@ -203,18 +228,11 @@ impl Fetcher<'_> {
             return Ok(());
         }
         let merges = Merges::of(self.checkout)?;
-        let is_squashed = |commit| merges.targets().any(|target| matches!(target.fate(commit), Ok(Fate::Squashed(_))));
-        let is_decided = |claim: &Claim| {
-            let tips = merges.branches.tips_for(claim, &view.id_rules).unwrap_or_default();
-            tips.iter().any(|tip| is_squashed(tip.commit))
-        };
-        let likely = held.into_iter().filter(|tip| merges.is_worth_fetching(tip, view));
-        let likely = Vec::from_iter(likely.filter(|tip| !tip.claim().is_some_and(is_decided)));
+        let is_decided = |tip: &Reservation| matches!(merges.state_of(tip, view, now), MergeState::Merged(_));
+        let likely: Vec<_> =
+            held.into_iter().filter(|tip| merges.is_worth_fetching(tip, view) && !is_decided(tip)).collect();
         self.fetch_branches_of(&Vec::from_iter(likely.iter().filter_map(|tip| tip.claim())), &view.id_rules, false)?;
-        if self.checkout.repo.config()?.is_partial_clone(self.checkout.remote()?) {
-            self.judge_with_blobs(&likely, view, now)?;
-        }
-        Ok(())
+        self.judge_and_fetch(&likely, view, now).map(drop)
     }
 
     /// Returns those of the expired reservations `tips` whose branch is still on the remote, and unmerged.

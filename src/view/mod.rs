@@ -8,9 +8,9 @@
 //! reservation branch, `default_branch` and `ledger_dirs` for the ledger, and `finished` for the tickets that are done.
 //! `attributes` finds the shared files, and `lane_names` finds the branches of lanes.
 //!
-//! `merges` decides whether a reservation's work has been merged. `merge_facts` and `work_facts` gather the evidence
-//! for that. They read it from a `target` branch and its `timeline` of commits, from the remote's other `branches`, and
-//! from `trees`.
+//! `merges` decides whether a reservation's work has been merged. `versions` finds the work's commits, and
+//! `since` follows their changes through a `target` branch and its `timeline` of commits. They also read the remote's
+//! other `branches`, and `trees`.
 
 mod all_branches;
 mod attributes;
@@ -23,14 +23,14 @@ pub mod freshness;
 pub mod history;
 pub mod lane_names;
 mod ledger_dirs;
-mod merge_facts;
 mod merges;
 mod read;
+mod since;
 mod target;
 mod timeline;
 mod trees;
 mod turn;
-mod work_facts;
+mod versions;
 
 pub use self::branches::{BranchTip, RemoteBranches, SEEN_FILE};
 pub use self::default_branch::DefaultBranch;
@@ -39,5 +39,7 @@ pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::Merges;
 pub use self::read::{Scope, holds_around};
 pub use self::target::{BRANCH_LIMIT, Target};
+pub use self::timeline::read_commit;
 pub use self::trees::Trees;
 pub use self::turn::Turn;
+pub use self::versions::LocalWork;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::timeline::{Timeline, read_commit};
 use super::trees::{Trees, missing};
-use crate::claim::data::history::{Fate, Files, TargetCommit};
+use crate::claim::data::history::{Files, TargetCommit};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::local::FILE_LIMIT;
@@ -52,7 +52,7 @@ impl<'a> Target<'a> {
     }
 
     /// Returns the files that a commit changes, compared with its first parent.
-    pub(super) fn changes(&self, commit: &TargetCommit) -> Result<Files> {
+    pub fn changes(&self, commit: &TargetCommit) -> Result<Files> {
         if let Some(known) = self.changes.borrow().get(&commit.id) {
             return Ok(Rc::clone(known));
         }
@@ -109,7 +109,17 @@ impl<'a> Target<'a> {
 
     /// Returns the commits of `tip` that the target lacks, starting with `tip`, and the newest commit that both have.
     pub fn own_commits(&self, tip: ObjectId) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
+        self.own_commits_before(tip, None)
+    }
+
+    /// Answers as [`Self::own_commits`] would have when the target was at its commit `earlier`.
+    pub(super) fn own_commits_before(
+        &self,
+        tip: ObjectId,
+        earlier: Option<ObjectId>,
+    ) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
         let mut timeline = self.timeline.borrow_mut();
+        let mut in_earlier = Vec::new();
         let mut own = Vec::new();
         let mut shared = Vec::new();
         let mut seen = HashSet::from([tip]);
@@ -122,7 +132,10 @@ impl<'a> Target<'a> {
                 None => read_commit(self.repo, id)?.ok_or_else(|| missing(id))?,
             };
             timeline.extend_to(commit.at)?;
-            if timeline.position(id).is_some() {
+            if let Some(earlier) = earlier.filter(|_| in_earlier.len() < timeline.len()) {
+                in_earlier = timeline.reachable(earlier);
+            }
+            if timeline.position(id).is_some_and(|position| earlier.is_none() || in_earlier[position]) {
                 shared.push(commit);
             } else {
                 pending.extend(commit.parents.iter().filter(|&&parent| seen.insert(parent)));
@@ -143,11 +156,11 @@ impl<'a> Target<'a> {
         self.own_commits(tip).map(|(_, fork)| fork.tree)
     }
 
-    /// Finds out whether the target contains the branch at `tip`, has its changes by a squash or a rebase, or has not
-    /// merged it. An error means that this clone cannot tell.
-    pub fn fate(&self, tip: ObjectId) -> Result<Fate> {
+    /// Finds out whether the target contains the branch at `tip`, or has its changes by a squash or a rebase. An error
+    /// means that this clone cannot tell.
+    fn has_taken(&self, tip: ObjectId) -> Result<bool> {
         let (own_commits, fork) = self.own_commits(tip)?;
-        let Some(branch) = own_commits.first() else { return Ok(Fate::Contained) };
+        let Some(branch) = own_commits.first() else { return Ok(true) };
         let changed = self.trees.changed(fork.tree, branch.tree)?;
         // Most branches are unmerged, and one file that the target has left alone shows it.
         let mut has_untouched_file = false;
@@ -155,7 +168,7 @@ impl<'a> Target<'a> {
             has_untouched_file |= !self.trees.differ_at(fork.tree, self.tree, path)?;
         }
         if changed.is_empty() || has_untouched_file {
-            return Ok(Fate::Unmerged);
+            return Ok(false);
         }
 
         // The target's commits since the fork are tried oldest first. Comparing with its tip alone would fail once
@@ -174,7 +187,7 @@ impl<'a> Target<'a> {
                 continue;
             }
             if self.has_same_files(commit.tree, branch.tree, &changed)? {
-                return Ok(Fate::Squashed(commit));
+                return Ok(true);
             }
             // The target may have changed other lines of the same files. Then only a trial merge can tell.
             let is_likely =
@@ -184,11 +197,11 @@ impl<'a> Target<'a> {
             if is_likely && trials_left.get() > 0 {
                 trials_left.set(trials_left.get() - 1);
                 if self.repo.merged_tree(commit.id, tip) == Some(commit.tree) {
-                    return Ok(Fate::Squashed(commit));
+                    return Ok(true);
                 }
             }
         }
-        Ok(Fate::Unmerged)
+        Ok(false)
     }
 
     /// Whether the trees `a` and `b` agree on all of `files`. A few files are checked first, which is much cheaper.
@@ -199,6 +212,6 @@ impl<'a> Target<'a> {
 
     /// Whether the target has `tip`, or all of its changes. This is also false if this clone cannot tell.
     pub fn has(&self, tip: ObjectId) -> bool {
-        self.fate(tip).is_ok_and(|fate| !matches!(fate, Fate::Unmerged))
+        self.has_taken(tip).unwrap_or(false)
     }
 }

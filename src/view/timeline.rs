@@ -21,6 +21,7 @@ pub fn read_commit(repo: &Repo, id: ObjectId) -> Result<Option<Rc<TargetCommit>>
         id,
         tree: commit.tree,
         at: commit.committed_at.unwrap_or_default(),
+        authored_at: commit.authored_at.unwrap_or_default(),
         author,
         committer,
         subject: message.lines().next().unwrap_or_default().chars().take(LONGEST_SUBJECT).collect(),
@@ -112,13 +113,18 @@ impl<'a> Timeline<'a> {
         *self.positions.get(&id)?
     }
 
+    /// Returns how many commits have been read.
+    pub fn len(&self) -> usize {
+        self.commits.len()
+    }
+
     /// Returns a commit, if it has been read.
     pub fn get(&self, id: ObjectId) -> Option<Rc<TargetCommit>> {
         self.position(id).map(|at| Rc::clone(&self.commits[at]))
     }
 
     /// Says for each position whether the commit there is `id` or one of its ancestors.
-    fn reachable(&self, id: ObjectId) -> Vec<bool> {
+    pub fn reachable(&self, id: ObjectId) -> Vec<bool> {
         let mut reached = vec![false; self.commits.len()];
         let mut pending = Vec::from_iter(self.position(id));
         while let Some(at) = pending.pop() {

@@ -7,10 +7,6 @@ use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use sha2::{Digest, Sha256};
-
-use crate::claim::data::details::Fingerprint;
-use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::object::{Entry, ObjectId};
@@ -18,8 +14,31 @@ use crate::object::{Entry, ObjectId};
 /// The size in bytes beyond which the cache of trees is emptied.
 const CACHE_LIMIT: usize = 16 << 20;
 
+/// The mode of a directory.
+const DIRECTORY: u32 = 0o40_000;
+
 /// The object at some path, and whether it is a directory.
 pub type Found = (ObjectId, bool);
+
+/// What a tree has at the path of a file.
+#[derive(Clone, Copy, PartialEq)]
+pub struct FileEntry {
+    pub id: ObjectId,
+    /// The mode, such as `0o100644`.
+    pub mode: u32,
+}
+
+impl FileEntry {
+    fn of(entry: &Entry<'_>) -> Self {
+        let mode = entry.mode.iter().fold(0, |mode: u32, digit| mode.wrapping_shl(3) | u32::from(digit & 7));
+        Self { id: entry.id, mode }
+    }
+
+    /// Whether this is a regular file, and not a symlink or a submodule.
+    pub fn is_regular(self) -> bool {
+        self.mode & 0o170_000 == 0o100_000
+    }
+}
 
 /// Reads a repository's trees, and caches them.
 pub struct Trees<'a> {
@@ -27,7 +46,7 @@ pub struct Trees<'a> {
     cache: RefCell<HashMap<ObjectId, Rc<[u8]>>>,
     cached_bytes: Cell<usize>,
     /// An index by name for each large tree that is searched repeatedly. Thousands of paths may lie in one directory.
-    listings: RefCell<HashMap<ObjectId, HashMap<Vec<u8>, Found>>>,
+    listings: RefCell<HashMap<ObjectId, HashMap<Vec<u8>, FileEntry>>>,
 }
 
 impl<'a> Trees<'a> {
@@ -72,17 +91,26 @@ impl<'a> Trees<'a> {
 
     /// Returns what `tree` has at `path`.
     pub fn at(&self, tree: ObjectId, path: &str) -> Result<Option<Found>> {
-        let mut found = (tree, true);
+        Ok(self.look_up(tree, path)?.map(|entry| (entry.id, entry.mode == DIRECTORY)))
+    }
+
+    /// Returns the file that `tree` has at `path`. A directory there counts as no file.
+    pub fn file(&self, tree: ObjectId, path: &str) -> Result<Option<FileEntry>> {
+        Ok(self.look_up(tree, path)?.filter(|entry| entry.mode != DIRECTORY))
+    }
+
+    fn look_up(&self, tree: ObjectId, path: &str) -> Result<Option<FileEntry>> {
+        let mut found = FileEntry { id: tree, mode: DIRECTORY };
         for name in path.split('/') {
-            let (dir, true) = found else { return Ok(None) };
-            let Some(entry) = self.entry(dir, name.as_bytes())? else { return Ok(None) };
+            let entry = if found.mode == DIRECTORY { self.entry(found.id, name.as_bytes())? } else { None };
+            let Some(entry) = entry else { return Ok(None) };
             found = entry;
         }
         Ok(Some(found))
     }
 
     /// Looks a name up in one tree. A large tree is indexed by name when it is asked about a second time.
-    fn entry(&self, tree: ObjectId, name: &[u8]) -> Result<Option<Found>> {
+    fn entry(&self, tree: ObjectId, name: &[u8]) -> Result<Option<FileEntry>> {
         const LARGE: usize = 4096;
         if let Some(listing) = self.listings.borrow().get(&tree) {
             return Ok(listing.get(name).copied());
@@ -90,24 +118,15 @@ impl<'a> Trees<'a> {
         let was_read = self.cache.borrow().contains_key(&tree);
         let data = self.load(tree)?;
         if was_read && data.len() > LARGE {
-            let listing = Entry::all(tree, &data).map(|entry| (entry.name.to_vec(), (entry.id, entry.is_tree())));
+            let listing = Entry::all(tree, &data).map(|entry| (entry.name.to_vec(), FileEntry::of(&entry)));
             self.listings.borrow_mut().insert(tree, listing.collect());
         }
-        Ok(Entry::all(tree, &data).find(|entry| entry.name == name).map(|entry| (entry.id, entry.is_tree())))
+        Ok(Entry::all(tree, &data).find(|entry| entry.name == name).map(|entry| FileEntry::of(&entry)))
     }
 
     /// Whether the trees `a` and `b` have different objects at `path`. A change of mode alone does not count.
     pub fn differ_at(&self, a: ObjectId, b: ObjectId, path: &str) -> Result<bool> {
         Ok(a != b && self.at(a, path)? != self.at(b, path)?)
-    }
-
-    /// Hashes what `tree` has at each of `paths`, so that the same content can later be recognised in another tree.
-    pub fn fingerprint(&self, tree: ObjectId, paths: &[RepoPath]) -> Result<Fingerprint> {
-        let mut hash = Sha256::new();
-        for path in paths {
-            hash.update(self.at(tree, path.as_str())?.as_ref().map_or(&[0][..], |(id, _)| id.as_bytes()));
-        }
-        Ok(hash.finalize().first_chunk().copied().unwrap_or_default())
     }
 
     /// Lists the files whose content or mode differs between two trees, including added and deleted files.

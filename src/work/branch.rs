@@ -33,6 +33,8 @@ pub struct CurrentBranch<'a> {
     pub lane: Option<RecordId>,
     /// What is known of the branch from a push or a pull request, which overrides what the clone says.
     given: Option<GivenBranch>,
+    /// The commit that a `git push` is sending to the branch. The remote has not accepted it yet.
+    pub being_pushed: Option<ObjectId>,
     /// The uncommitted work. One command asks several times, and `git status` is slow in a large work tree.
     pub(super) status: Rc<OnceCell<Vec<Uncommitted>>>,
 }
@@ -69,7 +71,7 @@ impl<'a> CurrentBranch<'a> {
         let is_lane = checkout.top != checkout.state.top();
         let git_dir_name = checkout.repo.git_dir.file_name().and_then(|name| name.to_str());
         let lane = if is_lane { git_dir_name.and_then(RecordId::of_lane) } else { None };
-        Ok(Self { checkout, branch, on_target, lane, given: None, status: Rc::default() })
+        Ok(Self { checkout, branch, on_target, lane, given: None, being_pushed: None, status: Rc::default() })
     }
 
     /// Returns this worktree as if it were on the branch `given`.
@@ -88,7 +90,8 @@ impl<'a> CurrentBranch<'a> {
         let stored = self.checkout.state.work_file(record)?.and_then(|file| file.branch);
         let branch =
             stored.filter(|branch| self.checkout.repo.resolve(&Remote::head(branch)).is_ok_and(|tip| tip.is_some()));
-        Ok(Self { branch: branch.or(self.branch.clone()), ..self.clone() })
+        let being_pushed = self.being_pushed.filter(|_| branch.is_none() || branch == self.branch);
+        Ok(Self { branch: branch.or(self.branch.clone()), being_pushed, ..self.clone() })
     }
 
     /// Returns the work's newest commit. During a rebase or a bisect, that is the branch's tip and not HEAD.

@@ -1,4 +1,4 @@
-//! What the work has changed, and how far it has got.
+//! What the work has changed.
 
 use std::collections::HashSet;
 
@@ -6,14 +6,12 @@ use super::branch::CurrentBranch;
 use crate::claim::data::litter::is_litter;
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::RepoPath;
-use crate::claim::data::reservation::{MergeState, Reservation};
+use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
-use crate::claim::rules::plan::Progress;
 use crate::error::Result;
 use crate::git::Uncommitted;
 use crate::local::identity::author;
 use crate::object::ObjectId;
-use crate::text::Time;
 use crate::view::{Merges, Target};
 
 /// How many of a branch's newest commits are checked for having been squash-merged.
@@ -45,13 +43,18 @@ impl Changed {
     }
 }
 
+/// The files that some stashes change.
+#[derive(Default)]
+pub struct Stashed {
+    pub tracked: Vec<String>,
+    pub untracked: Vec<String>,
+}
+
 /// The commits that are one piece of work's own: not merged in any way, and not another holder's.
 #[derive(Default)]
 pub(super) struct OwnCommits {
     /// The commits, newest first.
     pub ids: Vec<ObjectId>,
-    /// The tree that they build on, where the clone can tell.
-    pub start: Option<ObjectId>,
     /// The files that they change, without those that they change and then change back.
     pub files: Vec<String>,
 }
@@ -59,11 +62,25 @@ pub(super) struct OwnCommits {
 impl CurrentBranch<'_> {
     /// Lists every path that the work has changed: committed, staged, edited or untracked.
     pub fn changed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
-        let mut paths = self.committed(view, viewer, merges)?;
-        paths.extend(self.uncommitted()?.iter().map(Uncommitted::path));
+        let mut paths = self.tracked_changes(view, viewer, merges)?;
+        paths.extend(self.untracked()?);
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
+    }
+
+    /// Lists the changed paths that may be published: all but the untracked ones, whose names may be private.
+    pub fn tracked_changes(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
+        let mut paths = self.committed(view, viewer, merges)?;
+        paths.extend(self.uncommitted()?.iter().filter(|change| !change.is_untracked()).map(Uncommitted::path));
+        paths.sort_unstable();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// Lists the new files that are neither staged nor committed.
+    pub fn untracked(&self) -> Result<Vec<String>> {
+        Ok(self.uncommitted()?.iter().filter(|change| change.is_untracked()).map(Uncommitted::path).collect())
     }
 
     /// Whether the files on disk are this branch's. After `for_record`, the branch may be one that is not checked out.
@@ -96,18 +113,18 @@ impl CurrentBranch<'_> {
     }
 
     /// Lists the paths that the stashes made on this branch change.
-    pub fn stashed(&self, merges: &Merges<'_>) -> Result<Vec<String>> {
+    pub fn stashed(&self, merges: &Merges<'_>) -> Result<Stashed> {
         let repo = &self.checkout.repo;
         let name = self.branch.as_deref().or(self.on_target.as_deref()).unwrap_or("(no branch)");
-        let mut paths = Vec::new();
+        let mut stashed = Stashed::default();
         for id in repo.stashes_of(name)? {
             // A stash's parents are HEAD, the index, and perhaps a commit of the untracked files alone.
             let Some(stash) = repo.commit(id)? else { continue };
             let Some(&head) = stash.parents.first() else { continue };
-            paths.extend(merges.trees.changed(merges.trees.of(head)?, stash.tree)?);
-            paths.extend(repo.changed_by_each(stash.parents.get(2..).unwrap_or_default())?);
+            stashed.tracked.extend(merges.trees.changed(merges.trees.of(head)?, stash.tree)?);
+            stashed.untracked.extend(repo.changed_by_each(stash.parents.get(2..).unwrap_or_default())?);
         }
-        Ok(paths)
+        Ok(stashed)
     }
 
     /// Lists the paths that the work's own commits change.
@@ -124,7 +141,7 @@ impl CurrentBranch<'_> {
             return Ok(OwnCommits { files: repo.changed_by_unpublished(tip, &[])?, ..OwnCommits::default() });
         };
         if tip == target.commit {
-            return Ok(OwnCommits { start: Some(target.tree), ..OwnCommits::default() });
+            return Ok(OwnCommits::default());
         }
         let mut merged = vec![target.commit, default];
         let mut ids = repo.commits_of(tip, &merged)?;
@@ -147,7 +164,7 @@ impl CurrentBranch<'_> {
         {
             files.retain(|file| net_changes.contains(file));
         }
-        Ok(OwnCommits { ids, start, files })
+        Ok(OwnCommits { ids, files })
     }
 
     /// Lists the tips of the branches that other people have reserved.
@@ -235,48 +252,5 @@ impl CurrentBranch<'_> {
             return Ok(None);
         }
         Ok(Some((merges.name_unless_default(target), behind)))
-    }
-
-    /// Says how far the work of `draft` has got: whether it is merged, and whether there is more that is not pushed.
-    /// `draft` is one of this worktree's reservations, and may not have been pushed itself yet.
-    pub fn progress(&self, draft: &Reservation, view: &View, merges: &Merges<'_>, now: Time) -> Result<Progress> {
-        let Some(claim) = draft.claim() else { return Ok(Progress::default()) };
-        let Some(target) = merges.target_of(claim) else { return Ok(Progress::default()) };
-        let mut progress = Progress { target_tip: Some(target.commit), ..Progress::default() };
-        match merges.state_of(draft, view, now) {
-            MergeState::Merged(merge) => progress.merged = Some(merge),
-            MergeState::PartlyMerged { paths, .. } => {
-                let is_unpublished = |path| {
-                    let change = claim.details.work.as_ref().and_then(|work| work.by_path.get(path));
-                    change.is_some_and(|change| !change.is_published)
-                };
-                progress.frees_unpublished =
-                    paths.iter().any(is_unpublished) && !self.for_record(&claim.record)?.uncommitted()?.is_empty();
-            }
-            _ => {}
-        }
-        let repo = &self.checkout.repo;
-        let branch = self.for_record(&claim.record)?;
-        let destination = branch.destination(view)?.filter(|(_, name)| view.id_rules.is_for(claim, name));
-        let pushed = match destination {
-            Some((remote, name)) => repo.resolve(&remote.tracking(&name))?,
-            None => None,
-        };
-        // What has been pushed may have been merged since the last fetch.
-        let awaiting_merge = pushed.filter(|&pushed| !target.has(pushed));
-        if progress.merged.is_none() && awaiting_merge.is_none() {
-            return Ok(progress);
-        }
-        let has_unpushed_commits = match (branch.tip()?, pushed) {
-            (Some(tip), Some(pushed)) => tip != pushed && !target.has(tip) && !repo.is_ancestor(tip, pushed)?,
-            (Some(tip), None) => !target.has(tip),
-            (None, _) => false,
-        };
-        progress.has_more = has_unpushed_commits || !branch.uncommitted()?.is_empty();
-        if let Some(pushed) = awaiting_merge.filter(|_| progress.has_more) {
-            progress.ahead_of =
-                merges.trees.of(pushed).and_then(|tree| merges.trees.fingerprint(tree, &claim.footprint)).ok();
-        }
-        Ok(progress)
     }
 }

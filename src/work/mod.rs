@@ -3,11 +3,13 @@
 //!
 //! Most commands start from a [`Snapshot`], which combines the last fetch with the [`CurrentBranch`]. `branch` finds
 //! where that branch is pushed and which reservation is its own. `changes` lists the files that the work has changed,
-//! and `record` describes those changes in a reservation so that others can tell when they are merged. `trial` tries
+//! and `record` describes those changes in a reservation so that others can tell when they are merged. `own_merge`
+//! tells that for the holder. `trial` tries
 //! merging one `piece` of work with another, and `stored` keeps the local notes on each reservation.
 
 mod branch;
 mod changes;
+mod own_merge;
 mod piece;
 mod record;
 mod snapshot;

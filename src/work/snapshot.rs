@@ -134,6 +134,11 @@ impl<'a> Snapshot<'a> {
         self.branch.changed(&self.view, &self.viewer, &self.merges)
     }
 
+    /// Lists the changed paths that `reserve` takes by itself, which are all but the untracked ones.
+    pub fn tracked_changes(&self) -> Result<Vec<String>> {
+        self.branch.tracked_changes(&self.view, &self.viewer, &self.merges)
+    }
+
     /// Lists the paths that the unmerged commits of `branch` change.
     pub fn committed_paths(&self, branch: &CurrentBranch<'_>) -> Result<Vec<String>> {
         branch.committed(&self.view, &self.viewer, &self.merges)

@@ -281,6 +281,12 @@ impl Person {
         if self.has(&path) { self.read(path) } else { String::new() }
     }
 
+    /// Writes a file and stages it, which makes a new file count as work.
+    pub fn stage(&self, path: &str, content: &str) {
+        self.write(path, content);
+        self.run("git", &["add", "--", path]).ok();
+    }
+
     pub fn commit(&self, path: &str, content: &str) {
         self.write(path, content);
         self.git("add -A");

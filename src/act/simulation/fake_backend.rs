@@ -8,12 +8,14 @@ use corosensei::Yielder;
 
 use super::world::{BranchUpdate, Fault, PendingPush, Point, RECORDS, Refs, World, WorldState, object_id, record};
 use crate::act::backend::Backend;
+use crate::claim::data::history::Merge;
 use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
+use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::recorded_work::RecordedWork;
 use crate::claim::data::request::Request;
-use crate::claim::data::reservation::{Merge, MergeState, Reservation};
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::trial::{Merging, Trial, Trials};
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::plan::Progress;
@@ -135,13 +137,17 @@ impl Backend for FakeBackend<'_> {
             if copy.merged_records.contains(&tip.record) {
                 merged.push((tip.record.clone(), MergeState::Merged(Merge { commit: tip.commit, at: at(0) })));
             } else if !paths.is_empty() {
-                merged.push((tip.record.clone(), MergeState::PartlyMerged { paths, branch: None }));
+                merged.push((tip.record.clone(), MergeState::PartlyMerged { paths, branch: None, is_doubtful: false }));
             }
         }
         Ok(merged)
     }
 
-    fn record_work(&self, claim: &mut Claim, _: &RequestView) {
+    fn merged_here(&self, tip: &Reservation, view: &RequestView) -> Result<MergeState> {
+        Ok(self.merged(&[tip], view)?.pop().map(|(_, state)| state).unwrap_or_default())
+    }
+
+    fn record_work(&self, claim: &mut Claim, _: &[RepoPath], _: &RequestView) {
         claim.details.work = Some(RecordedWork::default());
     }
 

@@ -23,6 +23,7 @@ use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::Act;
+use crate::claim::rules::refusal::Refusal;
 use crate::object::ObjectId;
 use crate::text::Time;
 
@@ -298,6 +299,12 @@ impl Promises {
         let mut made = Vec::new();
         if matches!(report, Err(Failure::Refused(_))) && !self.acts[act].has_won {
             made = std::mem::take(&mut self.acts[act].restore_if_refused);
+            // A hand-over cannot be withdrawn once somebody has pushed on top of it, and the giver is told who has it.
+            if let Err(Failure::Refused(Refusal::Held(tip))) = report {
+                made.retain(|promise| {
+                    promise.record != tip.record || !matches!(self.acts[act].request.verb, Verb::HandTo(..))
+                });
+            }
             self.revocations.retain(|revocation| revocation.by != Some(act));
         }
         for outcome in report.iter().flatten() {

@@ -1,4 +1,4 @@
-//! The optional trailers of a reservation commit, which version 0.1.0 and the Go tool do not know.
+//! The optional trailers of a reservation commit, which the Go tool does not know.
 //!
 //! A malformed optional trailer is ignored. It never makes the reservation unreadable.
 
@@ -17,6 +17,7 @@ pub const LONGEST_NOTE: usize = 120;
 const BRANCH: &str = "Abcd-Branch";
 const PUSHED_TO: &str = "Abcd-Pushed-To";
 const BASE: &str = "Abcd-Base";
+/// A hash that releases up to 0.3.0 wrote. It is listed only so that it is not carried forward.
 const AHEAD_OF: &str = "Abcd-Ahead-Of";
 const FOLDED: &str = "Abcd-Folded";
 const NOTE: &str = "Abcd-Note";
@@ -44,9 +45,6 @@ const OPTIONAL: &[&str] = &[
     RELEASED_BY,
 ];
 
-/// A short hash of what a commit has at each of a reservation's paths.
-pub type Fingerprint = [u8; 6];
-
 /// What the optional trailers of one reservation commit say.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
@@ -61,9 +59,6 @@ pub struct Details {
     pub former_holders: Vec<Holder>,
     /// A commit of the work's target. Whatever that commit already has is not this reservation's work.
     pub base: Option<ObjectId>,
-    /// The fingerprint of the pushed branch, if the holder also had unpushed or uncommitted work. An earlier merge of
-    /// only the pushed part then does not release the reservation.
-    pub ahead_of: Option<Fingerprint>,
     /// The reserved directories that stand in for many changed files.
     pub folded: Vec<RepoPath>,
     /// The reserved directories that somebody who lacks them could mistake for shared files.
@@ -117,7 +112,6 @@ impl Details {
             work: None,
             former_holders: trailers.values(FORMERLY).filter_map(Holder::parse).collect(),
             base: first_value(BASE).and_then(|id| id.parse().ok()),
-            ahead_of: first_value(AHEAD_OF).and_then(|digits| hex::FromHex::from_hex(digits).ok()),
             folded: paths_marked(FOLDED),
             directories: paths_marked(DIRECTORY),
             allowed_overlaps: trailers.values(OVERLAP).filter_map(AllowedOverlap::parse).collect(),
@@ -146,9 +140,6 @@ impl Details {
         }
         if let Some(base) = &self.base {
             trailer(BASE, &base.to_string());
-        }
-        if let Some(published) = &self.ahead_of {
-            trailer(AHEAD_OF, &hex::encode(published));
         }
         for dir in &self.folded {
             trailer(FOLDED, dir.as_str());

@@ -4,9 +4,15 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::merge_message::reverted_subject;
-use super::reservation::Merge;
 use crate::object::{ObjectId, Signature};
 use crate::text::Time;
+
+/// The commit of a target branch that took a reservation's work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Merge {
+    pub commit: ObjectId,
+    pub at: Time,
+}
 
 /// A commit, with as much of its message as says something about merges.
 #[derive(Clone, Debug)]
@@ -16,6 +22,7 @@ pub struct TargetCommit {
     pub parents: Vec<ObjectId>,
     /// The committer's date.
     pub at: Time,
+    pub authored_at: Time,
     pub author: Signature,
     pub committer: Signature,
     pub subject: String,
@@ -43,13 +50,15 @@ impl TargetCommit {
 /// A set of file paths that several facts may share.
 pub type Files = Rc<BTreeSet<String>>;
 
-/// What a target branch has done with the commits of another branch.
-#[derive(Clone, Debug)]
-pub enum Fate {
-    /// The branch's tip is a commit of the target. The branch may never have had a commit of its own.
-    Contained,
-    /// This commit brought in all of the branch's changes, by a squash or a rebase.
-    Squashed(Rc<TargetCommit>),
-    /// The branch has work that the target lacks.
-    Unmerged,
+/// Whether one version of a file has some change to that file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Presence {
+    /// Merging the change in would do nothing.
+    Present,
+    /// The file is still as it was before the change, in at least one of the places that the change is to.
+    Absent,
+    /// The file has something else in those places.
+    Overwritten,
+    /// This clone lacks the content.
+    Unknown,
 }

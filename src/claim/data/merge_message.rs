@@ -77,6 +77,11 @@ fn read_git_merge(subject: &str) -> Option<MergedBranch> {
     Some(MergedBranch::new(name, None, into))
 }
 
+/// Returns the number of the pull request that a forge says it has squashed, as in `Add retries (#7)`.
+pub fn squashed_pull_request(subject: &str) -> Option<u64> {
+    subject.trim_end().strip_suffix(')')?.rsplit_once("(#")?.1.parse().ok()
+}
+
 /// Returns the subject that a line such as `Revert "Add retries"` quotes. The line may be an item in a squash's list.
 pub fn reverted_subject(line: &str) -> Option<&str> {
     Some(line.trim_start_matches(['*', ' ']).strip_prefix("Revert \"")?.rsplit_once('"')?.0)

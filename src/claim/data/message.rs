@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use bstr::ByteSlice;
 
-use super::details::{Details, Fingerprint, WORK};
+use super::details::{Details, WORK};
 use super::holder::{CopyKey, Holder};
 use super::lease::Term;
 use super::path::RepoPath;
@@ -114,10 +114,8 @@ impl Claim {
     /// Returns the size of the longest message that may follow from this claim, so that a reservation is never too
     /// large to renew or release. That message is either a renewal or a hand-back in a SHA-256 repository.
     pub fn room_needed(&self) -> usize {
-        let ahead_of = self.details.base.map(|_| Fingerprint::default());
-        let renewal = Self { details: Details { ahead_of, ..Details::clone(&self.details) }.into(), ..self.clone() };
         let hand_back = self.tombstone(self.term.claimed_at, ObjectId::from_bytes(&[0; 32]));
-        hand_back.message().len().max(renewal.message_with(None).len())
+        hand_back.message().len().max(self.message_with(None).len())
     }
 
     /// Reads the message of a commit on `record`'s branch.
@@ -165,27 +163,11 @@ impl Claim {
             released_at: trailers.optional(RELEASED_AT, parse_time)?,
             handed_back: hand_back.and(blob),
         };
-        // Older versions carry `Abcd-Work` forward without updating it. The time in the trailer usually reveals that,
-        // but not if the older version renewed within the same second.
-        if let Some(value) = trailers.values(WORK).next().filter(|_| !is_written_by(&trailers, &["0.1.", "0.2."])) {
+        if let Some(value) = trailers.values(WORK).next() {
             claim.details.work = RecordedWork::parse(value, claim.term.claimed_at, &claim.footprint);
         }
         Ok(claim)
     }
-}
-
-/// Whether the message was written by a version that starts with one of `versions`.
-fn is_written_by(trailers: &Trailers<'_>, versions: &[&str]) -> bool {
-    let version = trailers.values(ASSISTED_BY).find_map(|tool| tool.strip_prefix("abcd:v"));
-    version.is_some_and(|version| versions.iter().any(|start| version.starts_with(start)))
-}
-
-/// Whether the program that wrote this message sees reservations of tickets and `wip-` ids, as git-abcd has since
-/// 0.2.0.
-pub fn writer_sees_every_id(message: &[u8]) -> bool {
-    let text = message.to_str_lossy();
-    let version = Trailers::of(&text).values(ASSISTED_BY).find_map(|tool| tool.strip_prefix("abcd:v"));
-    version.is_some_and(|version| !["0.0.", "0.1."].iter().any(|old| version.starts_with(old)))
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@
 //! branches both change. `lines` follows another branch's changes through a file that is being edited.
 //!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
-//! into. `recorded_work` and `content` are what a reservation says about its work, so that the work can be found among
+//! into. `recorded_work` is what a reservation says about its work, so that the work can be found among
 //! those commits. `land_message` is the template for a lane's last commit.
 //!
 //! "The Go tool" in these files is `abcd`, a separate program that reads and writes the same reservation branches.
@@ -22,7 +22,6 @@ pub mod allowed;
 pub mod branch;
 pub mod closing;
 pub mod collision;
-pub mod content;
 pub mod details;
 pub mod flight;
 pub mod history;

@@ -115,7 +115,7 @@ impl fmt::Display for RepoPath {
 
 /// A path in the form that is used for comparing: case-folded and in Unicode NFC. On a teammate's file system, `README`
 /// and `readme` may be one file.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PathKey(String);
 
 impl PathKey {

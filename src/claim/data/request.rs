@@ -69,7 +69,9 @@ pub struct Growth {
     pub dropped: Vec<RepoPath>,
     /// The files that the work has changed. The free ones are reserved, and may be folded.
     pub changed: Vec<RepoPath>,
-    /// The files that an agent is about to edit. If any of them is blocked, nothing is reserved.
+    /// Those of `changed` that an agent is about to edit.
+    pub edited: Vec<RepoPath>,
+    /// The files that one edit cannot do without. If any of them is blocked, nothing is reserved.
     pub needed: Vec<RepoPath>,
     /// The reserved paths that were found rather than typed, and so may be folded now.
     pub found: Vec<RepoPath>,

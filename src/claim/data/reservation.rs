@@ -5,6 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::history::Merge;
 use super::lease::{self, Liveness, Phase, Term};
 use super::message::{Claim, OBJECT_LIMIT};
 use super::path::{RepoPath, common};
@@ -22,23 +23,20 @@ pub enum State {
     Released,
 }
 
-/// The commit of a target branch that took a reservation's work.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Merge {
-    pub commit: ObjectId,
-    pub at: Time,
-}
-
 /// How much of a reservation's work has been merged.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum MergeState {
-    /// Nothing shows whether the work has been merged, or nobody has looked.
+    /// Nothing suggests that the work has been merged, or nobody has looked.
+    #[default]
     Unknown,
     /// This branch on the remote has commits that the default branch lacks.
     Unmerged(Box<str>),
+    /// A target has changed some of the reserved paths, but nothing proves that it was by this work. The branch is named
+    /// if the remote has it, with work that is not known to be merged.
+    Doubtful(Option<Box<str>>),
     /// The work on these reserved paths has been merged, and other work is left. The branch is named if the remote has
-    /// some of that.
-    PartlyMerged { paths: Vec<RepoPath>, branch: Option<Box<str>> },
+    /// some of that. `is_doubtful` says that the other paths would be [`Self::Doubtful`].
+    PartlyMerged { paths: Vec<RepoPath>, branch: Option<Box<str>>, is_doubtful: bool },
     /// All of the work has been merged.
     Merged(Merge),
 }
@@ -135,10 +133,17 @@ impl Reservation {
             || (self.is_tombstone() && self.claim().is_some_and(|claim| claim.details.is_merged))
     }
 
+    /// Whether the work may have been merged, although nothing proves it.
+    pub fn may_be_merged(&self) -> bool {
+        matches!(self.work, MergeState::Doubtful(_) | MergeState::PartlyMerged { is_doubtful: true, .. })
+    }
+
     /// Returns the branch on which an expired reservation has left unmerged work.
     pub fn left_unmerged(&self, now: Time) -> Option<&str> {
         match &self.work {
-            MergeState::Unmerged(branch) | MergeState::PartlyMerged { branch: Some(branch), .. }
+            MergeState::Unmerged(branch)
+            | MergeState::Doubtful(Some(branch))
+            | MergeState::PartlyMerged { branch: Some(branch), .. }
                 if self.state(now) == State::Expired =>
             {
                 Some(branch)

@@ -9,6 +9,7 @@ use crate::claim::data::message::{Claim, MESSAGE_LIMIT};
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
+use crate::claim::data::reservation::Reservation;
 use crate::object::ObjectId;
 use crate::text::Time;
 
@@ -92,7 +93,13 @@ impl Situation<'_> {
     }
 
     fn not_held(&self) -> Refusal {
-        Refusal::NotHeld(self.record.clone(), self.tip().cloned().map(Box::new))
+        // Nobody is to be told to wait for a reservation whose ticket has been closed.
+        let is_closed = self.view.closings.contains_key(self.record);
+        let records_work = |tip: &Reservation| tip.claim().is_some_and(|claim| claim.details.work.is_some());
+        let tip = self
+            .tip()
+            .map(|tip| Reservation { finished: tip.finished || (is_closed && !records_work(tip)), ..tip.clone() });
+        Refusal::NotHeld(self.record.clone(), tip.map(Box::new))
     }
 
     /// Returns this copy's claim if it can be renewed. It may have expired, provided that nobody has taken it over.
@@ -104,7 +111,7 @@ impl Situation<'_> {
             return Err(Refusal::Closed(self.record.clone(), *closing));
         }
         match self.me.of_copy(tip) {
-            Some(_) if tip.is_merged() => Err(Refusal::Merged(self.record.clone())),
+            Some(_) if tip.is_merged() => Err(Refusal::of_merged(self.view, self.record)),
             Some(claim) if !tip.is_tombstone() => Ok(claim),
             None if tip.is_held(self.now) => Err(Refusal::Held(Box::new(tip.clone()))),
             _ => Err(self.not_held()),

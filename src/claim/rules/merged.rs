@@ -1,330 +1,362 @@
-//! Whether a reservation's work has been merged, judged by the history of a target branch alone.
+//! Which of a reservation's paths have been merged.
 //!
-//! This rule is for reservations that record no work: those that an older version wrote, those on a ledger's records,
-//! and those that were made before the work began. It frees all or nothing. `merged_paths.rs` has the rule for the rest.
+//! A path is merged when commits that are known to be the reservation's work have reached a target and are still there,
+//! and none of the work on that path is known to remain. The reservation ends when that holds for every path that the
+//! work changes, or when a commit closes its ticket and no work is known to remain. Anything less is no proof.
 //!
-//! The first kind of evidence that can tell decides: the work's branch, then a forge's merge message, then the holder's
-//! own commits. Where none can tell, the reservation stands.
+//! The caller finds the [`Version`]s of the work, and uses [`follow`] to say what the targets have done with each file.
 
-use std::collections::{BTreeSet, HashSet};
-use std::rc::Rc;
+use std::collections::BTreeMap;
 
-use crate::claim::data::history::{Fate, Files, TargetCommit};
-use crate::claim::data::holder::Holder;
-use crate::claim::data::id_rules::IdRules;
-use crate::claim::data::lease::GRACE;
-use crate::claim::data::merge_message::{MergedBranch, merged_branch};
+use crate::claim::data::history::{Merge, Presence, TargetCommit};
 use crate::claim::data::message::Claim;
-use crate::claim::data::path::{PathIndex, RepoPath};
+use crate::claim::data::path::PathKey;
+use crate::claim::data::recorded_work::{CommitDates, Part, RecordedChange, Stage};
 use crate::claim::data::reservation::MergeState;
-use crate::claim::data::trial::touches;
-use crate::object::{ObjectId, Signature};
-use crate::text::Time;
 
-/// Who a reservation's work is by, and which branch it is on. This is used to attribute commits to it.
-pub struct Attribution<'a> {
+/// What a target has done with one version's change to one file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Landing {
+    /// The target had the change before the reservation began, so it is no part of this work.
+    Earlier,
+    /// This commit brought the change in, and it has not been undone.
+    Merged(Merge),
+    /// The target has something else in the same place, or this clone cannot read it.
+    Unclear,
+    Missing,
+}
+
+/// A first-parent commit of a target that changes a file.
+pub struct Step {
+    pub merge: Merge,
+    /// Whether the file then has the work's change.
+    pub presence: Presence,
+    /// Whether the commit brings in the work's own commits, as a merge commit does.
+    pub brings_work: bool,
+    /// Whether its message, or that of a commit that it brings in, says that it is a revert.
+    pub is_revert: bool,
+}
+
+/// Follows a change through a target's `steps` since the reservation began, oldest first. Once a change has arrived,
+/// people may edit the same lines again, but not take it out.
+pub fn follow(at_start: Presence, steps: impl IntoIterator<Item = Step>) -> Landing {
+    let mut landing = if at_start == Presence::Present { Landing::Earlier } else { Landing::Missing };
+    for step in steps {
+        let has_arrived = matches!(landing, Landing::Earlier | Landing::Merged(_));
+        landing = match step.presence {
+            Presence::Absent => Landing::Missing,
+            Presence::Present if has_arrived => landing,
+            Presence::Present => Landing::Merged(step.merge),
+            Presence::Overwritten if step.brings_work => Landing::Merged(step.merge),
+            Presence::Overwritten if has_arrived && !step.is_revert => landing,
+            Presence::Overwritten | Presence::Unknown => Landing::Unclear,
+        };
+    }
+    landing
+}
+
+/// One commit of the work, other than a merge commit.
+pub struct WorkCommit<'a> {
+    pub commit: &'a TargetCommit,
+    pub files: Vec<PathKey>,
+    /// Whether the holder wrote it. That proves nothing, but a colleague's commit is not the holder's uncommitted work.
+    pub is_holders: bool,
+}
+
+/// One state of the work that is known to be this reservation's, such as its branch on the remote.
+pub struct Version<'a> {
+    pub commits: Vec<WorkCommit<'a>>,
+    /// The files that it changes, apart from those that had landed [`Landing::Earlier`].
+    pub files: BTreeMap<PathKey, Landing>,
+    /// Whether what it has, and the targets lack, is work that remains. That is not so if a later version replaced it.
+    pub is_current: bool,
+    /// The name of the branch, if the remote still has this version there.
+    pub branch: Option<&'a str>,
+}
+
+/// The commit that closed the reservation's ticket with words such as `Fixes #12`, and has not been reverted.
+pub struct ClosingFacts {
+    pub merge: Merge,
+    /// The files that it changes, if it may be a squash of all that was pushed: it came after the holder's last
+    /// command, and is not itself one of the work's commits.
+    pub squashed: Vec<PathKey>,
+}
+
+/// Everything that the rule looks at.
+pub struct MergeFacts<'a> {
     pub claim: &'a Claim,
-    pub id_rules: &'a IdRules,
-    /// The author of the reservation commit, who also authors the holder's ordinary commits.
-    pub writer: Signature,
-    /// The name of the target branch that is being looked at.
-    pub target: &'a str,
-    /// The commit whose closing words name the reservation's ticket, if there is one.
-    pub closed_by: Option<ObjectId>,
+    pub versions: Vec<Version<'a>>,
+    pub closing: Option<ClosingFacts>,
+    /// The reserved paths that some target has changed since the reservation began.
+    pub changed_on_target: Vec<PathKey>,
+    /// The files with uncommitted or stashed work, if the holder's own worktree is asking. What the reservation records
+    /// is then out of date, and is not needed.
+    pub left_in_worktree: Option<Vec<PathKey>>,
 }
 
-impl Attribution<'_> {
-    /// Whether a commit's author or committer is the reservation's holder.
-    fn is_holder(&self, person: &Signature) -> bool {
-        person.resembles(&self.writer) || self.claim.holder.is_login_of(person)
+/// What has become of the work on one part.
+#[derive(Clone, Copy, PartialEq)]
+enum Finding {
+    /// No work on it is known of.
+    Untouched,
+    Merged(Merge),
+    /// There is work, and no proof that all of it has been merged.
+    Unproven,
+    /// Some of the work is certainly not merged.
+    Remains,
+}
+
+impl<'a> Version<'a> {
+    /// Lists what has become of each file in `part`.
+    fn landings_in(&self, part: &Part) -> impl Iterator<Item = Landing> {
+        self.files.iter().filter(|(file, _)| part.contains(file)).map(|(_, &landing)| landing)
     }
 
-    /// Whether the holder authored this commit. A revert never counts as their work.
-    pub fn is_holders(&self, commit: &TargetCommit) -> bool {
-        !commit.is_revert() && self.is_holder(&commit.author)
+    /// Returns the last merge that took this version's change to `part`, if there is such a change and all of it has
+    /// been merged.
+    fn merge_of(&self, part: &Part) -> Option<Merge> {
+        let merge = |landing| if let Landing::Merged(merge) = landing { Some(merge) } else { None };
+        let merges: Vec<Merge> = self.landings_in(part).map(merge).collect::<Option<_>>()?;
+        merges.into_iter().max_by_key(|merge| merge.at)
     }
 
-    /// Whether a commit can count as a merge on a target that the work is not known to be for. That target may have been
-    /// cut from the unmerged work itself, so a commit that the holder simply made proves nothing there.
-    pub fn is_deliberate_merge(&self, commit: &TargetCommit) -> bool {
-        !self.is_holder(&commit.committer) || self.names_own_branch(commit)
-    }
-
-    /// Returns the branch that a commit's subject says it merged into the target.
-    pub fn merged_by(&self, commit: &TargetCommit) -> Option<MergedBranch> {
-        merged_branch(&commit.subject)
-            .filter(|merged| merged.name != self.target && merged.into.as_ref().is_none_or(|into| into == self.target))
-    }
-
-    /// Whether a commit's subject says that it merged the reservation's branch.
-    pub fn names_own_branch(&self, commit: &TargetCommit) -> bool {
-        self.merged_by(commit).is_some_and(|merged| self.id_rules.is_for(self.claim, &merged.name))
-    }
-
-    /// Whether a commit's subject says that it merged some other piece of work. A reservation that names no branch may
-    /// have been worked on in any branch that is not plainly another ticket's.
-    pub fn names_other_branch(&self, commit: &TargetCommit) -> bool {
-        let Some(merged) = self.merged_by(commit) else { return false };
-        match self.claim.details.branch {
-            Some(_) => !self.id_rules.is_for(self.claim, &merged.name),
-            None => self.id_rules.record_of(&merged.name).is_some_and(|record| record != self.claim.record),
+    /// Returns the commits that change `part`, without one for each of the `recorded` dates. Returns `None` if this
+    /// version lacks a commit with one of those dates.
+    fn commits_beyond(&self, part: &Part, recorded: &[CommitDates]) -> Option<Vec<&WorkCommit<'a>>> {
+        let mut commits: Vec<_> =
+            self.commits.iter().filter(|own| own.files.iter().any(|file| part.contains(file))).collect();
+        for dates in recorded {
+            commits.remove(commits.iter().position(|own| dates.fit(own.commit))?);
         }
+        Some(commits)
     }
 }
 
-/// One commit that the target has gained since the reservation began.
-pub struct NewCommit {
-    pub commit: Rc<TargetCommit>,
-    /// The commits that it brought in, if its subject names a branch. A squash brings in only itself.
-    pub brought: Rc<[Rc<TargetCommit>]>,
-    /// The files that it changes. This is only filled in if the commit is the holder's, or names their branch.
-    pub changed: Files,
-}
-
-/// A branch on the remote that the work may be on.
-pub struct WorkBranchFacts {
-    pub name: String,
-    pub tip: ObjectId,
-    /// What the target has done with the branch's commits.
-    pub fate: Fate,
-    /// Whether the remote is known to have deleted it.
-    pub is_gone: bool,
-}
-
-/// A reserved path that counts as evidence: it is neither shared, nor in another of the holder's reservations.
-pub struct EvidencePath {
-    pub path: RepoPath,
-    pub is_directory: bool,
-    /// Whether the target has something else there than it had when the reservation began.
-    pub differs: bool,
-}
-
-/// Everything that the rule looks at, for one reservation and one target branch.
-pub struct HistoryFacts<'a> {
-    pub attribution: Attribution<'a>,
-    /// The target's new commits, newest first.
-    pub commits: Vec<NewCommit>,
-    /// Whether `commits` starts at the reservation's base. Otherwise they were chosen by date, which says less.
-    pub is_since_base: bool,
-    pub branches: Vec<WorkBranchFacts>,
-    pub paths: Vec<EvidencePath>,
-    /// The commits whose content is what `Abcd-Ahead-Of` describes. The holder had more work than these have.
-    pub incomplete: HashSet<ObjectId>,
-}
-
-/// Returns a branch that is still on the remote with unmerged commits. No other evidence can outweigh that.
-pub fn unmerged_branch(branches: &[WorkBranchFacts]) -> Option<&WorkBranchFacts> {
-    branches.iter().find(|branch| matches!(branch.fate, Fate::Unmerged) && !branch.is_gone)
-}
-
-impl HistoryFacts<'_> {
-    /// Decides whether the reservation's work has been merged into this target.
-    pub fn judge(&self, now: Time) -> MergeState {
-        if let Some(branch) = unmerged_branch(&self.branches) {
-            return MergeState::Unmerged(branch.name.as_str().into());
+impl MergeFacts<'_> {
+    /// Decides which of the reserved paths have been merged, and whether that ends the whole reservation.
+    pub fn judge(&self) -> MergeState {
+        let footprint = &self.claim.footprint;
+        let work = self.claim.details.work.as_ref();
+        let mut findings = Vec::new();
+        let mut merged_paths = Vec::new();
+        let mut is_doubtful = false;
+        for path in footprint {
+            let finding = self.finding(&Part::Path(path.key()), work.and_then(|work| work.by_path.get(path)));
+            match finding {
+                Finding::Merged(_) => merged_paths.push(path.clone()),
+                Finding::Remains => {}
+                Finding::Untouched | Finding::Unproven => is_doubtful |= self.changed_on_target.contains(&path.key()),
+            }
+            findings.push(finding);
         }
-        let closing = self.all_commits().find(|commit| Some(commit.id) == self.attribution.closed_by);
-        if let Some(closing) = closing.filter(|closing| !self.all_commits().any(|later| later.undoes(closing))) {
-            return MergeState::Merged(closing.as_merge());
-        }
-        let mut is_branch_still_open = false;
-        for branch in &self.branches {
-            match self.merge_of(branch) {
-                Some(merge) if self.counts(merge, branch.tip, now) => return MergeState::Merged(merge.as_merge()),
-                Some(_) if !branch.is_gone => return MergeState::Unknown,
-                // A deleted branch may have had more commits than this clone saw, so other evidence is still tried.
-                Some(_) => {}
-                None => is_branch_still_open |= !branch.is_gone,
+        // With no record, there may have been uncommitted work on any path, and one that has no commit proves nothing.
+        let is_blind = work.is_none() && self.left_in_worktree.is_none();
+        let has_gap = is_blind && merged_paths.len() < footprint.len();
+        findings.push(self.finding(&Part::outside_of(footprint), work.and_then(|work| work.elsewhere.as_ref())));
+        let whole = work.and_then(|work| work.whole.as_ref());
+        findings.extend(whole.map(|change| self.finding(&Part::outside_of(&[]), Some(change))));
+
+        if !findings.iter().any(|finding| matches!(finding, Finding::Unproven | Finding::Remains)) {
+            let merges = findings
+                .iter()
+                .filter_map(|finding| if let Finding::Merged(merge) = finding { Some(*merge) } else { None });
+            let is_inherited = work.is_some_and(|work| work.is_inherited);
+            let last_merge = merges.max_by_key(|merge| merge.at).filter(|_| !has_gap && !is_inherited);
+            if let Some(merge) = last_merge.or(self.closing.as_ref().map(|closing| closing.merge)) {
+                return MergeState::Merged(merge);
             }
         }
-        let merge = match self.merge_that_names_the_branch() {
-            None if !is_branch_still_open => self.last_commit_if_every_file_changed(),
-            named => named,
-        };
-        match merge {
-            Some(merge) if self.counts(merge, merge.id, now) => MergeState::Merged(merge.as_merge()),
-            _ => MergeState::Unknown,
+        let branch = self.unmerged_branch();
+        // Only a record for each path says where the remaining work is not.
+        let knows_each_path = self.left_in_worktree.is_some() || (work.is_some() && whole.is_none());
+        if knows_each_path && !merged_paths.is_empty() {
+            MergeState::PartlyMerged { paths: merged_paths, branch, is_doubtful }
+        } else if is_doubtful || !merged_paths.is_empty() {
+            MergeState::Doubtful(branch)
+        } else {
+            branch.map_or(MergeState::Unknown, MergeState::Unmerged)
         }
     }
 
-    fn claim(&self) -> &Claim {
-        self.attribution.claim
-    }
-
-    fn all_commits(&self) -> impl Iterator<Item = &TargetCommit> {
-        self.commits.iter().map(|new| &*new.commit)
-    }
-
-    /// Whether `merge`, which brought in the commit `work`, can end the reservation. It must be newer than the
-    /// reservation, must not be known to lack some of the holder's work, and must not have been reverted.
-    fn counts(&self, merge: &TargetCommit, work: ObjectId, now: Time) -> bool {
-        let claimed_at = self.claim().term.claimed_at;
-        let is_new = self.is_since_base || (claimed_at..=now + GRACE).contains(&merge.at);
-        let holder_had_more = merge.at <= claimed_at && self.incomplete.contains(&work);
-        let is_reverted = self.all_commits().any(|later| later.at >= merge.at && later.undoes(merge));
-        is_new && !holder_had_more && !is_reverted
-    }
-
-    /// Lists the holder's own commits, newest first, without those that came in as part of another branch.
-    fn holder_commits(&self) -> Vec<&NewCommit> {
-        let other_merges = self.commits.iter().filter(|new| self.attribution.names_other_branch(&new.commit));
-        let of_other_work: HashSet<ObjectId> =
-            other_merges.flat_map(|new| new.brought.iter()).map(|commit| commit.id).collect();
-        let is_own = |commit: &TargetCommit| {
-            commit.parents.len() == 1 && self.attribution.is_holders(commit) && !of_other_work.contains(&commit.id)
-        };
-        self.commits.iter().filter(|new| is_own(&new.commit)).collect()
-    }
-
-    /// Finds the commit that merged this branch.
-    fn merge_of(&self, branch: &WorkBranchFacts) -> Option<&TargetCommit> {
-        match &branch.fate {
-            Fate::Unmerged => None,
-            Fate::Squashed(squash) => self.all_commits().find(|commit| commit.id == squash.id),
-            Fate::Contained => self.merge_of_contained(branch),
+    /// Finds out what has become of the work on one part, for which the reservation records `change`.
+    fn finding(&self, part: &Part, change: Option<&RecordedChange>) -> Finding {
+        let current = self.versions.iter().filter(|version| version.is_current);
+        let landings: Vec<Landing> = current.flat_map(|version| version.landings_in(part)).collect();
+        let is_left = self.left_in_worktree.iter().flatten().any(|file| part.contains(file));
+        if is_left || landings.contains(&Landing::Missing) {
+            return Finding::Remains;
         }
-    }
-
-    /// Finds the commit that merged a branch whose tip is in the target. A branch with no commits of its own, which was
-    /// merely pulled up to date, looks the same. The two differ only in whose commits they are and what those change.
-    fn merge_of_contained(&self, branch: &WorkBranchFacts) -> Option<&TargetCommit> {
-        let position = self.all_commits().position(|commit| commit.id == branch.tip)?;
-        let tip = &*self.commits[position].commit;
-        if !self.attribution.is_holders(tip) {
-            return None;
+        if landings.contains(&Landing::Unclear) {
+            return Finding::Unproven;
         }
-        let is_its_merge = |commit: &&TargetCommit| {
-            commit.parents.get(1) == Some(&tip.id)
-                && merged_branch(&commit.subject).is_none_or(|merged| merged.name == branch.name)
-        };
-        if let Some(merge) = self.all_commits().find(is_its_merge) {
-            return Some(merge);
+        let complete = self.versions.iter().filter(|version| self.has_all_the_work(version, part, change));
+        if let Some(merge) = complete.filter_map(|version| version.merge_of(part)).max_by_key(|merge| merge.at) {
+            return Finding::Merged(merge);
         }
-        // With no merge commit it was a fast-forward, which counts only if the holder's commits change every path.
-        let newer: HashSet<ObjectId> = self.all_commits().take(position).map(|commit| commit.id).collect();
-        let mut in_branch = self.holder_commits();
-        in_branch.retain(|new| !newer.contains(&new.commit.id));
-        let is_changed = |held: &EvidencePath| in_branch.iter().any(|new| touches(&new.changed, held.path.as_str()));
-        (!self.paths.is_empty() && self.paths.iter().all(is_changed)).then_some(tip)
-    }
-
-    /// Finds the latest commit whose subject says that it merged the reservation's branch. Anybody's fork can have a
-    /// branch of that name, so the commit must also bring in the holder's work, or change every reserved path.
-    fn merge_that_names_the_branch(&self) -> Option<&TargetCommit> {
-        let claim = self.claim();
-        let is_on_fork = claim.details.branch.as_ref().is_some_and(|branch| branch.is_on_fork);
-        let is_the_work = |new: &&NewCommit| {
-            if !new.brought.is_empty() && new.brought.iter().all(|commit| commit.is_revert()) {
-                return false;
-            }
-            let owner = self.attribution.merged_by(&new.commit).and_then(|merged| Holder::named(&merged.owner?));
-            if owner.as_ref() == Some(&claim.holder)
-                || new.brought.iter().any(|commit| self.attribution.is_holders(commit))
+        let Some(change) = change else { return Finding::Untouched };
+        match &self.closing {
+            Some(closing)
+                if change.stage == Stage::Pushed && closing.squashed.iter().any(|file| part.contains(file)) =>
             {
-                return true;
+                Finding::Merged(closing.merge)
             }
-            let is_from_authors_fork =
-                owner.is_some_and(|owner| new.brought.iter().any(|commit| owner.is_login_of(&commit.author)));
-            let changed = PathIndex::new(&Vec::from_iter(new.changed.iter()));
-            let changes_every_path = claim.footprint.iter().all(|path| changed.within(&path.key()).next().is_some());
-            !is_on_fork && !is_from_authors_fork && !claim.footprint.is_empty() && changes_every_path
-        };
-        let mut named = self.commits.iter().filter(|new| self.attribution.names_own_branch(&new.commit));
-        named.find(is_the_work).map(|new| &*new.commit)
+            // The holder has thrown that change away.
+            _ if self.left_in_worktree.is_some() && landings.is_empty() && change.commits.is_empty() => {
+                Finding::Untouched
+            }
+            _ => Finding::Unproven,
+        }
     }
 
-    /// Returns the latest of the holder's own commits, if between them they changed every reserved file. A directory
-    /// says nothing either way.
-    fn last_commit_if_every_file_changed(&self) -> Option<&TargetCommit> {
-        let files = Vec::from_iter(self.paths.iter().filter(|held| !held.is_directory));
-        if files.iter().any(|file| !file.differs) {
-            return None;
+    /// Whether `version` has all the work on `part` that is known of.
+    fn has_all_the_work(&self, version: &Version<'_>, part: &Part, change: Option<&RecordedChange>) -> bool {
+        let change = change.filter(|_| self.left_in_worktree.is_none());
+        let recorded = change.map_or(&[][..], |change| &change.commits);
+        let Some(mut further) = version.commits_beyond(part, recorded) else { return false };
+        further.retain(|own| own.is_holders);
+        let has_new_commit = further.iter().any(|own| own.commit.authored_at >= self.claim.term.claimed_at);
+        match change.map(|change| change.stage) {
+            None if self.claim.details.work.is_none() && self.left_in_worktree.is_none() => has_new_commit,
+            None | Some(Stage::Pushed | Stage::Committed) => !recorded.is_empty() || !further.is_empty(),
+            // A later commit to a file has what was uncommitted there. Among many files, it may be to another one.
+            Some(Stage::Uncommitted) => {
+                has_new_commit && matches!(part, Part::Path(path) if version.files.contains_key(path))
+            }
+            Some(Stage::Stashed) => false,
         }
-        let names = BTreeSet::from_iter(files.iter().map(|file| file.path.as_str()));
-        let commits = self.holder_commits();
-        let is_changed = |name: &&str| commits.iter().any(|new| new.changed.contains(*name));
-        let latest = commits.iter().find(|new| names.iter().any(|name| new.changed.contains(*name)))?;
-        names.iter().all(is_changed).then_some(&*latest.commit)
+    }
+
+    /// Returns the branch on the remote, if it has work that is not known to be merged.
+    fn unmerged_branch(&self) -> Option<Box<str>> {
+        let is_unmerged = |version: &&Version<'_>| {
+            version.is_current && version.files.values().any(|landing| !matches!(landing, Landing::Merged(_)))
+        };
+        self.versions.iter().filter(is_unmerged).find_map(|version| version.branch).map(Box::from)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::claim::data::branch::WorkBranch;
-    use crate::claim::testing::{at, claim, id, paths};
+    use crate::claim::data::recorded_work::RecordedWork;
+    use crate::claim::testing::{at, claim, id, listed, paths};
+    use crate::object::Signature;
+    use crate::text::rfc3339;
 
-    /// Judges Ann's reservation of `a` and `b` for the branch `work`. The commits are given oldest first, each as its
-    /// author, its subject and the files that it changes. The branch is given as its fate and whether it is gone.
-    fn is_merged(commits: &[(&str, &str, &str)], branch: Option<(&str, bool)>) -> bool {
-        let mut claim = claim("PROJ-1", "ann", "a b");
-        claim.details.branch = WorkBranch::new("work", false);
-        let new_commit = |(&(author, subject, files), number): (&(&str, &str, &str), u8)| {
-            let commit = Rc::new(TargetCommit {
-                id: id(number),
-                tree: id(0),
-                parents: vec![id(number - 1)],
-                at: at(number.into()),
-                author: Signature { name: author.to_owned(), email: String::new() },
-                committer: Signature::default(),
-                subject: subject.to_owned(),
-                reverts: Vec::new(),
-            });
-            let changed = Rc::new(files.split_whitespace().map(str::to_owned).collect());
-            NewCommit { brought: Rc::from([Rc::clone(&commit)]), commit, changed }
-        };
-        let mut commits = Vec::from_iter(commits.iter().zip(1..).map(new_commit));
-        let first = Rc::clone(&commits[0].commit);
-        commits.reverse();
-        let branch = branch.map(|(fate, is_gone)| {
-            let fate = match fate {
-                "squashed" => Fate::Squashed(first),
-                "contained" => Fate::Contained,
-                _ => Fate::Unmerged,
-            };
-            WorkBranchFacts { name: "work".to_owned(), tip: id(1), fate, is_gone }
-        });
-        let evidence = |path: RepoPath| {
-            let differs = commits.iter().any(|new| new.changed.contains(path.as_str()));
-            EvidencePath { path, is_directory: false, differs }
-        };
-        let facts = HistoryFacts {
-            attribution: Attribution {
-                claim: &claim,
-                id_rules: &IdRules::default(),
-                writer: Signature::default(),
-                target: "main",
-                closed_by: None,
-            },
-            paths: paths("a b").into_iter().map(evidence).collect(),
-            commits,
-            is_since_base: true,
-            branches: Vec::from_iter(branch),
-            incomplete: HashSet::new(),
-        };
-        matches!(facts.judge(at(60)), MergeState::Merged(_))
+    fn merge() -> Merge {
+        Merge { commit: id(9), at: at(50) }
     }
 
     #[test]
-    fn the_first_evidence_that_can_tell_decides() {
-        let whole = ("ann", "Work", "a b");
-        let half = ("ann", "Work", "a");
-        for (commits, branch, expected) in [
-            (&[("bob", "Squash", "a")][..], Some(("squashed", false)), true),
-            (&[whole], Some(("contained", false)), true),
-            (&[half], Some(("contained", false)), false),
-            (&[whole], Some(("unmerged", false)), false),
-            (&[whole], Some(("unmerged", true)), true),
-            (&[whole], None, true),
-            (&[half, ("ann", "More", "b")], None, true),
-            (&[half, ("bob", "More", "b")], None, false),
-            (&[("ann", "Merged in work (pull request #1)", "a")], None, true),
-            (&[("bob", "Merged in work (pull request #1)", "a")], None, false),
-            (&[("bob", "Merged in work (pull request #1)", "a b")], None, true),
-            (&[("ann", "Merged in other (pull request #1)", "a b")], None, false),
-            (&[whole, ("bob", "Revert \"Work\"", "a b")], None, false),
+    fn a_change_is_followed_through_a_targets_commits() {
+        let step = |word: &str| Step {
+            merge: merge(),
+            presence: match word {
+                "has" => Presence::Present,
+                "lacks" => Presence::Absent,
+                "unreadable" => Presence::Unknown,
+                _ => Presence::Overwritten,
+            },
+            brings_work: word == "resolves",
+            is_revert: word == "reverts",
+        };
+        for (at_start, steps, expected) in [
+            (Presence::Absent, "has edits", Landing::Merged(merge())),
+            (Presence::Absent, "has lacks edits", Landing::Unclear),
+            (Presence::Absent, "has lacks has", Landing::Merged(merge())),
+            (Presence::Absent, "has edits reverts", Landing::Unclear),
+            (Presence::Absent, "has unreadable", Landing::Unclear),
+            (Presence::Absent, "resolves", Landing::Merged(merge())),
+            (Presence::Absent, "edits lacks", Landing::Missing),
+            (Presence::Present, "has edits", Landing::Earlier),
         ] {
-            assert_eq!(is_merged(commits, branch), expected, "{commits:?} {branch:?}");
+            assert_eq!(follow(at_start, steps.split(' ').map(step)), expected, "{steps}");
+        }
+    }
+
+    /// Judges a reservation of `a` and `b` with these words in its record, or with none. Its one version has commits
+    /// that are each written as a file and a date, such as `a-5`. Every file has been merged, apart from `missing`.
+    fn judged(words: Option<&str>, commits: &str, missing: &str, squashed_and_closed: Option<&str>) -> String {
+        let mut claim = claim("PROJ-1", "ann", "a b");
+        let record = |words| RecordedWork::parse(&format!("{} {words}", rfc3339(at(0))), at(0), &claim.footprint);
+        claim.details.work = words.map(|words| record(words).unwrap());
+        let commit = |word: &str| {
+            let (file, date) = word.split_at(word.find(['-', '+']).unwrap());
+            let (authored_at, at) = (at(date.parse().unwrap()), at(50));
+            let (author, committer) = (Signature::default(), Signature::default());
+            let (parents, subject, reverts) = Default::default();
+            let commit =
+                TargetCommit { id: id(1), tree: id(1), parents, at, authored_at, author, committer, subject, reverts };
+            (PathKey::new(file), commit)
+        };
+        let commits: Vec<_> = commits.split_whitespace().map(commit).collect();
+        let landing = |file| if file == &PathKey::new(missing) { Landing::Missing } else { Landing::Merged(merge()) };
+        let version = Version {
+            files: commits.iter().map(|(file, _)| (file.clone(), landing(file))).collect(),
+            commits: commits
+                .iter()
+                .map(|(file, commit)| WorkCommit { commit, files: vec![file.clone()], is_holders: true })
+                .collect(),
+            is_current: true,
+            branch: None,
+        };
+        let closing = squashed_and_closed.map(|files| ClosingFacts {
+            merge: merge(),
+            squashed: paths(files).iter().map(|path| path.key()).collect(),
+        });
+        let facts = MergeFacts {
+            claim: &claim,
+            versions: vec![version],
+            closing,
+            changed_on_target: Vec::new(),
+            left_in_worktree: None,
+        };
+        match facts.judge() {
+            MergeState::Merged(_) => "all".to_owned(),
+            MergeState::PartlyMerged { paths, .. } => listed(&paths),
+            _ => String::new(),
+        }
+    }
+
+    #[test]
+    fn a_path_is_freed_only_by_a_version_that_has_all_that_was_recorded() {
+        for (words, commits, missing, freed) in [
+            (Some("c:d5 -"), "a-5", "", "all"),
+            (Some("c:d5 -"), "a-5 b+1", "b", "a"),
+            (Some("c:d5 -"), "a-5 other+1", "other", "a"),
+            (Some("c:d5 -"), "a+1", "", ""),
+            (Some("p:d5,5 -"), "a-5", "", ""),
+            (Some("c:d5/2 -"), "a-5", "", ""),
+            (Some("c:d5 u"), "a-5", "", "a"),
+            (Some("u:d0 -"), "a+0", "", ""),
+            (Some("u:d0 -"), "a+0 a+0", "", "all"),
+            (Some("u -"), "a/x+1", "", ""),
+            (Some("s -"), "a+1", "", ""),
+            (Some("c:d5 - +u"), "a-5 other+1", "", "a"),
+            (Some("inherited c:d5 -"), "a-5", "", "a"),
+            (Some("*c:d5,4"), "a-5", "", ""),
+            (Some("*c:d5,4"), "a-5 b-4", "", "all"),
+            (Some("- -"), "", "", ""),
+            (None, "a+1 b+1", "", "all"),
+            (None, "a+1 b-5", "", ""),
+            (None, "a+1", "", ""),
+        ] {
+            assert_eq!(judged(words, commits, missing, None), freed, "{words:?} {commits}");
+        }
+    }
+
+    #[test]
+    fn closing_words_end_a_reservation_unless_work_is_known_to_remain() {
+        for (words, commits, missing, squashed, freed) in [
+            (None, "", "", "", "all"),
+            (None, "a+1", "a", "", ""),
+            (Some("- -"), "", "", "", "all"),
+            (Some("p:d5 -"), "", "", "a", "all"),
+            (Some("p:d5 p:d4"), "", "", "a", "a"),
+            (Some("c:d5 -"), "", "", "a", ""),
+            (Some("u -"), "", "", "a", ""),
+        ] {
+            assert_eq!(judged(words, commits, missing, Some(squashed)), freed, "{words:?} {commits}");
         }
     }
 }

@@ -9,7 +9,7 @@
 //! *confirmed*. If not, the command *withdraws* it with another push. The numbered rules that comments cite are in
 //! `docs/guarantees.md`.
 //!
-//! `merged_paths` and `merged` decide how much of a reservation's work has been merged. `flight` has the rules about
+//! `merged` decides how much of a reservation's work has been merged. `flight` has the rules about
 //! branches in flight, which only give advice.
 
 pub mod conflict;
@@ -19,7 +19,6 @@ pub mod fold;
 pub mod grow;
 pub mod hold;
 pub mod merged;
-pub mod merged_paths;
 pub mod outcome;
 pub mod plan;
 pub mod policy;

@@ -5,6 +5,7 @@ use crate::claim::data::closing::Closing;
 use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
+use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::object::ObjectId;
 
@@ -34,6 +35,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Lists the records that some outcomes are for.
+    pub fn records(outcomes: &[Self]) -> Vec<RecordId> {
+        outcomes.iter().map(|outcome| outcome.claim.record.clone()).collect()
+    }
+
     /// Whether this worktree has begun to hold the record, rather than renewed, handed on or released it.
     pub fn is_new(&self) -> bool {
         matches!(self.act, Act::Reserved | Act::TakenOver)

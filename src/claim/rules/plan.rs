@@ -4,12 +4,11 @@ use chrono::TimeDelta;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::claim::data::details::Fingerprint;
 use crate::claim::data::lease::Term;
 use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
-use crate::claim::data::reservation::{Merge, Reservation};
+use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::object::ObjectId;
 use crate::text::Time;
 
@@ -44,8 +43,6 @@ pub struct Grown {
 /// The overlaps of some paths, sorted by whether they are allowed.
 #[derive(Clone, Debug, Default)]
 pub struct OverlapDecision {
-    /// The overlaps that were allowed earlier, and that one of the two reservations records.
-    pub standing: Vec<Overlap>,
     /// The new overlaps that the policy allows.
     pub allowed: Vec<Overlap>,
     /// The new overlaps that the policy refuses.
@@ -78,19 +75,26 @@ pub struct Plan {
     pub ruling: OverlapDecision,
 }
 
-/// How far the work of a planned reservation has got, according to this worktree and its last fetch.
+/// How a planned reservation would look to others, according to this worktree and its last fetch.
 #[derive(Default)]
 pub struct Progress {
-    /// The merge that would make others treat the reservation as released at once.
-    pub merged: Option<Merge>,
-    /// Whether others would treat a path as merged although this worktree has unpublished changes to it.
-    pub frees_unpublished: bool,
+    /// How much of its work would seem to be merged at once.
+    pub state: MergeState,
     /// The tip of the work's target branch.
     pub target_tip: Option<ObjectId>,
-    /// Whether this worktree has uncommitted or unpushed work.
-    pub has_more: bool,
-    /// The fingerprint of the pushed branch, if this worktree has more work than that.
-    pub ahead_of: Option<Fingerprint>,
+    /// The author date of the work's newest unmerged commit. It is only looked for if the claim records no work.
+    pub last_commit_at: Option<Time>,
+}
+
+impl Progress {
+    /// Whether others would at once free the whole reservation, or one of `paths`.
+    pub fn frees_any(&self, paths: &[RepoPath]) -> bool {
+        match &self.state {
+            MergeState::Merged(_) => true,
+            MergeState::PartlyMerged { paths: merged, .. } => merged.iter().any(|path| paths.contains(path)),
+            _ => false,
+        }
+    }
 }
 
 impl Plan {
@@ -116,27 +120,27 @@ impl Plan {
         self.act == Act::Renewed && self.added.is_empty()
     }
 
-    /// Adjusts the claim so that a merge that has already happened does not release it.
+    /// Adjusts the claim so that what has already happened does not release it, nor any of the paths that were just
+    /// `added`.
     ///
     /// For example, you merge one pull request and go on working on the same ticket. The new claim must not look
     /// finished because of that merge, so its base, or else its start time, is moved past the merge.
-    pub fn ignore_earlier_merges(&mut self, progress: &Progress) {
-        let details = &mut self.claim.details;
-        if details.base.is_some() {
-            details.ahead_of = progress.ahead_of;
-            if progress.merged.is_some() || progress.frees_unpublished {
-                details.base = progress.target_tip.or(details.base);
-            }
+    pub fn ignore_earlier_merges(&mut self, progress: &Progress, added: &[RepoPath]) {
+        let Claim { details, term, .. } = &mut self.claim;
+        // The record lists only work that is not merged.
+        let in_use: Vec<RepoPath> =
+            details.work.iter().flat_map(|work| work.by_path.keys()).chain(added).cloned().collect();
+        if details.base.is_some() && progress.frees_any(&in_use) {
+            details.base = progress.target_tip.or(details.base);
+        }
+        if details.work.is_some() {
             return;
         }
-        // With no base, only a merge from the time of the claim on counts. Pushed work may have been merged within this
-        // very second, without our knowing.
-        let term = &mut self.claim.term;
-        let known_merge = progress.merged.map(|merge| merge.at);
-        let possible_merge = progress.ahead_of.map(|_| term.claimed_at);
-        if let Some(latest) = known_merge.max(possible_merge)
-            && latest >= term.claimed_at
-        {
+        // With no record, a commit counts as having all the work if it was made at the time of the claim or later. One
+        // that was made earlier in this very second must not.
+        let merged_at = if let MergeState::Merged(merge) = progress.state { Some(merge.at) } else { None };
+        let committed_at = progress.last_commit_at.filter(|&at| at == term.claimed_at);
+        if let Some(latest) = merged_at.max(committed_at).filter(|&latest| latest >= term.claimed_at) {
             *term = Term::starting(latest + TimeDelta::seconds(1), term.length());
         }
     }

@@ -4,7 +4,7 @@ use super::conflict::is_recorded;
 use super::plan::{Act, OverlapDecision};
 use super::situation::Situation;
 use crate::claim::data::allowed::{AllowedOverlap, OverlapPolicy};
-use crate::claim::data::message::{Claim, HEADROOM, MESSAGE_LIMIT};
+use crate::claim::data::message::Claim;
 use crate::claim::data::overlap::{Overlap, TrialResult, overlaps};
 use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::record::RecordId;
@@ -135,7 +135,7 @@ impl OverlapPolicy {
 }
 
 impl Situation<'_> {
-    /// Finds the overlaps of `paths` with the request's rivals, and decides which are allowed.
+    /// Finds the overlaps of `paths` with the request's rivals that were not allowed earlier, and decides on them.
     pub(super) fn rule_on(&self, paths: &[RepoPath], act: Act, request: &Request) -> OverlapDecision {
         let policy = match request.verb {
             // A drain has other work to choose from.
@@ -143,12 +143,10 @@ impl Situation<'_> {
             _ if request.allow_overlap => OverlapPolicy::Warn,
             _ => self.view.policy,
         };
-        let found = overlaps(&self.view.shared, request.rivals(self.view, self.me, self.now), paths);
-        let (standing, new) = found
-            .into_iter()
-            .partition(|overlap| self.continued_claim(act).is_some_and(|own| was_allowed_earlier(own, overlap)));
+        let mut new = overlaps(&self.view.shared, request.rivals(self.view, self.me, self.now), paths);
+        new.retain(|overlap| !self.continued_claim(act).is_some_and(|own| was_allowed_earlier(own, overlap)));
         let trial = |overlap: &Overlap| self.trials.get(&overlap.by.commit).map(|trial| trial.trial_result(overlap));
-        OverlapDecision { standing, ..policy.rule_on(new, trial) }
+        policy.rule_on(new, trial)
     }
 
     /// Decides on the overlaps of `claim`, and records the allowed ones in it.
@@ -162,20 +160,9 @@ impl Situation<'_> {
         request: &Request,
         added: Option<&[RepoPath]>,
     ) -> OverlapDecision {
-        let mut ruling = self.rule_on(added.unwrap_or(&claim.footprint), act, request);
-        if act == Act::HandedOver {
-            // The rivals' entries name the old holder, so the new claim needs entries of its own for every path.
-            ruling.standing = self.rule_on(&claim.footprint, act, request).standing;
-        }
+        let ruling = self.rule_on(added.unwrap_or(&claim.footprint), act, request);
         self.remove_obsolete_overlaps(claim);
         add_allowed_overlaps(claim, &ruling.allowed);
-        // An overlap that the rival records needs no second entry, except for a holder who runs 0.2.0. So it is copied
-        // only if there is room.
-        let mut with_copies = claim.clone();
-        add_allowed_overlaps(&mut with_copies, &ruling.standing);
-        if with_copies.room_needed() + HEADROOM <= MESSAGE_LIMIT {
-            *claim = with_copies;
-        }
         claim.details.allowed_overlaps.retain(|entry| !ruling.refused.iter().any(|overlap| entry.covers(overlap)));
         ruling
     }

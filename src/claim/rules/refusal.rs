@@ -45,6 +45,14 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Says why a reservation whose work has been merged is over: by the commit that closed its ticket, if there is one.
+    pub fn of_merged(view: &View, record: &RecordId) -> Self {
+        match view.closings.get(record) {
+            Some(&closing) => Self::Closed(record.clone(), closing),
+            None => Self::Merged(record.clone()),
+        }
+    }
+
     /// Returns the refusal for any merge at `now`, if a software release is under way.
     pub fn of_merge(view: &View, now: Time) -> Option<Self> {
         let release = view.reservations.values().find(|tip| tip.record.is_release() && tip.is_live(now));

@@ -188,6 +188,7 @@ impl ReserveOptions {
             add: self.add.clone(),
             dropped: file.dropped.clone(),
             changed,
+            edited: self.edited.clone(),
             needed: self.needed.clone(),
             found,
             stale,

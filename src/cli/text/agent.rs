@@ -90,7 +90,7 @@ fn explain(trouble: &Error) -> String {
 
 /// Returns the warnings about an edit that goes ahead: the overlaps that were allowed, and the files left unreserved.
 fn warnings(
-    Judgement { rivals, unreserved, trouble, branches, worktrees, conflicts, lost }: &Judgement,
+    Judgement { rivals, unreserved, trouble, branches, worktrees, conflicts, lost, .. }: &Judgement,
 ) -> Vec<String> {
     let mut lines = Vec::new();
     let allowed = rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);

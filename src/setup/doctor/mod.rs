@@ -73,7 +73,7 @@ pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check>
     }
     let possible_warnings = [
         ("team file", warnings::ignored_team_keys(checkout)),
-        ("clients", with_view(&view, |view| warnings::old_versions(checkout, view))),
+        ("clients", with_view(&view, |view| warnings::go_tool(checkout, view))),
         ("hot files", warnings::hot_files(checkout)),
         ("hook's lines", warnings::hook_needs_path(checkout)),
         ("submodule", warnings::protocol_not_allowed(checkout)),

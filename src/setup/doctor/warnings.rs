@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use chrono::Utc;
 
 use crate::claim::data::holder::Holder;
-use crate::claim::data::message::writer_sees_every_id;
 use crate::claim::data::record::{RecordId, RecordKind};
 use crate::claim::data::view::View;
 use crate::error::Result;
@@ -40,34 +39,32 @@ pub fn ignored_team_keys(checkout: &Checkout) -> Result<Option<Warning>> {
     }))
 }
 
-/// Warns if the team uses tickets or `wip-` ids, and somebody reserves with a program that cannot see those.
-pub fn old_versions(checkout: &Checkout, view: &View) -> Result<Option<Warning>> {
+/// Warns if the team uses tickets or `wip-` ids, and somebody reserves with the Go tool, which cannot see those.
+pub fn go_tool(checkout: &Checkout, view: &View) -> Result<Option<Warning>> {
     let is_newer_id = |record: &RecordId| matches!(record.kind(), RecordKind::Ticket | RecordKind::Wip);
     let uses_newer_ids = !checkout.settings()?.keys().is_empty() || view.reservations.keys().any(is_newer_id);
     if !uses_newer_ids {
         return Ok(None);
     }
-    let mut from_old_versions = Vec::new();
+    let mut from_go_tool = Vec::new();
     for tip in view.reservations.values() {
         if !tip.is_live(Utc::now()) || is_newer_id(&tip.record) || tip.record.is_foreign() {
             continue;
         }
-        let Some(commit) = checkout.repo.commit(tip.commit)? else { continue };
         let Some(claim) = tip.claim() else { continue };
         // Only the Go tool reserves a `rel-` id for a release, or writes an opaque holder id with no name.
-        let is_from_go_tool = tip.record.is_release() || Holder::opaque(claim.holder.login()).is_some();
-        if is_from_go_tool || !writer_sees_every_id(&commit.message) {
-            from_old_versions.push(format!("{} by {}", tip.record, claim.holder));
+        if tip.record.is_release() || Holder::opaque(claim.holder.login()).is_some() {
+            from_go_tool.push(format!("{} by {}", tip.record, claim.holder));
         }
     }
-    if from_old_versions.is_empty() {
+    if from_go_tool.is_empty() {
         return Ok(None);
     }
-    let fix = "ask them to upgrade to git-abcd 0.2.0; until then they may take paths that are reserved under those ids";
+    let fix = "ask them to use git-abcd; until then they may take paths that are reserved under those ids";
     Ok(Some(Warning {
         detail: format!(
-            "git-abcd 0.1.0 or the Go tool wrote {}, and neither sees reservations of tickets or wip- ids",
-            join(&from_old_versions)
+            "the Go tool wrote {}, and it does not see reservations of tickets or wip- ids",
+            join(&from_go_tool)
         ),
         fix: fix.to_owned(),
     }))

@@ -10,9 +10,9 @@ fn each_edit_joins_the_branchs_hold_and_a_held_file_costs_no_connection() {
     pat.write(".git/info/exclude", "*.log\n");
     edit(&pat, "src/b.rs").passes();
     patch(&pat, "*** Update File: README.md\n*** Move to: docs/new.md").passes();
-    assert_eq!(footprint(&world, "PROJ-2"), "README.md docs/new.md src/b.rs");
+    assert_eq!(footprint(&world, "PROJ-2"), "README.md src/b.rs");
     pat.on_connection("");
-    for path in ["src/b.rs", "docs/new.md", "out.log", "/etc/hosts"] {
+    for path in ["src/b.rs", "README.md", "out.log", "/etc/hosts"] {
         edit(&pat, path).passes();
     }
     assert_eq!(pat.connections(), [""; 0]);
@@ -48,6 +48,7 @@ fn parallel_edits_all_end_up_in_the_hold() {
     let (world, pat) = reserving();
     pat.on_connection("sleep 0.2");
     let paths = Vec::from_iter(('c'..='j').map(|name| format!("{name}.rs")));
+    paths.iter().for_each(|path| pat.stage(path, ""));
     std::thread::scope(|scope| {
         for path in &paths {
             scope.spawn(|| edit(&pat, path).passes());
@@ -98,6 +99,7 @@ fn a_silent_remote_is_waited_for_once_and_its_edits_are_reserved_later() {
     edit(&pat, "src/a.rs").denies("iss-1");
     assert_eq!(pat.connections().len(), 0);
     pat.sh("touch ~/mended && git abcd peers").ok();
+    pat.stage("c.rs", "");
     edit(&pat, "c.rs").passes();
     assert_eq!(footprint(&world, "PROJ-2"), "README.md c.rs src/b.rs");
 }
@@ -188,13 +190,13 @@ fn a_file_that_another_hook_is_about_to_deny_is_not_called_edited() {
     waiting(true);
     edit(&pat, "src/b.rs").passes();
     waiting(false);
-    edit(&pat, "c.rs").warns("edited earlier");
+    edit(&pat, "docs/guide.md").warns("edited earlier");
 }
 
 #[test]
 fn an_edit_and_a_drop_at_the_same_time_both_take_effect() {
     let (world, pat) = reserving();
-    pat.sh("echo x | tee README.md >c.rs && git abcd reserve && touch ~/hang").ok();
+    pat.sh("echo x | tee README.md >c.rs && git add -A && git abcd reserve && touch ~/hang").ok();
     pat.on_connection(&format!("[ $N != 1 ] || {}", crate::fixtures::HANG));
     std::thread::scope(|scope| {
         let editing = scope.spawn(|| edit(&pat, "src/b.rs"));
@@ -214,4 +216,27 @@ fn an_edit_and_a_drop_at_the_same_time_both_take_effect() {
         (&notes["found"], &notes["dropped"]),
         (&serde_json::json!(["c.rs", "src/b.rs"]), &serde_json::json!(["README.md"]))
     );
+}
+
+#[test]
+fn a_new_file_is_not_published_until_git_tracks_it_but_a_reserved_path_is_still_denied() {
+    let (world, pat) = reserving();
+    pat.git("worktree add -q -b PROJ-3 ../second");
+    let second = pat.at("../second");
+    for agent in [&pat, &second] {
+        edit(agent, "PLAN.md").passes();
+    }
+    assert_eq!((world.tip("PROJ-2"), world.tip("PROJ-3")), (None, None));
+
+    // This clone has not fetched that reservation yet.
+    world.hold("iss-7", "quinn", OTHER_COPY, &["src/new.rs"], 0, 60);
+    edit(&pat, "src/new.rs").denies("iss-7");
+
+    pat.write("PLAN.md", "a plan\n");
+    pat.on_connection("");
+    edit(&pat, "PLAN.md").passes();
+    assert_eq!(pat.connections(), [""; 0]);
+    pat.git("add PLAN.md");
+    edit(&pat, "PLAN.md").passes();
+    assert_eq!(footprint(&world, "PROJ-2"), "PLAN.md");
 }

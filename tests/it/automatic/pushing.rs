@@ -25,7 +25,7 @@ fn a_push_reserves_and_widens_in_one_line_by_every_door() {
         for (number, (file, said, files)) in [
             ("src/a.rs", "reserved PROJ-1 for pat", "src/a.rs"),
             ("src/b.rs", "adding 1 path", "src/a.rs src/b.rs"),
-            ("src/b.rs", "PROJ-1 is already reserved for you", "src/a.rs src/b.rs"),
+            ("src/b.rs", "renewed PROJ-1 for pat", "src/a.rs src/b.rs"),
         ]
         .into_iter()
         .enumerate()
@@ -34,25 +34,18 @@ fn a_push_reserves_and_widens_in_one_line_by_every_door() {
             let push = pat.try_git(&format!("push -q {flag} origin HEAD")).ok().says(said);
             assert_eq!(push.stderr.lines().count(), 1, "{install} {flag}: {}", push.stderr);
             assert_eq!(reserved_files(&world, "PROJ-1"), files);
-            assert_eq!(commits(&world, "PROJ-1"), (number + 1).min(2));
+            assert_eq!(commits(&world, "PROJ-1"), number + 1);
         }
     }
 }
 
 #[test]
-fn a_push_that_adds_no_path_renews_with_one_more_call_once_a_quarter_of_the_lease_has_passed() {
+fn a_push_that_adds_no_path_renews_with_one_more_call() {
     let world = team();
     let pat = on_branch(&world, "pat", "PROJ-1");
     pat.on_connection("");
     push_change(&pat, "src/a.rs");
     assert_eq!(pat.connections(), ["receive", "upload", "receive", "upload"]);
-    push_change(&pat, "src/a.rs");
-    assert_eq!(pat.connections(), ["receive"]);
-
-    // The shortest lease is a minute.
-    pat.abcd("renew --lease 1m").ok();
-    std::thread::sleep(std::time::Duration::from_secs(15));
-    pat.connections();
     push_change(&pat, "src/a.rs").says("renewed PROJ-1 for pat");
     assert_eq!(pat.connections(), ["receive", "receive"]);
     assert_eq!(world.lease("PROJ-1"), 120);
@@ -236,7 +229,7 @@ fn work_that_a_push_reserved_can_be_shared_is_tried_again_and_is_freed_by_its_me
     quinn.commit("src/a.rs", &text(&[(2, "quinn"), (25, "quinn")]));
     quinn.on_connection("");
     quinn.try_git("push -q origin HEAD").ok().says("warning: ").says("PROJ-1");
-    assert_eq!(quinn.connections(), ["receive"]);
+    assert_eq!(quinn.connections(), ["receive", "receive"]);
 
     world.land("Squashed", &[("src/a.rs", &text(&[(2, "pat")]))]);
     world.origin.git("branch -D PROJ-1");

@@ -5,16 +5,21 @@ use crate::fixtures::refused;
 use crate::world::{OTHER_COPY, World};
 
 #[test]
-fn it_is_every_changed_path() {
+fn it_is_every_changed_path_but_the_untracked_ones() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "topic");
     pat.sh("git mv docs/guide.md docs/manual.md && git commit -q -m Rename && echo x >>src/a.rs && echo x >staged")
         .ok();
-    pat.sh("git add staged && echo x >untracked && echo x >'bad\\name' && echo x >ignored && echo ignored >.git/info/exclude").ok();
+    pat.sh(
+        "echo x >'bad\\name' && git add . && echo x >untracked && echo x >ignored && echo ignored >.git/info/exclude",
+    )
+    .ok();
     let run = pat.at("src").abcd("reserve --json").ok().says("is not reserved: the path contains a backslash");
-    assert_eq!(paths(&run.json()["footprint"]), "docs/guide.md docs/manual.md src/a.rs staged untracked");
+    assert_eq!(paths(&run.json()["footprint"]), "docs/guide.md docs/manual.md src/a.rs staged");
+    run.says("left out \"untracked\", which git does not track; to reserve a new file, `git add` it");
+    pat.abcd("reserve --changed --add untracked").ok().never_says("left out");
 
-    pat.sh("rm bad*").ok();
+    pat.sh("git rm -qf bad*").ok();
     pat.on_connection("");
     let renewed = reserve(&pat, "");
     assert_eq!((paths(&renewed["added"]).as_str(), pat.connections()), ("", vec!["receive".to_owned()]));
@@ -28,7 +33,7 @@ fn a_dropped_path_stays_dropped_until_it_is_added() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "PROJ-1");
     refused(&world, &pat, "reserve --drop a", 2).says("not reserved");
-    pat.sh("echo x >a && echo x >b").ok();
+    pat.sh("echo x >a && echo x >b && git add -A").ok();
     assert_eq!(paths(&reserve(&pat, "--add docs")["footprint"]), "docs");
     reserve(&pat, "");
     assert_eq!(paths(&reserve(&pat, "--drop a")["dropped"]), "a");
@@ -46,7 +51,7 @@ fn the_free_paths_are_taken_and_the_rest_listed() {
     let world = World::new();
     world.hold("iss-1", "quinn", OTHER_COPY, &["src"], 0, 60);
     let pat = on_branch(&world, "pat", "PROJ-1");
-    pat.sh("echo x >>src/a.rs && echo x >>src/b.rs && echo x >free").ok();
+    pat.sh("echo x >>src/a.rs && echo x >>src/b.rs && echo x >free && git add -A").ok();
     let run = pat
         .abcd("reserve --json")
         .exits(3)
@@ -68,10 +73,10 @@ fn the_free_paths_are_taken_and_the_rest_listed() {
 fn a_widening_that_meets_an_unseen_hold_keeps_what_it_had_and_what_is_free() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "PROJ-1");
-    pat.write("old", "x");
+    pat.stage("old", "x");
     reserve(&pat, "");
     world.hold("iss-1", "quinn", OTHER_COPY, &["theirs"], 0, 60);
-    pat.sh("echo x >theirs && echo x >new").ok();
+    pat.sh("echo x >theirs && echo x >new && git add -A").ok();
     pat.abcd("reserve").exits(3).says("quinn");
     assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["old", "new"]);
 }
@@ -119,7 +124,7 @@ fn each_lane_is_a_worktree_of_its_own() {
     for other in [&two, &pat] {
         other.abcd("check src/a.rs").exits(3).says("iss-1");
     }
-    two.sh("echo x >>src/a.rs && echo x >new").ok();
+    two.sh("echo x >>src/a.rs && echo x >new && git add -A").ok();
     assert_eq!(two.abcd("reserve --json").exits(3).json()["record"], "iss-2");
     assert_eq!(world.trailers("iss-2", "Abcd-Footprint"), ["src/b.rs", "new"]);
 }
@@ -130,9 +135,11 @@ fn many_changes_are_folded_into_their_narrowest_directories_afresh_at_each_act()
         let world = World::new();
         let pat = on_branch(&world, "pat", "PROJ-1");
         (0..40).for_each(|n| pat.write(format!("web/app/f{n}.js"), "x"));
+        pat.git("add -A");
         reserve(&pat, "--changed --add web/lib/f1.js");
         (0..files).for_each(|n| pat.write(format!("web/{}/f{n}.js", ["app", "lib"][n % 2]), "x"));
         pat.write("src/a.rs", "mine");
+        pat.git("add -A");
         let held = reserve(&pat, "");
         assert_eq!(paths(&held["footprint"]), "src/a.rs web/app web/lib web/lib/f1.js");
         assert_eq!(paths(&held["folded"]), "web/app web/lib");
@@ -140,7 +147,7 @@ fn many_changes_are_folded_into_their_narrowest_directories_afresh_at_each_act()
         reserve(&pat, "");
         assert_eq!(pat.connections(), ["receive"]);
 
-        pat.sh("rm -r web && mkdir -p web/app && echo x >web/app/only.js").ok();
+        pat.sh("rm -r web && mkdir -p web/app && echo x >web/app/only.js && git add -A").ok();
         assert_eq!(paths(&reserve(&pat, "")["footprint"]), "src/a.rs web/app/only.js web/lib/f1.js");
     }
 }
@@ -151,6 +158,7 @@ fn nothing_is_folded_over_anothers_path_and_what_finds_no_room_is_named() {
     world.hold("iss-1", "quinn", OTHER_COPY, &["web/theirs.js"], 0, 60);
     let pat = on_branch(&world, "pat", "PROJ-1");
     (0..300).for_each(|n| pat.write(format!("web/f{n}.js"), "x"));
+    pat.git("add -A");
     let held = pat.abcd("reserve --json").ok().says("no room in the reservation for \"web/f").json();
     let [footprint, unprotected] = ["footprint", "unprotected"].map(|field| held[field].as_array().unwrap().len());
     assert!(footprint > 90 && footprint + unprotected == 300 && held["folded"].is_null());
@@ -162,13 +170,13 @@ fn a_found_path_leaves_once_the_work_no_longer_changes_it_and_a_typed_path_stays
     let world = World::new();
     let pat = on_branch(&world, "pat", "PROJ-1");
     pat.commit("README.md", "committed\n");
-    pat.sh("echo x >>src/a.rs && echo x >>src/b.rs && echo x >scratch").ok();
+    pat.sh("echo x >>src/a.rs && echo x >>src/b.rs && echo x >scratch && git add -A").ok();
     reserve(&pat, "--changed --add src/b.rs docs");
-    pat.sh("git checkout -q src && rm scratch && git revert --no-edit HEAD").ok();
+    pat.sh("git reset -q --hard && git revert --no-edit HEAD").ok();
     assert_eq!(paths(&reserve(&pat, "--renew")["footprint"]), "README.md docs scratch src/a.rs src/b.rs");
     pat.abcd("reserve").ok().says("no longer changed").says("\"scratch\"");
     assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/b.rs", "docs"]);
-    pat.write("scratch", "back again\n");
+    pat.stage("scratch", "back again\n");
     assert_eq!(paths(&reserve(&pat, "")["added"]), "scratch");
 }
 
@@ -205,7 +213,7 @@ fn what_tools_leave_in_the_work_tree_is_not_work_until_it_is_added() {
         pat.write(litter, "x");
     }
     pat.write("src/new.rs", "work\n");
-    assert_eq!(paths(&reserve(&pat, "")["footprint"]), "src/new.rs");
-    pat.git("add .bashrc");
+    pat.abcd("reserve").ok().says("left out \"src/new.rs\", which");
+    pat.git("add .bashrc src/new.rs");
     assert_eq!(paths(&reserve(&pat, "")["footprint"]), ".bashrc src/new.rs");
 }

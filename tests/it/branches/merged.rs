@@ -21,25 +21,39 @@ fn releases(new_world: fn() -> World, how: &str, moves: bool) {
         pat.commit("src/a.rs", &LINES.replace('1', "first try"));
         pat.git("push -q origin HEAD");
         let stale = world.person("stale");
-        pat.commit("src/a.rs", &LINES.replace('1', "mine"));
-        pat.write("src/new.rs", "new\n");
+        pat.write("src/a.rs", &LINES.replace('1', "mine"));
+        pat.stage("src/new.rs", "new\n");
         reserve(&pat, "");
-        // With no base to go by, a commit counts from the time of the claim.
-        pat.sh("git add -A && git commit -q -m More --date now && git push -q origin HEAD").ok();
+        let later = world.trailers("iss-1", "Abcd-Claimed-At").remove(0).max(crate::world::time(0));
+        let dated = format!("export GIT_COMMITTER_DATE={later} GIT_AUTHOR_DATE={later}");
+        pat.sh(&format!("{dated}; git commit -qam More && git push -q origin HEAD")).ok();
+        let records_work = !world.trailers("iss-1", "Abcd-Work").is_empty();
+        if is_deleted && records_work {
+            reserve(&pat, "");
+        }
         let seeing = world.person("seeing");
         if moves {
             world.land("Meanwhile", &[("src/a.rs", &LINES.replace('8', "theirs"))]);
         }
         assert_eq!(shown(&seeing, "iss-1"), "live");
-        let later = world.trailers("iss-1", "Abcd-Claimed-At").remove(0).max(crate::world::time(0));
-        at_the_forge(&world, &format!("export GIT_COMMITTER_DATE={later}; {how}"));
+        at_the_forge(&world, &format!("{dated}; {how}"));
         if moves {
             world.land("Afterwards", &[("src/a.rs", "rewritten\n")]);
         }
         if is_deleted {
             delete(&world, BRANCH);
         }
-        for colleague in [&seeing, &stale, &blind] {
+        assert_eq!(shown(&seeing, "iss-1"), "released merge", "{is_deleted}");
+        if is_deleted && !records_work && how.contains("--squash") {
+            // Nothing leads from this reservation to its commits any more.
+            refused(&world, &single, "reserve PROJ-2 --footprint src/a.rs", 3).says("may already be merged");
+            continue;
+        }
+        for colleague in [&stale, &blind] {
+            // Only a command that uses the network can ask for a commit whose branch has gone.
+            if is_deleted {
+                colleague.abcd("peers").ok();
+            }
             assert_eq!(shown(colleague, "iss-1"), "released merge", "{} {is_deleted}", colleague.dir.display());
             colleague.abcd("check src/a.rs").ok();
         }

@@ -1,6 +1,6 @@
-//! The merges that must free a reservation's paths, although the rival never saw the branch or its content has changed.
+//! The merges that must free a reservation's paths, although the rival never saw the branch.
 
-use super::{at_the_forge, delete, free_among, on_branch, reserve, squash, text, world_and_rival};
+use super::{a_minute_ago, at_the_forge, delete, free_among, on_branch, reserve, squash, text, world_and_rival};
 use crate::world::{Person, World};
 
 /// Has Pat push a change to `src/a.rs`, and reserve it.
@@ -23,20 +23,34 @@ fn is_wholly_freed(world: &World, rival: &Person) {
     assert_eq!(world.trailers("PROJ-1", "Abcd-Released-By"), ["merge"]);
 }
 
+#[track_caller]
+fn stays_in_doubt(world: &World, rival: &Person) {
+    for line in ["reserve PROJ-2 --footprint src/a.rs", "reserve PROJ-1 --footprint x", "check src/a.rs"] {
+        crate::fixtures::refused(world, rival, line, 3).says("that work may already be merged");
+    }
+}
+
 #[test]
-fn review_fixes_that_were_pushed_after_the_last_reserve() {
-    for was_pushed_first in [true, false] {
+fn review_fixes_that_were_pushed_after_the_last_reserve_are_found_in_the_pull_request() {
+    for (was_pushed_first, has_pull_request) in [(true, true), (false, true), (true, false)] {
         let (world, rival) = world_and_rival();
         let pat = on_branch(&world, "pat", "PROJ-1");
-        pat.commit("src/a.rs", &text(&[(2, "first try")]));
+        a_minute_ago(&pat).commit("src/a.rs", &text(&[(2, "first try")]));
         if was_pushed_first {
             pat.git("push -q origin HEAD");
         }
         reserve(&pat, "");
         pat.commit("src/a.rs", &text(&[(2, "as the review asked")]));
         pat.git("push -q origin HEAD");
+        if has_pull_request {
+            world.origin.git("update-ref refs/pull/7/head PROJ-1");
+        }
         squash_and_delete(&world);
-        is_wholly_freed(&world, &rival);
+        if has_pull_request {
+            is_wholly_freed(&world, &rival);
+        } else {
+            stays_in_doubt(&world, &rival);
+        }
     }
 }
 
@@ -60,7 +74,7 @@ fn two_hundred_files_that_were_folded_into_a_directory() {
         assert_eq!(reserve(&pat, "")["folded"][0], "web/generated");
         if has_review_fix {
             pat.commit("web/generated/file0.js", "fixed\n");
-            pat.git("push -q origin HEAD");
+            pat.git("push -q origin HEAD HEAD:refs/pull/7/head");
         }
         squash_and_delete(&world);
         assert_eq!(free_among(&rival, "web/generated/file7.js"), "web/generated/file7.js");
@@ -93,13 +107,13 @@ fn work_that_was_reverted_and_then_landed_again() {
 }
 
 #[test]
-fn a_squash_with_a_tidied_line_while_the_branch_is_kept() {
+fn a_squash_with_a_tidied_line_proves_nothing() {
     let (world, rival) = world_and_rival();
     pushed(&world);
     let tidy =
         "sed 's/first try/First try./' src/a.rs >../tidied; cp ../tidied src/a.rs; git commit -qa --amend --no-edit";
     at_the_forge(&world, &format!("{}; {tidy}", squash("PROJ-1", "pat", "Retry (#7)")));
-    is_wholly_freed(&world, &rival);
+    stays_in_doubt(&world, &rival);
 }
 
 #[test]

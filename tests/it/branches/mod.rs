@@ -5,7 +5,9 @@ mod footprint;
 mod handing;
 mod merged;
 mod merged_paths;
+mod proof;
 mod record;
+mod settling;
 mod size;
 mod standing;
 mod targets;
@@ -52,6 +54,12 @@ fn squash(branch: &str, author: &str, message: &str) -> String {
     )
 }
 
+/// The same person, whose commits are dated a minute ago, as they would be if a person had typed the commands.
+fn a_minute_ago(person: &Person) -> Person {
+    let date = crate::world::time(-1);
+    person.with("GIT_AUTHOR_DATE", &date).with("GIT_COMMITTER_DATE", &date)
+}
+
 fn delete(world: &World, branch: &str) {
     world.origin.git(&format!("branch -D {branch}"));
 }
@@ -85,7 +93,7 @@ fn world_and_rival() -> (World, Person) {
 /// Has the rival change `files` and try to reserve them, and returns those that they got. They then release them.
 #[track_caller]
 fn free_among(rival: &Person, files: &str) -> String {
-    files.split(' ').for_each(|file| rival.write(file, "the rival's\n"));
+    files.split(' ').for_each(|file| rival.stage(file, "the rival's\n"));
     let taken = paths(&rival.abcd("reserve PROJ-9 --changed --json").json()["footprint"]);
     rival.sh("git abcd reserve PROJ-9 --release && git reset -q --hard && git clean -qfd").ok();
     taken

@@ -62,7 +62,7 @@ fn the_record_is_followed_through_a_rename_a_rebase_and_a_bisect() {
 #[test]
 fn on_the_default_branch_and_a_detached_head_each_copy_has_one_record() {
     let (world, pat) = alone();
-    pat.write("notes", "x");
+    pat.stage("notes", "x");
     let id = record(&pat);
     pat.git("switch -q --detach");
     assert_eq!(record(&pat), id);
@@ -117,7 +117,7 @@ fn commands_with_no_id_mean_this_branchs_record() {
     reserve(&pat, "iss-7 --footprint a");
     pat.abcd("reserve --renew --lease 3h").ok().says("renewed iss-7");
     pat.abcd("fence").ok().says("renewed iss-7");
-    pat.abcd("run -- sh -c 'echo $ABCD_RECORD >new'").ok().says("added \"new\"");
+    pat.abcd("run -- sh -c 'echo $ABCD_RECORD | tee new >scratch && git add new'").ok().says("added \"new\"");
     assert_eq!(
         (pat.read("new").as_str(), world.trailers("iss-7", "Abcd-Footprint").join(" ").as_str()),
         ("iss-7\n", "a new")

@@ -10,6 +10,7 @@ fn long_path(number: usize) -> String {
 
 fn change(person: &Person, numbers: std::ops::Range<usize>) {
     numbers.for_each(|number| person.write(long_path(number), "x\n"));
+    person.git("add -A");
 }
 
 #[track_caller]
@@ -93,11 +94,18 @@ fn the_record_of_the_work_gives_way_before_any_path_does() {
     let world = World::new();
     world.hold("iss-1", "quinn", OTHER_COPY, &["web/theirs.js"], 0, 60);
     let pat = on_branch(&world, "pat", "PROJ-1");
-    change(&pat, 0..30);
+    for step in 0..6 {
+        (0..30).for_each(|number| pat.write(long_path(number), &format!("{step}\n")));
+        pat.sh(&format!("git add -A && git commit -qm Work --date '{} hours ago'", 9 - step)).ok();
+    }
     reserve(&pat, "");
     assert_holds(&world, "PROJ-1", 0..30);
     // There is no room to describe each path, so all the work is described as one.
-    assert!(world.trailers("PROJ-1", "Abcd-Work")[0].contains(" *u"));
-    pat.sh("git add -A && git commit -qm Work && git push -q origin HEAD:main").ok();
-    reserve(&world.person("robin"), &format!("PROJ-2 --footprint {}", long_path(3)));
+    assert!(world.trailers("PROJ-1", "Abcd-Work")[0].contains(" *c:d"));
+    let robin = world.person("robin");
+    let wanted = format!("reserve PROJ-2 --footprint {}", long_path(3));
+    pat.git("push -q origin HEAD~:main");
+    robin.abcd(&wanted).exits(3);
+    pat.git("push -q origin HEAD:main");
+    robin.abcd(&wanted).ok();
 }

@@ -91,7 +91,13 @@ fn the_worker_gets_its_arguments_as_given_and_its_facts_in_the_environment() {
     let facts = r#"printf '[%s]' "$@" "$ABCD_RECORD" "$ABCD_RECORD_FILE" "$ABCD_FOOTPRINT" "$(cat)"
         git branch --show-current; cat "$ABCD_RECORD_FILE"; exit"#;
     let ann = worker(&world, "ann", facts);
-    let run = ann.feed("git", &["abcd", "drain", "--no-require-commit", "--", "work", "a b", "$HOME", "*", "", "--json"], "typed").ok();
+    let run = ann
+        .feed(
+            "git",
+            &["abcd", "drain", "--no-require-commit", "--", "work", "a b", "$HOME", "*", "", "--json"],
+            "typed",
+        )
+        .ok();
     let expected = format!("[a b][$HOME][*][][--json][iss-1][{path}][src/a.rs\ndocs/$x;y.md][]build/iss-1-");
     run.says(&expected).says("`touch pwned`").says("landed 1");
     assert_eq!(ann.sh("find ~ -name pwned").stdout, "");

@@ -34,6 +34,7 @@ fn a_file_is_reserved_and_released_and_the_status_follows() {
 
     run(&mut editor, "abcd.releaseFile", &file);
     message(&mut editor, r#"dropped "src/b.rs""#);
+    ann.git("add secret.rs");
     run(&mut editor, "abcd.reserve", &file);
     message(&mut editor, r#"added "secret.rs""#);
     run(&mut editor, "abcd.release", &file);
@@ -94,6 +95,11 @@ fn the_first_save_reserves_only_under_ones_own_setting_and_after_install() {
     assert_eq!(world.tip("PROJ-1"), None);
 
     ann.git("config abcd.reserveOnSave true");
+    let (mut editor, secret) = (Editor::start(&ann), uri(&ann, "secret.rs"));
+    editor.open(&secret, "x");
+    save(&mut editor, &secret);
+    run(&mut editor, "abcd.refresh", &secret);
+    message(&mut editor, "fetched");
     message(&mut saved_twice(), "reserved PROJ-1");
     assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/b.rs"]);
     assert_eq!(world.origin.git("rev-list --count abcd-reserved/PROJ-1"), "1");

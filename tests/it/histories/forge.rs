@@ -38,6 +38,15 @@ impl Team {
         self.on_target(&script);
     }
 
+    /// Lands a fix by Pat that changes the line `old` of `file`. It is made after Pat's last command, and under the very
+    /// name and address that Pat commits with.
+    pub fn land_pats_fix(&mut self, file: &str, (old, new): (String, String)) {
+        let change = format!("sed 's|^{}$|{}|' {file} >../edited; cp ../edited {file}", old.trim(), new.trim());
+        let author = "pat <1234+pat@users.noreply.github.com>";
+        self.on_target(&format!("{change}; git commit -qam Fix --author '{author}' --date {}", crate::world::time(1)));
+        self.note(format!("pat lands a fix to {file}"));
+    }
+
     /// Merges the branch `PROJ-1` of `source`, or only its first commit. Returns whether all of it was merged.
     pub fn merge(&mut self, source: &str) -> bool {
         let owner = if source == "origin" { "team" } else { "pat" };
@@ -55,6 +64,7 @@ impl Team {
             "rebase",
             "queue",
             "cherry-pick of the first commit",
+            "merge of the first commit",
         ]);
         self.note(if style == "merge" { format!("merge \"{subject}\"") } else { style.to_owned() });
         let mut last_commit_merged = self.commits;
@@ -81,17 +91,25 @@ impl Team {
                 let batch = "other=$(git rev-parse HEAD); git switch -q --detach $base";
                 format!("{start}; {other}; {batch}; git merge -q --no-ff -m 'Merge #6 #7' $other $work")
             }
+            "merge of the first commit" => {
+                last_commit_merged = 1;
+                format!("git merge -q --no-ff -m \"{subject}\" $(git rev-list --reverse HEAD..$work | head -n 1)")
+            }
             _ => {
                 last_commit_merged = 1;
                 "git cherry-pick $(git rev-list --reverse HEAD..$work | head -n 1)".to_owned()
             }
         };
+        // GitHub, GitLab and Gitea keep a ref for each pull request, and Bitbucket Cloud does not.
+        let has_ref = self.chance(75);
+        let publish = if has_ref { "git push -q origin $work:refs/pull/7/head" } else { "true" };
+        self.note(if has_ref { "with a ref" } else { "with no ref" });
         self.on_target(&format!(
-            "git fetch -q {source} PROJ-1; work=$(git rev-parse FETCH_HEAD); git tag -f before; {script}"
+            "git fetch -q {source} PROJ-1; work=$(git rev-parse FETCH_HEAD); {publish}; git tag -f before; {script}"
         ));
         let mut is_whole = true;
         for edit in self.edits.iter_mut().filter(|edit| edit.is_pushed) {
-            edit.is_merged = edit.commit <= Some(last_commit_merged);
+            edit.is_merged = edit.commit <= Some(last_commit_merged) || edit.is_merged;
             is_whole &= edit.is_merged;
         }
         is_whole

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::team::Team;
+use super::team::{FILES, Team};
 use crate::world::Person;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,15 +36,17 @@ pub struct Verdict {
     pub is_fully_merged: bool,
     /// Whether the first reservation kept the rival from any path.
     pub is_still_in_the_way: bool,
+    /// Whether it still did after Pat had fetched, and had changed another reservation.
+    pub stays_after_holders_command: bool,
     pub wrongly_freed: Vec<String>,
     /// How many reserved paths had all their work merged, and how many of those the rival got.
     pub merged_paths: usize,
     pub merged_paths_freed: usize,
 }
 
-pub fn play(seed: u64) -> Verdict {
+pub fn play(seed: u64, is_hooked: bool) -> Verdict {
     use Workflow::{Backport, Branch, Fork, Stack, Trunk};
-    let mut team = Team::new(seed);
+    let mut team = Team::new(seed, is_hooked);
     let workflow = team.pick(&[Branch, Branch, Branch, Branch, Fork, Stack, Backport, Trunk]);
     let kind = team.pick(&[
         Rival::Watching,
@@ -60,7 +62,13 @@ pub fn play(seed: u64) -> Verdict {
     team.note(format!("{workflow:?}, {kind:?} rival"));
     start(&mut team, workflow);
     let rival = (kind != Rival::NewShallow).then(|| clone_for(&team, kind));
-    do_the_work(&mut team, workflow);
+    let has_trap = team.chance(20);
+    if has_trap {
+        land_a_fix_that_resembles_the_work(&mut team);
+    }
+    if !has_trap || team.chance(40) {
+        do_the_work(&mut team, workflow);
+    }
     if let Some(rival) = rival.as_ref().filter(|_| kind == Rival::Watching) {
         rival.git("fetch -q");
     }
@@ -111,6 +119,26 @@ fn start(team: &mut Team, workflow: Workflow) {
         Workflow::Branch | Workflow::Stack => "git switch -q -c PROJ-1",
     };
     team.pat.sh(script).ok();
+    team.pat.abcd("install").ok();
+    if team.is_hooked {
+        team.pat.sh("git config abcd.reserveOnPush true && git config abcd.fork fork").ok();
+    }
+}
+
+/// Has Pat reserve unpushed work in a file, and then land a separate fix to that file.
+fn land_a_fix_that_resembles_the_work(team: &mut Team) {
+    let file = team.pick(&FILES);
+    let fix = if team.chance(50) {
+        team.agent_edits(file);
+        team.fresh_place(file)
+    } else {
+        // The fix is the very change that the commit makes at the first of three places.
+        let [first, ..] = [(); 3].map(|()| team.change(file));
+        team.commit();
+        team.reserve("");
+        first
+    };
+    team.land_pats_fix(file, fix);
 }
 
 fn push(team: &mut Team, workflow: Workflow) {
@@ -195,30 +223,38 @@ fn merge(team: &mut Team, workflow: Workflow) {
 }
 
 /// Has the rival look at every path that Pat reserved and then try to take them all, and compares that with the truth.
+/// The rival tries once more after Pat's next command.
 fn judge(team: &Team, rival: &Person, first_works_edits: usize) -> Verdict {
-    let mut shown_free = BTreeSet::new();
+    let mut freed = BTreeSet::new();
     rival.abcd("peers").ok();
     for path in &team.reserved {
         if rival.abcd(&format!("check {path}")).code == 0 {
-            shown_free.insert(path.clone());
+            freed.insert(path.clone());
         }
-        rival.write(path, "the rival's\n");
+        rival.stage(path, "the rival's\n");
     }
     let story = team.log.join(", ");
-    let run = rival.abcd("reserve PROJ-9 --changed --json");
-    assert!([0, 3].contains(&run.code), "{story}\n{run:?}");
-    let taken = BTreeSet::from_iter(team.world.trailers("PROJ-9", "Abcd-Footprint"));
-    let blocked = run.json()["blocked"].as_array().cloned().unwrap_or_default();
+    let try_to_take = || {
+        let run = rival.abcd("reserve PROJ-9 --changed --json");
+        assert!([0, 3].contains(&run.code), "{story}\n{run:?}");
+        let blocked = run.json()["blocked"].as_array().cloned().unwrap_or_default();
+        let is_blocked =
+            blocked.iter().any(|overlap| overlap["reservation"]["record"].as_str() == team.record.as_deref());
+        (BTreeSet::from_iter(team.world.trailers("PROJ-9", "Abcd-Footprint")), is_blocked)
+    };
+    let (taken, is_still_in_the_way) = try_to_take();
+    team.pat.sh("git fetch -q && git abcd reserve iss-5 --footprint elsewhere").ok();
+    let (taken_later, stays_after_holders_command) = try_to_take();
+    freed.extend(taken_later);
 
     let mut first_work = team.edits.iter().take(first_works_edits);
     let merged_paths = Vec::from_iter(team.reserved.iter().filter(|path| !team.has_unmerged_work(path)));
     Verdict {
         story,
         is_fully_merged: first_work.all(|edit| edit.is_merged || !(edit.is_pushed || edit.is_seen)),
-        is_still_in_the_way: blocked
-            .iter()
-            .any(|overlap| overlap["reservation"]["record"].as_str() == team.record.as_deref()),
-        wrongly_freed: taken.union(&shown_free).filter(|path| team.has_unmerged_work(path)).cloned().collect(),
+        is_still_in_the_way,
+        stays_after_holders_command,
+        wrongly_freed: freed.into_iter().filter(|path| team.has_unmerged_work(path)).collect(),
         merged_paths: merged_paths.len(),
         merged_paths_freed: merged_paths.iter().filter(|path| taken.contains(**path)).count(),
     }

@@ -1,6 +1,7 @@
 //! The people in a history, the steps that Pat can take, and the record of what has become of each edit.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use fastrand::Rng;
 
@@ -16,7 +17,7 @@ pub struct Edit {
     /// The number of the commit that has it, counted from 1.
     pub commit: Option<usize>,
     pub is_pushed: bool,
-    /// Whether Pat has run `reserve` since making it.
+    /// Whether Pat has reserved since making it, or an agent reserved the file in order to make it.
     pub is_seen: bool,
     pub is_merged: bool,
 }
@@ -29,6 +30,8 @@ pub struct Team {
     pub forge: Person,
     /// The branch that the work is for.
     pub target: &'static str,
+    /// Whether Pat has `abcd.reserveOnPush` on.
+    pub is_hooked: bool,
     pub edits: Vec<Edit>,
     pub commits: usize,
     /// The record of Pat's first reservation, and every path that Pat has reserved.
@@ -41,7 +44,7 @@ pub struct Team {
 }
 
 impl Team {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, is_hooked: bool) -> Self {
         let world = World::empty("");
         let text = |file: &str| String::from_iter((0..200).map(|line| format!("line {line} of {file};\n")));
         let texts = FILES.map(text);
@@ -52,6 +55,7 @@ impl Team {
             forge: world.person("forge"),
             world,
             target: "main",
+            is_hooked,
             edits: Vec::new(),
             commits: 0,
             record: None,
@@ -92,7 +96,7 @@ impl Team {
             ("delete", _) => replacement.clear(),
             ("create", _) => {
                 file = format!("src/new{}.rs", self.places_used);
-                self.pat.write(&file, &format!("a new file, {file}\n{old}"));
+                self.pat.stage(&file, &format!("a new file, {file}\n{old}"));
             }
             ("rewrite", Some(earlier)) => {
                 file.clone_from(&self.edits[earlier].file);
@@ -106,6 +110,35 @@ impl Team {
         self.edits.push(Edit { file, line, commit: None, is_pushed: false, is_seen: false, is_merged: false });
     }
 
+    /// Has Pat change one line of `file`, which no later edit touches. Returns the line before and after.
+    pub fn change(&mut self, file: &str) -> (String, String) {
+        let (old, new) = self.fresh_place(file);
+        self.pat.write(file, &self.pat.read(file).replace(&old, &new));
+        self.note(format!("change {file}"));
+        let file = file.to_owned();
+        self.edits.push(Edit { file, line: None, commit: None, is_pushed: false, is_seen: false, is_merged: false });
+        (old, new)
+    }
+
+    /// Has the edit hook reserve `file`, and an agent then change it.
+    pub fn agent_edits(&mut self, file: &str) {
+        let payload = serde_json::json!({"tool_name": "Edit", "tool_input": {"file_path": file}});
+        self.pat.feed("git", &["-c", "abcd.edits=reserve", "abcd", "hook", "claude"], payload.to_string()).ok();
+        self.note("edit hook");
+        self.change(file);
+        self.note_reserved();
+    }
+
+    /// Notes every path that Pat has reserved, and that Pat's command has seen every edit so far.
+    fn note_reserved(&mut self) {
+        let branches = self.world.origin.git("for-each-ref --format=%(refname:lstrip=3) refs/heads/abcd-reserved");
+        for record in branches.lines() {
+            self.record.get_or_insert(record.to_owned());
+            self.reserved.extend(self.world.trailers(record, "Abcd-Footprint"));
+        }
+        self.edits.iter_mut().for_each(|edit| edit.is_seen = true);
+    }
+
     pub fn commit(&mut self) {
         if self.edits.iter().all(|edit| edit.commit.is_some()) {
             return;
@@ -117,12 +150,20 @@ impl Team {
         for edit in &mut self.edits {
             edit.commit.get_or_insert(self.commits);
         }
+        // A person takes a moment before their next command, and a script does not.
+        if self.chance(70) {
+            std::thread::sleep(Duration::from_millis(1010 - u64::from(chrono::Utc::now().timestamp_subsec_millis())));
+            self.note("pause");
+        }
     }
 
     /// Publishes Pat's commits with a script. With `lands`, that puts them straight on the target.
     pub fn push(&mut self, script: &str, lands: bool) {
         self.pat.sh(script).ok();
         self.note("push");
+        if self.is_hooked && !lands && self.commits > 0 {
+            self.note_reserved();
+        }
         for edit in self.edits.iter_mut().filter(|edit| edit.commit.is_some()) {
             edit.is_pushed = true;
             edit.is_merged |= lands;
@@ -132,14 +173,8 @@ impl Team {
     pub fn reserve(&mut self, flags: &str) {
         let run = self.pat.abcd(&format!("reserve --json {flags}"));
         assert_eq!(run.code, 0, "{}\n{run:?}", self.log.join(", "));
-        let held = run.json();
-        self.record.get_or_insert(held["record"].as_str().unwrap().to_owned());
-        self.reserved
-            .extend(held["footprint"].as_array().unwrap().iter().map(|path| path.as_str().unwrap().to_owned()));
         self.note(format!("reserve {flags}").trim());
-        for edit in &mut self.edits {
-            edit.is_seen = true;
-        }
+        self.note_reserved();
     }
 
     /// Whether some edit to `file` that was pushed, or that Pat's last command saw, is unmerged.

@@ -39,6 +39,7 @@ fn a_reformat_is_summed_up_and_one_command_lists_every_file() {
     for (person, branch) in [(&ann, "PROJ-1"), (&bob, "PROJ-2")] {
         person.git(&format!("switch -qc {branch}"));
         (0..60).for_each(|number| person.write(format!("file{number}.rs"), branch));
+        person.git("add -A");
     }
     let files_named = |run: Run| (run.stdout + &run.stderr).matches("\"file").count();
     assert_eq!(files_named(ann.abcd("reserve").ok().says("and 50 more paths").says("`git abcd PROJ-1` lists")), 10);
@@ -64,7 +65,7 @@ fn a_hint_is_given_once() {
 fn only_a_terminal_gets_plain_names_without_quotes() {
     let world = World::new();
     let ann = world.person("ann");
-    ann.sh("git switch -qc PROJ-1-retry && echo x | tee src/a.rs >'two words'").ok();
+    ann.sh("git switch -qc PROJ-1-retry && echo x | tee src/a.rs >'two words' && git add -A").ok();
     let plain = on_terminal(&ann, 100, "git abcd reserve --note fix").ok();
     plain.says("branch: PROJ-1-retry").says(r#"files: src/a.rs, "two words""#).says(r#"note: "fix""#);
     for redirected in ["git abcd PROJ-1 | cat", "git abcd PROJ-1 2>/dev/null", "git abcd PROJ-1 --json"] {

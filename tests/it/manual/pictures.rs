@@ -24,7 +24,7 @@ fn the_pictures_are_what_the_programs_print() {
     push_work(&bob, "PROJ-14-log-errors", &[("src/queue.rs", &logged)], "Log failed writes", 3);
     push_work(&carol, "PROJ-9-csv", &[("src/export.rs", "x"), ("docs/guide.md", "x")], "Export as CSV", 1);
     carol.abcd("reserve --lease 6h --note 'in review'").ok();
-    dan.sh("git switch -qc 57-login && echo x >src/login.rs && git abcd reserve --lease 4h").ok();
+    dan.sh("git switch -qc 57-login && echo x >src/login.rs && git add . && git abcd reserve --lease 4h").ok();
     alice.git("switch -qc PROJ-12-retry");
     alice.write("src/queue.rs", &QUEUE.replace("disk.write(job)?", "retry(3, || disk.write(&job))?"));
     alice.abcd("reserve").ok();

@@ -85,6 +85,7 @@ fn a_folded_directory_stands_for_the_files_that_were_changed_and_stays_folded() 
     let world = with_policy("conflict");
     let (pat, quinn) = (editing(&world, "pat", "PROJ-1", '1'), world.person("quinn"));
     (0..300).for_each(|n| pat.write(format!("gen/a-rather-long-name-{n}"), "x\n"));
+    pat.git("add -A");
     publish(&pat);
     refused(&world, &quinn, "reserve iss-2 --footprint gen/a-rather-long-name-1", 3);
     quinn.abcd("reserve iss-2 --footprint gen/other").ok();

@@ -50,19 +50,12 @@ fn doctor_warns_of_a_client_that_does_not_see_them() {
     let world = World::new();
     let pat = hooked(&world, "pat");
     pat.abcd("reserve iss-1 --footprint a").ok();
-    world.forge(
-        "iss-2",
-        &world
-            .message("iss-1")
-            .replace("iss-1", "iss-2")
-            .replace("pat", "quinn")
-            .replace(env!("CARGO_PKG_VERSION"), "0.1.0"),
-        0,
-    );
+    let opaque = format!("h_{}", "5".repeat(32));
+    world.hold("iss-2", &opaque, crate::world::OTHER_COPY, &["b2"], 0, 60);
     pat.abcd("generate ..").ok();
     pat.abcd("doctor").ok().never_says("warning");
     pat.abcd("reserve PROJ-1 --footprint b").ok();
-    pat.abcd("doctor").ok().says("warning").says("wrote iss-2 by quinn,").never_says("iss-1");
+    pat.abcd("doctor").ok().says("warning").says("the Go tool wrote iss-2 by h_5").never_says("iss-1");
     finds(&pat, &[]);
 }
 
