@@ -154,9 +154,9 @@ mod tests {
                 .to_owned();
         page(&mut command, &mut text);
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
+        if std::env::var_os("TRYCMD").is_some_and(|mode| mode == "overwrite") {
             std::fs::write(path, &text).unwrap();
         }
-        assert!(std::fs::read_to_string(path).unwrap() == text, "run `UPDATE_DOCS=1 cargo test manual`");
+        assert!(std::fs::read_to_string(path).unwrap() == text, "run `TRYCMD=overwrite cargo test manual`");
     }
 }

@@ -1,6 +1,6 @@
 //! The manual: its transcripts, its pictures, its links and its table of error codes.
 //!
-//! With `UPDATE_DOCS` set, the transcripts and the pictures are rewritten from what the programs print.
+//! With `TRYCMD=overwrite`, the transcripts and the pictures are rewritten from what the programs print.
 
 mod pictures;
 mod structure;
@@ -22,38 +22,19 @@ fn page(name: &str) -> String {
     std::fs::read_to_string(in_repository(name)).unwrap()
 }
 
-/// Lists the README and the pages under `docs/`.
+/// Lists the README, the changelog and the pages under `docs/`.
 fn all_pages() -> Vec<String> {
     let names = in_repository("docs").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     let pages = names.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md"));
-    pages.chain(["README.md".to_owned()]).collect()
+    pages.chain(["README.md", "CHANGELOG.md"].map(str::to_owned)).collect()
 }
 
-/// Returns a value for `TZ` under which it is 09:00 now, so that no example runs into tomorrow.
+/// Returns a value for `TZ` under which it is exactly 09:00 now, so that a story which takes less than a minute always
+/// shows the same times.
 fn morning_time_zone() -> String {
-    let minutes_behind = i64::from(Utc::now().num_seconds_from_midnight() / 60) - 9 * 60;
-    let sign = if minutes_behind < 0 { '-' } else { '+' };
-    format!("DOC{sign}{}:{:02}", minutes_behind.abs() / 60, minutes_behind.abs() % 60)
-}
-
-/// Asserts that the file `name` has this content, apart from times, ages, commit ids and the names of lanes.
-#[track_caller]
-fn assert_is_current(name: &str, content: &str) {
-    let varying = [
-        r"[0-9]{4}-[0-9][0-9]-[0-9][0-9]T[0-9:]{8}Z",
-        r"[0-9][0-9]:[0-9][0-9]",
-        r"(?-u:\b)[0-9]+[smhd]( [0-9]+[mh])?(?-u:\b)",
-        r"(?-u:\b)[0-9a-f]{8}([0-9a-f]{4}|[0-9a-f]{32})?(?-u:\b)",
-    ];
-    let varying = Regex::new(&varying.join("|")).unwrap();
-    let lines = |text: &str| Vec::from_iter(varying.replace_all(text, "..").lines().map(str::to_owned));
-    let stored = lines(&std::fs::read_to_string(in_repository(name)).unwrap_or_default());
-    let current = lines(content);
-    if stored != current && std::env::var_os("UPDATE_DOCS").is_some() {
-        return std::fs::write(in_repository(name), content).unwrap();
-    }
-    let difference = stored.iter().zip(&current).find(|(stored, current)| stored != current);
-    assert!(stored == current, "{name} is out of date; run `UPDATE_DOCS=1 cargo test manual`\n{difference:#?}");
+    let behind = i64::from(Utc::now().num_seconds_from_midnight()) - 9 * 3600;
+    let (sign, seconds) = (if behind < 0 { '-' } else { '+' }, behind.abs());
+    format!("DOC{sign}{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }
 
 /// Each code in a page's table of errors, with its exit.

@@ -1,6 +1,6 @@
 //! Making the README's pictures from what the programs print on a terminal.
 
-use super::{assert_is_current, morning_time_zone};
+use super::{in_repository, morning_time_zone};
 use crate::terminal::on_colour_terminal;
 use crate::world::{Person, World, time};
 
@@ -17,6 +17,7 @@ fn push_work(person: &Person, branch: &str, files: &[(&str, &str)], subject: &st
 
 #[test]
 fn the_pictures_are_what_the_programs_print() {
+    let zone = morning_time_zone();
     let world = World::new();
     world.land("Add the queue", &[("src/queue.rs", QUEUE)]);
     let [alice, bob, carol, dan] = ["alice", "bob", "carol", "dan"].map(|name| world.person(name));
@@ -29,14 +30,22 @@ fn the_pictures_are_what_the_programs_print() {
     alice.write("src/queue.rs", &QUEUE.replace("disk.write(job)?", "retry(3, || disk.write(&job))?"));
     alice.abcd("reserve").ok();
 
-    let alice = alice.with("TZ", &morning_time_zone());
+    let alice = alice.with("TZ", &zone);
     for (name, command) in [("board", "git abcd"), ("conflicts", "git abcd conflicts --diff")] {
         let screen = format!("$ {command}\n{}", on_colour_terminal(&alice, 100, command).stdout);
+        let screen = regex::Regex::new("[0-9]+s ago").unwrap().replace_all(&screen, "0s ago");
         assert!(screen.contains("PROJ-14"), "{screen}");
         let picture =
             anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE).min_width_px(880).render_svg(&screen);
         // Dim text is too faint to read otherwise.
         let picture = picture.replace("opacity: 0.4", "opacity: 0.7");
-        assert_is_current(&format!("docs/pictures/{name}.svg"), &picture);
+        let file = in_repository(&format!("docs/pictures/{name}.svg"));
+        if std::env::var_os("TRYCMD").is_some_and(|mode| mode == "overwrite") {
+            std::fs::write(&file, &picture).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(file).unwrap() == picture,
+            "run `TRYCMD=overwrite cargo test manual`:\n{screen}"
+        );
     }
 }
