@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{CURRENT, RELEASES, V0_1, V0_2, Version};
-use crate::fixtures::{DAY, file, intent, tombstone};
+use super::{CURRENT, RELEASES, V0_1, V0_2, V0_3, Version};
+use crate::fixtures::{DAY, column, file, intent, tombstone};
 use crate::world::{OTHER_COPY, Person, World, issue};
 
 fn all(pattern: &str, text: &str) -> BTreeSet<String> {
@@ -36,7 +36,8 @@ fn every_command_line_in_the_old_manual_is_still_understood() {
 
 fn assert_manual_is_understood(release: Version) {
     let pages = release.built_in().join("source/docs").read_dir().unwrap();
-    let pages = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap());
+    let pages = pages.map(|page| page.unwrap().path()).filter(|path| path.is_file());
+    let pages = pages.map(|path| std::fs::read_to_string(path).unwrap());
     let manual = String::from_iter(pages) + &release.page("README.md");
     // Outside a repository a line that is understood does nothing but say so.
     let world = World::empty("");
@@ -121,7 +122,8 @@ fn tour(version: Version) -> Vec<Stop> {
         "implement step --land",
         "build itd-1 --release",
         "drain --dry-run",
-        "drain -- true",
+        // Doing nothing has counted as a failure since 0.4.0, as the changelog says.
+        if version == CURRENT { "drain --no-require-commit -- true" } else { "drain -- true" },
         "sweep --apply",
         "reserve iss-5 --footprint d",
         "reserve iss-25 --footprint theirs",
@@ -221,7 +223,44 @@ fn tour_of_branches(version: Version) -> Vec<Stop> {
 #[test]
 #[ignore = "needs .ci/released"]
 fn the_commands_that_came_with_0_2_exit_as_they_did_and_their_documents_have_every_field() {
-    assert_nothing_is_lost(&tour_of_branches(V0_2), &tour_of_branches(CURRENT));
+    let current = tour_of_branches(CURRENT);
+    for release in [V0_2, V0_3] {
+        assert_nothing_is_lost(&tour_of_branches(release), &current);
+    }
+}
+
+/// Runs the commands and flags that 0.3.0 added, and lists its settings.
+fn tour_of_work_in_flight(version: Version) -> (Vec<Stop>, BTreeSet<String>) {
+    let world = World::new();
+    let bob = world.person("bob");
+    bob.git("switch -qc PROJ-1-theirs");
+    bob.commit("src/a.rs", "bob\n");
+    bob.git("push -q origin HEAD HEAD:refs/pull/1/head");
+    let ann = version.of(&world.person("ann"));
+    let lines = [
+        "!git switch -qc PROJ-2-ours && echo ann >src/a.rs",
+        "conflicts --diff",
+        "conflicts --all --pull-requests",
+        "conflicts --offline",
+        "peers --pull-requests",
+        "reserve",
+        "reserve PROJ-1 --footprint x",
+        "check src/a.rs",
+        "renew --lease 3h",
+        "PROJ-2",
+        "",
+        "release --all",
+    ];
+    let settings = ann.abcd("settings --json").ok().json();
+    (visit(&ann, &lines), column(&settings["settings"], "key").into_iter().map(str::to_owned).collect())
+}
+
+#[test]
+#[ignore = "needs .ci/released"]
+fn the_commands_and_settings_that_came_with_0_3_are_all_still_there() {
+    let [(old, old_keys), (current, keys)] = [V0_3, CURRENT].map(tour_of_work_in_flight);
+    assert_nothing_is_lost(&old, &current);
+    assert!(old_keys.len() > 25 && old_keys.is_subset(&keys));
 }
 
 #[test]

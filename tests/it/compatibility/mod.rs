@@ -1,6 +1,6 @@
-//! The current programs beside those of each release, which `.ci/released` builds.
+//! What each release stored and documented, under the current programs. `.ci/released` builds the releases.
 
-mod features_of_0_2;
+mod branches_and_agents;
 mod interface;
 mod reservations;
 mod upgrade;
@@ -15,7 +15,8 @@ struct Version(&'static str);
 
 const V0_1: Version = Version("0.1.0");
 const V0_2: Version = Version("0.2.0");
-const RELEASES: [Version; 2] = [V0_1, V0_2];
+const V0_3: Version = Version("0.3.0");
+const RELEASES: [Version; 3] = [V0_1, V0_2, V0_3];
 const CURRENT: Version = Version(env!("CARGO_PKG_VERSION"));
 
 impl Version {
@@ -37,11 +38,10 @@ impl Version {
     }
 }
 
-/// Runs a story twice for each release: once with the release as the writer, and once with it as the reader.
-fn both_ways(releases: &[Version], story: impl Fn(&World, Version, Version)) {
+/// Runs a story once for each release. It is given the release, which writes, and the current version, which reads.
+fn upgrading(releases: &[Version], story: impl Fn(&World, Version, Version)) {
     for &release in releases {
         story(&World::new(), release, CURRENT);
-        story(&World::new(), CURRENT, release);
     }
 }
 

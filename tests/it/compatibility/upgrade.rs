@@ -1,7 +1,8 @@
 //! A clone that a release set up and worked in, under the current programs.
 
-use super::{CURRENT, RELEASES, V0_1, Version};
+use super::{CURRENT, RELEASES, Version, upgrading};
 use crate::fixtures::{hooks_and_config, ledger};
+use crate::world::{OTHER_COPY, World};
 
 #[test]
 #[ignore = "needs .ci/released"]
@@ -21,11 +22,14 @@ fn upgrade_from(release: Version) {
     ann.commit("src/b.rs", "mended\n");
     ann.abcd("preflight").ok();
     let built = ann.abcd("build iss-1 --json").ok().json();
-    let (key, set_up) = (ann.copy_key(), hooks_and_config(&ann));
+    let (key, set_up) = (world.trailers("iss-2", "Abcd-Copy").remove(0), hooks_and_config(&ann));
 
     let ann = CURRENT.of(&ann);
     ann.abcd("doctor").ok();
     assert_eq!(hooks_and_config(&ann), set_up);
+    // The first command has moved everything that the rest of this test needs.
+    assert!(!ann.has(".abcd/.work.local/git-abcd/lanes"));
+    ann.git("clean -qxfd");
 
     // The confirmed hold renews with no read. The guard's listing is the first connection.
     ann.on_connection("");
@@ -59,24 +63,37 @@ fn upgrade_from(release: Version) {
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn a_clone_can_go_back_to_the_old_programs() {
-    RELEASES.into_iter().for_each(go_back_to);
+fn each_worktree_keeps_its_own_key_and_lanes_whichever_is_opened_first() {
+    upgrading(&RELEASES, |world, release, current| {
+        // Where git tracks the usual file for the key, the releases used another.
+        world.land("Oops", &[(".abcd/.work.local/reservation/copy-key", OTHER_COPY)]);
+        let ann = release.of(&world.person("ann"));
+        let built = ann.abcd("build iss-1 --footprint a --json").ok().json();
+        ann.git("worktree add -q ../side");
+        ann.at("../side").abcd("reserve iss-2 --footprint b").ok();
+        ann.sh("git worktree add -q ../copied && cp -a .abcd/.work.local ../copied/.abcd/").ok();
+
+        let ann = current.of(&ann);
+        ann.at("../copied").abcd("reserve iss-1 --renew").exits(3);
+        let lane = ann.at(ann.home.join(&built["worktree"].as_str().unwrap()[2..]));
+        lane.abcd("reserve iss-1 --renew").ok();
+        ann.sh("git clean -qxfd && git abcd implement step").ok().says("iss-1");
+        ann.at("../side").abcd("reserve iss-2 --renew").ok();
+        ann.abcd("reserve iss-2 --renew").exits(3);
+    });
 }
 
-fn go_back_to(release: Version) {
-    let world = ledger(1);
-    let ann = CURRENT.of(&world.person("ann"));
-    let untouched = hooks_and_config(&ann);
-    ann.abcd("install --guard").ok();
-    ann.abcd("build iss-1").ok();
-
-    let ann = release.of(&ann);
-    assert_eq!(ann.abcd("implement step --json").ok().json()["reservation"]["copy"], "this");
-    ann.abcd("build iss-1 --release").ok();
-    ann.abcd("uninstall").ok();
-    if release == V0_1 {
-        // That version knows nothing of this key, which does nothing without the guard.
-        ann.git("config --unset protocol.abcd.allow");
-    }
-    assert_eq!(hooks_and_config(&ann), untouched);
+#[test]
+#[ignore = "needs .ci/released"]
+fn a_guard_that_a_release_set_up_follows_origin_to_a_new_url() {
+    upgrading(&RELEASES, |world, release, current| {
+        let ann = release.of(&world.person("ann"));
+        ann.abcd("install --guard").ok();
+        let private = World::new();
+        current
+            .of(&ann)
+            .sh(&format!("git remote set-url origin {} && git push origin HEAD:secret", private.url()))
+            .ok();
+        assert!(private.refs().contains("secret") && !world.refs().contains("secret"));
+    });
 }

@@ -1,11 +1,12 @@
-//! What 0.2.0 added to reservations, clones and projects, shared between it and the current programs.
+//! What 0.2.0 and 0.3.0 stored about branches, teams and agents, under the current programs.
 
 use std::collections::BTreeSet;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::interface::shape;
-use super::{CURRENT, V0_2, Version, both_ways};
+use super::{CURRENT, V0_2, V0_3, Version, upgrading};
 use crate::agents::server::Server;
 use crate::fixtures::{hooks_and_config, sorted, with_newest_git};
 use crate::world::{OTHER_COPY, Person, World};
@@ -20,8 +21,8 @@ fn working(world: &World, version: Version, name: &str, branch: &str, file: &str
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn each_grows_the_others_reservation_for_a_branch_and_sees_it_merged() {
-    both_ways(&[V0_2], |world, writer, reader| {
+fn an_old_reservation_for_a_branch_grows_and_is_seen_to_merge() {
+    upgrading(&[V0_2, V0_3], |world, writer, reader| {
         let ann = working(world, writer, "ann", "retry", "src/a.rs");
         ann.write("scratch", "x");
         let record = ann.abcd("reserve --json").ok().json()["record"].as_str().unwrap().to_owned();
@@ -34,7 +35,7 @@ fn each_grows_the_others_reservation_for_a_branch_and_sees_it_merged() {
         assert_eq!(sorted(world.trailers(&record, "Abcd-Footprint")), ["src/a.rs", "src/b.rs"]);
         assert_eq!(world.trailers(&record, "Abcd-Branch"), ["retry"]);
 
-        let bob = working(world, writer, "bob", "other", "src/b.rs");
+        let bob = working(world, reader, "bob", "other", "src/b.rs");
         bob.abcd("reserve").exits(3);
         ann.sh("rm scratch && git commit -qam More && git push -q origin HEAD HEAD:main").ok();
         bob.abcd("reserve").ok();
@@ -44,8 +45,8 @@ fn each_grows_the_others_reservation_for_a_branch_and_sees_it_merged() {
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn each_honours_an_overlap_that_the_other_allowed() {
-    both_ways(&[V0_2], |world, writer, reader| {
+fn an_overlap_that_a_release_allowed_stands() {
+    upgrading(&[V0_2, V0_3], |world, writer, reader| {
         let ann = working(world, reader, "ann", "PROJ-1", "src/a.rs");
         ann.abcd("reserve").ok();
         let bob = working(world, writer, "bob", "PROJ-2", "src/a.rs");
@@ -59,23 +60,25 @@ fn each_honours_an_overlap_that_the_other_allowed() {
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn each_accepts_or_recalls_the_others_hand_over() {
-    both_ways(&[V0_2], |world, writer, reader| {
+fn an_old_hand_over_is_accepted_or_recalled() {
+    upgrading(&[V0_2, V0_3], |world, writer, reader| {
         let ann = working(world, writer, "ann", "PROJ-1", "src/a.rs");
         ann.sh("git abcd reserve && git abcd reserve --hand-to bob").ok();
         reader.of(&ann).abcd("reserve PROJ-1 --take-over").ok();
         assert_eq!(world.trailers("PROJ-1", "Abcd-Holder"), ["ann"]);
-        writer.of(&ann).abcd("reserve --hand-to bob").ok();
-        reader.of(&world.person("bob")).abcd("reserve PROJ-1 --take-over").ok();
-        assert_eq!(world.trailers("PROJ-1", "Abcd-Holder"), ["bob"]);
-        assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/a.rs"]);
+        working(world, writer, "cat", "PROJ-2", "src/b.rs")
+            .sh("git abcd reserve && git abcd reserve --hand-to bob")
+            .ok();
+        reader.of(&world.person("bob")).abcd("reserve PROJ-2 --take-over").ok();
+        assert_eq!(world.trailers("PROJ-2", "Abcd-Holder"), ["bob"]);
+        assert_eq!(world.trailers("PROJ-2", "Abcd-Footprint"), ["src/b.rs"]);
     });
 }
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn each_reads_the_team_file_that_the_other_wrote() {
-    both_ways(&[V0_2], |world, writer, reader| {
+fn an_old_team_file_is_read() {
+    upgrading(&[V0_2, V0_3], |world, writer, reader| {
         let ann = writer.of(&world.person("ann"));
         ann.sh("git abcd install --team && git add -A && git commit -qm Team && git push -q origin main").ok();
         let bob = working(world, reader, "bob", "PROJ-1", "src/a.rs");
@@ -88,8 +91,8 @@ fn each_reads_the_team_file_that_the_other_wrote() {
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn wiring_that_either_wrote_works_with_the_other_and_comes_out_whole() {
-    both_ways(&[V0_2], |world, writer, reader| {
+fn old_wiring_works_and_comes_out_whole() {
+    upgrading(&[V0_2, V0_3], |world, writer, reader| {
         world.hold("iss-1", "bob", OTHER_COPY, &["src/a.rs"], -5, 115);
         world.land("Settings", &[(".claude/settings.json", "{ \"model\":   \"own\" }\n")]);
         let ann = writer.of(&world.person("ann"));
@@ -145,15 +148,17 @@ fn tools_of(version: Version) -> BTreeSet<String> {
 #[test]
 #[ignore = "needs .ci/released"]
 fn every_mcp_tool_takes_and_returns_what_it_did() {
-    let old = tools_of(V0_2);
-    assert!(old.len() > 60, "{old:?}");
-    assert_eq!(Vec::from_iter(old.difference(&tools_of(CURRENT))), [""; 0]);
+    let current = tools_of(CURRENT);
+    for old in [V0_2, V0_3].map(tools_of) {
+        assert!(old.len() > 60, "{old:?}");
+        assert_eq!(Vec::from_iter(old.difference(&current)), [""; 0]);
+    }
 }
 
 #[test]
 #[ignore = "needs .ci/released, and git 2.54 as newest-git"]
-fn the_hook_that_either_put_in_git_config_works_with_the_other_and_comes_out_whole() {
-    both_ways(&[V0_2], |world, writer, reader| {
+fn an_old_hook_in_git_config_works_and_comes_out_whole() {
+    upgrading(&[V0_2, V0_3], |world, writer, reader| {
         let ann = writer.of(&with_newest_git(world.person("ann")));
         ann.git("config core.hooksPath .husky");
         let untouched = hooks_and_config(&ann);
@@ -171,37 +176,24 @@ fn the_hook_that_either_put_in_git_config_works_with_the_other_and_comes_out_who
 
 #[test]
 #[ignore = "needs .ci/released"]
-fn a_holder_on_0_2_gets_a_merged_path_back_only_by_a_confirmed_reserve() {
+fn what_0_3_recorded_still_keeps_unpushed_work_and_its_hashes_are_never_written_again() {
     let world = World::new();
-    let ann = working(&world, CURRENT, "ann", "PROJ-1", "src/a.rs");
+    let ann = working(&world, V0_3, "ann", "PROJ-1", "src/a.rs");
     ann.git("push -q origin HEAD");
-    ann.commit("src/b.rs", "ann\n");
+    ann.write("src/b.rs", "PIN = 482913\n");
     ann.abcd("reserve").ok();
-    world.origin.git("update-ref refs/heads/main PROJ-1");
+    let has_hashes = || Regex::new(":[cl][0-9a-f]{6}|Ahead-Of").unwrap().is_match(&world.message("PROJ-1"));
+    assert!(has_hashes());
+
+    world.person("forge").sh("git merge -q --no-ff --no-edit origin/PROJ-1 && git push -q").ok();
     let bob = working(&world, CURRENT, "bob", "PROJ-2", "src/a.rs");
-    bob.abcd("reserve").ok();
+    bob.write("src/b.rs", "bob\n");
+    assert_eq!(bob.abcd("reserve --json").exits(3).json()["footprint"], json!(["src/a.rs"]));
+    assert!(!has_hashes());
 
-    let ann = V0_2.of(&ann);
-    assert_eq!(ann.abcd("reserve --renew --json").ok().json()["footprint"], json!(["src/b.rs"]));
-    ann.write("src/a.rs", "more\n");
-    ann.abcd("reserve").exits(3).says("bob");
-    assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/b.rs"]);
-    bob.abcd("reserve --release").ok();
-    ann.abcd("reserve").ok();
-    bob.abcd("reserve").exits(3).says("ann");
-}
-
-#[test]
-#[ignore = "needs .ci/released"]
-fn the_record_of_the_work_is_not_trusted_once_0_2_has_carried_it_forward() {
-    let world = World::new();
-    let ann = working(&world, CURRENT, "ann", "PROJ-1", "src/a.rs");
-    ann.commit("src/b.rs", "ann\n");
-    ann.sh("git push -q origin HEAD && git abcd reserve").ok();
-    let written = world.trailers("PROJ-1", "Abcd-Work");
-    ann.write("src/a.rs", "more\n");
-    V0_2.of(&ann).abcd("reserve").ok();
-    assert_eq!(world.trailers("PROJ-1", "Abcd-Work"), written);
-    world.origin.git("update-ref refs/heads/main PROJ-1~");
-    working(&world, CURRENT, "bob", "PROJ-2", "src/a.rs").abcd("reserve").exits(3).says("ann");
+    ann.write("README.md", "ann\n");
+    ann.sh("git abcd reserve --add docs").ok();
+    assert!(has_hashes());
+    CURRENT.of(&ann).abcd("renew").ok();
+    assert!(!has_hashes());
 }
