@@ -80,6 +80,7 @@ fn main() -> ExitCode {
         [("free.rs", "a free file", Some(1.5)), ("common.rs", "a file that ten branches change", None)]
     {
         ours.write(path, &text(150));
+        ours.git(&format!("add {path}"));
         let [reserve, git, _] = race(
             21,
             [

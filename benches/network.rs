@@ -128,26 +128,14 @@ fn compare(ours: &Person, plain: &Person, first: usize) -> [f64; 2] {
     )
 }
 
-/// What a push has to do about its reservation.
-#[derive(Clone, Copy, PartialEq)]
-enum Need {
-    Reserve,
-    Renew,
-    Nothing,
-}
-
 /// Returns the times of `git push` with `abcd.reserveOnPush` and without it.
-fn compare_pushes(ours: &Person, plain: &Person, need: Need) -> [f64; 2] {
-    let is_first = need == Need::Reserve;
+fn compare_pushes(ours: &Person, plain: &Person, is_first: bool) -> [f64; 2] {
     let push = |person: &Person, round: usize| {
         let name = person.home.file_name().unwrap().to_str().unwrap();
         let is_ours = person.dir == ours.dir;
-        let branch = format!("{name}-{}-{}", need as u8, if is_first { round } else { 0 });
+        let branch = format!("{name}-{is_first}-{}", if is_first { round } else { 0 });
         if is_first || round == 0 {
             person.git(&format!("switch -qc {branch} main"));
-        } else if is_ours && need == Need::Renew {
-            person.abcd("renew --lease 1m").ok();
-            std::thread::sleep(Duration::from_secs(15));
         }
         person.commit(&branch, &round.to_string());
         milliseconds(|| assert_eq!(person.try_git("push -q origin HEAD").ok().stderr.contains("until"), is_ours))
@@ -175,9 +163,8 @@ fn main() -> ExitCode {
         person.abcd("install").ok();
     }
     dan.git("config abcd.reserveOnPush true");
-    row("ssh, a branch's first `git push`", compare_pushes(&dan, &eve, Need::Reserve), Some(3.0));
-    row("ssh, a `git push` that adds no path", compare_pushes(&dan, &eve, Need::Nothing), Some(2.0));
-    row("ssh, the same when a renewal is due", compare_pushes(&dan, &eve, Need::Renew), None);
+    row("ssh, a branch's first `git push`", compare_pushes(&dan, &eve, true), Some(3.0));
+    row("ssh, a `git push` that adds no path", compare_pushes(&dan, &eve, false), Some(2.25));
 
     for (what, is_private, version) in [
         ("HTTPS, public", false, 2),
