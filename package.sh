@@ -32,7 +32,7 @@ version=$(sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 name=git-abcd-$version-$target
 mkdir "$work/$name"
 mv "$work/bin" "$work/$name"
-cp -R LICENSE README.md docs "$work/$name"
+cp -R CHANGELOG.md LICENSE README.md docs "$work/$name"
 case $target in
   *-windows-*)
     archive=$name.zip

@@ -62,7 +62,7 @@ pub struct ReserveArgs {
     pub ids: Vec<String>,
     #[command(flatten)]
     pub hold: HoldArgs,
-    /// Reserve every file that you have changed; this is the default with no ID
+    /// Reserve every tracked file that you have changed; this is the default with no ID
     #[arg(long, conflicts_with_all = ["footprint", "renew", "release"])]
     pub changed: bool,
     /// Add these files and directories to the reservation

@@ -52,8 +52,8 @@ pub enum Command {
     /// Reserve this branch's work, or a ticket that you name
     ///
     /// With no arguments, this finds the ticket in the branch's name, and reserves every file that you have changed.
-    /// Run it again as the work grows. A reservation ends when its work is merged, when it expires, or when you
-    /// release it. Exit 3 means that somebody else has the ticket or one of the files.
+    /// A new file counts once you stage it. Run it again as the work grows. A reservation ends when its work is merged,
+    /// when it expires, or when you release it. Exit 3 means that somebody else has the ticket or one of the files.
     #[command(
         after_help = "Examples:\n  git abcd reserve\n  git abcd reserve --add src/queue.rs --note 'retry on a full disk'\n  git abcd reserve iss-42 --footprint src/queue.rs docs\n  git abcd reserve --release"
     )]

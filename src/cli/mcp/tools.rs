@@ -49,7 +49,7 @@ fn which_reservation(id: Option<String>) -> Which {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ReserveCall {
-    /// Files and directories to add to the reservation; they need not exist yet. With none, all that the work has changed.
+    /// Files and directories to add to the reservation; they need not exist yet. With none, the tracked files that changed.
     paths: Vec<String>,
     /// Paths to give up.
     drop: Vec<String>,

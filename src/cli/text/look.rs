@@ -248,6 +248,12 @@ fn unmerged_facts(Row { tip, wording }: &Row, on_branch: &[RepoPath]) -> Vec<Str
             wording.audience.paths(paths)
         }
     };
+    if tip.may_be_merged() {
+        return vec![
+            "perhaps merged:\ta target has changed some of the files, and nothing proves that it was this work"
+                .to_owned(),
+        ];
+    }
     let mut facts = Vec::new();
     if !pushed.is_empty() {
         facts.push(format!("not merged:\tthe branch's changes to {}", named(&pushed)));
