@@ -143,7 +143,7 @@ impl Lanes<'_> {
 fn no_footprint_error(record: &RecordId, why: &str) -> Error {
     Error::new(
         Code::NoFootprint,
-        format!("{record} names no files, so nothing was started: {why}"),
+        format!("{record} has no files that can be reserved, so nothing was started: {why}"),
         format!("name the paths that the work will change: `git abcd build {record} --footprint <path>...`"),
     )
 }

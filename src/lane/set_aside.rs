@@ -12,6 +12,7 @@ use chrono::{TimeDelta, Utc};
 
 use crate::error::{Code, Error, OnFile, Result};
 use crate::git::Repo;
+use crate::local::RECEIPTS;
 use crate::local::SHARED_DIR;
 use crate::local::json_settings::user_dir;
 use crate::sys::files;
@@ -23,6 +24,11 @@ const KEPT_FOR: TimeDelta = TimeDelta::days(7);
 const MOST_BYTES: u64 = 1 << 30;
 /// How a `CACHEDIR.TAG` must start, according to the Cache Directory Tagging Specification.
 const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
+
+/// Whether `dir` is one in which git-abcd keeps notes for the Go tool. People keep files of their own beside those.
+fn is_own_note(dir: &Path) -> bool {
+    dir.strip_prefix(SHARED_DIR).is_ok_and(|name| name == Path::new("reservation") || name == Path::new(RECEIPTS))
+}
 
 /// The untracked files of a worktree that has no uncommitted work, apart from those in caches.
 pub struct IgnoredFiles<'a> {
@@ -47,7 +53,7 @@ impl<'a> IgnoredFiles<'a> {
                 let name = quoted(&dir.to_string_lossy());
                 return Err(keep_lane(format!("{name} is a repository or a worktree of its own"), top));
             }
-            let is_in_cache = is_in_cache || (!is_own_repository && is_cache(&on_disk)) || dir == Path::new(SHARED_DIR);
+            let is_in_cache = is_in_cache || (!is_own_repository && is_cache(&on_disk)) || is_own_note(&dir);
             for entry in fs::read_dir(&on_disk).on_file("read", &on_disk)? {
                 let entry = entry.on_file("read", &on_disk)?;
                 let path = dir.join(entry.file_name());

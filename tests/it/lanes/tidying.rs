@@ -175,6 +175,7 @@ fn ignored_files_are_set_aside_for_a_week_and_only_caches_are_deleted() {
     for path in ["data/results.csv", "src/data/CACHEDIR.TAG", "target/debug/app", "src/node_modules/x/index.js"] {
         lane.inside.write(path, "content\n");
     }
+    lane.inside.write(".abcd/.work.local/NEXT.md", "notes\n");
     lane.inside.write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n");
     let all = pat.at(pat.home.join(".abcd.noindex/set-aside"));
     let days_ago = |days| format!("old.{}", (chrono::Utc::now() - chrono::TimeDelta::days(days)).timestamp_millis());
@@ -185,7 +186,10 @@ fn ignored_files_are_set_aside_for_a_week_and_only_caches_are_deleted() {
     lane.assert_gone(&pat);
     let said = closed.stdout + &closed.stderr;
     let saved = all.at(said.split("set-aside/").nth(1).unwrap().split(',').next().unwrap());
-    assert_eq!(saved.sh("find . -type f | sort").stdout, "./data/results.csv\n./src/data/CACHEDIR.TAG\n");
+    assert_eq!(
+        saved.sh("find . -type f | sort").stdout,
+        "./.abcd/.work.local/NEXT.md\n./data/results.csv\n./src/data/CACHEDIR.TAG\n"
+    );
     assert!(!all.has(expired) && all.has(recent));
 }
 
