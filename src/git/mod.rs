@@ -68,7 +68,7 @@ pub use self::side_store::{Download, SideStore};
 pub use self::snapshot::WorktreeSide;
 pub use self::ssh::ConnectionSharing;
 pub use self::status::Uncommitted;
-pub use self::trust::{TrustedClone, top_of};
+pub use self::trust::{TrustedClone, original_of, top_of};
 pub use self::undo::Undo;
 pub use self::url::Location;
 pub use self::work::blob_id;

@@ -54,12 +54,19 @@ pub struct Repo {
     pub side_store: Option<PathBuf>,
 }
 
+/// Whether git2 has found the same work tree from `dir` as git would. For a linked worktree it takes the registered
+/// path, even if `dir` is in a copy of that worktree.
+fn is_where_git_finds_it(repository: &git2::Repository, dir: &Path) -> bool {
+    let is_around_dir = |top: &Path| Some(dir.real_path().ok()?.starts_with(top.real_path().ok()?));
+    !repository.is_worktree() || repository.workdir().and_then(is_around_dir) == Some(true)
+}
+
 impl Repo {
     /// Opens the repository that git would use if it were run in `dir`.
     pub fn discover(runner: &Runner, dir: &Path) -> Result<Self> {
         let open = |start: &Path, flags| git2::Repository::open_ext(start, Flags::FROM_ENV | flags, [""; 0]).ok();
         let native = match std::env::var_os("GIT_DIR") {
-            None => open(dir, Flags::empty()),
+            None => open(dir, Flags::empty()).filter(|repository| is_where_git_finds_it(repository, dir)),
             // Given `GIT_DIR` alone, git takes the current directory for the work tree and git2 does not.
             Some(git_dir) => open(&dir.join(git_dir), Flags::NO_SEARCH | Flags::NO_DOTGIT)
                 .filter(|repository| repository.is_bare() || repository.workdir() == dir.real_path().ok().as_deref()),
@@ -72,7 +79,8 @@ impl Repo {
     pub fn open(runner: &Runner, dir: &Path) -> Result<Self> {
         let trusted = runner.restrictions.as_ref().and_then(|restrictions| restrictions.common_dir.as_ref());
         let Some(common_dir) = trusted else {
-            return Self::load(git2::Repository::open(dir).ok(), Git::base(runner).inside(dir));
+            let native = git2::Repository::open(dir).ok().filter(|repository| is_where_git_finds_it(repository, dir));
+            return Self::load(native, Git::base(runner).inside(dir));
         };
         let git_dir = worktree_git_dir(dir, common_dir).ok_or_else(|| not_a_worktree(dir))?;
         Ok(Self::pinned(runner, &git_dir, common_dir, Some(dir)))

@@ -165,6 +165,13 @@ pub fn top_of(git_dir: &Path) -> Option<PathBuf> {
     path_in(&git_dir.join("gitdir"), "")?.parent()?.real_path().ok()
 }
 
+/// Returns the linked worktree that `top` is a copy of, if both still name the same git directory.
+pub fn original_of(top: &Path) -> Option<PathBuf> {
+    let git_dir = git_dir_of(top)?;
+    let original = top_of(&git_dir).filter(|original| top.real_path().is_ok_and(|top| top != *original))?;
+    (git_dir_of(&original)? == git_dir).then_some(original)
+}
+
 /// Lists the tops of the linked worktrees that a clone has registered.
 fn linked_tops(common_dir: &Path) -> Vec<PathBuf> {
     files::entries(&common_dir.join("worktrees")).iter().filter_map(|git_dir| top_of(git_dir)).collect()

@@ -15,11 +15,12 @@ use super::home::Home;
 use super::state::{CLAIMS, CONFIRMED, LocalState, damaged, write_line};
 use crate::claim::data::holder::CopyKey;
 use crate::claim::data::record::RecordId;
-use crate::error::{OnFile, Result};
-use crate::git::{Repo, digest};
+use crate::error::{Code, Error, OnFile, Result};
+use crate::git::{Repo, digest, original_of};
 use crate::object::ObjectId;
 use crate::sys::files::{self, Access, Lock};
 use crate::sys::os_string;
+use crate::text::quoted;
 
 /// The file in the worktree's git directory that has its key.
 const BINDING: &str = "abcd-copy";
@@ -39,7 +40,7 @@ impl LocalState {
     /// Returns this worktree's key, or `None` if it has never needed one. Nothing is written.
     pub fn copy_key(&self) -> Result<Option<CopyKey>> {
         match bound_key(&self.git_dir)? {
-            Some(key) if self.is_copied(&key)? => Ok(None),
+            Some(key) if self.is_copied(&key)? || original_of(self.top()).is_some() => Ok(None),
             Some(key) => Ok(Some(key)),
             None => self.unbound_key(),
         }
@@ -48,6 +49,17 @@ impl LocalState {
     /// Returns this worktree's key, after creating and binding it if necessary. Two processes that do this at once end
     /// up with the same key.
     pub fn ensure_copy_key(&self) -> Result<CopyKey> {
+        if let Some(original) = original_of(self.top()) {
+            let message = format!(
+                "this is a copy of the worktree {}, and shares its branch and its index",
+                quoted(&original.to_string_lossy())
+            );
+            return Err(Error::new(
+                Code::Setup,
+                message,
+                "reserve there, or make another worktree with `git worktree add`",
+            ));
+        }
         let home_file = self.writable(HOME)?;
         let _lock = self.lock_key()?;
         let key = match self.copy_key()? {

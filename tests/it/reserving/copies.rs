@@ -94,6 +94,16 @@ fn a_checkout_that_is_moved_stays_the_same_copy_and_so_do_its_lanes() {
 }
 
 #[test]
+fn a_copy_of_a_linked_worktree_cannot_reserve_and_a_moved_one_can() {
+    let (world, pat) = alone();
+    pat.sh("git worktree add -q ../second && cp -r ../second ../twin").ok();
+    pat.at("../second").abcd(RESERVE).ok();
+    refused(&world, &pat.at("../twin"), RESERVE, 2).says("a copy of the worktree");
+    pat.sh("rm -r ../twin && mv ../second ../moved").ok();
+    pat.at("../moved").abcd(RESERVE).ok();
+}
+
+#[test]
 fn a_copy_of_a_whole_clone_is_another_worktree() {
     for (copying, original) in
         [("cp -r repo twin", "repo"), ("cp -al repo twin", "repo"), ("cp -a repo twin && mv repo moved", "moved")]
