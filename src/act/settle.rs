@@ -1,7 +1,8 @@
 //! Settling this worktree's other reservations after a command has changed one.
 //!
 //! Others release merged work only on proof, and may have none. The holder's clone knows, so it releases that work
-//! itself. It also tells the holder, once, about each reservation that has ended without them.
+//! itself, and records any further work that others would miss. It also tells the holder, once, about each reservation
+//! that has ended without them.
 
 use std::time::Duration;
 
@@ -12,18 +13,20 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::view::View;
+use crate::claim::rules::plan::Progress;
 use crate::claim::rules::refusal::Refusal;
 use crate::error::{Error, Result};
 use crate::local::LANES;
 use crate::report::Event;
 use crate::view::Scope;
+use crate::work::Snapshot;
 
 impl Session<'_> {
     /// Settles every reservation of this worktree but those of `just_changed`. The command's own work is done by now,
     /// so a failure is only a warning.
     pub fn settle(&self, just_changed: &[RecordId]) {
         for record in self.own_records().iter().filter(|record| !just_changed.contains(record)) {
-            if let Err(cause) = self.settle_one(record) {
+            if let Err(cause) = self.release_if_merged(record).and_then(|()| self.keep_if_misjudged(record)) {
                 self.tell(Event::Trouble(cause.context(&format!("could not settle whether {record} has been merged"))));
             }
         }
@@ -38,7 +41,27 @@ impl Session<'_> {
         records
     }
 
-    fn settle_one(&self, record: &RecordId) -> Result<()> {
+    /// Renews a reservation if others would take it for merged, and this worktree has work that they cannot see.
+    fn keep_if_misjudged(&self, record: &RecordId) -> Result<()> {
+        let Snapshot { view, viewer, merges, branch, now, .. } =
+            &self.snapshot(Scope::Only(std::slice::from_ref(record)))?;
+        let own = view.reservations.get(record).filter(|tip| viewer.is_this_copy(tip) && tip.is_live(*now));
+        let Some(tip) = own else { return Ok(()) };
+        let as_seen = Progress { state: merges.state_of(tip, view, *now), ..Progress::default() };
+        if !as_seen.frees_any(tip.footprint())
+            || matches!(branch.state_of_own(tip, view, merges)?, MergeState::Merged(_) | MergeState::Doubtful(_))
+        {
+            return Ok(());
+        }
+        let left = branch.newer_record(tip, view, viewer, merges)?.filter(|work| work.whole.is_some());
+        if left.is_some_and(|work| as_seen.frees_any(&Vec::from_iter(work.by_path.into_keys()))) {
+            self.perform(&Request::new(record, Verb::Renew))?;
+        }
+        Ok(())
+    }
+
+    /// Releases what this worktree knows to be merged.
+    fn release_if_merged(&self, record: &RecordId) -> Result<()> {
         let state = &self.checkout().state;
         // Another command that has the record will settle it.
         let Ok(_lock) = state.lock(record.as_str(), Duration::ZERO) else { return Ok(()) };

@@ -62,10 +62,8 @@ impl<'a> Push<'a> {
         };
         let mut look = || -> Result<()> {
             push.branches = push::working_branches(checkout, remote, updates)?;
-            let may_settle = push.branches.is_empty() && push::has_work_to_settle(checkout, remote)?;
-            let uses_network = (may_settle || !push.branches.is_empty())
-                && checkout.settings()?.reserve_on_push.get()?
-                && checkout.repo.is_installed();
+            let may_settle = push.branches.is_empty() && push::has_work_to_settle(checkout)?;
+            let uses_network = (may_settle || !push.branches.is_empty()) && checkout.reserves_on_push()?;
             push.reserves = uses_network && !may_settle;
             push.settles = uses_network && may_settle;
             Ok(())

@@ -202,9 +202,11 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         held_by_others = snapshot.held_elsewhere(&paths)?;
         // A file in a reservation that is due for renewal is reserved again.
         let is_fresh = |tip: &&Reservation| snapshot.is_held_here(tip) && !is_half_spent(tip.term(), snapshot.now);
+        let unrecorded = unrecorded_edits(snapshot, &to_reserve)?;
         for tip in snapshot.held().filter(is_fresh) {
             to_reserve = uncovered(&to_reserve, &tip.confirmed_paths());
         }
+        to_reserve = distinct(to_reserve.into_iter().chain(unrecorded));
     }
     // Under `refuse`, a file of another reservation is either denied, or shared by an overlap that a person allowed.
     let is_denied = !held_by_others.is_empty() && checkout.settings()?.overlap.get()?.allows_no_overlap();
@@ -233,6 +235,19 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         _ => None,
     };
     Ok(Judgement { rivals, unreserved: to_reserve, creates_file, conflicts, ..Judgement::default() })
+}
+
+/// Lists those of `files` that this branch has reserved, and that a merge of its commits so far would free. Reserving
+/// them again records that more work is to come.
+fn unrecorded_edits(snapshot: &Snapshot<'_>, files: &[RepoPath]) -> Result<Vec<RepoPath>> {
+    let own = if files.is_empty() { None } else { snapshot.own_reservation()? };
+    let Some(claim) = own.and_then(Reservation::open_claim) else { return Ok(Vec::new()) };
+    let Some((work, tip)) = claim.details.work.as_ref().zip(snapshot.branch.tip()?) else { return Ok(Vec::new()) };
+    let committed_at = snapshot.checkout.repo.commit(tip)?.and_then(|commit| commit.committed_at);
+    let has_new_commit = committed_at.is_some_and(|at| claim.term.claimed_at < at && at <= snapshot.now);
+    let unreserved = uncovered(files, &claim.footprint);
+    let is_unrecorded = |file: &&RepoPath| has_new_commit || !work.has_uncommitted(&claim.footprint, file);
+    Ok(files.iter().filter(|file| !unreserved.contains(file)).filter(is_unrecorded).cloned().collect())
 }
 
 /// Lists the files that may be edited whoever has reserved them: those of `paths` that git ignores, and the files with

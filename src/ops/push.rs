@@ -125,33 +125,31 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
     Ok(Reserved::Done(Box::new(outcome)))
 }
 
-/// Whether a push that reserves nothing has any reservation to settle. It must go to the reservation remote or a fork.
-pub fn has_work_to_settle(checkout: &Checkout, remote: &str) -> Result<bool> {
-    let has_any = checkout.state.copy_key()?.is_some_and(|copy| !checkout.state.confirmed_records(&copy).is_empty());
-    Ok(has_any && reserving_remote(checkout, remote)?.is_some())
+/// Whether a push that reserves nothing has any reservation to settle.
+pub fn has_work_to_settle(checkout: &Checkout) -> Result<bool> {
+    Ok(checkout.state.copy_key()?.is_some_and(|copy| !checkout.state.confirmed_records(&copy).is_empty()))
 }
 
-/// Settles this worktree's reservations during a push that sends no working branch, such as one to the default branch.
+/// Settles this worktree's reservations during a push that reserves nothing, such as one to the default branch or to a
+/// remote that may be private.
 ///
-/// The remote has not accepted the push yet, so nothing in it can be released. Instead, a reservation whose commits are
-/// among the `updates` is renewed. That records the commits, by which anybody can then tell that they have arrived.
+/// The push has not been accepted yet, so nothing in it can be released. Instead, a reservation whose commits are among
+/// the `updates` is renewed. That records their dates, by which anybody can then tell whether all of them have arrived.
 pub fn settle(context: &Context<'_>, updates: &[Update]) -> Result<()> {
     let session = context.session()?;
     session.settle(&[]);
     let records = session.own_records();
     let snapshot = session.snapshot(Scope::Only(&records))?;
-    let repo = &snapshot.checkout.repo;
+    let Snapshot { view, viewer, merges, checkout, .. } = &snapshot;
     for tip in snapshot.held().filter(|tip| snapshot.is_held_here(tip) && tip.is_live(snapshot.now)) {
-        let branch = snapshot.branch.for_record(&tip.record)?;
-        let Some(mut claim) = tip.open_claim().cloned() else { continue };
-        branch.record_work(&mut claim, &[], &snapshot.view, &snapshot.viewer, &snapshot.merges)?;
-        let is_out_of_date = tip.claim().is_some_and(|stored| stored.message() != claim.message());
-        let Some(work_tip) = branch.tip()?.filter(|_| is_out_of_date) else { continue };
-        let Some(target) = snapshot.merges.target_of(&claim) else { continue };
-        let pushed = updates.iter().filter_map(Update::pushed_branch).find(|(name, _)| *name == target.name);
-        if let Some((_, commit)) = pushed
-            && repo.merge_base(work_tip, commit)? != repo.merge_base(work_tip, target.commit)?
-        {
+        let target = tip.open_claim().and_then(|claim| merges.target_of(claim));
+        let Some((work_tip, target)) = snapshot.branch.for_record(&tip.record)?.tip()?.zip(target) else { continue };
+        let already_merged = checkout.repo.merge_base(work_tip, target.commit)?;
+        let mut is_being_pushed = false;
+        for (_, commit) in updates.iter().filter_map(Update::pushed_branch) {
+            is_being_pushed = is_being_pushed || checkout.repo.merge_base(work_tip, commit)? != already_merged;
+        }
+        if is_being_pushed && snapshot.branch.newer_record(tip, view, viewer, merges)?.is_some() {
             session.perform(&Request::new(&tip.record, Verb::Renew))?;
         }
     }

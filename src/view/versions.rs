@@ -13,10 +13,10 @@ use super::since::{FileEdit, Since};
 use super::target::Target;
 use super::timeline::read_commit;
 use crate::claim::data::history::TargetCommit;
-use crate::claim::data::merge_message::{merged_branch, squashed_pull_request};
+use crate::claim::data::merge_message::{merged_branch, merged_pull_request, squashed_pull_request};
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::{PathKey, RepoPath};
-use crate::claim::data::recorded_work::{Part, RecordedChange, Stage};
+use crate::claim::data::recorded_work::{CommitDates, Part, RecordedChange, Stage};
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::view::View;
 use crate::claim::rules::merged::{ClosingFacts, Landing, MergeFacts, Version, WorkCommit};
@@ -216,6 +216,20 @@ impl<'a> Search<'_, 'a> {
         is_date_unique && commit.author.email == self.writer.email && self.changes_with(commit).next().is_some()
     }
 
+    /// Whether the record is brought up to date by each of the holder's pushes.
+    fn follows_pushes(&self) -> bool {
+        self.claim.details.work.as_ref().is_some_and(|work| work.follows_pushes)
+    }
+
+    /// Whether a commit on a target is a recorded commit, or a rebased copy of one. If pushes are recorded, a copy of a
+    /// commit that was never pushed is something else, such as one part of it that the holder has picked out.
+    fn is_recorded_or_rebased(&self, commit: &TargetCommit) -> bool {
+        let is_same = |change: &RecordedChange| {
+            !self.follows_pushes() || change.stage == Stage::Pushed || change.commits.contains(&CommitDates::of(commit))
+        };
+        self.is_known_by_date(commit) && self.changes_with(commit).any(is_same)
+    }
+
     /// Finds every version of the work that anybody can see.
     fn find(&self) -> Result<Vec<Found>> {
         let branches = &self.merges.branches;
@@ -239,21 +253,31 @@ impl<'a> Search<'_, 'a> {
             }
             found.extend(self.at_tip(accepted).ok().flatten());
         }
+        // A fork may have been pushed to since the record was written. Then only a pull request shows all that it has.
+        let is_unseen =
+            self.claim.details.branch.as_ref().is_some_and(|branch| branch.is_on_fork) && !self.follows_pushes();
         for since in self.all_targets() {
             for step in since.steps.iter().filter(|step| self.names_branch(step) == Some(true)) {
-                if let [first, second] = step.parents[..] {
-                    found.extend(self.branch_at(since.target, second, Some(first)).ok().flatten());
-                }
+                let [first, second] = step.parents[..] else { continue };
+                let shown = || self.pull_request(merged_pull_request(&step.subject)?);
+                let tip = if is_unseen { shown() } else { Some(second) };
+                found.extend(tip.and_then(|tip| self.branch_at(since.target, tip, Some(first)).ok().flatten()));
             }
-            let dated: Vec<_> = since.commits.iter().filter(|commit| self.is_known_by_date(commit)).cloned().collect();
-            found.extend(self.selection(dated).ok().flatten());
+            let dated = since.commits.iter().filter(|commit| !is_unseen && self.is_recorded_or_rebased(commit));
+            found.extend(self.selection(dated.cloned().collect()).ok().flatten());
         }
         found.extend(self.pull_requests()?);
         Ok(found)
     }
 
-    /// Finds the pull requests that have been squashed into a target, and that have a recorded commit. Those that this
-    /// clone has never asked for are noted as missing.
+    /// Returns the head of a pull request. If this clone has never asked for it, it is noted as missing.
+    fn pull_request(&self, number: u64) -> Option<ObjectId> {
+        let head = self.merges.branches.pull_request(number);
+        self.merges.missing.borrow_mut().pull_requests.extend(head.is_none().then_some(number));
+        head?
+    }
+
+    /// Finds the pull requests that have been squashed into a target, and that have a recorded commit.
     fn pull_requests(&self) -> Result<Vec<Found>> {
         let mut squashes = Vec::new();
         for since in self.all_targets() {
@@ -274,11 +298,7 @@ impl<'a> Search<'_, 'a> {
         };
         let mut found = Vec::new();
         for (_, number) in squashes.into_iter().take(MOST_PULL_REQUESTS) {
-            let Some(head) = self.merges.branches.pull_request(number) else {
-                self.merges.missing.borrow_mut().pull_requests.insert(number);
-                continue;
-            };
-            let version = head.and_then(|head| self.at_tip(head).ok().flatten());
+            let version = self.pull_request(number).and_then(|head| self.at_tip(head).ok().flatten());
             found.extend(version.filter(|version| version.commits.iter().any(is_recorded)));
         }
         Ok(found)
@@ -310,9 +330,8 @@ impl<'a> Search<'_, 'a> {
         // The target has the tip. The branch may have been merged, or may just have been brought up to date.
         let brings_tip =
             |step: &&Rc<TargetCommit>| step.id != tip && target.brought_by(step).iter().any(|commit| commit.id == tip);
-        if let Some(merge) = self.own.steps.iter().find(brings_tip)
-            && self.names_branch(merge) != Some(false)
-        {
+        let merge = self.own.steps.iter().find(brings_tip);
+        if let Some(merge) = merge.filter(|merge| self.names_branch(merge) != Some(false)) {
             return self.branch_at(target, tip, merge.parents.first().copied());
         }
         // After a fast-forward, the work is the holder's commits from the first one that the record accounts for.
@@ -323,6 +342,8 @@ impl<'a> Search<'_, 'a> {
             .iter()
             .rposition(|commit| self.changes_with(commit).next().is_some() || self.commits_recorded_edit(commit));
         commits.truncate(first_recorded.map_or(0, |position| position + 1));
+        // What another branch's merge brought may be that branch's own work, unless it is recorded.
+        commits.retain(|commit| merge.is_none() || self.changes_with(commit).next().is_some());
         self.selection(commits)
     }
 
@@ -397,8 +418,9 @@ impl<'a> Search<'_, 'a> {
             return Ok(None);
         }
         drop(timeline);
-        let may_be_squash =
-            commit.authored_at > self.claim.term.claimed_at && self.changes_with(&commit).next().is_none();
+        let may_be_squash = self.is_holder(&commit.author)
+            && commit.authored_at > self.claim.term.claimed_at
+            && self.changes_with(&commit).next().is_none();
         let files = if may_be_squash { target.changes(&commit).unwrap_or_default() } else { Rc::default() };
         let squashed = files.iter().map(|file| PathKey::new(file)).collect();
         Ok(Some(ClosingFacts { merge: commit.as_merge(), squashed }))

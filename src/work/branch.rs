@@ -131,10 +131,12 @@ impl<'a> CurrentBranch<'a> {
         let configured = branch_config("pushremote").or(config.get("remote.pushdefault")).or(upstream_remote);
         let remote = match configured.and_then(|name| Remote::named(name).ok()) {
             Some(remote) => remote,
-            None if has_branch(reservation_remote) || !config.remotes().contains(&Remote::default().name()) => {
-                reservation_remote.clone()
+            None => {
+                let remotes = Vec::from_iter(config.remotes().into_iter().filter_map(|name| Remote::named(name).ok()));
+                let pushed_to = [reservation_remote].into_iter().chain(&remotes).find(|remote| has_branch(remote));
+                let usual = remotes.iter().find(|remote| **remote == Remote::default());
+                pushed_to.or(usual).unwrap_or(reservation_remote).clone()
             }
-            None => Remote::default(),
         };
         let name = match upstream {
             Some(upstream) if upstream_remote == Some(remote.name()) && !has_branch(&remote) => upstream,

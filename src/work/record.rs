@@ -11,6 +11,7 @@ use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::recorded_work::{CommitDates, Part, RecordedChange, RecordedWork, Stage};
+use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::Remote;
@@ -54,15 +55,26 @@ impl CurrentBranch<'_> {
         viewer: &Viewer,
         merges: &Merges<'_>,
     ) -> Result<()> {
+        // A tracking ref may be left over from another URL, so its id is published only if this remote has the branch.
+        let is_on_remote = |name: &str| merges.branches.is_gone(name).map(|is_gone| !is_gone);
+        if let Some(target) = merges.target_of(claim)
+            && claim.details.base == Some(target.commit)
+            && !is_on_remote(&target.name)?
+        {
+            claim.details.base = None;
+        }
         // A lane records no work, because its last commit closes its record.
         if claim.details.base.is_none() || self.lane.as_ref() == Some(&claim.record) || !self.has(&claim.record) {
             claim.details.work = None;
             return Ok(());
         }
         let branch = self.for_record(&claim.record)?;
-        let pushed_as = branch.work_branch(view)?;
-        let Some(target) = branch.target(merges)?.filter(|_| pushed_as == claim.details.branch) else { return Ok(()) };
-        retarget(claim, merges.name_unless_default(target), target.commit);
+        let pushed_as = claim.details.branch.clone();
+        let is_same_branch = branch.work_branch(view)?.map(|now| now.name) == pushed_as.clone().map(|then| then.name);
+        let Some(target) = branch.target(merges)?.filter(|_| is_same_branch) else { return Ok(()) };
+        if is_on_remote(&target.name)? {
+            retarget(claim, merges.name_unless_default(target), target.commit);
+        }
 
         let mut unmerged = branch.unmerged_commits(target, view, viewer, merges)?;
         for (file, stage) in branch.left_in_worktree(claim, merges)? {
@@ -76,9 +88,10 @@ impl CurrentBranch<'_> {
 
         let describe = |path: &RepoPath| Some((path.clone(), unmerged.describe(&Part::Path(path.key()))?));
         // A fork may be private, so only what the reservation remote itself has accepted is named by its id.
-        let accepted = match pushed_as.filter(|branch| !branch.is_on_fork && !unmerged.commits.is_empty()) {
-            Some(branch) => merges.branches.tip(&branch.name)?,
-            None => None,
+        let is_on_fork = pushed_as.as_ref().is_some_and(|branch| branch.is_on_fork);
+        let accepted = match pushed_as.filter(|_| !is_on_fork && !unmerged.commits.is_empty()) {
+            Some(branch) if is_on_remote(&branch.name)? => merges.branches.tip(&branch.name)?,
+            _ => None,
         };
         claim.details.work = Some(RecordedWork {
             accepted,
@@ -86,9 +99,24 @@ impl CurrentBranch<'_> {
             elsewhere: unmerged.describe(&Part::outside_of(&claim.footprint)),
             whole: unmerged.describe(&Part::outside_of(&[])),
             is_inherited: !unmerged.files.is_empty() && branch.has_only_inherited_work(&claim.record)?,
+            follows_pushes: self.checkout.reserves_on_push()?,
             is_partly_merged: false,
         });
         Ok(())
+    }
+
+    /// Returns what a renewal would now record for `tip`, if that is not what it says.
+    pub fn newer_record(
+        &self,
+        tip: &Reservation,
+        view: &View,
+        viewer: &Viewer,
+        merges: &Merges<'_>,
+    ) -> Result<Option<RecordedWork>> {
+        let Some(stored) = tip.open_claim() else { return Ok(None) };
+        let mut claim = stored.clone();
+        self.record_work(&mut claim, &[], view, viewer, merges)?;
+        Ok(claim.details.work.clone().filter(|_| claim.message() != stored.message()))
     }
 
     /// Whether the branch has nothing beyond another branch of this worktree, which was reserved for other work.

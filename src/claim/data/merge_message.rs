@@ -28,6 +28,16 @@ pub fn merged_branch(subject: &str) -> Option<MergedBranch> {
     }
 }
 
+/// Reads the number of the pull request from the subject of its merge commit, on GitHub or Gitea.
+pub fn merged_pull_request(subject: &str) -> Option<u64> {
+    let rest = subject.strip_prefix("Merge pull request ")?;
+    let number = match rest.strip_prefix('#') {
+        Some(rest) => rest.split_once(" from ")?.0,
+        None => rest.rsplit_once(") from ")?.0.rsplit_once("(#")?.1,
+    };
+    number.parse().ok()
+}
+
 impl MergedBranch {
     fn new(name: &str, owner: Option<&str>, into: Option<&str>) -> Self {
         let into = into.map(|into| into.trim_matches('\'').to_owned());

@@ -123,6 +123,8 @@ pub struct RecordedWork {
     pub whole: Option<RecordedChange>,
     /// Whether all the changes belong to a branch that this one is stacked on. Their merge does not finish this work.
     pub is_inherited: bool,
+    /// Whether each push of the work brings this record up to date.
+    pub follows_pushes: bool,
     /// Whether somebody has already taken merged paths out of the footprint.
     pub is_partly_merged: bool,
 }
@@ -135,11 +137,18 @@ impl RecordedWork {
         by_path.chain(elsewhere).chain(self.whole.iter().map(|change| (Part::outside_of(&[]), change))).collect()
     }
 
+    /// Whether the record says that `file` has work which is in no commit yet.
+    pub fn has_uncommitted(&self, footprint: &[RepoPath], file: &RepoPath) -> bool {
+        let changes = self.changes(footprint);
+        changes.iter().any(|(part, change)| change.stage >= Stage::Uncommitted && part.contains(&file.key()))
+    }
+
     /// Lists the ways to write the trailer's value, from the most detailed to the shortest.
     pub fn stored_forms(&self, claimed_at: Time, footprint: &[RepoPath]) -> Vec<String> {
         let mut start = vec![rfc3339(claimed_at)];
         start.extend(self.accepted.map(|commit| format!("@{commit}")));
         start.extend(self.is_inherited.then(|| "inherited".to_owned()));
+        start.extend(self.follows_pushes.then(|| "on-push".to_owned()));
         start.extend(self.is_partly_merged.then(|| "partly-merged".to_owned()));
 
         let mut forms = Vec::new();
@@ -166,6 +175,7 @@ impl RecordedWork {
         for word in words {
             match word.split_at_checked(1)? {
                 _ if word == "inherited" => work.is_inherited = true,
+                _ if word == "on-push" => work.follows_pushes = true,
                 _ if word == "partly-merged" => work.is_partly_merged = true,
                 ("@", commit) => work.accepted = Some(commit.parse().ok()?),
                 ("*", change) => work.whole = Some(RecordedChange::parse(change, claimed_at)?),
@@ -190,7 +200,7 @@ mod tests {
     #[test]
     fn each_stored_form_is_read_back_only_for_its_own_claim() {
         let footprint = paths("a b c");
-        let words = format!("@{} partly-merged p:d90 - u:d-2,600/5 +s", id(7));
+        let words = format!("@{} on-push partly-merged p:d90 - u:d-2,600/5 +s", id(7));
         let work = read(&words, "a b c").unwrap();
         assert_eq!(work.by_path[&footprint[2]].commits[1], CommitDates { authored_at: at(-600), committed_at: at(-5) });
 

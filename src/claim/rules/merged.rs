@@ -77,8 +77,8 @@ pub struct Version<'a> {
 /// The commit that closed the reservation's ticket with words such as `Fixes #12`, and has not been reverted.
 pub struct ClosingFacts {
     pub merge: Merge,
-    /// The files that it changes, if it may be a squash of all that was pushed: it came after the holder's last
-    /// command, and is not itself one of the work's commits.
+    /// The files that it changes, if it may be a squash of all that was pushed: it is in the holder's name, came after
+    /// their last command, and is not itself one of the work's commits.
     pub squashed: Vec<PathKey>,
 }
 

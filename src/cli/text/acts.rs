@@ -45,7 +45,9 @@ pub fn act(row: &ActRow, reader: Audience) -> String {
         ));
     }
     let (stale, dropped): (Vec<_>, Vec<_>) = row.dropped.iter().partition(|path| growth.stale.contains(path));
-    for (label, paths) in [("dropped", dropped), ("dropped, because they are merged or no longer changed", stale)] {
+    for (label, paths) in
+        [("dropped", dropped), ("dropped, because they are merged, untracked or no longer changed", stale)]
+    {
         if !paths.is_empty() {
             lines.push(format!("{label}: {}", reader.paths(&paths)));
         }

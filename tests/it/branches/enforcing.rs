@@ -12,7 +12,7 @@ fn the_board_opens_with_this_branch() {
     assert!(pat.abcd("").ok().stdout.starts_with("This branch, \"PROJ-1\"\n  it has no reservation"));
     pat.commit("src/a.rs", "mine\n");
     reserve(&pat, "");
-    pat.sh("echo x >new && echo x >>docs/guide.md").ok();
+    pat.sh("echo x | tee new >scratch && git add new && echo x >>docs/guide.md").ok();
     pat.on_connection("");
     let run = pat.abcd("").ok().says("PROJ-1 is reserved until").says("not reserved: \"docs/guide.md\", \"new\"");
     run.says("\"docs/guide.md\" overlaps \"docs\", which is reserved for iss-1 by quinn");

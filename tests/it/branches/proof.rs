@@ -39,6 +39,20 @@ fn nothing_is_published_about_content_that_the_remote_has_not_accepted() {
 }
 
 #[test]
+fn a_tracking_ref_that_is_left_from_another_url_is_not_what_the_remote_has() {
+    let world = World::new();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    let shared = pat.git("remote get-url origin");
+    pat.commit("src/a.rs", "PIN = \"482913\"");
+    pat.sh("git clone -q --bare . ../private.git && git remote set-url origin ../private.git && git fetch -q").ok();
+    // In the second case, the private branch is also what this clone takes for the default.
+    for change in ["true", "git abcd release && git remote set-head origin PROJ-1 && git switch -qc PROJ-2"] {
+        pat.sh(&format!("git remote set-url origin {shared} && {change} && git abcd reserve && git abcd renew")).ok();
+        assert_no_hash_of_private_work(&world, &pat);
+    }
+}
+
+#[test]
 fn the_names_of_untracked_files_stay_private_even_in_a_stash_beneath_a_folded_directory() {
     let world = World::new();
     let pat = on_branch(&world, "pat", "PROJ-1");
@@ -111,6 +125,102 @@ fn the_first_of_two_pushes_to_a_fork_is_not_all_of_the_work() {
         at_the_forge(&world, &format!("git fetch -q ../../pat/fork.git tag first; {merge}"));
         assert_eq!(free_among(&rival, "src/a.rs"), "", "{second_step}; {merge}");
     }
+}
+
+#[test]
+fn a_second_push_to_a_fork_counts_although_it_reserves_nothing() {
+    let merges = ["git merge -q --no-ff -m 'Merge pull request #7 from pat/PROJ-1' first", "git merge -q first"];
+    let set_ups = ["true", "git abcd install && git config abcd.reserveOnPush true"];
+    for (set_up, merge) in set_ups.into_iter().flat_map(|set_up| merges.map(|merge| (set_up, merge))) {
+        let (world, rival) = world_and_rival();
+        let pat = on_branch(&world, "pat", "PROJ-1");
+        pat.sh(&format!("git clone -q --bare . ../fork.git && git remote add fork ../fork.git && {set_up}")).ok();
+        pat.write("src/a.rs", &text(&[(2, "first")]));
+        a_minute_ago(&pat).git("commit -qam First");
+        pat.sh("git push -q fork HEAD HEAD:refs/tags/first && git abcd reserve").ok();
+        pat.write("src/a.rs", &text(&[(2, "first"), (12, "second")]));
+        pat.sh("git commit -qam Second && git push -q fork HEAD").ok();
+        at_the_forge(&world, &format!("git fetch -q ../../pat/fork.git tag first; {merge}"));
+        assert_eq!(free_among(&rival, "src/a.rs"), "", "{set_up}; {merge}");
+    }
+}
+
+#[test]
+fn with_no_hook_a_forks_pull_request_proves_its_merge() {
+    for subject in
+        ["Merge pull request #7 from pat/PROJ-1", "Merge pull request 'A (#1)' (#7) from pat/app:PROJ-1 into main"]
+    {
+        let (world, rival) = world_and_rival();
+        let pat = on_branch(&world, "pat", "PROJ-1");
+        pat.commit("src/a.rs", &text(&[(2, "mine")]));
+        pat.sh("git clone -q --bare . ../fork.git && git remote add fork ../fork.git && git push -qu fork HEAD").ok();
+        reserve(&pat, "");
+        pat.git("push -q origin HEAD:refs/pull/7/head");
+        at_the_forge(
+            &world,
+            &format!("git fetch -q origin pull/7/head; git merge -q --no-ff -m \"{subject}\" FETCH_HEAD"),
+        );
+        assert_eq!(free_among(&rival, "src/a.rs"), "src/a.rs", "{subject}");
+    }
+}
+
+#[test]
+fn part_of_an_unpushed_commit_is_not_that_commit_although_it_has_its_author_date() {
+    let (world, rival) = world_and_rival();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    pat.sh("git abcd install && git config abcd.reserveOnPush true").ok();
+    pat.write("src/a.rs", &text(&[(2, "urgent"), (12, "later")]));
+    a_minute_ago(&pat).git("commit -qam First");
+    pat.sh("git abcd reserve && git switch -q main && git cherry-pick PROJ-1").ok();
+    pat.write("src/a.rs", &text(&[(2, "urgent")]));
+    pat.sh("git commit -qa --amend --no-edit && git push -q").ok();
+    assert_eq!(free_among(&rival, "src/a.rs"), "");
+}
+
+#[test]
+fn an_agents_edit_to_a_file_that_is_reserved_already_is_work_too() {
+    for (file, free) in [("src/a.rs", ""), ("src/b.rs", "src/a.rs")] {
+        let (world, rival) = world_and_rival();
+        let pat = on_branch(&world, "pat", "PROJ-1");
+        pat.commit("src/a.rs", &text(&[(2, "first")]));
+        pat.sh("git abcd install && git config abcd.edits reserve && git push -q origin HEAD").ok();
+        reserve(&pat, "--add src/a.rs src/b.rs");
+        let payload = serde_json::json!({"tool_name": "Edit", "tool_input": {"file_path": file}});
+        let edit = || assert_eq!(pat.feed("git", &["abcd", "hook", "claude"], payload.to_string()).ok().stdout, "");
+        edit();
+        let recorded = world.origin.git("rev-parse abcd-reserved/PROJ-1");
+        edit();
+        assert_eq!(world.origin.git("rev-parse abcd-reserved/PROJ-1"), recorded);
+        at_the_forge(&world, "git merge -q --no-ff -m \"Merge branch 'PROJ-1'\" origin/PROJ-1");
+        assert_eq!(free_among(&rival, "src/a.rs src/b.rs"), free, "{file}");
+    }
+}
+
+#[test]
+fn a_fix_to_the_bottom_of_a_stack_is_not_the_uncommitted_work_on_its_top() {
+    let (world, rival) = world_and_rival();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    a_minute_ago(&pat).commit("src/a.rs", &text(&[(2, "bottom")]));
+    pat.sh("git abcd reserve && git switch -qc PROJ-2").ok();
+    pat.write("src/a.rs", &text(&[(2, "bottom"), (18, "top")]));
+    pat.sh("git abcd reserve && git stash -q && git switch -q PROJ-1").ok();
+    pat.commit("src/a.rs", &text(&[(2, "bottom"), (6, "fix")]));
+    pat.git("push -q origin HEAD HEAD:PROJ-2");
+    at_the_forge(&world, "git merge -q --no-ff -m \"Merge branch 'PROJ-1'\" origin/PROJ-1");
+    assert_eq!(free_among(&rival, "src/a.rs"), "");
+}
+
+#[test]
+fn somebody_elses_closing_commit_is_no_squash_of_the_work() {
+    let (world, rival) = world_and_rival();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    pat.commit("src/a.rs", &text(&[(18, "the real fix")]));
+    pat.sh("git clone -q --bare . ../fork.git && git remote add fork ../fork.git && git push -qu fork HEAD").ok();
+    reserve(&pat, "");
+    let maintainer = world.person("max");
+    maintainer.write("src/a.rs", &text(&[(3, "stop-gap")]));
+    maintainer.sh(&format!("git commit -qam 'Fixes PROJ-1' --date {} && git push -q", crate::world::time(1))).ok();
+    assert_eq!(free_among(&rival, "src/a.rs"), "");
 }
 
 #[test]

@@ -40,6 +40,17 @@ fn the_holders_next_command_or_push_releases_it_and_says_so_once() {
 }
 
 #[test]
+fn the_holders_next_command_records_work_that_others_would_miss() {
+    let (world, rival) = world_and_rival();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    pat.commit("src/a.rs", &text(&[(2, "first")]));
+    pat.sh("git push -q origin HEAD && git abcd reserve && echo more >>src/a.rs && git stash -q").ok();
+    at_the_forge(&world, "git merge -q --no-ff -m \"Merge branch 'PROJ-1'\" origin/PROJ-1");
+    pat.sh("git switch -qc PROJ-2 main && git abcd reserve").ok();
+    assert_eq!(free_among(&rival, "src/a.rs"), "");
+}
+
+#[test]
 fn the_holder_keeps_what_is_not_merged() {
     for next in ["git abcd reserve iss-5 --footprint docs", "git fetch -q && git abcd renew"] {
         let (world, rival) = world_and_rival();

@@ -211,8 +211,8 @@ fn merge(team: &mut Team, workflow: Workflow) {
         if team.chance(60) {
             team.commit();
         }
-        // Nobody can see a push to a fork, so follow-up work there is always reserved.
-        let pushes = !is_deleted && workflow != Workflow::Fork && team.chance(60);
+        // With no hook, nobody can see a push to a fork after its pull request has closed.
+        let pushes = !is_deleted && (workflow != Workflow::Fork || team.is_hooked) && team.chance(60);
         if pushes {
             push(team, workflow);
         }

@@ -31,9 +31,10 @@ fn the_pictures_are_what_the_programs_print() {
     alice.abcd("reserve").ok();
 
     let alice = alice.with("TZ", &zone);
+    let age = regex::Regex::new("[0-9]+s ago").unwrap();
     for (name, command) in [("board", "git abcd"), ("conflicts", "git abcd conflicts --diff")] {
         let screen = format!("$ {command}\n{}", on_colour_terminal(&alice, 100, command).stdout);
-        let screen = regex::Regex::new("[0-9]+s ago").unwrap().replace_all(&screen, "0s ago");
+        let screen = age.replace_all(&screen, "0s ago");
         assert!(screen.contains("PROJ-14"), "{screen}");
         let picture =
             anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE).min_width_px(880).render_svg(&screen);
