@@ -67,7 +67,9 @@ impl<'a> Target<'a> {
     /// Returns the commits that a merge brought in. Any other commit brings in only itself.
     pub(super) fn brought_by(&self, commit: &Rc<TargetCommit>) -> Rc<[Rc<TargetCommit>]> {
         let find = || match commit.parents.as_slice() {
-            [first, second, ..] => self.timeline.borrow().between(*first, Some(*second)).into(),
+            [first, others @ ..] if !others.is_empty() => {
+                others.iter().flat_map(|&other| self.timeline.borrow().between(*first, Some(other))).collect()
+            }
             _ => Rc::from([Rc::clone(commit)]),
         };
         Rc::clone(self.brought.borrow_mut().entry(commit.id).or_insert_with(find))

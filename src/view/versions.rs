@@ -382,7 +382,7 @@ impl<'a> Search<'_, 'a> {
                 files.insert(PathKey::new(file), landing);
             }
         }
-        let is_current = found.is_whole && !all.iter().any(|other| found.is_replaced_by(other));
+        let is_current = (found.is_whole || found.is_live) && !all.iter().any(|other| found.is_replaced_by(other));
         Ok(Version { commits, files, is_current, branch: found.branch.as_deref() })
     }
 
@@ -414,10 +414,15 @@ impl<'a> Search<'_, 'a> {
             return Ok(None);
         };
         let is_in_base = self.claim.details.base.is_some_and(|base| timeline.reachable(base)[position]);
-        if is_in_base || timeline.since(closing.at).iter().any(|later| later.undoes(&commit)) {
+        let later = timeline.since(closing.at);
+        drop(timeline);
+        // Reverting a merge undoes every commit that it brought.
+        let is_undone = |undone: &TargetCommit| later.iter().any(|later| later.undoes(undone));
+        let mut undone_merges = later.iter().filter(|merge| merge.parents.len() > 1 && is_undone(merge));
+        let brought_it = |merge| target.brought_by(merge).iter().any(|brought| brought.id == commit.id);
+        if is_in_base || is_undone(&commit) || undone_merges.any(brought_it) {
             return Ok(None);
         }
-        drop(timeline);
         let may_be_squash = self.is_holder(&commit.author)
             && commit.authored_at > self.claim.term.claimed_at
             && self.changes_with(&commit).next().is_none();

@@ -51,6 +51,23 @@ fn the_holders_next_command_records_work_that_others_would_miss() {
 }
 
 #[test]
+fn the_holder_keeps_work_whose_merge_was_reverted_although_it_had_closing_words() {
+    let other = "git commit -q --allow-empty -m Other && git branch other && git reset -q HEAD~";
+    for merge in ["git merge -q origin/PROJ-1".to_owned(), format!("{other}; git merge -q --no-ff other origin/PROJ-1")]
+    {
+        let (world, rival) = world_and_rival();
+        let pat = on_branch(&world, "pat", "PROJ-1");
+        pat.write("src/a.rs", &text(&[(2, "mine")]));
+        reserve(&pat, "");
+        pat.sh("git commit -q --allow-empty -m 'Fixes PROJ-1' && git commit -qam Work && git push -q origin HEAD").ok();
+        at_the_forge(&world, &format!("{merge}; git revert --no-edit -m 1 HEAD"));
+        delete(&world, "PROJ-1");
+        pat.abcd("reserve iss-5 --footprint docs").ok();
+        assert_eq!(free_among(&rival, "src/a.rs"), "", "{merge}");
+    }
+}
+
+#[test]
 fn the_holder_keeps_what_is_not_merged() {
     for next in ["git abcd reserve iss-5 --footprint docs", "git fetch -q && git abcd renew"] {
         let (world, rival) = world_and_rival();

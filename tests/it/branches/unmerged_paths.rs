@@ -83,7 +83,7 @@ fn a_file_that_was_edited_further_on_the_default_branch_stays() {
     reserve(&pat, "");
     pat.git("push -q");
     assert_eq!(free_among(&rival, "src/a.rs"), "");
-    pat.sh("git commit -qam More && git push -q").ok();
+    pat.sh("git commit -qam More && git push -q && git abcd reserve iss-5 --footprint docs").ok();
     assert_eq!(free_among(&rival, "src/a.rs"), "src/a.rs");
 }
 

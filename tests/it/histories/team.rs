@@ -161,7 +161,9 @@ impl Team {
     pub fn push(&mut self, script: &str, lands: bool) {
         self.pat.sh(script).ok();
         self.note("push");
-        if self.is_hooked && !lands && self.commits > 0 {
+        // Git tells the hook nothing about a branch that is up to date.
+        let sends_commit = self.edits.iter().any(|edit| edit.commit.is_some() && !edit.is_pushed);
+        if self.is_hooked && !lands && sends_commit {
             self.note_reserved();
         }
         for edit in self.edits.iter_mut().filter(|edit| edit.commit.is_some()) {
