@@ -122,7 +122,9 @@ fn the_first_of_two_pushes_to_a_fork_is_not_all_of_the_work() {
         pat.sh("git commit -qam 'Fixes PROJ-1' && git push -q fork HEAD HEAD:refs/tags/first").ok();
         pat.write("src/a.rs", &text(&[(2, "first"), (12, "second")]));
         pat.sh(&format!("{second_step} && git push -qf fork HEAD")).ok().says("renewed PROJ-1");
-        at_the_forge(&world, &format!("git fetch -q ../../pat/fork.git tag first; {merge}"));
+        // No forge copies a commit in the very second in which its author amends it.
+        let later = format!("GIT_COMMITTER_DATE={}", crate::world::time(1));
+        at_the_forge(&world, &format!("git fetch -q ../../pat/fork.git tag first; {later} {merge}"));
         assert_eq!(free_among(&rival, "src/a.rs"), "", "{second_step}; {merge}");
     }
 }
