@@ -67,7 +67,8 @@ impl<'a> Session<'a> {
         checkout.repo.require_one_repository()?;
         let own_cap = checkout.settings()?.max_live.get()?;
         let identity = identify()?;
-        let me = Me::new(identity.holder, aliases()?, checkout.state.ensure_copy_key()?);
+        let key = checkout.state.ensure_copy_key().map_err(|cause| cause.context("no reservation was made or changed"));
+        let me = Me::new(identity.holder, aliases()?, key?);
         let wording = Wording::new(checkout, me.viewer.clone(), audience)?;
         Ok(Self {
             fetcher,

@@ -112,7 +112,7 @@ fn one_command_is_one_connection_however_ssh_is_named_and_leaves_none() {
 fn a_whole_drain_is_one_connection() {
     let world = crate::fixtures::ledger(2);
     let server = counting(&world, "");
-    client(&world, "ann", &server, "user").abcd("drain -- true").ok().says("landed 2");
+    client(&world, "ann", &server, "user").abcd("drain --no-require-commit -- true").ok().says("landed 2");
     assert_eq!(used(&world).1, 1);
     wait_for("the connection closes", || server.is_idle());
 }

@@ -152,13 +152,16 @@ fn a_pull_request_releases_its_hold_however_it_is_merged() {
         });
 
         alice.git("fetch -q");
-        assert_eq!(
-            alice.abcd(&format!("{record} --json")).ok().json()["reservation"]["released_by"],
-            "merge",
-            "{style} {to}"
-        );
+        if to == "upstream" {
+            let shown = alice.abcd(&format!("{record} --json")).ok().json();
+            assert_eq!(shown["reservation"]["released_by"], "merge", "{style}");
+        } else if *style == "rebase" {
+            // Only its pull request shows what a fork has, and a rebase does not name that.
+            alice.abcd("reserve wip-next --footprint src/a.rs").exits(3).says("may already be merged");
+            bob.sh("git fetch -q upstream && git abcd renew").exits(3).says("has been merged");
+        }
         alice.sh("git abcd reserve wip-next --footprint src/a.rs && git abcd reserve wip-next --release").ok();
-        bob.abcd("reserve --renew").exits(3).says("has been merged");
+        bob.abcd(&format!("reserve {record} --renew")).exits(3).says("has been merged");
     }
 }
 
