@@ -1,6 +1,6 @@
 //! The paths that must stay reserved when only part of the work is merged.
 
-use super::{at_the_forge, delete, free_among, on_branch, paths, reserve, squash, text, world_and_rival};
+use super::{a_minute_ago, at_the_forge, delete, free_among, on_branch, paths, reserve, squash, text, world_and_rival};
 use crate::fixtures::{refused, row};
 use crate::world::{Person, World};
 
@@ -9,7 +9,7 @@ fn half_merged(world: &World, before_reserving: &str) -> Person {
     let pat = on_branch(world, "pat", "PROJ-1");
     pat.commit("src/a.rs", &text(&[(2, "pushed")]));
     pat.git("push -q origin HEAD");
-    pat.commit("src/b.rs", &text(&[(2, "local")]));
+    a_minute_ago(&pat).commit("src/b.rs", &text(&[(2, "local")]));
     pat.sh(before_reserving).ok();
     reserve(&pat, "");
     at_the_forge(world, &squash("PROJ-1", "pat", "Retry (#7)"));
