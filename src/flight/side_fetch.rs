@@ -96,12 +96,7 @@ impl SideFetch<'_> {
         }
         let maybe_recent = if self.with_branches { self.choose_branches(&branches, &mut notes)? } else { Vec::new() };
 
-        let dir = repo.side_store_dir();
-        if let Err(cause) = self.download(&mut notes, &old_notes) {
-            // The store may be at fault, for example because the clone has pruned a commit that it builds on.
-            files::remove_all(&dir)?;
-            return Err(cause);
-        }
+        self.download(&mut notes)?;
         if self.with_branches {
             let left_out = maybe_recent.into_iter().filter(|branch| !notes.branch_tips.contains(&branch.commit));
             notes.branches_left_out = left_out.map(|branch| branch.name.clone()).collect();
@@ -183,17 +178,12 @@ impl SideFetch<'_> {
     }
 
     /// Downloads what `notes` has chosen, and takes out of them whatever did not fit.
-    fn download(&self, notes: &mut SideNotes, old_notes: &SideNotes) -> Result<()> {
+    fn download(&self, notes: &mut SideNotes) -> Result<()> {
         let checkout = self.fetcher.checkout;
         let repo = &checkout.repo;
-        let dir = repo.side_store_dir();
         let wanted = notes.wanted();
-        let mut store = SideStore::open(repo, &dir)?;
-        // The store is never repacked. When it is nearly full and has work that is no longer wanted, it starts again.
-        if store.size() + DOWNLOAD_LIMIT > STORE_LIMIT && old_notes.wanted().iter().any(|tip| !wanted.contains(tip)) {
-            files::remove_all(&dir)?;
-            store = SideStore::open(repo, &dir)?;
-        }
+        let store = SideStore::open(repo, &repo.side_store_dir())?.unless_broken()?;
+        store.make_room(&wanted, STORE_LIMIT - DOWNLOAD_LIMIT)?;
 
         let kept = store.tips();
         let mut downloader = Downloader::new(store, &self.fetcher.network, std::mem::take(&mut notes.too_large));
@@ -256,9 +246,10 @@ fn ordinary_branches(refs: &[(String, ObjectId)]) -> Vec<BranchTip> {
 
 /// Deletes the side store, and the refs that keep other people's branches. Returns whether there were any.
 pub fn remove_fetched_work(repo: &Repo) -> Result<bool> {
-    let kept = repo.refs("refs/abcd/")?;
+    let mut kept = BTreeSet::from_iter(repo.keeping_refs()?);
+    kept.extend(repo.refs("refs/abcd/")?.into_iter().map(|(name, _)| format!("refs/abcd/{name}")));
     let had_any = !kept.is_empty() || repo.side_store_dir().exists();
-    repo.move_refs(&Vec::from_iter(kept.into_iter().map(|(name, _)| (format!("refs/abcd/{name}"), None))))?;
+    repo.move_refs(&Vec::from_iter(kept.into_iter().map(|name| (name, None))))?;
     files::remove_all(&repo.side_store_dir())?;
     files::remove_all(&repo.shared_state().join("dates.git"))?;
     files::remove(&repo.shared_state().join(SAVED_FILE))?;

@@ -234,7 +234,11 @@ impl Surveyor<'_> {
     /// Whether `tip`, which could not be placed, is known to have no history in common with the default branch.
     fn is_unrelated(&self, tip: ObjectId) -> bool {
         // Placing has looked at the whole of a short history. Only a long one is worth a git process.
-        let is_short = KnownHistory::of(self.repo, tip).is_ok_and(|history| history.length < BRANCH_LIMIT);
+        let Ok(history) = KnownHistory::of(self.repo, tip) else { return false };
+        if history.is_cut || history.length == 0 {
+            return false;
+        }
+        let is_short = history.length < BRANCH_LIMIT;
         let shares_nothing = |target: &Target<'_>| matches!(self.repo.merge_base(tip, target.commit), Ok(None));
         !self.repo.is_shallow() && (is_short || self.merges.default_target().is_some_and(shares_nothing))
     }

@@ -53,7 +53,10 @@ fn page_from_gitlab(checkout: &Checkout, page: usize) -> Option<Vec<OpenRequest>
         args.extend(["--repo".to_owned(), repository.url()]);
     }
     let runner = checkout.runner();
-    let glab = runner.program("glab", args).stdin_null().env("NO_PROMPT", "true").env("GLAB_CHECK_UPDATE", "false");
+    let glab =
+        runner.program("glab", args).stdin_null().env("GLAB_NO_PROMPT", "true").env("GLAB_CHECK_UPDATE", "false");
+    // With the older name of that variable, glab prints a warning in front of its JSON.
+    let glab = glab.env_remove("NO_PROMPT");
     let finished = runner.capture(&process::elsewhere(&glab, &checkout.top), settings.timeout.get().ok()?).ok()?;
     let request = |item: &Value| {
         Some(OpenRequest {

@@ -49,7 +49,7 @@ pub(super) struct Git {
     settings: Vec<OsString>,
     /// The subcommand and its arguments.
     args: Vec<OsString>,
-    env: Vec<(&'static str, OsString)>,
+    env: Vec<(String, OsString)>,
     stdin: Option<Vec<u8>>,
     skips_hooks: bool,
 }
@@ -100,10 +100,24 @@ impl Git {
         self
     }
 
+    /// Adds settings that may contain a secret, and so must not appear in the list of processes.
+    pub fn with_hidden_settings(mut self, settings: &[(&str, &str)]) -> Self {
+        let inherited: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+        for (number, (key, value)) in (inherited..).zip(settings) {
+            self = self.env(&format!("GIT_CONFIG_KEY_{number}"), key).env(&format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
+        self.env("GIT_CONFIG_COUNT", (inherited + settings.len()).to_string())
+    }
+
+    /// Returns the git directory that the command has been pinned to.
+    pub fn git_dir(&self) -> Option<&Path> {
+        if let Site::Pinned { git_dir, .. } = &self.site { Some(git_dir) } else { None }
+    }
+
     /// Sets an environment variable, in place of any value that was set for it before.
-    pub fn env(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
-        self.env.retain(|(earlier, _)| *earlier != name);
-        self.env.push((name, value.into()));
+    pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.retain(|(earlier, _)| earlier != name);
+        self.env.push((name.to_owned(), value.into()));
         self
     }
 

@@ -66,6 +66,21 @@ impl Config {
         self.0.iter().map(|setting| setting.key.as_str()).filter(|key| seen.insert(*key)).collect()
     }
 
+    /// Lists the keys and values to add to `other`, in order, so that it has every value of this config and the same
+    /// ones in force.
+    pub(super) fn missing_from(&self, other: &Self) -> Vec<(&str, &str)> {
+        let present: HashSet<_> = other.0.iter().map(|entry| (&entry.key, &entry.value)).collect();
+        let mut missing: Vec<(&str, &str)> = Vec::new();
+        for Entry { key, value, .. } in &self.0 {
+            let overrides_missing = missing.iter().any(|(earlier, _)| earlier == key);
+            let is_include = key.starts_with("include");
+            if !is_include && (overrides_missing || !present.contains(&(key, value))) {
+                missing.push((key, value));
+            }
+        }
+        missing
+    }
+
     /// Lists the hooks that are defined in config, each as its section `hook.<name>`.
     pub(super) fn hook_sections(&self) -> Vec<&str> {
         let hook_keys = self.keys().into_iter().filter(|key| key.starts_with("hook."));

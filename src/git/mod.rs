@@ -60,7 +60,7 @@ pub use self::native::digest;
 pub use self::network::{Network, Notice, is_transient};
 pub use self::push::{OWN_PUSH, Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};
-pub use self::remote::{REMOTE_KEY, Remote};
+pub use self::remote::{KEPT_TIPS, REMOTE_KEY, Remote};
 pub use self::repo::Repo;
 pub use self::runner::Runner;
 pub use self::scratch::{MergedTree, Scratch, TreeMerge};

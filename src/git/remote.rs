@@ -15,6 +15,10 @@ use crate::text::{join, quoted};
 /// The config key that names the remote that has the reservations.
 pub const REMOTE_KEY: &str = "abcd.remote";
 
+/// The start of the refs that keep commits which we have fetched without moving a tracking ref. Each ends in its
+/// commit's id. Like `refs/stash`, they lie directly under `refs/`, and no push takes such a ref, not even `--mirror`.
+pub const KEPT_TIPS: &str = "refs/abcd-keep-";
+
 /// The remote that has the reservations. Its methods build the ref names and config keys that depend on its name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remote {
@@ -69,11 +73,6 @@ impl Remote {
     /// Returns the local ref that [`Self::head_refspec`] fetches to.
     pub fn head_ref(&self) -> String {
         format!("refs/abcd/{self}/HEAD")
-    }
-
-    /// Returns the prefix of the refs that keep the commits which we have fetched without moving a tracking ref.
-    pub fn kept_tips_prefix(&self) -> String {
-        format!("refs/abcd/{self}/tips/")
     }
 
     pub fn name(&self) -> &str {
@@ -186,6 +185,16 @@ impl Repo {
             "reservations go to origin, but there is also an upstream, and a reservation on a fork protects nothing",
             "choose the remote that the team shares: `git abcd install --remote upstream`, or `--remote origin`",
         )))
+    }
+
+    /// Lists the full names of the refs that keep fetched commits. Release 0.3.0 had them in `refs/abcd/<remote>/tips/`.
+    pub fn keeping_refs(&self) -> Result<Vec<String>> {
+        let names = self.refs("refs/abcd")?.into_iter().map(|(rest, _)| format!("refs/abcd{rest}"));
+        let has_old_name = |name: &str| {
+            let in_folder = name.strip_prefix("refs/abcd/").filter(|rest| !rest.contains("/incoming/"));
+            in_folder.is_some_and(|rest| rest.contains("/tips/"))
+        };
+        Ok(names.filter(|name| name.starts_with(KEPT_TIPS) || has_old_name(name)).collect())
     }
 
     /// Deletes a temporary ref that a fetch has just written, and returns the commit that it pointed to.

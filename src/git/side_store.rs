@@ -25,6 +25,8 @@ use crate::sys::process::side_by_side;
 
 /// The prefix of the store's refs. Each is named for its commit.
 const TIPS: &str = "refs/tips/";
+/// How many packs the store may have before they are joined. Each download adds one.
+const MOST_PACKS: usize = 8;
 const COMMIT_LIMIT: usize = 1 << 20;
 /// How often the size of a running download is measured.
 const SIZE_CHECK_INTERVAL: Duration = Duration::from_millis(20);
@@ -80,6 +82,37 @@ impl<'a> SideStore<'a> {
         Ok(Self { clone, dir: dir.to_owned(), git })
     }
 
+    /// Returns this store, or an empty one in its place if some of its work can no longer be read. That happens when
+    /// the clone prunes a commit that the store has only borrowed.
+    pub fn unless_broken(self) -> Result<Self> {
+        let tips = Vec::from_iter(self.tips());
+        if tips.is_empty() {
+            return Ok(self);
+        }
+        self.write_boundary(&self.history_boundary()?)?;
+        // A partial clone lacks objects by design.
+        let is_partial = self.clone.config()?.is_partial_clone(self.clone.remote()?);
+        let walk = self.git.clone().as_stored().args(["rev-list", "--quiet"]).arg_if(!is_partial, "--objects");
+        if walk.args(["--stdin", "--not", "--alternate-refs"]).stdin_ids(&tips).run().is_ok() {
+            return Ok(self);
+        }
+        files::remove_all(&self.dir)?;
+        Self::open(self.clone, &self.dir)
+    }
+
+    /// Joins the store's packs if there are many, or if it has more than `limit` bytes and work that is not `wanted`.
+    /// Such work is dropped then.
+    pub fn make_room(&self, wanted: &[ObjectId], limit: u64) -> Result<()> {
+        let packs = self.pack_files().iter().filter(|file| file.extension() == Some("pack".as_ref())).count();
+        let tips = self.tips();
+        let still_wanted: BTreeSet<ObjectId> = tips.iter().copied().filter(|tip| wanted.contains(tip)).collect();
+        if packs < MOST_PACKS && (self.size() <= limit || (packs == 1 && still_wanted == tips)) {
+            return Ok(());
+        }
+        self.keep_only(&still_wanted)?;
+        self.git.clone().as_stored().args(["repack", "-a", "-d", "-l", "-n", "-q", "--no-write-bitmap-index"]).run()
+    }
+
     fn pack_files(&self) -> Vec<PathBuf> {
         files::entries(&self.dir.join("objects/pack"))
     }
@@ -123,7 +156,9 @@ impl<'a> SideStore<'a> {
 
         // With these limits git always stores a pack, which is easy to measure and to take back.
         let fetch = network.fetch_command().setting("fetch.unpackLimit=1").setting("transfer.unpackLimit=1");
-        let mut git = fetch.pinned(&self.dir, self.clone.work_tree.as_deref()).sharing_config_with(&self.git);
+        let mut git = fetch.pinned(&self.dir, self.clone.work_tree.as_deref()).sharing_config_with(&self.clone.base);
+        // The store includes the clone's config, but a conditional include there may not match the store's directory.
+        git = git.with_hidden_settings(&self.clone.config()?.missing_from(self.git.config()?));
         git = match how {
             Download::Whole => git,
             Download::Depth(depth) => git.arg(format!("--depth={depth}")),

@@ -262,7 +262,7 @@ impl SharedConnection {
         let socket_dir = Path::new(&self.socket_stem).parent().unwrap_or(&repo.common_dir);
         let config_file = files::temporary(socket_dir, text.as_bytes())?;
         // The condition is a glob, so each special character of the path becomes `?`, which matches any character.
-        let git_dir_glob = repo.git_dir.to_string_lossy().replace(['*', '?', '[', '\\'], "?");
+        let git_dir_glob = git.git_dir().unwrap_or(&repo.git_dir).to_string_lossy().replace(['*', '?', '[', '\\'], "?");
         let key = format!("includeIf.gitdir:{git_dir_glob}.path");
         run(git.env("ABCD_SSH_CONFIG", config_file.path()).setting_from_env(&key, "ABCD_SSH_CONFIG"))
     }

@@ -4,7 +4,7 @@
 //! downloads everything and moves no ref. This file then moves the refs that a fetch of the reservations always moves,
 //! and notes where the other branches are.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use chrono::Utc;
 
@@ -12,7 +12,7 @@ use super::branches::RemoteBranches;
 use super::fetcher::{FetchedTips, Fetcher};
 use crate::claim::data::targets::matches_globs;
 use crate::error::Result;
-use crate::git::{FetchedRef, Remote};
+use crate::git::{FetchedRef, KEPT_TIPS, Remote};
 use crate::object::ObjectId;
 
 impl Fetcher<'_> {
@@ -86,12 +86,17 @@ impl Fetcher<'_> {
     /// Returns the changes that leave a private ref at each commit which has been fetched and has no tracking ref.
     /// Without one, the next fetch would download that commit again.
     pub(super) fn moves_that_keep(&self, ordinary: &[FetchedRef]) -> Result<Vec<(String, Option<ObjectId>)>> {
-        let prefix = self.checkout.remote()?.kept_tips_prefix();
         let moved = ordinary.iter().filter(|fetched| fetched.old != fetched.new);
-        let wanted = BTreeSet::from_iter(moved.filter_map(|fetched| fetched.new));
-        let kept = BTreeSet::from_iter(self.checkout.repo.refs(&prefix)?.into_iter().map(|(_, commit)| commit));
-        let change = |commit: &ObjectId| (format!("{prefix}{commit}"), wanted.get(commit).copied());
-        Ok(wanted.symmetric_difference(&kept).map(change).collect())
+        let mut wanted: BTreeMap<String, ObjectId> =
+            moved.filter_map(|fetched| fetched.new).map(|commit| (format!("{KEPT_TIPS}{commit}"), commit)).collect();
+        let mut moves = Vec::new();
+        for name in self.checkout.repo.keeping_refs()? {
+            if wanted.remove(&name).is_none() {
+                moves.push((name, None));
+            }
+        }
+        moves.extend(wanted.into_iter().map(|(name, commit)| (name, Some(commit))));
+        Ok(moves)
     }
 
     /// Makes the next question about a branch go to the remote, because the last fetch may be out of date by now.

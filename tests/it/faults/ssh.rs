@@ -245,3 +245,20 @@ fn a_push_is_not_repeated_because_a_server_hook_complains_of_another_remote() {
     ann.abcd(RESERVE).ok();
     assert_eq!(ann.read(ann.home.join("pushes")), "ran\n");
 }
+
+#[test]
+#[ignore = "needs sshd"]
+fn the_side_store_shares_the_clones_connection() {
+    let world = World::new();
+    let server = counting(&world, "");
+    let mut ann = client(&world, "ann", &server, "user");
+    let (_, ssh) = ann.env.pop().unwrap();
+    ann.run("git", &["config", "core.sshCommand", &ssh]).ok();
+    ann.git("remote set-branches origin main");
+    world
+        .person("bob")
+        .sh("git switch -qc theirs && echo b >src/a.rs && git commit -qam B && git push -q origin HEAD")
+        .ok();
+    ann.abcd("peers").ok().says("theirs");
+    assert_eq!(used(&world), (4, 1));
+}

@@ -61,7 +61,7 @@ fn no_commit_is_downloaded_twice_by_us_or_by_a_plain_fetch() {
     assert!(size_in_kib(&pat) < size + 500);
     // Once the tracking refs have the commits, our own refs to them go.
     pat.abcd("peers").ok();
-    assert_eq!(pat.git("for-each-ref refs/abcd"), "");
+    assert_eq!(pat.git("for-each-ref refs/abcd*"), "");
 }
 
 #[test]
@@ -173,4 +173,49 @@ fn a_sha256_clone_with_a_relative_url_has_a_side_store_too() {
     pushed(&world, "quinn", "theirs", 1);
     pat.write("src/a.rs", &text(&[(1, "pat")]));
     pat.at("src").abcd("conflicts --diff").exits(3).says("theirs | quinn");
+}
+
+#[test]
+fn a_mirror_push_publishes_nothing_that_we_fetched() {
+    let world = world_with("");
+    let pat = world.person("pat");
+    let earlier = pushed(&world, "ray", "earlier", 9).git("rev-parse HEAD");
+    pat.git("fetch -q --refmap= origin earlier");
+    pat.git(&format!("update-ref refs/abcd/origin/tips/{earlier} {earlier}"));
+    let secret = pushed(&world, "quinn", "regretted", 1).git("rev-parse HEAD");
+    pat.abcd("peers").ok();
+    pat.sh("git init -q --bare ../mirror && git push -q --mirror ../mirror").ok();
+    for commit in [secret, earlier] {
+        pat.git(&format!("cat-file -e {commit}"));
+        pat.at("../mirror").try_git(&format!("cat-file -e {commit}")).exits(1);
+    }
+}
+
+#[test]
+fn the_side_store_fetches_with_config_that_is_included_only_for_the_clones_own_directory() {
+    let world = world_with("");
+    let pat = world.person_with("pat", "--depth 1");
+    pushed(&world, "quinn", "theirs", 1);
+    // Only the included file knows the way to the remote, as only it has the token under actions/checkout.
+    pat.git("remote set-url origin file:///nowhere");
+    pat.write(pat.home.join("secrets"), &format!("[url \"{}\"]\ninsteadOf = file:///nowhere\n", world.url()));
+    pat.git(&format!("config includeIf.gitdir:{}/.git.path {}/secrets", pat.dir.display(), pat.home.display()));
+    assert_eq!(names(&pat, "peers"), ["theirs"]);
+}
+
+#[test]
+fn the_side_store_has_few_packs_and_outlasts_a_failed_download() {
+    let world = world_with("");
+    let pat = world.person_with("pat", "--single-branch");
+    let quinn = pushed(&world, "quinn", "theirs", 1);
+    for number in 0..12 {
+        quinn.commit("count", &number.to_string());
+        quinn.git("push -q");
+        assert_eq!(entry(&pat.abcd("peers --json").ok().json(), "theirs")["commit"], quinn.git("rev-parse HEAD"));
+    }
+    assert!(pat.sh("ls .git/abcd/side.git/objects/pack/*.pack").ok().stdout.lines().count() <= 8);
+    pushed(&world, "ray", "new", 9);
+    pat.on_connection("[ $N -lt 4 ] || exit 1");
+    pat.abcd("peers").ok().says("may be out of date");
+    assert_eq!(names(&pat, ""), ["theirs"]);
 }

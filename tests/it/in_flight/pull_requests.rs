@@ -138,3 +138,50 @@ fn glab_says_which_merge_requests_are_open() {
     pat.script(pat.home.join("bin/glab"), &format!("echo '{open}'"));
     pat.abcd("peers").ok().says("\"theirs\" (#2)").never_says("#1");
 }
+
+#[test]
+#[ignore = "needs glab"]
+fn the_real_glab_says_which_merge_requests_are_open() {
+    let world = world_with("pullRequests = true");
+    from_fork(&world, 1, 5).git("push -q origin :refs/pull/1/head HEAD:refs/merge-requests/1/head");
+    pushed(&world, "quinn", "theirs", 15).git("push -q origin HEAD:refs/merge-requests/2/head");
+    let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
+    let address = server.server_addr().to_string();
+    std::thread::spawn(move || {
+        let open =
+            json!([{"id": 9, "iid": 2, "source_branch": "theirs", "source_project_id": 1, "target_project_id": 1}]);
+        for request in server.incoming_requests() {
+            let is_listing = request.url().starts_with("/api/v4/projects/acme%2Fapp/merge_requests?");
+            let _ = request.respond(tiny_http::Response::from_string(if is_listing {
+                open.to_string()
+            } else {
+                "{}".into()
+            }));
+        }
+    });
+
+    let pat = world.person("pat").with("NO_PROMPT", "true").with("GLAB_SEND_TELEMETRY", "false");
+    let pat = pat.with("GITLAB_HOST", "gitlab.test").with("GIT_ALLOW_PROTOCOL", "file");
+    let host = format!("hosts:\n  gitlab.test:\n    api_host: {address}\n    api_protocol: http\n    token: dummy\n");
+    pat.write(pat.home.join(".config/glab-cli/config.yml"), &format!("check_update: false\ntelemetry: false\n{host}"));
+    pat.sh("chmod 600 ~/.config/glab-cli/config.yml").ok();
+    pat.git("remote set-url origin https://gitlab.test/acme/app.git");
+    pat.git(&format!("config url.{}.insteadOf https://gitlab.test/acme/app.git", world.url()));
+    pat.abcd("peers").ok().says("\"theirs\" (#2)").never_says("#1");
+}
+
+#[test]
+fn a_request_is_fetched_again_once_the_clone_has_pruned_a_commit_that_it_builds_on() {
+    let world = world_with("pullRequests = true");
+    let quinn = pushed(&world, "quinn", "base", 1);
+    let pat = world.person("pat");
+    quinn.commit("src/b.rs", "on top\n");
+    open_from_fork(&quinn, 7);
+    assert_eq!(names(&pat, "peers"), ["#7", "base"]);
+    let base = pat.git("rev-parse origin/base");
+    quinn.git("push -q origin :base");
+    pat.sh("git fetch -q --prune && git reflog expire --expire=now --all && git gc -q --prune=now").ok();
+    pat.try_git(&format!("cat-file -e {base}")).exits(1);
+    assert_eq!(pat.abcd("--json").ok().json()["branches_left_out"], 1);
+    assert_eq!(names(&pat, "peers"), ["#7"]);
+}
