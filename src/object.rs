@@ -140,14 +140,28 @@ impl Signature {
     }
 }
 
-/// The author and the committer for a new commit.
+/// The author and the committer of a commit.
 #[derive(Clone)]
 pub struct Authorship {
     pub author: Signature,
     pub committer: Signature,
 }
 
-/// The parts of a commit that most readers need. [`Commit::author`] parses the author separately.
+impl Authorship {
+    /// Parses the bytes of a commit. A person who cannot be parsed has an empty name and address.
+    pub fn parse(data: &[u8]) -> Self {
+        let person = |role: &[u8]| {
+            let mut header = data.lines().take_while(|line| !line.is_empty());
+            let line = header.find_map(|line| line.strip_prefix(role))?.to_str_lossy();
+            let (name, rest) = line.split_once('<')?;
+            let (email, _date) = rest.split_once('>')?;
+            Some(Signature { name: name.trim().to_owned(), email: email.to_owned() })
+        };
+        Self { author: person(b"author ").unwrap_or_default(), committer: person(b"committer ").unwrap_or_default() }
+    }
+}
+
+/// The parts of a commit that most readers need. [`Authorship::parse`] reads the people separately.
 pub struct Commit {
     pub tree: ObjectId,
     pub parents: Vec<ObjectId>,
@@ -172,15 +186,6 @@ impl Commit {
         let committed_at = lines.find(|line| line.starts_with(b"committer ")).and_then(parse_date);
         let message = data.get(header_end + 2..).unwrap_or_default().to_vec();
         Some(Self { tree, parents, committed_at, authored_at, message })
-    }
-
-    /// Parses the author from the bytes of a commit.
-    pub fn author(data: &[u8]) -> Option<Signature> {
-        let mut header = data.lines().take_while(|line| !line.is_empty());
-        let line = header.find_map(|line| line.strip_prefix(b"author "))?.to_str_lossy();
-        let (name, rest) = line.split_once('<')?;
-        let (email, _date) = rest.split_once('>')?;
-        Some(Signature { name: name.trim().to_owned(), email: email.to_owned() })
     }
 
     /// Returns the bytes of an unsigned commit, dated in the time zone +0000. None of git's settings affects them.

@@ -119,7 +119,7 @@ impl Session<'_> {
         let snapshot = Snapshot::of(checkout, self.me.viewer.clone(), view, MergeCheck::Skipped)?;
         let Snapshot { view, merges, now, .. } = &snapshot;
         let own = snapshot.branch.for_record(record)?;
-        let changed = own.changed(view, &self.me, merges)?;
+        let changed = own.changed(view, merges)?;
         let in_flight = self.in_flight(view);
         let changes_same_file = |branch: &BranchInFlight| changed.iter().any(|path| branch.changes(path));
         let rivals = in_flight.rivals_of(&own, view, changes_same_file)?;

@@ -143,8 +143,7 @@ impl<'a> Backend for RealBackend<'_, 'a> {
     }
 
     fn record_work(&self, claim: &mut Claim, edited: &[RepoPath], view: &RequestView) {
-        let me = &self.session.me;
-        if let Err(cause) = self.merges().and_then(|merges| self.branch.record_work(claim, edited, view, me, &merges)) {
+        if let Err(cause) = self.merges().and_then(|merges| self.branch.record_work(claim, edited, view, &merges)) {
             // A partial clone may lack the objects for this. Others then assume that there was work on every path.
             tracing::debug!("the work is not recorded: {cause}");
             claim.details.work = None;
@@ -156,7 +155,7 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         let mut changed = BTreeSet::new();
         // The work in a lane is not the work of the worktree that opens it.
         if branch.has(record) {
-            changed.extend(branch.changed(view, &self.session.me, &*self.merges()?)?);
+            changed.extend(branch.changed(view, &*self.merges()?)?);
         }
         // Where overlaps are refused, a trial only improves the hint. That is not worth a connection before the work
         // has begun.

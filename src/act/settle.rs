@@ -53,7 +53,7 @@ impl Session<'_> {
         {
             return Ok(());
         }
-        let left = branch.newer_record(tip, view, viewer, merges)?.filter(|work| work.whole.is_some());
+        let left = branch.newer_record(tip, view, merges)?.filter(|work| work.whole.is_some());
         if left.is_some_and(|work| as_seen.frees_any(&Vec::from_iter(work.by_path.into_keys()))) {
             self.perform(&Request::new(record, Verb::Renew))?;
         }

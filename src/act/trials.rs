@@ -93,7 +93,7 @@ impl Session<'_> {
             return Ok(());
         }
         let branch = snapshot.branch.for_record(record)?;
-        let changed = branch.changed(&snapshot.view, &self.me, &snapshot.merges)?.into_iter().collect();
+        let changed = branch.changed(&snapshot.view, &snapshot.merges)?.into_iter().collect();
         let id_rules = &snapshot.view.id_rules;
         let trials = if may_fetch {
             self.try_merging(&branch, changed, &partners, id_rules, policy)?

@@ -111,15 +111,15 @@ impl Repo {
 
     /// Starts `git rev-list <tip> --not <known>...`. Commits that this clone lacks are ignored.
     fn rev_list(&self, tip: ObjectId, known: &[ObjectId]) -> Git {
-        self.query(["rev-list", "--ignore-missing", &tip.to_string(), "--not"])
-            .args(known.iter().map(ObjectId::to_string))
+        let excluded = String::from_iter(known.iter().map(|id| format!("^{id}\n")));
+        self.query(["rev-list", "--ignore-missing", &tip.to_string(), "--stdin"]).stdin(excluded)
     }
 
     /// Starts a `git rev-list` that also leaves out every commit on an ordinary branch of the reservation remote.
     fn rev_list_unpublished(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Git> {
         let remote = self.remote()?;
         let except_reservations = format!("--exclude={remote}/{}*", Remote::PREFIX);
-        Ok(self.rev_list(tip, known).arg(except_reservations).arg(format!("--remotes={remote}")))
+        Ok(self.rev_list(tip, known).args(["--not", &except_reservations, &format!("--remotes={remote}")]))
     }
 
     /// Lists the paths that any of these commits changes, sorted. A rename counts as a deletion and an addition. A

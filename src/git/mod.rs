@@ -7,7 +7,7 @@
 //! |---|---|
 //! | starting programs | `runner` finds them, `command` builds git's command lines, `prompts` handles passwords, and `trust` limits what runs for an agent |
 //! | reading refs and objects | `store` is the interface, which `native` implements with git2 and `plumbing` with git |
-//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `work` and `commit` |
+//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `reflog` and `commit` |
 //! | trial merges | `merge` builds the command, `scratch` runs it in a temporary store, and `snapshot` adds uncommitted work |
 //! | work that must stay out of the clone | `side_store` |
 //! | describing the remote | `remote` has its name and its refs, `remote_config` its config and `url` its URLs |
@@ -30,6 +30,7 @@ mod network;
 mod plumbing;
 mod prompts;
 mod push;
+mod reflog;
 mod relay;
 mod remote;
 pub mod remote_config;
@@ -47,7 +48,6 @@ mod temporary_refs;
 mod trust;
 mod undo;
 mod url;
-mod work;
 mod worktree;
 
 pub use self::command::quote;
@@ -56,7 +56,7 @@ pub use self::fetch::{FetchedRef, NetworkError, RemoteTips};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::journal::Journal;
 pub use self::merge::presence_in_text;
-pub use self::native::digest;
+pub use self::native::{blob_id, digest};
 pub use self::network::{Network, Notice, is_transient};
 pub use self::push::{OWN_PUSH, Pushed, RefUpdate};
 pub use self::relay::{Relay, RelayedPush};
@@ -68,8 +68,8 @@ pub use self::side_store::{Download, SideStore};
 pub use self::snapshot::WorktreeSide;
 pub use self::ssh::ConnectionSharing;
 pub use self::status::Uncommitted;
+pub use self::store::ReflogEntry;
 pub use self::trust::{TrustedClone, original_of, top_of};
 pub use self::undo::Undo;
 pub use self::url::Location;
-pub use self::work::blob_id;
 pub use self::worktree::Index;

@@ -1,10 +1,12 @@
 //! The [`Store`] that works in process, through git2. It is used for every repository that git2 can open.
 
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
+use sha2::{Digest, Sha256};
 
-use super::store::Store;
+use super::store::{REFLOG_LIMIT, ReflogEntry, Store};
 use crate::error::{Code, Error, Result};
 use crate::object::{Kind, Object, ObjectId};
+use crate::text::Time;
 
 /// A repository that git2 has opened.
 pub struct Native(Repository);
@@ -51,6 +53,16 @@ pub fn digest(bytes: &[u8]) -> Option<ObjectId> {
     to_object_id(Oid::hash_object(ObjectType::Blob, bytes).ok()?)
 }
 
+/// Returns the id that these bytes would have as a blob, in a repository whose ids are as long as `sample`.
+pub fn blob_id(bytes: &[u8], sample: ObjectId) -> Option<ObjectId> {
+    if sample.as_bytes().len() == Sha256::output_size() {
+        return ObjectId::from_bytes(
+            &Sha256::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize(),
+        );
+    }
+    digest(bytes)
+}
+
 /// Reads one object, or returns `None` if it is missing. Its data is left out if it is over `limit` bytes.
 fn read_object(odb: &Odb<'_>, id: ObjectId, limit: usize) -> Result<Option<Object>> {
     let Ok(id) = Oid::from_bytes(id.as_bytes()) else { return Ok(None) };
@@ -87,6 +99,21 @@ impl Store for Native {
     fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
         let Some(reference) = absent_is_none(self.0.find_reference(name))? else { return Ok(None) };
         Ok(reference.symbolic_target_bytes().map(|target| String::from_utf8_lossy(target).into_owned()))
+    }
+
+    fn reflog(&self, name: &str) -> Result<Vec<ReflogEntry>> {
+        // Reading a reflog that does not exist would create it.
+        if absent_is_none(self.0.reference_has_log(name))? != Some(true) {
+            return Ok(Vec::new());
+        }
+        let parse = |entry: git2::ReflogEntry<'_>| {
+            Some(ReflogEntry {
+                commit: to_object_id(entry.id_new()).filter(|id| !id.is_null())?,
+                at: Time::from_timestamp(entry.committer().when().seconds(), 0)?,
+                action: String::from_utf8_lossy(entry.message_bytes().unwrap_or_default()).into_owned(),
+            })
+        };
+        Ok(self.0.reflog(name)?.iter().take(REFLOG_LIMIT).filter_map(parse).collect())
     }
 
     fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {

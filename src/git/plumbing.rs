@@ -7,9 +7,10 @@ use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 use tracing::debug;
 
 use super::command::Git;
-use super::store::Store;
+use super::store::{REFLOG_LIMIT, ReflogEntry, Store};
 use crate::error::{Code, Error, Result};
 use crate::object::{Kind, Object, ObjectId};
+use crate::text::Time;
 
 /// How many requests are sent to `git cat-file` before their answers are read. They must fit in the smallest pipe
 /// buffer. Otherwise each process would wait for the other to read.
@@ -177,6 +178,19 @@ impl Store for Plumbing {
 
     fn symbolic_target(&self, name: &str) -> Result<Option<String>> {
         self.git(&["symbolic-ref", "--quiet", name]).text_if_found()
+    }
+
+    fn reflog(&self, name: &str) -> Result<Vec<ReflogEntry>> {
+        let walk = self.git(&["log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--date=unix"]);
+        let log = walk.args(["--format=%H %gd %gs", &format!("--max-count={REFLOG_LIMIT}"), name, "--"]).text()?;
+        // A line is `<commit> <ref>@{<seconds>} <action>`.
+        let parse = |line: &str| {
+            let (commit, rest) = line.split_once(' ')?;
+            let (seconds, action) = rest.split_once("@{")?.1.split_once('}')?;
+            let at = Time::from_timestamp(seconds.parse().ok()?, 0)?;
+            Some(ReflogEntry { commit: commit.parse().ok()?, at, action: action.trim_start().to_owned() })
+        };
+        Ok(log.lines().filter_map(parse).collect())
     }
 
     fn read(&self, ids: &[ObjectId], limit: usize) -> Result<Vec<Option<Object>>> {

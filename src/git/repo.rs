@@ -19,7 +19,7 @@ use super::ssh::SharedConnection;
 use super::store::Store;
 use super::trust::{not_a_worktree, worktree_git_dir};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::object::{Commit, Entry, Kind, Object, ObjectId, Signature};
+use crate::object::{Authorship, Commit, Entry, Kind, Object, ObjectId};
 use crate::sys::os_string;
 use crate::sys::paths::RealPath;
 
@@ -312,12 +312,10 @@ impl Repo {
         Ok(Commit::parse(&data))
     }
 
-    /// Reads a commit together with its author. An author that cannot be parsed has an empty name and address.
-    pub fn authored_commit(&self, id: ObjectId) -> Result<Option<(Commit, Signature)>> {
+    /// Reads a commit together with its author and its committer.
+    pub fn authored_commit(&self, id: ObjectId) -> Result<Option<(Commit, Authorship)>> {
         let Some(data) = self.object_data(id, Kind::Commit, COMMIT_LIMIT)? else { return Ok(None) };
-        let Some(commit) = Commit::parse(&data) else { return Ok(None) };
-        let author = Commit::author(&data).unwrap_or_default();
-        Ok(Some((commit, author)))
+        Ok(Commit::parse(&data).map(|commit| (commit, Authorship::parse(&data))))
     }
 
     /// Returns the bytes of a tree, if this clone has it.

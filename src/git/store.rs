@@ -3,6 +3,33 @@
 
 use crate::error::Result;
 use crate::object::{Kind, Object, ObjectId};
+use crate::text::Time;
+
+/// The most entries that are read of one reflog.
+pub(super) const REFLOG_LIMIT: usize = 1000;
+
+/// One move of a ref.
+pub struct ReflogEntry {
+    /// The commit that the ref moved to.
+    pub commit: ObjectId,
+    /// When it moved, in whole seconds.
+    pub at: Time,
+    /// What moved it, such as `commit (amend): Retry`.
+    pub action: String,
+}
+
+impl ReflogEntry {
+    /// Whether the person made the commit with this move. A commit that was only pulled or rebased does not count.
+    pub fn is_new_commit(&self) -> bool {
+        let starts = ["commit:", "commit (amend):", "cherry-pick:", "revert:", "am:"];
+        starts.iter().any(|start| self.action.starts_with(start))
+    }
+
+    /// If this move created a branch, returns what it was created from, as the person named that.
+    pub fn source(&self) -> Option<&str> {
+        self.action.strip_prefix("branch: Created from ")
+    }
+}
 
 /// A repository's refs and objects, exactly as they are stored. Replace refs do not apply, and nothing is fetched.
 pub trait Store {
@@ -14,6 +41,9 @@ pub trait Store {
 
     /// Returns the full name of the ref that a symbolic ref points to, or `None` if `name` is not a symbolic ref.
     fn symbolic_target(&self, name: &str) -> Result<Option<String>>;
+
+    /// Lists the newest moves of a ref, newest first. A ref that does not exist has none.
+    fn reflog(&self, name: &str) -> Result<Vec<ReflogEntry>>;
 
     /// Reads one object for each id, giving `None` if it is missing. An object over `limit` bytes comes without its
     /// data.
@@ -71,6 +101,15 @@ mod tests {
         assert_eq!(store.resolve("refs/y/HEAD").unwrap(), Some(first));
         assert_eq!(store.symbolic_target("refs/y/HEAD").unwrap().as_deref(), Some("refs/x/a"));
         assert_eq!(store.symbolic_target("refs/x/a").unwrap(), None);
+
+        for (commit, action) in [(first, "made"), (second, "moved: on")] {
+            run(&["update-ref", "--create-reflog", "-m", action, "refs/z", &commit.to_string()]);
+        }
+        let log = store.reflog("refs/z").unwrap();
+        let moves = Vec::from_iter(log.iter().map(|entry| (entry.commit, entry.action.as_str())));
+        assert_eq!(moves, [(second, "moved: on"), (first, "made")]);
+        assert!((chrono::Utc::now() - log[0].at).num_hours() == 0);
+        assert!(["refs/x/a", "refs/none"].iter().all(|name| store.reflog(name).unwrap().is_empty()));
 
         let missing = ObjectId::from_bytes(&vec![7; tree.as_bytes().len()]).unwrap();
         let commit = |data| Some(Object { kind: Kind::Commit, data });

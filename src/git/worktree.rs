@@ -108,15 +108,6 @@ impl Repo {
         Ok(None)
     }
 
-    /// Lists the names that a branch had before it was renamed, according to its reflog.
-    pub fn former_names(&self, branch: &str) -> Vec<String> {
-        let log = self.query(["log", "--walk-reflogs", "--no-show-signature", "--format=%gs"]);
-        let subjects = log.args([&Remote::head(branch), "--"]).text().unwrap_or_default();
-        // A rename is logged as `Branch: renamed refs/heads/<old> to refs/heads/<new>`.
-        let renames = subjects.lines().filter_map(|line| line.strip_prefix("Branch: renamed refs/heads/"));
-        renames.filter_map(|rename| rename.split(' ').next()).map(str::to_owned).collect()
-    }
-
     /// Lists every worktree that git remembers, the main one first.
     fn listed_worktrees(&self) -> Result<Vec<ListedWorktree>> {
         let listing = self.git(["worktree", "list", "--porcelain", "-z"]).fields()?;
@@ -124,7 +115,8 @@ impl Repo {
         // An empty field ends each worktree's entry.
         for entry in listing.split(String::is_empty) {
             let value_of = |label: &str| entry.iter().find_map(|field| field.strip_prefix(label));
-            if let Some(top) = value_of("worktree ") {
+            // Git lists a bare clone too. If that is named `.git`, it lists the directory above as its worktree.
+            if let Some(top) = value_of("worktree ").filter(|_| value_of("bare").is_none()) {
                 worktrees.push(ListedWorktree { top: top.into(), branch: value_of("branch ").map(str::to_owned) });
             }
         }
@@ -210,12 +202,6 @@ impl Repo {
 
     pub fn rename_branch(&self, old: &str, new: &str) -> Result<()> {
         self.git(["branch", "-m", old, new]).run()
-    }
-
-    /// Whether a local branch has ever been at `commit`, according to its reflog.
-    pub fn has_been_at(&self, branch: &str, commit: ObjectId) -> bool {
-        let log = self.query(["rev-list", "--walk-reflogs", &Remote::head(branch), "--"]).text();
-        log.is_ok_and(|log| log.lines().any(|id| id == commit.to_string()))
     }
 
     /// Lists every tracked file, with paths from the top of the work tree.

@@ -155,7 +155,7 @@ impl OwnTrials<'_> {
         let Snapshot { view, merges, .. } = self.snapshot;
         let branch = CurrentBranch::of(other)?;
         let viewer = other.viewer(NameLookup::Strict)?;
-        let changed = branch.changed(view, &viewer, merges)?;
+        let changed = branch.changed(view, merges)?;
         let piece = Piece::of_worktree(merges, &branch, changed.into_iter().collect())?;
         let trial = self.merger.against(self.own.as_ref(), &[piece])?.pop().unwrap_or(Trial::Impossible);
         Ok(Other {

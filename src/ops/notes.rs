@@ -123,7 +123,7 @@ pub(super) fn worktrees_changing(
             continue;
         }
         let view = View { default_tip: merges.default_target().map(|target| target.commit), ..View::default() };
-        let changed = CurrentBranch::of(&other)?.changed(&view, &other.viewer(NameLookup::CopyOnly)?, &merges)?;
+        let changed = CurrentBranch::of(&other)?.changed(&view, &merges)?;
         let shared = checkout.shared_among(&untold)?;
         untold.retain(|file| {
             changed.iter().any(|path| path == file) && !shared.contains(file) && told.is_first_time(&topic(file))

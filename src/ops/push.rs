@@ -140,7 +140,7 @@ pub fn settle(context: &Context<'_>, updates: &[Update]) -> Result<()> {
     session.settle(&[]);
     let records = session.own_records();
     let snapshot = session.snapshot(Scope::Only(&records))?;
-    let Snapshot { view, viewer, merges, checkout, .. } = &snapshot;
+    let Snapshot { view, merges, checkout, .. } = &snapshot;
     for tip in snapshot.held().filter(|tip| snapshot.is_held_here(tip) && tip.is_live(snapshot.now)) {
         let target = tip.open_claim().and_then(|claim| merges.target_of(claim));
         let Some((work_tip, target)) = snapshot.branch.for_record(&tip.record)?.tip()?.zip(target) else { continue };
@@ -149,7 +149,7 @@ pub fn settle(context: &Context<'_>, updates: &[Update]) -> Result<()> {
         for (_, commit) in updates.iter().filter_map(Update::pushed_branch) {
             is_being_pushed = is_being_pushed || checkout.repo.merge_base(work_tip, commit)? != already_merged;
         }
-        if is_being_pushed && snapshot.branch.newer_record(tip, view, viewer, merges)?.is_some() {
+        if is_being_pushed && snapshot.branch.newer_record(tip, view, merges)?.is_some() {
             session.perform(&Request::new(&tip.record, Verb::Renew))?;
         }
     }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::Path;
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use once_cell::unsync::OnceCell;
 use serde::{Deserialize, Serialize};
 
@@ -257,18 +257,25 @@ impl<'a> RemoteBranches<'a> {
     /// leaves the branch out of `FETCH_HEAD`. That counts unless we have newer evidence.
     pub fn is_gone(&self, name: &str) -> Result<bool> {
         let (tracking, seen) = self.state(name)?;
-        let commit = match tracking {
-            Some(id) => self.checkout.repo.commit(id)?,
-            None => None,
-        };
-        // A push after the last plain fetch writes the tracking ref, and its commit may be older than that fetch.
-        let ref_written_at = freshness::modified(&self.checkout.repo.common_dir.join(self.remote.tracking(name)));
-        let known_since = seen.map(|seen| seen.at).max(commit.and_then(|commit| commit.committed_at));
-        let is_later = |at: Time| Some(at) >= known_since && Some(at) >= ref_written_at;
-        Ok(match self.last_plain_fetch()?.filter(|(at, _)| is_later(*at)) {
-            Some((_, listed)) => !listed.contains(name),
-            None => seen.is_some_and(|seen| seen.commit.is_none()),
-        })
+        let by_own_fetch = seen.is_some_and(|seen| seen.commit.is_none());
+        let Some((fetched_at, listed)) = self.last_plain_fetch()? else { return Ok(by_own_fetch) };
+        let by_plain_fetch = !listed.contains(name);
+        if by_plain_fetch == by_own_fetch || seen.is_some_and(|seen| seen.at > *fetched_at) {
+            return Ok(by_own_fetch);
+        }
+        let was_pushed_since = tracking.is_some() && self.last_moved(name)? > Some(*fetched_at);
+        Ok(if was_pushed_since { by_own_fetch } else { by_plain_fetch })
+    }
+
+    /// Returns the latest time at which a branch's tracking ref may have moved. Only a loose ref has an exact time. A
+    /// ref that is packed, or in a reftable, has its reflog, which counts in whole seconds.
+    fn last_moved(&self, name: &str) -> Result<Option<Time>> {
+        let repo = &self.checkout.repo;
+        let tracking = self.remote.tracking(name);
+        if let Some(written_at) = freshness::modified(&repo.common_dir.join(&tracking)) {
+            return Ok(Some(written_at));
+        }
+        Ok(repo.reflog(&tracking)?.first().map(|entry| entry.at + TimeDelta::seconds(1)))
     }
 }
 

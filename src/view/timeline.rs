@@ -15,7 +15,7 @@ use crate::text::Time;
 /// Reads one commit. Returns `None` if this clone lacks it.
 pub fn read_commit(repo: &Repo, id: ObjectId) -> Result<Option<Rc<TargetCommit>>> {
     const LONGEST_SUBJECT: usize = 1000;
-    let Some((commit, Authorship { author, committer })) = repo.commit_with_authorship(id)? else { return Ok(None) };
+    let Some((commit, Authorship { author, committer })) = repo.authored_commit(id)? else { return Ok(None) };
     let message = String::from_utf8_lossy(&commit.message);
     Ok(Some(Rc::new(TargetCommit {
         id,

@@ -131,7 +131,7 @@ impl<'a> Merges<'a> {
             let same_claim = history::ancestors(repo, tip).flatten().take_while(|earlier| earlier.term() == claim.term);
             written_by_holder = same_claim.last().map_or(tip.commit, |earlier| earlier.commit);
         }
-        Ok(repo.authored_commit(written_by_holder)?.map(|(_, author)| author).unwrap_or_default())
+        Ok(repo.authored_commit(written_by_holder)?.map(|(_, by)| by.author).unwrap_or_default())
     }
 
     /// Works out what `commits`, which are newest first, do to each file. If they are a whole branch, `fork` is the tree

@@ -15,7 +15,7 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::claim::data::work_file::WorkFile;
 use crate::error::{Code, Error, Result};
-use crate::git::{Remote, Uncommitted};
+use crate::git::{ReflogEntry, Remote, Uncommitted};
 use crate::local::{Checkout, LANES};
 use crate::object::ObjectId;
 use crate::text::Time;
@@ -55,6 +55,11 @@ fn is_target(checkout: &Checkout, name: &str) -> Result<bool> {
         state.work_file(record).is_ok_and(|file| file.is_some_and(|file| file.branch.as_deref() == Some(name)))
     };
     Ok(!state.records_with_work_files().iter().any(is_for_it))
+}
+
+/// Whether `source` is a name for the branch `name` of some remote, such as `origin/retry` for `retry`.
+pub(super) fn is_remote_name_of(source: &str, name: &str) -> bool {
+    source.strip_suffix(name).is_some_and(|remote| remote.ends_with('/'))
 }
 
 impl<'a> CurrentBranch<'a> {
@@ -122,7 +127,10 @@ impl<'a> CurrentBranch<'a> {
             if Some(name) == default.as_deref() {
                 return true;
             }
-            name != branch && (targets.matches(name) || self.is_reserved_for_other_work(name, view, copy.as_ref()))
+            name != branch
+                && (targets.matches(name)
+                    || self.was_only_started_from(name)
+                    || self.is_reserved_for_other_work(name, view, copy.as_ref()))
         };
         let upstream = branch_config("merge").and_then(|merge| merge.strip_prefix("refs/heads/"));
         let upstream = upstream.filter(|name| !is_only_start_point(name));
@@ -143,6 +151,24 @@ impl<'a> CurrentBranch<'a> {
             _ => branch,
         };
         Ok(Some((remote, name.to_owned())))
+    }
+
+    /// Whether this branch was created from the remote's branch `name`, and has never been pushed to it. A plain
+    /// `git push` would then not go there, unless `push.default` says so.
+    fn was_only_started_from(&self, name: &str) -> bool {
+        let repo = &self.checkout.repo;
+        let log = repo.moves_of(self.branch.as_deref()).unwrap_or_default();
+        let Some(source) = log.last().and_then(ReflogEntry::source).filter(|source| is_remote_name_of(source, name))
+        else {
+            return false;
+        };
+        let tracking = format!("refs/remotes/{}", source.trim_start_matches("refs/").trim_start_matches("remotes/"));
+        let is_own_push = |moved: &ReflogEntry| {
+            moved.action == "update by push" && log.iter().rev().skip(1).any(|own| own.commit == moved.commit)
+        };
+        let push_default = repo.config().ok().and_then(|config| config.get("push.default"));
+        !matches!(push_default, Some("upstream" | "tracking"))
+            && !repo.reflog(&tracking).unwrap_or_default().iter().any(is_own_push)
     }
 
     /// Whether a reservation names the remote's branch `name` for other work than ours. That is so if the reservation

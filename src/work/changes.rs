@@ -1,21 +1,23 @@
 //! What the work has changed.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
-use super::branch::CurrentBranch;
+use super::branch::{CurrentBranch, is_remote_name_of};
+use crate::claim::data::history::TargetCommit;
 use crate::claim::data::litter::is_litter;
-use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::RepoPath;
-use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::Result;
-use crate::git::Uncommitted;
+use crate::git::{ReflogEntry, Uncommitted};
 use crate::local::identity::author;
 use crate::object::ObjectId;
-use crate::view::{Merges, Target};
+use crate::view::{Merges, Target, read_commit};
 
 /// How many of a branch's newest commits are checked for having been squash-merged.
 const SQUASHED_LIMIT: usize = 50;
+/// How many branches are asked whether they once had the commits that a branch builds on.
+const MOST_REWRITTEN: usize = 8;
 
 /// Changed paths, sorted into those that can be reserved and those that cannot.
 #[derive(Default)]
@@ -59,10 +61,15 @@ pub(super) struct OwnCommits {
     pub files: Vec<String>,
 }
 
+/// Whether a move of a ref made `commit`, either anew or as a rebased copy.
+pub(super) fn is_made_by(entry: &ReflogEntry, commit: ObjectId) -> bool {
+    entry.commit == commit && (entry.is_new_commit() || entry.action.contains(" (pick): "))
+}
+
 impl CurrentBranch<'_> {
     /// Lists every path that the work has changed: committed, staged, edited or untracked.
-    pub fn changed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
-        let mut paths = self.tracked_changes(view, viewer, merges)?;
+    pub fn changed(&self, view: &View, merges: &Merges<'_>) -> Result<Vec<String>> {
+        let mut paths = self.tracked_changes(view, merges)?;
         paths.extend(self.untracked()?);
         paths.sort_unstable();
         paths.dedup();
@@ -70,9 +77,9 @@ impl CurrentBranch<'_> {
     }
 
     /// Lists the changed paths that may be published: all but the untracked ones, whose names may be private.
-    pub fn tracked_changes(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
-        let mut paths = self.committed(view, viewer, merges)?;
-        paths.extend(self.uncommitted()?.iter().filter(|change| !change.is_untracked()).map(Uncommitted::path));
+    pub fn tracked_changes(&self, view: &View, merges: &Merges<'_>) -> Result<Vec<String>> {
+        let mut paths = self.committed(view, merges)?;
+        paths.extend(self.uncommitted()?.into_iter().filter(|change| !change.is_untracked()).map(Uncommitted::path));
         paths.sort_unstable();
         paths.dedup();
         Ok(paths)
@@ -80,7 +87,7 @@ impl CurrentBranch<'_> {
 
     /// Lists the new files that are neither staged nor committed.
     pub fn untracked(&self) -> Result<Vec<String>> {
-        Ok(self.uncommitted()?.iter().filter(|change| change.is_untracked()).map(Uncommitted::path).collect())
+        Ok(self.uncommitted()?.into_iter().filter(|change| change.is_untracked()).map(Uncommitted::path).collect())
     }
 
     /// Whether the files on disk are this branch's. After `for_record`, the branch may be one that is not checked out.
@@ -88,28 +95,39 @@ impl CurrentBranch<'_> {
         Ok(self.branch.is_none() || self.checkout.repo.working_branch()? == self.branch)
     }
 
-    /// Lists the uncommitted changes that count as work. That leaves out untracked litter, another worktree of the
-    /// clone that lies inside this one, and files that a merge in progress takes unchanged from the other side.
-    pub(super) fn uncommitted(&self) -> Result<&[Uncommitted]> {
+    /// Lists the uncommitted changes that count as work. That leaves out the files that a merge in progress takes
+    /// unchanged from the other side.
+    pub(super) fn uncommitted(&self) -> Result<Vec<&Uncommitted>> {
+        let changes = self.on_disk()?;
+        let paths = changes.iter().map(Uncommitted::path).collect();
+        let own: HashSet<String> = self.checkout.repo.unless_merged_in(paths, true)?.into_iter().collect();
+        Ok(changes.iter().filter(|change| own.contains(&change.path())).collect())
+    }
+
+    /// Lists what a commit of everything that the person has changed would contain. Git is asked only once.
+    pub(super) fn on_disk(&self) -> Result<&[Uncommitted]> {
         if !self.is_checked_out()? {
             return Ok(&[]);
         }
-        let read = || -> Result<Vec<Uncommitted>> {
-            let repo = &self.checkout.repo;
-            let mut changes = repo.uncommitted()?;
-            let own: HashSet<String> =
-                repo.unless_merged_in(changes.iter().map(Uncommitted::path).collect(), true)?.into_iter().collect();
-            changes.retain(|change| {
-                let path = change.path();
-                let on_disk = self.checkout.top.join(&path);
-                let is_empty = || on_disk.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
-                let is_worktree = || path.ends_with('/') && repo.is_used_in(&on_disk);
-                let is_noise = || change.is_untracked() && (is_litter(&path, is_empty()) || is_worktree());
-                own.contains(&path) && !is_noise()
-            });
-            Ok(changes)
-        };
-        Ok(self.status.get_or_try_init(read)?)
+        Ok(self.status.get_or_try_init(|| self.without_noise(self.checkout.repo.status().run()?))?)
+    }
+
+    /// Drops from git's status what nobody has changed: untracked litter, another worktree of the clone that lies inside
+    /// this one, and whatever is just as git checked it out.
+    pub(super) fn without_noise(&self, listed: Vec<Uncommitted>) -> Result<Vec<Uncommitted>> {
+        let repo = &self.checkout.repo;
+        let mut changes = Vec::new();
+        for change in listed {
+            let path = change.path();
+            let on_disk = self.checkout.top.join(&path);
+            let is_empty = || on_disk.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0);
+            let is_worktree = || path.ends_with('/') && repo.is_used_in(&on_disk);
+            let is_noise = change.is_untracked() && (is_litter(&path, is_empty()) || is_worktree());
+            if !is_noise && repo.is_by_person(&change)? {
+                changes.push(change);
+            }
+        }
+        Ok(changes)
     }
 
     /// Lists the paths that the stashes made on this branch change.
@@ -128,13 +146,13 @@ impl CurrentBranch<'_> {
     }
 
     /// Lists the paths that the work's own commits change.
-    pub fn committed(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<String>> {
-        Ok(self.own_commits(view, viewer, merges)?.files)
+    pub fn committed(&self, view: &View, merges: &Merges<'_>) -> Result<Vec<String>> {
+        Ok(self.own_commits(view, merges)?.files)
     }
 
     /// Finds the commits that belong to this work. It leaves out those that a target has merged or squashed, and those
-    /// that come from a branch that somebody else has reserved.
-    pub(super) fn own_commits(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<OwnCommits> {
+    /// that it has only inherited from another branch.
+    pub(super) fn own_commits(&self, view: &View, merges: &Merges<'_>) -> Result<OwnCommits> {
         let repo = &self.checkout.repo;
         let Some(tip) = self.tip()? else { return Ok(OwnCommits::default()) };
         let (Some(target), Some(default)) = (self.target(merges)?, view.default_tip) else {
@@ -151,12 +169,8 @@ impl CurrentBranch<'_> {
             ids = repo.commits_of(tip, &merged)?;
             start = merges.trees.of(squashed).ok();
         }
-        let theirs = if ids.is_empty() { Vec::new() } else { self.other_peoples_tips(view, viewer, merges)? };
-        if !theirs.is_empty() {
-            let only_here: HashSet<ObjectId> = repo.commits_of(tip, &[theirs, merged].concat())?.into_iter().collect();
-            // Their branch may have been built on ours, so a shared commit is still ours if we wrote it.
-            ids.retain(|&id| only_here.contains(&id) || self.is_authored_here(id));
-        }
+        let inherited = self.inherited(tip, &ids, view, merges)?;
+        ids.retain(|id| !inherited.contains(id));
         let mut files = repo.changed_by_each(&ids)?;
         if let Some(start) = start
             && let Ok(tip_tree) = merges.trees.of(tip)
@@ -167,23 +181,90 @@ impl CurrentBranch<'_> {
         Ok(OwnCommits { ids, files })
     }
 
-    /// Lists the tips of the branches that other people have reserved.
-    fn other_peoples_tips(&self, view: &View, viewer: &Viewer, merges: &Merges<'_>) -> Result<Vec<ObjectId>> {
+    /// Finds those of `commits` that the work at `tip` has only inherited: they were not made for this branch, and
+    /// another branch of the remote has them, or had them before it was rewritten.
+    fn inherited(
+        &self,
+        tip: ObjectId,
+        commits: &[ObjectId],
+        view: &View,
+        merges: &Merges<'_>,
+    ) -> Result<HashSet<ObjectId>> {
+        let repo = &self.checkout.repo;
         let own_name = self.work_branch(view)?.map(|branch| branch.name);
-        let others = view.reservations.values().filter(|tip| viewer.may_take(tip).is_none());
-        let mut commits = Vec::new();
-        for claim in others.filter_map(Reservation::open_claim) {
-            let tips = merges.branches.tips_for(claim, &view.id_rules)?.into_iter();
-            commits.extend(tips.filter(|tip| Some(&tip.name) != own_name.as_ref()).map(|tip| tip.commit));
+        let mut candidates = self.not_made_for_it(commits, own_name.as_deref(), merges)?;
+        if candidates.is_empty() {
+            return Ok(HashSet::new());
         }
-        Ok(commits)
+        let remote = self.checkout.remote()?;
+        let mut others = merges.branches.all()?;
+        others.retain(|other| Some(&other.name) != own_name.as_ref());
+        let mut known: Vec<ObjectId> = others.iter().map(|other| other.commit).collect();
+        let mut only_here = repo.commits_of(tip, &known)?;
+
+        // What is left may be from before a rewrite. Such a branch has the same author as those commits.
+        let left: Vec<_> = candidates.iter().filter(|commit| only_here.contains(&commit.id)).collect();
+        if !left.is_empty() {
+            let mut rewritten = Vec::new();
+            for other in &others {
+                let Some(newest) = read_commit(repo, other.commit)? else { continue };
+                if left.iter().any(|old| old.author.resembles(&newest.author) && old.at <= newest.at) {
+                    rewritten.push((newest.at, remote.tracking(&other.name)));
+                }
+            }
+            rewritten.sort();
+            for (_, tracking) in rewritten.iter().rev().take(MOST_REWRITTEN) {
+                if repo.resolve(tracking)?.is_some() {
+                    known.extend(repo.fork_point(tracking, tip)?);
+                }
+            }
+            only_here = repo.commits_of(tip, &known)?;
+        }
+        candidates.retain(|commit| !only_here.contains(&commit.id));
+        Ok(candidates.iter().map(|commit| commit.id).collect())
+    }
+
+    /// Picks the commits that may not be this branch's own: those that somebody else made, and those that it was started
+    /// from, unless that start was made in this worktree. Another branch may have been built on this one, so its having
+    /// any other commit proves nothing.
+    fn not_made_for_it(
+        &self,
+        commits: &[ObjectId],
+        own_name: Option<&str>,
+        merges: &Merges<'_>,
+    ) -> Result<Vec<Rc<TargetCommit>>> {
+        let repo = &self.checkout.repo;
+        let log = if commits.is_empty() { Vec::new() } else { repo.moves_of(self.branch.as_deref())? };
+        let mut owners = Vec::from_iter(author(repo.config()?));
+        let mut beneath_start = Vec::new();
+        if let Some(start) = log.last().filter(|start| commits.contains(&start.commit))
+            && let Some(source) = start.source()
+        {
+            if own_name.is_some_and(|name| is_remote_name_of(source, name)) {
+                // This continues the remote's branch of the same name, whoever began it.
+                owners.extend(read_commit(repo, start.commit)?.map(|commit| commit.author.clone()));
+            } else if !repo.moves_of(None)?.iter().any(|entry| is_made_by(entry, start.commit)) {
+                let merged: Vec<ObjectId> = merges.default_target().iter().map(|target| target.commit).collect();
+                beneath_start = repo.commits_of(start.commit, &merged)?;
+            }
+        }
+        let mut picked = Vec::new();
+        for &id in commits {
+            let Some(commit) = read_commit(repo, id)? else { continue };
+            let is_made_here = log.iter().any(|entry| is_made_by(entry, id))
+                || owners.iter().any(|owner| owner.resembles(&commit.author) || owner.resembles(&commit.committer));
+            if !is_made_here || beneath_start.contains(&id) {
+                picked.push(commit);
+            }
+        }
+        Ok(picked)
     }
 
     /// Whether a commit's author seems to be the person whom git is configured for here.
     fn is_authored_here(&self, commit: ObjectId) -> bool {
         let repo = &self.checkout.repo;
         let me = repo.config().ok().and_then(author).unwrap_or_default();
-        repo.authored_commit(commit).ok().flatten().is_some_and(|(_, by)| by.resembles(&me))
+        repo.authored_commit(commit).ok().flatten().is_some_and(|(_, by)| by.author.resembles(&me))
     }
 
     /// Finds the target branch that the work is for: the one that accounts for most of the commits beneath it.

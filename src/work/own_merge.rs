@@ -63,7 +63,7 @@ impl CurrentBranch<'_> {
         let unreserved = Part::outside_of(&claim.footprint);
         let stashed = self.stashed(merges)?;
         let uncommitted =
-            self.uncommitted()?.iter().map(|change| (change.path(), change.is_untracked(), Stage::Uncommitted));
+            self.uncommitted()?.into_iter().map(|change| (change.path(), change.is_untracked(), Stage::Uncommitted));
         let in_stash = |is_untracked| move |file| (file, is_untracked, Stage::Stashed);
         let all = uncommitted
             .chain(stashed.tracked.into_iter().map(in_stash(false)))

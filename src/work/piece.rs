@@ -132,7 +132,7 @@ impl<'a> Piece<'a> {
     pub(super) fn uncommitted(&self) -> Result<Option<WorktreeSide<'_>>> {
         let Some(worktree) = self.worktree else { return Ok(None) };
         let read = || -> Result<Vec<Uncommitted>> {
-            let mut uncommitted = worktree.uncommitted()?;
+            let mut uncommitted = worktree.status().run()?;
             // A path that ends in a slash is a nested repository.
             uncommitted.retain(|change| !change.path().ends_with('/'));
             Ok(uncommitted)

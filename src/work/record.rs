@@ -7,7 +7,6 @@ use super::branch::CurrentBranch;
 use crate::claim::data::details::Details;
 use crate::claim::data::history::{Presence, TargetCommit};
 use crate::claim::data::message::{Claim, MESSAGE_LIMIT};
-use crate::claim::data::ownership::Viewer;
 use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::record::RecordId;
 use crate::claim::data::recorded_work::{CommitDates, Part, RecordedChange, RecordedWork, Stage};
@@ -47,14 +46,7 @@ impl CurrentBranch<'_> {
     /// files that an agent is about to edit.
     ///
     /// If this worktree does not have the claim's branch, as after a take-over, the earlier record is kept.
-    pub fn record_work(
-        &self,
-        claim: &mut Claim,
-        edited: &[RepoPath],
-        view: &View,
-        viewer: &Viewer,
-        merges: &Merges<'_>,
-    ) -> Result<()> {
+    pub fn record_work(&self, claim: &mut Claim, edited: &[RepoPath], view: &View, merges: &Merges<'_>) -> Result<()> {
         // A tracking ref may be left over from another URL, so its id is published only if this remote has the branch.
         let is_on_remote = |name: &str| merges.branches.is_gone(name).map(|is_gone| !is_gone);
         if let Some(target) = merges.target_of(claim)
@@ -76,7 +68,7 @@ impl CurrentBranch<'_> {
             retarget(claim, merges.name_unless_default(target), target.commit);
         }
 
-        let mut unmerged = branch.unmerged_commits(target, view, viewer, merges)?;
+        let mut unmerged = branch.unmerged_commits(target, view, merges)?;
         for (file, stage) in branch.left_in_worktree(claim, merges)? {
             unmerged.add(&file, stage);
         }
@@ -106,16 +98,10 @@ impl CurrentBranch<'_> {
     }
 
     /// Returns what a renewal would now record for `tip`, if that is not what it says.
-    pub fn newer_record(
-        &self,
-        tip: &Reservation,
-        view: &View,
-        viewer: &Viewer,
-        merges: &Merges<'_>,
-    ) -> Result<Option<RecordedWork>> {
+    pub fn newer_record(&self, tip: &Reservation, view: &View, merges: &Merges<'_>) -> Result<Option<RecordedWork>> {
         let Some(stored) = tip.open_claim() else { return Ok(None) };
         let mut claim = stored.clone();
-        self.record_work(&mut claim, &[], view, viewer, merges)?;
+        self.record_work(&mut claim, &[], view, merges)?;
         Ok(claim.details.work.clone().filter(|_| claim.message() != stored.message()))
     }
 
@@ -138,15 +124,9 @@ impl CurrentBranch<'_> {
     }
 
     /// Finds the committed work that `target` lacks.
-    fn unmerged_commits(
-        &self,
-        target: &Target<'_>,
-        view: &View,
-        viewer: &Viewer,
-        merges: &Merges<'_>,
-    ) -> Result<Unmerged> {
+    fn unmerged_commits(&self, target: &Target<'_>, view: &View, merges: &Merges<'_>) -> Result<Unmerged> {
         let repo = &self.checkout.repo;
-        let own = self.own_commits(view, viewer, merges)?;
+        let own = self.own_commits(view, merges)?;
         let commits: Vec<Rc<TargetCommit>> =
             own.ids.iter().filter_map(|&id| read_commit(repo, id).transpose()).collect::<Result<_>>()?;
         let mut unmerged = Unmerged::default();

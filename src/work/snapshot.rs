@@ -131,17 +131,17 @@ impl<'a> Snapshot<'a> {
 
     /// Lists every path that the current branch's work has changed: committed, staged, edited or untracked.
     pub fn changed_paths(&self) -> Result<Vec<String>> {
-        self.branch.changed(&self.view, &self.viewer, &self.merges)
+        self.branch.changed(&self.view, &self.merges)
     }
 
     /// Lists the changed paths that `reserve` takes by itself, which are all but the untracked ones.
     pub fn tracked_changes(&self) -> Result<Vec<String>> {
-        self.branch.tracked_changes(&self.view, &self.viewer, &self.merges)
+        self.branch.tracked_changes(&self.view, &self.merges)
     }
 
     /// Lists the paths that the unmerged commits of `branch` change.
     pub fn committed_paths(&self, branch: &CurrentBranch<'_>) -> Result<Vec<String>> {
-        branch.committed(&self.view, &self.viewer, &self.merges)
+        branch.committed(&self.view, &self.merges)
     }
 
     /// Whether all of a reservation's work has been merged.

@@ -3,6 +3,7 @@
 mod enforcing;
 mod footprint;
 mod handing;
+mod inherited;
 mod merged;
 mod merged_paths;
 mod proof;

@@ -38,10 +38,10 @@ fn a_fix_for_a_release_branch_reserves_only_its_own_files_and_is_freed_by_its_me
 fn the_team_can_list_its_own_targets() {
     let (world, rival) = world_and_rival();
     let pat = backport(&world, "stable/3");
-    assert_eq!(paths(&reserve(&pat, "")["footprint"]), "README.md src/a.rs");
+    assert!(reserve(&pat, "")["target"].is_null());
     world.land("Targets", &[(".abcdconfig", "[abcd]\ntargets = stable/*\n")]);
     pat.git("fetch -q");
-    assert_eq!(paths(&reserve(&pat, "")["footprint"]), "src/a.rs");
+    assert_eq!(reserve(&pat, "")["target"], "stable/3");
     squash_into(&world, "stable/3");
     assert_eq!(free_among(&rival, "src/a.rs"), "src/a.rs");
 }

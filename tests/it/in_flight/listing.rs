@@ -182,3 +182,24 @@ fn a_few_trees_that_name_billions_of_files_are_not_listed() {
     pat.write("0", "pat");
     assert_eq!(entry(&pat.abcd("conflicts --json").ok().json(), "bomb")["why_unknown"], "too_large");
 }
+
+fn a_pushed_branch_stays_in_flight(clone_options: &str) {
+    let world = world_with("");
+    pushed(&world, "quinn", "theirs", 1);
+    let pat = world.person_with("pat", clone_options);
+    pat.git("switch -qc mine");
+    days_ago(&pat, 1).commit("mine", "mine");
+    pat.sh("git fetch -q && git push -q origin mine && git pack-refs --all").ok();
+    assert_eq!(names(&pat, ""), ["mine", "theirs"]);
+}
+
+#[test]
+fn a_pushed_branch_does_not_count_as_deleted_once_its_ref_is_packed() {
+    a_pushed_branch_stays_in_flight("");
+}
+
+#[test]
+#[ignore = "needs git 2.45"]
+fn a_pushed_branch_does_not_count_as_deleted_in_a_reftable() {
+    a_pushed_branch_stays_in_flight("--ref-format=reftable");
+}

@@ -129,3 +129,12 @@ fn a_partial_clone_is_told_how_to_get_what_it_lacks() {
     pat.git("fetch -q --refetch --no-filter");
     assert_eq!(found(&pat, "", 0)[0], "PROJ-2 clean [] [src/a.rs]");
 }
+
+#[test]
+fn a_bare_clone_that_is_named_dot_git_is_no_worktree() {
+    let world = with_policy("warn");
+    let pat = world.person("pat").at("..");
+    pat.git(&format!("clone -q --bare {} project/.git", world.url()));
+    pat.at("project").git("worktree add -q -b one one main");
+    assert_eq!(found(&pat.at("project/one"), "", 0), ["main clean [] []"]);
+}
