@@ -10,7 +10,7 @@ use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::{MergeState, Reservation};
-use crate::claim::data::trial::Trials;
+use crate::claim::data::verdict::Verdicts;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::plan::Progress;
 use crate::claim::rules::refusal::Refusal;
@@ -55,7 +55,7 @@ pub trait Backend {
 
     /// Tries merging the work for `record` with the work of each rival in `refused`. A rival is left out of the result
     /// if a trial merge with it is not worth the cost. This fetches the other rivals' branches.
-    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials>;
+    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Verdicts>;
 
     /// Reports how this worktree's reservation `commit` would look to others.
     fn progress(&self, record: &RecordId, commit: ObjectId, view: &RequestView) -> Result<Progress>;

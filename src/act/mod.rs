@@ -13,19 +13,19 @@
 //! | `confirm` | fetches again to look for a racing rival, and withdraws the push if there is one |
 //!
 //! A transaction reaches the clock, the disk and the remote only through the trait in `backend`. `real_backend`
-//! implements the trait with git, helped by `publish` and `trials`. For tests, `simulation` implements it in memory.
+//! implements the trait with git, helped by `publish`. For tests, `simulation` implements it in memory.
 //!
 //! Three files are separate from all this. `settle` releases this worktree's own merged work after a command.
-//! `in_flight` warns of other people's branches, or refuses a ticket because of
-//! one. [`sweep`] deletes reservation branches that ended long ago.
+//! `advice` warns of other people's work, or refuses a ticket because of
+//! it. [`sweep`] deletes reservation branches that ended long ago.
 //!
 //! Comments in this folder cite numbered rules, such as "Rule 6". `docs/guarantees.md` lists them, and `.ci/mutants`
 //! checks that the tests notice when one is removed. That script edits lines here with sed, so keep it in step.
 
+mod advice;
 mod backend;
 mod confirm;
 mod deliver;
-mod in_flight;
 mod obstacles;
 mod planned_commit;
 mod prepare;
@@ -37,7 +37,6 @@ mod settle;
 mod simulation;
 pub mod sweep;
 mod transaction;
-mod trials;
 
 pub use self::backend::Failure;
 pub use self::session::Session;

@@ -16,7 +16,7 @@ use crate::claim::data::overlap::Overlap;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::{MergeState, Reservation};
-use crate::claim::data::trial::Trial;
+use crate::claim::data::verdict::{Gap, Verdict};
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Conflict;
 use crate::claim::rules::plan::{Act, Plan};
@@ -115,7 +115,7 @@ impl<B: Backend> Transaction<'_, B> {
         self.trial_merged.extend(refused.iter().map(|overlap| overlap.by.commit));
         let trials = match self.backend.trials(&self.request.records[0], &refused, view) {
             Ok(trials) => trials,
-            Err(_) => refused.iter().map(|overlap| (overlap.by.commit, Trial::Impossible)).collect(),
+            Err(_) => refused.iter().map(|overlap| (overlap.by.commit, Verdict::unknown(Gap::CannotMerge))).collect(),
         };
         let has_new_results = !trials.is_empty();
         self.trials.extend(trials);

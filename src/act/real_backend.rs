@@ -13,13 +13,14 @@ use super::session::Session;
 use crate::claim::data::allowed::OverlapPolicy;
 use crate::claim::data::history::Merge;
 use crate::claim::data::message::Claim;
+use crate::claim::data::outline::touches;
 use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::{Request, Verb};
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::shared::SharedFiles;
-use crate::claim::data::trial::{Trials, touches};
+use crate::claim::data::verdict::Verdicts;
 use crate::claim::data::view::{DEFAULT_CAP, RequestView, View};
 use crate::claim::rules::plan::Progress;
 use crate::error::{Code, Error, Result};
@@ -150,21 +151,25 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         }
     }
 
-    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Trials> {
+    fn trials(&self, record: &RecordId, refused: &[&Overlap], view: &RequestView) -> Result<Verdicts> {
         let branch = self.branch.for_record(record)?;
-        let mut changed = BTreeSet::new();
         // The work in a lane is not the work of the worktree that opens it.
-        if branch.has(record) {
-            changed.extend(branch.changed(view, &*self.merges()?)?);
-        }
-        // Where overlaps are refused, a trial only improves the hint. That is not worth a connection before the work
-        // has begun.
+        let is_here = branch.has(record);
         let mut worth_trying = refused.to_vec();
-        worth_trying.retain(|overlap| view.policy == OverlapPolicy::Conflict || touches(&changed, overlap.shared()));
+        if view.policy != OverlapPolicy::Conflict {
+            // A trial then only improves the hint. That is not worth a connection before the work has begun.
+            let changed = if is_here { branch.changed(view, &*self.merges()?)? } else { Vec::new() };
+            let changed = BTreeSet::from_iter(changed);
+            worth_trying.retain(|overlap| touches(&changed, overlap.shared()));
+        }
         worth_trying.dedup_by_key(|overlap| overlap.by.commit);
         let rivals = Vec::from_iter(worth_trying.iter().map(|overlap| &*overlap.by));
         self.forget_merges();
-        self.session.try_merging(&branch, changed, &rivals, &view.id_rules, view.policy)
+        let mut verdicts = self.session.try_merging(branch, &rivals, view)?;
+        if !is_here {
+            verdicts.values_mut().for_each(|verdict| verdict.ours = Default::default());
+        }
+        Ok(verdicts)
     }
 
     fn progress(&self, record: &RecordId, commit: ObjectId, view: &RequestView) -> Result<Progress> {
@@ -195,7 +200,6 @@ impl Session<'_> {
     pub(super) fn fetch_view(&self, request: &Request, with_branches: bool) -> Result<View> {
         let with_lanes = matches!(request.verb, Verb::Reserve { queued: true, .. });
         let mut view = if with_branches {
-            self.forget_in_flight();
             self.fetcher.fetch_with_branches(&request.records, with_lanes)?
         } else {
             self.fetcher.fetch(&request.records, with_lanes)?

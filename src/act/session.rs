@@ -1,6 +1,6 @@
 //! The entry point for commands that change reservations. It runs transactions, and reports their errors and warnings.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use chrono::Utc;
 use tracing::debug;
@@ -15,7 +15,6 @@ use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::{RequestView, View};
 use crate::claim::rules::outcome::Outcome;
 use crate::error::{Cause, Code, Error, Result};
-use crate::flight::InFlight;
 use crate::git::{RefUpdate, Remote};
 use crate::local::Checkout;
 use crate::local::identity::{Identity, aliases};
@@ -34,10 +33,6 @@ pub struct Session<'a> {
     authorship: Authorship,
     /// The user's own limit on how many reservations they may have at once. The team's limit may be lower.
     pub(super) own_cap: Option<usize>,
-    /// Whether pull requests count as work in flight, whatever `abcd.pullRequests` says.
-    pub asks_for_pull_requests: bool,
-    /// The work in flight, once it has been looked at. It is forgotten whenever other people's branches are fetched.
-    pub(super) in_flight: RefCell<Option<InFlight>>,
     wording: Wording,
     /// Receives the warnings and notices for the user.
     sink: Sink<'a>,
@@ -70,17 +65,7 @@ impl<'a> Session<'a> {
         let key = checkout.state.ensure_copy_key().map_err(|cause| cause.context("no reservation was made or changed"));
         let me = Me::new(identity.holder, aliases()?, key?);
         let wording = Wording::new(checkout, me.viewer.clone(), audience)?;
-        Ok(Self {
-            fetcher,
-            me,
-            authorship: identity.authorship,
-            own_cap,
-            asks_for_pull_requests: false,
-            in_flight: RefCell::default(),
-            wording,
-            sink,
-            has_warned: Cell::new(false),
-        })
+        Ok(Self { fetcher, me, authorship: identity.authorship, own_cap, wording, sink, has_warned: Cell::new(false) })
     }
 
     /// Returns a session that runs in the worktree of `lane`, but still acts as this session's person and worktree.
@@ -90,8 +75,6 @@ impl<'a> Session<'a> {
             me: self.me.clone(),
             authorship: self.authorship.clone(),
             own_cap: self.own_cap,
-            asks_for_pull_requests: self.asks_for_pull_requests,
-            in_flight: RefCell::default(),
             wording: self.wording.clone(),
             sink: self.sink,
             has_warned: Cell::new(true),
@@ -144,7 +127,7 @@ impl<'a> Session<'a> {
     /// Runs one transaction. After the session's first, it also warns of any problems with the set-up.
     fn transact(
         &self,
-        backend: &RealBackend<'_, '_>,
+        backend: &RealBackend<'_, 'a>,
         request: &Request,
         lane: Option<&RefUpdate>,
         fetched: Option<RequestView>,

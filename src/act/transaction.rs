@@ -23,7 +23,7 @@ use crate::claim::data::ownership::Me;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::{MergeState, Reservation};
-use crate::claim::data::trial::Trials;
+use crate::claim::data::verdict::Verdicts;
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::conflict::Conflict;
 use crate::claim::rules::outcome::Outcome;
@@ -80,7 +80,7 @@ pub struct Transaction<'a, B> {
     /// The blocking tips for which a trial merge has already been requested.
     pub trial_merged: HashSet<ObjectId>,
     /// The results of the trial merges so far.
-    pub trials: Trials,
+    pub trials: Verdicts,
 }
 
 /// One try at pushing the request.
@@ -125,7 +125,7 @@ impl<'a, B: Backend> Transaction<'a, B> {
             has_contacted_remote: false,
             checked_for_merge: HashSet::new(),
             trial_merged: HashSet::new(),
-            trials: Trials::new(),
+            trials: Verdicts::new(),
         }
     }
 

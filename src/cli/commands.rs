@@ -150,7 +150,7 @@ fn peers(args: &PeersArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let ops::look::Peers { listing, failure } = ops::look::peers(context, args.offline)?;
     let is_from_disk = args.offline || failure.is_some();
     out.show(&listing, |listing| {
-        dated(text::look::peers(listing, args.all), listing.view, is_from_disk, out.audience)
+        dated(text::look::peers(listing, args.all, out.audience), listing.view, is_from_disk, out.audience)
     })?;
     // The process is about to end, and freeing thousands of reservations would cause a noticeable delay.
     std::mem::forget(listing);

@@ -240,14 +240,19 @@ impl<'a> Push<'a> {
 
     /// Prints those of `events` that concern this person's work. Nothing else is worth interrupting a push for.
     fn tell(&self, events: &[Event]) {
-        use Event::{ConflictsInFlight, LeftUnmerged, NoLongerClean, Overlapping, TicketInFlight, Unprotected};
+        use Event::{
+            ConflictsInFlight, LeftUnmerged, NoLongerClean, NotCompared, Overlapping, Renamed, TicketInFlight,
+            Unprotected,
+        };
         for event in events {
             let (_, text) = event.words(self.gate.audience);
             match event {
                 ConflictsInFlight(..)
                 | LeftUnmerged(..)
                 | NoLongerClean(..)
+                | NotCompared(..)
                 | Overlapping(..)
+                | Renamed(..)
                 | TicketInFlight(..)
                 | Unprotected(_) => warn(&text),
                 Event::Ended(_) | Event::PartlyMerged(..) | Event::StartingAfresh(_) => progress(&text),

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::known_history::KnownHistory;
-use super::survey::place;
 use crate::error::Result;
 use crate::git::{Download, Network, SideStore};
 use crate::local::Checkout;
 use crate::object::ObjectId;
-use crate::view::Merges;
+use crate::view::{Leaning, Merges};
 
 /// The most bytes that one call may download. A branch or pull request that needs more is left out.
 pub const DOWNLOAD_LIMIT: u64 = 32 << 20;
@@ -62,8 +61,7 @@ impl<'a> Downloader<'a> {
         let mut wanted = self.missing_among(tips)?;
         for depth in DEPTHS {
             self.download(&wanted, Download::Depth(depth))?;
-            let Some(with_store) = checkout.reading_side_store()? else { break };
-            wanted = histories_to_deepen(&with_store, tips)?;
+            wanted = histories_to_deepen(checkout.reading_side_store()?, tips)?;
         }
         Ok(())
     }
@@ -81,7 +79,7 @@ fn histories_to_deepen(checkout: &Checkout, tips: &[ObjectId]) -> Result<Vec<Obj
     let Some(default) = merges.default_target() else { return Ok(Vec::new()) };
     let default_history = KnownHistory::of(&checkout.repo, default.commit)?;
     let mut too_short = BTreeSet::new();
-    for &tip in tips.iter().filter(|&&tip| place(&merges, tip).is_none()) {
+    for &tip in tips.iter().filter(|&&tip| merges.place(&[tip], &Leaning::default()).is_none()) {
         let history = KnownHistory::of(&checkout.repo, tip)?;
         if history.is_cut {
             too_short.insert(tip);

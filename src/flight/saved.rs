@@ -6,56 +6,67 @@
 use std::path::Path;
 
 use chrono::{TimeDelta, Utc};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::side_fetch::SideNotes;
-use super::survey::{Survey, survey};
 use crate::error::Result;
 use crate::git::Remote;
 use crate::local::Checkout;
-use crate::sys::files;
 use crate::sys::stamp::Stamp;
+use crate::sys::{files, slow};
 use crate::text::Time;
 use crate::view::SEEN_FILE;
 
-/// The file in the clone's shared state that has the last survey.
-pub const SAVED_FILE: &str = "in-flight-v1.json";
-/// How long a survey is used at most. Time alone changes which branches are recent.
+/// The files in the clone's shared state that have the last survey, and the branches that were too old for it.
+pub const SURVEY_FILE: &str = "in-flight-v1.json";
+pub const OLDER_FILE: &str = "older-v1.json";
+/// How long a result is used at most. Time alone changes which branches are recent.
 const LONGEST_USE: TimeDelta = TimeDelta::minutes(10);
 
-/// A survey, with everything that it was made from.
+/// A result, with everything that it was made from.
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct Saved<T> {
     made_at: Time,
     settings: String,
-    stamps: Vec<Stamp>,
-    survey: Survey,
+    /// The stamps, unless a file had changed so recently that its stamp might not show another change.
+    stamps: Option<Vec<Stamp>>,
+    found: T,
 }
 
-/// Returns a survey that is up to date with the disk. It is the saved one if possible.
-pub fn current_survey(checkout: &Checkout) -> Result<Survey> {
+/// Returns what is saved in `file` about the remote's branches, if that is up to date with the disk. Otherwise `make` works
+/// it out again, and is given the outdated result if the settings are still the same.
+pub fn saved_or<T: Serialize + DeserializeOwned>(
+    checkout: &Checkout,
+    file: &str,
+    make: impl FnOnce(Option<T>) -> Result<T>,
+) -> Result<T> {
     let git_dir = &checkout.repo.common_dir;
-    let path = checkout.repo.shared_state().join(SAVED_FILE);
+    let path = checkout.repo.shared_state().join(file);
     let settings = describe_settings(checkout)?;
     let now = Utc::now();
-    let saved = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Saved>(&bytes).ok());
-    if let Some(saved) = saved
-        && saved.settings == settings
-        && (saved.made_at..saved.made_at + LONGEST_USE).contains(&now)
-        && saved.stamps.iter().all(|stamp| stamp.is_current(git_dir))
-    {
-        return Ok(saved.survey);
-    }
+    let saved = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Saved<T>>(&bytes).ok());
+    let is_current = |saved: &Saved<T>| {
+        (saved.made_at..saved.made_at + LONGEST_USE).contains(&now)
+            && saved.stamps.as_ref().is_some_and(|stamps| stamps.iter().all(|stamp| stamp.is_current(git_dir)))
+    };
+    let outdated = match saved.filter(|saved| saved.settings == settings) {
+        Some(saved) if is_current(&saved) => return Ok(saved.found),
+        outdated => outdated.map(|saved| saved.found),
+    };
 
-    // The stamps are taken first, so that a change during the survey makes the next command survey again.
-    let stamps = take_stamps(checkout)?;
-    let is_settled = stamps.iter().all(|stamp| stamp.is_settled(now.into()));
-    let saved = Saved { made_at: now, settings, stamps, survey: survey(checkout, now)? };
-    if is_settled && let Ok(bytes) = serde_json::to_vec(&saved) {
-        // If the survey cannot be saved, the next command is only slower.
+    // The stamps are taken first, so that a change in the meantime makes the next command look again.
+    let stamps = Some(take_stamps(checkout)?).filter(|stamps| stamps.iter().all(|stamp| stamp.is_settled(now.into())));
+    let saved = Saved { made_at: now, settings, stamps, found: slow::waiting_for(what_is_slow, || make(outdated))? };
+    if let Ok(bytes) = serde_json::to_vec(&saved) {
+        // If the result cannot be saved, the next command is only slower.
         let _ = files::replace(&path, &bytes, 0o644);
     }
-    Ok(saved.survey)
+    Ok(saved.found)
+}
+
+fn what_is_slow() -> String {
+    "a look through the remote's branches".to_owned()
 }
 
 /// Puts into one text everything besides the refs that a survey depends on.

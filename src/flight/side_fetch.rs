@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::dates::{DATES_FILE, commit_dates};
 use super::downloader::{DOWNLOAD_LIMIT, Downloader, STORE_LIMIT};
+use super::memo::VERDICTS_DIR;
 use super::pull_requests::{AskForge, FetchedRequest, list_requests};
-use super::saved::SAVED_FILE;
+use super::saved::{OLDER_FILE, SURVEY_FILE};
 use super::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};
 use crate::claim::data::branch::is_branch_name;
 use crate::error::{OnFile, Result};
@@ -37,6 +38,8 @@ pub struct SideNotes {
     pub requests_left_out: usize,
     /// The names of the branches that were not fetched because of a limit on number or size.
     pub branches_left_out: BTreeSet<String>,
+    /// The names of the branches that were not fetched because of their age.
+    pub older_branches: BTreeSet<String>,
     /// The date of each listed commit that has been looked up, so that it is not downloaded again for that.
     dates: BTreeMap<ObjectId, Time>,
     /// The commits that are over the limit on size.
@@ -129,11 +132,13 @@ impl SideFetch<'_> {
     fn choose_branches<'b>(&self, branches: &'b [BranchTip], notes: &mut SideNotes) -> Result<Vec<&'b BranchTip>> {
         let checkout = self.fetcher.checkout;
         let may_be_in_flight = name_filter(checkout)?;
-        let mut candidates = Vec::from_iter(branches.iter().filter(|branch| may_be_in_flight(&branch.name)));
+        let candidates = Vec::from_iter(branches.iter().filter(|branch| may_be_in_flight(&branch.name)));
         self.learn_dates(candidates.iter().map(|branch| branch.commit), true, notes)?;
         let since = self.recent_since()?;
         let date_of = |branch: &BranchTip| notes.dates.get(&branch.commit).copied();
-        candidates.retain(|branch| date_of(branch).is_none_or(|date| date >= since));
+        let (mut candidates, older): (Vec<_>, Vec<_>) =
+            candidates.into_iter().partition(|branch| date_of(branch).is_none_or(|date| date >= since));
+        notes.older_branches = older.into_iter().map(|branch| branch.name.clone()).collect();
         candidates.sort_by_key(|branch| Reverse(date_of(branch)));
         let newest = candidates.iter().copied().filter(|branch| date_of(branch).is_some()).take(MOST_BRANCHES);
 
@@ -155,8 +160,7 @@ impl SideFetch<'_> {
         let repo = &self.fetcher.checkout.repo;
         let mut undated =
             Vec::from_iter(BTreeSet::from_iter(commits.filter(|commit| !notes.dates.contains_key(commit))));
-        let with_store = repo.reading_side_store()?;
-        let dates = commit_dates(with_store.as_ref().unwrap_or(repo), &undated)?;
+        let dates = commit_dates(&self.fetcher.checkout.reading_side_store()?.repo, &undated)?;
         notes.dates.extend(undated.iter().zip(dates).filter_map(|(commit, date)| Some((*commit, date?))));
         undated.retain(|commit| !notes.dates.contains_key(commit));
         if undated.is_empty() || !may_download {
@@ -252,7 +256,9 @@ pub fn remove_fetched_work(repo: &Repo) -> Result<bool> {
     repo.move_refs(&Vec::from_iter(kept.into_iter().map(|name| (name, None))))?;
     files::remove_all(&repo.side_store_dir())?;
     files::remove_all(&repo.shared_state().join("dates.git"))?;
-    files::remove(&repo.shared_state().join(SAVED_FILE))?;
-    files::remove(&repo.shared_state().join(DATES_FILE))?;
+    files::remove_all(&repo.shared_state().join(VERDICTS_DIR))?;
+    for name in [SURVEY_FILE, OLDER_FILE, DATES_FILE] {
+        files::remove(&repo.shared_state().join(name))?;
+    }
     Ok(had_any)
 }

@@ -90,15 +90,18 @@ impl Repo {
         Ok(listing.lines().filter_map(|id| id.parse().ok()).collect())
     }
 
-    /// Returns the best common ancestor of two commits, or `None` if this clone has none.
-    pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        self.merge_base_with_merge(a, &[b])
+    /// Returns those of `tips` that are not in the history of any of `merged`.
+    pub fn unmerged_among(&self, tips: &[ObjectId], merged: &[ObjectId]) -> Result<HashSet<ObjectId>> {
+        let walk = self.query(["rev-list", "--ignore-missing", "--stdin", "--not"]).stdin_ids(tips);
+        let listing = walk.args(merged.iter().map(ObjectId::to_string)).arg("--").text()?;
+        let unmerged: HashSet<ObjectId> = listing.lines().filter_map(|id| id.parse().ok()).collect();
+        Ok(tips.iter().copied().filter(|tip| unmerged.contains(tip)).collect())
     }
 
-    /// Returns the best common ancestor of `commit` and a merge of all of `others`.
-    pub fn merge_base_with_merge(&self, commit: ObjectId, others: &[ObjectId]) -> Result<Option<ObjectId>> {
-        let merge_base = self.query(["merge-base", &commit.to_string()]).args(others.iter().map(ObjectId::to_string));
-        Ok(merge_base.text_if_found()?.and_then(|id| id.parse().ok()))
+    /// Returns the best common ancestor of two commits, or `None` if this clone has none.
+    pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
+        let id = self.query(["merge-base", &a.to_string(), &b.to_string()]).text_if_found()?;
+        Ok(id.and_then(|id| id.parse().ok()))
     }
 
     /// Returns the commit that is being merged in, if a merge is in progress and all its conflicts are resolved.

@@ -270,6 +270,7 @@ impl Git {
     fn description(&self) -> String {
         match &*self.subcommand() {
             "fetch" | "ls-remote" => "a read of the remote".to_owned(),
+            "merge-tree" => "trial merges".to_owned(),
             "push" => "the push to the remote".to_owned(),
             subcommand => format!("`git {subcommand}`"),
         }

@@ -183,7 +183,7 @@ impl Network<'_> {
             .stdin_ids(ids);
         let finished = self.call(git, Some(self.timeout()))?;
         if !finished.succeeded() {
-            return Err(self.failure("fetch of the ledger's files", &finished));
+            return Err(self.failure("fetch of the files that this partial clone lacks", &finished));
         }
         Ok(())
     }

@@ -1,10 +1,14 @@
 //! Trial merges of two commits, or of one file. They touch no index, work tree or ref.
 
+use git2::FileFavor;
+
 use super::command::Git;
 use super::repo::Repo;
+use crate::claim::data::collision::MARKER_LENGTH;
 use crate::claim::data::history::Presence;
 use crate::error::Result;
 use crate::object::ObjectId;
+use crate::text::is_binary;
 
 impl Repo {
     /// Returns the tree that merging two commits would give. Returns `None` on a conflict, and also if git cannot tell,
@@ -19,7 +23,7 @@ impl Repo {
     ///
     /// Each of the user's merge drivers is replaced by git's plain text merge. A driver such as `merge=ours` drops the
     /// other side's changes, so with it any work would look merged.
-    pub(super) fn merge_command(&self) -> Result<Git> {
+    fn merge_command(&self) -> Result<Git> {
         let mut git = self
             .query(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"])
             .setting("merge.conflictStyle=merge")
@@ -35,21 +39,35 @@ impl Repo {
     }
 }
 
-/// Says whether the text `current` has the change from `old` to `new`, by merging that change into it as git would.
-pub fn presence_in_text(current: &[u8], old: &[u8], new: &[u8]) -> Presence {
-    let [current_input, old_input, new_input] = [current, old, new].map(|text| {
+/// Merges three texts in process.
+fn merge_texts(base: &[u8], ours: &[u8], theirs: &[u8], favor: FileFavor) -> Option<git2::MergeFileResult> {
+    let [base, ours, theirs] = [base, ours, theirs].map(|text| {
         let mut input = git2::MergeFileInput::new();
         input.content(text);
         input
     });
-    let merge = |favor| {
-        git2::merge_file(&old_input, &current_input, &new_input, Some(git2::MergeFileOptions::new().favor(favor)))
-    };
+    let mut options = git2::MergeFileOptions::new();
+    options.favor(favor).marker_size(MARKER_LENGTH as u16);
+    git2::merge_file(&base, &ours, &theirs, Some(&mut options)).ok()
+}
+
+/// Merges three texts, and returns the result with its conflict markers, or `Some(None)` if there is no conflict. Returns
+/// `None` if they cannot be merged as text.
+pub fn conflicts_in_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Option<Vec<u8>>> {
+    if [base, ours, theirs].into_iter().any(is_binary) {
+        return None;
+    }
+    let merged = merge_texts(base, ours, theirs, FileFavor::Normal)?;
+    Some((!merged.is_automergeable()).then(|| merged.content().to_vec()))
+}
+
+/// Says whether the text `current` has the change from `old` to `new`, by merging that change into it as git would.
+pub fn presence_in_text(current: &[u8], old: &[u8], new: &[u8]) -> Presence {
     // Where the two conflict, `current` is kept. So the result differs only if part of the change applies cleanly.
-    match (merge(git2::FileFavor::Ours), merge(git2::FileFavor::Normal)) {
-        (Ok(kept), _) if kept.content() != current => Presence::Absent,
-        (Ok(_), Ok(plain)) if plain.is_automergeable() => Presence::Present,
-        (Ok(_), Ok(_)) => Presence::Overwritten,
+    match [FileFavor::Ours, FileFavor::Normal].map(|favor| merge_texts(old, current, new, favor)) {
+        [Some(kept), _] if kept.content() != current => Presence::Absent,
+        [Some(_), Some(plain)] if plain.is_automergeable() => Presence::Present,
+        [Some(_), Some(_)] => Presence::Overwritten,
         _ => Presence::Unknown,
     }
 }

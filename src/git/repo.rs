@@ -202,6 +202,16 @@ impl Repo {
         Self::load(native, self.base.clone().with_config_unread())
     }
 
+    /// Opens another worktree of this clone. Its config is not read again, unless it can differ between worktrees.
+    pub fn other_worktree(&self, top: &Path) -> Result<Self> {
+        let mut other = Self::open(self.runner(), top)?;
+        let may_differ = |key: &&str| key.starts_with("includeif.") || *key == "extensions.worktreeconfig";
+        if !self.config()?.keys().iter().any(may_differ) {
+            other.base = other.base.sharing_config_with(&self.base);
+        }
+        Ok(other)
+    }
+
     /// Returns a second handle on this repository that also reads the objects in the side store, if there is one.
     ///
     /// It is only for reading. Git would not fetch or write an object that it finds in the side store, so the clone

@@ -97,7 +97,7 @@ impl Runner {
     }
 
     /// Returns what `git version` prints. A process uses one git, so it asks only once.
-    fn git_version(&self) -> Result<&'static str> {
+    pub fn git_version(&self) -> Result<&'static str> {
         static VERSION: once_cell::sync::OnceCell<String> = once_cell::sync::OnceCell::new();
         Ok(VERSION.get_or_try_init(|| Git::new(self, ["version"]).outside_any_repository().text())?)
     }

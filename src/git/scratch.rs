@@ -1,21 +1,24 @@
-//! Trial merges in a temporary object store. Nothing is left in the repository.
+//! Trial merges in a temporary repository. It borrows the clone's objects and has none of anybody's settings, so a merge
+//! there comes out the same for everybody, and leaves nothing in the clone.
 //!
 //! Git can only merge commits, and finds their base by itself. To merge any three trees, this makes a commit of the
 //! base, and a child of it for each side. That also works where a shallow clone has cut the real history.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::path::{Component, Path, PathBuf};
 
 use tempfile::TempDir;
 
 use super::command::Git;
 use super::repo::Repo;
-use super::snapshot::SnapshotKey;
+use crate::claim::data::collision::MARKER_LENGTH;
 use crate::error::{OnFile, Result};
 use crate::object::{Authorship, Commit, ObjectId, Signature};
-use crate::sys::files;
-use crate::sys::process::side_by_side;
+use crate::sys::process::{in_parallel, parallelism};
 use crate::text::Time;
+
+/// The fewest merges that are worth a git process of their own.
+const WORTH_A_PROCESS: usize = 3;
 
 /// The three trees of one merge.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,110 +31,128 @@ pub struct TreeMerge {
 /// The result of one merge.
 #[derive(Clone)]
 pub struct MergedTree {
-    /// The merged tree. A text file that conflicts has git's conflict markers in it.
+    /// The merged tree. A text file that conflicts has conflict markers of [`MARKER_LENGTH`] in it.
     pub tree: ObjectId,
+    /// The paths that conflict. One may be a directory, as when one side splits it and the other adds a file.
     pub conflicts: BTreeSet<String>,
 }
 
 /// A commit to make: its tree, and its parent.
 type NewCommit = (ObjectId, Option<ObjectId>);
 
-/// A temporary object store, which can also read the repository's objects. It is deleted when this is dropped.
-pub struct Scratch<'a> {
-    pub(super) repo: &'a Repo,
+/// A temporary repository, which is deleted when this is dropped.
+pub struct Scratch {
+    /// Reads the clone's objects, and those that have been made here.
+    pub repo: Repo,
     pub(super) dir: TempDir,
-    /// The trees that have been made of uncommitted work.
-    pub(super) snapshots: RefCell<HashMap<SnapshotKey, ObjectId>>,
-    /// The merges that have been made or tried.
-    merged: RefCell<HashMap<TreeMerge, Option<MergedTree>>>,
 }
 
-impl<'a> Scratch<'a> {
-    /// Creates an empty temporary store that has the objects of `repo` as an alternate.
-    pub fn over(repo: &'a Repo) -> Result<Self> {
+impl Scratch {
+    pub fn over(clone: &Repo) -> Result<Self> {
         let dir = tempfile::tempdir().on_file("write in", &std::env::temp_dir())?;
-        let objects = repo.side_store.as_ref().unwrap_or(&repo.common_dir).join("objects");
-        files::replace(&dir.path().join("info/alternates"), objects.as_os_str().as_encoded_bytes(), 0o600)?;
-        Ok(Self { repo, dir, snapshots: RefCell::default(), merged: RefCell::default() })
-    }
-
-    /// Makes a command write its objects to the temporary store.
-    pub(super) fn with_scratch_objects(&self, git: Git) -> Git {
+        let stores = [&clone.common_dir].into_iter().chain(&clone.side_store).map(|dir| dir.join("objects"));
+        let alternates: Vec<Vec<u8>> = stores.map(|store| store.into_os_string().into_encoded_bytes()).collect();
         // The objects are soon deleted, and compressing a large merged file takes longer than merging it.
-        git.env("GIT_OBJECT_DIRECTORY", self.dir.path()).setting("core.looseCompression=0")
+        let format = clone.config()?.get("extensions.objectformat").filter(|format| *format == "sha256");
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\nlooseCompression = 0\nattributesFile = /dev/null\n\
+             [extensions]\nobjectformat = {}\n",
+            format.unwrap_or("sha1")
+        );
+        for (name, content) in [
+            ("config", config.into_bytes()),
+            ("objects/info/alternates", alternates.join(&b'\n')),
+            ("info/attributes", format!("* conflict-marker-size={MARKER_LENGTH}\n").into_bytes()),
+            ("refs/.keep", Vec::new()),
+            ("HEAD", b"ref: refs/heads/none\n".to_vec()),
+        ] {
+            write(dir.path().join(name), &content)?;
+        }
+        Ok(Self { repo: Repo::pinned(clone.runner(), dir.path(), dir.path(), None), dir })
     }
 
-    /// Makes any number of merges with a few git processes. A result is `None` if git could not make that merge, as in
-    /// a partial clone that lacks a file.
-    pub fn merge_all(&self, merges: &[TreeMerge]) -> Result<Vec<Option<MergedTree>>> {
-        let mut known = self.merged.borrow_mut();
-        let mut pending = Vec::new();
-        for &merge in merges {
-            known.entry(merge).or_insert_with(|| {
-                // If one side has changed nothing, the result is the other side.
-                let only_change = [(merge.ours, merge.theirs), (merge.theirs, merge.ours)];
-                let tree = only_change.into_iter().find(|(side, _)| *side == merge.base).map(|(_, other)| other);
-                if tree.is_none() {
-                    pending.push(merge);
-                }
-                Some(MergedTree { tree: tree?, conflicts: BTreeSet::new() })
-            });
-        }
+    /// Returns the directory that stands for a checkout of `tree`, as far as its attributes go.
+    fn checkout_of(&self, tree: ObjectId) -> PathBuf {
+        self.dir.path().join(tree.to_string())
+    }
 
-        let bases = self.write_commits(pending.iter().map(|merge| (merge.base, None)))?;
+    /// Makes merges on top of `tree` follow these `.gitattributes` files, each of which is given with its directory.
+    pub fn set_attributes(&self, tree: ObjectId, files: &[(String, Vec<u8>)]) -> Result<()> {
+        let top = self.checkout_of(tree);
+        std::fs::create_dir_all(&top).on_file("write", &top)?;
+        let stays_inside = |dir: &str| Path::new(dir).components().all(|part| matches!(part, Component::Normal(_)));
+        for (dir, content) in files.iter().filter(|(dir, _)| stays_inside(dir)) {
+            write(top.join(dir).join(".gitattributes"), content)?;
+        }
+        Ok(())
+    }
+
+    /// Starts a command that reads no config but this repository's, with the attributes of the tree `on_top_of`.
+    fn git(&self, on_top_of: ObjectId, args: &[&str]) -> Git {
+        let git = self.repo.query(args).pinned(self.dir.path(), Some(&self.checkout_of(on_top_of)));
+        git.sharing_config_with(&self.repo.base)
+            .env("GIT_CONFIG_GLOBAL", self.dir.path().join("none"))
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_ATTR_NOSYSTEM", "1")
+            .env("GIT_CONFIG_PARAMETERS", "")
+            .env("GIT_CONFIG_COUNT", "0")
+    }
+
+    /// Makes any number of merges with a few git processes. [`Self::set_attributes`] must have been called for
+    /// `on_top_of`. A result is `None` if git could not make that merge, as in a partial clone that lacks a file.
+    pub fn merge_all(&self, on_top_of: ObjectId, merges: &[TreeMerge]) -> Result<Vec<Option<MergedTree>>> {
+        let bases = self.write_commits(on_top_of, merges.iter().map(|merge| (merge.base, None)))?;
         let children = |merge: &TreeMerge| {
             let parent = bases.get(&(merge.base, None)).copied();
             [(merge.ours, parent), (merge.theirs, parent)]
         };
-        let sides = self.write_commits(pending.iter().flat_map(children))?;
-        let commit_pairs = pending.iter().filter_map(|merge| {
+        let sides = self.write_commits(on_top_of, merges.iter().flat_map(children))?;
+        let commits_of = |merge: &TreeMerge| {
             let [ours, theirs] = children(merge);
             Some((*sides.get(&ours)?, *sides.get(&theirs)?))
-        });
-        known.extend(pending.iter().copied().zip(self.merge_commits(&Vec::from_iter(commit_pairs))?));
-        Ok(merges.iter().map(|merge| known.get(merge).cloned().flatten()).collect())
+        };
+        let Some(pairs) = merges.iter().map(commits_of).collect::<Option<Vec<_>>>() else {
+            return Ok(vec![None; merges.len()]);
+        };
+
+        // Slow merges tend to be neighbours, so the processes take turns through the list.
+        let processes = (pairs.len() / WORTH_A_PROCESS).clamp(1, parallelism());
+        let shares: Vec<Vec<_>> =
+            (0..processes).map(|first| pairs.iter().copied().skip(first).step_by(processes).collect()).collect();
+        let merge_tree =
+            self.git(on_top_of, &["merge-tree", "--write-tree", "--name-only", "--messages", "-z", "--stdin"]);
+        let results = in_parallel(&shares, |share| run_merges(&merge_tree, share));
+        let mut results = results.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok((0..pairs.len()).map(|at| results[at % processes][at / processes].take()).collect())
     }
 
     /// Stores some commits with one git process, and returns the id of each.
-    fn write_commits(&self, commits: impl Iterator<Item = NewCommit>) -> Result<HashMap<NewCommit, ObjectId>> {
+    fn write_commits(
+        &self,
+        on_top_of: ObjectId,
+        commits: impl Iterator<Item = NewCommit>,
+    ) -> Result<HashMap<NewCommit, ObjectId>> {
         let commits = BTreeSet::from_iter(commits);
-        if commits.is_empty() {
-            return Ok(HashMap::new());
-        }
         let nobody = Signature { name: "abcd".to_owned(), email: "abcd".to_owned() };
         let by = Authorship { author: nobody.clone(), committer: nobody };
-        let mut paths = Vec::new();
+        let mut paths = String::new();
         for (number, &(tree, parent)) in commits.iter().enumerate() {
             let path = self.dir.path().join(format!("commit-{number}"));
             std::fs::write(&path, Commit::encode(tree, parent, &by, Time::UNIX_EPOCH, "Trial\n"))
                 .on_file("write", &path)?;
-            paths.extend(path.as_os_str().as_encoded_bytes());
-            paths.push(b'\n');
+            paths += &format!("../commit-{number}\n");
         }
-        let hash_object = self.repo.query(["hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths"]);
-        let listing = self.with_scratch_objects(hash_object).stdin(paths).text()?;
+        let hash_object = self.git(on_top_of, &["hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths"]);
+        let listing = hash_object.stdin(paths).text()?;
         Ok(commits.into_iter().zip(listing.lines().filter_map(|id| id.parse().ok())).collect())
     }
+}
 
-    /// Merges each pair of commits. A long list is shared between two processes.
-    fn merge_commits(&self, pairs: &[(ObjectId, ObjectId)]) -> Result<Vec<Option<MergedTree>>> {
-        const WORTH_SHARING: usize = 16;
-        let merge_tree = self.with_scratch_objects(self.repo.merge_command()?).arg("--stdin");
-        if pairs.len() < WORTH_SHARING {
-            return run_merges(&merge_tree, pairs);
-        }
-        let (first, second) = pairs.split_at(pairs.len() / 2);
-        let (first, second) = side_by_side(|| run_merges(&merge_tree, first), || run_merges(&merge_tree, second));
-        Ok([first?, second?].concat())
-    }
-
-    /// Returns the text of the file `path` in `tree`, which may be a merged tree or a snapshot. Returns `None` if there
-    /// is no such file, or if it is larger than `limit` bytes.
-    pub fn text_of(&self, tree: ObjectId, path: &str, limit: usize) -> Option<String> {
-        let cat_file = |what| self.with_scratch_objects(self.repo.query(["cat-file", what, &format!("{tree}:{path}")]));
-        let size: usize = cat_file("-s").text().ok()?.parse().ok()?;
-        if size > limit { None } else { cat_file("blob").text().ok() }
-    }
+/// Writes a file that need not survive a crash.
+fn write(path: PathBuf, content: &[u8]) -> Result<()> {
+    std::fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| std::fs::write(&path, content))
+        .on_file("write", &path)
 }
 
 /// Gives `pairs` to `git merge-tree --stdin`. Git stops at a merge that it cannot make, so it is started again for the
@@ -141,10 +162,8 @@ fn run_merges(merge_tree: &Git, pairs: &[(ObjectId, ObjectId)]) -> Result<Vec<Op
     while results.len() < pairs.len() {
         let remaining = &pairs[results.len()..];
         let input = String::from_iter(remaining.iter().map(|(ours, theirs)| format!("{ours} {theirs}\n")));
-        let fields = merge_tree.clone().stdin(input).fields_so_far()?;
-        // Each result ends with an empty field.
-        let complete = fields.split_inclusive(String::is_empty).filter(|result| result.ends_with(&[String::new()]));
-        results.extend(complete.zip(remaining).map(|(result, &(ours, theirs))| parse_result(result, ours, theirs)));
+        let mut fields = merge_tree.clone().stdin(input).fields_so_far()?.into_iter();
+        results.extend(remaining.iter().map_while(|_| parse_result(&mut fields)).map(Some));
         if results.len() < pairs.len() {
             results.push(None);
         }
@@ -152,12 +171,33 @@ fn run_merges(merge_tree: &Git, pairs: &[(ObjectId, ObjectId)]) -> Result<Vec<Op
     Ok(results)
 }
 
-/// Parses one result of `git merge-tree --stdin`: a status, the merged tree, the paths that conflict, and an empty field.
-fn parse_result(fields: &[String], ours: ObjectId, theirs: ObjectId) -> Option<MergedTree> {
-    let [_status, tree, paths @ .., _end] = fields else { return None };
-    // Git moves a file that is in a directory's way to `<path>~<commit>`.
-    let suffixes = [format!("~{ours}"), format!("~{theirs}")];
-    let original =
-        |path: &String| suffixes.iter().find_map(|suffix| path.strip_suffix(suffix)).unwrap_or(path).to_owned();
-    Some(MergedTree { tree: tree.parse().ok()?, conflicts: paths.iter().map(original).collect() })
+/// Parses one result of `git merge-tree --stdin`, or returns `None` if it is cut short. It has a status, the merged tree,
+/// the files that conflict and the messages. An empty field ends each of the two lists.
+fn parse_result(fields: &mut impl Iterator<Item = String>) -> Option<MergedTree> {
+    let is_clean = fields.next()? == "1";
+    let tree = fields.next()?.parse().ok()?;
+    let mut conflicts: BTreeSet<String> = fields.take_while(|path| !path.is_empty()).collect();
+    // A message is a count, that many paths, a kind and a text. Some kinds of conflict have no file in the list.
+    let mut unlisted = Vec::new();
+    while let Ok(count) = fields.next()?.parse() {
+        let paths: Vec<String> = fields.take(count).collect();
+        if fields.next()?.starts_with("CONFLICT") && !paths.iter().any(|path| conflicts.contains(path)) {
+            unlisted.extend(paths);
+        }
+        fields.next()?;
+    }
+    conflicts.extend(unlisted);
+    (is_clean == conflicts.is_empty())
+        .then(|| MergedTree { tree, conflicts: conflicts.iter().map(|path| original_name(path).to_owned()).collect() })
+}
+
+/// Returns the name that a file had before git moved it out of the way, to `<path>~<commit>`. That may have been done by
+/// an earlier merge, and more than once.
+fn original_name(mut path: &str) -> &str {
+    while let Some((name, suffix)) = path.rsplit_once('~')
+        && suffix.split('_').next().is_some_and(|commit| commit.parse::<ObjectId>().is_ok())
+    {
+        path = name;
+    }
+    path
 }

@@ -71,6 +71,8 @@ impl<'a> SideStore<'a> {
             for (name, content) in [
                 ("config", config.as_str()),
                 ("objects/info/alternates", "../../../objects\n"),
+                // git2 notices a new pack only if this directory was there when it opened the store.
+                ("objects/pack/.exists", ""),
                 ("refs/.keep", ""),
                 ("HEAD", "ref: refs/heads/none\n"),
             ] {

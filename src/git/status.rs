@@ -56,6 +56,15 @@ impl Uncommitted {
         self.content == ContentSource::Untracked
     }
 
+    pub fn is_deleted(&self) -> bool {
+        self.content == ContentSource::Deleted
+    }
+
+    /// Whether the content can only be had by reading the file.
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.content, ContentSource::Edited | ContentSource::Untracked)
+    }
+
     /// Parses one entry of `git status --porcelain=v2 -z --no-renames`. Returns `None` for a header.
     fn parse(entry: &[u8]) -> Option<Self> {
         // The path is the last field and may contain spaces, so the number of fields has to be known. An entry is

@@ -21,7 +21,7 @@ use self::pick::{Exclusion, Filter, Picks};
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
-use crate::flight::InFlight;
+use crate::flight::WorkList;
 use crate::local::{Checkout, Enforcement};
 use crate::text::quoted;
 use crate::view::DefaultBranch;
@@ -51,10 +51,12 @@ pub fn exclude_in_flight(picks: &mut Picks, checkout: &Checkout, view: &View, vi
     if checkout.settings()?.branches.get()? != Enforcement::Refuse {
         return Ok(());
     }
-    let in_flight = InFlight::read(checkout, view, false)?;
-    let own = CurrentBranch::of(checkout)?;
+    let work = WorkList::read(CurrentBranch::of(checkout)?, view, viewer)?;
+    if let Some(cause) = work.failure {
+        return Err(cause);
+    }
     picks.exclude(|ready| {
-        let branch = in_flight.blocking(&ready.record, &own, view, viewer).ok()??;
+        let branch = work.blocking(&ready.record, view).ok()??;
         Some(Exclusion::Unready(format!("it has unmerged work on the branch {}", quoted(&branch.name))))
     });
     Ok(())

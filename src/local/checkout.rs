@@ -1,5 +1,7 @@
 //! The worktree that a command runs in, with its repository, local state and settings.
 
+use once_cell::unsync::OnceCell;
+
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,7 +24,11 @@ pub struct Checkout {
     pub top: PathBuf,
     /// The worktree's private files. In a lane, they are those of the worktree that opened it.
     pub state: LocalState,
+    /// Whether pull requests count as work in flight, whatever `abcd.pullRequests` says.
+    pub asks_for_pull_requests: bool,
     settings: RefCell<Option<Rc<Settings>>>,
+    with_side_store: OnceCell<Box<Checkout>>,
+    other_worktrees: OnceCell<Vec<(PathBuf, Result<Checkout>)>>,
 }
 
 impl Checkout {
@@ -36,13 +42,42 @@ impl Checkout {
         let own = LocalState::of(&repo)?.ok_or_else(no_work_tree)?;
         let top = own.top().to_owned();
         let state = Self::opener(&repo)?.unwrap_or(own);
-        Ok(Self { repo, top, state, settings: RefCell::default() })
+        Ok(Self {
+            repo,
+            top,
+            state,
+            asks_for_pull_requests: false,
+            settings: RefCell::default(),
+            with_side_store: OnceCell::new(),
+            other_worktrees: OnceCell::new(),
+        })
     }
 
-    /// Opens this worktree again, so that it also reads the side store. Returns `None` if the clone has no such store.
-    /// The result must not be used to fetch or push.
-    pub fn reading_side_store(&self) -> Result<Option<Self>> {
-        self.repo.reading_side_store()?.map(Self::of).transpose()
+    /// Opens the worktree of `repo`, which is in this clone, with this worktree's settings.
+    fn alongside(&self, repo: Repo) -> Result<Self> {
+        Ok(Self { settings: RefCell::new(Some(self.settings()?)), ..Self::of(repo)? })
+    }
+
+    /// Returns this worktree as one that also reads the side store, if the clone has such a store. The result must not
+    /// be used to fetch or push.
+    pub fn reading_side_store(&self) -> Result<&Self> {
+        if let Some(opened) = self.with_side_store.get() {
+            return Ok(opened);
+        }
+        let Some(repo) = self.repo.reading_side_store()? else { return Ok(self) };
+        Ok(self.with_side_store.get_or_try_init(|| self.alongside(repo).map(Box::new))?)
+    }
+
+    /// Lists the clone's other worktrees, each with its top. They are opened once.
+    pub fn other_worktrees(&self) -> Result<&[(PathBuf, Result<Self>)]> {
+        let open = |top: PathBuf| {
+            let opened = self.repo.other_worktree(&top).and_then(|repo| self.alongside(repo));
+            (top, opened)
+        };
+        let open_all = || -> Result<Vec<_>> {
+            Ok(self.repo.work_trees()?.into_iter().filter(|top| *top != self.top).map(open).collect())
+        };
+        Ok(self.other_worktrees.get_or_try_init(open_all)?)
     }
 
     /// Returns the local state of the worktree that opened `lane`, if `lane` is a lane and that worktree still exists.
@@ -84,6 +119,7 @@ impl Checkout {
     /// Drops the cached settings, because a fetch may have changed the team file.
     pub fn forget_settings(&self) {
         self.settings.take();
+        self.with_side_store.get().into_iter().for_each(|reading| reading.forget_settings());
     }
 
     /// Returns what is needed to tell which of this repository's tickets a commit message closes.

@@ -5,10 +5,10 @@ use super::auto_fetch;
 use super::context::Context;
 use super::notes::{BranchNote, FILES_NAMED, LostNote, branch_topic, lost_reservation};
 use crate::agent::Told;
-use crate::claim::data::record::RecordId;
+use crate::claim::data::flight::Version;
 use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
-use crate::flight::InFlight;
+use crate::flight::Work;
 use crate::local::Edits;
 use crate::report::Wording;
 use crate::view::freshness::Age;
@@ -59,17 +59,22 @@ pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing
 /// Makes a note about the rival branches that nobody has reserved, starting with those that change the same files as
 /// this work. The session is not told about those files again.
 fn branches_in_flight(context: &Context<'_>, snapshot: &Snapshot<'_>, told: &Told) -> Result<Option<BranchNote>> {
-    let Snapshot { checkout, branch: own, view, now, .. } = snapshot;
-    let is_held = |record: &RecordId| view.reservations.get(record).is_some_and(|tip| tip.is_held(*now));
-    let in_flight = InFlight::read(checkout, view, false)?;
-    let rivals = in_flight.rivals_of(own, view, |branch| !branch.reserved_as.as_ref().is_some_and(is_held))?;
+    let work = snapshot.work()?;
+    let is_unreserved = |other: &&Work<'_>| !other.reservation.as_ref().is_some_and(|tip| tip.is_held(snapshot.now));
+    let rivals: Vec<&Version> = work.others.iter().filter(is_unreserved).flat_map(|other| &other.pushed).collect();
     if rivals.is_empty() {
         return Ok(None);
     }
     let changed = snapshot.changed_paths()?;
-    let shared = checkout.shared_among(&changed)?;
-    let files = Vec::from_iter(changed.iter().map(String::as_str).filter(|file| !shared.contains(file)));
-    let note = BranchNote::new(&rivals, &files, context.wording(snapshot)?);
+    let changing = work.changing(Some(&Vec::from_iter(changed.iter().map(String::as_str))))?;
+    let with_files = |rival: &Version| {
+        let found = changing.iter().find(|other| other.work.pushed.iter().any(|version| version.name == rival.name));
+        found.map(|other| other.files.clone()).unwrap_or_default()
+    };
+    let note = BranchNote::new(
+        rivals.into_iter().map(|rival| (rival, with_files(rival))).collect(),
+        context.wording(snapshot)?,
+    );
     for (_, files) in note.iter().flat_map(|note| &note.named) {
         for file in files.iter().take(FILES_NAMED) {
             told.is_first_time(&branch_topic(file, false));

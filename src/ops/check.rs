@@ -7,14 +7,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
-use super::in_flight::BranchRow;
+use super::in_flight::{BranchRow, LeftOut};
 use super::rows::OverlapRow;
 use super::{input, range};
+use crate::claim::data::branch::GivenBranch;
 use crate::claim::data::overlap::Overlap;
-use crate::claim::data::path::{PathIndex, PathKey, RepoPath};
+use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::plan::OverlapDecision;
 use crate::error::Result;
+use crate::flight::{Changing, WorkList};
 use crate::local::typed_paths::TypedPaths;
 use crate::report::Wording;
 use crate::sys::paths::RealPath;
@@ -52,8 +54,17 @@ pub struct Checked {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub allowed: Vec<OverlapRow>,
-    /// The branches in flight that change these paths without having reserved them. They forbid nothing.
+    /// The branches and worktrees that change these paths without having reserved them. They forbid nothing.
     pub branches: Vec<BranchRow>,
+    /// The reservations that have one of these paths under its name from before a rename. They forbid nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub renamed: Vec<OverlapRow>,
+    // Under `--range`, the work for which it could not be told whether it conflicts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub unknown: Vec<BranchRow>,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
     pub view: Age,
     /// Whether the question was about the whole repository.
     #[serde(skip)]
@@ -65,12 +76,10 @@ pub struct Checked {
 
 /// Finds the reservations of other worktrees that overlap the given paths.
 pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
-    // Only a range is merged with other work, which may be in the side store.
     let is_pull_request = matches!(args.paths, Paths::Range(_));
-    let with_side_store = if is_pull_request { context.checkout()?.reading_side_store()? } else { None };
-    let checkout = with_side_store.as_ref().unwrap_or(context.checkout()?);
+    let checkout = context.checkout()?;
     let repo = &checkout.repo;
-    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
+    let mut snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::Strict)?;
     let mut head = None;
     let mut is_everything = false;
     let mut paths = match &args.paths {
@@ -109,53 +118,57 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
     // With `--holder`, the branch may be in a fork, and one of the same name on the remote is then somebody else's.
     let name =
         args.branch.as_deref().map(|name| name.trim_start_matches("refs/heads/")).filter(|_| args.holder.is_none());
+    let asked_about: Vec<&str> = paths.iter().map(String::as_str).collect();
+    let renamed = snapshot.reserved_under_old_names(&asked_about)?;
+    if let Some(tip) = head {
+        let name = name.unwrap_or_default().to_owned();
+        let given = GivenBranch { local: name.clone(), tip, remote: checkout.remote()?.name().to_owned(), name };
+        // With no name, a range that ends at the current branch is that branch's work.
+        if !given.name.is_empty() || args.holder.is_some() || snapshot.branch.tip()? != Some(tip) {
+            snapshot.branch = snapshot.branch.as_given(&given);
+        }
+        snapshot.branch = snapshot.branch.only_committed();
+    }
+    let work = context.work(&snapshot)?;
     let mut allowed = Vec::new();
+    let mut unknown = Vec::new();
     let mut branches;
-    if let Some(head) = head {
-        branches = range::conflicting_branches(context, &snapshot, (head, &paths), name, &wording)?;
-        OverlapDecision { allowed, refused: found, .. } = range::apply_policy(&snapshot, head, found)?;
+    if is_pull_request {
+        [branches, unknown] = range::conflicting_work(&work, &wording)?;
+        OverlapDecision { allowed, refused: found, .. } = range::apply_policy(snapshot.policy()?, &work, found)?;
     } else {
-        let asked_about = if is_everything { None } else { Some(paths.as_slice()) };
-        branches = branches_changing(context, &snapshot, asked_about, &found, &wording)?;
+        branches = work_changing(&work, Some(&asked_about[..]).filter(|_| !is_everything), &found, &wording)?;
         branches.retain(|row| Some(row.name.as_str()) != name);
     }
     Ok(Checked {
         checked: paths.len(),
         overlaps: OverlapRow::all(found, &wording),
         allowed: OverlapRow::all(allowed, &wording),
+        renamed: OverlapRow::all(renamed, &wording),
         branches,
+        unknown,
+        left_out: LeftOut::of(&work)?,
         view: Age::of(checkout)?,
         is_everything,
         is_pull_request,
     })
 }
 
-/// Lists the rival branches in flight that change any of `paths`, or any file at all if that is `None`. Shared files are
-/// left out, and so are the files that `found` already shows to be reserved for the same branch.
-fn branches_changing(
-    context: &Context<'_>,
-    snapshot: &Snapshot<'_>,
-    paths: Option<&[String]>,
+/// Lists the other work that changes any of `paths`, or any file at all if that is `None`. The files that `found` already
+/// shows to be reserved for the same work are left out.
+fn work_changing(
+    work: &WorkList<'_>,
+    paths: Option<&[&str]>,
     found: &[Overlap],
     wording: &Wording,
 ) -> Result<Vec<BranchRow>> {
-    let asked = paths.map(PathIndex::new);
-    let is_asked = |file: &&String| {
-        let key = PathKey::new(file);
-        asked.as_ref().is_none_or(|asked| asked.within(&key).chain(asked.above(&key)).next().is_some())
-    };
-    let in_flight = context.in_flight(&snapshot.view)?;
     let mut rows = Vec::new();
-    for branch in in_flight
-        .rivals_of(&snapshot.branch, &snapshot.view, |branch| branch.files.iter().any(|file| is_asked(&file)))?
-    {
-        let is_for_branch = |overlap: &&Overlap| branch.reserved_as.as_ref() == Some(&overlap.by.record);
-        let reserved = Vec::from_iter(found.iter().filter(is_for_branch).map(|overlap| overlap.held.key()));
-        let mut files = Vec::from_iter(branch.files.iter().filter(is_asked).cloned());
-        let shared = snapshot.checkout.shared_among(&files)?;
-        files.retain(|file| !shared.contains(file) && !reserved.iter().any(|held| held.covers(&PathKey::new(file))));
+    for Changing { work, version, mut files } in work.changing(paths)? {
+        let of_this_work = found.iter().filter(|overlap| work.record() == Some(&overlap.by.record));
+        let reserved = Vec::from_iter(of_this_work.map(|overlap| overlap.held.key()));
+        files.retain(|file| !reserved.iter().any(|held| held.covers(&PathKey::new(file))));
         if !files.is_empty() {
-            rows.push(BranchRow::with_paths(branch, files, wording));
+            rows.push(BranchRow::with_paths(version, files, wording));
         }
     }
     Ok(rows)

@@ -1,28 +1,24 @@
 //! `git abcd conflicts`, which makes trial merges to find out whose work really conflicts with this worktree's.
 
-use std::collections::BTreeSet;
-
 use chrono::Utc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
-use super::in_flight::{BranchRow, is_zero};
+use super::in_flight::{BranchRow, LeftOut};
 use super::rows::Row;
 use super::trial_rows::{Finding, MergeResult, Unknown};
-use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::lease::KEPT;
+use crate::claim::data::outline::touches;
 use crate::claim::data::overlap::overlaps;
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::trial::{Trial, touches};
-use crate::claim::data::view::View;
+use crate::claim::data::verdict::{Apart, Gap, Verdict};
 use crate::error::Result;
-use crate::flight::{Counted, InFlight, piece_of};
-use crate::local::Checkout;
+use crate::flight::{Comparing, Counted, Work, WorkList};
 use crate::report::{Event, Wording, redact};
 use crate::view::freshness::Age;
-use crate::view::{DefaultBranch, Scope};
-use crate::work::{CurrentBranch, MergeCheck, NameLookup, Piece, Snapshot, TrialMerger};
+use crate::view::{DefaultBranch, Fetcher, Scope};
+use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// The options of `git abcd conflicts`.
 #[derive(Clone, Copy, Default)]
@@ -40,9 +36,8 @@ pub struct Conflicts {
     pub against: Vec<Other>,
     /// The other branches and pull requests in flight. Those with a conflict come first.
     pub branches: Vec<OtherBranch>,
-    /// How many branches and pull requests were not tried or are not listed.
-    #[serde(skip_serializing_if = "is_zero")]
-    pub branches_left_out: usize,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
     pub view: Age,
 }
 
@@ -70,9 +65,9 @@ pub struct Other {
 }
 
 impl Other {
-    /// Describes a trial merge with the work on `branch`. The caller fills in whose work that is.
-    fn new(kind: OtherKind, branch: Option<String>, trial: Trial) -> Self {
-        let merge = MergeResult::of(trial, None, branch.as_deref().unwrap_or("HEAD"));
+    /// Describes the verdict on the work on `branch`. The caller fills in whose work that is.
+    fn new(kind: OtherKind, branch: Option<String>, verdict: Verdict) -> Self {
+        let merge = MergeResult::of(verdict, None, branch.as_deref().unwrap_or("HEAD"));
         Self { kind, reservation: None, branch, worktree: None, merge, is_other_target: false }
     }
 }
@@ -86,152 +81,104 @@ pub struct OtherBranch {
     pub merge: MergeResult,
 }
 
-/// Tries this worktree's work against every other worktree, reservation and branch in flight, and against its target.
+/// Compares this worktree's work with every other piece of work, and with its target.
 pub fn conflicts(context: &Context<'_>, options: ConflictsOptions) -> Result<Conflicts> {
-    let view = fetch_unless(options.offline, context)?;
-    let with_side_store = context.checkout()?.reading_side_store()?;
-    let checkout = with_side_store.as_ref().unwrap_or(context.checkout()?);
-    let snapshot = Snapshot::of(checkout, checkout.viewer(NameLookup::Strict)?, view, MergeCheck::Recent)?;
-    let changed = snapshot.changed_paths()?;
-    let mut merger = TrialMerger::new(&snapshot.merges)?;
-    merger.shows_lines = options.shows_lines;
-    let own = Piece::of_worktree(&snapshot.merges, &snapshot.branch, changed.iter().cloned().collect())?;
-    let trials = OwnTrials { snapshot: &snapshot, wording: context.wording(&snapshot)?, changed, own, merger };
+    let fetcher = (!options.offline).then(|| context.fetcher()).transpose()?;
+    let (snapshot, work) = fetch_work(context, fetcher.as_ref(), NameLookup::Strict)?;
+    let wording = context.wording(&snapshot)?;
+    let target = work.own_target()?;
+    let pairs: Vec<_> = work.others.iter().chain([&target]).map(|other| (&work.own, other)).collect();
+    let how = Comparing { shows_lines: options.shows_lines, network: fetcher.as_ref().map(|fetcher| &fetcher.network) };
+    let mut verdicts = work.compare(&pairs, how)?;
+    let with_target = verdicts.pop().unwrap_or_default();
 
     let mut against = Vec::new();
-    for top in checkout.repo.work_trees()?.iter().filter(|top| **top != checkout.top) {
-        let tried = Checkout::open(checkout.runner(), top).and_then(|other| trials.against_worktree(&other));
-        let other = tried.unwrap_or_else(|cause| {
-            context.tell(Event::Trouble(cause));
-            Other::new(OtherKind::Worktree, None, Trial::Impossible)
-        });
+    let mut branches = Vec::new();
+    for (other, verdict) in work.others.iter().zip(verdicts) {
+        let freshest = work.sides(other)?.first().map(|side| &side.version);
+        let reservation = other.reservation.as_ref();
+        let is_recent = |tip: &&Reservation| tip.liveness(snapshot.now).expiry >= snapshot.now - KEPT;
+        if let Some(local) = other.local.as_ref().filter(|_| freshest.is_none_or(|version| version.worktree.is_some()))
+        {
+            let checkout = local.branch.checkout;
+            against.push(Other {
+                reservation: reservation.map(|tip| Row::new(tip.clone(), &wording)),
+                worktree: Some(redact(&checkout.top.to_string_lossy())),
+                ..Other::new(OtherKind::Worktree, checkout.repo.working_branch()?, verdict)
+            });
+        } else if let Some(tip) = reservation.filter(is_recent) {
+            against.push(describe_reservation(&snapshot, tip, other, verdict, &wording)?);
+        } else if let Some(version) = freshest.filter(|_| verdict.apart != Some(Apart::Stacked)) {
+            let in_common = verdict.ours.intersection(&verdict.theirs).cloned().collect();
+            let branch = BranchRow::with_paths(version, in_common, &wording);
+            branches.push(OtherBranch { branch, merge: MergeResult::of(verdict, None, &version.name) });
+        }
+    }
+    for (top, _) in &work.unreadable {
+        let other = Other::new(OtherKind::Worktree, None, Verdict::unknown(Gap::CannotMerge));
         against.push(Other { worktree: Some(redact(&top.to_string_lossy())), ..other });
     }
-    against.extend(trials.against_reservations(&against)?);
-    against.push(trials.against_target()?);
+    let default = DefaultBranch::name_in(snapshot.checkout)?;
+    let name = work.sides(&target)?.first().map(|side| side.version.name.clone()).or(default.clone());
+    against.push(Other { is_other_target: name != default, ..Other::new(OtherKind::DefaultBranch, name, with_target) });
+
     against.sort_by_key(|other| other.merge.result);
-
-    let in_flight = context.in_flight(&snapshot.view)?;
-    let mut branches = trials.against_branches(&in_flight, &against)?;
     branches.sort_by_key(|other| (other.merge.result, other.merge.is_unrelated()));
-    Ok(Conflicts { against, branches, branches_left_out: in_flight.left_out, view: Age::of(checkout)? })
+    Ok(Conflicts { against, branches, left_out: LeftOut::of(&work)?, view: Age::of(snapshot.checkout)? })
 }
 
-/// Returns the reservations. Unless the command is `offline`, it first fetches them, the work in flight, and the branches
-/// of the reservations that are in force or expired within the last week.
-pub(super) fn fetch_unless(offline: bool, context: &Context<'_>) -> Result<View> {
+/// Describes the verdict on work that is in no worktree here, and has the reservation `tip`.
+fn describe_reservation(
+    snapshot: &Snapshot<'_>,
+    tip: &Reservation,
+    work: &Work<'_>,
+    verdict: Verdict,
+    wording: &Wording,
+) -> Result<Other> {
+    // A clean merge proves little if the holder has reserved a changed path, and pushed no change to it yet.
+    let changed: Vec<&String> = verdict.ours.iter().collect();
+    let reserved_changes = overlaps(&snapshot.shared_files(&changed)?, [tip].into_iter(), &changed);
+    let is_partly_published = verdict.apart != Some(Apart::OtherTarget)
+        && reserved_changes.iter().any(|overlap| !touches(&verdict.theirs, overlap.held.as_str()));
+    let named = tip.claim().and_then(|claim| claim.details.branch.as_ref()).map(|branch| &branch.name);
+    let branch = named.or(work.pushed.first().map(|version| &version.name));
+    let mut other = Other::new(OtherKind::Hold, branch.cloned(), verdict);
+    if is_partly_published && other.merge.result == Finding::Clean {
+        other.merge.result = Finding::Unknown;
+        other.merge.why_unknown = Some(Unknown::PartlyPublished);
+    }
+    Ok(Other { reservation: Some(Row::new(tip.clone(), wording)), ..other })
+}
+
+/// Lists every piece of work. With a `fetcher`, it first fetches the reservations, the work in flight, and the branches of
+/// the reservations that are in force or expired within the last week. It fails if any of that cannot be had.
+pub(super) fn fetch_work<'c>(
+    context: &'c Context<'_>,
+    fetcher: Option<&Fetcher<'_>>,
+    naming: NameLookup,
+) -> Result<(Snapshot<'c>, WorkList<'c>)> {
     let checkout = context.checkout()?;
-    if offline {
-        return checkout.view(Scope::All(&[]), Utc::now());
-    }
-    let fetcher = context.fetcher()?;
-    let view = fetcher.fetch_with_branches(&[], false)?;
-    let now = Utc::now();
-    let recent = view.reservations.values().filter(|tip| tip.liveness(now).expiry >= now - KEPT);
-    let claims = Vec::from_iter(recent.filter_map(Reservation::open_claim));
-    // A branch may have left the default branch long ago, so fetching it to a shallow clone could bring all history.
-    let leaves_them_to_side_store = checkout.repo.is_shallow() && Counted::of(checkout, false)?.branches;
-    if !leaves_them_to_side_store {
-        fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger)?;
-    }
-    let named = claims.iter().filter_map(|claim| claim.details.branch.as_ref()).filter(|branch| !branch.is_on_fork);
-    context.fetch_in_flight(&fetcher, named.map(|branch| branch.name.clone()).collect());
-    Ok(view)
-}
-
-/// Makes trial merges of this worktree's work with each kind of other work.
-struct OwnTrials<'a> {
-    snapshot: &'a Snapshot<'a>,
-    wording: Wording,
-    /// The files that this work changes.
-    changed: Vec<String>,
-    own: Option<Piece<'a>>,
-    merger: TrialMerger<'a, 'a>,
-}
-
-impl OwnTrials<'_> {
-    /// Tries the merge with another worktree of this clone, including its uncommitted changes.
-    fn against_worktree(&self, other: &Checkout) -> Result<Other> {
-        let Snapshot { view, merges, .. } = self.snapshot;
-        let branch = CurrentBranch::of(other)?;
-        let viewer = other.viewer(NameLookup::Strict)?;
-        let changed = branch.changed(view, merges)?;
-        let piece = Piece::of_worktree(merges, &branch, changed.into_iter().collect())?;
-        let trial = self.merger.against(self.own.as_ref(), &[piece])?.pop().unwrap_or(Trial::Impossible);
-        Ok(Other {
-            reservation: branch.hold(view, &viewer)?.map(|tip| Row::new(tip.clone(), &self.wording)),
-            ..Other::new(OtherKind::Worktree, other.repo.working_branch()?, trial)
-        })
-    }
-
-    /// Tries the merge with what the holder of each reservation has pushed. A reservation that belongs to one of
-    /// `worktrees` is left out, because it has been tried with that worktree's files.
-    fn against_reservations(&self, worktrees: &[Other]) -> Result<Vec<Other>> {
-        let Snapshot { view, merges, now, .. } = self.snapshot;
-        let of_worktrees = worktrees.iter().filter_map(|other| other.reservation.as_ref()).map(|row| &*row.tip);
-        let tried = BTreeSet::from_iter(of_worktrees.chain(self.snapshot.own_reservation()?).map(|tip| &tip.record));
-        let is_at_work = |tip: &&Reservation| tip.is_held(*now) || tip.left_unmerged(*now).is_some();
-        let tips =
-            Vec::from_iter(view.reservations.values().filter(is_at_work).filter(|tip| !tried.contains(&tip.record)));
-        let shared = self.snapshot.shared_files(&self.changed)?;
-
-        let mut others = Vec::new();
-        for (&tip, trial) in
-            tips.iter().zip(self.merger.against_reservations(self.own.as_ref(), &tips, &view.id_rules)?)
-        {
-            // A clean merge proves little if the holder has reserved a changed path, and pushed no change to it yet.
-            let reserved_changes = overlaps(&shared, [tip].into_iter(), &self.changed);
-            let is_partly_published = matches!(&trial, Trial::Made(merging)
-                if reserved_changes.iter().any(|overlap| !touches(&merging.theirs, overlap.held.as_str())));
-            let branch = match tip.claim() {
-                Some(claim) if claim.details.branch.is_none() => {
-                    merges.branches.names_for(claim, &view.id_rules)?.into_iter().next()
-                }
-                claim => claim.and_then(|claim| claim.details.branch.as_ref()).map(|branch| branch.name.clone()),
-            };
-            let mut other = Other::new(OtherKind::Hold, branch, trial);
-            if is_partly_published && other.merge.result == Finding::Clean {
-                other.merge.result = Finding::Unknown;
-                other.merge.why_unknown = Some(Unknown::PartlyPublished);
-            }
-            others.push(Other { reservation: Some(Row::new(tip.clone(), &self.wording)), ..other });
+    let view = match fetcher {
+        Some(fetcher) => fetcher.fetch_with_branches(&[], false)?,
+        None => checkout.view(Scope::All(&[]), Utc::now())?,
+    };
+    if let Some(fetcher) = fetcher {
+        let now = Utc::now();
+        let recent = view.reservations.values().filter(|tip| tip.liveness(now).expiry >= now - KEPT);
+        let claims = Vec::from_iter(recent.filter_map(Reservation::open_claim));
+        // A branch may have left the default branch long ago, so fetching it to a shallow clone could bring all history.
+        if !(checkout.repo.is_shallow() && Counted::of(checkout)?.branches) {
+            fetcher.fetch_branches_of(&claims, &view.id_rules, view.id_rules.has_ledger)?;
         }
-        Ok(others)
+        let named = claims.iter().filter_map(|claim| claim.details.branch.as_ref()).filter(|branch| !branch.is_on_fork);
+        let fetched = context.fetch_in_flight(fetcher, Some(named.map(|branch| branch.name.clone()).collect()));
+        fetched.map_err(|cause| cause.context("other people's branches could not be fetched"))?;
     }
-
-    /// Tries the merge with the branch that this work will be merged into, which is usually the default branch.
-    fn against_target(&self) -> Result<Other> {
-        let Snapshot { checkout, branch, merges, .. } = self.snapshot;
-        let target = branch.target(merges)?;
-        let other_target = target.and_then(|target| merges.name_unless_default(target));
-        let is_other_target = other_target.is_some();
-        let name = other_target.or(DefaultBranch::name_in(checkout)?);
-        let trial = self.merger.against_target(self.own.as_ref(), target)?;
-        Ok(Other { is_other_target, ..Other::new(OtherKind::DefaultBranch, name, trial) })
+    let snapshot = Snapshot::of(checkout, checkout.viewer(naming)?, view, MergeCheck::Recent)?;
+    let work = snapshot.work()?;
+    if let Some(cause) = work.failure {
+        return Err(cause);
     }
-
-    /// Tries the merge with each rival branch in flight, except those whose work is already among `tried`.
-    fn against_branches(&self, in_flight: &InFlight, tried: &[Other]) -> Result<Vec<OtherBranch>> {
-        let Snapshot { branch: own_branch, view, merges, .. } = self.snapshot;
-        let own_record = self.snapshot.own_reservation()?.map(|tip| &tip.record);
-        let has_tried = |branch: &BranchInFlight, other: &Other| match (&other.reservation, other.kind) {
-            // A reservation has nothing to show of a fork's work, so its pull request is tried too.
-            _ if branch.is_from_fork => false,
-            (Some(row), OtherKind::Hold) => branch.reserved_as.as_ref() == Some(&row.tip.record),
-            _ => other.branch.as_ref() == Some(&branch.name),
-        };
-        let is_new = |branch: &BranchInFlight| {
-            let is_own_request =
-                branch.is_from_fork && own_record.is_some() && branch.reserved_as.as_ref() == own_record;
-            !is_own_request && !tried.iter().any(|other| has_tried(branch, other))
-        };
-        let rivals = in_flight.rivals_of(own_branch, view, is_new)?;
-        let pieces = Vec::from_iter(rivals.iter().map(|branch| piece_of(merges, branch)));
-        let describe = |(branch, trial): (&BranchInFlight, Trial)| {
-            let in_common = self.changed.iter().filter(|path| branch.files.contains(*path)).cloned().collect();
-            let merge = MergeResult::of_branches(trial, None, branch);
-            OtherBranch { branch: BranchRow::with_paths(branch, in_common, &self.wording), merge }
-        };
-        Ok(rivals.into_iter().zip(self.merger.against(self.own.as_ref(), &pieces)?).map(describe).collect())
-    }
+    work.problems().for_each(|cause| context.tell(Event::Trouble(cause)));
+    Ok((snapshot, work))
 }

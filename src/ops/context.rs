@@ -74,7 +74,13 @@ impl<'a> Context<'a> {
 
     /// Returns the repository that the command runs in, which may be bare.
     pub(super) fn place(&self) -> Result<&Place> {
-        self.place.get_or_try_init(|| Place::discover(&self.runner, &self.dir))
+        self.place.get_or_try_init(|| {
+            let mut place = Place::discover(&self.runner, &self.dir)?;
+            if let Place::Checkout(checkout) = &mut place {
+                checkout.asks_for_pull_requests = self.asks_for_pull_requests;
+            }
+            Ok(place)
+        })
     }
 
     /// Returns the worktree that the command runs in. It fails in a bare repository.
@@ -94,9 +100,7 @@ impl<'a> Context<'a> {
 
     /// Starts a session, through which a command changes reservations in the user's name.
     pub(super) fn session(&self) -> Result<Session<'_>> {
-        let mut session = Session::new(self.checkout()?, self.audience, self.sink)?;
-        session.asks_for_pull_requests = self.asks_for_pull_requests;
-        Ok(session)
+        Session::new(self.checkout()?, self.audience, self.sink)
     }
 
     /// Starts a session that does not need the user's name, for `git abcd merged`.

@@ -10,10 +10,7 @@ use chrono::{TimeDelta, Utc};
 use super::auto_fetch;
 use super::context::Context;
 use super::input;
-use super::notes::{
-    BranchNote, ConflictNote, LostNote, WorktreeNote, branches_changing, conflicts_so_far, lost_reservation,
-    worktrees_changing,
-};
+use super::notes::{LostNote, NotedEdit, Notes, lost_reservation};
 use super::reserve::Reserver;
 use crate::act::Session;
 use crate::agent::{Edit, QueuedEdit, Told};
@@ -22,6 +19,7 @@ use crate::claim::data::lease::is_half_spent;
 use crate::claim::data::overlap::{Overlap, TrialResult};
 use crate::claim::data::path::{RepoPath, distinct, uncovered};
 use crate::claim::data::reservation::Reservation;
+use crate::claim::data::view::View;
 use crate::claim::rules::outcome::Outcome;
 use crate::claim::rules::plan::OverlapDecision;
 use crate::claim::rules::reserve::ReserveOptions;
@@ -51,12 +49,11 @@ pub struct Judgement {
     pub creates_file: bool,
     /// Why reserving failed, or could not be tried.
     pub trouble: Option<Error>,
-    /// The branches in flight that change the other files, if the session has not been told of them.
-    pub branches: Option<BranchNote>,
-    /// The other worktrees that have changed those files, if the session has not been told of them.
-    pub worktrees: Vec<WorktreeNote>,
-    /// The files that are shared with a reservation, and that already conflict with it.
-    pub conflicts: Vec<ConflictNote>,
+    pub notes: Notes,
+    /// Why other work in the files could not be looked for.
+    pub unchecked: Option<Error>,
+    /// The reservations that have any of the files, unless they are all this worktree's.
+    around: Option<View>,
     /// This branch's reservation, if it has been lost and the session has not been told of that.
     pub lost: Option<LostNote>,
 }
@@ -81,7 +78,7 @@ pub struct Rivals {
 pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<&str>) -> Result<Judgement> {
     let mut judgement = judge_by_reservations(context, edit, is_made)?;
     let checkout = context.checkout()?;
-    // The rest is only advice, so a failure in it is not worth the model's attention.
+    // A fetch that cannot be started only leaves the information older.
     let _ = auto_fetch::start_if_due(context);
     let is_denied = judgement.rivals.as_ref().is_some_and(|rivals| !rivals.refused.is_empty());
     if is_denied || checkout.settings()?.edits.get()? == Edits::Off {
@@ -89,11 +86,15 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<
     }
     let allowed = judgement.rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);
     let paths = edit.paths();
-    let files = paths.iter().map(RepoPath::as_str).filter(|path| allowed.iter().all(|overlap| overlap.wanted != *path));
-    let files = Vec::from_iter(files);
     let told = Told::in_session(checkout, session);
-    judgement.worktrees = worktrees_changing(checkout, &files, &told, is_made).unwrap_or_default();
-    judgement.branches = branches_changing(context, files, &told, is_made).unwrap_or_default();
+    let view = judgement.around.as_ref();
+    let files = paths.iter().map(RepoPath::as_str).collect();
+    let noted = NotedEdit { files, allowed, view: view.unwrap_or(&View::default()), told: &told, is_made }
+        .notes(context, view.is_some());
+    match noted {
+        Ok(notes) => judgement.notes = notes,
+        Err(cause) => judgement.unchecked = told.is_first_time(&format!("unchecked {is_made}")).then_some(cause),
+    }
     judgement.lost = lost_reservation(context, &told, is_made).unwrap_or_default();
     Ok(judgement)
 }
@@ -208,13 +209,10 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         }
         to_reserve = distinct(to_reserve.into_iter().chain(unrecorded));
     }
-    // Under `refuse`, a file of another reservation is either denied, or shared by an overlap that a person allowed.
-    let is_denied = !held_by_others.is_empty() && checkout.settings()?.overlap.get()?.allows_no_overlap();
-    let files = Vec::from_iter(paths.iter().map(RepoPath::as_str));
-    let tried = snapshot.as_ref().filter(|_| !is_denied).map(|snapshot| conflicts_so_far(context, snapshot, &files));
-    let conflicts = tried.and_then(Result::ok).unwrap_or_default();
+    let has_rivals = snapshot.as_ref().is_some_and(|snapshot| snapshot.held().any(|tip| !snapshot.is_held_here(tip)));
+    let around = |snapshot: Option<Snapshot<'_>>| snapshot.filter(|_| has_rivals).map(|snapshot| snapshot.view);
     if held_by_others.is_empty() && to_reserve.is_empty() {
-        return Ok(Judgement { conflicts, ..Judgement::default() });
+        return Ok(Judgement { around: around(snapshot), ..Judgement::default() });
     }
     let exempt = exempt_files(checkout, &paths)?;
     let shared = checkout.shared_among(&to_reserve)?;
@@ -234,7 +232,7 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         Some(snapshot) if !held_by_others.is_empty() => Some(apply_policy(context, snapshot, held_by_others, mode)?),
         _ => None,
     };
-    Ok(Judgement { rivals, unreserved: to_reserve, creates_file, conflicts, ..Judgement::default() })
+    Ok(Judgement { rivals, unreserved: to_reserve, creates_file, around: around(snapshot), ..Judgement::default() })
 }
 
 /// Lists those of `files` that this branch has reserved, and that a merge of its commits so far would free. Reserving

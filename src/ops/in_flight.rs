@@ -6,17 +6,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
-use crate::act::Session;
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::record::RecordId;
-use crate::claim::data::view::View;
 use crate::error::Result;
-use crate::flight::{AskForge, Counted, InFlight, SideFetch};
+use crate::flight::{AskForge, Counted, SideFetch, WorkList};
 use crate::forge::open_requests;
 use crate::object::ObjectId;
-use crate::report::{Event, Wording};
+use crate::report::{Event, Wording, redact};
 use crate::text::rfc3339;
 use crate::view::Fetcher;
+use crate::work::Snapshot;
 
 /// The most paths that a model is given for one branch.
 const MOST_PATHS_FOR_MODEL: usize = 10;
@@ -32,6 +31,9 @@ pub struct BranchRow {
     record: Option<RecordId>,
     pull_request: Option<u64>,
     commit: Option<ObjectId>,
+    /// The top of the worktree, for work that is in one of this clone's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worktree: Option<String>,
     /// Whether the pull request may have been closed, which git alone cannot tell.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     may_be_closed: bool,
@@ -41,7 +43,7 @@ pub struct BranchRow {
     #[serde(skip_serializing_if = "is_zero")]
     more_paths: usize,
     #[serde(skip)]
-    pub branch: Box<BranchInFlight>,
+    pub branch: Box<Version>,
     #[serde(skip)]
     pub wording: Wording,
 }
@@ -52,12 +54,12 @@ pub fn is_zero(count: &usize) -> bool {
 
 impl BranchRow {
     /// Describes a branch with all the files that it changes.
-    pub fn new(branch: &BranchInFlight, wording: &Wording) -> Self {
+    pub fn new(branch: &Version, wording: &Wording) -> Self {
         Self::with_paths(branch, branch.files.iter().cloned().collect(), wording)
     }
 
     /// Describes a branch with only some of its files.
-    pub fn with_paths(branch: &BranchInFlight, mut paths: Vec<String>, wording: &Wording) -> Self {
+    pub fn with_paths(branch: &Version, mut paths: Vec<String>, wording: &Wording) -> Self {
         let room = if wording.is_for_model() { MOST_PATHS_FOR_MODEL } else { usize::MAX };
         let more_paths = paths.split_off(paths.len().min(room)).len();
         let quotable = Some(branch).filter(|branch| wording.may_quote(branch));
@@ -66,9 +68,10 @@ impl BranchRow {
             author: quotable.and_then(|branch| branch.authors.first()).map(|author| author.name.clone()),
             updated_at: quotable.map(|branch| rfc3339(branch.updated_at)),
             subject: quotable.map(|branch| branch.subject.clone()),
-            record: quotable.and_then(BranchInFlight::record).cloned(),
+            record: quotable.and_then(Version::record).cloned(),
             pull_request: branch.pull_request.map(|request| request.number),
-            commit: quotable.and_then(BranchInFlight::tip),
+            commit: quotable.map(|branch| branch.tip),
+            worktree: branch.worktree.as_ref().map(|top| redact(&top.to_string_lossy())),
             may_be_closed: branch.pull_request.is_some_and(|request| !request.is_known_open),
             paths,
             more_paths,
@@ -78,42 +81,60 @@ impl BranchRow {
     }
 }
 
+// The branches and pull requests that were not looked at.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct LeftOut {
+    /// How many more branches and pull requests may be in flight, and were not judged or are not listed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub branches_left_out: usize,
+    /// How many unmerged branches were not checked, because they have no recent commit.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub older_branches: usize,
+    /// The names of the first few of each kind.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
+    /// How many of `not_checked` are of the first kind.
+    #[serde(skip)]
+    pub unjudged_named: usize,
+}
+
+impl LeftOut {
+    pub(super) fn of(work: &WorkList<'_>) -> Result<Self> {
+        let older = work.older_branches()?;
+        Ok(Self {
+            branches_left_out: work.left_out.count,
+            older_branches: older.count,
+            not_checked: [work.left_out.names.clone(), older.names].concat(),
+            unjudged_named: work.left_out.names.len(),
+        })
+    }
+}
+
 impl Context<'_> {
-    /// Finds the work in flight, as last fetched. If that fails, the user is warned and nothing counts.
-    pub(super) fn in_flight(&self, view: &View) -> Result<InFlight> {
-        Ok(InFlight::read(self.checkout()?, view, self.asks_for_pull_requests).unwrap_or_else(|cause| {
-            self.tell(Event::Trouble(cause.context("other people's branches were not looked at")));
-            InFlight::default()
-        }))
+    /// Lists every piece of work as of `snapshot`. The user is warned of whatever could not be looked at.
+    pub(super) fn work<'s>(&self, snapshot: &Snapshot<'s>) -> Result<WorkList<'s>> {
+        let work = snapshot.work()?;
+        work.problems().for_each(|cause| self.tell(Event::Trouble(cause)));
+        Ok(work)
     }
 
     /// Fetches the work in flight that a fetch of the reservations cannot bring: the pull requests if they count, and
-    /// the branches if this clone cannot take them. The branches in `also` are fetched however old they are.
-    pub(super) fn fetch_in_flight(&self, fetcher: &Fetcher<'_>, also: BTreeSet<String>) {
-        self.fetch_to_side_store(fetcher, Some(also));
-    }
-
-    /// Fetches the pull requests, if they count.
-    pub(super) fn fetch_pull_requests(&self, session: &Session<'_>) {
-        if Counted::of(session.checkout(), self.asks_for_pull_requests).is_ok_and(|counted| counted.pull_requests) {
-            self.fetch_to_side_store(&session.fetcher, None);
-            session.forget_in_flight();
+    /// the branches if this clone cannot take them. The branches in `also` are fetched however old they are. If that is
+    /// `None`, no branch is fetched.
+    pub(super) fn fetch_in_flight(&self, fetcher: &Fetcher<'_>, also: Option<BTreeSet<String>>) -> Result<()> {
+        let counted = Counted::of(fetcher.checkout)?;
+        let with_branches = also.is_some() && counted.branches && !fetcher.can_fetch_all_branches()?;
+        if !with_branches && !counted.pull_requests {
+            return Ok(());
         }
+        let ask_forge: AskForge<'_> = &|refs| open_requests(fetcher.checkout, refs);
+        let pull_requests = counted.pull_requests.then_some(ask_forge);
+        SideFetch { fetcher, with_branches, also: also.unwrap_or_default(), pull_requests }.run()
     }
 
-    /// Fetches to the side store. With no `branches`, it fetches none at all. A failure is only a warning.
-    fn fetch_to_side_store(&self, fetcher: &Fetcher<'_>, branches: Option<BTreeSet<String>>) {
-        let fetch = || -> Result<()> {
-            let counted = Counted::of(fetcher.checkout, self.asks_for_pull_requests)?;
-            let with_branches = branches.is_some() && counted.branches && !fetcher.can_fetch_all_branches()?;
-            if !with_branches && !counted.pull_requests {
-                return Ok(());
-            }
-            let ask_forge: AskForge<'_> = &|refs| open_requests(fetcher.checkout, refs);
-            let pull_requests = counted.pull_requests.then_some(ask_forge);
-            SideFetch { fetcher, with_branches, also: branches.unwrap_or_default(), pull_requests }.run()
-        };
-        if let Err(cause) = fetch() {
+    /// Fetches as [`Self::fetch_in_flight`] does, for a command that goes on with a warning if that fails.
+    pub(super) fn try_fetching_in_flight(&self, fetcher: &Fetcher<'_>, also: Option<BTreeSet<String>>) {
+        if let Err(cause) = self.fetch_in_flight(fetcher, also) {
             self.tell(Event::Trouble(cause.context("other people's branches and pull requests may be out of date")));
         }
     }

@@ -9,10 +9,10 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::context::Context;
-use super::in_flight::{BranchRow, is_zero};
+use super::in_flight::{BranchRow, LeftOut};
 use super::input;
 use super::rows::{AllowedPairRow, LaneRow, OverlapRow, Row};
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
@@ -20,7 +20,6 @@ use crate::claim::data::reservation::{Reservation, State};
 use crate::claim::data::view::View;
 use crate::claim::rules::conflict::not_reserved;
 use crate::error::{Error, Result};
-use crate::flight::{InFlight, asker, place};
 use crate::lane::Lane;
 use crate::ledger;
 use crate::ledger::document::Document;
@@ -42,9 +41,8 @@ pub struct Listing {
     pub live_by_holder: Vec<(Holder, usize)>,
     /// The branches and pull requests in flight, whether or not they are reserved.
     pub branches: Vec<BranchRow>,
-    /// How many more branches and pull requests may be in flight, and were not judged.
-    #[serde(skip_serializing_if = "is_zero")]
-    pub branches_left_out: usize,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
     /// The names of those of `branches` that the user wrote.
     #[serde(skip)]
     pub own_branches: BTreeSet<String>,
@@ -58,17 +56,18 @@ fn as_map<S: Serializer>(counts: &[(Holder, usize)], serializer: S) -> std::resu
 }
 
 impl Listing {
-    fn new(context: &Context<'_>, view: View, wording: &Wording, age: Age) -> Result<Self> {
-        let InFlight { branches, left_out } = context.in_flight(&view)?;
-        let asker = asker(context.checkout()?, &wording.viewer)?;
-        let is_own = |branch: &&BranchInFlight| branch.authors.first().is_some_and(|author| asker.is(author));
-        let mut reservations = Vec::from_iter(view.reservations.into_values().map(|tip| Row::new(tip, wording)));
+    fn new(context: &Context<'_>, snapshot: Snapshot<'_>, wording: &Wording, age: Age) -> Result<Self> {
+        let work = context.work(&snapshot)?;
+        let branches = work.pushed();
+        let is_own = |branch: &&&Version| work.is_mine(branch).unwrap_or(false);
+        let mut reservations =
+            Vec::from_iter(snapshot.view.reservations.into_values().map(|tip| Row::new(tip, wording)));
         reservations.sort_by_cached_key(Row::state);
         Ok(Self {
             live_by_holder: count_live_by_holder(&reservations),
             reservations,
             branches: branches.iter().map(|branch| BranchRow::new(branch, wording)).collect(),
-            branches_left_out: left_out,
+            left_out: LeftOut::of(&work)?,
             own_branches: branches.iter().filter(is_own).map(|branch| branch.name.clone()).collect(),
             view: age,
         })
@@ -114,14 +113,14 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
         None => context.snapshot(MergeCheck::Recent, NameLookup::IfKnown)?,
     };
     let wording = context.wording(&snapshot)?;
-    Ok(Peers { listing: Listing::new(context, snapshot.view, &wording, Age::of(checkout)?)?, failure })
+    Ok(Peers { listing: Listing::new(context, snapshot, &wording, Age::of(checkout)?)?, failure })
 }
 
 /// Fetches the reservations, the work in flight, and the branches that are needed to tell what has been merged.
 fn fetch(context: &Context<'_>, fetcher: &Fetcher<'_>) -> Result<View> {
     let view = fetcher.fetch_with_branches(&[], false)?;
     fetcher.fetch_doubtful_branches(&view, Utc::now())?;
-    context.fetch_in_flight(fetcher, BTreeSet::new());
+    context.try_fetching_in_flight(fetcher, Some(BTreeSet::new()));
     Ok(view)
 }
 
@@ -189,11 +188,11 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
     let age = Age::of(checkout)?;
     let this_branch = ThisBranch::of(&snapshot, &wording)?;
     let allowed_overlaps = AllowedPairRow::all(&snapshot, &wording, |tip| snapshot.viewer.is_mine(tip))?;
-    let view = snapshot.view;
+    let view = &snapshot.view;
     let mut free = Vec::new();
     if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
-        for mut picks in [ledger::intents(checkout, &view)?, ledger::issues(checkout, &view)?] {
-            ledger::exclude_in_flight(&mut picks, checkout, &view, &wording.viewer)?;
+        for mut picks in [ledger::intents(checkout, view)?, ledger::issues(checkout, view)?] {
+            ledger::exclude_in_flight(&mut picks, checkout, view, &wording.viewer)?;
             free.extend(picks.ready);
         }
     }
@@ -207,7 +206,7 @@ pub fn board(context: &Context<'_>) -> Result<Board> {
     Ok(Board {
         this_branch,
         allowed_overlaps,
-        listing: Listing::new(context, view, &wording, age)?,
+        listing: Listing::new(context, snapshot, &wording, age)?,
         lanes,
         free,
         finished,
@@ -286,10 +285,10 @@ fn unmerged_paths(snapshot: &Snapshot<'_>, tip: &Reservation) -> Option<Vec<Repo
     let merges = &snapshot.merges;
     let branch = tip.open_claim()?.details.branch.as_ref().filter(|branch| !branch.is_on_fork)?;
     let commit = merges.branches.tip(&branch.name).ok()??;
-    let placed = place(merges, commit)?;
+    let placed = merges.place_on(merges.target_of(tip.claim()?)?, &[commit])?;
     let tree = merges.trees.of(commit).ok()?;
     let differs_from = |other, path: &RepoPath| merges.trees.differ_at(other, tree, path.as_str()).unwrap_or(true);
-    let is_unmerged = |path: &&RepoPath| differs_from(placed.fork.tree, path) && differs_from(placed.target.tree, path);
+    let is_unmerged = |path: &&RepoPath| differs_from(placed.start, path) && differs_from(placed.target.tree, path);
     Some(tip.footprint().iter().filter(is_unmerged).cloned().collect())
 }
 

@@ -159,7 +159,7 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let outcomes = session.perform_from(&request, snapshot, true, None)?;
     session.settle(&request.records);
     for outcome in &outcomes {
-        session.repeat_trials(outcome);
+        session.warn_of_conflicts(outcome, &branch, true);
     }
     Ok(Acts::new(&outcomes, &session))
 }

@@ -4,19 +4,16 @@ use chrono::Utc;
 
 use super::context::Context;
 use crate::agent::Told;
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::overlap::{Overlap, overlaps};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::trial::Trial;
 use crate::claim::data::view::View;
 use crate::error::Result;
-use crate::flight::InFlight;
-use crate::git::{Remote, blob_id};
-use crate::local::{Checkout, FILE_LIMIT};
-use crate::object::ObjectId;
+use crate::flight::{Changing, Comparing, WorkList};
+use crate::git::Remote;
 use crate::report::{Audience, Wording};
-use crate::view::{Merges, Scope, history};
-use crate::work::{CurrentBranch, MergeCheck, NameLookup, Piece, Snapshot, TrialMerger};
+use crate::view::{Scope, history};
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot};
 
 /// The most branches that one note names.
 const MOST_BRANCHES_NAMED: usize = 3;
@@ -26,19 +23,15 @@ pub const FILES_NAMED: usize = 3;
 /// The branches in flight that an agent should know about.
 pub struct BranchNote {
     /// The first few branches, each with those of the agent's files that it changes.
-    pub named: Vec<(BranchInFlight, Vec<String>)>,
+    pub named: Vec<(Version, Vec<String>)>,
     /// How many more branches there are.
     pub more: usize,
     pub wording: Wording,
 }
 
 impl BranchNote {
-    /// Makes a note about `rivals`. Those that change any of `files` come first.
-    pub(super) fn new(rivals: &[&BranchInFlight], files: &[&str], wording: Wording) -> Option<Self> {
-        let changed_by = |branch: &BranchInFlight| {
-            Vec::from_iter(files.iter().filter(|file| branch.changes(file)).map(|file| (*file).to_owned()))
-        };
-        let mut found = Vec::from_iter(rivals.iter().map(|&branch| (branch, changed_by(branch))));
+    /// Makes a note about some branches, each with those of the agent's files that it changes. Those with any come first.
+    pub(super) fn new(mut found: Vec<(&Version, Vec<String>)>, wording: Wording) -> Option<Self> {
         found.sort_by_key(|(_, files)| files.is_empty());
         let more = found.split_off(found.len().min(MOST_BRANCHES_NAMED)).len();
         let named = Vec::from_iter(found.into_iter().map(|(branch, files)| (branch.clone(), files)));
@@ -53,146 +46,129 @@ pub(super) fn branch_topic(file: &str, is_made: bool) -> String {
     format!("branches {is_made} {file}")
 }
 
-/// Finds the rival branches that change any of `files`, unless the session has been told about that file. This runs
-/// before every edit, so it starts no git process.
-pub(super) fn branches_changing(
-    context: &Context<'_>,
-    mut files: Vec<&str>,
-    told: &Told,
-    is_made: bool,
-) -> Result<Option<BranchNote>> {
-    let checkout = context.checkout()?;
-    // Reading every reservation would be slow, and a note has no use for them.
-    let view = View::default();
-    let in_flight = InFlight::read(checkout, &view, false)?;
-    files.retain(|file| {
-        in_flight.branches.iter().any(|branch| branch.changes(file)) && !told.has(&branch_topic(file, is_made))
-    });
-    if files.is_empty() {
-        return Ok(None);
-    }
-    let shared = checkout.shared_among(&files)?;
-    files.retain(|file| !shared.contains(file));
-
-    let changes_any = |branch: &BranchInFlight, files: &[&str]| files.iter().any(|file| branch.changes(file));
-    let mut rivals = in_flight.rivals_of(&CurrentBranch::of(checkout)?, &view, |branch| changes_any(branch, &files))?;
-    files.retain(|file| {
-        rivals.iter().any(|branch| branch.changes(file)) && told.is_first_time(&branch_topic(file, is_made))
-    });
-    rivals.retain(|branch| changes_any(branch, &files));
-    let wording = Wording::new(checkout, checkout.viewer(NameLookup::CopyOnly)?, Audience::Model)?;
-    Ok(BranchNote::new(&rivals, &files, wording))
-}
-
-/// Another worktree of this clone that has changed some of an agent's files.
-pub struct WorktreeNote {
-    /// The branch that it is on, if it is on one.
-    pub branch: Option<String>,
-    pub top: String,
-    pub files: Vec<String>,
-}
-
-/// Finds the other worktrees that have changed any of `files`, unless the session has been told of that.
-pub(super) fn worktrees_changing(
-    checkout: &Checkout,
-    files: &[&str],
-    told: &Told,
-    is_made: bool,
-) -> Result<Vec<WorktreeNote>> {
-    let mut notes = Vec::new();
-    if !checkout.repo.common_dir.join("worktrees").exists() {
-        return Ok(notes);
-    }
-    let merges = Merges::of(checkout)?;
-    let own_tree = checkout.repo.resolve("HEAD")?.and_then(|commit| merges.trees.of(commit).ok());
-    for top in checkout.repo.work_trees()?.iter().filter(|top| **top != checkout.top) {
-        let topic = |file: &str| format!("worktree {is_made} {} {file}", top.display());
-        let mut untold = Vec::from_iter(files.iter().copied().filter(|file| !told.has(&topic(file))));
-        let Ok(other) = Checkout::open(checkout.runner(), top) else { continue };
-        let Some(tip) = other.repo.resolve("HEAD")? else { continue };
-
-        // Asking git what a worktree has changed is slow. Nearly always the file is just as that worktree found it, or
-        // just as our own commit has it.
-        let start_tree = merges.default_target().and_then(|target| target.fork_tree(tip).ok());
-        let blob_in = |tree: Option<ObjectId>, file| Some(merges.trees.at(tree?, file).ok()?.map(|(blob, _)| blob));
-        untold.retain(|file| {
-            let on_disk = blob_on_disk(&other, file, tip);
-            on_disk.is_none() || ![start_tree, own_tree].into_iter().any(|tree| blob_in(tree, file) == on_disk)
-        });
-        if untold.is_empty() {
-            continue;
-        }
-        let view = View { default_tip: merges.default_target().map(|target| target.commit), ..View::default() };
-        let changed = CurrentBranch::of(&other)?.changed(&view, &merges)?;
-        let shared = checkout.shared_among(&untold)?;
-        untold.retain(|file| {
-            changed.iter().any(|path| path == file) && !shared.contains(file) && told.is_first_time(&topic(file))
-        });
-        if !untold.is_empty() {
-            let files = untold.into_iter().map(str::to_owned).collect();
-            notes.push(WorktreeNote {
-                branch: other.repo.working_branch()?,
-                top: top.to_string_lossy().into_owned(),
-                files,
-            });
-        }
-    }
-    Ok(notes)
-}
-
-/// Returns the id that a worktree's `file` would have as a blob, or `Some(None)` if there is no such file. Returns `None`
-/// for what is too large to read, or is no ordinary file. `sample` is any id of the repository.
-fn blob_on_disk(worktree: &Checkout, file: &str, sample: ObjectId) -> Option<Option<ObjectId>> {
-    let path = worktree.top.join(file);
-    let Ok(meta) = path.symlink_metadata() else { return Some(None) };
-    let is_readable = meta.is_file() && meta.len() <= FILE_LIMIT as u64;
-    if is_readable { Some(blob_id(&std::fs::read(path).ok()?, sample)) } else { None }
-}
-
-/// A file that this work shares with a reservation, and in which the two now conflict.
+/// A file of an edit in which this work already conflicts with other work.
 pub struct ConflictNote {
-    pub overlap: Overlap,
+    pub file: String,
+    pub other: Version,
+    /// The other work's reservation of the file, if it has one.
+    pub overlap: Option<Overlap>,
     /// The first and the last line of each place that collides, in our version of the file.
     pub lines: Vec<(usize, usize)>,
     pub wording: Wording,
 }
 
-/// Tries merging the work so far with each other reservation in `snapshot` that has one of `files`, and lists the files
-/// that conflict. This uses the last fetch.
-pub(super) fn conflicts_so_far(
-    context: &Context<'_>,
-    snapshot: &Snapshot<'_>,
-    files: &[&str],
-) -> Result<Vec<ConflictNote>> {
-    let Snapshot { branch, view, merges, .. } = snapshot;
-    let others = snapshot.held().filter(|tip| !snapshot.is_held_here(tip));
-    let mut found = overlaps(&snapshot.shared_files(files)?, others, files);
-    if found.is_empty() {
-        return Ok(Vec::new());
-    }
-    let changed = snapshot.changed_paths()?;
-    found.retain(|overlap| changed.contains(&overlap.wanted));
-    let own = Piece::of_worktree(merges, branch, changed.into_iter().collect())?;
-    let mut merger = TrialMerger::new(merges)?;
-    merger.shows_lines = true;
-    let trials = merger.against_reservations(
-        own.as_ref(),
-        &Vec::from_iter(found.iter().map(|overlap| &*overlap.by)),
-        &view.id_rules,
-    )?;
+/// What an agent is told about other work in the files of one edit.
+#[derive(Default)]
+pub struct Notes {
+    /// The branches in flight that change the files, if the session has not been told of them.
+    pub branches: Option<BranchNote>,
+    /// The other worktrees that have changed the files, each with those files, if the session has not been told of them.
+    pub worktrees: Vec<(Version, Vec<String>)>,
+    pub conflicts: Vec<ConflictNote>,
+}
 
-    let mut notes = Vec::new();
-    for (overlap, trial) in found.into_iter().zip(trials) {
-        if let Trial::Made(merging) = trial
-            && merging.conflicts.contains(&overlap.wanted)
-        {
-            let in_file = merging.collisions.iter().filter(|collision| collision.path == overlap.wanted);
-            let lines =
-                in_file.map(|collision| (collision.line, collision.line + collision.ours.len().max(1) - 1)).collect();
-            notes.push(ConflictNote { overlap, lines, wording: context.wording(snapshot)? });
+/// An edit that is going ahead, as far as the notes on it need to know.
+pub(super) struct NotedEdit<'e> {
+    pub files: Vec<&'e str>,
+    /// The overlaps that the policy allows, of which the agent is told anyway.
+    pub allowed: &'e [Overlap],
+    /// The reservations that have any of the files.
+    pub view: &'e View,
+    pub told: &'e Told,
+    /// Whether the hook is running after the edit.
+    pub is_made: bool,
+}
+
+impl NotedEdit<'_> {
+    /// Finds the other work in the edit's files. This runs before every edit, so it starts git only if some other work
+    /// changes one of them.
+    pub fn notes(&self, context: &Context<'_>, has_rivals: bool) -> Result<Notes> {
+        let checkout = context.checkout()?;
+        if !has_rivals && WorkList::has_only_reservations(checkout)? {
+            return Ok(Notes::default());
         }
+        let viewer = checkout.viewer(NameLookup::IfKnown)?;
+        let work = WorkList::read(CurrentBranch::of(checkout)?, self.view, &viewer)?;
+        let changing = work.changing(Some(&self.files))?;
+        if changing.is_empty() {
+            return Ok(Notes::default());
+        }
+        let wording = Wording::new(checkout, viewer, Audience::Model)?;
+        let mut notes = Notes { conflicts: self.conflicts(&work, &changing, &wording)?, ..Notes::default() };
+
+        let is_news = |file: &&str| self.allowed.iter().all(|overlap| overlap.wanted != *file);
+        let is_on_a_branch = |file: &&str| {
+            changing.iter().any(|other| other.version.worktree.is_none() && other.files.iter().any(|own| own == file))
+        };
+        let on_branches = self.files.iter().copied().filter(is_news).filter(is_on_a_branch);
+        let untold: Vec<&str> =
+            on_branches.filter(|file| self.told.is_first_time(&branch_topic(file, self.is_made))).collect();
+        let mut branches = Vec::new();
+        for Changing { version, mut files, .. } in changing {
+            let has_conflict =
+                |file: &str| notes.conflicts.iter().any(|note| note.file == file && note.other.tip == version.tip);
+            files.retain(|file| {
+                let is_untold = match &version.worktree {
+                    Some(top) => {
+                        self.told.is_first_time(&format!("worktree {} {} {file}", self.is_made, top.display()))
+                    }
+                    None => untold.contains(&file.as_str()),
+                };
+                is_untold && is_news(&file.as_str()) && !has_conflict(file)
+            });
+            match version.worktree {
+                _ if files.is_empty() => {}
+                Some(_) => notes.worktrees.push((version.clone(), files)),
+                None => branches.push((version, files)),
+            }
+        }
+        Ok(Notes { branches: BranchNote::new(branches, wording), ..notes })
     }
-    Ok(notes)
+
+    /// Lists the edit's files in which the work so far conflicts with the work that is `changing` them. A session is told
+    /// of that once, unless the other work has reserved the file.
+    fn conflicts<'a>(
+        &self,
+        work: &WorkList<'a>,
+        changing: &[Changing<'_, 'a>],
+        wording: &Wording,
+    ) -> Result<Vec<ConflictNote>> {
+        let shared = work.checkout.shared_files(self.view, wording.now, &self.files, &[])?;
+        let overlap_in = |other: &Changing<'_, '_>, file: &String| {
+            let held = other.work.reservation.iter().filter(|tip| tip.is_held(wording.now));
+            overlaps(&shared, held, &[file]).pop()
+        };
+        let topic =
+            |other: &Changing<'_, '_>, file: &str| format!("conflict {} {} {file}", self.is_made, other.version.name);
+        let is_untold = |other: &Changing<'_, '_>, file: &String| {
+            overlap_in(other, file).is_some() || !self.told.has(&topic(other, file))
+        };
+        let others: Vec<_> =
+            changing.iter().filter(|other| other.files.iter().any(|file| is_untold(other, file))).collect();
+        if others.is_empty() || !work.own_may_change(&self.files)? {
+            return Ok(Vec::new());
+        }
+
+        let pairs: Vec<_> = others.iter().map(|other| (&work.own, other.work)).collect();
+        let mut notes = Vec::new();
+        for (other, verdict) in others.iter().zip(work.compare(&pairs, Comparing { shows_lines: true, network: None })?)
+        {
+            for file in
+                other.files.iter().filter(|file| verdict.merging.conflicts.contains(*file) && is_untold(other, file))
+            {
+                self.told.is_first_time(&topic(other, file));
+                let in_file = verdict.merging.collisions.iter().filter(|collision| collision.path == *file);
+                notes.push(ConflictNote {
+                    file: file.clone(),
+                    other: other.version.clone(),
+                    overlap: overlap_in(other, file),
+                    lines: in_file.map(|place| (place.line, place.line + place.ours.len().max(1) - 1)).collect(),
+                    wording: wording.clone(),
+                });
+            }
+        }
+        Ok(notes)
+    }
 }
 
 /// This branch's reservation, which has expired or which somebody else has taken.

@@ -16,7 +16,6 @@ use crate::claim::data::path::{RepoPath, uncovered};
 use crate::claim::rules::reserve::ReserveOptions;
 use crate::error::{Code, Error, Result};
 use crate::flight::take_stamps;
-use crate::local::Checkout;
 use crate::report::Wording;
 use crate::sys::stamp::Stamp;
 use crate::view::Scope;
@@ -58,7 +57,7 @@ impl Watch {
         for dir in checkout.repo.git_dirs() {
             paths.extend(["HEAD", "index", "reftable/tables.list"].map(|name| dir.join(name)));
         }
-        for top in other_worktrees(checkout)? {
+        for (top, _) in checkout.other_worktrees()? {
             paths.extend(files.iter().flat_map(|edit| &edit.files).map(|file| top.join(file.as_str())));
         }
         let mut stamps = take_stamps(checkout)?;
@@ -74,17 +73,12 @@ impl Watch {
     }
 }
 
-fn other_worktrees(checkout: &Checkout) -> Result<Vec<PathBuf>> {
-    Ok(checkout.repo.work_trees()?.into_iter().filter(|top| *top != checkout.top).collect())
-}
-
 /// Describes each of `files`, which are all in the context's worktree. This reads only the disk, but it starts a
 /// background fetch if `abcd.autoFetch` says that one is due.
 pub fn describe(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<OpenFile>> {
     // A fetch that cannot be started only leaves the information older.
     let _ = auto_fetch::start_if_due(context);
-    let with_side_store = context.checkout()?.reading_side_store()?;
-    let checkout = with_side_store.as_ref().unwrap_or(context.checkout()?);
+    let checkout = context.checkout()?;
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
     let own = snapshot.own_reservation()?;
@@ -92,7 +86,11 @@ pub fn describe(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<OpenFile>>
     let all_paths = Vec::from_iter(files.iter().flat_map(|edit| edit.paths()));
     let exempt = exempt_files(checkout, &all_paths)?;
     let shared = checkout.shared_among(&all_paths)?;
-    let finder = VersionFinder::new(&snapshot, &other_worktrees(checkout)?)?;
+    let work = snapshot.work()?;
+    if let Some(cause) = work.failure {
+        return Err(cause);
+    }
+    let finder = VersionFinder::new(&work)?;
 
     let mut described = Vec::new();
     for edit in files {

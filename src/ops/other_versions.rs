@@ -1,29 +1,25 @@
 //! Finding the other work that changes a file, and the lines that it changes. This reads only the disk.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use super::context::Context;
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::lines::{Edits, TheirChange, split_lines};
-use crate::claim::data::overlap::overlaps;
 use crate::claim::data::reservation::Reservation;
+use crate::claim::data::verdict::Verdict;
 use crate::error::Result;
-use crate::flight::{InFlight, place};
+use crate::flight::{Comparing, LocalBranch, Work, WorkList};
 use crate::git::Repo;
-use crate::local::{Checkout, FILE_LIMIT};
+use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
-use crate::text::Time;
-use crate::text::is_binary;
-use crate::work::Snapshot;
+use crate::text::{Time, is_binary};
+use crate::view::{Leaning, Merges, read_commit};
 
 /// Whose work a version of a file belongs to.
-pub enum Whose {
-    /// It is in another worktree of this clone, which is on this branch.
-    Worktree(PathBuf, Option<String>),
-    /// It is on this branch of a reservation.
-    Reservation(Box<Reservation>, String),
-    Branch(Box<BranchInFlight>),
+pub struct Whose {
+    pub version: Version,
+    /// The work's reservation, if that is still held.
+    pub reservation: Option<Reservation>,
 }
 
 /// Where a version of a file can be read.
@@ -68,6 +64,10 @@ pub struct OtherVersion {
     pub source: Source,
     /// Whether the work deletes the file, or renames it.
     pub removes_file: bool,
+    /// Whether that may be a rename. Git follows one, so its lines do not show whether there is a conflict.
+    pub may_move_file: bool,
+    /// Whether the verdict is that our file, as it is saved, does not conflict with this work.
+    pub is_clean_as_saved: bool,
     pub changes: Vec<TheirChange>,
 }
 
@@ -77,154 +77,120 @@ pub struct OtherVersions {
     /// The file as it was when our own work began. All the changes are placed in this text.
     pub base: String,
     pub versions: Vec<OtherVersion>,
-}
-
-/// Another piece of work that may change a file.
-struct Candidate {
-    whose: Whose,
-    tip: ObjectId,
-    /// The worktree that has the work's version of the file on disk, if one has.
-    top: Option<PathBuf>,
-}
-
-/// Another worktree of this clone.
-struct OtherWorktree {
-    top: PathBuf,
-    branch: Option<String>,
-    tip: ObjectId,
-    /// Whether it may lack a file only because of a sparse checkout.
-    is_sparse: bool,
+    /// The file as it is on disk. While the editor has this text, the verdicts say what conflicts, and not the lines.
+    pub saved: Option<String>,
+    /// The work that conflicts with the saved file. Perhaps no line shows that, as in a binary or a moved file.
+    pub conflicting: Vec<Whose>,
 }
 
 /// Finds other versions of several files, and reads once what they all need.
-pub(super) struct VersionFinder<'s> {
-    snapshot: &'s Snapshot<'s>,
-    in_flight: InFlight,
-    worktrees: Vec<OtherWorktree>,
+pub(super) struct VersionFinder<'w, 'a> {
+    work: &'w WorkList<'a>,
+    merges: &'w Merges<'a>,
     /// The tree that our own work began from, unless the branch has no commit yet.
     own_start: Option<ObjectId>,
-    own_commits: HashSet<ObjectId>,
 }
 
-impl<'s> VersionFinder<'s> {
-    /// Prepares to search. `other_tops` are the clone's other worktrees.
-    pub fn new(snapshot: &'s Snapshot<'s>, other_tops: &[PathBuf]) -> Result<Self> {
-        let Snapshot { checkout, merges, view, .. } = snapshot;
-        let describe = |top: &PathBuf| {
-            let other = Checkout::open(checkout.runner(), top).ok()?;
-            Some(OtherWorktree {
-                top: top.clone(),
-                branch: other.repo.working_branch().ok()?,
-                tip: other.repo.resolve("HEAD").ok()??,
-                is_sparse: other.repo.git_dir.join("info/sparse-checkout").exists(),
-            })
-        };
+impl<'w, 'a> VersionFinder<'w, 'a> {
+    pub fn new(work: &'w WorkList<'a>) -> Result<Self> {
+        let merges = work.merges()?;
         // During a rebase, the files on disk go with HEAD and not with the branch's old tip.
-        let tip = checkout.repo.resolve("HEAD")?;
-        let placed = tip.and_then(|tip| place(merges, tip));
-        let own_start = match &placed {
-            Some(placed) => Some(placed.fork.tree),
-            None => tip.and_then(|tip| merges.trees.of(tip).ok()),
-        };
-        Ok(Self {
-            snapshot,
-            in_flight: InFlight::read(checkout, view, false)?,
-            worktrees: other_tops.iter().filter_map(describe).collect(),
-            own_start,
-            own_commits: placed.iter().flat_map(|placed| &placed.commits).map(|commit| commit.id).collect(),
-        })
+        let tip = work.checkout.repo.resolve("HEAD")?;
+        let placed = tip.and_then(|tip| merges.place(&[tip], &Leaning::default()));
+        let own_start = placed.map(|placed| placed.start).or_else(|| merges.trees.of(tip?).ok());
+        Ok(Self { work, merges, own_start })
     }
 
     /// Finds the other versions of the file at `path`.
     pub fn of(&self, path: &str) -> Result<OtherVersions> {
-        let repo = &self.snapshot.checkout.repo;
-        let candidates = self.candidates(path)?;
-        if candidates.is_empty() || repo.is_converted(path)? {
-            return Ok(OtherVersions::default());
+        let repo = &self.merges.checkout.repo;
+        let changing = self.work.changing(Some(&[path]))?;
+        let mut found = OtherVersions::default();
+        if changing.is_empty() {
+            return Ok(found);
         }
-        let own_blob = match self.own_start {
-            Some(tree) => self.blob(tree, path),
-            None => Some(None),
-        };
-        let Some(base) = own_blob.and_then(|blob| Source::Blob(blob).text(repo)) else {
-            return Ok(OtherVersions::default());
-        };
-        let base_lines = split_lines(&base);
-        let versions = candidates.into_iter().filter_map(|work| self.compare(work, path, &base_lines)).collect();
-        Ok(OtherVersions { base, versions })
-    }
-
-    /// Lists the work that may change `path`. Work that is known in several ways is listed once, in its freshest form.
-    fn candidates(&self, path: &str) -> Result<Vec<Candidate>> {
-        let Snapshot { branch: own, view, merges, .. } = self.snapshot;
-        let mut candidates = Vec::new();
-        let mut listed = HashSet::new();
-        for OtherWorktree { top, branch, tip, is_sparse } in &self.worktrees {
-            let whose = Whose::Worktree(top.clone(), branch.clone());
-            let is_on_disk = !is_sparse || top.join(path).exists();
-            candidates.push(Candidate { whose, tip: *tip, top: is_on_disk.then(|| top.clone()) });
-            listed.extend(branch.clone());
+        let own_blob = self.own_start.map_or(Some(None), |tree| self.blob(tree, path));
+        let base = own_blob.and_then(|blob| Source::Blob(blob).text(repo));
+        let base = if base.is_some() && repo.is_converted(path)? { None } else { base };
+        let base_lines = base.as_deref().map(split_lines);
+        let mut verdicts = vec![Verdict::default(); changing.len()];
+        if self.work.own_may_change(&[path])? {
+            let pairs: Vec<_> = changing.iter().map(|other| (&self.work.own, other.work)).collect();
+            verdicts = self.work.compare(&pairs, Comparing::default())?;
         }
-        listed.extend(own.destination(view)?.map(|(_, name)| name));
-
-        let others = self.snapshot.held().filter(|tip| !self.snapshot.is_held_here(tip));
-        for overlap in overlaps(&self.snapshot.shared_files(&[path])?, others, &[path]) {
-            let Some(claim) = overlap.by.claim() else { continue };
-            for branch in merges.branches.tips_for(claim, &view.id_rules)? {
-                if !merges.branches.is_gone(&branch.name)? && listed.insert(branch.name.clone()) {
-                    let whose = Whose::Reservation(Box::new((*overlap.by).clone()), branch.name);
-                    candidates.push(Candidate { whose, tip: branch.commit, top: None });
-                }
+        for (other, verdict) in changing.iter().zip(verdicts) {
+            let conflicts = &verdict.merging.conflicts;
+            let conflicts_as_saved =
+                conflicts.contains(path) || (!conflicts.is_empty() && !other.version.files.contains(path));
+            if conflicts_as_saved {
+                found.conflicting.push(self.whose(other.work, other.version));
+            }
+            let is_clean_as_saved = !conflicts_as_saved && verdict.gap.is_none();
+            for side in self.work.sides(other.work)? {
+                let marked = base_lines.as_ref().and_then(|lines| self.compare(other.work, &side.version, path, lines));
+                found.versions.extend(marked.map(|version| OtherVersion { is_clean_as_saved, ..version }));
             }
         }
+        found.saved = Source::Disk(self.work.checkout.top.join(path)).text(repo);
+        Ok(OtherVersions { base: base.clone().unwrap_or_default(), ..found })
+    }
 
-        let matters = |branch: &BranchInFlight| {
-            branch.unmergeable.is_none() && branch.files.contains(path) && !listed.contains(&branch.name)
-        };
-        for branch in self.in_flight.rivals_of(own, view, matters)? {
-            let whose = Whose::Branch(Box::new(branch.clone()));
-            candidates.extend(branch.tip().map(|tip| Candidate { whose, tip, top: None }));
-        }
-        Ok(candidates)
+    fn whose(&self, work: &Work<'_>, version: &Version) -> Whose {
+        let reservation = work.reservation.clone().filter(|tip| tip.is_held(chrono::Utc::now()));
+        Whose { version: version.clone(), reservation }
     }
 
     /// Returns the blob that `tree` has at `path`, if it has one. Returns `None` if this clone cannot tell.
     fn blob(&self, tree: ObjectId, path: &str) -> Option<Option<ObjectId>> {
-        let found = self.snapshot.merges.trees.at(tree, path).ok()?;
-        Some(found.filter(|(_, is_directory)| !is_directory).map(|(blob, _)| blob))
+        Some(self.merges.trees.file(tree, path).ok()?.map(|file| file.id))
     }
 
-    /// Works out what one piece of work changes in the file. Returns `None` if it changes nothing that can be shown.
-    fn compare(&self, work: Candidate, path: &str, own_base: &[&str]) -> Option<OtherVersion> {
-        let Snapshot { checkout, merges, .. } = self.snapshot;
-        let repo = &checkout.repo;
-        let placed = place(merges, work.tip)?;
+    /// Works out what one version changes in the file. Returns `None` if it changes nothing that can be shown.
+    fn compare(&self, work: &Work<'_>, version: &Version, path: &str, own_base: &[&str]) -> Option<OtherVersion> {
+        let repo = &self.merges.checkout.repo;
+        let trees = &self.merges.trees;
+        let outline = version.outline.as_ref().ok().filter(|_| version.files.contains(path))?;
         // Commits that our own work has too are not theirs, as when their branch is stacked on ours.
-        let shared = placed.commits.iter().find(|commit| self.own_commits.contains(&commit.id));
-        let their_base = Source::Blob(self.blob(shared.unwrap_or(&placed.fork).tree, path)?).text(repo)?;
-        let committed = Source::Blob(self.blob(merges.trees.of(work.tip).ok()?, path)?);
-        let source = work.top.as_deref().map_or_else(|| committed.clone(), |top| Source::Disk(top.join(path)));
+        let own = self.work.own.local.as_ref().and_then(|local| local.committed(self.work).ok()?);
+        let common = own.and_then(|own| trees.of(*version.shared_with(own).first()?).ok());
+        let their_base = Source::Blob(self.blob(common.unwrap_or(outline.start), path)?).text(repo)?;
+        let committed = Source::Blob(self.blob(outline.tree, path)?);
+        let is_edited = |local: &&LocalBranch<'_>| {
+            version.worktree.is_some()
+                && local.branch.on_disk().is_ok_and(|all| all.iter().any(|change| change.path() == path))
+        };
+        let edited_in = work.local.as_ref().filter(is_edited);
+        let source = edited_in.map_or(committed, |local| Source::Disk(local.branch.checkout.top.join(path)));
         let theirs = source.text(repo)?;
 
         let their_base = split_lines(&their_base);
-        let theirs = split_lines(&theirs);
-        let changes = Edits::between(&their_base, &theirs).as_their_changes(&Edits::between(&their_base, own_base));
-        let is_committed = work.top.is_none() || committed.text(repo).is_some_and(|text| split_lines(&text) == theirs);
-        let newest = placed.commits.iter().filter(|_| is_committed).find(|commit| {
+        let changes =
+            Edits::between(&their_base, &split_lines(&theirs)).as_their_changes(&Edits::between(&their_base, own_base));
+        let mut commits =
+            version.commits.iter().filter(|_| edited_in.is_none()).filter_map(|&id| read_commit(repo, id).ok()?);
+        let newest = commits.find(|commit| {
             let differs = |&parent: &ObjectId| {
-                merges.trees.of(parent).and_then(|old| merges.trees.differ_at(old, commit.tree, path)).unwrap_or(true)
+                trees.of(parent).and_then(|old| trees.differ_at(old, commit.tree, path)).unwrap_or(true)
             };
             commit.parents.iter().all(differs)
         });
         let commit = newest.map(|commit| (commit.subject.clone(), commit.at));
         let removes_file = !source.exists();
-        (!changes.is_empty()).then_some(OtherVersion { whose: work.whose, commit, source, removes_file, changes })
+        let may_move_file = removes_file && outline.adds_files;
+        let whose = self.whose(work, version);
+        (!changes.is_empty()).then_some(OtherVersion {
+            whose,
+            commit,
+            source,
+            removes_file,
+            may_move_file,
+            is_clean_as_saved: false,
+            changes,
+        })
     }
 }
 
 /// Reads the whole of another version, for comparing side by side. Returns `None` if it can no longer be read.
 pub fn read(context: &Context<'_>, source: &Source) -> Result<Option<String>> {
-    let checkout = context.checkout()?;
-    let with_side_store = checkout.reading_side_store()?;
-    Ok(source.text(&with_side_store.as_ref().unwrap_or(checkout).repo))
+    Ok(source.text(&context.checkout()?.reading_side_store()?.repo))
 }

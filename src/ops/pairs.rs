@@ -2,29 +2,28 @@
 
 use serde::Serialize;
 
-use super::conflicts::{ConflictsOptions, fetch_unless};
+use super::conflicts::{ConflictsOptions, fetch_work};
 use super::context::Context;
-use super::in_flight::{BranchRow, is_zero};
+use super::in_flight::{BranchRow, LeftOut};
 use super::trial_rows::MergeResult;
-use crate::claim::rules::flight::rival_pairs;
+use crate::claim::data::verdict::Apart;
 use crate::error::{Code, Error, Result};
-use crate::flight::{Counted, InFlight, piece_of};
+use crate::flight::{Comparing, Counted};
 use crate::view::freshness::Age;
-use crate::work::{MergeCheck, NameLookup, Snapshot, TrialMerger};
+use crate::work::NameLookup;
 
 /// The result of `git abcd conflicts --all`.
 #[derive(Serialize)]
 pub struct Pairs {
-    /// Every pair of branches that are not stacked. Those with a conflict come first.
+    /// Every pair of which neither has all of the other. Those with a conflict come first.
     pub pairs: Vec<Pair>,
     pub branches: Vec<BranchRow>,
-    /// How many more branches and pull requests may be in flight, and were not tried.
-    #[serde(skip_serializing_if = "is_zero")]
-    pub branches_left_out: usize,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
     pub view: Age,
 }
 
-/// Two branches in flight, and how they merge.
+/// Two pieces of work, and how they merge.
 #[derive(Serialize)]
 pub struct Pair {
     between: [String; 2],
@@ -35,34 +34,42 @@ pub struct Pair {
     pub positions: (usize, usize),
 }
 
-/// Tries each branch in flight with each of the others, as the remote has them.
+/// Compares each piece of work that changes something with each of the others, whether it is pushed or in a worktree.
 pub fn pairs(context: &Context<'_>, options: ConflictsOptions) -> Result<Pairs> {
-    let counted = Counted::of(context.checkout()?, context.asks_for_pull_requests)?;
+    let counted = Counted::of(context.checkout()?)?;
     if !counted.branches && !counted.pull_requests {
         let hint = "run `git -c abcd.branches=warn abcd conflicts --all` to look at them this once";
         return Err(Error::new(Code::BadConfig, "abcd.branches is off, so there are no branches to compare", hint));
     }
-    let view = fetch_unless(options.offline, context)?;
-    let with_side_store = context.checkout()?.reading_side_store()?;
-    let checkout = with_side_store.as_ref().unwrap_or(context.checkout()?);
-    let snapshot = Snapshot::of(checkout, checkout.viewer(NameLookup::IfKnown)?, view, MergeCheck::Skipped)?;
+    let fetcher = (!options.offline).then(|| context.fetcher()).transpose()?;
+    let (snapshot, work) = fetch_work(context, fetcher.as_ref(), NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
-    let InFlight { branches, left_out } = InFlight::read(checkout, &snapshot.view, context.asks_for_pull_requests)?;
 
-    let pieces = Vec::from_iter(branches.iter().map(|branch| piece_of(&snapshot.merges, branch)));
-    let positions = rival_pairs(&branches);
-    let mut merger = TrialMerger::new(&snapshot.merges)?;
-    merger.shows_lines = options.shows_lines;
-    let trials = merger.between(&Vec::from_iter(pieces.iter().map(Option::as_ref)), &positions)?;
+    work.read_worktrees(work.all());
+    let mut pieces = Vec::new();
+    let mut branches = Vec::new();
+    for piece in work.all() {
+        if let Some(side) = work.sides(piece)?.iter().find(|side| !side.is_empty()) {
+            // Work that has been pushed goes by the name that everybody knows.
+            let mut row = BranchRow::new(piece.pushed.first().unwrap_or(&side.version), &wording);
+            row.paths = side.version.files.iter().cloned().collect();
+            pieces.push(piece);
+            branches.push(row);
+        }
+    }
+    let positions: Vec<_> =
+        (0..pieces.len()).flat_map(|first| (first + 1..pieces.len()).map(move |second| (first, second))).collect();
+    let how = Comparing { shows_lines: options.shows_lines, network: fetcher.as_ref().map(|fetcher| &fetcher.network) };
+    let verdicts = work.compare(&Vec::from_iter(positions.iter().map(|&(a, b)| (pieces[a], pieces[b]))), how)?;
+
     let mut pairs = Vec::new();
-    for (&(first, second), trial) in positions.iter().zip(trials) {
-        pairs.push(Pair {
-            between: [branches[first].name.clone(), branches[second].name.clone()],
-            merge: MergeResult::of_branches(trial, Some(&branches[first]), &branches[second]),
-            positions: (first, second),
-        });
+    for ((first, second), verdict) in positions.into_iter().zip(verdicts) {
+        if verdict.apart != Some(Apart::Stacked) {
+            let between = [branches[first].name.clone(), branches[second].name.clone()];
+            let merge = MergeResult::of(verdict, Some(&between[0]), &between[1]);
+            pairs.push(Pair { between, merge, positions: (first, second) });
+        }
     }
     pairs.sort_by_key(|pair| pair.merge.result);
-    let branches = branches.iter().map(|branch| BranchRow::new(branch, &wording)).collect();
-    Ok(Pairs { pairs, branches, branches_left_out: left_out, view: Age::of(checkout)? })
+    Ok(Pairs { pairs, branches, left_out: LeftOut::of(&work)?, view: Age::of(snapshot.checkout)? })
 }

@@ -114,14 +114,12 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
     if let Some((record, branch)) = reserved_under_another_name(&reserver.snapshot, &pushed.branch)? {
         return Ok(Reserved::Elsewhere(record, branch));
     }
+    let branch = reserver.snapshot.branch.clone();
     let outcome = reserver.perform()?.swap_remove(0);
     session.warn_about(std::slice::from_ref(&outcome));
     session.settle(std::slice::from_ref(&outcome.claim.record));
     // A push that adds no path may make only one call, so this does not fetch.
-    session.repeat_trials_offline(&outcome.claim.record, &outcome.allowed);
-    if !outcome.added.is_empty() {
-        session.warn_of_conflicts_in_flight(&outcome, true);
-    }
+    session.warn_of_conflicts(&outcome, &branch, false);
     Ok(Reserved::Done(Box::new(outcome)))
 }
 

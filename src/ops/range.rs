@@ -1,24 +1,23 @@
 //! Judging a pull request for `git abcd check --range`, in the way that `reserve` would judge its branch.
 
-use super::context::Context;
+use std::collections::BTreeSet;
+
 use super::in_flight::BranchRow;
 use crate::claim::data::allowed::OverlapPolicy;
-use crate::claim::data::branch::GivenBranch;
-use crate::claim::data::flight::BranchInFlight;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::reservation::Reservation;
-use crate::claim::data::trial::{Trial, Trials};
+use crate::claim::data::verdict::Verdicts;
 use crate::claim::rules::plan::OverlapDecision;
 use crate::error::{Error, Result};
-use crate::flight::{piece_at, piece_of};
+use crate::flight::{Comparing, WorkList};
 use crate::git::Repo;
 use crate::object::ObjectId;
 use crate::report::Wording;
 use crate::text::quoted;
 use crate::view::Trees;
-use crate::work::{Snapshot, TrialMerger};
+use crate::work::Snapshot;
 
 /// Removes the overlaps that do not count against a pull request: those with its own reservations, and those on paths
 /// that its own reservations cover.
@@ -62,51 +61,32 @@ pub(super) fn changed_in_range(repo: &Repo, range: &str) -> Result<(ObjectId, Ve
     Ok((head, changed.into_iter().collect()))
 }
 
-/// Applies `abcd.overlap` to the overlaps of the work at `head`. Under `conflict`, it tries the merge with each holder.
-pub(super) fn apply_policy(snapshot: &Snapshot<'_>, head: ObjectId, found: Vec<Overlap>) -> Result<OverlapDecision> {
-    let Snapshot { checkout, merges, view, .. } = snapshot;
-    let policy = snapshot.policy()?;
-    let mut trials = Trials::new();
-    if policy == OverlapPolicy::Conflict && !found.is_empty() {
+/// Applies `abcd.overlap` to the overlaps of a pull request. Under `conflict`, it tries the merge with each holder.
+pub(super) fn apply_policy(policy: OverlapPolicy, work: &WorkList<'_>, found: Vec<Overlap>) -> Result<OverlapDecision> {
+    let mut verdicts = Verdicts::new();
+    if policy == OverlapPolicy::Conflict {
         let mut rivals = Vec::from_iter(found.iter().map(|overlap| &*overlap.by));
         rivals.dedup_by_key(|tip| tip.commit);
-        let results =
-            TrialMerger::new(merges)?.against_reservations(piece_at(merges, head).as_ref(), &rivals, &view.id_rules)?;
-        for (rival, trial) in rivals.iter().zip(results) {
-            trials.insert(rival.commit, checkout.without_shared_files(trial)?);
-        }
+        verdicts = work.verdicts_on(&rivals, Comparing::default())?;
     }
-    Ok(policy.rule_on(found, |overlap| Some(trials.get(&overlap.by.commit)?.trial_result(overlap))))
+    Ok(policy.rule_on(found, |overlap| Some(verdicts.get(&overlap.by.commit)?.trial_result(overlap))))
 }
 
-/// Lists the branches in flight that really conflict with the work at `head`, each with the files that conflict.
-/// `changed` are the files that the work changes, and `name` is its branch's name on the remote, if that is known.
-pub(super) fn conflicting_branches(
-    context: &Context<'_>,
-    snapshot: &Snapshot<'_>,
-    (head, changed): (ObjectId, &[String]),
-    name: Option<&str>,
-    wording: &Wording,
-) -> Result<Vec<BranchRow>> {
-    let Snapshot { checkout, merges, view, .. } = snapshot;
-    let name = name.unwrap_or_default().to_owned();
-    let given = GivenBranch { local: name.clone(), tip: head, remote: checkout.remote()?.name().to_owned(), name };
-    let in_flight = context.in_flight(view)?;
-    let changes_same_file = |branch: &BranchInFlight| changed.iter().any(|path| branch.changes(path));
-    let rivals = in_flight.rivals_of(&snapshot.branch.as_given(&given), view, changes_same_file)?;
-    if rivals.is_empty() {
-        return Ok(Vec::new());
-    }
-    let pieces = Vec::from_iter(rivals.iter().map(|branch| piece_of(merges, branch)));
-    let mut rows = Vec::new();
-    for (branch, trial) in
-        rivals.into_iter().zip(TrialMerger::new(merges)?.against(piece_at(merges, head).as_ref(), &pieces)?)
-    {
-        if let Trial::Made(merging) = checkout.without_shared_files(trial)?
-            && !merging.conflicts.is_empty()
-        {
-            rows.push(BranchRow::with_paths(branch, merging.conflicts.into_iter().collect(), wording));
+/// Lists the work that conflicts with a pull request, each piece with the files that conflict. The second list has the
+/// work for which that could not be told.
+pub(super) fn conflicting_work(work: &WorkList<'_>, wording: &Wording) -> Result<[Vec<BranchRow>; 2]> {
+    let mut conflicting = Vec::new();
+    let mut unknown = Vec::new();
+    for (other, verdict) in work.compare_own(Comparing::default())? {
+        let Some(side) = work.sides(other)?.first() else { continue };
+        let verdict = work.checkout.without_shared_files(verdict)?;
+        let row =
+            |files: &BTreeSet<String>| BranchRow::with_paths(&side.version, files.iter().cloned().collect(), wording);
+        if !verdict.merging.conflicts.is_empty() {
+            conflicting.push(row(&verdict.merging.conflicts));
+        } else if verdict.is_incomplete() {
+            unknown.push(row(&verdict.merging.unjudged));
         }
     }
-    Ok(rows)
+    Ok([conflicting, unknown])
 }

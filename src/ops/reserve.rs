@@ -38,20 +38,20 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
     let patience = wait.map(input::wait).transpose()?;
     let session = context.session()?;
     let reserver = Reserver::choose(&session, options.clone())?;
+    // After a wait, what was uncommitted at the start says nothing.
+    let branch =
+        if patience.is_some() { CurrentBranch::of(session.checkout())? } else { reserver.snapshot.branch.clone() };
     let outcomes = match patience {
         Some(patience) => Wait::new(&session, patience).until_free(reserver)?,
         None => reserver.perform()?,
     };
     context.warn_of_odd_paths(typed);
     session.settle(&Outcome::records(&outcomes));
-    for outcome in &outcomes {
-        session.repeat_trials(outcome);
-    }
     if outcomes.iter().any(Outcome::is_new) {
-        context.fetch_pull_requests(&session);
+        context.try_fetching_in_flight(&session.fetcher, None);
     }
     if let Some(outcome) = outcomes.first() {
-        session.warn_of_conflicts_in_flight(outcome, options.changed);
+        session.warn_of_conflicts(outcome, &branch, true);
     }
     match outcomes.as_slice() {
         [outcome] if options.grows() => {
@@ -164,11 +164,18 @@ impl<'s, 'a> Reserver<'s, 'a> {
         });
         let plan = self.plan(changed.paths)?;
         let branch = self.snapshot.branch.clone();
+        // A failure of this check must not keep anybody from reserving.
+        let renamed = self.snapshot.reserved_under_old_names(&Vec::from_iter(plan.request.paths()));
         let outcomes = session.perform_from(&plan.request, self.snapshot, self.is_fresh, Some(&lock))?;
         for outcome in &outcomes {
             let given_up = if self.options.grows() { Vec::new() } else { changes_given_up(session, outcome)? };
             lock.save(&outcome.claim.record, &plan.work_file_after(outcome, &given_up))?;
             warn_about_paths(session, &branch, outcome, given_up);
+        }
+        let mut renamed = renamed.unwrap_or_default();
+        renamed.retain(|overlap| outcomes[0].added.iter().any(|path| path.as_str() == overlap.wanted));
+        if !renamed.is_empty() {
+            session.tell(Event::Renamed(renamed, session.wording()));
         }
         if self.options.changed {
             for (path, why) in changed.rejected {

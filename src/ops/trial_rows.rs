@@ -1,11 +1,10 @@
-//! The result of one trial merge, in the form that `git abcd conflicts` gives it.
+//! One verdict, in the form that `git abcd conflicts` gives it.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::claim::data::collision::Collision;
-use crate::claim::data::flight::{BranchInFlight, Unmergeable};
-use crate::claim::data::trial::Trial;
+use crate::claim::data::verdict::{Apart, Gap, Verdict};
 
 // What a trial merge showed. Results are sorted in the order of these variants.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -25,7 +24,7 @@ pub enum Unknown {
     /// The hold has paths that this work changes, and its published branch does not.
     PartlyPublished,
     CannotMerge,
-    /// One side already conflicts with the target branch, in a file that both change.
+    /// One side already conflicts with the target branch, in a place that both change.
     NeedsRebase,
     TooLarge,
 }
@@ -48,6 +47,9 @@ pub struct MergeResult {
     pub clean: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs_rebase: Vec<NeedsRebase>,
+    /// Whether the two are for different target branches, and so never merge with each other.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub other_target: bool,
     // The lines that collide, under `--diff`. No MCP tool asks for them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
@@ -55,49 +57,39 @@ pub struct MergeResult {
 }
 
 impl MergeResult {
-    /// Describes a trial merge between the branches that are named `ours` and `theirs`. `ours` is `None` for the work in
-    /// this worktree.
-    pub fn of(trial: Trial, ours: Option<&str>, theirs: &str) -> Self {
-        let merging = match trial {
-            Trial::Unpublished => return Self::unknown(Unknown::Unpublished),
-            Trial::Impossible => return Self::unknown(Unknown::CannotMerge),
-            Trial::Made(merging) => *merging,
+    /// Describes the verdict on the branches that are named `ours` and `theirs`. `ours` is `None` for the work in this
+    /// worktree.
+    pub fn of(verdict: Verdict, ours: Option<&str>, theirs: &str) -> Self {
+        let Verdict { merging, gap, apart, .. } = verdict;
+        let why_unknown = match gap {
+            _ if !merging.conflicts.is_empty() => None,
+            Some(Gap::Unpublished) => Some(Unknown::Unpublished),
+            Some(Gap::CannotMerge) => Some(Unknown::CannotMerge),
+            Some(Gap::TooLarge) => Some(Unknown::TooLarge),
+            None => (!merging.unjudged.is_empty()).then_some(Unknown::NeedsRebase),
         };
-        let unjudged = merging.behind.files();
-        let merges = |path: &&String| !merging.conflicts.contains(*path) && !unjudged.contains(*path);
-        let clean = merging.ours.intersection(&merging.theirs).filter(merges).cloned().collect();
+        let result = match why_unknown {
+            Some(_) => Finding::Unknown,
+            None if merging.conflicts.is_empty() => Finding::Clean,
+            None => Finding::Conflict,
+        };
+        let other_target = apart == Some(Apart::OtherTarget);
+        let merges = |path: &&String| {
+            gap.is_none() && !other_target && !merging.conflicts.contains(*path) && !merging.unjudged.contains(*path)
+        };
+        let clean = verdict.ours.intersection(&verdict.theirs).filter(merges).cloned().collect();
         let mut needs_rebase = Vec::new();
-        for (branch, files) in [(ours, merging.behind.ours), (Some(theirs), merging.behind.theirs)] {
-            if !files.is_empty() {
-                needs_rebase
-                    .push(NeedsRebase { branch: branch.map(str::to_owned), files: files.into_iter().collect() });
-            }
+        for (branch, files) in
+            [ours, Some(theirs)].into_iter().zip(merging.behind).filter(|(_, files)| !files.is_empty())
+        {
+            needs_rebase.push(NeedsRebase { branch: branch.map(str::to_owned), files: files.into_iter().collect() });
         }
-        let (result, why_unknown) = if !merging.conflicts.is_empty() {
-            (Finding::Conflict, None)
-        } else if !unjudged.is_empty() {
-            (Finding::Unknown, Some(Unknown::NeedsRebase))
-        } else {
-            (Finding::Clean, None)
-        };
         let conflicts = merging.conflicts.into_iter().collect();
-        Self { result, why_unknown, conflicts, clean, needs_rebase, lines: merging.collisions }
-    }
-
-    /// Describes a trial merge with the branch in flight `theirs`, by the branch `ours` or else by this worktree.
-    pub fn of_branches(trial: Trial, ours: Option<&BranchInFlight>, theirs: &BranchInFlight) -> Self {
-        if ours.into_iter().chain([theirs]).any(|branch| branch.unmergeable == Some(Unmergeable::TooLarge)) {
-            return Self::unknown(Unknown::TooLarge);
-        }
-        Self::of(trial, ours.map(|branch| branch.name.as_str()), &theirs.name)
-    }
-
-    fn unknown(why: Unknown) -> Self {
-        Self { why_unknown: Some(why), ..Self::default() }
+        Self { result, why_unknown, conflicts, clean, needs_rebase, other_target, lines: merging.collisions }
     }
 
     /// Whether the two pieces of work have nothing to do with each other.
     pub fn is_unrelated(&self) -> bool {
-        self.result == Finding::Clean && self.clean.is_empty()
+        self.result == Finding::Clean && self.clean.is_empty() && self.needs_rebase.is_empty()
     }
 }

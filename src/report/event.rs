@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use super::wording::Wording;
 use crate::claim::data::closing::Closing;
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::holder::Holder;
 use crate::claim::data::overlap::Overlap;
 use crate::claim::data::path::RepoPath;
@@ -88,9 +88,13 @@ pub enum Event {
     /// This work now conflicts, in these files, with a reservation that it was allowed to overlap.
     NoLongerClean(Box<Reservation>, Vec<String>, Wording),
     /// The ticket that has just been reserved already has work in flight, on this branch.
-    TicketInFlight(RecordId, Box<BranchInFlight>, Wording),
+    TicketInFlight(RecordId, Box<Version>, Wording),
     /// This work conflicts with these branches in flight, each in the files that are given.
-    ConflictsInFlight(Vec<(BranchInFlight, Vec<String>)>, Wording),
+    ConflictsInFlight(Vec<(Version, Vec<String>)>, Wording),
+    /// It is not known whether this work conflicts with these others.
+    NotCompared(Vec<Version>, Wording),
+    /// Others have reserved these paths under the names that they had before a target renamed them.
+    Renamed(Vec<Overlap>, Wording),
     /// A reservation was handed to a name that nobody has reserved under. `closest` is a known name that is like it.
     UnknownRecipient {
         record: RecordId,

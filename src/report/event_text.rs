@@ -2,10 +2,10 @@
 
 use chrono::TimeDelta;
 
-use super::audience::Audience;
+use super::audience::{Audience, MOST_LISTED};
 use super::event::{Awaits, Event, Tone};
 use super::wording::{Wording, headline, target_words};
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::record::RecordId;
 use crate::error::Code;
@@ -37,6 +37,8 @@ impl Event {
             Self::ConflictsInFlight(..) => {
                 Some("`git abcd conflicts --diff` shows the lines; agree with them who merges first".to_owned())
             }
+            Self::NotCompared(..) => Some("`git abcd conflicts` says why".to_owned()),
+            Self::Renamed(..) => Some("talk to them before you change it".to_owned()),
             Self::LeftUnmerged(..) | Self::TicketInFlight(..) => {
                 Some("look at that branch, or ask them, before you do the work again".to_owned())
             }
@@ -74,6 +76,14 @@ impl Event {
             }
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
             Self::ConflictsInFlight(found, wording) => (Warning, conflicts_in_flight(found, wording)),
+            Self::NotCompared(others, wording) => (Warning, wording.not_compared(others)),
+            Self::Renamed(found, wording) => {
+                let lines = found
+                    .iter()
+                    .take(MOST_LISTED)
+                    .map(|overlap| wording.renamed(&overlap.wanted, &overlap.held, &overlap.by));
+                (Warning, Vec::from_iter(lines).join("\n  "))
+            }
             Self::Swept { deleted, spent } => (Progress, format!("deleted {deleted} of {spent}")),
             Self::Acted(outcome) => (Done, headline(outcome, reader)),
             Self::Waiting { left, obstacle } => {
@@ -289,9 +299,9 @@ fn explain_odd_path(path: &RepoPath, why: &PathWarning) -> String {
 }
 
 /// Says which branches the work conflicts with, naming the first few.
-fn conflicts_in_flight(found: &[(BranchInFlight, Vec<String>)], wording: &Wording) -> String {
+fn conflicts_in_flight(found: &[(Version, Vec<String>)], wording: &Wording) -> String {
     const MOST_NAMED: usize = 5;
-    let line = |(branch, files): &(BranchInFlight, Vec<String>)| {
+    let line = |(branch, files): &(Version, Vec<String>)| {
         format!(
             "your changes to {} conflict with {}",
             wording.audience.first_paths(files, MOST_NAMED),

@@ -172,6 +172,17 @@ impl Wording {
         format!("{} overlaps {}, which is {}", reader.name(wanted), reader.name(held.as_str()), self.reserved_by(by))
     }
 
+    /// Says that `wanted` is the new name of `held`, or of a file in it, and that `by` has reserved the old name.
+    pub fn renamed(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
+        let reader = self.audience;
+        format!(
+            "{} was moved from {}, which is {}",
+            reader.name(wanted),
+            reader.name(held.as_str()),
+            self.reserved_by(by)
+        )
+    }
+
     /// Formats `reserved for PROJ-12 by alice until <expiry>`, followed by the branch and the note.
     pub fn reserved_by(&self, by: &Reservation) -> String {
         format!("reserved for {} by {} {}{}", by.record, self.holder(by), self.until(by), self.about(by))
@@ -232,7 +243,7 @@ impl Wording {
 }
 
 /// Explains why a trial merge is impossible in a shallow or partial clone, and how to fix that.
-pub const LACKS_OBJECTS: &str = "this clone lacks some history or files. In a shallow clone, run `git fetch --unshallow`; in a partial clone, run `git fetch --refetch --no-filter`";
+pub const LACKS_OBJECTS: &str = "this clone lacks some history or files. `git abcd conflicts` fetches what it can; in a shallow clone, `git fetch --unshallow` brings the rest";
 
 /// Describes what the trial merge with one rival showed, to follow a sentence about `overlaps`. Each distinct result is
 /// given once, after a semicolon.

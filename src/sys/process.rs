@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use duct::Expression;
@@ -109,6 +111,32 @@ pub fn side_by_side<A, B: Send>(here: impl FnOnce() -> A, aside: impl FnOnce() -
         let aside_result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         (here_result, aside_result)
     })
+}
+
+/// Returns how many things are worth running at once.
+pub fn parallelism() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(8)
+}
+
+/// Applies `work` to each item, on several threads, and returns the results in order.
+pub fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let results: Vec<OnceLock<R>> = items.iter().map(|_| OnceLock::new()).collect();
+    let next = AtomicUsize::new(0);
+    let take_turns = || {
+        while let at = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(item) = items.get(at)
+        {
+            results[at].get_or_init(|| work(item));
+        }
+    };
+    std::thread::scope(|scope| {
+        let threads = if items.len() > 1 { parallelism().min(items.len()) } else { 1 };
+        for _ in 1..threads {
+            scope.spawn(take_turns);
+        }
+        take_turns();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
 /// How a command ended, and what it wrote.

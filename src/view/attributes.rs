@@ -5,7 +5,7 @@ use super::trees::Trees;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::shared::{PathKind, SharedFiles, directories_above};
-use crate::claim::data::trial::Trial;
+use crate::claim::data::verdict::Verdict;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::Repo;
@@ -13,7 +13,7 @@ use crate::local::{Checkout, FILE_LIMIT};
 use crate::object::{Kind, ObjectId};
 use crate::text::Time;
 
-pub(super) const ATTRIBUTES: &str = ".gitattributes";
+pub const ATTRIBUTES: &str = ".gitattributes";
 
 impl Checkout {
     /// Finds out which files are shared, among `paths` and the paths of every reservation in `view` that is held.
@@ -40,14 +40,13 @@ impl Checkout {
         self.shared_files(&View::default(), Time::MIN_UTC, paths, &[])
     }
 
-    /// Takes the conflicts in shared files out of a trial merge, because the team has chosen to live with those.
-    pub fn without_shared_files(&self, mut trial: Trial) -> Result<Trial> {
-        if let Trial::Made(merging) = &mut trial {
-            let shared = self.shared_among(merging.conflicts.union(&merging.clashes))?;
-            merging.conflicts.retain(|path| !shared.contains(path));
-            merging.clashes.retain(|path| !shared.contains(path));
-        }
-        Ok(trial)
+    /// Takes the shared files out of a verdict, because the team has chosen to live with conflicts in those.
+    pub fn without_shared_files(&self, mut verdict: Verdict) -> Result<Verdict> {
+        let merging = &mut verdict.merging;
+        let shared = self.shared_among(merging.conflicts.union(&merging.unjudged))?;
+        merging.conflicts.retain(|path| !shared.contains(path));
+        merging.unjudged.retain(|path| !shared.contains(path));
+        Ok(verdict)
     }
 
     /// Reads the attributes from the default branch. Whether a path is a directory is taken from the work tree first.
@@ -81,7 +80,7 @@ impl Checkout {
             }
             // A deeper file may take some of a shared directory out of sharing.
             if let Some((tree, true)) = in_default_branch.filter(|_| shared.shares_all_in(path)) {
-                for (dir, file) in attribute_files(&self.repo, path, tree)? {
+                for (dir, file) in attribute_files(&self.repo, path, tree, |_| true)? {
                     load_attributes(&self.repo, shared, &dir, Some(file))?;
                 }
             }
@@ -104,15 +103,22 @@ fn load_attributes(repo: &Repo, shared: &mut SharedFiles, dir: &str, file: Optio
     Ok(())
 }
 
-/// Lists each `.gitattributes` blob in or below the directory `top`, whose tree is `tree`, with its directory.
-pub(super) fn attribute_files(repo: &Repo, top: &str, tree: ObjectId) -> Result<Vec<(String, ObjectId)>> {
+/// Lists each `.gitattributes` blob in or below the directory `top`, whose tree is `tree`, with its directory. Only the
+/// directories that are `wanted` are entered.
+pub fn attribute_files(
+    repo: &Repo,
+    top: &str,
+    tree: ObjectId,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<(String, ObjectId)>> {
     let mut found = Vec::new();
     let mut pending = vec![(top.to_owned(), tree)];
     while let Some((dir, tree)) = pending.pop() {
         repo.each_entry(tree, |entry| {
             if entry.is_tree() {
-                pending.push((format!("{dir}/{}", String::from_utf8_lossy(entry.name)), entry.id));
-            } else if entry.name == ATTRIBUTES.as_bytes() {
+                let path = format!("{dir}/{}", String::from_utf8_lossy(entry.name)).trim_start_matches('/').to_owned();
+                pending.extend(wanted(&path).then_some((path, entry.id)));
+            } else if entry.is_file() && entry.name == ATTRIBUTES.as_bytes() {
                 found.push((dir.clone(), entry.id));
             }
         })?;

@@ -3,7 +3,7 @@
 //! There are two sources. A plain `git fetch` moves the remote-tracking refs. Our own fetches of these branches leave
 //! the refs alone and write [`SEEN_FILE`] instead. Whichever is newer counts. The side store has such a file too.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use chrono::{TimeDelta, Utc};
@@ -82,6 +82,8 @@ pub struct BranchTip {
 pub struct RemoteBranches<'a> {
     checkout: &'a Checkout,
     seen: OnceCell<Notes>,
+    /// The tracking refs of all the ordinary branches, once they have been listed.
+    tracking: OnceCell<HashMap<String, ObjectId>>,
     /// The branches whose names contain each record's id.
     by_record: OnceCell<BTreeMap<RecordId, Vec<String>>>,
     /// When the last plain `git fetch` of all branches ended, and the branches that it listed.
@@ -94,6 +96,7 @@ impl<'a> RemoteBranches<'a> {
         Ok(Self {
             checkout,
             seen: OnceCell::new(),
+            tracking: OnceCell::new(),
             by_record: OnceCell::new(),
             last_plain_fetch: OnceCell::new(),
             remote: checkout.remote()?,
@@ -119,7 +122,8 @@ impl<'a> RemoteBranches<'a> {
         let prefix = self.remote.tracking("");
         let is_ordinary = |name: &str| !name.starts_with(Remote::PREFIX) && is_branch_name(name);
         let tracking_refs = self.checkout.repo.refs(&prefix)?;
-        let mut tips = BTreeMap::from_iter(tracking_refs.into_iter().filter(|(name, _)| is_ordinary(name)));
+        let tracking = HashMap::from_iter(tracking_refs.into_iter().filter(|(name, _)| is_ordinary(name)));
+        let mut tips = BTreeMap::from_iter(self.tracking.get_or_init(|| tracking).clone());
         for (full, seen) in self.all_seen() {
             if let Some(name) = full.strip_prefix(&prefix).filter(|name| is_ordinary(name))
                 && let Some(commit) = seen.commit.filter(|_| seen.tracking == tips.get(name).copied())
@@ -174,7 +178,10 @@ impl<'a> RemoteBranches<'a> {
     /// Returns where a branch's tracking ref is, and our own note on the branch unless that is out of date.
     fn state(&self, name: &str) -> Result<(Option<ObjectId>, Option<Seen>)> {
         let full = self.remote.tracking(name);
-        let tracking = self.checkout.repo.resolve(&full)?;
+        let tracking = match self.tracking.get() {
+            Some(listed) => listed.get(name).copied(),
+            None => self.checkout.repo.resolve(&full)?,
+        };
         Ok((tracking, self.all_seen().get(&full).copied().filter(|seen| seen.tracking == tracking)))
     }
 

@@ -217,7 +217,7 @@ impl DefaultBranch {
     /// missing trees have been fetched, another call may find more.
     pub fn missing(&self, repo: &Repo) -> Result<Vec<ObjectId>> {
         let mut wanted = self.ledger_trees(repo)?;
-        wanted.extend(attribute_files(repo, "", self.tree)?.into_iter().map(|(_, file)| file));
+        wanted.extend(attribute_files(repo, "", self.tree, |_| true)?.into_iter().map(|(_, file)| file));
         for path in [REPOSITORY_FILE, TEAM_FILE] {
             wanted.extend(repo.find(self.tree, path)?);
         }

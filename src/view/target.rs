@@ -13,13 +13,15 @@ use crate::local::FILE_LIMIT;
 use crate::object::{Kind, ObjectId};
 
 /// The most unmerged commits of one branch that are read.
-pub const BRANCH_LIMIT: usize = 1000;
+const BRANCH_LIMIT: usize = 1000;
 /// How many trial merges each branch gets with target commits by its own authors. Each trial starts a git process.
 const TRIALS_FOR_SAME_AUTHOR: usize = 4;
 /// How many trial merges all branches together get with target commits by other authors.
 const TRIALS_FOR_OTHER_AUTHORS: usize = 12;
 /// How many of a branch's changed files are looked at in the quick checks.
 const FILES_SAMPLED: usize = 3;
+
+type Commits = Vec<Rc<TargetCommit>>;
 
 /// A target branch as last fetched, with what has been read of its history.
 pub struct Target<'a> {
@@ -77,7 +79,7 @@ impl<'a> Target<'a> {
 
     /// Returns the tree of the target's last commit before `time`, or of its very first commit. A shallow clone may
     /// have neither.
-    pub(super) fn tree_at(&self, time: crate::text::Time) -> Result<Option<ObjectId>> {
+    pub fn tree_at(&self, time: crate::text::Time) -> Result<Option<ObjectId>> {
         self.timeline.borrow_mut().extend_to(time)?;
         let commits = Vec::from_iter(self.timeline.borrow().first_parents());
         // Dates need not rise from one commit to the next.
@@ -120,12 +122,19 @@ impl<'a> Target<'a> {
         tip: ObjectId,
         earlier: Option<ObjectId>,
     ) -> Result<(Vec<Rc<TargetCommit>>, Rc<TargetCommit>)> {
+        let (own, bases) = self.divergence(&[tip], earlier)?;
+        Ok((own, bases.into_iter().next().ok_or_else(|| missing(tip))?))
+    }
+
+    /// Returns the commits of `heads` that the target lacks, starting with the first head, and their merge bases with the
+    /// target, newest first. With `earlier`, the target is taken as it was at that commit.
+    pub(super) fn divergence(&self, heads: &[ObjectId], earlier: Option<ObjectId>) -> Result<(Commits, Commits)> {
         let mut timeline = self.timeline.borrow_mut();
         let mut in_earlier = Vec::new();
         let mut own = Vec::new();
         let mut shared = Vec::new();
-        let mut seen = HashSet::from([tip]);
-        let mut pending = vec![tip];
+        let mut seen: HashSet<ObjectId> = heads.iter().copied().collect();
+        let mut pending: Vec<ObjectId> = heads.iter().rev().copied().collect();
         while own.len() < BRANCH_LIMIT
             && let Some(id) = pending.pop()
         {
@@ -144,8 +153,16 @@ impl<'a> Target<'a> {
                 own.push(commit);
             }
         }
-        let fork = shared.into_iter().min_by_key(|commit| timeline.position(commit.id)).ok_or_else(|| missing(tip))?;
-        Ok((own, fork))
+        shared.sort_by_key(|commit| timeline.position(commit.id));
+        // A commit that another of them has in its history is no merge base.
+        let mut at = 0;
+        while shared.len() > 1 && at < shared.len() {
+            let newer = shared[at].id;
+            let history = timeline.reachable(newer);
+            shared.retain(|commit| commit.id == newer || !timeline.position(commit.id).is_some_and(|at| history[at]));
+            at = shared.iter().position(|commit| commit.id == newer).map_or(usize::MAX, |at| at + 1);
+        }
+        Ok((own, shared))
     }
 
     /// Whether the target has a commit that was made at `time` or later.

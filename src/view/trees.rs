@@ -34,10 +34,22 @@ impl FileEntry {
         Self { id: entry.id, mode }
     }
 
+    /// Whether this is a blob of the repository. A submodule's commit is not.
+    pub fn is_blob(self) -> bool {
+        self.mode & 0o170_000 != 0o160_000
+    }
+
     /// Whether this is a regular file, and not a symlink or a submodule.
     pub fn is_regular(self) -> bool {
         self.mode & 0o170_000 == 0o100_000
     }
+}
+
+/// One file that differs between two trees.
+pub struct FileChange {
+    pub path: String,
+    pub old: Option<FileEntry>,
+    pub new: Option<FileEntry>,
 }
 
 /// Reads a repository's trees, and caches them.
@@ -124,6 +136,12 @@ impl<'a> Trees<'a> {
         Ok(Entry::all(tree, &data).find(|entry| entry.name == name).map(|entry| FileEntry::of(&entry)))
     }
 
+    /// Lists the names in the directory `path` of `tree`.
+    pub fn names_in(&self, tree: ObjectId, path: &str) -> Result<Vec<String>> {
+        let Some((dir, true)) = self.at(tree, path)? else { return Ok(Vec::new()) };
+        Ok(Entry::all(dir, &self.load(dir)?).map(|entry| String::from_utf8_lossy(entry.name).into_owned()).collect())
+    }
+
     /// Whether the trees `a` and `b` have different objects at `path`. A change of mode alone does not count.
     pub fn differ_at(&self, a: ObjectId, b: ObjectId, path: &str) -> Result<bool> {
         Ok(a != b && self.at(a, path)? != self.at(b, path)?)
@@ -131,15 +149,16 @@ impl<'a> Trees<'a> {
 
     /// Lists the files whose content or mode differs between two trees, including added and deleted files.
     pub fn changed(&self, old: ObjectId, new: ObjectId) -> Result<BTreeSet<String>> {
-        Ok(self.changed_up_to(old, new, usize::MAX)?.unwrap_or_default())
+        let changes = self.diff(Some(old), Some(new), usize::MAX)?.unwrap_or_default();
+        Ok(changes.into_iter().map(|change| change.path).collect())
     }
 
-    /// Lists the changed files as [`Self::changed`] does, or returns `None` once their paths and those of their
-    /// directories come to more than `limit` bytes. A few small trees that contain each other can name billions of files.
-    pub fn changed_up_to(&self, old: ObjectId, new: ObjectId, limit: usize) -> Result<Option<BTreeSet<String>>> {
+    /// Compares two trees, or returns `None` once the paths of the changed files and of their directories come to more
+    /// than `limit` bytes. A few small trees that contain each other can name billions of files.
+    pub fn diff(&self, old: Option<ObjectId>, new: Option<ObjectId>, limit: usize) -> Result<Option<Vec<FileChange>>> {
         let mut bytes_listed = 0;
-        let mut changed = BTreeSet::new();
-        let mut pending = vec![(String::new(), Some(old), Some(new))];
+        let mut changed = Vec::new();
+        let mut pending = vec![(String::new(), old, new)];
         while let Some((dir, old_tree, new_tree)) = pending.pop() {
             let old_data = self.load_or_empty(old_tree)?;
             let new_data = self.load_or_empty(new_tree)?;
@@ -170,7 +189,8 @@ impl<'a> Trees<'a> {
                 if entry.is_tree() {
                     pending.push((path + "/", old.map(|entry| entry.id), new.map(|entry| entry.id)));
                 } else {
-                    changed.insert(path);
+                    let [old, new] = [old, new].map(|entry| entry.as_ref().map(FileEntry::of));
+                    changed.push(FileChange { path, old, new });
                 }
             }
         }

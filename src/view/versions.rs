@@ -19,7 +19,7 @@ use crate::claim::data::path::{PathKey, RepoPath};
 use crate::claim::data::recorded_work::{CommitDates, Part, RecordedChange, Stage};
 use crate::claim::data::reservation::{MergeState, Reservation};
 use crate::claim::data::view::View;
-use crate::claim::rules::merged::{ClosingFacts, Landing, MergeFacts, Version, WorkCommit};
+use crate::claim::rules::merged::{ClosingFacts, KnownVersion, Landing, MergeFacts, WorkCommit};
 use crate::error::Result;
 use crate::object::{ObjectId, Signature};
 
@@ -367,7 +367,7 @@ impl<'a> Search<'_, 'a> {
     }
 
     /// Describes one of `all` the versions for the rule.
-    fn describe<'f>(&self, found: &'f Found, all: &[Found]) -> Result<Version<'f>> {
+    fn describe<'f>(&self, found: &'f Found, all: &[Found]) -> Result<KnownVersion<'f>> {
         let mut commits = Vec::new();
         for commit in found.commits.iter().filter(|commit| commit.parents.len() == 1) {
             let files = self.own.target.changes(commit)?.iter().map(|file| PathKey::new(file)).collect();
@@ -383,7 +383,7 @@ impl<'a> Search<'_, 'a> {
             }
         }
         let is_current = (found.is_whole || found.is_live) && !all.iter().any(|other| found.is_replaced_by(other));
-        Ok(Version { commits, files, is_current, branch: found.branch.as_deref() })
+        Ok(KnownVersion { commits, files, is_current, branch: found.branch.as_deref() })
     }
 
     /// Finds out what the work's own target has done with an edit, or else whether another target has merged it.

@@ -84,6 +84,11 @@ impl<'a> CurrentBranch<'a> {
         Self { branch: Some(given.local.clone()), on_target: None, given: Some(given.clone()), ..self.clone() }
     }
 
+    /// Returns the same branch with only its commits, whatever is uncommitted in this worktree.
+    pub fn only_committed(self) -> Self {
+        Self { status: Rc::new(OnceCell::with_value(Vec::new())), ..self }
+    }
+
     /// Returns what was given about the branch, unless [`Self::for_record`] has since moved on to another.
     fn given(&self) -> Option<&GivenBranch> {
         self.given.as_ref().filter(|given| Some(&given.local) == self.branch.as_ref())

@@ -12,7 +12,8 @@ use crate::error::Result;
 use crate::git::{ReflogEntry, Uncommitted};
 use crate::local::identity::author;
 use crate::object::ObjectId;
-use crate::view::{Merges, Target, read_commit};
+use crate::sys::process::in_parallel;
+use crate::view::{Leaning, Merges, Target, read_commit};
 
 /// How many of a branch's newest commits are checked for having been squash-merged.
 const SQUASHED_LIMIT: usize = 50;
@@ -62,7 +63,7 @@ pub(super) struct OwnCommits {
 }
 
 /// Whether a move of a ref made `commit`, either anew or as a rebased copy.
-pub(super) fn is_made_by(entry: &ReflogEntry, commit: ObjectId) -> bool {
+pub fn is_made_by(entry: &ReflogEntry, commit: ObjectId) -> bool {
     entry.commit == commit && (entry.is_new_commit() || entry.action.contains(" (pick): "))
 }
 
@@ -91,7 +92,7 @@ impl CurrentBranch<'_> {
     }
 
     /// Whether the files on disk are this branch's. After `for_record`, the branch may be one that is not checked out.
-    pub(super) fn is_checked_out(&self) -> Result<bool> {
+    pub fn is_checked_out(&self) -> Result<bool> {
         Ok(self.branch.is_none() || self.checkout.repo.working_branch()? == self.branch)
     }
 
@@ -105,16 +106,26 @@ impl CurrentBranch<'_> {
     }
 
     /// Lists what a commit of everything that the person has changed would contain. Git is asked only once.
-    pub(super) fn on_disk(&self) -> Result<&[Uncommitted]> {
+    pub fn on_disk(&self) -> Result<&[Uncommitted]> {
         if !self.is_checked_out()? {
             return Ok(&[]);
         }
         Ok(self.status.get_or_try_init(|| self.without_noise(self.checkout.repo.status().run()?))?)
     }
 
+    /// Reads what [`Self::on_disk`] needs for several worktrees at once. An error is left for that method to meet.
+    pub fn read_all_from_disk(worktrees: &[&Self]) {
+        let is_unread = |branch: &&&Self| branch.status.get().is_none() && branch.is_checked_out().unwrap_or(false);
+        let unread: Vec<_> = worktrees.iter().filter(is_unread).collect();
+        let commands: Vec<_> = unread.iter().map(|branch| branch.checkout.repo.status()).collect();
+        for (branch, listed) in unread.iter().zip(in_parallel(&commands, |status| status.run())) {
+            let _ = branch.status.get_or_try_init(|| branch.without_noise(listed?));
+        }
+    }
+
     /// Drops from git's status what nobody has changed: untracked litter, another worktree of the clone that lies inside
     /// this one, and whatever is just as git checked it out.
-    pub(super) fn without_noise(&self, listed: Vec<Uncommitted>) -> Result<Vec<Uncommitted>> {
+    fn without_noise(&self, listed: Vec<Uncommitted>) -> Result<Vec<Uncommitted>> {
         let repo = &self.checkout.repo;
         let mut changes = Vec::new();
         for change in listed {
@@ -267,10 +278,7 @@ impl CurrentBranch<'_> {
         repo.authored_commit(commit).ok().flatten().is_some_and(|(_, by)| by.author.resembles(&me))
     }
 
-    /// Finds the target branch that the work is for: the one that accounts for most of the commits beneath it.
-    ///
-    /// The commits that were made on this branch itself are not counted. Otherwise a release branch that somebody had
-    /// cut from the unmerged work would account for everything, and the work would seem to be merged.
+    /// Finds the target branch that the work is for.
     pub fn target<'m, 'c>(&self, merges: &'m Merges<'c>) -> Result<Option<&'m Target<'c>>> {
         let candidates = Vec::from_iter(merges.targets().filter(|target| Some(&target.name) != self.branch.as_ref()));
         if let Some(name) = self.on_target.as_ref().filter(|_| self.branch.is_none()) {
@@ -281,34 +289,18 @@ impl CurrentBranch<'_> {
         };
         let repo = &self.checkout.repo;
         let branch = self.branch.as_deref().unwrap_or_default();
-        let upstream =
-            repo.config()?.get(&format!("branch.{branch}.merge")).map(|name| name.trim_start_matches("refs/heads/"));
-        let since_creation = match repo.start_of_branch(branch) {
+        let upstream = repo.config()?.get(&format!("branch.{branch}.merge"));
+        let mut own_commits = match repo.start_of_branch(branch) {
             Some(start) => repo.commits_of(tip, &[start])?,
             None => Vec::new(),
         };
-        let made_here: HashSet<ObjectId> = since_creation.into_iter().filter(|&id| self.is_authored_here(id)).collect();
-        let count_unexplained = |target: &Target<'_>| -> Result<usize> {
-            let unmerged = repo.commits_of(tip, &[target.commit, default.commit])?;
-            Ok(unmerged.iter().filter(|id| !made_here.contains(id)).count())
+        own_commits.retain(|&id| self.is_authored_here(id));
+        let leaning = Leaning {
+            own_name: Some(branch),
+            preferred: upstream.map(|name| name.trim_start_matches("refs/heads/")),
+            own_commits: &own_commits,
         };
-
-        // The target that leaves the fewest commits unexplained wins, and the branch's upstream wins a tie.
-        let unexplained_by_default = count_unexplained(default)?;
-        let mut best = *default;
-        let mut fewest_unexplained = unexplained_by_default;
-        for &target in &candidates[1..] {
-            let is_upstream = upstream == Some(&target.name);
-            if unexplained_by_default == 0 && !is_upstream {
-                continue;
-            }
-            let unexplained = count_unexplained(target)?;
-            if unexplained < fewest_unexplained || (unexplained == fewest_unexplained && is_upstream) {
-                best = target;
-                fewest_unexplained = unexplained;
-            }
-        }
-        Ok(Some(best))
+        Ok(Some(merges.place(&[tip], &leaning).map_or(*default, |placed| placed.target)))
     }
 
     /// Finds those of `paths` that the work's target has changed since the work forked from it, and that the work does

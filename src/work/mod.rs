@@ -4,21 +4,16 @@
 //! Most commands start from a [`Snapshot`], which combines the last fetch with the [`CurrentBranch`]. `branch` finds
 //! where that branch is pushed and which reservation is its own. `changes` lists the files that the work has changed,
 //! and `record` describes those changes in a reservation so that others can tell when they are merged. `own_merge`
-//! tells that for the holder. `trial` tries
-//! merging one `piece` of work with another, and `stored` keeps the local notes on each reservation.
+//! tells that for the holder. `stored` keeps the local notes on each reservation.
 
 mod branch;
 mod changes;
 mod own_merge;
-mod piece;
 mod record;
 mod snapshot;
 mod stored;
-mod trial;
 
 pub use self::branch::CurrentBranch;
-pub use self::changes::Changed;
-pub use self::piece::Piece;
+pub use self::changes::{Changed, is_made_by};
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
 pub use self::stored::RecordLock;
-pub use self::trial::TrialMerger;

@@ -38,4 +38,6 @@ mod sweeping;
 mod teams;
 #[cfg(unix)]
 mod terminal;
+#[cfg(unix)]
+mod verdicts;
 mod world;

@@ -16,7 +16,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::recorded_work::RecordedWork;
 use crate::claim::data::request::Request;
 use crate::claim::data::reservation::{MergeState, Reservation};
-use crate::claim::data::trial::{Merging, Trial, Trials};
+use crate::claim::data::verdict::{Verdict, Verdicts};
 use crate::claim::data::view::RequestView;
 use crate::claim::rules::plan::Progress;
 use crate::claim::testing::at;
@@ -151,16 +151,11 @@ impl Backend for FakeBackend<'_> {
         claim.details.work = Some(RecordedWork::default());
     }
 
-    fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &RequestView) -> Result<Trials> {
+    fn trials(&self, _: &RecordId, refused: &[&Overlap], _: &RequestView) -> Result<Verdicts> {
         let state = &mut *self.state();
         let paths = BTreeSet::from_iter(refused.iter().map(|overlap| overlap.shared().to_owned()));
-        let clean = Trial::Made(Box::new(Merging {
-            ours: paths.clone(),
-            theirs: paths,
-            conflicts: BTreeSet::new(),
-            ..Merging::default()
-        }));
-        let mut trials = Trials::new();
+        let clean = Verdict { ours: paths.clone().into(), theirs: paths.into(), ..Verdict::default() };
+        let mut trials = Verdicts::new();
         for overlap in refused {
             if state.copies[self.copy].merges_with.contains(&overlap.by.record) {
                 state.promises.merges_cleanly(self.act, &overlap.by.record);

@@ -1,4 +1,4 @@
-//! The lines in which two pieces of work collide, read from the conflict markers of a trial merge.
+//! Reading the conflict markers of a trial merge: the lines that collide, and the text with only one side's lines.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,8 +12,8 @@ const MOST_LINES: usize = 20;
 /// The most collisions that are kept for one file.
 const MOST_COLLISIONS: usize = 5;
 const LONGEST_LINE: usize = 200;
-/// The length of git's conflict markers, unless the attribute `conflict-marker-size` makes them longer.
-const SHORTEST_MARKER: usize = 7;
+/// The length of the conflict markers in a trial merge. It is unusual, so that no line of a file passes for one.
+pub const MARKER_LENGTH: usize = 61;
 
 /// One place in a file that both sides change.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -27,11 +27,31 @@ pub struct Collision {
     pub after: Vec<String>,
 }
 
-/// Returns the length of the conflict marker that `line` starts with, if it starts with one made of `sign`.
-fn marker_length(line: &str, sign: char) -> Option<usize> {
-    let rest = line.trim_start_matches(sign);
-    let length = line.len() - rest.len();
-    (length >= SHORTEST_MARKER && (rest.is_empty() || rest.starts_with(' '))).then_some(length)
+/// Whether `line` is the conflict marker that is made of `sign`.
+fn is_marker(line: &[u8], sign: u8) -> bool {
+    line.iter().take_while(|&&byte| byte == sign).count() == MARKER_LENGTH
+}
+
+/// Returns a merged text with only our side of each conflict, and then with only theirs. Both end in a newline, as git
+/// adds one to a conflict at the end of a file.
+pub fn sides_of(merged: &[u8]) -> [Vec<u8>; 2] {
+    let mut sides = [Vec::new(), Vec::new()];
+    let mut current = 0..2;
+    for line in merged.split_inclusive(|&byte| byte == b'\n') {
+        if is_marker(line, b'<') {
+            current = 0..1;
+        } else if is_marker(line, b'=') && current == (0..1) {
+            current = 1..2;
+        } else if is_marker(line, b'>') {
+            current = 0..2;
+        } else {
+            for side in &mut sides[current.clone()] {
+                side.extend(line.strip_suffix(b"\n").unwrap_or(line));
+                side.push(b'\n');
+            }
+        }
+    }
+    sides
 }
 
 /// Copies lines for showing. Long lines are cut, and a last line of `...` stands for any that are left out.
@@ -50,22 +70,18 @@ fn shown(lines: &[&str]) -> Vec<String> {
 pub fn collisions(path: &str, merged: &str, own: &str) -> Vec<Collision> {
     let lines = Vec::from_iter(merged.lines());
     let own_lines = Vec::from_iter(own.lines());
-    let find = |from: usize, sign: char, length: Option<usize>| {
-        let is_marker =
-            |at: &usize| marker_length(lines[*at], sign).is_some_and(|found| length.unwrap_or(found) == found);
-        (from..lines.len()).find(is_marker)
-    };
+    let find = |from: usize, sign: u8| (from..lines.len()).find(|&at| is_marker(lines[at].as_bytes(), sign));
 
     let mut found = Vec::new();
     let mut position = 0;
     // This many of the lines before `position` are markers, or belong to their side.
     let mut foreign_lines = 0;
     while found.len() < MOST_COLLISIONS
-        && let Some(start) = find(position, '<', None)
-        && let Some(middle) = find(start, '=', marker_length(lines[start], '<'))
-        && let Some(end) = find(middle, '>', marker_length(lines[start], '<'))
+        && let Some(start) = find(position, b'<')
+        && let Some(middle) = find(start, b'=')
+        && let Some(end) = find(middle, b'>')
     {
-        let next_start = find(end, '<', None).unwrap_or(lines.len());
+        let next_start = find(end, b'<').unwrap_or(lines.len());
         let before = &lines[position.max(start.saturating_sub(CONTEXT))..start];
         let ours = &lines[start + 1..middle];
         found.push(Collision {
@@ -95,19 +111,31 @@ fn locate(file: &[&str], before: &[&str], ours: &[&str], estimate: usize) -> usi
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_collision_has_both_versions_and_our_own_line_number() {
-        let merged = "added by them\na\nb\n<<<<<<< x\nmine\n=======\ntheirs\n========\n>>>>>>> y\nc\n";
-        let [found] = &collisions("f", merged, "a\nb\nmine\nc\n")[..] else { panic!() };
-        assert_eq!(found.line, 3);
-        assert_eq!([&found.before[..], &found.ours, &found.after].concat(), ["a", "b", "mine", "c"]);
-        assert_eq!(found.theirs, ["theirs", "========"]);
+    /// Makes a merged text, in which `<`, `~` and `>` stand for the three markers.
+    fn merged(text: &str) -> String {
+        let marker = |sign: &str| sign.repeat(MARKER_LENGTH);
+        text.replace('<', &marker("<")).replace('~', &marker("=")).replace('>', &marker(">"))
     }
 
     #[test]
-    fn deleted_lines_and_longer_markers_are_found_and_an_unfinished_marker_is_not() {
-        let merged = "a\r\n<<<<<<<<<\r\n=========\r\nb2\r\n>>>>>>>>>\r\nc\r\n<<<<<<< x\r\n";
-        let [found] = &collisions("f", merged, "new\r\na\r\nc\r\n")[..] else { panic!() };
+    fn a_collision_has_both_versions_and_our_own_line_number() {
+        let text = merged("added by them\na\nb\n< x\nmine\n=======\n~\ntheirs\n> y\nc\n");
+        let [found] = &collisions("f", &text, "a\nb\nmine\n=======\nc\n")[..] else { panic!() };
+        assert_eq!(found.line, 3);
+        assert_eq!([&found.before[..], &found.ours, &found.after].concat(), ["a", "b", "mine", "=======", "c"]);
+        assert_eq!(found.theirs, ["theirs"]);
+    }
+
+    #[test]
+    fn deleted_lines_are_found_and_an_unfinished_marker_is_not() {
+        let text = merged("a\r\n<\r\n~\r\nb2\r\n>\r\nc\r\n< x\r\n");
+        let [found] = &collisions("f", &text, "new\r\na\r\nc\r\n")[..] else { panic!() };
         assert_eq!((found.line, found.ours.len(), found.after.len()), (3, 0, 1));
+    }
+
+    #[test]
+    fn each_side_has_the_common_lines_and_its_own() {
+        let sides = sides_of(merged("a\n< x\nmine\n~\ntheirs\n> y\n~\nlast").as_bytes());
+        assert_eq!(sides, [merged("a\nmine\n~\nlast\n").into_bytes(), merged("a\ntheirs\n~\nlast\n").into_bytes()]);
     }
 }

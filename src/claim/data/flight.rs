@@ -2,12 +2,15 @@
 //!
 //! Such work is only advice. Nobody has to agree on it, and it plays no part in deciding who wins a reservation.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::outline::{Outline, touches};
 use super::record::RecordId;
-use super::trial::touches;
+use super::verdict::Gap;
 use crate::object::{ObjectId, Signature};
 use crate::text::Time;
 
@@ -39,14 +42,18 @@ pub struct PullRequest {
     pub is_known_open: bool,
 }
 
-/// One piece of work in flight. Its name, subject, authors and files are other people's text.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BranchInFlight {
-    /// The branch's name on the remote. A pull request from a fork is named for its number, as in `#7`.
+/// One state of a piece of work: a pushed branch, a pull request, or a worktree's files. Its name, subject, authors and
+/// files may be other people's text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Version {
+    /// The branch's name. A pull request from a fork is named for its number, as in `#7`.
     pub name: String,
     pub pull_request: Option<PullRequest>,
     /// Whether this is a pull request that no branch of the remote has. Anybody can have opened it.
     pub is_from_fork: bool,
+    /// The top of the worktree, if this version is in one.
+    #[serde(skip)]
+    pub worktree: Option<PathBuf>,
     /// The ticket that the work is named for.
     pub ticket: Option<RecordId>,
     /// The reservation that is for this branch. It may have expired, but has not been released.
@@ -54,7 +61,9 @@ pub struct BranchInFlight {
     pub reserved_as: Option<RecordId>,
     /// The name of the branch that the work is to be merged into.
     pub target: String,
-    /// The commits that the target lacks, starting with the newest. There is at least one.
+    /// The newest commit.
+    pub tip: ObjectId,
+    /// The commits that the target lacks, starting with the newest. Only a worktree's version can have none.
     pub commits: Vec<ObjectId>,
     pub updated_at: Time,
     /// The subject of the newest commit.
@@ -62,24 +71,60 @@ pub struct BranchInFlight {
     /// The different people who wrote the commits, starting with the latest.
     pub authors: Vec<Signature>,
     /// The files that the work changes, and that the target does not have in the same state.
-    pub files: BTreeSet<String>,
-    /// Why no trial merge can be made with the work, if that is so.
-    pub unmergeable: Option<Unmergeable>,
+    pub files: Arc<BTreeSet<String>>,
+    /// What a merge needs to know of this version, or why none can be made.
+    pub outline: Result<Arc<Outline>, Gap>,
 }
 
-/// Why no trial merge can be made with a piece of work.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Unmergeable {
-    /// It changes too many files, or comes from a fork and has very large files.
-    TooLarge,
-    /// This partial clone lacks its trees.
-    LacksObjects,
+/// Some branches and pull requests that were not looked at.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Skipped {
+    pub count: usize,
+    /// The names of the first few, as far as they are known.
+    pub names: Vec<String>,
 }
 
-impl BranchInFlight {
-    /// Returns the newest commit.
-    pub fn tip(&self) -> Option<ObjectId> {
-        self.commits.first().copied()
+impl Skipped {
+    const MOST_NAMED: usize = 10;
+
+    pub fn add(&mut self, name: &str) {
+        self.count += 1;
+        if self.names.len() < Self::MOST_NAMED {
+            self.names.push(name.to_owned());
+        }
+    }
+}
+
+impl Version {
+    /// Describes a version of which nothing but its newest commit is known.
+    pub fn unread(tip: ObjectId) -> Self {
+        Self {
+            name: String::new(),
+            pull_request: None,
+            is_from_fork: false,
+            worktree: None,
+            ticket: None,
+            reserved_as: None,
+            target: String::new(),
+            tip,
+            commits: Vec::new(),
+            updated_at: Time::default(),
+            subject: String::new(),
+            authors: Vec::new(),
+            files: Arc::default(),
+            outline: Err(Gap::CannotMerge),
+        }
+    }
+
+    /// Lists the unmerged commits that `other` has too, newest first.
+    pub fn shared_with(&self, other: &Self) -> Vec<ObjectId> {
+        let theirs: HashSet<&ObjectId> = other.commits.iter().collect();
+        self.commits.iter().copied().filter(|commit| theirs.contains(commit)).collect()
+    }
+
+    /// Whether the two are known to be for different targets, and so never merge with each other.
+    pub fn has_other_target_than(&self, other: &Self) -> bool {
+        self.target != other.target && !self.target.is_empty() && !other.target.is_empty()
     }
 
     /// Returns the id to show for the work: its reservation's, or else the ticket that it is named for.

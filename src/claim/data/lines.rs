@@ -61,6 +61,12 @@ impl<'a> Edits<'a> {
         Self { old, new, hunks }
     }
 
+    /// Whether at least half of the longer version is unchanged, which is when git takes a new file for a renamed one.
+    pub fn are_slight(&self) -> bool {
+        let removed: usize = self.hunks.iter().map(|hunk| hunk.old.len()).sum();
+        !self.old.is_empty() && (self.old.len() - removed) * 2 >= self.old.len().max(self.new.len())
+    }
+
     /// Finds the old `lines` in the new version, where somebody else would replace them with `text`. Returns `None` if
     /// these edits make that very change.
     ///

@@ -6,11 +6,11 @@
 //! what each commit did, and `view` is all the reservations that one fetch showed.
 //!
 //! `request` is what somebody asks for, and `ownership` says whose a reservation is. `overlap`, `allowed`, `shared` and
-//! `trial` describe paths that two pieces of work both want. `work_file` is a worktree's private notes on a
+//! `verdict` describe paths that two pieces of work both want. `work_file` is a worktree's private notes on a
 //! reservation, and `litter` names the untracked files that are not worth reserving.
 //!
-//! `flight` is a branch that somebody is working on, reserved or not, and `collision` is the lines that two such
-//! branches both change. `lines` follows another branch's changes through a file that is being edited.
+//! `flight` is a branch that somebody is working on, reserved or not, and `outline` is where it can meet another. `collision` is
+//! the lines that two such branches both change. `lines` follows another branch's changes through a file that is being edited.
 //!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
 //! into. `recorded_work` is what a reservation says about its work, so that the work can be found among
@@ -34,6 +34,7 @@ pub mod litter;
 pub mod log;
 pub mod merge_message;
 pub mod message;
+pub mod outline;
 pub mod overlap;
 pub mod ownership;
 pub mod path;
@@ -44,6 +45,6 @@ pub mod reservation;
 pub mod shared;
 pub mod targets;
 pub mod trailers;
-pub mod trial;
+pub mod verdict;
 pub mod view;
 pub mod work_file;

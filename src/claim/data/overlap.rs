@@ -81,6 +81,6 @@ pub enum TrialResult {
     Impossible,
     /// The merge conflicts in these files, which need not include the overlapping path.
     Conflicts(Vec<String>),
-    /// The two do not merge, but only in files where our side or theirs already conflicts with the target.
+    /// In these files, both change a place in which our side or theirs already conflicts with the target.
     Behind { ours: Vec<String>, theirs: Vec<String> },
 }

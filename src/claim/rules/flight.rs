@@ -1,32 +1,23 @@
 //! The rules about work in flight: which reservation a branch belongs with, whose rival it is, and who owns it.
 
-use std::collections::HashSet;
-
-use crate::claim::data::flight::BranchInFlight;
+use crate::claim::data::flight::Version;
 use crate::claim::data::holder::{Holder, is_machine};
 use crate::claim::data::ownership::Viewer;
 use crate::claim::data::record::RecordId;
-use crate::claim::data::reservation::{Reservation, State};
+use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
-use crate::object::{ObjectId, Signature};
+use crate::object::Signature;
 use crate::text::Time;
 
-/// Notes in each branch which reservation is for it. If there are several, one that is still held comes first, and then
-/// the newest.
-pub fn match_with_reservations(branches: &mut [BranchInFlight], view: &View, now: Time) {
-    if branches.is_empty() {
-        return;
-    }
-    let is_open = |tip: &&Reservation| tip.open_claim().is_some() && tip.state(now) != State::Released;
-    let open = Vec::from_iter(view.reservations.values().filter(is_open));
-    for branch in branches {
-        let own = open.iter().filter(|tip| is_reservation_for(tip, branch));
-        branch.reserved_as =
-            own.max_by_key(|tip| (tip.is_held(now), tip.term().claimed_at)).map(|tip| tip.record.clone());
-    }
+/// Finds the reservation among `open` that is for a branch. If there are several, one that is still held comes first,
+/// and then the newest.
+pub fn reservation_for<'a>(branch: &Version, open: &[&'a Reservation], now: Time) -> Option<&'a Reservation> {
+    let own = open.iter().copied().filter(|tip| is_reservation_for(tip, branch));
+    own.max_by_key(|tip| (tip.is_held(now), tip.term().claimed_at))
 }
 
-fn is_reservation_for(tip: &Reservation, branch: &BranchInFlight) -> bool {
+/// Whether a reservation names this branch, or names none and has the ticket that the branch is named for.
+pub fn is_reservation_for(tip: &Reservation, branch: &Version) -> bool {
     let Some(claim) = tip.claim() else { return false };
     match &claim.details.branch {
         // A pull request's ref does not say which branch of which fork it is, so this goes by its author and its files.
@@ -41,65 +32,20 @@ fn is_reservation_for(tip: &Reservation, branch: &BranchInFlight) -> bool {
     }
 }
 
-/// Whether two pieces of work are stacked, given their unmerged commits. One is then built on the other, and they are
-/// not rivals.
+/// Whether our work continues `theirs`, or theirs continues ours, so that both may be for one ticket.
 ///
-/// Work is stacked if it shares unmerged commits. The exception is two branches that were both cut from a third, which
-/// is among `others`: all that they share is that branch, and what each adds to it can collide.
-pub fn are_stacked<'a>(
-    ours: &[ObjectId],
-    theirs: &[ObjectId],
-    others: impl Iterator<Item = &'a BranchInFlight>,
+/// That is so if they share unmerged commits. The exception is two branches that were both cut from a third, which is
+/// among `others`: all that they share is that branch.
+pub fn is_one_line_of_work<'a>(
+    ours: &Version,
+    theirs: &Version,
+    mut others: impl Iterator<Item = &'a Version>,
 ) -> bool {
-    let ours: HashSet<&ObjectId> = ours.iter().collect();
-    let shared: HashSet<&ObjectId> = theirs.iter().filter(|commit| ours.contains(commit)).collect();
-    if shared.is_empty() {
-        return false;
-    }
-    let is_common_base = |base: &BranchInFlight| {
+    let shared = theirs.shared_with(ours);
+    let is_common_base = |base: &Version| {
         base.commits.len() == shared.len() && base.commits.iter().all(|commit| shared.contains(commit))
     };
-    shared.len() == theirs.len() || !others.into_iter().any(is_common_base)
-}
-
-/// Lists the pairs of branches that are rivals, by their positions in `branches`.
-pub fn rival_pairs(branches: &[BranchInFlight]) -> Vec<(usize, usize)> {
-    let mut pairs = Vec::new();
-    for (first, ours) in branches.iter().enumerate() {
-        for (second, theirs) in branches.iter().enumerate().skip(first + 1) {
-            let others = branches.iter().filter(|other| other.name != ours.name && other.name != theirs.name);
-            if !are_stacked(&ours.commits, &theirs.commits, others) {
-                pairs.push((first, second));
-            }
-        }
-    }
-    pairs
-}
-
-/// The work in one worktree, as far as is needed to tell its own branches from its rivals.
-#[derive(Default)]
-pub struct OwnWork {
-    /// The name of the work's branch on the reservation remote.
-    pub branch: Option<String>,
-    /// The commit that was last pushed, to that remote or to a fork.
-    pub pushed: Option<ObjectId>,
-    /// The commits that the work's target lacks.
-    pub commits: Vec<ObjectId>,
-    /// The local branches that this work is stacked with. What the remote has of them may be from before a rebase.
-    pub local_stack: Vec<String>,
-}
-
-impl OwnWork {
-    /// Lists those of `branches` that are neither this work's own branch nor stacked with it.
-    pub fn rivals<'a>(&self, branches: &'a [BranchInFlight]) -> Vec<&'a BranchInFlight> {
-        let is_own = |branch: &BranchInFlight| {
-            let has_own_name = self.branch.as_ref() == Some(&branch.name) || self.local_stack.contains(&branch.name);
-            (has_own_name && !branch.is_from_fork) || (self.pushed.is_some() && self.pushed == branch.tip())
-        };
-        let others = Vec::from_iter(branches.iter().filter(|branch| !is_own(branch)));
-        let is_rival = |branch: &&BranchInFlight| !are_stacked(&self.commits, &branch.commits, others.iter().copied());
-        others.iter().copied().filter(is_rival).collect()
-    }
+    !shared.is_empty() && (shared.len() == theirs.commits.len() || !others.any(is_common_base))
 }
 
 /// Whose a branch is.
@@ -129,7 +75,7 @@ impl Asker<'_> {
     }
 
     /// Decides whose `branch` is, as work on the ticket `record`.
-    pub fn owner<'a>(&self, branch: &'a BranchInFlight, record: &RecordId, view: &'a View) -> Owner<'a> {
+    pub fn owner<'a>(&self, branch: &'a Version, record: &RecordId, view: &'a View) -> Owner<'a> {
         if branch.is_from_fork || branch.is_named_by_bot() {
             return Owner::Unclear;
         }
@@ -151,10 +97,10 @@ impl Asker<'_> {
     pub fn blocking_branch<'a>(
         &self,
         record: &RecordId,
-        rivals: &[&'a BranchInFlight],
+        rivals: &[&'a Version],
         view: &View,
         now: Time,
-    ) -> Option<&'a BranchInFlight> {
+    ) -> Option<&'a Version> {
         if view.reservations.get(record).is_some_and(|tip| tip.is_held(now)) {
             return None;
         }
@@ -169,24 +115,30 @@ mod tests {
     use super::*;
 
     /// Makes a branch whose commits are the letters of `commits`.
-    fn branch(name: &str, commits: &str) -> BranchInFlight {
-        let commits = commits.bytes().map(|letter| ObjectId::from_bytes(&[letter; 20]).unwrap()).collect();
-        BranchInFlight { name: name.to_owned(), commits, ..BranchInFlight::default() }
+    fn branch(name: &str, commits: &str) -> Version {
+        let commits: Vec<_> = commits.bytes().map(crate::claim::testing::id).collect();
+        Version { name: name.to_owned(), commits: commits.clone(), ..Version::unread(commits[0]) }
     }
 
     #[test]
-    fn stacked_branches_are_not_rivals_but_two_on_one_base_are() {
-        for (commits, expected) in [
-            (&["a", "b"][..], &[(0, 1)][..]),
-            (&["a", "ba"], &[]),
+    fn a_stack_is_one_line_of_work_and_two_branches_on_one_base_are_not() {
+        for (ours, theirs, third, expected) in [
+            ("a", "b", "z", false),
+            ("ba", "a", "z", true),
+            ("a", "ba", "z", true),
             // The bottom of the stack has moved on.
-            (&["ca", "ba"], &[]),
-            (&["a", "ba", "cba"], &[]),
-            (&["cba", "ba", "a"], &[]),
-            (&["a", "ba", "ca"], &[(1, 2)]),
+            ("ba", "ca", "z", true),
+            ("cba", "ba", "a", true),
+            ("ba", "ca", "a", false),
         ] {
-            let branches = Vec::from_iter(commits.iter().map(|commits| branch(commits, commits)));
-            assert_eq!(rival_pairs(&branches), expected, "{commits:?}");
+            let [ours, theirs, third] = [ours, theirs, third].map(|commits| branch(commits, commits));
+            assert_eq!(
+                is_one_line_of_work(&ours, &theirs, [&third].into_iter()),
+                expected,
+                "{} {}",
+                ours.name,
+                theirs.name
+            );
         }
     }
 
@@ -204,7 +156,7 @@ mod tests {
             ("renovate/PROJ-1", &["quinn"], Owner::Unclear),
         ] {
             let author = |name: &&str| Signature { name: (*name).to_owned(), email: format!("{name}@example.com") };
-            let branch = BranchInFlight { authors: authors.iter().map(author).collect(), ..branch(name, "a") };
+            let branch = Version { authors: authors.iter().map(author).collect(), ..branch(name, "a") };
             assert_eq!(asker.owner(&branch, &record, &view), expected, "{name} {authors:?}");
         }
     }

@@ -4,7 +4,7 @@
 //! and none of the work on that path is known to remain. The reservation ends when that holds for every path that the
 //! work changes, or when a commit closes its ticket and no work is known to remain. Anything less is no proof.
 //!
-//! The caller finds the [`Version`]s of the work, and uses [`follow`] to say what the targets have done with each file.
+//! The caller finds the [`KnownVersion`]s of the work, and uses [`follow`] to say what the targets have done with each file.
 
 use std::collections::BTreeMap;
 
@@ -64,7 +64,7 @@ pub struct WorkCommit<'a> {
 }
 
 /// One state of the work that is known to be this reservation's, such as its branch on the remote.
-pub struct Version<'a> {
+pub struct KnownVersion<'a> {
     pub commits: Vec<WorkCommit<'a>>,
     /// The files that it changes, apart from those that had landed [`Landing::Earlier`].
     pub files: BTreeMap<PathKey, Landing>,
@@ -85,7 +85,7 @@ pub struct ClosingFacts {
 /// Everything that the rule looks at.
 pub struct MergeFacts<'a> {
     pub claim: &'a Claim,
-    pub versions: Vec<Version<'a>>,
+    pub versions: Vec<KnownVersion<'a>>,
     pub closing: Option<ClosingFacts>,
     /// The reserved paths that some target has changed since the reservation began.
     pub changed_on_target: Vec<PathKey>,
@@ -106,7 +106,7 @@ enum Finding {
     Remains,
 }
 
-impl<'a> Version<'a> {
+impl<'a> KnownVersion<'a> {
     /// Lists what has become of each file in `part`.
     fn landings_in(&self, part: &Part) -> impl Iterator<Item = Landing> {
         self.files.iter().filter(|(file, _)| part.contains(file)).map(|(_, &landing)| landing)
@@ -209,7 +209,7 @@ impl MergeFacts<'_> {
     }
 
     /// Whether `version` has all the work on `part` that is known of.
-    fn has_all_the_work(&self, version: &Version<'_>, part: &Part, change: Option<&RecordedChange>) -> bool {
+    fn has_all_the_work(&self, version: &KnownVersion<'_>, part: &Part, change: Option<&RecordedChange>) -> bool {
         let change = change.filter(|_| self.left_in_worktree.is_none());
         let recorded = change.map_or(&[][..], |change| &change.commits);
         let Some(mut further) = version.commits_beyond(part, recorded) else { return false };
@@ -228,7 +228,7 @@ impl MergeFacts<'_> {
 
     /// Returns the branch on the remote, if it has work that is not known to be merged.
     fn unmerged_branch(&self) -> Option<Box<str>> {
-        let is_unmerged = |version: &&Version<'_>| {
+        let is_unmerged = |version: &&KnownVersion<'_>| {
             version.is_current && version.files.values().any(|landing| !matches!(landing, Landing::Merged(_)))
         };
         self.versions.iter().filter(is_unmerged).find_map(|version| version.branch).map(Box::from)
@@ -291,7 +291,7 @@ mod tests {
         };
         let commits: Vec<_> = commits.split_whitespace().map(commit).collect();
         let landing = |file| if file == &PathKey::new(missing) { Landing::Missing } else { Landing::Merged(merge()) };
-        let version = Version {
+        let version = KnownVersion {
             files: commits.iter().map(|(file, _)| (file.clone(), landing(file))).collect(),
             commits: commits
                 .iter()

@@ -7,7 +7,7 @@ use crate::claim::data::ownership::Me;
 use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::trailers::Unreadable;
-use crate::claim::data::trial::Trials;
+use crate::claim::data::verdict::Verdicts;
 use crate::claim::data::view::RequestView;
 use crate::text::Time;
 
@@ -18,7 +18,7 @@ pub struct Situation<'a> {
     /// The reservation commit that this copy last confirmed, or renewed before it expired.
     pub confirmed: Option<&'a Reservation>,
     /// The trial merges that have been made with rivals' work.
-    pub trials: &'a Trials,
+    pub trials: &'a Verdicts,
     pub me: &'a Me,
     pub now: Time,
 }

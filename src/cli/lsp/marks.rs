@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::document::Span;
+use crate::claim::data::flight::Version;
 use crate::claim::data::lines::{Edits, TheirChange, split_lines};
 use crate::claim::data::reservation::State;
 use crate::ops::open_files::OpenFile;
@@ -29,6 +30,11 @@ struct Marked<'a> {
     change: &'a TheirChange,
 }
 
+/// Whether the editor's `lines` are what is on disk. A file that cannot be read as text counts as saved.
+fn is_saved(file: &OpenFile, lines: &[&str]) -> bool {
+    file.others.saved.as_deref().is_none_or(|saved| split_lines(saved) == lines)
+}
+
 /// Places everybody's changes in the editor's `lines`.
 fn marked<'a>(file: &'a OpenFile, lines: &[&str]) -> Vec<Marked<'a>> {
     let base = split_lines(&file.others.base);
@@ -37,11 +43,14 @@ fn marked<'a>(file: &'a OpenFile, lines: &[&str]) -> Vec<Marked<'a>> {
         return all;
     }
     let edits = Edits::between(&base, lines);
+    let is_saved = is_saved(file, lines);
     for version in &file.others.versions {
         for change in &version.changes {
             let Some(mark) = edits.mark(change) else { continue };
             let span = Span::of_lines(if version.removes_file { &(0..1) } else { &mark.lines }, lines);
-            all.push(Marked { span, conflicts: mark.conflicts, version, change });
+            let conflicts =
+                mark.conflicts && if is_saved { !version.is_clean_as_saved } else { !version.may_move_file };
+            all.push(Marked { span, conflicts, version, change });
         }
     }
     all.sort_by_key(|mark| !mark.conflicts);
@@ -49,16 +58,17 @@ fn marked<'a>(file: &'a OpenFile, lines: &[&str]) -> Vec<Marked<'a>> {
 }
 
 /// Names a piece of work by who is doing it and on which branch, such as `bob on "fix-retry" (PROJ-12)`.
-pub fn title(version: &OtherVersion, wording: &Wording) -> String {
-    let title = match &version.whose {
-        Whose::Worktree(top, branch) => {
-            let on = branch.as_deref().map(|branch| format!(" on {}", excerpt(branch))).unwrap_or_default();
+pub fn title(Whose { version, reservation }: &Whose, wording: &Wording) -> String {
+    let branch = excerpt(&version.name);
+    let title = match (&version.worktree, reservation.as_ref().filter(|_| !version.is_from_fork)) {
+        (Some(top), _) => {
+            let on = if version.name == "HEAD" { String::new() } else { format!(" on {branch}") };
             format!("your worktree {}{on}", quoted(&top.to_string_lossy()))
         }
-        Whose::Reservation(tip, branch) => format!("{} on {} ({})", wording.holder(tip), excerpt(branch), tip.record),
-        Whose::Branch(branch) => {
-            let author = branch.authors.first().map_or_else(|| "somebody".to_owned(), |author| excerpt(&author.name));
-            format!("{author} on {}", wording.branch_name(branch))
+        (None, Some(tip)) => format!("{} on {branch} ({})", wording.holder(tip), tip.record),
+        (None, None) => {
+            let author = version.authors.first().map_or_else(|| "somebody".to_owned(), |author| excerpt(&author.name));
+            format!("{author} on {}", wording.branch_name(version))
         }
     };
     safe(&title)
@@ -80,8 +90,15 @@ pub fn diagnostics(file: &OpenFile, text: Option<&str>) -> Vec<Value> {
     }
 
     let marks = if text.is_some() { marked(file, &lines) } else { Vec::new() };
+    for whose in file.others.conflicting.iter().filter(|_| text.is_none() || is_saved(file, &lines)) {
+        let is_theirs = |version: &Version| version.name == whose.version.name;
+        if !marks.iter().any(|mark| mark.conflicts && is_theirs(&mark.version.whose.version)) {
+            let message = format!("Your change to this file conflicts with work from {}", title(whose, wording));
+            diagnostics.push(diagnostic(first_line, WARNING, &message));
+        }
+    }
     for mark in marks.iter().take(MOST_MARKS) {
-        let who = title(mark.version, wording);
+        let who = title(&mark.version.whose, wording);
         let what = if mark.version.removes_file {
             "deletes or renames this file"
         } else if mark.change.lines.is_empty() {
@@ -134,7 +151,7 @@ fn their_lines(Marked { version, change, .. }: &Marked<'_>, wording: &Wording) -
         }
         None => "not committed yet".to_owned(),
     };
-    let mut lines = vec![title(version, wording), commit];
+    let mut lines = vec![title(&version.whose, wording), commit];
     let shown = change.text.iter().take(MOST_LINES_SHOWN);
     lines.extend(shown.map(|line| format!("| {}", safe(&shortened(line, LONGEST_LINE)))));
     if change.text.len() > MOST_LINES_SHOWN {

@@ -250,7 +250,12 @@ impl Server {
 
 /// Lists the other versions of a file, each with the title by which an editor asks for it.
 fn titled_versions(known: &Known) -> impl Iterator<Item = (String, &Source)> {
-    known.file.others.versions.iter().map(|version| (marks::title(version, &known.file.wording), &version.source))
+    known
+        .file
+        .others
+        .versions
+        .iter()
+        .map(|version| (marks::title(&version.whose, &known.file.wording), &version.source))
 }
 
 /// Lists the commands that are worth offering for a file.

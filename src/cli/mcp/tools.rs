@@ -12,7 +12,7 @@ use super::call::{OfferedTool, ToolCall, offer};
 use crate::error::{Error, Result};
 use crate::ops::check::{CheckPaths, Checked, Paths};
 use crate::ops::conflicts::{Conflicts, ConflictsOptions};
-use crate::ops::in_flight::{BranchRow, is_zero};
+use crate::ops::in_flight::{BranchRow, LeftOut};
 use crate::ops::look::{Listing, ThisBranch};
 use crate::ops::manage::Which;
 use crate::ops::rows::{Acts, Row};
@@ -144,9 +144,8 @@ struct Holds {
     omitted: usize,
     /// The newest unmerged branches and pull requests, reserved or not. They forbid nothing.
     branches: Vec<BranchRow>,
-    /// How many more of those there are; `check` finds those that change a path.
-    #[serde(skip_serializing_if = "is_zero")]
-    branches_left_out: usize,
+    #[serde(flatten)]
+    left_out: LeftOut,
     view: Age,
     // Why the fetch failed, if it did.
     #[serde(skip)]
@@ -155,12 +154,12 @@ struct Holds {
 
 impl From<Listing> for Holds {
     /// Keeps only the reservations that are still held, with this worktree's first, up to [`MOST_HOLDS`].
-    fn from(Listing { mut reservations, mut branches, mut branches_left_out, view, .. }: Listing) -> Self {
+    fn from(Listing { mut reservations, mut branches, mut left_out, view, .. }: Listing) -> Self {
         reservations.retain(|row| row.tip.is_held(row.wording.now));
         reservations.sort_by_key(|row| !row.wording.viewer.is_this_copy(&row.tip));
         let omitted = reservations.split_off(reservations.len().min(MOST_HOLDS)).len();
-        branches_left_out += branches.split_off(branches.len().min(MOST_BRANCHES)).len();
-        Self { this_branch: None, reservations, omitted, branches, branches_left_out, view, failure: None }
+        left_out.branches_left_out += branches.split_off(branches.len().min(MOST_BRANCHES)).len();
+        Self { this_branch: None, reservations, omitted, branches, left_out, view, failure: None }
     }
 }
 
@@ -221,7 +220,7 @@ impl ToolCall for ConflictsCall {
         let options = ConflictsOptions { offline: self.offline, ..ConflictsOptions::default() };
         let mut found = ops::conflicts::conflicts(context, options)?;
         found.branches.retain(|other| !other.merge.is_unrelated());
-        found.branches_left_out += found.branches.split_off(found.branches.len().min(MOST_BRANCHES)).len();
+        found.left_out.branches_left_out += found.branches.split_off(found.branches.len().min(MOST_BRANCHES)).len();
         Ok(found)
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Cause, Code, Error, Result};
 use crate::local::Edits;
 use crate::ops::briefing::Briefing;
 use crate::ops::edit::{Judgement, Rivals};
-use crate::ops::notes::{BranchNote, ConflictNote, FILES_NAMED, LostNote, WorktreeNote};
+use crate::ops::notes::{BranchNote, ConflictNote, FILES_NAMED, LostNote, Notes};
 use crate::report::{Audience, Wording, age, safe};
 use crate::text::{count, excerpt, join, quoted, shortened, some_of};
 use crate::view::freshness::Age;
@@ -90,7 +90,7 @@ fn explain(trouble: &Error) -> String {
 
 /// Returns the warnings about an edit that goes ahead: the overlaps that were allowed, and the files left unreserved.
 fn warnings(
-    Judgement { rivals, unreserved, trouble, branches, worktrees, conflicts, lost, .. }: &Judgement,
+    Judgement { rivals, unreserved, trouble, notes: Notes { branches, worktrees, conflicts }, unchecked, lost, .. }: &Judgement,
 ) -> Vec<String> {
     let mut lines = Vec::new();
     let allowed = rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);
@@ -98,7 +98,7 @@ fn warnings(
     let left =
         Vec::from_iter(unreserved.iter().filter(|path| allowed.iter().all(|overlap| overlap.wanted != path.as_str())));
     lines.extend(conflicts.iter().take(LISTED).map(conflict_lines));
-    let has_conflict = |overlap: &Overlap| conflicts.iter().any(|note| note.overlap.wanted == overlap.wanted);
+    let has_conflict = |overlap: &Overlap| conflicts.iter().any(|note| note.file == overlap.wanted);
     let allowed = &Vec::from_iter(allowed.iter().filter(|overlap| !has_conflict(overlap)).cloned());
     if let Some(Rivals { wording, .. }) = rivals
         && !allowed.is_empty()
@@ -121,8 +121,13 @@ fn warnings(
         lines.push(format!("this edit is reserved, but a file that was edited earlier is not: {}", explain(earlier)));
     }
     lines.extend(lost.iter().map(lost_line));
-    for WorktreeNote { branch, top, files } in worktrees.iter().take(LISTED) {
-        let on = branch.as_deref().map(|branch| format!(", on the branch {},", excerpt(branch))).unwrap_or_default();
+    lines.extend(
+        unchecked.iter().map(|cause| format!("this edit was not compared with others' work: {}", explain(cause))),
+    );
+    for (version, files) in worktrees.iter().take(LISTED) {
+        let top = &version.worktree.as_deref().unwrap_or("".as_ref()).to_string_lossy();
+        let on =
+            if version.name == "HEAD" { String::new() } else { format!(", on the branch {},", excerpt(&version.name)) };
         lines.push(format!(
             "the worktree {}{on} has also changed {}. You may go ahead; the `conflicts` tool, or `git abcd conflicts`, tries the merge.",
             quoted(top),
@@ -138,8 +143,8 @@ fn warnings(
     lines
 }
 
-/// Says that the edits so far conflict with a reservation, with whom, and in which lines.
-fn conflict_lines(ConflictNote { overlap, lines, wording }: &ConflictNote) -> String {
+/// Says that the edits so far conflict with other work, with whose, and in which lines.
+fn conflict_lines(ConflictNote { file, other, overlap, lines, wording }: &ConflictNote) -> String {
     let range =
         |&(first, last): &(usize, usize)| if first == last { first.to_string() } else { format!("{first}-{last}") };
     let place = match lines.as_slice() {
@@ -149,8 +154,8 @@ fn conflict_lines(ConflictNote { overlap, lines, wording }: &ConflictNote) -> St
     };
     format!(
         "your changes to {} now conflict with another person's work{place}.\n- {}\nUndo those changes if you can, or tell your user, who can agree who merges first.",
-        quoted(&overlap.wanted),
-        wording.overlap(overlap)
+        quoted(file),
+        overlap.as_ref().map_or_else(|| wording.branch(other), |overlap| wording.overlap(overlap))
     )
 }
 

@@ -1,6 +1,6 @@
 //! Text for `git abcd conflicts`, with and without `--all`.
 
-use super::left_out_line;
+use super::left_out_lines;
 use crate::claim::data::collision::Collision;
 use crate::cli::output::{BAD, CAUTION, DIM, GOOD, paint};
 use crate::ops::conflicts::{Conflicts, Other, OtherKind};
@@ -22,16 +22,15 @@ pub fn conflicts(found: &Conflicts, reader: Audience) -> String {
 
     let mut lines =
         Vec::from_iter(entries.iter().map(|(title, merge)| trial_merge(title, merge, ["yours", "theirs"], reader)));
-    match unrelated.as_slice() {
-        [] => {}
-        [only] => lines.push(format!("{}  {}", label(Finding::Clean), describe_branch(&only.branch))),
-        all => lines.push(format!(
-            "{}  {} other branches, which change none of your files",
-            label(Finding::Clean),
-            all.len()
-        )),
+    let (elsewhere, unrelated): (Vec<_>, Vec<_>) = unrelated.into_iter().partition(|other| other.merge.other_target);
+    for (group, why) in [(unrelated, "change none of your files"), (elsewhere, "are for other target branches")] {
+        match group.as_slice() {
+            [] => {}
+            [only] => lines.push(trial_merge(&describe_branch(&only.branch), &only.merge, ["yours", "theirs"], reader)),
+            all => lines.push(format!("{}  {} other branches, which {why}", label(Finding::Clean), all.len())),
+        }
     }
-    lines.extend(left_out_line(found.branches_left_out));
+    lines.extend(left_out_lines(&found.left_out, reader));
     lines.join("\n")
 }
 
@@ -56,7 +55,7 @@ pub fn pairs(found: &Pairs, reader: Audience) -> String {
         with(Finding::Unknown),
         with(Finding::Clean)
     ));
-    lines.extend(left_out_line(found.branches_left_out));
+    lines.extend(left_out_lines(&found.left_out, reader));
     lines.join("\n")
 }
 
@@ -87,7 +86,8 @@ fn trial_merge(title: &str, merge: &MergeResult, sides: [&str; 2], reader: Audie
         }
         Some(Unknown::CannotMerge) => Some(LACKS_OBJECTS),
         Some(Unknown::TooLarge) => Some("the changes are too large for a trial merge"),
-        Some(Unknown::NeedsRebase) | None => None,
+        Some(Unknown::NeedsRebase) => Some("both change a place that the rebase has to settle"),
+        None => merge.other_target.then_some("it is for another target branch"),
     };
     lines.extend(reason.map(str::to_owned));
     lines.extend(merge.lines.iter().flat_map(|collision| collision_lines(collision, sides, reader)));

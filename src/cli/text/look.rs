@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use super::fit::wrapped;
 use super::work_table::{all_work, work_table};
-use super::{age_line, allowed_overlap_line, left_out_line, ready_table, state_word};
+use super::{age_line, allowed_overlap_line, left_out_lines, ready_table, state_word};
 use crate::claim::data::message::Claim;
 use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::{MergeState, State};
@@ -39,10 +39,10 @@ pub fn board(
     let held = Vec::from_iter(listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now)));
     let work = all_work(listing, |row| row.tip.is_held(row.wording.now));
     if work.is_empty() && listing.view.is_known() {
-        sections.push(
-            "nothing is reserved, and no branch has unmerged work; `git abcd reserve` reserves the work on your branch"
-                .to_owned(),
-        );
+        let recent = recent_word(listing);
+        sections.push(format!(
+            "nothing is reserved, and no {recent}branch has unmerged work; `git abcd reserve` reserves the work on your branch"
+        ));
     }
     let (mine, others): (Vec<_>, Vec<_>) = work.iter().partition(|work| work.is_mine);
     for (title, work) in [("Yours", mine), ("Other people's", others)] {
@@ -51,7 +51,7 @@ pub fn board(
             sections.push(section(title, &work_table(work, width.map(|width| width.saturating_sub(2)))));
         }
     }
-    sections.extend(left_out_line(listing.branches_left_out));
+    sections.extend(left_out_lines(&listing.left_out, reader));
 
     let expiring = held.into_iter().filter_map(expiring_line);
     let is_listed =
@@ -76,6 +76,11 @@ pub fn board(
     }
     sections.push(age_line(listing.view, reader));
     wrapped(&sections.join("\n\n"), width)
+}
+
+/// Returns the word that limits a sentence about all branches, if older ones were not checked.
+fn recent_word(listing: &Listing) -> &'static str {
+    if listing.left_out.older_branches > 0 { "recent " } else { "" }
 }
 
 /// Returns the board's line for a reservation that is about to expire, and `None` for any other.
@@ -148,7 +153,7 @@ fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
 }
 
 /// Formats the result of `peers`. `all` is whether `--all` was given.
-pub fn peers(listing: &Listing, all: bool) -> String {
+pub fn peers(listing: &Listing, all: bool, reader: Audience) -> String {
     // If a released ticket still has a branch in flight, the branch stands for it.
     let is_superseded = |row: &Row| listing.branches.iter().any(|branch| branch.branch.is_for(&row.tip.record));
     let is_old = |row: &Row| row.tip.term().claimed_at < row.wording.now - RECENT;
@@ -160,9 +165,9 @@ pub fn peers(listing: &Listing, all: bool) -> String {
     if !work.is_empty() {
         lines.push(work_table(&work, width));
     } else if listing.view.is_known() && hidden == 0 {
-        lines.push("no reservations, and no unmerged branches".to_owned());
+        lines.push(format!("no reservations, and no {}unmerged branches", recent_word(listing)));
     }
-    lines.extend(left_out_line(listing.branches_left_out));
+    lines.extend(left_out_lines(&listing.left_out, reader));
     if hidden > 0 {
         lines.push(paint(DIM, format!("{} not shown; --all lists them", count(hidden, "released reservation"))));
     }
@@ -279,6 +284,14 @@ pub fn check(checked: &Checked, reader: Audience) -> String {
         let verb = if checked.is_pull_request { "conflicts with this work in" } else { "changes" };
         lines.push(safe(&format!("note: {}, {verb} {}", wording.branch(branch), reader.paths(paths))));
     }
+    for OverlapRow { path, held, reservation: Row { tip, wording } } in &checked.renamed {
+        lines.push(safe(&format!("note: {}", wording.renamed(path, held, tip))));
+    }
+    if let Some(first) = checked.unknown.first() {
+        let others: Vec<_> = checked.unknown.iter().map(|row| (*row.branch).clone()).collect();
+        lines.push(safe(&format!("note: {}", first.wording.not_compared(&others))));
+    }
+    lines.extend(left_out_lines(&checked.left_out, reader));
     lines.push(age_line(checked.view, reader));
     lines.join("\n")
 }

@@ -21,9 +21,10 @@ use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};
 use crate::claim::data::reservation::{Reservation, State};
 use crate::flight::{MOST_BRANCHES, MOST_PULL_REQUESTS};
 use crate::ledger::pick::Ready;
+use crate::ops::in_flight::LeftOut;
 use crate::ops::rows::{AllowedPairRow, Row};
 use crate::report::{Audience, age, safe};
-use crate::text::quoted;
+use crate::text::{join, quoted};
 use crate::view::freshness::Age;
 
 /// Formats the line that says when the last fetch was. It is highlighted if that is unknown.
@@ -58,13 +59,31 @@ fn state_word(row: &Row) -> String {
 /// How many paths a cell of a table lists. `git abcd <id>` shows them all.
 const PATHS_IN_A_CELL: usize = 4;
 
-/// Says that some branches were not looked at, if that is so.
-fn left_out_line(left_out: usize) -> Option<String> {
-    let line = format!(
-        "{left_out} more are not shown: the limit is {MOST_BRANCHES} branches and {MOST_PULL_REQUESTS} pull requests, \
-         and a branch is also left out if it is too large or its history is missing"
-    );
-    (left_out > 0).then(|| paint(CAUTION, line))
+/// Says which branches were not looked at, in a line for each reason.
+fn left_out_lines(left_out: &LeftOut, reader: Audience) -> Vec<String> {
+    const MOST_NAMED: usize = 3;
+    let (unjudged, older) = left_out.not_checked.split_at(left_out.unjudged_named);
+    let named = |names: &[String], all: usize| {
+        let listed = join(names.iter().take(MOST_NAMED).map(|name| reader.name(name)));
+        let rest = if all > names.len().min(MOST_NAMED) { ", ..." } else { "" };
+        if names.is_empty() { String::new() } else { safe(&format!(" ({listed}{rest})")) }
+    };
+    let mut lines = Vec::new();
+    if let all @ 1.. = left_out.branches_left_out {
+        let line = format!(
+            "{all} more are not shown{}: the limit is {MOST_BRANCHES} branches and {MOST_PULL_REQUESTS} pull requests, \
+             and a branch is also left out if it is too large or its history is missing",
+            named(unjudged, all)
+        );
+        lines.push(paint(CAUTION, line));
+    }
+    if let all @ 1.. = left_out.older_branches {
+        let (branches, were) = if all == 1 { ("branch", "was") } else { ("branches", "were") };
+        let line =
+            format!("{all} older {branches} {were} not checked{}; abcd.activeFor sets the age", named(older, all));
+        lines.push(paint(DIM, line));
+    }
+    lines
 }
 
 /// Returns the note on a reservation, if it is readable and has one.

@@ -68,8 +68,10 @@ fn being_behind_the_target_is_not_a_conflict_and_the_result_says_who_must_rebase
 
     pat.write("src/a.rs", &text(&[(5, "main"), (25, "pat")]));
     let found = entry(&pat.abcd("conflicts --json").ok().json(), "behind");
-    assert_eq!(found["result"], "unknown");
+    assert_eq!(found["result"], "clean");
     assert_eq!(found["needs_rebase"], json!([{"branch": "behind", "files": ["src/a.rs"]}]));
+    pat.write("src/a.rs", &text(&[(5, "pat")]));
+    assert_eq!(entry(&pat.abcd("conflicts --json").ok().json(), "behind")["why_unknown"], "needs_rebase");
     pat.abcd("conflicts").ok().says("\"behind\" needs to rebase");
 
     // A reservation gets the same explanation, from both sides.
@@ -114,7 +116,8 @@ fn my_own_branch_and_its_stack_are_not_my_rivals_but_a_sibling_is() {
 
     // The bottom of the stack gets a review fix in the same line.
     quinn.git("push -q origin sibling:bottom :sibling");
-    assert_eq!(names(&pat, "conflicts"), [""; 0]);
+    assert_eq!(entry(&pat.abcd("conflicts --json").exits(3).json(), "bottom")["conflicts"], json!(["src/a.rs"]));
+    assert_eq!(all_pairs(&quinn, 3), ["bottom top conflict [src/a.rs]", "sibling top conflict [src/a.rs]"]);
 }
 
 #[test]

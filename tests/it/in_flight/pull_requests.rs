@@ -182,6 +182,8 @@ fn a_request_is_fetched_again_once_the_clone_has_pruned_a_commit_that_it_builds_
     quinn.git("push -q origin :base");
     pat.sh("git fetch -q --prune && git reflog expire --expire=now --all && git gc -q --prune=now").ok();
     pat.try_git(&format!("cat-file -e {base}")).exits(1);
-    assert_eq!(pat.abcd("--json").ok().json()["branches_left_out"], 1);
+    world.land("Meanwhile", &[("README.md", "new\n")]);
+    pat.git("fetch -q");
+    pat.abcd("").ok().says("1 more are not shown (\"#7\")");
     assert_eq!(names(&pat, "peers"), ["#7"]);
 }

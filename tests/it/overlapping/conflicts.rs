@@ -120,17 +120,6 @@ fn an_unresolved_merge_still_conflicts_and_a_file_in_a_directorys_way_keeps_its_
 }
 
 #[test]
-fn a_partial_clone_is_told_how_to_get_what_it_lacks() {
-    let world = with_policy("warn");
-    publish(&editing(&world, "quinn", "PROJ-2", '1'));
-    let pat = world.person_with("pat", "--filter=blob:none");
-    pat.write("src/a.rs", &LINES.replace('9', "pat"));
-    pat.abcd("conflicts").ok().says("unknown").says("git fetch --refetch --no-filter");
-    pat.git("fetch -q --refetch --no-filter");
-    assert_eq!(found(&pat, "", 0)[0], "PROJ-2 clean [] [src/a.rs]");
-}
-
-#[test]
 fn a_bare_clone_that_is_named_dot_git_is_no_worktree() {
     let world = with_policy("warn");
     let pat = world.person("pat").at("..");
