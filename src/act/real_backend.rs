@@ -28,6 +28,7 @@ use crate::git::{Pushed, RefUpdate};
 use crate::object::ObjectId;
 use crate::text::Time;
 use crate::view::{DefaultBranch, Merges, Scope, history};
+use crate::view::{OtherBranches, Wants};
 use crate::work::{CurrentBranch, RecordLock};
 
 /// Connects one transaction to a real repository and its remote.
@@ -198,12 +199,11 @@ impl Session<'_> {
     /// Fetches the reservations for `request`, and updates what this worktree believes about its own. With
     /// `with_branches`, the same connection brings the other branches.
     pub(super) fn fetch_view(&self, request: &Request, with_branches: bool) -> Result<View> {
-        let with_lanes = matches!(request.verb, Verb::Reserve { queued: true, .. });
-        let mut view = if with_branches {
-            self.fetcher.fetch_with_branches(&request.records, with_lanes)?
-        } else {
-            self.fetcher.fetch(&request.records, with_lanes)?
-        };
+        let mut view = self.fetcher.fetch(Wants {
+            records: &request.records,
+            lanes: matches!(request.verb, Verb::Reserve { queued: true, .. }),
+            branches: if with_branches { OtherBranches::IfPossible } else { OtherBranches::No },
+        })?;
         if request.verb.releases() {
             return Ok(view);
         }

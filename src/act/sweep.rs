@@ -11,6 +11,7 @@ use crate::git::{Pushed, Remote, is_transient};
 use crate::report::{Event, Sink};
 use crate::text::count;
 use crate::view::Fetcher;
+use crate::view::Wants;
 
 /// The most branches in one push. There is a limit because each push has a deadline.
 const BATCH_SIZE: usize = 500;
@@ -62,7 +63,7 @@ pub fn delete<'a>(fetcher: &Fetcher<'_>, spent: &[&'a Reservation], sink: Sink<'
     if !swept.deleted.is_empty() {
         // A single-branch clone keeps the tracking refs of branches that it deleted, so fetch to prune them. If this
         // fails, the next fetch prunes them.
-        let _ = fetcher.fetch(&[], false);
+        let _ = fetcher.fetch(Wants::default());
     }
     if let Some(cause) = failure {
         let progress = format!("deleted {} of {}", swept.deleted.len(), count(spent.len(), "old reservation"));
@@ -140,8 +141,9 @@ fn push_deletions<'a>(
         swept.deleted.extend(tips);
         return Ok(None);
     };
-    let view =
-        fetcher.fetch(&[], false).map_err(|cause| cause.context("perhaps more, but the remote cannot be read"))?;
+    let view = fetcher
+        .fetch(Wants::default())
+        .map_err(|cause| cause.context("perhaps more, but the remote cannot be read"))?;
     let mut remaining = Vec::new();
     for &tip in tips {
         match view.reservations.get(&tip.record) {

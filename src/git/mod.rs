@@ -20,7 +20,6 @@ mod command;
 mod commit;
 mod config;
 mod deletion;
-mod dry_fetch;
 mod fetch;
 mod hooks;
 mod journal;
@@ -52,7 +51,7 @@ mod worktree;
 
 pub use self::command::quote;
 pub use self::config::{Config, ConfigEdit, set_global};
-pub use self::fetch::{FetchedRef, NetworkError, RemoteTips};
+pub use self::fetch::{Fetch, FetchedRef, NetworkError};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::journal::Journal;
 pub use self::merge::{conflicts_in_text, presence_in_text};

@@ -197,15 +197,14 @@ impl Repo {
         Ok(names.filter(|name| name.starts_with(KEPT_TIPS) || has_old_name(name)).collect())
     }
 
-    /// Deletes a temporary ref that a fetch has just written, and returns the commit that it pointed to.
-    pub fn take_fetched(&self, name: &str) -> Result<Option<ObjectId>> {
-        let commit = self.resolve(name)?;
+    /// Deletes a temporary ref that a fetch has just written.
+    pub fn discard_fetched(&self, name: &str) -> Result<()> {
         // The ref was written a moment ago, so it is a loose file. Git only has to run if the refs are in a reftable.
         files::remove(&self.common_dir.join(name))?;
         if self.resolve(name)?.is_some() {
             self.git(["update-ref", "-d", name]).run()?;
         }
-        Ok(commit)
+        Ok(())
     }
 
     /// Moves each of these refs to its commit, or deletes it if it has none.

@@ -26,6 +26,7 @@ use crate::report::Event;
 use crate::sys::files;
 use crate::text::{Time, count};
 use crate::view::Scope;
+use crate::view::{OtherBranches, Wants};
 use crate::work::{MergeCheck, Snapshot};
 use crate::worker::local_claim::RunningClaim;
 use crate::worker::{Outage, Worker};
@@ -176,7 +177,7 @@ impl Drain<'_> {
     }
 
     fn fetch(&self) -> Result<View> {
-        self.lanes.session.fetcher.fetch_with_branches(&[], true)
+        self.lanes.session.fetcher.fetch(Wants { lanes: true, branches: OtherBranches::IfPossible, ..Wants::default() })
     }
 
     /// Fetches and tries one record, and retries both during an outage. Returns whether there was a record to try.

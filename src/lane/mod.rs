@@ -46,6 +46,7 @@ use crate::local::Checkout;
 use crate::report::Event;
 use crate::sys::files;
 use crate::sys::tap::{ShowOutput, Tap};
+use crate::view::Wants;
 use crate::view::{DefaultBranch, Turn};
 
 /// The operations on one checkout's lanes: `build`, `step`, `land` and `release`.
@@ -72,7 +73,7 @@ impl<'a> Lanes<'a> {
 
     /// Fetches the reservations, the default branch and the published lanes, and returns the up-to-date view.
     pub fn fetch(&self, record: &RecordId) -> Result<View> {
-        self.session.fetcher.fetch(std::slice::from_ref(record), true)
+        self.session.fetcher.fetch(Wants { records: std::slice::from_ref(record), lanes: true, ..Wants::default() })
     }
 
     /// Warns if git would not run our pre-push hook in the lane's worktree.

@@ -18,6 +18,7 @@ use crate::flight::{Comparing, Counted, Work, WorkList};
 use crate::report::{Event, Wording, redact};
 use crate::view::freshness::Age;
 use crate::view::{DefaultBranch, Fetcher, Scope};
+use crate::view::{OtherBranches, Wants};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// The options of `git abcd conflicts`.
@@ -159,7 +160,7 @@ pub(super) fn fetch_work<'c>(
 ) -> Result<(Snapshot<'c>, WorkList<'c>)> {
     let checkout = context.checkout()?;
     let view = match fetcher {
-        Some(fetcher) => fetcher.fetch_with_branches(&[], false)?,
+        Some(fetcher) => fetcher.fetch(Wants { branches: OtherBranches::Required, ..Wants::default() })?,
         None => checkout.view(Scope::All(&[]), Utc::now())?,
     };
     if let Some(fetcher) = fetcher {

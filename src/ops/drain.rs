@@ -21,6 +21,7 @@ use crate::ledger::pick::{Filter, NEVER_DRAINED, Ready};
 use crate::report::{ErrorDocument, Wording, redact};
 use crate::sys::tap::ShowOutput;
 use crate::view::Scope;
+use crate::view::Wants;
 use crate::view::freshness::Age;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::worker::{Outage, Worker};
@@ -184,7 +185,7 @@ pub struct Retried {
 pub fn retry(context: &Context<'_>, ids: &[String]) -> Result<Retried> {
     let named = if ids.is_empty() { Vec::new() } else { input::records(context, ids)? };
     let session = context.session()?;
-    let view = session.fetcher.fetch(&[], false)?;
+    let view = session.fetcher.fetch(Wants::default())?;
     if let Some(unknown) = named.iter().find(|record| !view.ledger.contains_key(record)) {
         return Err(Error::new(
             Code::Ledger,

@@ -29,6 +29,7 @@ use crate::local::{Checkout, Edits};
 use crate::report::Wording;
 use crate::sys::process::side_by_side;
 use crate::text::span;
+use crate::view::Wants;
 use crate::view::freshness::{self, Age};
 use crate::view::holds_around;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
@@ -145,7 +146,7 @@ fn judge_by_reservations(context: &Context<'_>, edit: &Edit, is_made: bool) -> R
 fn fetch_and_judge_again(context: &Context<'_>, edit: &Edit, mode: Edits) -> Result<Judgement> {
     let checkout = context.checkout()?;
     if require_reachable(checkout).is_ok()
-        && let Err(cause) = context.fetcher()?.fetch(&[], false)
+        && let Err(cause) = context.fetcher()?.fetch(Wants::default())
     {
         freshness::record_failure(checkout)?;
         return Err(cause);

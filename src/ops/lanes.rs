@@ -26,6 +26,7 @@ use crate::local::typed_paths::TypedPaths;
 use crate::report::{Event, age};
 use crate::sys::signals::Signals;
 use crate::view::Scope;
+use crate::view::Wants;
 use crate::view::freshness::Age;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
@@ -216,7 +217,7 @@ pub fn start_next(context: &Context<'_>, args: &ReserveArgs) -> Result<LaneRow<A
                     "`git abcd build next` says why",
                 ));
             }
-            lanes.session.fetcher.fetch(&[], false)?;
+            lanes.session.fetcher.fetch(Wants::default())?;
             has_fetched = true;
             continue;
         };

@@ -29,6 +29,7 @@ use crate::object::{Kind, ObjectId};
 use crate::report::Wording;
 use crate::view::freshness::Age;
 use crate::view::{Fetcher, Scope};
+use crate::view::{OtherBranches, Wants};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 
 /// Every reservation and all the work in flight, as both `peers` and the board show them.
@@ -118,7 +119,7 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
 
 /// Fetches the reservations, the work in flight, and the branches that are needed to tell what has been merged.
 fn fetch(context: &Context<'_>, fetcher: &Fetcher<'_>) -> Result<View> {
-    let view = fetcher.fetch_with_branches(&[], false)?;
+    let view = fetcher.fetch(Wants { branches: OtherBranches::IfPossible, ..Wants::default() })?;
     fetcher.fetch_doubtful_branches(&view, Utc::now())?;
     context.try_fetching_in_flight(fetcher, Some(BTreeSet::new()));
     Ok(view)

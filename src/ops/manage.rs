@@ -18,6 +18,7 @@ use crate::error::{Code, Error, Result};
 use crate::local::identity::Identity;
 use crate::report::Event;
 use crate::text::Time;
+use crate::view::Wants;
 use crate::view::{Scope, history};
 use crate::work::{MergeCheck, NameLookup};
 
@@ -185,7 +186,7 @@ pub fn merged(context: &Context<'_>, branch: &str, holder: Option<&str>) -> Resu
     let holder = holder.map(input::holder).transpose()?;
     let branch = branch.trim_start_matches("refs/heads/");
     let session = context.anonymous_session()?;
-    let view = session.fetcher.fetch(&[], false)?;
+    let view = session.fetcher.fetch(Wants::default())?;
     let claims = view.reservations.values().filter_map(Reservation::open_claim);
     let mut released = Vec::new();
     for claim in claims.filter(|claim| view.id_rules.is_for_pull_request(claim, branch, holder.as_ref())) {

@@ -9,6 +9,7 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::error::Result;
 use crate::report::Wording;
+use crate::view::Wants;
 use crate::work::NameLookup;
 
 /// The result of `git abcd sweep`.
@@ -29,7 +30,7 @@ pub fn sweep(context: &Context<'_>, apply: bool) -> Result<Sweep> {
     if apply {
         checkout.repo.require_one_repository()?;
     }
-    let view = fetcher.fetch(&[], false)?;
+    let view = fetcher.fetch(Wants::default())?;
     let spent = sweep::spent(&view);
     let Swept { deleted, moved } =
         if apply { sweep::delete(&fetcher, &spent, &|event| context.tell(event))? } else { Swept::default() };

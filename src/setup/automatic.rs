@@ -9,6 +9,7 @@ use crate::local::{Checkout, Edits, TEAM_FILE};
 use crate::sys::deadline::Deadline;
 use crate::text::{decode, join};
 use crate::view::Fetcher;
+use crate::view::{OtherBranches, Wants};
 
 /// How long `install` waits for the remote.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -19,7 +20,7 @@ pub fn fetch_once(checkout: &Checkout, changes: &mut SetupReport) {
         let hurried = Checkout::open(&checkout.runner().until(Deadline::after(PATIENCE)), &checkout.top)?;
         let mut fetcher = Fetcher::new(&hurried, |_| ())?;
         fetcher.writes_in_work_tree = false;
-        fetcher.fetch_with_branches(&[], false).map(drop)
+        fetcher.fetch(Wants { branches: OtherBranches::IfPossible, ..Wants::default() }).map(drop)
     };
     if let Err(cause) = fetch() {
         let why = cause.message.lines().next().unwrap_or_default();

@@ -1,15 +1,12 @@
-//! Bringing every branch of the remote in the same connection as the reservations.
+//! Storing what a fetch has downloaded, when git itself has moved no ref.
 //!
-//! The tracking refs of ordinary branches must not move, because `git push --force-with-lease` relies on them. So git
-//! downloads everything and moves no ref. This file then moves the refs that a fetch of the reservations always moves,
-//! and notes where the other branches are.
+//! The tracking refs of ordinary branches must not move, because `git push --force-with-lease` relies on them. So this
+//! moves only the refs that a fetch of the reservations always moves, and notes where the other branches are.
 
 use std::collections::{BTreeMap, HashMap};
 
-use chrono::Utc;
-
 use super::branches::RemoteBranches;
-use super::fetcher::{FetchedTips, Fetcher};
+use super::fetcher::{Downloaded, Fetcher};
 use crate::claim::data::targets::matches_globs;
 use crate::error::Result;
 use crate::git::{FetchedRef, KEPT_TIPS, Remote};
@@ -23,40 +20,23 @@ impl Fetcher<'_> {
         Ok(!repo.is_shallow() && repo.config()?.fetches_every_branch(repo.remote()?))
     }
 
-    /// Fetches every branch, and moves the tracking refs of the reservations, of `branches`, and if need be of lanes.
+    /// Moves the tracking refs of the reservations, of `branches`, and if need be of lanes. With `expected`, each must still
+    /// be where that has it. The caller must hold the lock on the tracking refs.
     ///
-    /// The outer error means that the remote cannot be reached. After the inner error, a fetch of just the reservations
-    /// may still work.
-    pub(super) fn fetch_all_branches(
+    /// The outer error means that time ran out. The inner error means that git refused to move a ref.
+    pub(super) fn store(
         &self,
+        fetched: &Downloaded,
         branches: &[String],
         with_lanes: bool,
-        with_head: bool,
-    ) -> Result<Result<FetchedTips>> {
-        match self.network.fetch_every_branch(with_head)? {
-            Ok(fetched) => self.store_all_branches(fetched, branches, with_lanes),
-            Err(cause) => Ok(Err(cause)),
-        }
-    }
-
-    /// Moves our own refs as `fetched` says, and notes the other branches.
-    fn store_all_branches(
-        &self,
-        fetched: Vec<FetchedRef>,
-        branches: &[String],
-        with_lanes: bool,
-    ) -> Result<Result<FetchedTips>> {
-        let repo = &self.checkout.repo;
-        let remote = self.checkout.remote()?;
-        let prefix = remote.tracking("");
+        expected: Option<&HashMap<String, ObjectId>>,
+    ) -> Result<Result<()>> {
+        let prefix = self.checkout.remote()?.tracking("");
         let lane_patterns = if with_lanes { Vec::from_iter(self.checkout.lane_patterns()?) } else { Vec::new() };
-        let head = fetched.iter().find(|fetched| fetched.name == remote.head_ref()).and_then(|head| head.new);
-
         let mut moves = Vec::new();
-        let mut own_tips = Vec::new();
         let mut ordinary = Vec::new();
         let mut all_branches = HashMap::new();
-        for fetched in fetched {
+        for fetched in &fetched.refs {
             let Some(name) = fetched.name.strip_prefix(&prefix) else { continue };
             let is_reservation = name.starts_with(Remote::PREFIX);
             if !is_reservation {
@@ -65,27 +45,34 @@ impl Fetcher<'_> {
             let is_named = fetched.new.is_some() && branches.iter().any(|branch| branch == name);
             if !(is_reservation || is_named || matches_globs(&lane_patterns, name)) {
                 ordinary.push(fetched);
-                continue;
-            }
-            if fetched.old != fetched.new {
+            } else if fetched.old != fetched.new {
                 moves.push((fetched.name.clone(), fetched.new));
             }
-            own_tips.extend(fetched.new.map(|commit| (fetched.name, commit)));
+        }
+        if !fetched.has_all_branches {
+            return self.network.store_fetched(&moves, expected);
         }
 
-        moves.extend(self.moves_that_keep(&ordinary)?);
-        if let Err(cause) = self.network.store_fetched(&moves, None)? {
+        let mut expected = expected.cloned();
+        for (name, commit) in self.moves_that_keep(&ordinary)? {
+            if let (Some(expected), None) = (&mut expected, commit) {
+                expected.extend(self.checkout.repo.resolve(&name)?.map(|kept| (name.clone(), kept)));
+            }
+            moves.push((name, commit));
+        }
+        if let Err(cause) = self.network.store_fetched(&moves, expected.as_ref())? {
             return Ok(Err(cause));
         }
-        RemoteBranches::of(self.checkout)?.note_listing(&repo.shared_state(), ordinary.iter(), Utc::now())?;
+        let shared_state = self.checkout.repo.shared_state();
+        RemoteBranches::of(self.checkout)?.note_listing(&shared_state, ordinary.into_iter(), fetched.began)?;
         self.missing.borrow_mut().extend(branches.iter().filter(|name| !all_branches.contains_key(*name)).cloned());
         self.all_branches.replace(Some(all_branches));
-        Ok(Ok(FetchedTips { listing: own_tips, head }))
+        Ok(Ok(()))
     }
 
     /// Returns the changes that leave a private ref at each commit which has been fetched and has no tracking ref.
     /// Without one, the next fetch would download that commit again.
-    pub(super) fn moves_that_keep(&self, ordinary: &[FetchedRef]) -> Result<Vec<(String, Option<ObjectId>)>> {
+    fn moves_that_keep(&self, ordinary: &[&FetchedRef]) -> Result<Vec<(String, Option<ObjectId>)>> {
         let moved = ordinary.iter().filter(|fetched| fetched.old != fetched.new);
         let mut wanted: BTreeMap<String, ObjectId> =
             moved.filter_map(|fetched| fetched.new).map(|commit| (format!("{KEPT_TIPS}{commit}"), commit)).collect();

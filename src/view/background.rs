@@ -10,12 +10,10 @@ use std::path::PathBuf;
 use chrono::{TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::branches::RemoteBranches;
-use super::fetcher::Fetcher;
+use super::fetcher::{Fetcher, OtherBranches, Wants};
 use super::freshness::{self, Age};
 use crate::error::Result;
-use crate::git::FetchedRef;
-use crate::local::{Checkout, Enforcement};
+use crate::local::Checkout;
 use crate::object::ObjectId;
 use crate::sys::files::{self, Access};
 use crate::text::Time;
@@ -77,44 +75,17 @@ pub fn is_due(checkout: &Checkout) -> Result<bool> {
 impl Fetcher<'_> {
     /// Fetches the reservations, and the other branches if this clone takes them, without keeping anybody waiting.
     pub fn fetch_in_background(&self) -> Result<()> {
-        if !self.network.can_list_fetches()? {
-            // Before 2.41, git cannot fetch without moving refs.
-            return self.fetch(&[], false).map(drop);
-        }
-        let repo = &self.checkout.repo;
-        let remote = self.checkout.remote()?;
         let branches = self.branches_to_fetch()?;
-        let began = Utc::now();
         let before = self.own_refs(&branches)?;
-
-        let own_refspecs =
-            Vec::from_iter([remote.view_refspec()].into_iter().chain(branches.iter().map(|name| remote.refspec(name))));
-        let wants_all =
-            self.checkout.settings()?.branches.get()? != Enforcement::Off && self.can_fetch_all_branches()?;
-        let all = if wants_all { self.network.fetch_without_refs(&[remote.refspec("*")])?.ok() } else { None };
-        let has_all = all.is_some();
-        let fetched = match all {
-            Some(fetched) => fetched,
-            None => self.network.fetch_without_refs(&own_refspecs)??,
-        };
-        let is_own = |fetched: &FetchedRef| {
-            let is_named = fetched.new.is_some() && branches.iter().any(|name| remote.tracking(name) == fetched.name);
-            is_named || fetched.name.starts_with(&remote.view_prefix())
-        };
-        let (own, ordinary): (Vec<_>, Vec<_>) = fetched.into_iter().partition(is_own);
+        let fetched =
+            self.download(&branches, Wants { branches: OtherBranches::IfPossible, ..Wants::default() }, false, false)?;
 
         let lock = self.view_lock(Access::Exclusive)?;
-        if self.own_refs(&branches)? != before || Age::of(self.checkout)?.fetched_at > Some(began) {
+        if self.own_refs(&branches)? != before || Age::of(self.checkout)?.fetched_at > Some(fetched.began) {
             return Ok(());
         }
-        let moves =
-            own.into_iter().filter(|fetched| fetched.old != fetched.new).map(|fetched| (fetched.name, fetched.new));
-        self.network.store_fetched(&Vec::from_iter(moves), Some(&before))??;
-        if has_all {
-            self.network.store_fetched(&self.moves_that_keep(&ordinary)?, None)??;
-            RemoteBranches::of(self.checkout)?.note_listing(&repo.shared_state(), ordinary.iter(), began)?;
-        }
-        freshness::record(self.checkout, began, self.writes_in_work_tree)?;
+        self.store(&fetched, &branches, false, Some(&before))??;
+        freshness::record(self.checkout, fetched.began, self.writes_in_work_tree)?;
         drop(lock);
         self.fetch_missing_objects().map(drop)
     }

@@ -290,7 +290,9 @@ impl Fetcher<'_> {
     /// Fetches the heads of pull requests that have been merged, and notes them.
     pub(super) fn fetch_merged_requests(&self, numbers: &[u64]) -> Result<()> {
         let _lock = self.view_lock(Access::Exclusive)?;
-        let heads = self.network.fetch_pull_requests(numbers)?;
+        let heads = self
+            .network
+            .fetch_named(&Vec::from_iter(numbers.iter().map(|number| format!("refs/pull/{number}/head"))))?;
         let dir = self.checkout.repo.shared_state();
         let mut notes = read_notes(&dir);
         for (&number, commit) in numbers.iter().zip(heads) {
@@ -333,7 +335,7 @@ impl Fetcher<'_> {
         let at = Utc::now();
         let commits = match &*listed {
             Some(listed) => names.iter().map(|name| listed.get(name).copied()).collect(),
-            None => self.network.fetch_branches(&names)?,
+            None => self.network.fetch_named(&Vec::from_iter(names.iter().map(|name| Remote::head(name))))?,
         };
         // The file is read again under the lock, because another process may have written it meanwhile.
         let mut all = read_notes(&repo.shared_state());

@@ -13,30 +13,44 @@ use crate::claim::data::record::RecordId;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
-use crate::git::RemoteTips;
-use crate::git::{Network, NetworkError, Notice, Remote, Repo};
+use crate::git::{Fetch, FetchedRef, Network, NetworkError, Notice, Remote, Repo};
 use crate::local::{Checkout, Enforcement};
 use crate::object::ObjectId;
 use crate::sys::files::Access;
 use crate::sys::process;
-use crate::text::quoted;
+use crate::text::{Time, quoted};
 
 /// How many times a partial clone asks for missing objects. A treeless clone needs its trees before it can name the
 /// blobs.
 const OBJECT_ROUNDS: usize = 2;
 
-/// What one fetch saw on the remote.
-pub(super) struct FetchedTips {
-    pub listing: RemoteTips,
-    /// The commit at the remote's HEAD, if that was asked for.
-    pub head: Option<ObjectId>,
+/// What a fetch is to bring, besides the reservations and the default branch.
+#[derive(Clone, Copy, Default)]
+pub struct Wants<'w> {
+    /// The records for which a closing commit is looked for, as in [`Scope::All`].
+    pub records: &'w [RecordId],
+    /// Whether the branches of lanes are fetched.
+    pub lanes: bool,
+    pub branches: OtherBranches,
 }
 
-/// What a fetch brings besides the reservations and the default branch.
-#[derive(Clone, Copy)]
-struct Extras {
-    lanes: bool,
-    all_branches: bool,
+/// Whether a fetch brings other people's branches. It never does if `abcd.branches` is off, or if the clone is meant to
+/// stay small.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum OtherBranches {
+    #[default]
+    No,
+    /// A failure to bring them is only a warning.
+    IfPossible,
+    Required,
+}
+
+/// What one fetch saw on the remote.
+pub(super) struct Downloaded {
+    pub refs: Vec<FetchedRef>,
+    /// Whether `refs` has every branch of the remote.
+    pub has_all_branches: bool,
+    pub began: Time,
 }
 
 /// Gives one worktree its connection to the remote, and its locks. Its own methods never push, so it needs no holder's
@@ -82,45 +96,30 @@ impl<'a> Fetcher<'a> {
         })
     }
 
-    /// Fetches the reservations and the default branch, usually in one connection, and returns the new view. `named` is
-    /// as for [`Scope::All`]. With `with_lanes`, the branches of lanes are fetched too.
-    pub fn fetch(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
-        self.fetch_with(named, Extras { lanes: with_lanes, all_branches: false })
-    }
-
-    /// Fetches as [`Self::fetch`] does. The same connection brings the other branches too, unless `abcd.branches` is off
-    /// or this clone cannot take them. A failure to bring those is only a warning.
-    pub fn fetch_with_branches(&self, named: &[RecordId], with_lanes: bool) -> Result<View> {
-        let checkout = self.checkout;
-        let is_wanted = checkout.settings()?.branches.get().is_ok_and(|setting| setting != Enforcement::Off);
-        // A hook has no time for a second try. If the last one failed, the branches may have been too much for it.
-        let is_too_risky = checkout.runner().deadline.is_set() && freshness::last_failure(checkout)?.is_some();
-        let all_branches = is_wanted && !is_too_risky && self.can_fetch_all_branches()?;
-        self.fetch_with(named, Extras { lanes: with_lanes, all_branches })
-    }
-
-    fn fetch_with(&self, named: &[RecordId], extras: Extras) -> Result<View> {
+    /// Fetches the reservations, the default branch and whatever else is wanted, usually in one connection. Returns the new
+    /// view.
+    pub fn fetch(&self, wants: Wants<'_>) -> Result<View> {
         self.forget_all_branches();
         let _lock = self.view_lock(Access::Exclusive)?;
         let prefix = self.checkout.remote()?.view_prefix();
         let mut began = Utc::now();
         self.learn_default_branch()?;
         let branches = self.branches_to_fetch()?;
-        let mut listing = self.fetch_refs_while_parsing(&branches, extras, &prefix)?;
+        let mut listing = self.fetch_refs_while_parsing(&branches, wants, &prefix)?;
 
         // The team file that has just arrived may name another default branch.
         let branches_now = self.branches_to_fetch()?;
         if branches_now.iter().any(|name| !branches.contains(name)) {
             began = Utc::now();
-            listing = self.fetch_refs(&branches_now, extras)?;
+            listing = self.fetch_refs(&branches_now, wants)?;
         }
         freshness::record(self.checkout, began, self.writes_in_work_tree)?;
 
-        let tips = sorted_by_record(listing.iter().filter_map(|(name, id)| Some((name.strip_prefix(&prefix)?, *id))));
-        let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(named), Utc::now())?;
+        let tips = sorted_by_record(listing.iter().filter_map(|tip| Some((tip.name.strip_prefix(&prefix)?, tip.new?))));
+        let mut view = self.checkout.view_of(self.load(tips)?, Scope::All(wants.records), Utc::now())?;
         let default_name = DefaultBranch::name_in(self.checkout)?;
         view.default_branch_read &= default_name.is_some_and(|name| !self.missing.borrow().contains(&name));
-        if extras.lanes {
+        if wants.lanes {
             view.published = self.checkout.published_lanes()?;
         }
         Ok(view)
@@ -128,7 +127,7 @@ impl<'a> Fetcher<'a> {
 
     /// Runs [`Self::fetch_refs`]. If no tips have been parsed yet, those under `prefix` on the disk are parsed
     /// meanwhile, because most of them will still be tips afterwards.
-    fn fetch_refs_while_parsing(&self, branches: &[String], extras: Extras, prefix: &str) -> Result<RemoteTips> {
+    fn fetch_refs_while_parsing(&self, branches: &[String], wants: Wants<'_>, prefix: &str) -> Result<Vec<FetchedRef>> {
         let is_first_fetch = self.parsed_tips.borrow().is_empty();
         let top = &self.checkout.top;
         let runner = self.checkout.runner();
@@ -139,7 +138,7 @@ impl<'a> Fetcher<'a> {
             let repo = Repo::open(runner, top)?;
             history::read_all(&repo, sorted_by_record(repo.refs(prefix)?))
         };
-        let (listing, old_tips) = process::side_by_side(|| self.fetch_refs(branches, extras), parse_old_tips);
+        let (listing, old_tips) = process::side_by_side(|| self.fetch_refs(branches, wants), parse_old_tips);
         // A commit that could not be read before the fetch may be readable now, so it is not cached.
         let readable = old_tips.unwrap_or_default().into_iter().filter(|tip| tip.content.is_ok());
         self.parsed_tips.borrow_mut().extend(readable.map(|tip| (tip.commit, tip)));
@@ -154,7 +153,7 @@ impl<'a> Fetcher<'a> {
             return Ok(());
         }
         if let Some(name) = self.network.default_branch()?.filter(|name| is_branch_name(name)) {
-            self.network.fetch(&[remote.refspec(&name)])?;
+            self.network.fetch(Fetch { refspecs: &[remote.refspec(&name)], moves_refs: true, ..Fetch::default() })?;
             repo.set_remote_default(&name)?;
             self.checkout.forget_settings();
         }
@@ -169,7 +168,7 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Fetches the reservations together with `branches`, and whatever a partial clone needs of them.
-    fn fetch_refs(&self, branches: &[String], extras: Extras) -> Result<RemoteTips> {
+    fn fetch_refs(&self, branches: &[String], wants: Wants<'_>) -> Result<Vec<FetchedRef>> {
         let repo = &self.checkout.repo;
         let remote = self.checkout.remote()?;
         let tips = || branches.iter().map(|name| repo.resolve(&remote.tracking(name))).collect::<Result<Vec<_>>>();
@@ -179,49 +178,108 @@ impl<'a> Fetcher<'a> {
         let watches_head = self.head_is_elsewhere.get().is_none()
             && !branches.is_empty()
             && self.checkout.settings()?.default_branch.get()?.is_none();
-        let fetched = if extras.all_branches {
-            match self.fetch_all_branches(branches, extras.lanes, watches_head)? {
-                Ok(fetched) => fetched,
-                Err(cause) => {
-                    let fetched = self.fetch_own_refs(branches, extras.lanes, watches_head)?;
-                    self.network.tell(Notice::BranchesNotFetched(cause));
-                    fetched
-                }
-            }
-        } else {
-            self.fetch_own_refs(branches, extras.lanes, watches_head)?
-        };
+        let mut fetched = self.download(branches, wants, watches_head, true)?;
+        // Git has moved the refs itself, unless the other branches came too.
+        if fetched.has_all_branches
+            && let Err(cause) = self.store(&fetched, branches, wants.lanes, None)?
+        {
+            fetched = self.without_branches(cause, wants, || self.download_own(branches, wants, watches_head, true))?;
+        }
 
         let after = tips()?;
         if watches_head {
-            self.head_is_elsewhere.set(Some(fetched.head.is_some() && after.first() != Some(&fetched.head)));
+            let head = fetched.refs.iter().find(|tip| tip.name == remote.head_ref()).and_then(|head| head.new);
+            self.head_is_elsewhere.set(Some(head.is_some() && after.first() != Some(&head)));
         }
         if self.fetch_missing_objects()? || after != before {
             self.checkout.forget_settings();
         }
-        Ok(fetched.listing)
+        Ok(fetched.refs)
     }
 
-    /// Fetches only the reservations and `branches`, and retries without any branch that the remote lacks.
-    fn fetch_own_refs(&self, branches: &[String], with_lanes: bool, with_head: bool) -> Result<FetchedTips> {
+    /// Downloads the reservations, `branches` and what is wanted, and with `with_head` the remote's HEAD. If git `may_move`
+    /// the refs, it does so, unless the other branches come too: `git push --force-with-lease` relies on their tracking
+    /// refs staying where they are.
+    pub(super) fn download(
+        &self,
+        branches: &[String],
+        wants: Wants<'_>,
+        with_head: bool,
+        may_move: bool,
+    ) -> Result<Downloaded> {
+        let download_own = || self.download_own(branches, wants, with_head, may_move);
+        if !self.brings_all_branches(wants)? {
+            return download_own();
+        }
         let remote = self.checkout.remote()?;
-        let listing = loop {
+        let refspecs =
+            Vec::from_iter([remote.refspec("*")].into_iter().chain(with_head.then(|| remote.head_refspec())));
+        let began = Utc::now();
+        match self.network.fetch(Fetch { refspecs: &refspecs, moves_refs: false, is_optional: true }) {
+            Ok(refs) => Ok(Downloaded { refs, has_all_branches: true, began }),
+            Err(NetworkError::Incomplete(cause)) => self.without_branches(cause, wants, download_own),
+            Err(cause) => Err(cause.into()),
+        }
+    }
+
+    fn brings_all_branches(&self, wants: Wants<'_>) -> Result<bool> {
+        let checkout = self.checkout;
+        if wants.branches == OtherBranches::No
+            || !checkout.settings()?.branches.get().is_ok_and(|set| set != Enforcement::Off)
+        {
+            return Ok(false);
+        }
+        // A hook has no time for a second try. If the last one failed, the branches may have been too much for it.
+        let is_too_risky = wants.branches == OtherBranches::IfPossible
+            && checkout.runner().deadline.is_set()
+            && freshness::last_failure(checkout)?.is_some();
+        Ok(!is_too_risky && self.can_fetch_all_branches()?)
+    }
+
+    /// Makes a smaller fetch after the other branches could not be had because of `cause`, unless those are required.
+    fn without_branches(
+        &self,
+        cause: Error,
+        wants: Wants<'_>,
+        smaller: impl FnOnce() -> Result<Downloaded>,
+    ) -> Result<Downloaded> {
+        if wants.branches == OtherBranches::Required {
+            return Err(cause.context("other people's branches could not be fetched"));
+        }
+        let fetched = smaller()?;
+        self.network.tell(Notice::BranchesNotFetched(cause));
+        Ok(fetched)
+    }
+
+    /// Downloads only the reservations, the lanes and `branches`, and retries without any branch that the remote lacks.
+    fn download_own(
+        &self,
+        branches: &[String],
+        wants: Wants<'_>,
+        with_head: bool,
+        moves_refs: bool,
+    ) -> Result<Downloaded> {
+        let remote = self.checkout.remote()?;
+        let began = Utc::now();
+        let refs = loop {
             let mut refspecs = vec![remote.view_refspec()];
-            if with_lanes {
+            if wants.lanes {
                 refspecs.extend(self.checkout.lane_patterns()?.iter().map(|pattern| remote.refspec(pattern)));
             }
             refspecs.extend(with_head.then(|| remote.head_refspec()));
             let wanted = Vec::from_iter(branches.iter().filter(|name| !self.missing.borrow().contains(name)));
             refspecs.extend(wanted.iter().map(|name| remote.refspec(name)));
-            match self.network.fetch(&refspecs) {
+            match self.network.fetch(Fetch { refspecs: &refspecs, moves_refs, is_optional: false }) {
                 Err(NetworkError::MissingRef(lacking)) if wanted.iter().any(|name| Remote::head(name) == lacking) => {
                     self.missing.borrow_mut().extend(lacking.strip_prefix("refs/heads/").map(str::to_owned));
                 }
                 other => break other?,
             }
         };
-        let head = if with_head { self.checkout.repo.take_fetched(&remote.head_ref())? } else { None };
-        Ok(FetchedTips { listing, head })
+        if with_head && moves_refs {
+            self.checkout.repo.discard_fetched(&remote.head_ref())?;
+        }
+        Ok(Downloaded { refs, has_all_branches: false, began })
     }
 
     /// Returns a warning if the remote's default branch is no longer the one that this clone assumes.

@@ -36,7 +36,7 @@ mod versions;
 pub use self::attributes::{ATTRIBUTES, attribute_files};
 pub use self::branches::{BranchTip, RemoteBranches, SEEN_FILE};
 pub use self::default_branch::DefaultBranch;
-pub use self::fetcher::Fetcher;
+pub use self::fetcher::{Fetcher, OtherBranches, Wants};
 pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::Merges;
 pub use self::placing::{Leaning, Placed};

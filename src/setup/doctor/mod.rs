@@ -14,6 +14,7 @@ use super::agents;
 use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::local::Checkout;
+use crate::view::Wants;
 use crate::view::{Fetcher, Scope};
 
 /// The result of one check.
@@ -46,7 +47,7 @@ impl Check {
 /// Fetches, and runs every check. If the fetch fails, the checks that need the reservations use the last fetch.
 pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check> {
     let fetched = match fetcher {
-        Ok(fetcher) => fetcher.fetch(&[], false),
+        Ok(fetcher) => fetcher.fetch(Wants::default()),
         Err(cause) => Err(cause.clone()),
     };
     let working_fetcher = if fetched.is_ok() { fetcher.as_ref().ok() } else { None };

@@ -70,7 +70,7 @@ fn a_branch_that_cannot_be_fetched_is_only_a_warning() {
     let pat = world.person("pat");
     let blob = pushed(&world, "quinn", "broken", 1).git("rev-parse HEAD:src/a.rs");
     std::fs::remove_file(world.origin.dir.join("objects").join(&blob[..2]).join(&blob[2..])).unwrap();
-    for line in ["reserve PROJ-1 --footprint x", "peers", "conflicts"] {
+    for line in ["reserve PROJ-1 --footprint x", "peers"] {
         pat.abcd(line).ok().says("warning: other people's branches may be out of date");
     }
 }

@@ -196,6 +196,19 @@ fn a_blobless_clone_fetches_what_it_needs_and_says_so_when_it_may_not() {
 }
 
 #[test]
+fn conflicts_fails_if_the_branches_cannot_be_fetched() {
+    let world = world_with("");
+    let clones = [world.person("pat"), world.person_with("shallow", "--depth 1")];
+    let blob = pushed(&world, "quinn", "broken", 1).git("rev-parse HEAD:src/a.rs");
+    std::fs::remove_file(world.origin.dir.join("objects").join(&blob[..2]).join(&blob[2..])).unwrap();
+    for person in clones {
+        for line in ["conflicts", "conflicts --all"] {
+            person.abcd(line).exits(2).says("could not be fetched").never_says("clean");
+        }
+    }
+}
+
+#[test]
 fn a_file_in_which_the_other_side_is_behind_is_judged_place_by_place() {
     let world = world_with("");
     let quinn = pushed(&world, "quinn", "behind", 5);
