@@ -24,6 +24,7 @@ use crate::error::{Error, Result};
 use crate::git::Uncommitted;
 use crate::local::identity::author;
 use crate::local::{Checkout, Enforcement};
+use crate::object::Signature;
 use crate::text::Time;
 use crate::view::Merges;
 use crate::work::{CurrentBranch, NameLookup, Snapshot};
@@ -118,6 +119,8 @@ pub struct WorkList<'a> {
     pub(super) now: Time,
     id_rules: IdRules,
     merges: OnceCell<Merges<'a>>,
+    /// The identity that git writes in the asker's commits.
+    author: OnceCell<Option<Signature>>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -167,6 +170,7 @@ impl<'a> WorkList<'a> {
             now: Utc::now(),
             id_rules: checkout.id_rules()?,
             merges: OnceCell::new(),
+            author: OnceCell::new(),
         })
     }
 
@@ -310,7 +314,8 @@ impl<'a> WorkList<'a> {
 
     /// Describes the person who is asking, for the rules that ask whose a branch is.
     fn asker(&self) -> Result<Asker<'_>> {
-        Ok(Asker { viewer: &self.viewer, author: author(self.checkout.repo.config()?) })
+        let author = self.author.get_or_try_init(|| self.checkout.repo.config().map(author))?;
+        Ok(Asker { viewer: &self.viewer, author: author.clone() })
     }
 
     /// Whether the person who is asking wrote the newest commit of a version.

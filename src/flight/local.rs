@@ -124,7 +124,12 @@ impl<'a> LocalBranch<'a> {
         let moves = self.moves.get_or_try_init(|| repo.moves_of(self.branch.branch.as_deref()))?;
         let has_been_there = |moves: &[ReflogEntry]| moves.iter().any(|entry| entry.commit == pushed.tip);
         // On one's own branch, a reset is a way to amend. On a colleague's, it may give that up for unrelated work.
-        if has_same_name && has_been_there(if list.is_mine(pushed)? { moves } else { since_last_reset(moves) }) {
+        if has_same_name
+            && has_been_there(moves)
+            && (has_been_there(since_last_reset(moves))
+                || moves.iter().any(|entry| is_made_by(entry, pushed.tip))
+                || list.is_mine(pushed)?)
+        {
             return Ok(Some(Tie::Outdated));
         }
         if pushed.commits.contains(&tip) {

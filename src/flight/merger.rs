@@ -4,7 +4,10 @@
 //! the older one may conflict with those. So each side is first *landed*: merged into the target by itself. That shows
 //! where it is behind. Each side is then merged into the other's result, just as it would be if the other had gone first.
 //!
-//! Git cannot do that for a file in which a side is behind. There, the landed texts are compared place by place.
+//! Usually the two meet only in files that exist throughout. No rename can involve such a file, so each is merged by itself,
+//! in a tree that has nothing else. That is much quicker, and many pairs share the results.
+//!
+//! Git cannot judge a file in which a side is behind. There, the landed texts are compared place by place.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -87,23 +90,33 @@ pub fn merge_pairs(repo: &Repo, jobs: &[Job<'_>], how: Comparing<'_>) -> Result<
     merger.run(jobs)
 }
 
-/// A pair whose sides have each been merged into the target.
-struct Landed<'j> {
+/// The trees of one pair, or of one file of a pair.
+#[derive(Clone, Copy)]
+struct Pairing<'j> {
     job: &'j Job<'j>,
+    onto: ObjectId,
+    starts: [ObjectId; 2],
     /// Each side's own tree, with its uncommitted changes.
     trees: [ObjectId; 2],
-    results: [MergedTree; 2],
 }
 
-impl Landed<'_> {
-    /// Lists the paths in which either side is behind.
-    fn behind(&self) -> BTreeSet<String> {
-        &self.results[0].conflicts | &self.results[1].conflicts
+impl Pairing<'_> {
+    /// Returns the merge of one side into the target.
+    fn landing(&self, side: usize) -> Step {
+        (self.job.onto(), TreeMerge { base: self.starts[side], ours: self.onto, theirs: self.trees[side] })
     }
 }
 
+/// A pairing whose sides have each been merged into the target.
+struct Landed<'j> {
+    pairing: Pairing<'j>,
+    results: [MergedTree; 2],
+    /// The merge that takes our side last, and the one that takes theirs last, if they are needed.
+    orders: Vec<Step>,
+}
+
 impl Merger<'_> {
-    /// Makes the merges in two batches: first with the target, and then with each other.
+    /// Makes the merges in batches: first with the target, and then with each other.
     fn run(&self, jobs: &[Job<'_>]) -> Result<Vec<Option<Merging>>> {
         let mut written = HashMap::new();
         let mut tree_of = |party: Party<'_>| match party.overlay {
@@ -112,79 +125,94 @@ impl Merger<'_> {
             }),
             None => Some(party.outline.tree),
         };
-        let own_trees: Vec<_> = jobs.iter().map(|job| both(job.parties.map(&mut tree_of))).collect();
-        let landings = |job: &Job<'_>, trees: [ObjectId; 2]| {
-            let onto = job.onto();
-            [0, 1].map(|side| {
-                (onto, TreeMerge { base: job.parties[side].outline.start, ours: onto, theirs: trees[side] })
-            })
-        };
-        self.merge_all(
-            jobs.iter().zip(&own_trees).filter_map(|(job, trees)| Some(landings(job, (*trees)?))).flatten(),
-        )?;
-
-        let mut pairs = Vec::new();
-        for (job, trees) in jobs.iter().zip(own_trees) {
-            let land = || {
-                let results = both(landings(job, trees?).map(|step| self.result(step)))?;
-                let landed = Landed { job, trees: trees?, results };
-                let orders = if self.may_conflict(&landed) { Vec::from(self.orders(&landed)?) } else { Vec::new() };
-                Some((landed, orders))
-            };
-            pairs.push(land());
+        let mut wholes = Vec::new();
+        for job in jobs {
+            let starts = job.parties.map(|party| party.outline.start);
+            wholes.push(both(job.parties.map(&mut tree_of)).map(|trees| Pairing {
+                job,
+                onto: job.onto(),
+                starts,
+                trees,
+            }));
         }
-        self.merge_all(pairs.iter().flatten().flat_map(|(_, orders)| orders.iter().copied()))?;
-
-        let judge = |pair: Option<(Landed<'_>, Vec<Step>)>| {
-            let (landed, orders) = pair?;
-            let orders: Vec<MergedTree> = orders.into_iter().map(|step| self.result(step)).collect::<Option<_>>()?;
-            self.judge(&landed, &orders)
+        let displaced_landings = |whole: &Pairing<'_>| {
+            let is_displaced = |&side: &usize| !whole.job.parties[side].outline.displaced.is_empty();
+            Vec::from_iter([0, 1].into_iter().filter(is_displaced).map(|side| whole.landing(side)))
         };
-        Ok(pairs.into_iter().map(judge).collect())
+        self.merge_all(wholes.iter().flatten().flat_map(displaced_landings))?;
+
+        let parts: Vec<Option<Vec<Pairing<'_>>>> =
+            wholes.into_iter().map(|whole| Some(self.split(whole?).unwrap_or(vec![whole?]))).collect();
+        self.merge_all(parts.iter().flatten().flatten().flat_map(|part| [part.landing(0), part.landing(1)]))?;
+        let landed: Vec<Option<Vec<Landed<'_>>>> =
+            parts.into_iter().map(|parts| parts?.into_iter().map(|part| self.land(part)).collect()).collect();
+        self.merge_all(landed.iter().flatten().flatten().flat_map(|part| part.orders.iter().copied()))?;
+
+        let judge = |parts: Option<Vec<Landed<'_>>>| {
+            let mut all = Merging::default();
+            for part in parts? {
+                let shows_lines = self.how.shows_lines && all.conflicts.len() < MOST_FILES_SHOWN;
+                all.add(self.judge(&part, shows_lines)?);
+            }
+            Some(all)
+        };
+        Ok(landed.into_iter().map(judge).collect())
     }
 
-    /// Whether the two may conflict anywhere but in the files in which one is behind.
-    fn may_conflict(&self, landed: &Landed<'_>) -> bool {
-        let [ours, theirs] = landed.job.parties.map(|party| party.outline);
-        let behind = landed.behind();
+    /// Splits a pair into one pairing for each file in which the two meet. Returns `None` if they may meet in another way.
+    fn split<'j>(&self, whole: Pairing<'j>) -> Option<Vec<Pairing<'j>>> {
+        let outlines = whole.job.parties.map(|party| party.outline);
+        if !whole.job.shared.as_ref()?.is_empty() || outlines.iter().any(|outline| outline.changes_attributes) {
+            return None;
+        }
         // Git may have followed a rename by the target, and so have put a side's change at any path that is new since.
-        let may_be_carried_to = |own: &Outline, result: &MergedTree, other: &Outline| {
+        for (side, own, other) in [(0, outlines[0], outlines[1]), (1, outlines[1], outlines[0])] {
             let is_new = |path: &String| !matches!(self.trees.at(own.start, path), Ok(Some(_)));
-            !own.displaced.is_subset(&result.conflicts) && (other.adds_files || other.reach.iter().any(is_new))
+            if !own.displaced.is_empty() {
+                let behind = self.result(whole.landing(side))?.conflicts;
+                let is_carried = !own.displaced.is_subset(&behind);
+                let meets_where_behind =
+                    behind.iter().any(|path| !own.reach.contains(path) && meets(&other.reach, path));
+                if meets_where_behind || (is_carried && (other.adds_files || other.reach.iter().any(is_new))) {
+                    return None;
+                }
+            }
+        }
+        let for_file = |path: &String| {
+            let alone = |tree| {
+                let file = self.trees.file(tree, path).ok()?.filter(|file| file.is_regular())?;
+                self.scratch.tree_with(path, file.mode, file.id).ok()
+            };
+            let [starts, trees] = [whole.starts, whole.trees].map(|trees| both(trees.map(alone)));
+            Some(Pairing { job: whole.job, onto: alone(whole.onto)?, starts: starts?, trees: trees? })
         };
-        landed.job.shared.as_ref().is_none_or(|shared| !shared.is_empty())
-            || ours.changes_attributes
-            || theirs.changes_attributes
-            || meeting_paths(&ours.reach, &theirs.reach)
-                .any(|path| !behind.contains(path) || !self.is_text_in_both(landed, path))
-            || may_be_carried_to(ours, &landed.results[0], theirs)
-            || may_be_carried_to(theirs, &landed.results[1], ours)
+        meeting_paths(&outlines[0].reach, &outlines[1].reach).map(for_file).collect()
     }
 
-    /// Whether both sides have a regular file at `path` once they have landed.
-    fn is_text_in_both(&self, landed: &Landed<'_>, path: &str) -> bool {
-        let is_regular =
-            |result: &MergedTree| matches!(self.trees.file(result.tree, path), Ok(Some(file)) if file.is_regular());
-        landed.results.iter().all(is_regular)
+    /// Takes the results of a pairing's landings, and plans the merges in both orders. In both, our side is `ours`.
+    fn land<'j>(&self, pairing: Pairing<'j>) -> Option<Landed<'j>> {
+        let Pairing { job, starts, trees, .. } = pairing;
+        let results = both([0, 1].map(|side| self.result(pairing.landing(side))))?;
+        let is_one_file = pairing.onto != job.onto();
+        if is_one_file && results.iter().any(|result| !result.conflicts.is_empty()) {
+            return Some(Landed { pairing, results, orders: Vec::new() });
+        }
+        let base = |last: usize| Some(self.with_shared(job, starts[last])?.tree);
+        let attributes = |first: usize| {
+            if job.parties[first].outline.changes_attributes { results[first].tree } else { job.onto() }
+        };
+        let orders = vec![
+            (attributes(1), TreeMerge { base: base(0)?, ours: trees[0], theirs: results[1].tree }),
+            (attributes(0), TreeMerge { base: base(1)?, ours: results[0].tree, theirs: trees[1] }),
+        ];
+        Some(Landed { pairing, results, orders })
     }
 
     /// Whether a path in which a side is behind is a plain file in the target and in both sides.
     fn is_behind_in_lines(&self, landed: &Landed<'_>, path: &str) -> bool {
-        let is_in = |tree| matches!(self.trees.file(tree, path), Ok(Some(_)));
-        self.is_text_in_both(landed, path) && is_in(landed.job.onto()) && landed.trees.into_iter().all(is_in)
-    }
-
-    /// Returns the merge that takes our side last, and the one that takes theirs last. In both, our side is `ours`.
-    fn orders(&self, landed: &Landed<'_>) -> Option<[Step; 2]> {
-        let Landed { job, trees, results } = landed;
-        let base = |last: usize| Some(self.with_shared(job, job.parties[last].outline.start)?.tree);
-        let attributes = |first: usize| {
-            if job.parties[first].outline.changes_attributes { results[first].tree } else { job.onto() }
-        };
-        Some([
-            (attributes(1), TreeMerge { base: base(0)?, ours: trees[0], theirs: results[1].tree }),
-            (attributes(0), TreeMerge { base: base(1)?, ours: results[0].tree, theirs: trees[1] }),
-        ])
+        let Pairing { onto, trees, .. } = landed.pairing;
+        let mut all = landed.results.iter().map(|result| result.tree).chain(trees).chain([onto]);
+        all.all(|tree| matches!(self.trees.file(tree, path), Ok(Some(file)) if file.is_regular()))
     }
 
     /// Returns a tree of the target with the commits that both sides have merged into it.
@@ -198,15 +226,16 @@ impl Merger<'_> {
         Some(result)
     }
 
-    /// Judges each file. `orders` has the results of the merges in both orders, if they were needed.
-    fn judge(&self, landed: &Landed<'_>, orders: &[MergedTree]) -> Option<Merging> {
-        let Landed { job, results, .. } = landed;
-        let behind = landed.behind();
+    /// Judges each file, once all the merges have been made.
+    fn judge(&self, landed: &Landed<'_>, shows_lines: bool) -> Option<Merging> {
+        let Landed { pairing: Pairing { job, onto, .. }, results, .. } = landed;
+        let orders: Vec<MergedTree> = landed.orders.iter().map(|&step| self.result(step)).collect::<Option<_>>()?;
+        let behind = &results[0].conflicts | &results[1].conflicts;
         let mut conflicts: BTreeSet<String> = orders.iter().flat_map(|order| &order.conflicts).cloned().collect();
         conflicts.retain(|path| !behind.contains(path));
         let mut merging = Merging::default();
         let mut marked = HashMap::new();
-        let base = if behind.is_empty() { job.onto() } else { self.with_shared(job, job.onto())?.tree };
+        let base = if behind.is_empty() { *onto } else { self.with_shared(job, *onto)?.tree };
         for path in &behind {
             let is_changed_by = |side: usize| {
                 results[side].conflicts.contains(path)
@@ -243,10 +272,10 @@ impl Merger<'_> {
         }
         conflicts.extend(marked.keys().map(|path| (*path).clone()));
 
-        for path in conflicts.iter().take(if self.how.shows_lines { MOST_FILES_SHOWN } else { 0 }) {
+        for path in conflicts.iter().take(if shows_lines { MOST_FILES_SHOWN } else { 0 }) {
             let order = orders.iter().find(|order| order.conflicts.contains(path));
             let merged = marked.remove(path).or_else(|| self.text(order?.tree, path)?).unwrap_or_default();
-            let own = self.text(landed.trees[0], path).flatten().unwrap_or_default();
+            let own = self.text(landed.pairing.trees[0], path).flatten().unwrap_or_default();
             merging.collisions.extend(collisions(
                 path,
                 &String::from_utf8_lossy(&merged),
@@ -259,8 +288,8 @@ impl Merger<'_> {
     /// Judges a file that both sides change, and in which at least one is behind. `base` is the target's tree, with what
     /// the two share.
     fn judge_places(&self, landed: &Landed<'_>, base: ObjectId, path: &str) -> Option<Places> {
-        if !self.trees.differ_at(landed.trees[0], landed.trees[1], path).ok()?
-            && landed.job.parties.iter().all(|party| meets(&party.outline.reach, path))
+        if !self.trees.differ_at(landed.pairing.trees[0], landed.pairing.trees[1], path).ok()?
+            && landed.pairing.job.parties.iter().all(|party| meets(&party.outline.reach, path))
         {
             return Some(Places::Clean);
         }

@@ -11,18 +11,14 @@ use crate::object::ObjectId;
 use crate::text::is_binary;
 
 impl Repo {
-    /// Returns the tree that merging two commits would give. Returns `None` on a conflict, and also if git cannot tell,
-    /// as in a partial clone that lacks a file.
-    pub fn merged_tree(&self, ours: ObjectId, theirs: ObjectId) -> Option<ObjectId> {
-        let merge = self.merge_command().ok()?.args([ours.to_string(), theirs.to_string()]);
-        let fields = merge.fields().ok()?;
-        fields.first()?.parse().ok()
+    /// Returns the tree that git takes for the merge base where there are these two. It may have conflict markers. Returns
+    /// `None` if git cannot tell, as in a partial clone that lacks a file.
+    pub fn virtual_base(&self, first: ObjectId, second: ObjectId) -> Option<ObjectId> {
+        let merge = self.merge_command().ok()?.args([first.to_string(), second.to_string()]);
+        merge.fields_so_far().ok()?.first()?.parse().ok()
     }
 
-    /// Builds a `git merge-tree` that prints the merged tree, and then the paths that conflict.
-    ///
-    /// Each of the user's merge drivers is replaced by git's plain text merge. A driver such as `merge=ours` drops the
-    /// other side's changes, so with it any work would look merged.
+    /// Builds a `git merge-tree` that prints the merged tree first. None of the user's merge drivers is run.
     fn merge_command(&self) -> Result<Git> {
         let mut git = self
             .query(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"])
@@ -63,11 +59,14 @@ pub fn conflicts_in_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Opti
 
 /// Says whether the text `current` has the change from `old` to `new`, by merging that change into it as git would.
 pub fn presence_in_text(current: &[u8], old: &[u8], new: &[u8]) -> Presence {
+    let Some(plain) = merge_texts(old, current, new, FileFavor::Normal) else { return Presence::Unknown };
+    if plain.is_automergeable() {
+        return if plain.content() == current { Presence::Present } else { Presence::Absent };
+    }
     // Where the two conflict, `current` is kept. So the result differs only if part of the change applies cleanly.
-    match [FileFavor::Ours, FileFavor::Normal].map(|favor| merge_texts(old, current, new, favor)) {
-        [Some(kept), _] if kept.content() != current => Presence::Absent,
-        [Some(_), Some(plain)] if plain.is_automergeable() => Presence::Present,
-        [Some(_), Some(_)] => Presence::Overwritten,
-        _ => Presence::Unknown,
+    match merge_texts(old, current, new, FileFavor::Ours) {
+        Some(kept) if kept.content() == current => Presence::Overwritten,
+        Some(_) => Presence::Absent,
+        None => Presence::Unknown,
     }
 }

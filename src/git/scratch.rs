@@ -4,6 +4,7 @@
 //! Git can only merge commits, and finds their base by itself. To merge any three trees, this makes a commit of the
 //! base, and a child of it for each side. That also works where a shallow clone has cut the real history.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
@@ -13,7 +14,7 @@ use super::command::Git;
 use super::repo::Repo;
 use crate::claim::data::collision::MARKER_LENGTH;
 use crate::error::{OnFile, Result};
-use crate::object::{Authorship, Commit, ObjectId, Signature};
+use crate::object::{Authorship, Commit, Kind, ObjectId, Signature};
 use crate::sys::process::{in_parallel, parallelism};
 use crate::text::Time;
 
@@ -37,14 +38,13 @@ pub struct MergedTree {
     pub conflicts: BTreeSet<String>,
 }
 
-/// A commit to make: its tree, and its parent.
-type NewCommit = (ObjectId, Option<ObjectId>);
-
 /// A temporary repository, which is deleted when this is dropped.
 pub struct Scratch {
     /// Reads the clone's objects, and those that have been made here.
     pub repo: Repo,
     pub(super) dir: TempDir,
+    /// The objects that have been stored, by their content.
+    stored: RefCell<HashMap<Vec<u8>, ObjectId>>,
 }
 
 impl Scratch {
@@ -68,7 +68,7 @@ impl Scratch {
         ] {
             write(dir.path().join(name), &content)?;
         }
-        Ok(Self { repo: Repo::pinned(clone.runner(), dir.path(), dir.path(), None), dir })
+        Ok(Self { repo: Repo::pinned(clone.runner(), dir.path(), dir.path(), None), dir, stored: RefCell::default() })
     }
 
     /// Returns the directory that stands for a checkout of `tree`, as far as its attributes go.
@@ -101,19 +101,11 @@ impl Scratch {
     /// Makes any number of merges with a few git processes. [`Self::set_attributes`] must have been called for
     /// `on_top_of`. A result is `None` if git could not make that merge, as in a partial clone that lacks a file.
     pub fn merge_all(&self, on_top_of: ObjectId, merges: &[TreeMerge]) -> Result<Vec<Option<MergedTree>>> {
-        let bases = self.write_commits(on_top_of, merges.iter().map(|merge| (merge.base, None)))?;
-        let children = |merge: &TreeMerge| {
-            let parent = bases.get(&(merge.base, None)).copied();
-            [(merge.ours, parent), (merge.theirs, parent)]
-        };
-        let sides = self.write_commits(on_top_of, merges.iter().flat_map(children))?;
-        let commits_of = |merge: &TreeMerge| {
-            let [ours, theirs] = children(merge);
-            Some((*sides.get(&ours)?, *sides.get(&theirs)?))
-        };
-        let Some(pairs) = merges.iter().map(commits_of).collect::<Option<Vec<_>>>() else {
-            return Ok(vec![None; merges.len()]);
-        };
+        let mut pairs = Vec::new();
+        for merge in merges {
+            let base = self.commit(merge.base, None)?;
+            pairs.push((self.commit(merge.ours, Some(base))?, self.commit(merge.theirs, Some(base))?));
+        }
 
         // Slow merges tend to be neighbours, so the processes take turns through the list.
         let processes = (pairs.len() / WORTH_A_PROCESS).clamp(1, parallelism());
@@ -126,25 +118,30 @@ impl Scratch {
         Ok((0..pairs.len()).map(|at| results[at % processes][at / processes].take()).collect())
     }
 
-    /// Stores some commits with one git process, and returns the id of each.
-    fn write_commits(
-        &self,
-        on_top_of: ObjectId,
-        commits: impl Iterator<Item = NewCommit>,
-    ) -> Result<HashMap<NewCommit, ObjectId>> {
-        let commits = BTreeSet::from_iter(commits);
+    /// Returns a tree that has nothing but one file, with this mode and blob.
+    pub fn tree_with(&self, path: &str, mode: u32, blob: ObjectId) -> Result<ObjectId> {
+        let mut entry = (mode, blob);
+        for name in path.rsplit('/') {
+            let data = [format!("{:o} {name}\0", entry.0).as_bytes(), entry.1.as_bytes()].concat();
+            entry = (0o40_000, self.store(Kind::Tree, data)?);
+        }
+        Ok(entry.1)
+    }
+
+    fn commit(&self, tree: ObjectId, parent: Option<ObjectId>) -> Result<ObjectId> {
         let nobody = Signature { name: "abcd".to_owned(), email: "abcd".to_owned() };
         let by = Authorship { author: nobody.clone(), committer: nobody };
-        let mut paths = String::new();
-        for (number, &(tree, parent)) in commits.iter().enumerate() {
-            let path = self.dir.path().join(format!("commit-{number}"));
-            std::fs::write(&path, Commit::encode(tree, parent, &by, Time::UNIX_EPOCH, "Trial\n"))
-                .on_file("write", &path)?;
-            paths += &format!("../commit-{number}\n");
+        self.store(Kind::Commit, Commit::encode(tree, parent, &by, Time::UNIX_EPOCH, "Trial\n"))
+    }
+
+    /// Stores an object, unless that has been done before.
+    fn store(&self, kind: Kind, data: Vec<u8>) -> Result<ObjectId> {
+        if let Some(&id) = self.stored.borrow().get(&data) {
+            return Ok(id);
         }
-        let hash_object = self.git(on_top_of, &["hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths"]);
-        let listing = hash_object.stdin(paths).text()?;
-        Ok(commits.into_iter().zip(listing.lines().filter_map(|id| id.parse().ok())).collect())
+        let id = self.repo.store.write(kind, &data)?;
+        self.stored.borrow_mut().insert(data, id);
+        Ok(id)
     }
 }
 

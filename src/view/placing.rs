@@ -61,7 +61,7 @@ impl<'a> Merges<'a> {
         let start = match bases.as_slice() {
             [only] => only.tree,
             // Each has merged part of the other. Git then merges the two bases, and uses the result.
-            [first, second] => self.checkout.repo.merged_tree(first.id, second.id)?,
+            [first, second] => self.checkout.repo.virtual_base(first.id, second.id)?,
             _ => return None,
         };
         Some(Placed { target, commits, start, possible_targets: vec![target] })

@@ -14,12 +14,8 @@ use crate::claim::data::path::RepoPath;
 use crate::claim::data::reservation::Reservation;
 use crate::claim::rules::merged::{Landing, Step, follow};
 use crate::error::Result;
-use crate::git::presence_in_text;
-use crate::object::{Kind, ObjectId};
-use crate::text::{Time, is_binary};
-
-/// The largest file that is merged as text. A larger one is recognised only if the target has exactly that file.
-const LARGEST_TEXT: usize = 8 << 20;
+use crate::object::ObjectId;
+use crate::text::Time;
 
 /// The part of a target's history that came after a reservation began.
 pub(super) struct Since<'m, 'a> {
@@ -148,35 +144,14 @@ impl<'a> Merges<'a> {
         })
     }
 
-    /// Says whether the file `current` has the change from `old` to `new`.
+    /// Says whether the file `current` has the change from `old` to `new`, and notes what a partial clone lacks for that.
     fn presence_of_one(&self, current: Option<FileEntry>, old: Option<FileEntry>, new: Option<FileEntry>) -> Presence {
-        if current == new {
-            return Presence::Present;
+        let presence = self.trees.presence(current, old, new);
+        for file in [current, old, new].into_iter().flatten().filter(|_| presence == Presence::Unknown) {
+            if !matches!(self.checkout.repo.object(file.id, 0), Ok(Some(_))) {
+                self.missing.borrow_mut().blobs.insert(file.id);
+            }
         }
-        if current == old {
-            return Presence::Absent;
-        }
-        let (Some(current), Some(new)) = (current, new) else { return Presence::Overwritten };
-        if old.is_some_and(|old| old.mode != new.mode && old.mode == current.mode) {
-            return Presence::Absent;
-        }
-        if !old.into_iter().chain([current, new]).all(FileEntry::is_regular) {
-            return Presence::Overwritten;
-        }
-        match [Some(current), old, Some(new)].map(|file| self.text(file)) {
-            [Ok(current), Ok(old), Ok(new)] => presence_in_text(&current, &old, &new),
-            texts if texts.contains(&Err(Presence::Unknown)) => Presence::Unknown,
-            _ => Presence::Overwritten,
-        }
-    }
-
-    /// Reads a file as text, and no file as empty text. The error is the answer to give if it cannot be merged as text.
-    fn text(&self, file: Option<FileEntry>) -> std::result::Result<Vec<u8>, Presence> {
-        let Some(FileEntry { id, .. }) = file else { return Ok(Vec::new()) };
-        let Ok(Some(object)) = self.checkout.repo.object(id, LARGEST_TEXT) else {
-            self.missing.borrow_mut().blobs.insert(id);
-            return Err(Presence::Unknown);
-        };
-        object.data_if(Kind::Blob).filter(|bytes| !is_binary(bytes)).ok_or(Presence::Overwritten)
+        presence
     }
 }

@@ -1,24 +1,24 @@
 //! One branch that work is merged into, and whether it has another branch's changes. This reads only the disk.
 
-use std::cell::{Cell, RefCell};
+use bstr::ByteSlice;
+use chrono::TimeDelta;
+
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::timeline::{Timeline, read_commit};
-use super::trees::{Trees, missing};
-use crate::claim::data::history::{Files, TargetCommit};
+use super::trees::{FileChange, FileEntry, Trees, missing};
+use crate::claim::data::history::{Files, Presence, TargetCommit};
 use crate::error::Result;
 use crate::git::Repo;
-use crate::local::FILE_LIMIT;
-use crate::object::{Kind, ObjectId};
+use crate::object::ObjectId;
 
 /// The most unmerged commits of one branch that are read.
 const BRANCH_LIMIT: usize = 1000;
-/// How many trial merges each branch gets with target commits by its own authors. Each trial starts a git process.
-const TRIALS_FOR_SAME_AUTHOR: usize = 4;
-/// How many trial merges all branches together get with target commits by other authors.
-const TRIALS_FOR_OTHER_AUTHORS: usize = 12;
-/// How many of a branch's changed files are looked at in the quick checks.
+/// How many of the lines that a branch adds to a file are looked for, before that file is merged.
+const LINES_SAMPLED: usize = 3;
+/// How many of a branch's files are looked at in the target's tip, before its history is searched.
 const FILES_SAMPLED: usize = 3;
 
 type Commits = Vec<Rc<TargetCommit>>;
@@ -31,8 +31,6 @@ pub struct Target<'a> {
     pub tree: ObjectId,
     trees: Rc<Trees<'a>>,
     pub(super) timeline: RefCell<Timeline<'a>>,
-    /// How many of the [`TRIALS_FOR_OTHER_AUTHORS`] are left.
-    other_author_trials: Cell<usize>,
     /// Many reservations ask about the same commits, so these two are worked out once for each commit.
     changes: RefCell<HashMap<ObjectId, Files>>,
     brought: RefCell<HashMap<ObjectId, Rc<[Rc<TargetCommit>]>>>,
@@ -47,7 +45,6 @@ impl<'a> Target<'a> {
             tree: trees.of(commit)?,
             trees,
             timeline: RefCell::new(Timeline::new(repo, commit)?),
-            other_author_trials: Cell::new(TRIALS_FOR_OTHER_AUTHORS),
             changes: RefCell::default(),
             brought: RefCell::default(),
         })
@@ -86,21 +83,6 @@ impl<'a> Target<'a> {
         let first_older = commits.iter().rposition(|commit| commit.at >= time).map_or(0, |newer| newer + 1);
         let root = commits.last().filter(|commit| commit.parents.is_empty());
         Ok(commits.get(first_older).or(root).map(|commit| commit.tree))
-    }
-
-    /// Whether `tree` has each line that `branch` has added to the file `path` since `fork`. This starts no process,
-    /// and rules out most trial merges. It is true if a version of the file cannot be read.
-    fn has_lines(&self, tree: ObjectId, fork: &TargetCommit, branch: &TargetCommit, path: &str) -> bool {
-        let read = |tree| match self.trees.at(tree, path).ok()? {
-            Some((id, _)) => self.repo.object(id, FILE_LIMIT).ok()??.data_if(Kind::Blob),
-            None => Some(Vec::new()),
-        };
-        let (Some(in_tree), Some(at_fork), Some(on_branch)) = (read(tree), read(fork.tree), read(branch.tree)) else {
-            return true;
-        };
-        let is_newline = |byte: &u8| *byte == b'\n';
-        let known_lines: HashSet<&[u8]> = in_tree.split(is_newline).chain(at_fork.split(is_newline)).collect();
-        on_branch.split(is_newline).all(|line| known_lines.contains(line))
     }
 
     /// Returns a commit's root tree, without reading the commit again if it is in the timeline.
@@ -180,53 +162,64 @@ impl<'a> Target<'a> {
     fn has_taken(&self, tip: ObjectId) -> Result<bool> {
         let (own_commits, fork) = self.own_commits(tip)?;
         let Some(branch) = own_commits.first() else { return Ok(true) };
-        let changed = self.trees.changed(fork.tree, branch.tree)?;
-        // Most branches are unmerged, and one file that the target has left alone shows it.
-        let mut has_untouched_file = false;
-        for path in changed.iter().take(FILES_SAMPLED) {
-            has_untouched_file |= !self.trees.differ_at(fork.tree, self.tree, path)?;
-        }
-        if changed.is_empty() || has_untouched_file {
-            return Ok(false);
-        }
+        let mut changes = self.trees.diff(Some(fork.tree), Some(branch.tree), usize::MAX)?.unwrap_or_default();
+        // Most branches are unmerged, and one file that the target has left alone shows it. A new file is the likeliest.
+        changes.sort_by_key(|change| change.old.is_some());
+        let mut added_lines = HashMap::new();
+        let mut last_tried = Vec::new();
 
         // The target's commits since the fork are tried oldest first. Comparing with its tip alone would fail once
         // somebody has edited the same lines again.
         let since_fork =
             Vec::from_iter(self.timeline.borrow().first_parents().take_while(|commit| commit.id != fork.id));
-        let mut untouched = changed.clone();
-        let same_author_trials = Cell::new(TRIALS_FOR_SAME_AUTHOR);
-        for commit in since_fork.into_iter().rev() {
-            let changes = self.changes(&commit)?;
-            if changes.is_disjoint(&changed) {
+        if changes.is_empty()
+            || self.files_unless_untouched(self.tree, &changes[..changes.len().min(FILES_SAMPLED)])?.is_none()
+        {
+            return Ok(false);
+        }
+        // A commit cannot have work that was written well after it.
+        let written_at = branch.authored_at.min(branch.at) - TimeDelta::hours(1);
+        for commit in since_fork.into_iter().rev().filter(|commit| commit.at >= written_at) {
+            let Some(files) = self.files_unless_untouched(commit.tree, &changes)?.filter(|files| *files != last_tried)
+            else {
                 continue;
-            }
-            untouched.retain(|path| !changes.contains(path));
-            if !untouched.is_empty() {
-                continue;
-            }
-            if self.has_same_files(commit.tree, branch.tree, &changed)? {
+            };
+            // The target may have changed other lines of the same files.
+            let different = || files.iter().copied().zip(&changes).filter(|(file, change)| *file != change.new);
+            let mut has_lines = |(file, change): (Option<FileEntry>, &FileChange)| {
+                let lines = added_lines.entry(change.path.clone()).or_insert_with(|| self.some_added_lines(change));
+                self.trees.text(file).is_ok_and(|text| lines.iter().all(|line| text.contains_str(line)))
+            };
+            if different().all(&mut has_lines)
+                && different()
+                    .all(|(file, change)| self.trees.presence(file, change.old, change.new) == Presence::Present)
+            {
                 return Ok(true);
             }
-            // The target may have changed other lines of the same files. Then only a trial merge can tell.
-            let is_likely =
-                changed.iter().take(FILES_SAMPLED).all(|path| self.has_lines(commit.tree, &fork, branch, path));
-            let is_same_author = own_commits.iter().any(|own| own.author.resembles(&commit.author));
-            let trials_left = if is_same_author { &same_author_trials } else { &self.other_author_trials };
-            if is_likely && trials_left.get() > 0 {
-                trials_left.set(trials_left.get() - 1);
-                if self.repo.merged_tree(commit.id, tip) == Some(commit.tree) {
-                    return Ok(true);
-                }
-            }
+            last_tried = files;
         }
         Ok(false)
     }
 
-    /// Whether the trees `a` and `b` agree on all of `files`. A few files are checked first, which is much cheaper.
-    fn has_same_files(&self, a: ObjectId, b: ObjectId, files: &BTreeSet<String>) -> Result<bool> {
-        let is_same = |path: &String| matches!(self.trees.differ_at(a, b, path), Ok(false));
-        Ok(files.iter().take(FILES_SAMPLED).all(is_same) && self.trees.changed(a, b)?.is_disjoint(files))
+    /// Returns what `tree` has for each of `changes`, or `None` if it has one of those files as it was before.
+    fn files_unless_untouched(&self, tree: ObjectId, changes: &[FileChange]) -> Result<Option<Vec<Option<FileEntry>>>> {
+        let mut files = Vec::new();
+        for change in changes {
+            match self.trees.file(tree, &change.path)? {
+                file if file == change.old => return Ok(None),
+                file => files.push(file),
+            }
+        }
+        Ok(Some(files))
+    }
+
+    /// Returns the longest few of the lines that a change adds. Looking for those rules out most files quickly.
+    fn some_added_lines(&self, change: &FileChange) -> Vec<Vec<u8>> {
+        let [old, new] = [change.old, change.new].map(|file| self.trees.text(file).unwrap_or_default());
+        let old_lines: HashSet<&[u8]> = old.lines().collect();
+        let mut added: Vec<&[u8]> = new.lines().filter(|line| !old_lines.contains(line)).collect();
+        added.sort_by_key(|line| std::cmp::Reverse(line.len()));
+        added.into_iter().take(LINES_SAMPLED).map(<[u8]>::to_vec).collect()
     }
 
     /// Whether the target has `tip`, or all of its changes. This is also false if this clone cannot tell.

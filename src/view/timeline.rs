@@ -92,7 +92,12 @@ impl<'a> Timeline<'a> {
             self.commits.push(commit);
         }
         if self.commits.len() > count_before {
-            self.parents = self.commits.iter().map(|commit| self.parent_positions(commit)).collect();
+            self.parents.resize(self.commits.len(), Vec::new());
+            for at in 0..self.commits.len() {
+                if self.parents[at].len() < self.commits[at].parents.len() {
+                    self.parents[at] = self.parent_positions(&self.commits[at]);
+                }
+            }
         }
         Ok(())
     }

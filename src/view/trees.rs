@@ -7,12 +7,17 @@ use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use crate::claim::data::history::Presence;
 use crate::error::{Code, Error, Result};
-use crate::git::Repo;
-use crate::object::{Entry, ObjectId};
+use crate::git::{Repo, presence_in_text};
+use crate::object::{Entry, Kind, ObjectId};
+use crate::text::is_binary;
 
 /// The size in bytes beyond which the cache of trees is emptied.
 const CACHE_LIMIT: usize = 16 << 20;
+
+/// The largest file that is merged as text. A larger one is recognised only if the target has exactly that file.
+const LARGEST_TEXT: usize = 8 << 20;
 
 /// The mode of a directory.
 const DIRECTORY: u32 = 0o40_000;
@@ -59,11 +64,19 @@ pub struct Trees<'a> {
     cached_bytes: Cell<usize>,
     /// An index by name for each large tree that is searched repeatedly. Thousands of paths may lie in one directory.
     listings: RefCell<HashMap<ObjectId, HashMap<Vec<u8>, FileEntry>>>,
+    /// How often each large tree has been searched without an index.
+    searches: RefCell<HashMap<ObjectId, usize>>,
 }
 
 impl<'a> Trees<'a> {
     pub fn new(repo: &'a Repo) -> Self {
-        Self { repo, cache: RefCell::default(), cached_bytes: Cell::new(0), listings: RefCell::default() }
+        Self {
+            repo,
+            cache: RefCell::default(),
+            cached_bytes: Cell::new(0),
+            listings: RefCell::default(),
+            searches: RefCell::default(),
+        }
     }
 
     /// Returns the bytes of a tree, from the cache if possible.
@@ -121,15 +134,17 @@ impl<'a> Trees<'a> {
         Ok(Some(found))
     }
 
-    /// Looks a name up in one tree. A large tree is indexed by name when it is asked about a second time.
+    /// Looks a name up in one tree. A large tree is indexed by name once it has been searched often.
     fn entry(&self, tree: ObjectId, name: &[u8]) -> Result<Option<FileEntry>> {
         const LARGE: usize = 4096;
+        const OFTEN: usize = 32;
         if let Some(listing) = self.listings.borrow().get(&tree) {
             return Ok(listing.get(name).copied());
         }
-        let was_read = self.cache.borrow().contains_key(&tree);
         let data = self.load(tree)?;
-        if was_read && data.len() > LARGE {
+        if data.len() > LARGE
+            && *self.searches.borrow_mut().entry(tree).and_modify(|count| *count += 1).or_default() >= OFTEN
+        {
             let listing = Entry::all(tree, &data).map(|entry| (entry.name.to_vec(), FileEntry::of(&entry)));
             self.listings.borrow_mut().insert(tree, listing.collect());
         }
@@ -195,6 +210,35 @@ impl<'a> Trees<'a> {
             }
         }
         Ok(Some(changed))
+    }
+
+    /// Says whether the file `current` has the change from `old` to `new`.
+    pub fn presence(&self, current: Option<FileEntry>, old: Option<FileEntry>, new: Option<FileEntry>) -> Presence {
+        if current == new {
+            return Presence::Present;
+        }
+        if current == old {
+            return Presence::Absent;
+        }
+        let (Some(current), Some(new)) = (current, new) else { return Presence::Overwritten };
+        if old.is_some_and(|old| old.mode != new.mode && old.mode == current.mode) {
+            return Presence::Absent;
+        }
+        if !old.into_iter().chain([current, new]).all(FileEntry::is_regular) {
+            return Presence::Overwritten;
+        }
+        match [Some(current), old, Some(new)].map(|file| self.text(file)) {
+            [Ok(current), Ok(old), Ok(new)] => presence_in_text(&current, &old, &new),
+            texts if texts.contains(&Err(Presence::Unknown)) => Presence::Unknown,
+            _ => Presence::Overwritten,
+        }
+    }
+
+    /// Reads a file as text, and no file as empty text. The error is the answer to give if it cannot be merged as text.
+    pub(super) fn text(&self, file: Option<FileEntry>) -> std::result::Result<Vec<u8>, Presence> {
+        let Some(FileEntry { id, .. }) = file else { return Ok(Vec::new()) };
+        let Ok(Some(object)) = self.repo.object(id, LARGEST_TEXT) else { return Err(Presence::Unknown) };
+        object.data_if(Kind::Blob).filter(|bytes| !is_binary(bytes)).ok_or(Presence::Overwritten)
     }
 }
 

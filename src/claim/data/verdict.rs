@@ -64,6 +64,17 @@ pub struct Merging {
     pub collisions: Vec<Collision>,
 }
 
+impl Merging {
+    /// Adds what the merges of other files, or of other versions, showed. A file's lines are kept only once.
+    pub fn add(&mut self, other: Self) {
+        self.collisions
+            .extend(other.collisions.into_iter().filter(|collision| !self.conflicts.contains(&collision.path)));
+        self.conflicts.extend(other.conflicts);
+        self.unjudged.extend(other.unjudged);
+        self.behind.iter_mut().zip(other.behind).for_each(|(all, more)| all.extend(more));
+    }
+}
+
 impl Verdict {
     /// Makes the verdict for work that could not be merged at all.
     pub fn unknown(gap: Gap) -> Self {
@@ -74,13 +85,7 @@ impl Verdict {
     pub fn combined_with(mut self, other: Self) -> Self {
         Arc::make_mut(&mut self.ours).extend(other.ours.iter().cloned());
         Arc::make_mut(&mut self.theirs).extend(other.theirs.iter().cloned());
-        let Merging { conflicts, behind, unjudged, collisions } = other.merging;
-        // The versions mostly have the same lines, which are shown once.
-        let is_new = |collision: &Collision| !self.merging.conflicts.contains(&collision.path);
-        self.merging.collisions.extend(Vec::from_iter(collisions.into_iter().filter(is_new)));
-        self.merging.conflicts.extend(conflicts);
-        self.merging.unjudged.extend(unjudged);
-        self.merging.behind.iter_mut().zip(behind).for_each(|(all, more)| all.extend(more));
+        self.merging.add(other.merging);
         Self { gap: self.gap.or(other.gap), apart: self.apart.and(other.apart), ..self }
     }
 
