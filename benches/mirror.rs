@@ -1,6 +1,6 @@
 //! `cargo bench --bench mirror -- PATH...` takes the 100 newest pull requests of each mirror as branches. It times the
-//! commands that compare work, and checks every verdict of `conflicts --all` against merges made with plain git. It prints
-//! the tables of `docs/performance.md`, and fails if a limit is missed.
+//! commands that compare work, and checks every verdict of `conflicts --all` against merges made with plain git. It
+//! prints the tables of `docs/performance.md`, and fails if a limit is missed.
 //!
 //! `OLD` may name the `git-abcd` of 0.3.0, which the first `conflicts` is then compared with.
 
@@ -21,11 +21,12 @@ use serde_json::Value;
 use world::{Person, World};
 
 const BRANCHES: usize = 100;
-/// The most pairs that are checked against plain git. They are those with a file in common, and an even share of the rest.
+/// The most pairs that are checked against plain git. They are those with a file in common, and an even share of the
+/// rest.
 const MOST_CHECKED: usize = 600;
 
-/// Merges two commits with plain git, and returns the tree and the files that conflict. It is `None` if git cannot, because
-/// the mirror lacks a file.
+/// Merges two commits with plain git, and returns the tree and the files that conflict. It is `None` if git cannot,
+/// because the mirror lacks a file.
 fn merge(git: &Person, ours: &str, theirs: &str) -> Option<(String, BTreeSet<String>)> {
     let run = git.run("git", &["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]);
     let mut fields = run.stdout.split_terminator('\0').map(str::to_owned);
@@ -59,7 +60,8 @@ impl Request {
     }
 }
 
-/// Makes an origin with the mirror's default branch and its newest pull requests as branches, and returns it with a clone.
+/// Makes an origin with the mirror's default branch and its newest pull requests as branches, and returns it with a
+/// clone.
 fn clone_of(mirror: &Path) -> (World, Person) {
     let world = World::empty("");
     let source = world.origin.at(mirror);

@@ -1,7 +1,7 @@
 //! `git-remote-abcd`, the remote helper that git runs for a URL of the form `abcd::<url>`.
 //!
-//! It makes every push go through the pre-push check in `src/gate`, where `git push --no-verify` cannot skip it. It
-//! stores nothing, and it leaves the transport to a second git, which [`Relay`] runs with the real URL.
+//! It makes every push go through the pre-push check in `src/push_check`, where `git push --no-verify` cannot skip it.
+//! It stores nothing, and it leaves the transport to a second git, which [`Relay`] runs with the real URL.
 //!
 //! Git sends commands on stdin and reads the answers from stdout, as gitremote-helpers(7) describes.
 

@@ -1,7 +1,7 @@
 //! `abcd-pre-push`, the program behind our pre-push hook.
 //!
-//! It reads the refs that git is about to push, and runs the pre-push check in `src/gate` on them. If they pass, it
-//! runs the command after `--then`, which is usually the hook that the user had before ours. That command is skipped
+//! It reads the refs that git is about to push, and runs the pre-push check in `src/push_check` on them. If they pass,
+//! it runs the command after `--then`, which is usually the hook that the user had before ours. That command is skipped
 //! for a push that has nothing but reservations. Last, it reserves the branch if `abcd.reserveOnPush` says so.
 //!
 //! The program writes only to stderr, and exits with 1 to refuse the push.

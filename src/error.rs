@@ -6,7 +6,7 @@ use std::{fmt, io};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::claim::rules::refusal::Refusal;
+use crate::rules::refusal::Refusal;
 
 /// A result whose error says what happened and what to do next.
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,9 +1,10 @@
 //! Talking to the clients of coding agents, such as Claude Code and Codex, which run our hook before each edit.
 //!
 //! `client` lists the supported clients. For one run of the hook, `payload` parses what the client sent, and `reach`
-//! works out which files in which worktrees the edit changes, with help from `gemini` for that client. `ops/edit.rs`
-//! then decides about the edit, and `reply` puts the answer in the form that the client understands. `wanted` lets
-//! hooks that run at the same time reserve their files together, and `told` keeps a session from hearing a note twice.
+//! works out which files in which worktrees the edit changes, with help from `gemini` for that client.
+//! `commands/edit.rs` then decides about the edit, and `reply` puts the answer in the form that the client understands.
+//! `wanted` lets hooks that run at the same time reserve their files together, and `told` keeps a session from hearing
+//! a note twice.
 
 mod client;
 mod gemini;

@@ -6,9 +6,9 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::payload::Touch;
-use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
 use crate::git::TrustedClone;
+use crate::rules::data::path::RepoPath;
 use crate::sys::files;
 use crate::sys::paths::{PathStyle, RealPath, with_slashes};
 use crate::text::excerpt;

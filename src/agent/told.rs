@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use chrono::{TimeDelta, Utc};
 
 use crate::git::digest;
-use crate::local::Checkout;
 use crate::sys::{files, sharing};
 use crate::text::Time;
+use crate::workspace::Checkout;
 
 /// How long the notes of a session are kept after it has last been told something.
 const KEPT: TimeDelta = TimeDelta::days(7);

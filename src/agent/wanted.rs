@@ -10,13 +10,13 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use crate::claim::data::lease;
-use crate::claim::data::path::RepoPath;
 use crate::error::{Code, Error, Result};
-use crate::local::Checkout;
-use crate::report::safe;
+use crate::messages::safe;
+use crate::rules::data::lease;
+use crate::rules::data::path::RepoPath;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::Time;
+use crate::workspace::Checkout;
 
 /// The name of the file that describes the latest failure to reserve.
 const FAILURE_FILE: &str = "last-failure";

@@ -16,8 +16,7 @@ use super::config::Config;
 use super::runner::Runner;
 use crate::error::{Cause, Code, Error, Result};
 use crate::object::ObjectId;
-use crate::sys::NO_DIRECTORY;
-use crate::sys::{process, slow};
+use crate::sys::{NO_DIRECTORY, process, slow};
 use crate::text::{quoted, redacted};
 
 /// The code with which git exits when it is given an option that it does not know.

@@ -86,7 +86,8 @@ impl Network<'_> {
             .setting(&self.remote.key("followRemoteHEAD=never"))
     }
 
-    /// Fetches, and lists the destination refs with the tips that the remote showed. No other fetch can have changed those.
+    /// Fetches, and lists the destination refs with the tips that the remote showed. No other fetch can have changed
+    /// those.
     pub fn fetch(&self, fetch: Fetch<'_>) -> std::result::Result<Vec<FetchedRef>, NetworkError> {
         if !self.repo.runner().git_is_before(FIRST_WITH_PORCELAIN)? {
             // Without `--verbose` the refs that did not move are left out. Despite its name, `--dry-run` downloads.
@@ -199,11 +200,12 @@ impl Network<'_> {
         Ok(Ok(()))
     }
 
-    /// Downloads the refs with these full names, and returns the tip of each, or `None` for one that the remote lacks. No
-    /// ref of the clone moves.
+    /// Downloads the refs with these full names, and returns the tip of each, or `None` for one that the remote lacks.
+    /// No ref of the clone moves.
     ///
-    /// Git fails a whole fetch if a ref that is named exactly is missing. So `refs/heads/fix` is asked for with the pattern
-    /// `refs/heads*/fix`, together with a negative pattern that excludes everything else that the first one matches.
+    /// Git fails a whole fetch if a ref that is named exactly is missing. So `refs/heads/fix` is asked for with the
+    /// pattern `refs/heads*/fix`, together with a negative pattern that excludes everything else that the first one
+    /// matches.
     pub fn fetch_named(&self, names: &[String]) -> Result<Vec<Option<ObjectId>>> {
         let destination = |position: usize| format!("refs/abcd/{}/named/{position}/is", self.remote);
         let split = |name: &str| {

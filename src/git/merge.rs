@@ -4,15 +4,15 @@ use git2::FileFavor;
 
 use super::command::Git;
 use super::repo::Repo;
-use crate::claim::data::collision::MARKER_LENGTH;
-use crate::claim::data::history::Presence;
 use crate::error::Result;
 use crate::object::ObjectId;
+use crate::rules::data::collision::MARKER_LENGTH;
+use crate::rules::data::history::Presence;
 use crate::text::is_binary;
 
 impl Repo {
-    /// Returns the tree that git takes for the merge base where there are these two. It may have conflict markers. Returns
-    /// `None` if git cannot tell, as in a partial clone that lacks a file.
+    /// Returns the tree that git takes for the merge base where there are these two. It may have conflict markers.
+    /// Returns `None` if git cannot tell, as in a partial clone that lacks a file.
     pub fn virtual_base(&self, first: ObjectId, second: ObjectId) -> Option<ObjectId> {
         let merge = self.merge_command().ok()?.args([first.to_string(), second.to_string()]);
         merge.fields_so_far().ok()?.first()?.parse().ok()
@@ -47,8 +47,8 @@ fn merge_texts(base: &[u8], ours: &[u8], theirs: &[u8], favor: FileFavor) -> Opt
     git2::merge_file(&base, &ours, &theirs, Some(&mut options)).ok()
 }
 
-/// Merges three texts, and returns the result with its conflict markers, or `Some(None)` if there is no conflict. Returns
-/// `None` if they cannot be merged as text.
+/// Merges three texts, and returns the result with its conflict markers, or `Some(None)` if there is no conflict.
+/// Returns `None` if they cannot be merged as text.
 pub fn conflicts_in_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Option<Vec<u8>>> {
     if [base, ours, theirs].into_iter().any(is_binary) {
         return None;

@@ -6,9 +6,9 @@ use std::fmt;
 use super::command::Git;
 use super::config::Config;
 use super::repo::Repo;
-use crate::claim::data::record::RecordId;
 use crate::error::{Code, Error, Result};
 use crate::object::ObjectId;
+use crate::rules::data::record::RecordId;
 use crate::sys::files;
 use crate::text::{join, quoted};
 
@@ -187,7 +187,8 @@ impl Repo {
         )))
     }
 
-    /// Lists the full names of the refs that keep fetched commits. Release 0.3.0 had them in `refs/abcd/<remote>/tips/`.
+    /// Lists the full names of the refs that keep fetched commits. Release 0.3.0 had them in
+    /// `refs/abcd/<remote>/tips/`.
     pub fn keeping_refs(&self) -> Result<Vec<String>> {
         let names = self.refs("refs/abcd")?.into_iter().map(|(rest, _)| format!("refs/abcd{rest}"));
         let has_old_name = |name: &str| {

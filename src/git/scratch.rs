@@ -1,5 +1,5 @@
-//! Trial merges in a temporary repository. It borrows the clone's objects and has none of anybody's settings, so a merge
-//! there comes out the same for everybody, and leaves nothing in the clone.
+//! Trial merges in a temporary repository. It borrows the clone's objects and has none of anybody's settings, so a
+//! merge there comes out the same for everybody, and leaves nothing in the clone.
 //!
 //! Git can only merge commits, and finds their base by itself. To merge any three trees, this makes a commit of the
 //! base, and a child of it for each side. That also works where a shallow clone has cut the real history.
@@ -12,9 +12,9 @@ use tempfile::TempDir;
 
 use super::command::Git;
 use super::repo::Repo;
-use crate::claim::data::collision::MARKER_LENGTH;
 use crate::error::{OnFile, Result};
 use crate::object::{Authorship, Commit, Kind, ObjectId, Signature};
+use crate::rules::data::collision::MARKER_LENGTH;
 use crate::sys::process::{in_parallel, parallelism};
 use crate::text::Time;
 
@@ -168,8 +168,8 @@ fn run_merges(merge_tree: &Git, pairs: &[(ObjectId, ObjectId)]) -> Result<Vec<Op
     Ok(results)
 }
 
-/// Parses one result of `git merge-tree --stdin`, or returns `None` if it is cut short. It has a status, the merged tree,
-/// the files that conflict and the messages. An empty field ends each of the two lists.
+/// Parses one result of `git merge-tree --stdin`, or returns `None` if it is cut short. It has a status, the merged
+/// tree, the files that conflict and the messages. An empty field ends each of the two lists.
 fn parse_result(fields: &mut impl Iterator<Item = String>) -> Option<MergedTree> {
     let is_clean = fields.next()? == "1";
     let tree = fields.next()?.parse().ok()?;
@@ -188,8 +188,8 @@ fn parse_result(fields: &mut impl Iterator<Item = String>) -> Option<MergedTree>
         .then(|| MergedTree { tree, conflicts: conflicts.iter().map(|path| original_name(path).to_owned()).collect() })
 }
 
-/// Returns the name that a file had before git moved it out of the way, to `<path>~<commit>`. That may have been done by
-/// an earlier merge, and more than once.
+/// Returns the name that a file had before git moved it out of the way, to `<path>~<commit>`. That may have been done
+/// by an earlier merge, and more than once.
 fn original_name(mut path: &str) -> &str {
     while let Some((name, suffix)) = path.rsplit_once('~')
         && suffix.split('_').next().is_some_and(|commit| commit.parse::<ObjectId>().is_ok())

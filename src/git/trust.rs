@@ -82,8 +82,8 @@ fn tops_around(dir: &Path) -> Vec<PathBuf> {
 
 /// Chooses among nested directories that each have a `.git`, given from the outermost to the innermost.
 ///
-/// The outermost `.git` has to be trusted, so that repository is asked about the others. An inner one is a repository of
-/// its own only if the outer one neither lists it as a worktree nor tracks its files. A project inside a home
+/// The outermost `.git` has to be trusted, so that repository is asked about the others. An inner one is a repository
+/// of its own only if the outer one neither lists it as a worktree nor tracks its files. A project inside a home
 /// directory that is kept in git is such a case.
 fn choose<'a>(tops: &'a [PathBuf], runner: &Runner) -> Result<Option<(&'a Path, Repo)>> {
     let mut chosen: Option<(&Path, Repo)> = None;

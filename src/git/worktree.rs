@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
-use crate::claim::data::branch::is_branch_name;
-use crate::claim::data::path::RepoPath;
 use crate::error::Result;
 use crate::object::ObjectId;
+use crate::rules::data::branch::is_branch_name;
+use crate::rules::data::path::RepoPath;
 use crate::sys::files;
 use crate::sys::paths::RealPath;
 

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use super::SetupReport;
 use crate::error::Result;
+use crate::fetch::{Fetcher, OtherBranches, Wants};
 use crate::git::Config;
-use crate::local::{Checkout, Edits, TEAM_FILE};
 use crate::sys::deadline::Deadline;
 use crate::text::{decode, join};
-use crate::view::Fetcher;
-use crate::view::{OtherBranches, Wants};
+use crate::workspace::{Checkout, Edits, TEAM_FILE};
 
 /// How long `install` waits for the remote.
 const PATIENCE: Duration = Duration::from_secs(20);

@@ -1,13 +1,12 @@
 //! Making and undoing the edits to a clone's git config: the choice of remote, the fetch refspec, the guard, and the
 //! pre-push hook where it cannot be a file. Each edit is recorded in the [`Journal`].
 
+use super::SetupReport;
 use super::guard::{self, HELPER, PROTOCOL_KEY};
-use super::{SetupReport, shim};
+use super::shim;
 use crate::error::{OnFile, Result};
-use crate::git::Journal;
-use crate::git::Undo;
 use crate::git::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig};
-use crate::git::{CONFIG_HOOK, ConfigEdit, REMOTE_KEY, Remote, Repo};
+use crate::git::{CONFIG_HOOK, ConfigEdit, Journal, REMOTE_KEY, Remote, Repo, Undo};
 use crate::sys::files;
 use crate::sys::paths::RealPath;
 

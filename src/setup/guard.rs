@@ -7,8 +7,8 @@ use super::hooks::Hooks;
 use crate::error::{Code, Error, Result};
 use crate::git::remote_config::{GUARD_PREFIX, PUSH_URL, RemoteConfig, URL, is_guarded};
 use crate::git::{Journal, Relay, Repo};
-use crate::local::Checkout;
 use crate::sys::search_path::on_path;
+use crate::workspace::Checkout;
 
 /// The remote helper that git runs for an `abcd::` URL.
 pub const HELPER: &str = "git-remote-abcd";

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::claim::data::path::RepoPath;
-use crate::claim::data::shared::ATTRIBUTE;
 use crate::error::Result;
-use crate::local::Checkout;
-use crate::view::{DefaultBranch, Trees};
+use crate::last_fetch::{DefaultBranch, Trees};
+use crate::rules::data::path::RepoPath;
+use crate::rules::data::shared::ATTRIBUTE;
+use crate::workspace::Checkout;
 
 const CHANGES_READ: usize = 300;
 const MOST_NAMED: usize = 5;

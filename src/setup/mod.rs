@@ -26,11 +26,11 @@ use self::git_config::WantedConfig;
 use self::hooks::Hooks;
 use self::name::NamePlan;
 use crate::agent::Client;
+use crate::automation::lane::Lane;
 use crate::error::{Error, Result};
 use crate::git::{INSTALLED, Journal, Remote, Runner, remote_config};
-use crate::lane::Lane;
-use crate::local::Checkout;
 use crate::sys::files;
+use crate::workspace::Checkout;
 
 /// The report of `install` or `uninstall`: what was changed, or would be in a dry run, and what is left to the user.
 #[derive(Default, serde::Serialize)]
@@ -209,7 +209,7 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
             .notes
             .push("any reservations that you still have stay until you release them or they expire".to_owned());
     }
-    if crate::flight::remove_fetched_work(&checkout.repo)? {
+    if crate::fetch::remove_fetched_work(&checkout.repo)? {
         changes.changes.push(
             "remove what git-abcd had fetched for itself about other people's branches and pull requests".to_owned(),
         );

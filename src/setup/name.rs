@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::SetupReport;
-use crate::claim::data::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
+use crate::automation::forge::{GITHUB_HOST, gh_login, hosted_repositories};
 use crate::error::{Error, Result};
-use crate::forge::{GITHUB_HOST, gh_login, hosted_repositories};
 use crate::git::{ConfigEdit, Runner, set_global};
-use crate::local::Checkout;
-use crate::local::identity::{Identity, author};
-use crate::local::json_settings::{JsonSettings, USER_FILE};
+use crate::rules::data::holder::{Holder, LONGEST_LOGIN, is_agents_name, is_bot};
 use crate::text::excerpt;
+use crate::workspace::Checkout;
+use crate::workspace::identity::{Identity, author};
+use crate::workspace::json_settings::{JsonSettings, USER_FILE};
 
 const USER_KEY: &str = "abcd.user";
 /// The environment variables in which forges give the user's login to their CI jobs and cloud workspaces.

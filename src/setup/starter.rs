@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::SetupReport;
-use crate::claim::data::id_rules::IdRules;
-use crate::claim::data::record::RecordKind;
 use crate::error::Result;
-use crate::local::{Checkout, TEAM_FILE};
+use crate::last_fetch::DefaultBranch;
+use crate::rules::data::id_rules::IdRules;
+use crate::rules::data::record::RecordKind;
 use crate::sys::files;
-use crate::view::DefaultBranch;
+use crate::workspace::{Checkout, TEAM_FILE};
 
 pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
     let repo = &checkout.repo;

@@ -4,8 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::files;
 use super::paths::RealPath;
-use super::{files, platform};
+use super::platform;
 
 /// Finds a program on this process's own PATH.
 pub fn on_path(program: &str) -> Option<PathBuf> {

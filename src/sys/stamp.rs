@@ -42,8 +42,8 @@ impl Stamp {
         *self == Self::take(base, &self.path)
     }
 
-    /// Whether another change from `now` on is sure to give a different time. A file system's clock ticks only every few
-    /// milliseconds. If it keeps no fractions, it may tick only every two seconds.
+    /// Whether another change from `now` on is sure to give a different time. A file system's clock ticks only every
+    /// few milliseconds. If it keeps no fractions, it may tick only every two seconds.
     pub fn is_settled(&self, now: SystemTime) -> bool {
         let Some((modified, _)) = self.state else { return true };
         let has_fractions = Time::from(modified).timestamp_subsec_nanos() != 0;

@@ -5,21 +5,21 @@ use std::rc::Rc;
 use chrono::Utc;
 use once_cell::unsync::OnceCell;
 
-use crate::claim::data::branch::{GivenBranch, WorkBranch};
-use crate::claim::data::holder::{CopyKey, Holder};
-use crate::claim::data::id_rules::{IdRules, wip_id};
-use crate::claim::data::message::Claim;
-use crate::claim::data::ownership::Viewer;
-use crate::claim::data::record::{RecordId, RecordKind};
-use crate::claim::data::reservation::Reservation;
-use crate::claim::data::view::View;
-use crate::claim::data::work_file::WorkFile;
 use crate::error::{Code, Error, Result};
 use crate::git::{ReflogEntry, Remote, Uncommitted};
-use crate::local::{Checkout, LANES};
+use crate::last_fetch::DefaultBranch;
 use crate::object::ObjectId;
+use crate::rules::data::branch::{GivenBranch, WorkBranch};
+use crate::rules::data::holder::{CopyKey, Holder};
+use crate::rules::data::id_rules::{IdRules, wip_id};
+use crate::rules::data::message::Claim;
+use crate::rules::data::ownership::Viewer;
+use crate::rules::data::record::{RecordId, RecordKind};
+use crate::rules::data::reservation::Reservation;
+use crate::rules::data::view::View;
+use crate::rules::data::work_file::WorkFile;
 use crate::text::Time;
-use crate::view::DefaultBranch;
+use crate::workspace::{Checkout, LANES};
 
 /// The branch that one worktree is working on.
 #[derive(Clone)]

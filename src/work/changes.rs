@@ -4,16 +4,16 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::branch::{CurrentBranch, is_remote_name_of};
-use crate::claim::data::history::TargetCommit;
-use crate::claim::data::litter::is_litter;
-use crate::claim::data::path::RepoPath;
-use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::{ReflogEntry, Uncommitted};
-use crate::local::identity::author;
+use crate::last_fetch::{Leaning, Merges, Target, read_commit};
 use crate::object::ObjectId;
+use crate::rules::data::history::TargetCommit;
+use crate::rules::data::litter::is_litter;
+use crate::rules::data::path::RepoPath;
+use crate::rules::data::view::View;
 use crate::sys::process::in_parallel;
-use crate::view::{Leaning, Merges, Target, read_commit};
+use crate::workspace::identity::author;
 
 /// How many of a branch's newest commits are checked for having been squash-merged.
 const SQUASHED_LIMIT: usize = 50;
@@ -123,8 +123,8 @@ impl CurrentBranch<'_> {
         }
     }
 
-    /// Drops from git's status what nobody has changed: untracked litter, another worktree of the clone that lies inside
-    /// this one, and whatever is just as git checked it out.
+    /// Drops from git's status what nobody has changed: untracked litter, another worktree of the clone that lies
+    /// inside this one, and whatever is just as git checked it out.
     fn without_noise(&self, listed: Vec<Uncommitted>) -> Result<Vec<Uncommitted>> {
         let repo = &self.checkout.repo;
         let mut changes = Vec::new();
@@ -235,9 +235,9 @@ impl CurrentBranch<'_> {
         Ok(candidates.iter().map(|commit| commit.id).collect())
     }
 
-    /// Picks the commits that may not be this branch's own: those that somebody else made, and those that it was started
-    /// from, unless that start was made in this worktree. Another branch may have been built on this one, so its having
-    /// any other commit proves nothing.
+    /// Picks the commits that may not be this branch's own: those that somebody else made, and those that it was
+    /// started from, unless that start was made in this worktree. Another branch may have been built on this one, so
+    /// its having any other commit proves nothing.
     fn not_made_for_it(
         &self,
         commits: &[ObjectId],

@@ -1,19 +1,46 @@
-//! The work in one worktree: its branch, the record that it is reserved under, and what it has changed. Nothing here
-//! uses the network.
+//! Every piece of work that this clone knows of, and how any two of them merge.
 //!
-//! Most commands start from a [`Snapshot`], which combines the last fetch with the [`CurrentBranch`]. `branch` finds
-//! where that branch is pushed and which reservation is its own. `changes` lists the files that the work has changed,
-//! and `record` describes those changes in a reservation so that others can tell when they are merged. `own_merge`
-//! tells that for the holder. `stored` keeps the local notes on each reservation.
+//! A command starts from a [`Snapshot`] of the last fetch, and asks it for the [`WorkList`].
+//!
+//! | question | files |
+//! |---|---|
+//! | what is this worktree working on? | `branch` finds its branch, its reservation and where it is pushed. `changes` lists what the person has changed, and `stored` keeps notes on each reservation |
+//! | has it been merged? | `record` describes the work in its reservation so that others can tell, and `own_merge` tells it for the holder |
+//! | what has been pushed? | `survey` finds the branches in flight, with `dates`, `known_history` and `side_notes`. `describe` reads each, and `saved` keeps the result |
+//! | what work is there? | `list` joins reservations, pushed branches and worktrees. `local_branch` says which of them are the same work |
+//! | who else is at this path? | `at_paths` |
+//! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results |
 
+mod at_paths;
 mod branch;
 mod changes;
+mod compare;
+mod dates;
+mod describe;
+mod known_history;
+mod list;
+mod local_branch;
+mod memo;
+mod merger;
+mod overlays;
 mod own_merge;
 mod record;
+mod saved;
+mod side_notes;
 mod snapshot;
 mod stored;
+mod survey;
 
+pub use self::at_paths::Changing;
 pub use self::branch::CurrentBranch;
-pub use self::changes::{Changed, is_made_by};
+pub use self::changes::Changed;
+pub use self::compare::Comparing;
+pub use self::dates::{DATES_FILE, commit_dates};
+pub use self::known_history::KnownHistory;
+pub use self::list::{Counted, Work, WorkList};
+pub use self::local_branch::LocalBranch;
+pub use self::memo::VERDICTS_DIR;
+pub use self::saved::{OLDER_FILE, SURVEY_FILE, take_stamps};
+pub use self::side_notes::{FetchedRequest, SideNotes};
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
-pub use self::stored::RecordLock;
+pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};

@@ -2,16 +2,16 @@
 //! because it has the branch itself, its reflog and its uncommitted work.
 
 use super::branch::CurrentBranch;
-use crate::claim::data::message::Claim;
-use crate::claim::data::path::PathKey;
-use crate::claim::data::recorded_work::{Part, Stage};
-use crate::claim::data::reservation::{MergeState, Reservation};
-use crate::claim::data::view::View;
-use crate::claim::rules::plan::Progress;
 use crate::error::Result;
 use crate::git::Remote;
+use crate::last_fetch::{LocalWork, Merges};
+use crate::rules::data::message::Claim;
+use crate::rules::data::path::PathKey;
+use crate::rules::data::recorded_work::{Part, Stage};
+use crate::rules::data::reservation::{MergeState, Reservation};
+use crate::rules::data::view::View;
+use crate::rules::plan::Progress;
 use crate::text::Time;
-use crate::view::{LocalWork, Merges};
 
 impl CurrentBranch<'_> {
     /// Judges `tip`, which is one of this worktree's reservations.

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::branch::CurrentBranch;
-use crate::claim::data::details::Details;
-use crate::claim::data::history::{Presence, TargetCommit};
-use crate::claim::data::message::{Claim, MESSAGE_LIMIT};
-use crate::claim::data::path::{PathKey, RepoPath};
-use crate::claim::data::record::RecordId;
-use crate::claim::data::recorded_work::{CommitDates, Part, RecordedChange, RecordedWork, Stage};
-use crate::claim::data::reservation::Reservation;
-use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::Remote;
+use crate::last_fetch::{Merges, Target, read_commit};
 use crate::object::ObjectId;
-use crate::view::{Merges, Target, read_commit};
+use crate::rules::data::details::Details;
+use crate::rules::data::history::{Presence, TargetCommit};
+use crate::rules::data::message::{Claim, MESSAGE_LIMIT};
+use crate::rules::data::path::{PathKey, RepoPath};
+use crate::rules::data::record::RecordId;
+use crate::rules::data::recorded_work::{CommitDates, Part, RecordedChange, RecordedWork, Stage};
+use crate::rules::data::reservation::Reservation;
+use crate::rules::data::view::View;
 
 /// The work that no target has yet.
 #[derive(Default)]

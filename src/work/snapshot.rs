@@ -3,19 +3,19 @@
 use chrono::Utc;
 
 use super::branch::CurrentBranch;
-use crate::claim::data::allowed::OverlapPolicy;
-use crate::claim::data::lease::KEPT;
-use crate::claim::data::overlap::Overlap;
-use crate::claim::data::ownership::Viewer;
-use crate::claim::data::reservation::{MergeState, Reservation};
-use crate::claim::data::shared::SharedFiles;
-use crate::claim::data::view::View;
-use crate::claim::rules::policy::AllowedPair;
 use crate::error::Result;
-use crate::local::Checkout;
-use crate::local::identity::{Identity, aliases};
+use crate::last_fetch::{Merges, Scope};
+use crate::rules::data::allowed::OverlapPolicy;
+use crate::rules::data::lease::KEPT;
+use crate::rules::data::overlap::Overlap;
+use crate::rules::data::ownership::Viewer;
+use crate::rules::data::reservation::{MergeState, Reservation};
+use crate::rules::data::shared::SharedFiles;
+use crate::rules::data::view::View;
+use crate::rules::policy::AllowedPair;
 use crate::text::Time;
-use crate::view::{Merges, Scope};
+use crate::workspace::Checkout;
+use crate::workspace::identity::{Identity, aliases};
 
 /// Which reservations a snapshot checks for having been merged. A merged one then counts as released.
 #[derive(Clone, Copy, PartialEq)]

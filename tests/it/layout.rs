@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// From the top down. Each may import only from those after it.
-const LAYERS: &str = "cli ops setup agent lane worker forge ledger act gate report flight work view local git sys error claim object text";
+const LAYERS: &str = "frontends commands setup agent automation transaction push_check messages fetch work last_fetch \
+    workspace git sys error rules object text";
 
 fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     if path.is_dir() {
@@ -53,7 +54,7 @@ fn each_kind_of_call_stays_in_its_layer() {
             ][..],
         ),
         ("git", &["git2::", "cmd(\"git\"", "cmd!(\"git\"", "new(\"git\""]),
-        ("cli", &["current_dir()", "io::stdout(", "clap"]),
+        ("frontends", &["current_dir()", "io::stdout(", "clap"]),
     ] {
         for (_, path, text) in library().into_iter().filter(|(layer, ..)| layer != home) {
             assert!(!signs.iter().any(|sign| text.contains(sign)), "{} does what {home}/ should", path.display());
@@ -63,13 +64,13 @@ fn each_kind_of_call_stays_in_its_layer() {
 
 #[test]
 fn no_files_of_the_rules_import_each_other_in_a_circle() {
-    let import = Regex::new(r"(?m)^use (?:crate::claim::(data|rules)|super)::([a-z_]+)").unwrap();
+    let import = Regex::new(r"(?m)^use (?:(?:crate::rules|super)::(data)|crate::(rules)|super)::([a-z_]+)").unwrap();
     let mut remaining = std::collections::BTreeMap::new();
-    for (_, path, text) in library().into_iter().filter(|(layer, ..)| layer == "claim") {
+    for (_, path, text) in library().into_iter().filter(|(layer, ..)| layer == "rules") {
         let folder = path.parent().unwrap().file_name().unwrap().to_str().unwrap();
-        let imported = import
-            .captures_iter(&text)
-            .map(|found| format!("{}/{}", found.get(1).map_or(folder, |other| other.as_str()), &found[2]));
+        let imported = import.captures_iter(&text).map(|found| {
+            format!("{}/{}", found.get(1).or(found.get(2)).map_or(folder, |other| other.as_str()), &found[3])
+        });
         let imported = Vec::from_iter(imported);
         assert!(folder != "data" || imported.iter().all(|file| file.starts_with("data/")), "{}", path.display());
         remaining.insert(format!("{folder}/{}", path.file_stem().unwrap().to_str().unwrap()), imported);

@@ -7,9 +7,9 @@ use super::on_disk::{PlannedEdit, has_wiring};
 use super::wiring::{self, Content, PROGRAM, ProjectFile, SHARED_MCP_FILE};
 use crate::agent::Client;
 use crate::error::{Code, Error, Result};
-use crate::local::{Checkout, Edits};
 use crate::sys::search_path::on_path;
 use crate::text::join;
+use crate::workspace::{Checkout, Edits};
 
 /// Checks every client that has any wiring. Returns a line that names them, or `None` if there are none.
 pub fn examine(checkout: &Checkout) -> Result<Option<String>> {

@@ -2,8 +2,9 @@
 //!
 //! An empty text stands for a file that does not exist.
 
+use super::codex;
+use super::json;
 use super::wiring::{Content, PLUGIN};
-use super::{codex, json};
 
 /// A file's new text, or the reason why the file cannot be edited safely.
 pub type Edited = Result<String, String>;

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use crate::error::Result;
 use crate::git::Undo;
-use crate::local::Checkout;
 use crate::sys::files;
+use crate::workspace::Checkout;
 
 /// The journal's file, in the worktree's git directory.
 const FILE_NAME: &str = "abcd-agents-v1.json";

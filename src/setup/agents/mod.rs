@@ -24,11 +24,11 @@ use super::SetupReport;
 use crate::agent::Client;
 use crate::error::Result;
 use crate::git::Undo;
-use crate::local::{Checkout, Edits};
 use crate::sys::files;
 use crate::sys::paths::PathStyle;
 use crate::sys::search_path::on_path;
 use crate::text::join;
+use crate::workspace::{Checkout, Edits};
 
 /// Whether the worktree at `top` has our hooks for `client`.
 pub fn has_hooks(top: &Path, client: Client) -> bool {

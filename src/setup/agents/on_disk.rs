@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::edit::Edited;
 use super::wiring::{Content, PROGRAM, ProjectFile};
-use crate::local::FILE_LIMIT;
 use crate::sys::files;
 use crate::sys::paths::RealPath;
+use crate::workspace::FILE_LIMIT;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 

@@ -143,8 +143,8 @@ fn unix_command(client: &str) -> String {
 
 /// Returns the keys under which `client` finds the command for our hook, each with its command.
 ///
-/// One file serves the whole team, so it must work on every platform. For a colleague who lacks the program, each command
-/// must succeed and print nothing.
+/// One file serves the whole team, so it must work on every platform. For a colleague who lacks the program, each
+/// command must succeed and print nothing.
 fn commands(client: Client) -> Vec<(&'static str, String)> {
     let name = client.name();
     let unix = unix_command(name);

@@ -3,17 +3,18 @@
 
 use chrono::Utc;
 
-use crate::claim::data::view::View;
 use crate::error::{Code, Error, Result};
+use crate::fetch::Fetcher;
 use crate::git::Remote;
 use crate::git::remote_config::{FETCH, GUARD_PREFIX, PUSH_URL, RemoteConfig, is_guarded};
-use crate::local::Checkout;
-use crate::local::identity::Identity;
+use crate::last_fetch::DefaultBranch;
+use crate::rules::data::view::View;
 use crate::setup::guard::{self, HELPER};
 use crate::setup::hooks::Hooks;
 use crate::sys::search_path::on_path;
 use crate::text::{count, span};
-use crate::view::{DefaultBranch, Fetcher};
+use crate::workspace::Checkout;
+use crate::workspace::identity::Identity;
 
 /// The number of reservations at which `doctor` asks for a sweep. GitHub advises at most 5,000 branches in a
 /// repository, and reservations are not the only branches.

@@ -11,11 +11,11 @@ use serde::Serialize;
 
 use self::warnings::Warning;
 use super::agents;
-use crate::claim::data::view::View;
 use crate::error::Result;
-use crate::local::Checkout;
-use crate::view::Wants;
-use crate::view::{Fetcher, Scope};
+use crate::fetch::{Fetcher, Wants};
+use crate::last_fetch::Scope;
+use crate::rules::data::view::View;
+use crate::workspace::Checkout;
 
 /// The result of one check.
 #[derive(Serialize)]

@@ -4,19 +4,18 @@ use std::path::{Path, PathBuf};
 
 use chrono::Utc;
 
-use crate::claim::data::holder::Holder;
-use crate::claim::data::record::{RecordId, RecordKind};
-use crate::claim::data::view::View;
 use crate::error::Result;
 use crate::git::remote_config::is_guarded;
-use crate::local::Checkout;
+use crate::rules::data::holder::Holder;
+use crate::rules::data::record::{RecordId, RecordKind};
+use crate::rules::data::view::View;
 use crate::setup::guard::PROTOCOL_KEY;
 use crate::setup::hooks::Hooks;
 use crate::setup::hot_files::{HotFiles, attribute_line};
-use crate::sys::HAS_MAN;
-use crate::sys::files;
 use crate::sys::search_path::on_path;
+use crate::sys::{HAS_MAN, files};
 use crate::text::{join, quoted_list};
+use crate::workspace::Checkout;
 
 /// Something that the user should know, and what would help.
 pub struct Warning {

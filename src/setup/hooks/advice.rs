@@ -1,6 +1,13 @@
 //! The instructions that `install` and `doctor` give the user when a hook would not run.
 
-use super::{HOOK, Hooks, KEPT_HOOK, LEFTHOOK_RC, Owner, PRE_COMMIT_LEGACY, entry_exists, read_text};
+use super::HOOK;
+use super::Hooks;
+use super::KEPT_HOOK;
+use super::LEFTHOOK_RC;
+use super::Owner;
+use super::PRE_COMMIT_LEGACY;
+use super::entry_exists;
+use super::read_text;
 use crate::error::{Code, Error, Result};
 use crate::setup::shim::{self, PROGRAM};
 use crate::sys::files;

@@ -3,13 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{
-    HOOK, Hooks, KEPT_HOOK, LEFTHOOK_OLD, Owner, PRE_COMMIT_LEGACY, PRE_COMMIT_LEGACY_BACKUP, entry_exists, read_text,
-};
+use super::HOOK;
+use super::Hooks;
+use super::KEPT_HOOK;
+use super::LEFTHOOK_OLD;
+use super::Owner;
+use super::PRE_COMMIT_LEGACY;
+use super::PRE_COMMIT_LEGACY_BACKUP;
+use super::entry_exists;
+use super::read_text;
 use crate::error::{Code, Error, OnFile, Result};
-use crate::gate::Mirror;
-use crate::git::CONFIG_HOOK;
-use crate::git::Journal;
+use crate::git::{CONFIG_HOOK, Journal};
+use crate::push_check::Mirror;
 use crate::setup::SetupReport;
 use crate::setup::shim::{self, PROGRAM};
 use crate::sys::files;

@@ -17,10 +17,10 @@ use super::shim::{self, PROGRAM};
 use crate::error::{OnFile, Result};
 use crate::git::remote_config::is_guarded;
 use crate::git::{CONFIG_HOOK, Remote};
-use crate::local::Checkout;
 use crate::sys::files;
 use crate::sys::paths::{PathStyle, RealPath, with_slashes};
 use crate::sys::process::shell;
+use crate::workspace::Checkout;
 
 const HOOK: &str = "pre-push";
 /// Where `install` moves the user's own hook. The shim runs it from there.
@@ -189,7 +189,7 @@ impl<'a> Hooks<'a> {
         .stdin_bytes(deletion);
         let finished = self.checkout.runner().capture(&command, TEST_PUSH_TIMEOUT).on_file("run", &hook)?;
         // Any script on the way may fail with any exit code, so only the output shows that our check refused.
-        Ok(!finished.succeeded() && [finished.stdout, finished.stderr].concat().contains(crate::gate::NOT_SPENT))
+        Ok(!finished.succeeded() && [finished.stdout, finished.stderr].concat().contains(crate::push_check::NOT_SPENT))
     }
 
     /// Returns a message if git finds the hook in this worktree but not in the worktree at `top`. That can happen when

@@ -93,7 +93,8 @@ pub fn is_asking_for_secret() -> bool {
     false
 }
 
-/// Git for Windows' shell splits its own command line, and expands characters such as `'` and `*` unless they are quoted.
+/// Git for Windows' shell splits its own command line, and expands characters such as `'` and `*` unless they are
+/// quoted.
 pub fn add_shell_argument(command: &mut Command, argument: &OsStr) {
     let escaped = argument.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
     command.raw_arg(format!("\"{escaped}\""));

@@ -1,5 +1,5 @@
-//! Each client's payloads, and the reply that it needs. `<client>-start`, `-edit` and `-after` in the seeds were recorded
-//! from the real ones, with the paths changed; `borrowed` is Copilot running Claude Code's hook.
+//! Each client's payloads, and the reply that it needs. `<client>-start`, `-edit` and `-after` in the seeds were
+//! recorded from the real ones, with the paths changed; `borrowed` is Copilot running Claude Code's hook.
 
 use serde_json::Value;
 

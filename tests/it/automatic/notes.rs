@@ -1,4 +1,5 @@
-//! What an agent is told about other worktrees, real conflicts, lost reservations, and a remote that it may not push to.
+//! What an agent is told about other worktrees, real conflicts, lost reservations, and a remote that it may not push
+//! to.
 
 use super::{edit_in, expire, on_branch, start_session};
 use crate::in_flight::{text, world_with};

@@ -38,8 +38,8 @@ impl Team {
         self.on_target(&script);
     }
 
-    /// Lands a fix by Pat that changes the line `old` of `file`. It is made after Pat's last command, and under the very
-    /// name and address that Pat commits with.
+    /// Lands a fix by Pat that changes the line `old` of `file`. It is made after Pat's last command, and under the
+    /// very name and address that Pat commits with.
     pub fn land_pats_fix(&mut self, file: &str, (old, new): (String, String)) {
         let change = format!("sed 's|^{}$|{}|' {file} >../edited; cp ../edited {file}", old.trim(), new.trim());
         let author = "pat <1234+pat@users.noreply.github.com>";

@@ -1,7 +1,7 @@
 //! Seeded team histories, played with real git and the real program, in which the truth is known for every path.
 //!
-//! In each history Pat reserves and does one piece of work, and all, some or none of it is merged. A rival then asks for
-//! every path that Pat held, before and after Pat's next command. `HISTORIES=1000 cargo test --test it histories`
+//! In each history Pat reserves and does one piece of work, and all, some or none of it is merged. A rival then asks
+//! for every path that Pat held, before and after Pat's next command. `HISTORIES=1000 cargo test --test it histories`
 //! gives the figures in the manual, and `SEED=7` replays a single history.
 
 mod forge;

@@ -244,8 +244,8 @@ impl Stage {
         person.abcd("release").ok();
     }
 
-    /// Asks the edit hook and the language server about a file that this side has changed. They speak of that file alone,
-    /// so it is one of the `conflicts` if there are any.
+    /// Asks the edit hook and the language server about a file that this side has changed. They speak of that file
+    /// alone, so it is one of the `conflicts` if there are any.
     fn ask_about_a_file(&mut self, person: &Person, side: usize, conflicts: &Value) {
         let conflicts = conflicts.as_array().unwrap();
         let since = if self.is_committed[side] { "HEAD~" } else { "HEAD" };

@@ -1,0 +1,159 @@
+//! The table of everybody's work that the board and `peers` show. A branch and its reservation are one entry.
+
+use textwrap::core::display_width;
+
+use super::fit::{paths_within, quoted_within};
+use super::note_of;
+use super::state_word;
+use crate::commands::in_flight::BranchRow;
+use crate::commands::look::Listing;
+use crate::commands::rows::Row;
+use crate::frontends::output::{DIM, paint, table};
+use crate::messages::{Audience, safe};
+use crate::rules::data::path::RepoPath;
+use crate::rules::data::reservation::State;
+use crate::text::quoted;
+
+/// The fewest columns in which paths or a commit's subject are worth showing.
+const LEAST_ROOM: usize = 16;
+
+/// One piece of work: a reservation with the branches that are for it, or a branch that is not reserved.
+pub struct Work<'a> {
+    pub reservation: Option<&'a Row>,
+    pub branches: Vec<&'a BranchRow>,
+    /// Whether it is the reader's own.
+    pub is_mine: bool,
+    /// The name of the person whose work it is, as it is shown.
+    person: String,
+    reader: Audience,
+}
+
+impl<'a> Work<'a> {
+    /// Describes a reservation by itself.
+    pub fn of(row: &'a Row) -> Self {
+        let reader = row.wording.audience;
+        let person = row.tip.claim().map_or_else(|| "?".to_owned(), |claim| reader.person(&claim.holder));
+        let is_mine = row.wording.viewer.is_mine(&row.tip);
+        Self { reservation: Some(row), branches: Vec::new(), is_mine, person, reader }
+    }
+
+    /// Formats the cells that come before the files, with a tab after each.
+    fn cells(&self) -> String {
+        let you = if self.is_mine { " (you)" } else { "" };
+        let who = format!("{}{you}", self.person);
+        let Some(row) = self.reservation else {
+            let ticket = self.branches.iter().find_map(|row| row.branch.record());
+            let ticket = ticket.map_or_else(|| "-".to_owned(), ToString::to_string);
+            return format!("{ticket}\t{who}\t{}\t-\t", paint(DIM, "not reserved"));
+        };
+        let Row { tip, wording } = row;
+        let until = self.reader.time(tip.liveness(wording.now).expiry, wording.now);
+        format!("{}\t{who}\t{}\t{until}\t", tip.record, state_word(row))
+    }
+
+    /// Lists the reserved files or, if there is no reservation, the changed ones.
+    fn files(&self, room: Option<usize>) -> String {
+        let paths = match self.reservation {
+            Some(row) => Vec::from_iter(row.tip.footprint().iter().map(RepoPath::as_str)),
+            None => Vec::from_iter(self.branches.iter().flat_map(|row| &row.paths).map(String::as_str)),
+        };
+        paths_within(&paths, room, self.reader)
+    }
+
+    /// Returns the lines that go under the entry: where it was reserved if not here, its note and its branches.
+    fn details(&self, room: Option<usize>) -> Vec<String> {
+        let mut lines = Vec::new();
+        if let Some(Row { tip, wording }) = self.reservation {
+            if let Err(reason) = &tip.content {
+                lines.push(format!("commit {}: {reason}", tip.commit.short()));
+            }
+            if self.is_mine && !wording.viewer.is_this_copy(tip) {
+                lines.push(wording.place(tip));
+            }
+            lines.extend(note_of(tip).map(|note| format!("note: {}", quoted(note))));
+        }
+        for BranchRow { branch, wording, .. } in &self.branches {
+            let start = format!("{} {}: ", wording.branch_name(branch), wording.moved(branch));
+            let room = room.map(|room| room.saturating_sub(display_width(&start)).max(LEAST_ROOM));
+            lines.push(start + &quoted_within(&branch.subject, room));
+        }
+        lines
+    }
+}
+
+/// Lists each reservation that `is_shown` or has a branch in flight, and each other branch. They are sorted by person,
+/// with released reservations last.
+pub fn all_work<'a>(listing: &'a Listing, is_shown: impl Fn(&Row) -> bool) -> Vec<Work<'a>> {
+    let (reserved, unreserved): (Vec<_>, Vec<_>) =
+        listing.branches.iter().partition(|row| row.branch.reserved_as.is_some());
+    let mut all = Vec::new();
+    for row in &listing.reservations {
+        let is_for_it = |branch: &&BranchRow| branch.branch.reserved_as.as_ref() == Some(&row.tip.record);
+        let branches = Vec::from_iter(reserved.iter().copied().filter(is_for_it));
+        if is_shown(row) || !branches.is_empty() {
+            all.push(Work { branches, ..Work::of(row) });
+        }
+    }
+
+    // An author who has also reserved something goes by that name, so that all their work is listed together.
+    let holders =
+        Vec::from_iter(all.iter().filter_map(|work| work.reservation?.tip.claim()).map(|claim| &claim.holder));
+    for row in unreserved {
+        let author = row.branch.authors.first();
+        let holder = author
+            .filter(|_| !row.branch.is_from_fork)
+            .and_then(|author| holders.iter().find(|holder| holder.is_login_of(author)));
+        let reader = row.wording.audience;
+        let person = match holder {
+            Some(holder) => reader.person(holder),
+            None => author.map(|author| reader.short_name(&author.name)).unwrap_or_default(),
+        };
+        all.push(Work {
+            reservation: None,
+            branches: vec![row],
+            is_mine: listing.own_branches.contains(&row.name),
+            person,
+            reader,
+        });
+    }
+    all.sort_by_cached_key(|work| {
+        let is_released = work.reservation.is_some_and(|row| row.state() == State::Released);
+        (is_released, !work.is_mine, work.person.trim_matches('"').to_lowercase())
+    });
+    all
+}
+
+/// Formats work as a table with a header, for a space of `width` columns.
+///
+/// The files go in the last column. If long ids or names leave no room for it, they go under each entry. If even the
+/// other columns do not fit, they are not aligned, so that one long id does not push every line over the edge.
+pub fn work_table<'a>(all: impl IntoIterator<Item = &'a Work<'a>>, width: Option<usize>) -> String {
+    const INDENT: &str = "  ";
+    let all = Vec::from_iter(all);
+    let mut rows = vec!["TICKET\tWHO\tSTATE\tUNTIL\t".to_owned()];
+    rows.extend(all.iter().map(|work| work.cells()));
+
+    // A mark in the last column keeps the padding before it from being trimmed.
+    let aligned = table(rows.iter().map(|row| format!("{row}|")));
+    let aligned = Vec::from_iter(aligned.lines().map(|line| line.trim_end_matches('|').to_owned()));
+    let used = aligned.first().map_or(0, |header| display_width(header));
+    let has_files_column = width.is_none_or(|width| used + LEAST_ROOM <= width);
+    let can_align = width.is_none_or(|width| aligned.iter().all(|line| display_width(line.trim_end()) <= width));
+    let starts = if can_align { aligned } else { Vec::from_iter(rows.iter().map(|row| row.replace('\t', "  "))) };
+
+    let room_below = width.map(|width| width.saturating_sub(INDENT.len()));
+    let header = if has_files_column { format!("{}FILES", starts[0]) } else { starts[0].trim_end().to_owned() };
+    let mut lines = vec![paint(DIM, header)];
+    for (start, work) in starts[1..].iter().zip(all) {
+        if has_files_column {
+            let files = work.files(width.map(|width| width - used));
+            lines.push(format!("{start}{files}").trim_end().to_owned());
+        } else {
+            lines.push(start.trim_end().to_owned());
+            let files = work.files(room_below);
+            lines.extend((!files.is_empty()).then(|| format!("{INDENT}{files}")));
+        }
+        lines.extend(work.details(room_below).iter().map(|line| format!("{INDENT}{}", paint(DIM, safe(line)))));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,75 @@
+//! Describing work in flight to a particular reader.
+
+use super::safe_text::redact;
+use super::wording::Wording;
+use crate::error::{Code, Error};
+use crate::rules::data::flight::Version;
+use crate::rules::data::record::RecordId;
+use crate::text::{excerpt, join, span};
+
+impl Wording {
+    /// Whether the reader may see the text that the author of `branch` wrote. Anybody can open a pull request from a
+    /// fork, so a model is given only its number and its paths.
+    pub fn may_quote(&self, branch: &Version) -> bool {
+        !(branch.is_from_fork && self.is_for_model())
+    }
+
+    /// Names a piece of work, such as `"fix-retry"`, `"fix-retry" (#7)` or `pull request #7 (may be closed)`.
+    pub fn branch_name(&self, branch: &Version) -> String {
+        let name = if self.is_for_model() { excerpt(&branch.name) } else { self.audience.name(&branch.name) };
+        if let Some(top) = &branch.worktree {
+            return format!("{name} in the worktree {}", self.audience.name(&redact(&top.to_string_lossy())));
+        }
+        let Some(request) = branch.pull_request else { return name };
+        match (branch.is_from_fork, request.is_known_open) {
+            (true, true) => format!("pull request #{}", request.number),
+            (true, false) => format!("pull request #{} (may be closed)", request.number),
+            (false, true) => format!("{name} (#{})", request.number),
+            (false, false) => format!("{name} (#{}, may be closed)", request.number),
+        }
+    }
+
+    /// Says how long ago a branch had its last commit, such as `updated 3h ago`.
+    pub fn moved(&self, branch: &Version) -> String {
+        format!("updated {} ago", span(self.now - branch.updated_at.min(self.now)))
+    }
+
+    /// Describes a piece of work in a few words, such as `"fix-retry" by "Ann", updated 3h ago`.
+    pub fn branch(&self, branch: &Version) -> String {
+        let name = self.branch_name(branch);
+        if !self.may_quote(branch) || branch.worktree.is_some() {
+            return name;
+        }
+        let author = branch
+            .authors
+            .first()
+            .map(|author| format!(" by {}", self.audience.short_name(&author.name)))
+            .unwrap_or_default();
+        format!("{name}{author}, {}", self.moved(branch))
+    }
+
+    /// Says that some work could not be fully compared with ours, and names the first few pieces.
+    pub fn not_compared(&self, others: &[Version]) -> String {
+        const MOST_NAMED: usize = 3;
+        let names = join(others.iter().take(MOST_NAMED).map(|other| self.branch_name(other)));
+        let more = others.len().saturating_sub(MOST_NAMED);
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        format!("could not tell whether this work conflicts with {names}{more}")
+    }
+
+    /// Says that somebody is already working on `record`.
+    pub fn ticket_in_flight(&self, record: &RecordId, branch: &Version) -> String {
+        format!("{record} already has unmerged work: {}", self.branch(branch))
+    }
+
+    /// Builds the refusal of a ticket whose work is in flight on somebody else's branch.
+    pub fn refuse_in_flight(&self, record: &RecordId, branch: &Version) -> Error {
+        let hint = format!(
+            "to continue that work, run `git fetch {} && git switch {}` and reserve there; \
+             to start again beside it, add `--allow-overlap --note <why>`",
+            self.remote,
+            shell_words::quote(&branch.name)
+        );
+        Error::new(Code::InFlight, self.ticket_in_flight(record, branch), hint).for_person_to_decide()
+    }
+}
