@@ -89,6 +89,9 @@ pub struct LeftOut {
     /// How many unmerged branches were not checked, because they have no recent commit.
     #[serde(skip_serializing_if = "is_zero")]
     pub older_branches: usize,
+    /// Whether this shallow or single-branch clone has not fetched the other branches at all. `peers` does that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub branches_not_fetched: bool,
     /// The names of the first few of each kind.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub not_checked: Vec<String>,
@@ -103,6 +106,7 @@ impl LeftOut {
         Ok(Self {
             branches_left_out: work.left_out.count,
             older_branches: older.count,
+            branches_not_fetched: work.lacks_branches()?,
             not_checked: [work.left_out.names.clone(), older.names].concat(),
             unjudged_named: work.left_out.names.len(),
         })
@@ -122,7 +126,7 @@ impl Context<'_> {
     /// `None`, no branch is fetched.
     pub(super) fn fetch_in_flight(&self, fetcher: &Fetcher<'_>, also: Option<BTreeSet<String>>) -> Result<()> {
         let counted = Counted::of(fetcher.checkout)?;
-        let with_branches = also.is_some() && counted.branches && !fetcher.can_fetch_all_branches()?;
+        let with_branches = also.is_some() && counted.branches && !fetcher.checkout.repo.takes_every_branch()?;
         if !with_branches && !counted.pull_requests {
             return Ok(());
         }

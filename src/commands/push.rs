@@ -113,7 +113,8 @@ pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved>
     if let Some((record, branch)) = reserved_under_another_name(&reserver.snapshot, &pushed.branch)? {
         return Ok(Reserved::Elsewhere(record, branch));
     }
-    let branch = reserver.snapshot.branch.clone();
+    // What is being pushed is compared, whatever has been done on disk since.
+    let branch = reserver.snapshot.branch.clone().only_committed();
     let outcome = reserver.perform()?.swap_remove(0);
     session.warn_about(std::slice::from_ref(&outcome));
     session.settle(std::slice::from_ref(&outcome.claim.record));

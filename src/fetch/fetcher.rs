@@ -231,7 +231,7 @@ impl<'a> Fetcher<'a> {
         let is_too_risky = wants.branches == OtherBranches::IfPossible
             && checkout.runner().deadline.is_set()
             && freshness::last_failure(checkout)?.is_some();
-        Ok(!is_too_risky && self.can_fetch_all_branches()?)
+        Ok(!is_too_risky && self.checkout.repo.takes_every_branch()?)
     }
 
     /// Makes a smaller fetch after the other branches could not be had because of `cause`, unless those are required.

@@ -58,6 +58,7 @@ impl SideFetch<'_> {
 
         self.download(&mut notes)?;
         if self.with_branches {
+            notes.has_branches = true;
             let left_out = maybe_recent.into_iter().filter(|branch| !notes.branch_tips.contains(&branch.commit));
             notes.branches_left_out = left_out.map(|branch| branch.name.clone()).collect();
             self.note_branches(&branches, &notes.branch_tips, listed_at)?;

@@ -13,13 +13,6 @@ use crate::object::ObjectId;
 use crate::rules::data::targets::matches_globs;
 
 impl Fetcher<'_> {
-    /// Whether every branch can be fetched to the clone itself. A shallow or single-branch clone is meant to stay
-    /// small.
-    pub fn can_fetch_all_branches(&self) -> Result<bool> {
-        let repo = &self.checkout.repo;
-        Ok(!repo.is_shallow() && repo.config()?.fetches_every_branch(repo.remote()?))
-    }
-
     /// Moves the tracking refs of the reservations, of `branches`, and if need be of lanes. With `expected`, each must
     /// still be where that has it. The caller must hold the lock on the tracking refs.
     ///

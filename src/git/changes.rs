@@ -104,9 +104,9 @@ impl Repo {
         Ok(id.and_then(|id| id.parse().ok()))
     }
 
-    /// Returns the commit that is being merged in, if a merge is in progress and all its conflicts are resolved.
-    pub fn resolved_merge_head(&self) -> Result<Option<ObjectId>> {
-        if !self.git_dir.join("MERGE_HEAD").exists() || !self.unmerged()?.is_empty() {
+    /// Returns the commit that is being merged in, if a merge is in progress.
+    pub fn merge_head(&self) -> Result<Option<ObjectId>> {
+        if !self.git_dir.join("MERGE_HEAD").exists() {
             return Ok(None);
         }
         self.rev_parse("MERGE_HEAD".as_ref())

@@ -150,6 +150,11 @@ impl Repo {
         Ok(None)
     }
 
+    /// Whether every branch can be fetched to the clone itself. A shallow or single-branch clone is meant to stay small.
+    pub fn takes_every_branch(&self) -> Result<bool> {
+        Ok(!self.is_shallow() && self.config()?.fetches_every_branch(self.remote()?))
+    }
+
     /// Whether no ordinary branch of the remote has been fetched yet. This is never true of a shallow clone, because
     /// the caller would then fetch the default branch with its whole history.
     pub fn is_new_to_remote(&self) -> Result<bool> {

@@ -178,7 +178,12 @@ fn parse_result(fields: &mut impl Iterator<Item = String>) -> Option<MergedTree>
     let mut unlisted = Vec::new();
     while let Ok(count) = fields.next()?.parse() {
         let paths: Vec<String> = fields.take(count).collect();
-        if fields.next()?.starts_with("CONFLICT") && !paths.iter().any(|path| conflicts.contains(path)) {
+        // Git mentions a directory in a file's way even if the file is then deleted, and there is no conflict.
+        let kind = fields.next()?;
+        if kind.starts_with("CONFLICT")
+            && !kind.contains("file/directory")
+            && !paths.iter().any(|path| conflicts.contains(path))
+        {
             unlisted.extend(paths);
         }
         fields.next()?;

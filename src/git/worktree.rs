@@ -180,6 +180,10 @@ impl Repo {
         self.git(["worktree", "repair"]).arg(dir).run()
     }
 
+    pub fn is_rebasing(&self) -> bool {
+        ["rebase-merge", "rebase-apply"].iter().any(|mark| self.git_dir.join(mark).exists())
+    }
+
     /// Whether a merge, a cherry-pick, a revert, a bisect or a rebase is in progress.
     pub fn is_amid_operation(&self) -> bool {
         let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START", "rebase-merge", "rebase-apply"];

@@ -244,7 +244,7 @@ impl Wording {
 }
 
 /// Explains why a trial merge is impossible in a shallow or partial clone, and how to fix that.
-pub const LACKS_OBJECTS: &str = "this clone lacks some history or files. `git abcd conflicts` fetches what it can; in a shallow clone, `git fetch --unshallow` brings the rest";
+pub const LACKS_OBJECTS: &str = "this clone lacks some history or files. If `git abcd conflicts` cannot fetch them, run `git fetch --unshallow` in a shallow clone, or `git fetch --refetch --no-filter` in a partial one";
 
 /// Describes what the trial merge with one rival showed, to follow a sentence about `overlaps`. Each distinct result is
 /// given once, after a semicolon.

@@ -183,7 +183,8 @@ impl CurrentBranch<'_> {
         let inherited = self.inherited(tip, &ids, view, merges)?;
         ids.retain(|id| !inherited.contains(id));
         let mut files = repo.changed_by_each(&ids)?;
-        if let Some(start) = start
+        // The work may undo an inherited change, and then has no net change against the target.
+        if let Some(start) = start.filter(|_| inherited.is_empty())
             && let Ok(tip_tree) = merges.trees.of(tip)
             && let Ok(net_changes) = merges.trees.changed(start, tip_tree)
         {
@@ -295,11 +296,15 @@ impl CurrentBranch<'_> {
             None => Vec::new(),
         };
         own_commits.retain(|&id| self.is_authored_here(id));
-        let leaning = Leaning {
-            own_name: Some(branch),
-            preferred: upstream.map(|name| name.trim_start_matches("refs/heads/")),
-            own_commits: &own_commits,
-        };
+        // `git push -u` replaces the upstream, and the reflog still says what the branch was started from.
+        let moves = repo.moves_of(Some(branch))?;
+        let source = moves.last().and_then(ReflogEntry::source);
+        let names = || candidates.iter().map(|target| target.name.as_str());
+        let by_upstream = names().find(|name| upstream.and_then(|full| full.strip_prefix("refs/heads/")) == Some(name));
+        let by_source =
+            names().find(|name| source.is_some_and(|source| source == *name || is_remote_name_of(source, name)));
+        let leaning =
+            Leaning { own_name: Some(branch), preferred: by_upstream.or(by_source), own_commits: &own_commits };
         Ok(Some(merges.place(&[tip], &leaning).map_or(*default, |placed| placed.target)))
     }
 

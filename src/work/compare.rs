@@ -206,7 +206,7 @@ impl<'a> WorkList<'a> {
         for [ours, theirs] in meetings {
             let shared = ours.0.version.shared_with(&theirs.0.version);
             let identity = |(side, outline): &(&Side<'_>, Arc<Outline>)| {
-                let uncommitted = match side.version.worktree.as_deref().and_then(|top| fingerprints.get(top)) {
+                let uncommitted = match side.dirty_top().and_then(|top| fingerprints.get(top)) {
                     Some(fingerprint) => fingerprint.as_deref()?,
                     None => "",
                 };
@@ -218,7 +218,7 @@ impl<'a> WorkList<'a> {
             let remembered = remembered.filter(|merging| !how.shows_lines || merging.conflicts.is_empty());
             if remembered.is_none() {
                 let parties = [ours, theirs].map(|(side, outline)| {
-                    let overlay = side.version.worktree.as_deref().and_then(|top| overlays.get(top));
+                    let overlay = side.dirty_top().and_then(|top| overlays.get(top));
                     Party { outline, overlay }
                 });
                 jobs.push(Job { parties, shared: self.newest_of(&shared, &ours.0.version.target)? });

@@ -5,7 +5,7 @@
 //! uncommitted changes, is read only when somebody asks for a piece's [`Side`]s.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::Utc;
 use once_cell::unsync::OnceCell;
@@ -13,6 +13,7 @@ use once_cell::unsync::OnceCell;
 use super::branch::CurrentBranch;
 use super::local_branch::{LocalBranch, Tie};
 use super::saved::{OLDER_FILE, SURVEY_FILE, saved_or};
+use super::side_notes::SideNotes;
 use super::snapshot::{NameLookup, Snapshot};
 use super::survey::{Finding, Survey, Surveyor};
 use crate::error::{Error, Result};
@@ -64,6 +65,11 @@ impl<'a> Side<'a> {
     /// Whether this is known to change nothing.
     pub fn is_empty(&self) -> bool {
         self.version.commits.is_empty() && self.version.outline.as_ref().is_ok_and(|outline| outline.reach.is_empty())
+    }
+
+    /// Returns the top of the worktree, if this has uncommitted changes.
+    pub(super) fn dirty_top(&self) -> Option<&Path> {
+        self.dirty.as_ref().map(|branch| branch.checkout.top.as_path())
     }
 
     pub(super) fn uncommitted(&self) -> &[Uncommitted] {
@@ -207,6 +213,12 @@ impl<'a> WorkList<'a> {
         Ok(versions)
     }
 
+    /// Whether this is a shallow or single-branch clone that has never looked for the other branches.
+    pub fn lacks_branches(&self) -> Result<bool> {
+        let counts_them = self.failure.is_none() && Counted::of(self.checkout)?.branches;
+        Ok(counts_them && !self.checkout.repo.takes_every_branch()? && !SideNotes::read(self.checkout)?.has_branches)
+    }
+
     /// Finds the unmerged branches that are too old to be in flight, apart from those that count for another reason.
     pub fn older_branches(&self) -> Result<Skipped> {
         if self.failure.is_some() || !Counted::of(self.checkout)?.branches {
@@ -243,11 +255,17 @@ impl<'a> WorkList<'a> {
             }
 
             let is_mine = self.is_mine(&version)?;
+            let is_unchanged_here =
+                || self.own.local.iter().all(|local| local.branch.on_disk().is_ok_and(<[_]>::is_empty));
+            let is_own_work = match tied {
+                Some((0, Tie::Outdated)) => true,
+                Some((0, Tie::Rewritten)) => is_mine,
+                Some((0, Tie::Ahead)) => is_mine && is_unchanged_here(),
+                // Whatever else has been added to our branch is other work, and can conflict with ours.
+                _ => false,
+            };
             let (work, tie) = match tied {
-                // What others have added to our branch is their work, and can conflict with ours.
-                Some((0, tie)) if tie == Tie::Outdated || (tie == Tie::Rewritten && is_mine) => {
-                    (&mut self.own, Some(tie))
-                }
+                Some((_, tie)) if is_own_work => (&mut self.own, Some(tie)),
                 // Whatever is done to a colleague's branch in a worktree, their own version stays in flight.
                 Some((at @ 1.., Tie::Outdated)) if !is_mine => (&mut self.others[at - 1], Some(Tie::Rewritten)),
                 Some((at @ 1.., tie)) => (&mut self.others[at - 1], Some(tie)),
@@ -359,10 +377,17 @@ impl<'a> WorkList<'a> {
     pub fn sides<'w>(&self, work: &'w Work<'a>) -> Result<&'w [Side<'a>]> {
         let read = || -> Result<Vec<Side<'a>>> {
             let mut sides = Vec::new();
-            if let Some(local) = &work.local
-                && let Some(mut side) = local.side(self)?
-                && (side.dirty.is_some() || !work.is_old_checkout())
-            {
+            for mut side in work.local.as_ref().map_or(Ok(Vec::new()), |local| local.sides(self))? {
+                if side.dirty.is_none() && work.is_old_checkout() {
+                    continue;
+                }
+                // Another worktree that only has some pushed commits checked out, as for a review, adds no work to those.
+                let is_pushed = || {
+                    self.all().flat_map(|work| &work.pushed).any(|pushed| pushed.commits.contains(&side.version.tip))
+                };
+                if side.dirty.is_none() && work.pushed.is_empty() && !std::ptr::eq(work, &self.own) && is_pushed() {
+                    side.version = side.version.without_changes();
+                }
                 side.version.reserved_as = work.record().cloned();
                 sides.push(side);
             }

@@ -65,42 +65,57 @@ impl<'a> LocalBranch<'a> {
 
     /// Returns the branch's commits as a version, unless it has no commit at all.
     pub fn committed(&self, list: &WorkList<'a>) -> Result<Option<&Version>> {
-        Ok(self.committed.get_or_try_init(|| self.describe(list, &[]))?.as_ref())
+        let describe = || self.tip.map(|tip| self.describe(list, &[tip], &[])).transpose();
+        Ok(self.committed.get_or_try_init(describe)?.as_ref())
     }
 
-    /// Returns the worktree's files as a side of a merge, unless the branch has no commit at all.
-    pub(super) fn side(&self, list: &WorkList<'a>) -> Result<Option<Side<'a>>> {
-        Ok(match self.branch.on_disk() {
-            Ok([]) => self.committed(list)?.cloned().map(Side::committed),
-            Ok(changes) => {
-                let dirty = Some(self.branch.clone());
-                self.describe(list, changes)?.map(|version| Side { version, dirty, is_target: false })
-            }
+    /// Lists the states of the worktree's work. Usually there is one: its files as they are.
+    pub(super) fn sides(&self, list: &WorkList<'a>) -> Result<Vec<Side<'a>>> {
+        let Some(tip) = self.tip else { return Ok(Vec::new()) };
+        let repo = &self.branch.checkout.repo;
+        let changes = match self.branch.on_disk() {
+            Ok(changes) => changes,
             Err(cause) if self.branch.checkout.top == list.checkout.top => return Err(cause),
             Err(cause) => {
                 tracing::debug!("a worktree could not be read: {cause}");
-                self.tip.map(|tip| Side::committed(self.named(Version::unread(tip), list)))
+                return Ok(vec![Side::committed(self.named(Version::unread(tip), list))]);
             }
-        })
+        };
+        let committed = || Ok(Vec::from_iter(self.committed(list)?.cloned().map(Side::committed)));
+        let as_on_disk = |heads: &[ObjectId]| -> Result<Side<'a>> {
+            let dirty = (!changes.is_empty()).then(|| self.branch.clone());
+            Ok(Side { version: self.describe(list, heads, changes)?, dirty, is_target: false })
+        };
+        let is_rebasing = repo.is_rebasing() && self.branch.is_checked_out()?;
+        let merge_head = if changes.is_empty() { None } else { repo.merge_head()? };
+        // Until its conflicts are resolved, a merge or a rebase has a mixture of two pieces of work on disk.
+        if (changes.is_empty() && !is_rebasing)
+            || ((is_rebasing || merge_head.is_some()) && !repo.unmerged()?.is_empty())
+        {
+            return committed();
+        }
+        let head = repo.resolve("HEAD")?.unwrap_or(tip);
+        if !is_rebasing {
+            return Ok(vec![as_on_disk(&Vec::from_iter([head].into_iter().chain(merge_head)))?]);
+        }
+        // A rebase has replayed only some of the commits, and the branch still has them all.
+        Ok([committed()?, vec![as_on_disk(&[head])?]].concat())
     }
 
-    fn describe(&self, list: &WorkList<'a>, uncommitted: &[Uncommitted]) -> Result<Option<Version>> {
-        let Some(tip) = self.tip else { return Ok(None) };
+    /// Describes the work at `heads`, of which there are two while a merge is being committed.
+    fn describe(&self, list: &WorkList<'a>, heads: &[ObjectId], uncommitted: &[Uncommitted]) -> Result<Version> {
+        let tip = heads[0];
         let merges = list.merges()?;
-        let mut heads = vec![tip];
-        if !uncommitted.is_empty() {
-            heads.extend(self.branch.checkout.repo.resolved_merge_head()?);
-        }
-        let Some(mut placed) = self.branch.target(merges)?.and_then(|target| merges.place_on(target, &heads)) else {
+        let Some(mut placed) = self.branch.target(merges)?.and_then(|target| merges.place_on(target, heads)) else {
             let files = Arc::new(uncommitted.iter().map(Uncommitted::path).collect());
-            return Ok(Some(self.named(Version { files, ..Version::unread(tip) }, list)));
+            return Ok(self.named(Version { files, ..Version::unread(tip) }, list));
         };
         // A worktree often stays on its branch after that has been squashed.
-        if heads.len() == 1 && !placed.commits.is_empty() && placed.target.has(tip) {
+        if uncommitted.is_empty() && !placed.commits.is_empty() && placed.target.has(tip) {
             placed.commits.clear();
             placed.start = merges.trees.of(tip)?;
         }
-        Ok(Some(self.named(describe(&merges.trees, tip, &placed, uncommitted, list.now), list)))
+        Ok(self.named(describe(&merges.trees, tip, &placed, uncommitted, list.now), list))
     }
 
     fn named(&self, version: Version, list: &WorkList<'a>) -> Version {
@@ -131,7 +146,9 @@ impl<'a> LocalBranch<'a> {
                 || moves.iter().any(|entry| is_made_by(entry, pushed.tip))
                 || list.is_mine(pushed)?)
         {
-            return Ok(Some(Tie::Outdated));
+            // If nothing has taken its place, what was pushed is still the work.
+            let has_commits = self.committed(list)?.is_some_and(|own| !own.commits.is_empty() || own.outline.is_err());
+            return Ok((has_commits || !self.branch.on_disk()?.is_empty()).then_some(Tie::Outdated));
         }
         if pushed.commits.contains(&tip) {
             return Ok(has_same_name.then_some(Tie::Ahead));
@@ -143,8 +160,10 @@ impl<'a> LocalBranch<'a> {
         let Some(own) = self.committed(list)? else { return Ok(None) };
         let is_beneath = own.commits.contains(&pushed.tip);
         if !has_same_name {
-            // A branch of another name that lies beneath this one is the bottom of a stack.
-            return Ok((pushed.is_from_fork || !is_beneath).then_some(Tie::Outdated));
+            // A branch of another name is the bottom of a stack if it lies beneath this one. If a local branch has that
+            // name, it has been split off.
+            let is_separate = is_beneath || repo.resolve(&Remote::head(&pushed.name))?.is_some();
+            return Ok((pushed.is_from_fork || !is_separate).then_some(Tie::Outdated));
         }
         Ok(if is_beneath {
             Some(Tie::Outdated)

@@ -241,7 +241,7 @@ impl Merger<'_> {
         for path in &behind {
             let is_changed_by = |side: usize| {
                 results[side].conflicts.contains(path)
-                    || self.trees.differ_at(base, results[side].tree, path).unwrap_or(true)
+                    || self.differ_at(base, results[side].tree, path)
                     || orders.get(side).is_some_and(|order| order.conflicts.contains(path))
             };
             if !is_changed_by(0) || !is_changed_by(1) {
@@ -261,7 +261,7 @@ impl Merger<'_> {
         if let Some(cause) = behind.iter().find(|path| !self.is_behind_in_lines(landed, path)) {
             let is_changed_by_both = |path: &String| {
                 job.parties.iter().all(|party| party.outline.reach.contains(path))
-                    && results.iter().all(|result| self.trees.differ_at(base, result.tree, path).unwrap_or(true))
+                    && results.iter().all(|result| self.differ_at(base, result.tree, path))
             };
             let doubtful: BTreeSet<String>;
             (conflicts, doubtful) = conflicts.into_iter().partition(is_changed_by_both);
@@ -290,7 +290,7 @@ impl Merger<'_> {
     /// Judges a file that both sides change, and in which at least one is behind. `base` is the target's tree, with
     /// what the two share.
     fn judge_places(&self, landed: &Landed<'_>, base: ObjectId, path: &str) -> Option<Places> {
-        if !self.trees.differ_at(landed.pairing.trees[0], landed.pairing.trees[1], path).ok()?
+        if !self.differ_at(landed.pairing.trees[0], landed.pairing.trees[1], path)
             && landed.pairing.job.parties.iter().all(|party| meets(&party.outline.reach, path))
         {
             return Some(Places::Clean);
@@ -313,6 +313,12 @@ impl Merger<'_> {
             (Some(None), Some(None)) => Places::Clean,
             _ => Places::Unjudged,
         })
+    }
+
+    /// Whether two trees may differ at `path`, in content or in mode.
+    fn differ_at(&self, a: ObjectId, b: ObjectId, path: &str) -> bool {
+        self.trees.differ_at(a, b, path).unwrap_or(true)
+            || self.trees.file(a, path).ok() != self.trees.file(b, path).ok()
     }
 
     /// Reads a file. It is `Some(None)` if that is no regular file or is too large, and `None` if this clone lacks it.

@@ -25,7 +25,7 @@ pub(super) fn overlays<'w>(
     let mut involved: HashMap<_, (&Side<'_>, ObjectId, Vec<&Outline>)> = HashMap::new();
     for [first, second] in meetings {
         for ((side, own), (_, other)) in [(first, second), (second, first)] {
-            if let Some(top) = side.version.worktree.as_deref().filter(|_| side.dirty.is_some()) {
+            if let Some(top) = side.dirty_top() {
                 involved.entry(top).or_insert_with(|| (side, own.tree, Vec::new())).2.push(other);
             }
         }

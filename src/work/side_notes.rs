@@ -40,6 +40,8 @@ pub struct SideNotes {
     pub remote: String,
     /// The pull requests that were chosen, with the highest number first.
     pub requests: Vec<FetchedRequest>,
+    /// Whether the branches have been looked for, and not only the pull requests.
+    pub has_branches: bool,
     /// The commits of the branches that were chosen.
     pub branch_tips: BTreeSet<ObjectId>,
     pub requests_left_out: usize,

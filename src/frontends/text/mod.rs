@@ -69,6 +69,12 @@ fn left_out_lines(left_out: &LeftOut, reader: Audience) -> Vec<String> {
         if names.is_empty() { String::new() } else { safe(&format!(" ({listed}{rest})")) }
     };
     let mut lines = Vec::new();
+    if left_out.branches_not_fetched {
+        lines.push(paint(
+            CAUTION,
+            "other people's branches were not checked; in this clone, `git abcd peers` fetches them",
+        ));
+    }
     if let all @ 1.. = left_out.branches_left_out {
         let line = format!(
             "{all} more are not shown{}: the limit is {MOST_BRANCHES} branches and {MOST_PULL_REQUESTS} pull requests, \

@@ -116,6 +116,12 @@ impl Version {
         }
     }
 
+    /// Returns this version as one that has no commit of its own, and changes nothing.
+    pub fn without_changes(self) -> Self {
+        let empty = |outline: Arc<Outline>| Arc::new(Outline { reach: BTreeSet::new(), ..(*outline).clone() });
+        Self { commits: Vec::new(), files: Arc::default(), outline: self.outline.map(empty), ..self }
+    }
+
     /// Lists the unmerged commits that `other` has too, newest first.
     pub fn shared_with(&self, other: &Self) -> Vec<ObjectId> {
         let theirs: HashSet<&ObjectId> = other.commits.iter().collect();

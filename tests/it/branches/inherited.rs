@@ -93,3 +93,14 @@ fn a_branch_that_i_continue_stays_my_work_when_another_is_built_on_it() {
     pat.git("switch -q PROJ-1");
     assert_eq!(reserved(&world, &pat), "src/a.rs");
 }
+
+#[test]
+fn undoing_an_inherited_change_is_my_work() {
+    let world = World::new();
+    let quinn = world.person("quinn");
+    quinn.commit("src/a.rs", "quinn\n");
+    quinn.git("push -q origin HEAD:refs/heads/base");
+    let pat = world.person("pat");
+    pat.sh("git switch -qc PROJ-1 origin/base && git revert --no-edit HEAD").ok();
+    assert_eq!(reserved(&world, &pat), "src/a.rs");
+}

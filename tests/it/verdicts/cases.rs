@@ -245,3 +245,96 @@ fn nobodys_settings_change_a_verdict_and_the_targets_attributes_do() {
     pat.write("src/new.rs", "new\n");
     assert_eq!(verdicts(&pat)[1], "moves conflict");
 }
+
+#[test]
+fn a_hotfix_keeps_the_target_that_it_was_started_from() {
+    let world = world_with("");
+    world.origin.git("branch release/1.0 main");
+    let pat = world.person("pat");
+    pat.git("switch -qc early origin/release/1.0");
+    pat.commit("src/a.rs", &text(&[(5, "pat")]));
+    pat.git("push -qu origin HEAD");
+    let quinn = world.person("quinn");
+    quinn.git("switch -q release/1.0");
+    quinn.commit("VERSION", "1.0\n");
+    quinn.git("switch -qc late");
+    quinn.commit("src/a.rs", &text(&[(5, "quinn")]));
+    quinn.git("push -q origin release/1.0 late");
+    assert_eq!(verdicts(&pat), ["late conflict"]);
+    pat.abcd("reserve").ok();
+    assert_eq!(verdicts(&quinn), ["early conflict"]);
+}
+
+#[test]
+fn what_i_have_pushed_stays_in_flight_until_something_takes_its_place() {
+    let split_off = "git branch -q part && git push -q origin part :mine && git commit -q --allow-empty -m More && \
+                     git rebase -q --onto origin/main part mine";
+    for (script, name) in [("git reset -q --hard origin/main", "mine"), (split_off, "part")] {
+        let world = world_with("");
+        pushed(&world, "quinn", "theirs", 5);
+        let pat = pushed(&world, "pat", "mine", 5);
+        pat.sh(script).ok();
+        pat.abcd("conflicts --all").exits(3).says(&format!("\"{name}\""));
+    }
+}
+
+#[test]
+fn what_i_have_pushed_from_another_computer_is_my_work_here_too() {
+    let world = world_with("");
+    pushed(&world, "quinn", "theirs", 5);
+    let pat = pushed(&world, "pat", "mine", 25);
+    let laptop = world.person("pat.2");
+    laptop.git("switch -q mine");
+    laptop.commit("src/a.rs", &text(&[(5, "pat"), (25, "pat")]));
+    laptop.git("push -q");
+    assert_eq!(verdicts(&pat), ["theirs conflict"]);
+    pat.abcd("conflicts --all").exits(3).says("2 pieces of work");
+}
+
+#[test]
+fn a_merge_or_a_rebase_that_has_stopped_does_not_change_the_verdicts() {
+    for command in ["merge", "rebase"] {
+        let world = world_with("");
+        pushed(&world, "quinn", "collides", 25);
+        let pat = pushed(&world, "pat", "mine", 5);
+        pat.commit("src/a.rs", &text(&[(5, "pat"), (25, "pat")]));
+        world.land("Meanwhile", &[("src/a.rs", &text(&[(5, "main")])), ("src/b.rs", "main\n")]);
+        let ray = world.person("ray");
+        ray.commit("src/b.rs", "ray\n");
+        ray.git("push -q origin HEAD:refs/heads/elsewhere");
+        assert_eq!(verdicts(&pat), ["collides conflict", "elsewhere clean"]);
+        pat.try_git(&format!("{command} origin/main")).exits(1);
+        assert_eq!(verdicts(&pat), ["collides conflict", "elsewhere clean"], "{command}");
+    }
+}
+
+#[test]
+fn a_worktree_for_reviewing_a_branch_is_not_more_work() {
+    let world = world_with("");
+    pushed(&world, "quinn", "theirs", 5);
+    let pat = pushed(&world, "pat", "mine", 5);
+    pat.git("worktree add -q --detach ../review origin/theirs");
+    pat.abcd("conflicts --all").exits(3).says("2 pieces of work");
+}
+
+#[test]
+fn a_push_is_judged_by_its_commits_and_not_by_the_disk() {
+    let world = world_with("reserveOnPush = true");
+    pushed(&world, "quinn", "theirs", 5);
+    let pat = crate::fixtures::hooked(&world, "pat");
+    pat.git("switch -qc mine");
+    pat.commit("src/a.rs", &text(&[(5, "pat")]));
+    pat.write("src/a.rs", &text(&[]));
+    pat.try_git("push origin HEAD").ok().says("conflict with \"theirs\"");
+}
+
+#[test]
+fn a_small_clone_says_that_it_has_not_looked_at_the_other_branches() {
+    let world = world_with("");
+    let pat = world.person_with("pat", "--depth 1");
+    for line in ["", "check src", "conflicts --offline"] {
+        pat.abcd(line).ok().says("other people's branches were not checked");
+    }
+    pat.abcd("peers").ok().never_says("not checked");
+    pat.abcd("check src").ok().never_says("not checked");
+}

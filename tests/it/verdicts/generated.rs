@@ -46,8 +46,8 @@ fn every_front_end_agrees_with_real_merges() {
 enum Truth {
     /// Each side merges into the target by itself. This says whether both do, in either order.
     Known { is_clean: bool },
-    /// A side does not merge into the target, so git has no answer. If both began at one commit, this says whether they
-    /// merge with each other there.
+    /// A side does not merge into the target, so git has no answer. If both began at one commit, and the target has
+    /// repeated no change of theirs, this says whether they merge with each other there.
     Behind { was_clean: Option<bool> },
 }
 
@@ -285,7 +285,12 @@ impl Stage {
         if merges("main", &["left"]) && merges("main", &["right"]) {
             Truth::Known { is_clean: merges("main", &["left", "right"]) && merges("main", &["right", "left"]) }
         } else {
-            Truth::Behind { was_clean: has_one_start.then(|| merges("left", &["right"])) }
+            // Once the target has made one side's change too, a conflict with that change is with the target.
+            let summary = |range: &str| self.keeper.git(&format!("diff --summary --no-renames {range}"));
+            let by_target = summary("origin/left...origin/main");
+            let by_sides = NAMES.map(|name| summary(&format!("origin/main...origin/{name}"))).join("\n");
+            let is_repeated = by_sides.lines().any(|line| by_target.lines().any(|same| same.trim() == line.trim()));
+            Truth::Behind { was_clean: (has_one_start && !is_repeated).then(|| merges("left", &["right"])) }
         }
     }
 }
