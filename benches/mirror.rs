@@ -64,6 +64,7 @@ impl Request {
 /// clone.
 fn clone_of(mirror: &Path) -> (World, Person) {
     let world = World::empty("");
+    let ann = world.person("ann.2").at("..");
     let source = world.origin.at(mirror);
     world.origin.write("objects/info/alternates", &source.git("rev-parse --path-format=absolute --git-path objects"));
     let format = "'--format=create refs/heads/pr/%(refname:lstrip=2) %(objectname)'";
@@ -73,7 +74,6 @@ fn clone_of(mirror: &Path) -> (World, Person) {
     world.origin.feed("git", &["update-ref", "--stdin"], refs).ok();
 
     // A mirror may lack its largest files. Those stay out of the work tree, and count as unchanged.
-    let ann = world.person("ann.2").at("..");
     ann.git(&format!("clone -q --shared --no-checkout {} work", world.origin.dir.display()));
     let ann = ann.at("work");
     ann.git("config abcd.activeFor 3000d");
