@@ -1,5 +1,6 @@
 //! How a team's ticket ids are written, and which ticket a branch's name stands for.
 
+use chrono::NaiveDate;
 use sha2::{Digest, Sha256};
 
 use super::holder::Holder;
@@ -8,6 +9,8 @@ use super::record::{MOST_DIGITS, RecordId, names_a_standard};
 
 /// How many characters of a branch's name go into its `wip-` id.
 const SLUG_SHOWN: usize = 40;
+/// What may stand before an issue's number at the start of a segment.
+const FIX_PREFIXES: [&str; 4] = ["fix-", "fixes-", "bug-", "bugfix-"];
 
 /// What a team's ids look like.
 #[derive(Clone, Debug, Default)]
@@ -57,13 +60,22 @@ impl IdRules {
         if names_an_issue { self.id_with_prefix("#", rest) } else { None }
     }
 
-    /// Reads an issue's number from the start of a branch's last segment. `42-retry` has one, but `2026-12-01` and
-    /// `1.2` do not.
+    /// Reads an issue's number from the start of one of a branch's segments, as in `42-retry`, `feature/42/retry` or
+    /// `fix-42`. A version such as `1.2` is no such number, and neither is a date or a padded counter.
     fn id_from_bare_number(&self, branch: &str) -> Option<RecordId> {
-        let last_segment = branch.rsplit('/').next()?;
-        let rest = last_segment.trim_start_matches(|c: char| c.is_ascii_digit());
-        let has_title = rest.strip_prefix(['-', '_']).is_some_and(|title| title.starts_with(char::is_alphabetic));
-        if rest.is_empty() || has_title { self.id_with_prefix("#", last_segment) } else { None }
+        let segments: Vec<&str> = branch.split('/').collect();
+        let starts_with_digit = |segment: &str| segment.starts_with(|c: char| c.is_ascii_digit());
+        segments.iter().enumerate().rev().find_map(|(at, segment)| {
+            let text = FIX_PREFIXES.iter().find_map(|prefix| segment.strip_prefix(prefix)).unwrap_or(segment);
+            let number = leading_number(text)?;
+            let rest = &text[number.len()..];
+            let has_title = rest.strip_prefix(['-', '_']).is_some_and(|title| title.starts_with(char::is_alphabetic));
+            // Numbers in a row of segments are a date or a version, as in `2026/10/17-search`.
+            let mut neighbours = segments[..at].last().into_iter().chain(segments.get(at + 1));
+            let is_alone = !neighbours.any(|neighbour| starts_with_digit(neighbour));
+            let is_issue = (rest.is_empty() || has_title) && is_alone && !number.starts_with('0') && !is_date(number);
+            if is_issue { self.id_with_prefix("#", number) } else { None }
+        })
     }
 
     /// Makes an id from a prefix, such as `PROJ`, `iss` or `#`, and the number at the start of `rest`.
@@ -106,6 +118,11 @@ fn leading_number(text: &str) -> Option<&str> {
     is_number.then_some(digits)
 }
 
+/// Whether some digits begin with a day, as `20261017` and `202610171430` do.
+fn is_date(digits: &str) -> bool {
+    digits.starts_with("20") && digits.get(..8).is_some_and(|day| NaiveDate::parse_from_str(day, "%Y%m%d").is_ok())
+}
+
 /// Makes the id for work that has no ticket, such as `wip-retry-loop-5c1e77`. The hash at the end gives two people
 /// different ids for branches of the same name.
 pub fn wip_id(branch: &str, owner: &str) -> RecordId {
@@ -139,6 +156,10 @@ mod tests {
             ("issue42", "iss-42"),
             ("ann_issue_42_retry", "iss-42"),
             ("issues/42/retry", "iss-42"),
+            ("feature/58/save", "iss-58"),
+            ("fix-42", "iss-42"),
+            ("ann/bugfix-42-retry", "iss-42"),
+            ("20269999-no-date", "iss-20269999"),
             ("feat/SHA-256-PROJ-7", "PROJ-7"),
             ("build/itd-7-5c1e77a0", "itd-7"),
             ("build/wip-a-1-5c1e77a0", "wip-a-1"),
@@ -154,6 +175,14 @@ mod tests {
             "miss-4",
             "2026-12-01",
             "release/1.2",
+            "20261017-search",
+            "ann/202610171430_search",
+            "2026/10/17-search",
+            "001-search",
+            "fix-20261017",
+            "fix-1.2",
+            "typo-fix-2",
+            "patch-1",
             "2fa",
             "PROJ-12x",
             "wip-3",
