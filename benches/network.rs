@@ -128,17 +128,16 @@ fn compare(ours: &Person, plain: &Person, first: usize) -> [f64; 2] {
     )
 }
 
-/// Returns the times of `git push` with `abcd.reserveOnPush` and without it.
+/// Returns the times of `git push` by somebody whose pushes are checked, and by somebody whose are not.
 fn compare_pushes(ours: &Person, plain: &Person, is_first: bool) -> [f64; 2] {
     let push = |person: &Person, round: usize| {
         let name = person.home.file_name().unwrap().to_str().unwrap();
-        let is_ours = person.dir == ours.dir;
         let branch = format!("{name}-{is_first}-{}", if is_first { round } else { 0 });
         if is_first || round == 0 {
             person.git(&format!("switch -qc {branch} main"));
         }
         person.commit(&branch, &round.to_string());
-        milliseconds(|| assert_eq!(person.try_git("push -q origin HEAD").ok().stderr.contains("until"), is_ours))
+        milliseconds(|| assert_eq!(person.try_git("push -q origin HEAD").ok().stderr, ""))
     };
     let times = Vec::from_iter((0..=ROUNDS).map(|round| [push(ours, round), push(plain, round)]));
     [0, 1].map(|side| median(times[1..].iter().map(|round| round[side]).collect()))
@@ -158,13 +157,14 @@ fn main() -> ExitCode {
     cat.git("config abcd.keepConnection 10s");
     row("ssh, with `abcd.keepConnection`", compare(&cat, &bob, 200), Some(0.6));
 
-    let [dan, eve] = ["dan", "eve"].map(|name| sshd::client(&world, name, &relay, "user"));
-    for person in [&dan, &eve] {
+    let [dan, eve, fay] = ["dan", "eve", "fay"].map(|name| sshd::client(&world, name, &relay, "user"));
+    for person in [&dan, &eve, &fay] {
         person.abcd("install").ok();
     }
+    fay.git("config abcd.checkOnPush true");
+    row("ssh, `git push` under `abcd.checkOnPush`", compare_pushes(&fay, &eve, false), Some(2.1));
     dan.git("config abcd.reserveOnPush true");
-    row("ssh, a branch's first `git push`", compare_pushes(&dan, &eve, true), Some(3.0));
-    row("ssh, a `git push` that adds no path", compare_pushes(&dan, &eve, false), Some(2.25));
+    row("ssh, a first `git push` under `abcd.reserveOnPush`", compare_pushes(&dan, &eve, true), Some(3.0));
 
     for (what, is_private, version) in [
         ("HTTPS, public", false, 2),

@@ -2,7 +2,7 @@
 //!
 //! It reads the refs that git is about to push, and runs the pre-push check in `src/push_check` on them. If they pass,
 //! it runs the command after `--then`, which is usually the hook that the user had before ours. That command is skipped
-//! for a push that has nothing but reservations. Last, it reserves the branch if `abcd.reserveOnPush` says so.
+//! for a push that has nothing but reservations. Last, it tells the news on the branches that are pushed.
 //!
 //! The program writes only to stderr, and exits with 1 to refuse the push.
 

@@ -7,7 +7,7 @@ use chrono::{TimeDelta, Utc};
 use crate::git::digest;
 use crate::sys::{files, sharing};
 use crate::text::Time;
-use crate::workspace::Checkout;
+use crate::workspace::{Checkout, NewsFile};
 
 /// How long the notes of a session are kept after it has last been told something.
 const KEPT: TimeDelta = TimeDelta::days(7);
@@ -48,9 +48,9 @@ impl Told {
         told
     }
 
-    /// Whether the session has been told about `topic`.
-    pub fn has(&self, topic: &str) -> bool {
-        self.dir.join(file_name(topic)).exists()
+    /// Returns the file with the news that the session has heard, either before its edits or after them.
+    pub fn news(&self, is_made: bool) -> NewsFile {
+        NewsFile(self.dir.join(if is_made { "news-after-v1.json" } else { "news-v1.json" }))
     }
 
     /// Notes that the session is being told about `topic`, and returns whether this is the first time. Of several hooks

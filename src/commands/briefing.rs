@@ -3,14 +3,16 @@
 
 use super::auto_fetch;
 use super::context::Context;
-use super::notes::{BranchNote, FILES_NAMED, LostNote, branch_topic, lost_reservation};
+use super::news::{Hearing, News};
+use super::notes::{BranchNote, FILES_NAMED, branch_topic};
 use crate::agent::Told;
 use crate::error::Result;
 use crate::last_fetch::freshness::Age;
 use crate::messages::Wording;
 use crate::rules::data::flight::Version;
 use crate::rules::data::reservation::Reservation;
-use crate::work::{MergeCheck, NameLookup, Snapshot, Work};
+use crate::rules::news::Fact;
+use crate::work::{Look, MergeCheck, NameLookup, Snapshot, Work};
 use crate::workspace::Edits;
 
 /// The reservations and settings that an agent should know about before it edits anything.
@@ -21,8 +23,8 @@ pub struct Briefing {
     pub others: Vec<Reservation>,
     /// The other branches in flight, apart from those that are in `others`.
     pub branches: Option<BranchNote>,
-    /// This branch's reservation, if it has expired or been taken.
-    pub lost: Option<LostNote>,
+    /// The loss of this branch's reservation, if it has been lost.
+    pub lost: Option<Fact>,
     /// Whether the agent can be expected to reserve from this clone.
     pub can_reserve: bool,
     /// What the edit hook will do in this clone.
@@ -50,7 +52,9 @@ pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing
     // The notes are only advice, so a failure to make one must not cost the agent the rest of its briefing.
     let told = Told::start_session(checkout, session);
     let branches = branches_in_flight(context, &snapshot, &told).unwrap_or_default();
-    let [lost, _] = [false, true].map(|is_made| lost_reservation(context, &told, is_made).unwrap_or_default());
+    let own_only = Look { is_narrow: true, ..Look::default() };
+    let [lost, _] = [false, true]
+        .map(|is_made| News::of(context, &snapshot, own_only, Hearing::Once(&told.news(is_made))).ok()?.facts.pop());
     let can_reserve = checkout.agent_can_reserve()?;
     Ok(Briefing { own, others, branches, lost, can_reserve, edits, view: Age::of(checkout)?, wording })
 }

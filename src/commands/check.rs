@@ -54,6 +54,10 @@ pub struct Checked {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub allowed: Vec<OverlapRow>,
+    // Under `--range`, the reservations that were made after this work had changed the file. They forbid nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub reserved_later: Vec<OverlapRow>,
     /// The branches and worktrees that change these paths without having reserved them. They forbid nothing.
     pub branches: Vec<BranchRow>,
     /// The reservations that have one of these paths under its name from before a rename. They forbid nothing.
@@ -131,11 +135,13 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
     }
     let work = context.work(&snapshot)?;
     let mut allowed = Vec::new();
+    let mut later = Vec::new();
     let mut unknown = Vec::new();
     let mut branches;
     if is_pull_request {
         [branches, unknown] = range::conflicting_work(&work, &wording)?;
-        OverlapDecision { allowed, refused: found, .. } = range::apply_policy(snapshot.policy()?, &work, found)?;
+        (OverlapDecision { allowed, refused: found, .. }, later) =
+            range::apply_policy(snapshot.policy()?, &work, found)?;
     } else {
         branches = work_changing(&work, Some(&asked_about[..]).filter(|_| !is_everything), &found, &wording)?;
         branches.retain(|row| Some(row.name.as_str()) != name);
@@ -144,6 +150,7 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
         checked: paths.len(),
         overlaps: OverlapRow::all(found, &wording),
         allowed: OverlapRow::all(allowed, &wording),
+        reserved_later: OverlapRow::all(later, &wording),
         renamed: OverlapRow::all(renamed, &wording),
         branches,
         unknown,

@@ -86,7 +86,7 @@ pub fn conflicts(context: &Context<'_>, options: ConflictsOptions) -> Result<Con
     let fetcher = (!options.offline).then(|| context.fetcher()).transpose()?;
     let (snapshot, work) = fetch_work(context, fetcher.as_ref(), NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
-    let target = work.own_target()?;
+    let target = work.target_of(&work.own)?;
     let pairs: Vec<_> = work.others.iter().chain([&target]).map(|other| (&work.own, other)).collect();
     let how = Comparing { shows_lines: options.shows_lines, network: fetcher.as_ref().map(|fetcher| &fetcher.network) };
     let mut verdicts = work.compare(&pairs, how)?;

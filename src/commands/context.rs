@@ -14,13 +14,15 @@ use crate::setup::hooks::Hooks;
 use crate::transaction::Session;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::workspace::typed_paths::TypedPaths;
-use crate::workspace::{Checkout, Place};
+use crate::workspace::{Checkout, Listener, NewsFile, Place};
 
 /// What every command needs from its front end. The repository is opened lazily, and then cached.
 pub struct Context<'a> {
     runner: Runner,
     /// Who reads the messages.
     pub audience: Audience,
+    /// Who hears the news that a command comes upon. A model that calls a tool is no listener, and is told everything.
+    pub listener: Option<Listener>,
     /// The directory that the command was typed in. Relative paths start here.
     dir: PathBuf,
     /// Receives progress and warnings.
@@ -38,6 +40,7 @@ impl<'a> Context<'a> {
         Self {
             runner,
             audience: Audience::Pipe,
+            listener: Some(Listener::Terminal),
             dir,
             sink,
             asks_for_pull_requests: false,
@@ -49,7 +52,7 @@ impl<'a> Context<'a> {
     /// Makes a context for a model's request in `dir`, which is known to be in the worktree at `top`.
     pub fn for_model(runner: Runner, dir: PathBuf, top: &Path, sink: Sink<'a>) -> Result<Self> {
         let place = OnceCell::with_value(Place::at(&runner, top)?);
-        Ok(Self { place, audience: Audience::Model, ..Self::new(runner, dir, sink) })
+        Ok(Self { place, audience: Audience::Model, listener: None, ..Self::new(runner, dir, sink) })
     }
 
     /// Makes a context for a person's command in the worktree at `top`, whatever the environment says.
@@ -117,6 +120,12 @@ impl<'a> Context<'a> {
     /// Returns the [`Wording`] that describes the snapshot's reservations to this context's audience.
     pub(super) fn wording(&self, snapshot: &Snapshot<'_>) -> Result<Wording> {
         Wording::of(snapshot, self.audience)
+    }
+
+    /// Returns the file that says what this context's listener has heard.
+    pub(super) fn news_file(&self) -> Result<Option<NewsFile>> {
+        let checkout = self.checkout()?;
+        Ok(self.listener.map(|listener| NewsFile::of(checkout, listener)))
     }
 
     /// Returns the lanes of the [opener](Self::opener).

@@ -10,7 +10,8 @@ use chrono::{TimeDelta, Utc};
 use super::auto_fetch;
 use super::context::Context;
 use super::input;
-use super::notes::{LostNote, NotedEdit, Notes, lost_reservation};
+use super::news::{News, news_if_changed};
+use super::notes::{NotedEdit, Notes};
 use super::reserve::Reserver;
 use crate::agent::{Edit, QueuedEdit, Told};
 use crate::error::{Cause, Code, Error, Result};
@@ -55,8 +56,8 @@ pub struct Judgement {
     pub unchecked: Option<Error>,
     /// The reservations that have any of the files, unless they are all this worktree's.
     around: Option<View>,
-    /// This branch's reservation, if it has been lost and the session has not been told of that.
-    pub lost: Option<LostNote>,
+    /// What the session has not been told yet about this worktree's work, whichever files it concerns.
+    pub news: Option<News>,
 }
 
 /// The overlaps between an edit's files and the reservations of other worktrees.
@@ -89,14 +90,32 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<
     let paths = edit.paths();
     let told = Told::in_session(checkout, session);
     let view = judgement.around.as_ref();
-    let files = paths.iter().map(RepoPath::as_str).collect();
-    let noted = NotedEdit { files, allowed, view: view.unwrap_or(&View::default()), told: &told, is_made }
-        .notes(context, view.is_some());
-    match noted {
-        Ok(notes) => judgement.notes = notes,
-        Err(cause) => judgement.unchecked = told.is_first_time(&format!("unchecked {is_made}")).then_some(cause),
+    let files: Vec<&str> = paths.iter().map(RepoPath::as_str).collect();
+    let look = || -> Result<(Notes, Option<News>)> {
+        let none = View::default();
+        let edit = NotedEdit { files: files.clone(), allowed, view: view.unwrap_or(&none), told: &told, is_made };
+        let notes = edit.notes(context, view.is_some())?;
+        let contested: Vec<&str> = notes.contested.iter().map(String::as_str).collect();
+        let news = news_if_changed(context, &told.news(is_made), &files, &contested)?;
+        Ok((notes, news))
+    };
+    let failure = match look() {
+        Ok((notes, news)) => {
+            (judgement.notes, judgement.news) = (notes, news);
+            judgement.news.as_mut().and_then(|news| news.problems.pop())
+        }
+        Err(cause) => Some(cause),
+    };
+    judgement.unchecked = failure.filter(|_| told.is_first_time(&format!("unchecked {is_made}")));
+    if let Some(rivals) = &mut judgement.rivals {
+        let is_wanted_each_time = rivals.policy == OverlapPolicy::Warn;
+        let allowed = &mut rivals.allowed;
+        judgement.unreserved.retain(|path| allowed.iter().all(|overlap| overlap.wanted != path.as_str()));
+        allowed.retain(|overlap| {
+            is_wanted_each_time
+                || told.is_first_time(&format!("shared {is_made} {} {}", overlap.by.record, overlap.wanted))
+        });
     }
-    judgement.lost = lost_reservation(context, &told, is_made).unwrap_or_default();
     Ok(judgement)
 }
 
@@ -227,6 +246,13 @@ fn judge_against(context: &Context<'_>, edit: &Edit, mode: Edits, reservations: 
         .collect();
     let untracked = checkout.repo.index().untracked_among(&uncovered(&to_reserve, &own))?;
     to_reserve.retain(|path| !untracked.contains(path));
+    // A branch that has a live reservation with one of the files is known to be ours.
+    if !to_reserve.is_empty()
+        && own.is_empty()
+        && context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?.would_take_anothers()?
+    {
+        to_reserve.clear();
+    }
     let creates_file = untracked.iter().any(|path| !checkout.top.join(path.as_str()).exists());
 
     let rivals = match &snapshot {
@@ -291,11 +317,13 @@ fn reserve_queued(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Resul
         ..ReserveOptions::default()
     };
     let session = context.session()?;
-    match Reserver::choose(&session, options).and_then(Reserver::perform) {
+    let reserve =
+        |reserver: Reserver<'_, '_>| if reserver.would_take_anothers()? { Ok(Vec::new()) } else { reserver.perform() };
+    match Reserver::choose(&session, options).and_then(reserve) {
         Ok(outcomes) => {
             session.warn_about(&outcomes);
             queue.iter().try_for_each(QueuedEdit::settle)?;
-            require_all_reserved(&session, &outcomes[0], own, &queue)
+            outcomes.iter().try_for_each(|outcome| require_all_reserved(&session, outcome, own, &queue))
         }
         Err(cause)
             if matches!(cause.code, Code::Network | Code::UnknownOutcome)

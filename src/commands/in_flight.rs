@@ -64,7 +64,7 @@ impl BranchRow {
         let quotable = Some(branch).filter(|branch| wording.may_quote(branch));
         Self {
             name: branch.name.clone(),
-            author: quotable.and_then(|branch| branch.authors.first()).map(|author| author.name.clone()),
+            author: quotable.and_then(|branch| branch.authors.first()).map(|author| author.proper.name.clone()),
             updated_at: quotable.map(|branch| rfc3339(branch.updated_at)),
             subject: quotable.map(|branch| branch.subject.clone()),
             record: quotable.and_then(Version::record).cloned(),

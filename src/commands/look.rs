@@ -1,35 +1,28 @@
-//! The commands that list reservations: the board (`git abcd` with no arguments), `git abcd peers` and `git abcd <id>`.
-//!
-//! Only `peers` uses the network. The others use the last fetch.
+//! The commands that list reservations: `git abcd peers`, which fetches, and `git abcd <id>`, which does not.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
-use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::context::Context;
 use super::in_flight::{BranchRow, LeftOut};
 use super::input;
-use super::rows::{AllowedPairRow, LaneRow, OverlapRow, Row};
-use crate::automation::lane::Lane;
-use crate::automation::ledger;
+use super::rows::Row;
 use crate::automation::ledger::document::Document;
-use crate::automation::ledger::pick::Ready;
 use crate::error::{Error, Result};
 use crate::fetch::{Fetcher, OtherBranches, Wants};
 use crate::last_fetch::Scope;
 use crate::last_fetch::freshness::Age;
 use crate::messages::Wording;
 use crate::object::{Kind, ObjectId};
-use crate::rules::conflict::not_reserved;
 use crate::rules::data::flight::Version;
 use crate::rules::data::holder::Holder;
 use crate::rules::data::path::RepoPath;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::{Reservation, State};
 use crate::rules::data::view::View;
-use crate::work::{MergeCheck, NameLookup, Snapshot};
+use crate::work::{MergeCheck, NameLookup, Snapshot, WorkList};
 use crate::workspace::FILE_LIMIT;
 
 /// Every reservation and all the work in flight, as both `peers` and the board show them.
@@ -57,8 +50,7 @@ fn as_map<S: Serializer>(counts: &[(Holder, usize)], serializer: S) -> std::resu
 }
 
 impl Listing {
-    fn new(context: &Context<'_>, snapshot: Snapshot<'_>, wording: &Wording, age: Age) -> Result<Self> {
-        let work = context.work(&snapshot)?;
+    pub(super) fn new(work: &WorkList<'_>, snapshot: Snapshot<'_>, wording: &Wording, age: Age) -> Result<Self> {
         let branches = work.pushed();
         let is_own = |branch: &&&Version| work.is_mine(branch).unwrap_or(false);
         let mut reservations =
@@ -68,7 +60,7 @@ impl Listing {
             live_by_holder: count_live_by_holder(&reservations),
             reservations,
             branches: branches.iter().map(|branch| BranchRow::new(branch, wording)).collect(),
-            left_out: LeftOut::of(&work)?,
+            left_out: LeftOut::of(work)?,
             own_branches: branches.iter().filter(is_own).map(|branch| branch.name.clone()).collect(),
             view: age,
         })
@@ -114,7 +106,7 @@ pub fn peers(context: &Context<'_>, offline: bool) -> Result<Peers> {
         None => context.snapshot(MergeCheck::Recent, NameLookup::IfKnown)?,
     };
     let wording = context.wording(&snapshot)?;
-    Ok(Peers { listing: Listing::new(context, snapshot, &wording, Age::of(checkout)?)?, failure })
+    Ok(Peers { listing: Listing::new(&context.work(&snapshot)?, snapshot, &wording, Age::of(checkout)?)?, failure })
 }
 
 /// Fetches the reservations, the work in flight, and the branches that are needed to tell what has been merged.
@@ -123,95 +115,6 @@ fn fetch(context: &Context<'_>, fetcher: &Fetcher<'_>) -> Result<View> {
     fetcher.fetch_doubtful_branches(&view, Utc::now())?;
     context.try_fetching_in_flight(fetcher, Some(BTreeSet::new()));
     Ok(view)
-}
-
-/// What `git abcd` shows with no arguments.
-#[derive(Serialize)]
-pub struct Board {
-    /// The current branch's work. It is `None` on the default branch or a detached HEAD, if nothing has been changed.
-    pub this_branch: Option<ThisBranch>,
-    #[serde(flatten)]
-    pub listing: Listing,
-    /// The allowed overlaps that involve one of the user's reservations.
-    pub allowed_overlaps: Vec<AllowedPairRow>,
-    pub lanes: Vec<LaneRow>,
-    /// The ledger's intents and issues that are ready to be started.
-    pub free: Vec<Ready>,
-    /// The records in `lanes` whose work has reached the default branch.
-    #[serde(skip)]
-    pub finished: Vec<RecordId>,
-}
-
-// The current branch's reservation, and how the branch's changes compare with what is reserved.
-#[derive(Serialize, JsonSchema)]
-pub struct ThisBranch {
-    /// `None` for the default branch, or a detached HEAD.
-    pub name: Option<String>,
-    pub reservation: Option<Row>,
-    /// The changed paths that it does not cover, and the changed paths that others hold.
-    pub unreserved: Vec<RepoPath>,
-    pub overlaps: Vec<OverlapRow>,
-}
-
-impl ThisBranch {
-    /// Describes the current branch. Returns `None` if there is no work branch and nothing has been changed.
-    fn of(snapshot: &Snapshot<'_>, wording: &Wording) -> Result<Option<Self>> {
-        let name = snapshot.branch.branch.clone();
-        // A partial clone may lack the objects to work out what has changed. The board is still shown then.
-        let changed = snapshot.changed_paths().unwrap_or_default();
-        if name.is_none() && changed.is_empty() {
-            return Ok(None);
-        }
-        let own = snapshot.own_reservation()?;
-        // On the default branch, every reservation of this worktree may be for the work.
-        let is_for_this_work = |tip: &&Reservation| {
-            snapshot.is_held_here(tip) && (name.is_none() || own.is_some_and(|own| own.record == tip.record))
-        };
-        let shared_files = snapshot.shared_files(&changed)?;
-        // `reserve` does not take an untracked file, so the board does not ask for that.
-        let untracked = BTreeSet::from_iter(snapshot.branch.untracked().unwrap_or_default());
-        let tracked: Vec<String> = changed.iter().filter(|path| !untracked.contains(*path)).cloned().collect();
-        let unreserved = not_reserved(&shared_files, snapshot.held().filter(is_for_this_work), &tracked);
-        Ok(Some(Self {
-            reservation: own.map(|tip| Row::new(tip.clone(), wording)),
-            unreserved,
-            overlaps: OverlapRow::all(snapshot.held_elsewhere(&changed)?, wording),
-            name,
-        }))
-    }
-}
-
-/// Gathers the board from the last fetch and the current worktree.
-pub fn board(context: &Context<'_>) -> Result<Board> {
-    let checkout = context.checkout()?;
-    let snapshot = context.snapshot(MergeCheck::Recent, NameLookup::Strict)?;
-    let wording = context.wording(&snapshot)?;
-    let age = Age::of(checkout)?;
-    let this_branch = ThisBranch::of(&snapshot, &wording)?;
-    let allowed_overlaps = AllowedPairRow::all(&snapshot, &wording, |tip| snapshot.viewer.is_mine(tip))?;
-    let view = &snapshot.view;
-    let mut free = Vec::new();
-    if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
-        for mut picks in [ledger::intents(checkout, view)?, ledger::issues(checkout, view)?] {
-            ledger::exclude_in_flight(&mut picks, checkout, view, &wording.viewer)?;
-            free.extend(picks.ready);
-        }
-    }
-    let lanes = Lane::all(&checkout.state)?;
-    let finished = lanes.iter().map(|lane| lane.record.clone()).filter(|record| view.is_finished(record)).collect();
-    let row = |lane: Lane| {
-        let reservation = view.reservations.get(&lane.record).map(|tip| Row::new(tip.clone(), &wording));
-        LaneRow::new(lane, reservation)
-    };
-    let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
-    Ok(Board {
-        this_branch,
-        allowed_overlaps,
-        listing: Listing::new(context, snapshot, &wording, age)?,
-        lanes,
-        free,
-        finished,
-    })
 }
 
 /// The result of `git abcd <id>`.
@@ -223,6 +126,9 @@ pub struct Record {
     /// The title in the record's ledger file.
     pub title: Option<String>,
     pub reservation: Standing,
+    /// The branches in flight for the record, unless a live reservation stands for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<BranchRow>,
     /// The age of the last fetch.
     pub view: Age,
     /// The commit whose message closed the record, if there is one.
@@ -255,6 +161,12 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
     let wording = context.wording(&snapshot)?;
     let age = Age::of(checkout)?;
     let unmerged_paths = snapshot.view.reservations.get(&record).and_then(|tip| unmerged_paths(&snapshot, tip));
+    let mut branches = Vec::new();
+    if !snapshot.view.reservations.get(&record).is_some_and(|tip| tip.is_live(snapshot.now)) {
+        let work = context.work(&snapshot)?;
+        let for_record = work.pushed().into_iter().filter(|branch| branch.is_for(&record));
+        branches.extend(for_record.map(|branch| BranchRow::new(branch, &wording)));
+    }
     let mut view = snapshot.view;
     let tip = view.reservations.remove(&record);
     let file = view.ledger.get(&record);
@@ -274,6 +186,7 @@ pub fn show(context: &Context<'_>, id: &str) -> Result<Record> {
         is_handed_back,
         unmerged_paths: unmerged_paths.unwrap_or_default(),
         reservation,
+        branches,
         view: age,
         closed_by: view.closings.get(&record).map(|closing| closing.commit),
         record,

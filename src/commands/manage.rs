@@ -1,12 +1,13 @@
-//! The commands that change an existing reservation: `reserve` with `--renew`, `--release` or `--hand-to`, `fence` and
+//! The commands that change an existing reservation: `reserve` with `--renew`, `--release` or `--hand-to`, and
 //! `merged`. `reserve --holder`, which only shows the user's name, is here too.
 
 use serde::Serialize;
 
 use super::context::Context;
+use super::fence::{own_ticket, reserve_if_pushed};
 use super::input::{self, ReserveArgs};
 use super::rows::{Acts, Row};
-use crate::error::{Code, Error, Result};
+use crate::error::{Error, Result};
 use crate::fetch::Wants;
 use crate::last_fetch::{Scope, history};
 use crate::messages::Event;
@@ -14,7 +15,7 @@ use crate::rules::data::holder::Holder;
 use crate::rules::data::lease::Phase;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
-use crate::rules::data::reservation::{Reservation, State};
+use crate::rules::data::reservation::Reservation;
 use crate::rules::outcome::Outcome;
 use crate::rules::refusal::Refusal;
 use crate::text::Time;
@@ -73,7 +74,7 @@ impl Which {
 
 /// Names the reservations of stacked branches in a request. If the reservation has to be confirmed again, it must not
 /// be refused for the paths that it has shared with them all along.
-fn with_stack(session: &Session<'_>, mut request: Request) -> Result<Request> {
+pub(super) fn with_stack(session: &Session<'_>, mut request: Request) -> Result<Request> {
     let known = session.checkout().state.records_with_work_files();
     if !request.verb.releases() && known.len() > 1 {
         let record = &request.records[0];
@@ -93,13 +94,20 @@ pub fn renew(context: &Context<'_>, which: &Which, args: &ReserveArgs) -> Result
 
 /// Releases reservations. With `take_over`, it also releases those that the user holds in another worktree or clone.
 pub fn release(context: &Context<'_>, which: &Which, take_over: bool) -> Result<Acts> {
-    let records = which.records(context, |tip, now| tip.liveness(now).phase != Phase::Expired)?;
+    let records = match which {
+        Which::ThisBranch => vec![own_ticket(context, None)?],
+        _ => which.records(context, |tip, now| tip.liveness(now).phase != Phase::Expired)?,
+    };
+    for record in &records {
+        // Only a release on the remote can tell others that a branch no longer keeps its ticket.
+        reserve_if_pushed(context, record, |tip, _| tip.open_claim().is_some())?;
+    }
     which.perform(context, Request::of(records, Verb::Release { take_over, hand_back: None }))
 }
 
 /// Hands a reservation to another person, who accepts it with `--take-over`.
 pub fn hand_to(context: &Context<'_>, args: &HandTo) -> Result<Acts> {
-    let record = input::record_or_this(context, args.id.as_deref())?;
+    let record = own_ticket(context, args.id.as_deref())?;
     let holder = input::holder(&args.holder)?;
     let lease = input::lease(context, args.lease.as_deref())?;
     let note = input::note(args.note.as_deref())?;
@@ -108,6 +116,7 @@ pub fn hand_to(context: &Context<'_>, args: &HandTo) -> Result<Acts> {
         let hint = format!("in your other clone or worktree, run `git abcd reserve {record} --take-over`");
         return Err(Error::usage(format!("{holder} is your own name"), hint));
     }
+    reserve_if_pushed(context, &record, Reservation::is_live)?;
     let verb = Verb::HandTo(holder.clone(), session.checkout().state.draw_key()?);
     let request = with_stack(&session, Request { lease, note, ..Request::new(&record, verb) })?;
     let outcomes = session.perform(&request)?;
@@ -138,39 +147,6 @@ fn warn_if_unknown(session: &Session<'_>, record: &RecordId, recipient: &Holder)
         session.tell(Event::UnknownRecipient { record: record.clone(), recipient: recipient.clone(), closest });
     }
     Ok(())
-}
-
-/// Checks that a merge may go ahead, and renews the reservation for it. With no id, the record is this branch's.
-pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
-    let record = input::record_or_this(context, id)?;
-    let session = context.session()?;
-    let mut request = Request::new(&record, Verb::Fence);
-    let mut snapshot = session.fetch_snapshot(&request)?;
-    let is_own_and_expired =
-        |tip: &Reservation| session.me.of_copy(tip).is_some() && tip.state(snapshot.now) == State::Expired;
-    if snapshot.view.reservations.get(&record).is_some_and(is_own_and_expired) {
-        // Nobody has taken the ticket, so it is reserved again, with all the checks of a new reservation.
-        let renewal = with_stack(&session, Request::new(&record, Verb::Renew))?;
-        session.warn_about(&session.perform_from(&renewal, snapshot, true, None).map_err(as_failed_fence)?);
-        snapshot = session.snapshot(Scope::All(&request.records))?;
-    }
-    let branch = snapshot.branch.for_record(&record)?;
-    request.merging = Some(snapshot.committed_paths(&branch)?);
-    let request = with_stack(&session, request)?;
-    let outcomes = session.perform_from(&request, snapshot, true, None)?;
-    session.settle(&request.records);
-    for outcome in &outcomes {
-        session.warn_of_conflicts(outcome, &branch, true);
-    }
-    Ok(Acts::new(&outcomes, &session))
-}
-
-/// Makes a refusal to reserve again read as a fence that failed.
-fn as_failed_fence(cause: Error) -> Error {
-    if cause.refusal().is_none() || cause.code == Code::Finished {
-        return cause;
-    }
-    Error { code: Code::FenceFailed, ..cause.context("do not merge") }
 }
 
 /// The result of `git abcd merged`.

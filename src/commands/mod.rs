@@ -3,13 +3,13 @@
 //! Each command is one function. It takes a [`Context`] and a request, and returns a result or an error. Nothing here
 //! prints: progress and warnings go to the context's sink.
 //!
-//! - `look`, `check`, `conflicts`, `pairs`, `log` and `briefing` show reservations, and change none.
+//! - `board`, `look`, `check`, `conflicts`, `pairs`, `log` and `briefing` show reservations, and change none.
 //! - `reserve` makes or grows a reservation, and `wait` retries it. `manage` renews, releases and hands over
-//!   reservations, and `sweep` deletes old reservation branches.
+//!   reservations, `fence` checks one before a merge, and `sweep` deletes old reservation branches.
 //! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook,
 //!   with `notes` on other people's work.
-//! - `push` reserves the branch that git is pushing, `auto_fetch` keeps agents up to date, and `range` judges a pull
-//!   request for `check`.
+//! - `push` checks what git is pushing, and `after_push` does what must wait for the remote. `news` finds what has not
+//!   been told yet, `auto_fetch` keeps agents up to date, and `range` judges a pull request.
 //! - `open_files` describes the files that are open in an editor, with `other_versions` for other people's changes.
 //! - `setup` installs and diagnoses, and `demo` plays an example in a temporary directory.
 //! - `context`, `input` and `rows` serve all the others. They open the repository, check what the user typed, and
@@ -19,7 +19,9 @@
 //! Fields marked `#[serde(skip)]` are for a front end that shows more. If a type derives `JsonSchema`, its doc comments
 //! are sent to MCP clients as descriptions. Notes for readers of the source are plain `//` comments on those types.
 
+pub mod after_push;
 pub mod auto_fetch;
+pub mod board;
 pub mod briefing;
 pub mod check;
 pub mod conflicts;
@@ -27,12 +29,14 @@ mod context;
 pub mod demo;
 pub mod drain;
 pub mod edit;
+pub mod fence;
 pub mod in_flight;
 mod input;
 pub mod lanes;
 pub mod log;
 pub mod look;
 pub mod manage;
+pub mod news;
 pub mod notes;
 pub mod open_files;
 pub mod other_versions;

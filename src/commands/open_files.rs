@@ -1,24 +1,25 @@
 //! What an editor needs to know about the files that are open in one worktree, and reserving a file when it is saved.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use super::auto_fetch;
 use super::context::Context;
 use super::edit::exempt_files;
 use super::input;
+use super::news::{News, news_if_changed};
 use super::other_versions::{OtherVersions, VersionFinder};
 use super::reserve::Reserver;
 use super::rows::{ActRow, Acts, Row};
 use crate::agent::Edit;
 use crate::error::{Code, Error, Result};
 use crate::last_fetch::Scope;
-use crate::messages::Wording;
+use crate::messages::{Event, Wording};
 use crate::rules::data::overlap::Overlap;
 use crate::rules::data::path::{RepoPath, uncovered};
 use crate::rules::reserve::ReserveOptions;
-use crate::sys::stamp::Stamp;
+use crate::sys::stamp::{self, Stamp};
 use crate::work::{MergeCheck, NameLookup, Snapshot, take_stamps};
+use crate::workspace::{Listener, NewsFile};
 
 /// What is known about one open file, according to the last fetch.
 pub struct OpenFile {
@@ -41,9 +42,7 @@ pub struct OpenFile {
 /// The state of the files that a description of open files is made from.
 pub struct Watch {
     git_dir: PathBuf,
-    stamps: Vec<Stamp>,
-    /// Whether any later change is sure to show in the stamps.
-    is_settled: bool,
+    files: stamp::Watch,
 }
 
 impl Watch {
@@ -62,13 +61,14 @@ impl Watch {
         let mut stamps = take_stamps(checkout)?;
         stamps.extend(Stamp::of_directories(&git_dir, "refs".as_ref(), None));
         stamps.extend(paths.iter().map(|path| Stamp::take(&git_dir, path)));
-        let now = SystemTime::now();
-        Ok(Self { git_dir, is_settled: stamps.iter().all(|stamp| stamp.is_settled(now)), stamps })
+        let mut files = stamp::Watch::default();
+        files.add(stamps);
+        Ok(Self { git_dir, files })
     }
 
     /// Whether the files should be described again. This starts no process, and opens no file.
     pub fn has_changed(&self) -> bool {
-        !self.is_settled || !self.stamps.iter().all(|stamp| stamp.is_current(&self.git_dir))
+        self.files.has_changed(&self.git_dir)
     }
 }
 
@@ -111,6 +111,13 @@ pub fn describe(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<OpenFile>>
     Ok(described)
 }
 
+/// Returns the news for the editor, which has these files open.
+pub fn news(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<Event>> {
+    let paths: Vec<&str> = files.iter().flat_map(|edit| &edit.files).map(RepoPath::as_str).collect();
+    let file = NewsFile::of(context.checkout()?, Listener::Editor);
+    Ok(news_if_changed(context, &file, &paths, &paths)?.map(News::events).unwrap_or_default())
+}
+
 /// Adds a file that has just been saved to the branch's reservation. No other file's name is published.
 pub fn reserve_saved(context: &Context<'_>, edit: &Edit) -> Result<Acts> {
     if !context.checkout()?.repo.is_installed() {
@@ -120,7 +127,12 @@ pub fn reserve_saved(context: &Context<'_>, edit: &Edit) -> Result<Acts> {
     let lease = input::lease(context, None)?;
     let options = ReserveOptions { edited: edit.files.clone(), lease, ..ReserveOptions::default() };
     let session = context.session()?;
-    let outcomes = Reserver::choose(&session, options)?.perform()?;
+    let reserver = Reserver::choose(&session, options)?;
+    if reserver.would_take_anothers()? {
+        let why = "the file was not reserved, because this branch or its ticket is somebody else's";
+        return Err(Error::new(Code::InFlight, why, "`git abcd reserve` says whose"));
+    }
+    let outcomes = reserver.perform()?;
     session.warn_about(&outcomes);
     Ok(Acts::Several { reservations: outcomes.iter().map(|outcome| ActRow::grown(outcome, &session)).collect() })
 }

@@ -1,42 +1,74 @@
-//! Reserving the branch that a `git push` sends, under `abcd.reserveOnPush`.
+//! What is done about a `git push`: looking for news, and reserving its branch or updating its reservation.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::after_push::release_abandoned;
 use super::context::Context;
 use super::input;
+use super::news::{Hearing, News};
 use super::reserve::Reserver;
 use crate::automation::lane::{Lane, Stage};
-use crate::error::Result;
-use crate::git::{Remote, top_of};
+use crate::error::{Code, Error, Result};
+use crate::fetch::{OtherBranches, Wants};
+use crate::git::{Network, Remote, top_of};
 use crate::last_fetch::Scope;
-use crate::messages::{Audience, Wording};
+use crate::messages::Event;
 use crate::object::ObjectId;
 use crate::push_check::Update;
 use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
-use crate::rules::data::reservation::{Reservation, State};
+use crate::rules::data::reservation::Reservation;
+use crate::rules::news::{Fact, Loss};
 use crate::rules::outcome::Outcome;
+use crate::rules::refusal::Refusal;
 use crate::rules::reserve::ReserveOptions;
-use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot, name_filter};
-use crate::workspace::Checkout;
+use crate::text::count;
+use crate::transaction::Session;
+use crate::work::{Comparing, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, name_filter};
+use crate::workspace::{Checkout, Enforcement};
 
-/// One working branch that is being pushed.
-#[derive(Clone)]
+/// The most branches of one push that are compared with other work.
+const MOST_COMPARED: usize = 20;
+
+/// One `git push`, as far as it concerns work.
+#[derive(Default)]
+pub struct Outgoing<'u> {
+    updates: &'u [Update],
+    /// The branches that are pushed, starting with the one that is checked out.
+    pub branches: Vec<PushedBranch>,
+    /// Whether the push goes to the reservation remote or to one of the person's forks. Any other remote may be
+    /// private, as for a security fix.
+    pub is_shared: bool,
+}
+
+/// One branch that is being pushed.
 pub struct PushedBranch {
-    pub branch: GivenBranch,
+    /// The branch. It has no name if it is a target, or is never counted as work.
+    branch: GivenBranch,
     /// The commit that is pushed. The local branch may have later ones.
     commit: ObjectId,
+    /// Where the remote has the branch now.
+    old: Option<ObjectId>,
     is_checked_out: bool,
 }
 
-/// What reserving a pushed branch came to.
-pub enum Reserved {
+/// What a push did to a reservation.
+pub enum Receipt {
     Done(Box<Outcome>),
     /// The work is reserved on this other branch of the remote, and the push only makes a copy of it.
     Elsewhere(RecordId, String),
-    /// The branch is a colleague's, and their reservation has been left alone.
-    Theirs,
+}
+
+/// What came of checking a push.
+#[derive(Default)]
+pub struct Checked {
+    pub receipts: Vec<Receipt>,
+    /// Why a reservation was not made or updated.
+    pub failure: Option<Error>,
+    /// Whether somebody else's reservation of the ticket is to stop the push. `failure` says whose it is.
+    pub is_refused: bool,
 }
 
 /// Returns the top of the worktree that is pushing. A tool such as jj names only the git directory, and git then takes
@@ -48,7 +80,7 @@ pub fn real_top(checkout: &Checkout) -> PathBuf {
 }
 
 /// Returns the name of the remote that a push goes to, if that is the reservation remote or one of the person's forks.
-/// `remote` is what git was given, which may be a URL. Any other remote may be private, as for a security fix.
+/// `remote` is what git was given, which may be a URL.
 fn reserving_remote(checkout: &Checkout, remote: &str) -> Result<Option<String>> {
     let config = checkout.repo.config()?;
     let mut names = checkout.settings()?.forks.get()?;
@@ -57,86 +89,232 @@ fn reserving_remote(checkout: &Checkout, remote: &str) -> Result<Option<String>>
     Ok(names.into_iter().find(|name| name == remote || has_url(name)))
 }
 
-/// Lists the working branches among `updates`, if they go to a remote that a push may reserve for.
-pub fn working_branches(checkout: &Checkout, remote: &str, updates: &[Update]) -> Result<Vec<PushedBranch>> {
-    let repo = &checkout.repo;
-    let Some(remote) = reserving_remote(checkout, remote)? else { return Ok(Vec::new()) };
-    let current = CurrentBranch::of(checkout)?;
-    if let Some(record) = &current.lane
-        && Lane::load(&checkout.state, record)?.is_some_and(|lane| lane.stage != Stage::Working)
-    {
-        return Ok(Vec::new());
-    }
-
-    let is_work = name_filter(checkout)?;
-    let mut branches = Vec::new();
-    for update in updates {
-        let Some((name, commit)) = update.pushed_branch().filter(|(name, _)| is_work(name)) else { continue };
-        let source = match update.source.as_str() {
-            "HEAD" | "@" => current.branch.as_deref(),
-            source => source.strip_prefix("refs/heads/"),
+impl<'u> Outgoing<'u> {
+    /// Describes a push to `remote`, which is a remote's name or a URL. This reads only the disk.
+    pub fn of(checkout: &Checkout, remote: &str, updates: &'u [Update]) -> Result<Self> {
+        let repo = &checkout.repo;
+        let current = CurrentBranch::of(checkout)?;
+        let is_landed = match &current.lane {
+            Some(record) => Lane::load(&checkout.state, record)?.is_some_and(|lane| lane.stage != Stage::Working),
+            None => false,
         };
-        // If the source is no working branch, the work goes by the name that it is pushed to.
-        let local = source.filter(|source| is_work(source)).unwrap_or(name);
-        let tip = match repo.resolve(&Remote::head(local))? {
-            Some(tip) if tip == commit || repo.is_ancestor(commit, tip)? => tip,
-            _ => commit,
+        let shared = reserving_remote(checkout, remote)?.filter(|_| !is_landed);
+        let is_work = name_filter(checkout)?;
+        let mut branches = Vec::new();
+        for update in updates {
+            let Some((name, commit)) = update.pushed_branch() else { continue };
+            let source = match update.source.as_str() {
+                "HEAD" | "@" => current.branch.as_deref(),
+                source => source.strip_prefix("refs/heads/"),
+            };
+            let remote = shared.as_deref().unwrap_or(checkout.remote()?.name()).to_owned();
+            let mut branch = GivenBranch { local: String::new(), tip: commit, remote, name: String::new() };
+            if is_work(name) && shared.is_some() {
+                // If the source is no working branch, the work goes by the name that it is pushed to.
+                branch.local = source.filter(|source| is_work(source)).unwrap_or(name).to_owned();
+                branch.name = name.to_owned();
+                if let Some(tip) = repo.resolve(&Remote::head(&branch.local))?
+                    && (tip == commit || repo.is_ancestor(commit, tip)?)
+                {
+                    branch.tip = tip;
+                }
+            }
+            let is_checked_out = current.branch.as_ref() == Some(&branch.local);
+            branches.push(PushedBranch { branch, commit, old: update.old, is_checked_out });
+        }
+        branches.sort_by_key(|pushed| !pushed.is_checked_out);
+        Ok(Self { updates, branches, is_shared: shared.is_some() })
+    }
+
+    fn working_branches(&self) -> impl Iterator<Item = &PushedBranch> {
+        self.branches.iter().filter(|pushed| !pushed.branch.name.is_empty())
+    }
+
+    /// Chooses the one branch that `abcd.reserveOnPush` reserves. Of many, that is only the one that is checked out.
+    pub fn to_reserve(&self, is_every_branch: bool) -> Option<&PushedBranch> {
+        let is_one_of_many = is_every_branch || self.working_branches().count() > 1;
+        self.working_branches().find(|pushed| pushed.is_checked_out || !is_one_of_many)
+    }
+
+    /// Whether the push deletes an ordinary branch where reservations are kept.
+    pub fn deletes_a_branch(&self) -> bool {
+        self.is_shared && self.updates.iter().any(Update::deletes_branch)
+    }
+
+    /// Fetches, brings the reservations up to date, and tells the news. `to_reserve` is reserved if it is not yet.
+    /// An error means that the push was not compared with what the remote has now.
+    pub fn check(&self, context: &Context<'_>, to_reserve: Option<&PushedBranch>) -> Result<Checked> {
+        let fetcher = context.fetcher()?;
+        if self.is_shared {
+            let view = fetcher.fetch(Wants { branches: OtherBranches::Required, ..Wants::default() })?;
+            context.fetch_in_flight(&fetcher, Some(BTreeSet::new()))?;
+            let snapshot = Snapshot::of(
+                fetcher.checkout,
+                fetcher.checkout.viewer(NameLookup::IfKnown)?,
+                view,
+                MergeCheck::Skipped,
+            )?;
+            if let Err(cause) = release_abandoned(context, &fetcher, &snapshot) {
+                context.tell(Event::NotChecked(cause.context("the reservation of a deleted branch was not released")));
+            }
+        }
+        let mut checked = Checked::default();
+        let mut session = None;
+        // Most pushes change no reservation, and need neither the person's name nor the worktree's key.
+        if to_reserve.is_some() || has_reservations(fetcher.checkout)? {
+            match context.session() {
+                Ok(started) => session = Some(started),
+                Err(cause) => checked.failure = Some(cause),
+            }
+        }
+        let fetcher = match &mut session {
+            Some(session) => {
+                session.fetcher = fetcher;
+                checked.failure = self.update(context, session, to_reserve, &mut checked.receipts).err();
+                &session.fetcher
+            }
+            None => &fetcher,
         };
-        branches.push(PushedBranch {
-            branch: GivenBranch { local: local.to_owned(), tip, remote: remote.clone(), name: name.to_owned() },
-            commit,
-            is_checked_out: current.branch.as_deref() == Some(local),
-        });
+        if checked.failure.as_ref().is_some_and(|cause| cause.code == Code::Held) {
+            checked.is_refused = fetcher.checkout.settings()?.footprints.get()? == Enforcement::Refuse;
+            // If it does not stop the push, it is only news.
+            checked.failure.take_if(|_| !checked.is_refused);
+        }
+        if !checked.is_refused {
+            self.tell_news(context, Some(&fetcher.network), Telling::Everything)?;
+        }
+        Ok(checked)
     }
-    Ok(branches)
+
+    /// Reserves `to_reserve`, updates the live reservations of the other branches, and settles the rest.
+    fn update(
+        &self,
+        context: &Context<'_>,
+        session: &Session<'_>,
+        to_reserve: Option<&PushedBranch>,
+        receipts: &mut Vec<Receipt>,
+    ) -> Result<()> {
+        let mut changed = Vec::new();
+        for pushed in self.working_branches() {
+            let only_updates = !to_reserve.is_some_and(|chosen| std::ptr::eq(chosen, pushed));
+            let receipt = reserve(context, session, pushed, only_updates)?;
+            if let Some(Receipt::Done(outcome)) = &receipt {
+                changed.push(outcome.claim.record.clone());
+            }
+            receipts.extend(receipt);
+        }
+        session.settle(&changed);
+        let others = self.branches.iter().filter(|pushed| pushed.branch.name.is_empty());
+        record_dates(session, &changed, &Vec::from_iter(others.map(|pushed| pushed.commit)))
+    }
+
+    /// Compares each pushed branch with other work as the last fetch has it, and tells what is new.
+    pub fn tell_news(&self, context: &Context<'_>, network: Option<&Network<'_>>, telling: Telling) -> Result<()> {
+        let checkout = context.checkout()?;
+        let footprints = checkout.settings()?.footprints.get()?;
+        let file = context.news_file()?.filter(|_| telling != Telling::DryRun);
+        let hearing = file.as_ref().map_or(Hearing::Everything(None), Hearing::Once);
+        let mut snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
+        let has_rivals = footprints == Enforcement::Warn && snapshot.held().any(|tip| !snapshot.viewer.is_mine(tip));
+        let is_narrow = telling != Telling::Everything;
+        let (compared, rest) = self.branches.split_at(self.branches.len().min(MOST_COMPARED));
+        for PushedBranch { branch, commit, old, .. } in if is_narrow { &self.branches } else { compared } {
+            // What is being pushed is compared, whatever has been done on disk since.
+            let as_pushed = GivenBranch { tip: *commit, ..branch.clone() };
+            snapshot.branch = snapshot.branch.as_given(&as_pushed).only_committed();
+            snapshot.branch.being_pushed = Some(*commit);
+            let files =
+                if has_rivals { checkout.repo.changed_by_unpublished(*commit, old.as_slice())? } else { Vec::new() };
+            let look = Look {
+                how: Comparing { shows_lines: false, network },
+                pushed_files: &files,
+                is_narrow,
+                ..Look::default()
+            };
+            let mut news = News::of(context, &snapshot, look, hearing)?;
+            news.facts.retain(|fact| match fact {
+                Fact::TicketReserved(_) => footprints != Enforcement::Off,
+                Fact::Lost(Loss::Taken, tip) => !snapshot.viewer.is_mine(tip),
+                // Settling tells a person of this.
+                Fact::Lost(Loss::Ended, _) => false,
+                _ => true,
+            });
+            news.events().into_iter().for_each(|event| context.tell(event));
+        }
+        if !is_narrow && !rest.is_empty() {
+            let message = format!("{} of this push were not compared with other work", count(rest.len(), "more ref"));
+            context.tell(Event::NotChecked(Error::usage(message, "`git abcd conflicts --all` compares them")));
+        }
+        Ok(())
+    }
 }
 
-/// Chooses the one branch to reserve. Of many, that is only the one that is checked out.
-pub fn choose(mut branches: Vec<PushedBranch>, is_every_branch: bool) -> Option<PushedBranch> {
-    let is_one_of_many = is_every_branch || branches.len() > 1;
-    branches.retain(|pushed| pushed.is_checked_out || !is_one_of_many);
-    branches.into_iter().next()
+/// Which news a push looks for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Telling {
+    Everything,
+    /// Only what concerns reservations, for a push that is not otherwise checked.
+    Reservations,
+    /// The same, but the real push will tell it again.
+    DryRun,
 }
 
-/// Reserves a branch that is being pushed, or widens or renews its reservation.
-pub fn reserve(context: &Context<'_>, pushed: &PushedBranch) -> Result<Reserved> {
-    let options = ReserveOptions {
-        pushed: Some((pushed.branch.clone(), pushed.commit)),
-        lease: input::lease(context, None)?,
-        ..ReserveOptions::default()
-    };
-    let session = context.session()?;
-    let reserver = Reserver::choose(&session, options)?;
-    if is_a_colleagues(&reserver.snapshot, &pushed.branch)? {
-        return Ok(Reserved::Theirs);
-    }
-    if let Some((record, branch)) = reserved_under_another_name(&reserver.snapshot, &pushed.branch)? {
-        return Ok(Reserved::Elsewhere(record, branch));
-    }
-    // What is being pushed is compared, whatever has been done on disk since.
-    let branch = reserver.snapshot.branch.clone().only_committed();
-    let outcome = reserver.perform()?.swap_remove(0);
-    session.warn_about(std::slice::from_ref(&outcome));
-    session.settle(std::slice::from_ref(&outcome.claim.record));
-    // A push that adds no path may make only one call, so this does not fetch.
-    session.warn_of_conflicts(&outcome, &branch, false);
-    Ok(Reserved::Done(Box::new(outcome)))
-}
-
-/// Whether a push that reserves nothing has any reservation to settle.
-pub fn has_work_to_settle(checkout: &Checkout) -> Result<bool> {
+/// Whether this worktree has any reservation that it has not seen end.
+pub fn has_reservations(checkout: &Checkout) -> Result<bool> {
     Ok(checkout.state.copy_key()?.is_some_and(|copy| !checkout.state.confirmed_records(&copy).is_empty()))
 }
 
-/// Settles this worktree's reservations during a push that reserves nothing, such as one to the default branch or to a
-/// remote that may be private.
+/// Reserves a branch that is being pushed, or widens or renews its reservation. With `only_updates`, it does nothing
+/// but renew a live one.
+fn reserve(
+    context: &Context<'_>,
+    session: &Session<'_>,
+    pushed: &PushedBranch,
+    only_updates: bool,
+) -> Result<Option<Receipt>> {
+    if only_updates {
+        let Snapshot { branch, view, viewer, now, .. } = session.snapshot(Scope::Only(&session.own_records()))?;
+        if !branch.as_given(&pushed.branch).hold(&view, &viewer)?.is_some_and(|tip| tip.is_held(now)) {
+            return Ok(None);
+        }
+    }
+    let options = ReserveOptions {
+        pushed: Some((pushed.branch.clone(), pushed.commit)),
+        only_updates,
+        lease: input::lease(context, None)?,
+        ..ReserveOptions::default()
+    };
+    let reserver = Reserver::choose(session, options)?;
+    let snapshot = &reserver.snapshot;
+    if only_updates && snapshot.own_reservation()?.is_none() {
+        return Ok(None);
+    }
+    if reserver.would_take_anothers()? {
+        // A fix on a colleague's own branch is no attempt at their ticket.
+        let rival = snapshot.held().find(|tip| {
+            let is_for_it = tip.claim().is_some_and(|claim| snapshot.view.id_rules.is_for(claim, &pushed.branch.name));
+            let names_it = tip.claim().is_some_and(|claim| claim.details.branch.is_some());
+            tip.record == reserver.records[0]
+                && !snapshot.viewer.is_mine(tip)
+                && !(is_for_it && (names_it || pushed.old.is_some()))
+        });
+        let refuse = |tip: &Reservation| session.wording().refusal(&Refusal::Held(Box::new(tip.clone())), &Verb::Renew);
+        return rival.map_or(Ok(None), |tip| Err(refuse(tip)));
+    }
+    if let Some((record, branch)) = reserved_under_another_name(snapshot, &pushed.branch)? {
+        return Ok((!only_updates).then_some(Receipt::Elsewhere(record, branch)));
+    }
+    Ok(Some(Receipt::Done(Box::new(reserver.perform()?.swap_remove(0)))))
+}
+
+/// Renews the reservations whose work is among `commits`, which are going to a target or to a remote that may be
+/// private. Those in `just_changed` are left alone.
 ///
-/// The push has not been accepted yet, so nothing in it can be released. Instead, a reservation whose commits are among
-/// the `updates` is renewed. That records their dates, by which anybody can then tell whether all of them have arrived.
-pub fn settle(context: &Context<'_>, updates: &[Update]) -> Result<()> {
-    let session = context.session()?;
-    session.settle(&[]);
-    let records = session.own_records();
+/// The push has not been accepted yet, so nothing in it can be released. A renewal records the dates of the commits, by
+/// which anybody can then tell whether all of them have arrived.
+fn record_dates(session: &Session<'_>, just_changed: &[RecordId], commits: &[ObjectId]) -> Result<()> {
+    let mut records = session.own_records();
+    records.retain(|record| !commits.is_empty() && !just_changed.contains(record));
     let snapshot = session.snapshot(Scope::Only(&records))?;
     let Snapshot { view, merges, checkout, .. } = &snapshot;
     for tip in snapshot.held().filter(|tip| snapshot.is_held_here(tip) && tip.is_live(snapshot.now)) {
@@ -144,7 +322,7 @@ pub fn settle(context: &Context<'_>, updates: &[Update]) -> Result<()> {
         let Some((work_tip, target)) = snapshot.branch.for_record(&tip.record)?.tip()?.zip(target) else { continue };
         let already_merged = checkout.repo.merge_base(work_tip, target.commit)?;
         let mut is_being_pushed = false;
-        for (_, commit) in updates.iter().filter_map(Update::pushed_branch) {
+        for &commit in commits {
             is_being_pushed = is_being_pushed || checkout.repo.merge_base(work_tip, commit)? != already_merged;
         }
         if is_being_pushed && snapshot.branch.newer_record(tip, view, merges)?.is_some() {
@@ -166,40 +344,4 @@ fn reserved_under_another_name(snapshot: &Snapshot<'_>, pushed: &GivenBranch) ->
         && (first.is_on_fork || !branches.is_gone(&first.name)?)
         && !snapshot.is_merged(tip);
     Ok(is_still_in_use.then(|| (tip.record.clone(), first.name.clone())))
-}
-
-/// Whether somebody else has reserved the very branch that is being pushed to. Their reservation may have expired while
-/// the branch is in review, and it is still not ours to take.
-fn is_a_colleagues(snapshot: &Snapshot<'_>, pushed: &GivenBranch) -> Result<bool> {
-    let Snapshot { view, viewer, checkout, now, .. } = snapshot;
-    if pushed.remote != checkout.remote()?.name() || snapshot.own_reservation()?.is_some() {
-        return Ok(false);
-    }
-    // A reservation that names no branch is only known to be for this one if the branch exists already.
-    let is_on_remote = snapshot.merges.branches.tip(&pushed.name)?.is_some();
-    let is_for_branch = |tip: &&Reservation| {
-        tip.open_claim().is_some_and(|claim| match &claim.details.branch {
-            Some(branch) => !branch.is_on_fork && branch.name == pushed.name && (is_on_remote || tip.is_held(*now)),
-            None => is_on_remote && view.id_rules.is_for(claim, &pushed.name),
-        })
-    };
-    let mut for_branch = view.reservations.values().filter(is_for_branch);
-    Ok(for_branch.any(|tip| !viewer.is_mine(tip) && !snapshot.is_merged(tip)))
-}
-
-/// Finds this worktree's reservation for a pushed branch, if it has expired, and says when. This reads only the disk.
-pub fn expired_reservation(
-    checkout: &Checkout,
-    pushed: &PushedBranch,
-    reader: Audience,
-) -> Result<Option<(RecordId, String)>> {
-    let records = checkout.state.records_with_work_files();
-    if records.is_empty() {
-        return Ok(None);
-    }
-    let snapshot = Snapshot::read(checkout, Scope::Only(&records), MergeCheck::Skipped, NameLookup::IfKnown)?;
-    let own = snapshot.branch.as_given(&pushed.branch).hold(&snapshot.view, &snapshot.viewer)?;
-    let expired = own.filter(|tip| tip.state(snapshot.now) == State::Expired && !snapshot.is_merged(tip));
-    let wording = Wording::of(&snapshot, reader)?;
-    Ok(expired.map(|tip| (tip.record.clone(), wording.ended(tip))))
 }

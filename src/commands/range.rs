@@ -61,14 +61,28 @@ pub(super) fn changed_in_range(repo: &Repo, range: &str) -> Result<(ObjectId, Ve
 }
 
 /// Applies `abcd.overlap` to the overlaps of a pull request. Under `conflict`, it tries the merge with each holder.
-pub(super) fn apply_policy(policy: OverlapPolicy, work: &WorkList<'_>, found: Vec<Overlap>) -> Result<OverlapDecision> {
+///
+/// Where a pushed branch stands for itself, a file that was reserved after the branch changed it is not held against
+/// the branch. Those overlaps are returned apart.
+pub(super) fn apply_policy(
+    policy: OverlapPolicy,
+    work: &WorkList<'_>,
+    found: Vec<Overlap>,
+) -> Result<(OverlapDecision, Vec<Overlap>)> {
     let mut verdicts = Verdicts::new();
     if policy == OverlapPolicy::Conflict {
         let mut rivals = Vec::from_iter(found.iter().map(|overlap| &*overlap.by));
         rivals.dedup_by_key(|tip| tip.commit);
         verdicts = work.verdicts_on(&rivals, Comparing::default())?;
     }
-    Ok(policy.rule_on(found, |overlap| Some(verdicts.get(&overlap.by.commit)?.trial_result(overlap))))
+    let mut decision = policy.rule_on(found, |overlap| Some(verdicts.get(&overlap.by.commit)?.trial_result(overlap)));
+    let mut later = Vec::new();
+    if work.checkout.settings()?.checks_pushes()? {
+        for overlap in std::mem::take(&mut decision.refused) {
+            if work.came_before(&overlap)? { later.push(overlap) } else { decision.refused.push(overlap) }
+        }
+    }
+    Ok((decision, later))
 }
 
 /// Lists the work that conflicts with a pull request, each piece with the files that conflict. The second list has the

@@ -4,17 +4,21 @@
 //! `rules/reserve.rs` plan a request. Last, the transaction pushes it, and `Reserver` saves the
 //! `WorkFile`, which has the branch and the paths that were found or dropped.
 
+use chrono::Utc;
+
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use super::context::Context;
 use super::input::{self, ReserveArgs};
+use super::news::{Hearing, News};
 use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::error::{Code, Error, Result};
 use crate::last_fetch::Scope;
 use crate::messages::{Event, no_footprint};
+use crate::rules::data::allowed::OverlapPolicy;
 use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::overlap::overlaps;
 use crate::rules::data::path::{RepoPath, common, uncovered};
@@ -22,12 +26,13 @@ use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::shared::SharedFiles;
+use crate::rules::news::Fact;
 use crate::rules::outcome::Outcome;
 use crate::rules::refusal::Refusal;
 use crate::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePlan};
 use crate::text::is_binary;
 use crate::transaction::{RecordLock, Session};
-use crate::work::{Changed, CurrentBranch, MergeCheck, NameLookup, Snapshot};
+use crate::work::{Changed, Comparing, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
 pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) -> Result<Acts> {
@@ -51,7 +56,7 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
         context.try_fetching_in_flight(&session.fetcher, None);
     }
     if let Some(outcome) = outcomes.first() {
-        session.warn_of_conflicts(outcome, &branch, true);
+        tell_news(context, &session, outcome, &branch, outcome.is_new());
     }
     match outcomes.as_slice() {
         [outcome] if options.grows() => {
@@ -60,6 +65,69 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
         }
         _ => Ok(Acts::new(&outcomes, &session)),
     }
+}
+
+/// Tells the news on the work for `outcome`, which is on `branch`. If the person `has_asked`, they also hear what they
+/// have been told before.
+pub(super) fn tell_news<'a>(
+    context: &Context<'_>,
+    session: &Session<'a>,
+    outcome: &Outcome,
+    branch: &CurrentBranch<'a>,
+    has_asked: bool,
+) {
+    let find =
+        || -> Result<Vec<Event>> {
+            let checkout = session.checkout();
+            let record = &outcome.claim.record;
+            let branch = branch.for_record(record)?;
+            let shares_files = checkout.settings()?.overlap.get()? == OverlapPolicy::Conflict;
+            // Reading every reservation is slow, and in most clones they alone cannot conflict with anything.
+            if !branch.has(record) || (!shares_files && WorkList::has_only_reservations(checkout)?) {
+                return Ok(Vec::new());
+            }
+            let view = checkout.view(Scope::All(&[]), Utc::now())?;
+            let snapshot =
+                Snapshot { branch, ..Snapshot::of(checkout, session.me.viewer.clone(), view, MergeCheck::Held)? };
+
+            // The person has just been told how their work merges with the reservations that were tried.
+            let tried = Vec::from_iter(outcome.allowed.iter().chain(&outcome.growth.blocked));
+            let was_tried = |other: &RecordId| {
+                tried.iter().any(|overlap| overlap.trial_result.is_some() && overlap.by.record == *other)
+            };
+            if shares_files {
+                let pairs = snapshot.allowed_overlaps()?;
+                let partners =
+                    pairs.iter().filter_map(|pair| pair.partner_of(record)).filter(|tip| !was_tried(&tip.record));
+                let claims = Vec::from_iter(partners.filter_map(Reservation::claim));
+                session.fetcher.fetch_branches_of(&claims, &snapshot.view.id_rules, true)?;
+            }
+
+            let file = context.news_file()?;
+            let hearing = match &file {
+                Some(file) if !has_asked => Hearing::Once(file),
+                file => Hearing::Everything(file.as_ref()),
+            };
+            let how = Comparing { shows_lines: false, network: Some(&session.fetcher.network) };
+            let mut news =
+                News::of(context, &snapshot, Look { how, reports_behind: has_asked, ..Look::default() }, hearing)?;
+            let was_refused = |other: &RecordId, file: &String| {
+                outcome.growth.blocked.iter().any(|overlap| overlap.by.record == *other && overlap.wanted == *file)
+            };
+            news.facts.retain(|fact| match fact {
+                Fact::Conflict(conflict) => conflict.other.reserved_as.as_ref().is_none_or(|other| {
+                    !was_tried(other) && !conflict.files.iter().all(|file| was_refused(other, file))
+                }),
+                Fact::NotCompared(other) => !other.reserved_as.as_ref().is_some_and(was_tried),
+                // Every new reservation gets this warning, whichever command has made it.
+                Fact::TicketOnBranch(..) => !outcome.is_new(),
+                _ => true,
+            });
+            Ok(news.events())
+        };
+    // The reservation has been won, and a failure here must not hide that.
+    let failed = |cause: Error| vec![Event::Trouble(cause.context("no merge was tried with other people's work"))];
+    find().unwrap_or_else(failed).into_iter().for_each(|event| session.tell(event));
 }
 
 /// Refuses ids that come with no paths and no note, and several ids where only one makes sense.
@@ -104,7 +172,19 @@ impl<'s, 'a> Reserver<'s, 'a> {
                 None => snapshot.own_reservation()?,
             };
             match own {
-                Some(tip) if snapshot.is_merged(tip) => release_merged(session, &tip.record)?,
+                Some(tip) if snapshot.is_merged(tip) => {
+                    if !options.only_updates {
+                        session.tell(Event::StartingAfresh(tip.record.clone()));
+                    }
+                    release_merged(session, &tip.record)?;
+                }
+                Some(tip)
+                    if options.records.is_empty()
+                        && snapshot.branch.was_renamed_from(&tip.record, &snapshot.view.id_rules)? =>
+                {
+                    session.perform(&Request::release(&tip.record))?;
+                    session.tell(Event::Abandoned(tip.record.clone(), "renamed for another ticket"));
+                }
                 Some(tip) => {
                     return Ok(Self { session, records: vec![tip.record.clone()], options, snapshot, is_fresh: false });
                 }
@@ -116,12 +196,21 @@ impl<'s, 'a> Reserver<'s, 'a> {
             }
         }
         // This request only says what to fetch. The one that is pushed is planned later.
-        let snapshot = on_branch_of(&options, session.fetch_snapshot(&Request::of(to_fetch, options.typed_verb()))?);
+        let request = Request::of(to_fetch, options.typed_verb());
+        let has_fetched = options.pushed.is_some();
+        let snapshot =
+            if has_fetched { session.fetched_snapshot(&request)? } else { session.fetch_snapshot(&request)? };
+        let snapshot = on_branch_of(&options, snapshot);
         let records = match options.records.as_slice() {
             [] => vec![snapshot.branch.new_record(&snapshot.view, &snapshot.viewer)?],
             named => named.to_vec(),
         };
         Ok(Self { session, options, records, snapshot, is_fresh: true })
+    }
+
+    /// Whether going on would take somebody else's ticket or branch, which nothing automatic may do.
+    pub fn would_take_anothers(&self) -> Result<bool> {
+        self.snapshot.would_take_anothers()
     }
 
     /// Reserves the records, and returns what happened to each.
@@ -155,6 +244,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
             session.tell_if_ended(record, &mut self.snapshot.view)?;
         }
         let changed = Changed::of(match &self.options.pushed {
+            Some(_) if self.options.only_updates => Vec::new(),
             Some((branch, commit)) => {
                 let as_pushed = self.snapshot.branch.as_given(&GivenBranch { tip: *commit, ..branch.clone() });
                 self.snapshot.committed_paths(&as_pushed)?
@@ -262,7 +352,6 @@ fn open_reservation<'v>(snapshot: &'v Snapshot<'_>, record: &RecordId) -> Option
 
 /// Releases a reservation whose work has been merged, so that the next one has only what is still unmerged.
 fn release_merged(session: &Session<'_>, record: &RecordId) -> Result<()> {
-    session.tell(Event::StartingAfresh(record.clone()));
     match session.perform(&Request::release(record)) {
         // A refusal means that somebody has released or taken the record already.
         Err(cause) if cause.refusal().is_none() => Err(cause),

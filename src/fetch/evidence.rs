@@ -100,22 +100,6 @@ impl Fetcher<'_> {
         self.judge_and_fetch(&likely, view, now).map(drop)
     }
 
-    /// Returns those of the expired reservations `tips` whose branch is still on the remote, and unmerged.
-    pub fn left_unmerged(&self, tips: &[Reservation], now: Time) -> Result<Vec<Reservation>> {
-        let view = View { id_rules: self.checkout.id_rules()?, ..View::default() };
-        let before = Merges::of(self.checkout)?;
-        let is_open = |tip: &&Reservation| !matches!(before.state_of(tip, &view, now), MergeState::Merged(_));
-        let open = Vec::from_iter(tips.iter().filter(is_open));
-        let may_be_there = |claim: &&Claim| {
-            claim.details.branch.as_ref().is_none_or(|branch| !before.branches.is_gone(&branch.name).unwrap_or(false))
-        };
-        let claims = Vec::from_iter(open.iter().filter_map(|tip| tip.claim()).filter(may_be_there));
-        self.fetch_branches_of(&claims, &view.id_rules, false)?;
-        let after = Merges::of(self.checkout)?;
-        let judged = open.into_iter().map(|tip| Reservation { work: after.state_of(tip, &view, now), ..tip.clone() });
-        Ok(judged.filter(|tip| tip.left_unmerged(now).is_some()).collect())
-    }
-
     /// Fetches the heads of pull requests that have been merged, and notes them.
     fn fetch_merged_requests(&self, numbers: &[u64]) -> Result<()> {
         let _lock = self.view_lock(Access::Exclusive)?;

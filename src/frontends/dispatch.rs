@@ -33,7 +33,13 @@ use crate::text::quoted;
 /// Runs the command that `cli` names, and returns the exit code.
 pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
     let command = match (cli.id, cli.command) {
-        (None, None) => return out.show_to_reader(&commands::look::board(context)?, text::look::board),
+        (None, None) => {
+            let board = commands::board::board(context, true)?;
+            return out.show(&board, |board| text::board::board(board, cli.all, out.audience));
+        }
+        _ if cli.all => {
+            return Err(Error::usage("--all goes with the board, or after a command", "run `git abcd --all`"));
+        }
         (Some(word), None) if !usage::may_be_id(&word) => return Err(usage::unknown_command(&word)),
         (Some(id), None) => return out.show_to_reader(&commands::look::show(context, &id)?, text::look::record),
         (Some(word), Some(_)) => {
@@ -58,13 +64,14 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
             text::acts::acts,
         ),
         Command::AutoFetch => hook::fetch_in_background(context.dir()),
+        Command::AfterPush { push } => super::push::after(&push, context.dir()),
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
         Command::Conflicts(args) => conflicts(&args, context, out),
         Command::Log(args) => out.show(&commands::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
         Command::Fence(args) => {
-            out.show_to_reader(&commands::manage::fence(context, args.id.as_deref())?, text::acts::acts)
+            out.show_to_reader(&commands::fence::fence(context, args.id.as_deref())?, text::acts::acts)
         }
         Command::Merged(args) => merged(&args, context, out),
         Command::Build(args) => build(args, context, out),

@@ -68,7 +68,7 @@ fn respond(client: Client, start_dir: &Path, deadline: Deadline) -> Result<Optio
     let notices = RefCell::new(Vec::new());
     let sink = |event: Event| {
         if let (Tone::Warning, text) = event.words(Audience::Model)
-            && !matches!(event, Event::Trouble(_) | Event::Unprotected(_))
+            && !matches!(event, Event::Trouble(_) | Event::Unprotected(_) | Event::TicketInFlight(..))
         {
             notices.borrow_mut().push(text);
         }

@@ -1,15 +1,16 @@
-//! One `git push`, as the pre-push hook and the remote helper see it: checking it, and reserving its branch.
+//! One `git push`, as the pre-push hook and the remote helper see it: judging it, and telling its news.
 //!
-//! If the push is to reserve, the rules about files wait until it has. They then go by what the remote says now, and
-//! `abcd.unreserved` does not refuse the very files that were about to be reserved.
+//! If the push is checked against a fresh fetch, the rules about files wait for that. They then go by what the remote
+//! says now, and `abcd.unreserved` does not refuse the very files that were about to be reserved.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::output::{complain, progress, warn};
-use crate::commands::Context;
-use crate::commands::push::{self, PushedBranch, Reserved};
+use super::output::{complain, hint, progress, warn};
+use crate::commands::push::{self, Checked, Outgoing, Receipt, Telling};
+use crate::commands::{Context, after_push};
 use crate::error::{Code, Error, Result};
 use crate::git::{OWN_PUSH, Runner};
 use crate::messages::{Event, headline};
@@ -19,11 +20,11 @@ use crate::sys::ancestors::{self, Ancestor};
 use crate::sys::deadline::Deadline;
 use crate::sys::files;
 use crate::text::{count, shortened};
-use crate::workspace::{Checkout, Enforcement};
+use crate::workspace::Checkout;
 
-/// How long reserving may take. Ending a git that hangs takes up to a second more, and the warning is due within ten.
+/// How long the check may take. Ending a git that hangs takes up to a second more, and the warning is due within ten.
 const PATIENCE: Duration = Duration::from_secs(8);
-/// The environment variable by which a hook tells any copy of itself that it starts that it will reserve afterwards.
+/// The environment variable by which a hook tells any copy of itself that it starts that it will finish afterwards.
 const RESERVES_LATER: &str = "ABCD_RESERVES_LATER";
 
 /// Which of our programs git has given the push to.
@@ -42,13 +43,10 @@ pub struct Push<'a> {
     gate: &'a Gate,
     updates: &'a [Update],
     via: Via,
-    /// The working branches among `updates`, if the push goes to a remote that it could reserve for.
-    branches: Vec<PushedBranch>,
-    /// Whether `abcd.reserveOnPush` applies to them.
-    reserves: bool,
-    /// Whether `abcd.reserveOnPush` applies to a push with no such branch, and this worktree has reservations to
-    /// settle.
-    settles: bool,
+    /// The work in the push. It is empty for a push that git-abcd makes itself.
+    outgoing: Outgoing<'a>,
+    /// Whether `abcd.checkOnPush` or `abcd.reserveOnPush` applies.
+    uses_network: bool,
     /// The `git push` that started us, if it could be found and there is a reason to look.
     caller: Option<Ancestor>,
 }
@@ -56,34 +54,29 @@ pub struct Push<'a> {
 impl<'a> Push<'a> {
     /// Describes a push to `remote`, which is a remote's name or a URL. This reads only the disk.
     pub fn new(gate: &'a Gate, remote: &str, updates: &'a [Update], via: Via) -> Self {
-        let mut push = Self { gate, updates, via, branches: Vec::new(), reserves: false, settles: false, caller: None };
-        let has_branch = updates.iter().any(|update| update.pushed_branch().is_some());
+        let mut push = Self { gate, updates, via, outgoing: Outgoing::default(), uses_network: false, caller: None };
+        let has_branch = updates.iter().any(|update| update.pushed_branch().is_some() || update.deletes_branch());
         let Some(checkout) = gate.checkout().filter(|_| has_branch && std::env::var_os(OWN_PUSH).is_none()) else {
             return push;
         };
         let mut look = || -> Result<()> {
-            push.branches = push::working_branches(checkout, remote, updates)?;
-            let may_settle = push.branches.is_empty() && push::has_work_to_settle(checkout)?;
-            let uses_network = (may_settle || !push.branches.is_empty()) && checkout.reserves_on_push()?;
-            push.reserves = uses_network && !may_settle;
-            push.settles = uses_network && may_settle;
+            push.outgoing = Outgoing::of(checkout, remote, updates)?;
+            push.uses_network = checkout.checks_on_push()?;
             Ok(())
         };
         if let Err(cause) = look()
             && via != Via::HookBeforeHelper
         {
-            warn_not_reserved(&cause);
+            warn_not_checked(&cause, false);
         }
-        if !push.branches.is_empty() || push.settles {
-            push.caller = ancestors::nearest_named(&["git", "git-push"]);
-        }
+        push.caller = ancestors::nearest_named(&["git", "git-push"]);
         push
     }
 
     /// Applies the rules that come before the user's own hook, prints what they say, and returns their decision.
     pub fn check(&self) -> Result<PushDecision> {
         let decision =
-            if self.reserves { self.gate.judge_refs(self.updates)? } else { self.gate.judge(self.updates)? };
+            if self.uses_network { self.gate.judge_refs(self.updates)? } else { self.gate.judge(self.updates)? };
         self.report(&decision);
         Ok(decision)
     }
@@ -96,67 +89,75 @@ impl<'a> Push<'a> {
         decision.refused.iter().for_each(|refused| complain(&refused.error));
     }
 
-    /// Returns the variable to set for the user's own hook. That hook may run our check again, which must not reserve
-    /// before the hook has passed.
+    /// Returns the variable to set for the user's own hook. That hook may run our check again, which must not use the
+    /// network before the hook has passed.
     pub fn variable_for_next_hook(&self) -> (&'static str, String) {
         (RESERVES_LATER, self.caller.as_ref().map(|caller| caller.identity.clone()).unwrap_or_default())
     }
 
-    /// Reserves the branch if the settings say so, and applies the rules that waited for that. Call this once every
-    /// other check has passed. Returns the refusals, which have been printed.
+    /// Checks the push as the settings say, tells the news, and applies the rules that waited for that. Call this once
+    /// every other check has passed. Returns the refusals, which have been printed.
     pub fn finish(&self) -> Result<PushDecision> {
         let mut decision = PushDecision::default();
-        let Some(checkout) = self.gate.checkout().filter(|_| !self.branches.is_empty() || self.settles) else {
-            return Ok(decision);
-        };
+        let has_work = !self.outgoing.branches.is_empty() || self.outgoing.deletes_a_branch();
+        let Some(checkout) = self.gate.checkout().filter(|_| has_work) else { return Ok(decision) };
         let is_left_to_outer_hook = self
             .caller
             .as_ref()
             .is_some_and(|caller| std::env::var_os(RESERVES_LATER).is_some_and(|outer| outer == *caller.identity));
-        if self.via == Via::HookBeforeHelper || is_left_to_outer_hook {
-            return Ok(decision);
-        }
-        if self.settles {
-            if self.is_first_to_act(checkout)
-                && let Err(cause) = self.settle(checkout)
-            {
-                warn(&format!("your reservations were not brought up to date: {}", in_one_line(&cause)));
-            }
-            return Ok(decision);
-        }
-        if !self.reserves {
-            self.remind_if_expired(checkout);
-            return Ok(decision);
-        }
-        if !self.is_first_to_act(checkout) {
+        if self.via == Via::HookBeforeHelper || is_left_to_outer_hook || !self.is_first_to_act(checkout) {
             return Ok(decision);
         }
 
-        let requires_reservation = match self.reserve(checkout) {
-            Ok(was_tried) => was_tried,
-            Err(cause) if cause.code == Code::Held => {
-                self.apply_footprints_rule(checkout, cause, &mut decision)?;
-                false
+        let mut requires_reservation = true;
+        match self.flags() {
+            Ok(flags) if self.uses_network && !flags.is_dry_run => {
+                requires_reservation = self.check_with_network(checkout, flags, &mut decision)?;
             }
-            Err(cause) => {
-                warn_not_reserved(&cause);
-                false
+            Err(cause) if self.uses_network => {
+                requires_reservation = !checkout.settings()?.reserve_on_push.get()?;
+                warn_not_checked(&cause, !requires_reservation);
+                self.tell_from_disk(checkout, Telling::DryRun);
             }
-        };
-        checkout.forget_settings();
-        self.gate.judge_files(self.updates, requires_reservation, &mut decision)?;
-        self.report(&decision);
+            Ok(PushFlags { is_dry_run: true, .. }) => {
+                requires_reservation = !(self.uses_network && checkout.settings()?.reserve_on_push.get()?);
+                self.tell_from_disk(checkout, Telling::DryRun);
+            }
+            _ => self.tell_from_disk(checkout, Telling::Reservations),
+        }
+        if self.uses_network {
+            checkout.forget_settings();
+            self.gate.judge_files(self.updates, requires_reservation, &mut decision)?;
+            self.report(&decision);
+        }
         Ok(decision)
     }
 
-    /// Treats a ticket that somebody else holds as `abcd.footprints` says.
-    fn apply_footprints_rule(&self, checkout: &Checkout, cause: Error, decision: &mut PushDecision) -> Result<()> {
-        match checkout.settings()?.footprints.get()? {
-            Enforcement::Off => {}
-            Enforcement::Warn => decision
-                .warnings
-                .push(format!("this branch was not reserved: {cause}; ask them whether it is the same work")),
-            Enforcement::Refuse => {
+    /// Checks the push against a fresh fetch, and prints what came of that. Returns false if the branch was to be
+    /// reserved and is not, because no such failure may stop a push.
+    fn check_with_network(&self, checkout: &Checkout, flags: PushFlags, decision: &mut PushDecision) -> Result<bool> {
+        let reserves = checkout.settings()?.reserve_on_push.get()?;
+        let to_reserve = self.outgoing.to_reserve(flags.is_every_branch).filter(|_| reserves);
+        let (result, events) = self.with_context(checkout, |context| {
+            if self.outgoing.branches.is_empty() {
+                Ok(Checked::default())
+            } else {
+                self.outgoing.check(context, to_reserve)
+            }
+        });
+        let receipts = result.as_ref().map_or(&[][..], |checked| &checked.receipts);
+        receipts.iter().filter(|_| !flags.is_quiet).for_each(|receipt| self.print_receipt(receipt));
+        self.tell(&events, flags.is_quiet);
+
+        let records_tip = !receipts.is_empty() && checkout.settings()?.check_on_push.get()?;
+        if let Some(caller) = self.caller.as_ref().filter(|_| records_tip || self.outgoing.deletes_a_branch())
+            && let Err(cause) = after_push::start(&push::real_top(checkout), &caller.identity)
+        {
+            warn(&format!("your reservations will not be brought up to date: {}", in_one_line(&cause)));
+        }
+        match result {
+            Ok(Checked { failure: None, .. }) => return Ok(true),
+            Ok(Checked { failure: Some(cause), is_refused: true, .. }) => {
                 let hint =
                     "talk to them, or push under another name; `git config abcd.footprints warn` makes this a warning";
                 let to_branches = self.updates.iter().filter(|update| update.pushed_branch().is_some());
@@ -164,8 +165,30 @@ impl<'a> Push<'a> {
                     .refused
                     .extend(to_branches.map(|update| update.refuse("reserved ticket", &cause.message, hint)));
             }
+            Ok(Checked { failure: Some(cause), .. }) => {
+                let what = match to_reserve {
+                    Some(_) => "this branch was not reserved",
+                    None => "your reservations were not brought up to date",
+                };
+                warn(&format!("{what}: {}", in_one_line(&cause)));
+            }
+            Err(cause) => {
+                warn_not_checked(&cause, to_reserve.is_some());
+                let (_, events) = self
+                    .with_context(checkout, |context| self.outgoing.tell_news(context, None, Telling::Reservations));
+                self.tell(&events, flags.is_quiet);
+            }
         }
-        Ok(())
+        Ok(to_reserve.is_none())
+    }
+
+    /// Tells what the last fetch shows, and uses no network.
+    fn tell_from_disk(&self, checkout: &Checkout, telling: Telling) {
+        let (result, events) = self.with_context(checkout, |context| self.outgoing.tell_news(context, None, telling));
+        self.tell(&events, false);
+        if let Err(cause) = result {
+            warn(&format!("did not check this push for reserved paths: {}", in_one_line(&cause)));
+        }
     }
 
     /// Notes that this push is being dealt with, and returns false if another of our hooks has already noted that.
@@ -191,38 +214,17 @@ impl<'a> Push<'a> {
         parsed.ok_or_else(|| Error::new(Code::Setup, why, "run `git abcd reserve`"))
     }
 
-    /// Reserves the pushed branch, and prints one line about that. Returns false for a dry run, which reserves nothing.
-    fn reserve(&self, checkout: &Checkout) -> Result<bool> {
-        let flags = self.flags()?;
-        let Some(pushed) = push::choose(self.branches.clone(), flags.is_every_branch).filter(|_| !flags.is_dry_run)
-        else {
-            return Ok(!flags.is_dry_run);
-        };
+    fn print_receipt(&self, receipt: &Receipt) {
         let reader = self.gate.audience;
-        let (reserved, events) = self.with_context(checkout, |context| push::reserve(context, &pushed))?;
-        match reserved {
-            Reserved::Done(outcome) => {
-                let added = outcome.added.len();
-                let with = if added == 0 { String::new() } else { format!(", adding {}", count(added, "path")) };
-                progress(&format!("{}{with}", headline(&outcome, reader)));
+        progress(&match receipt {
+            Receipt::Done(outcome) if outcome.added.is_empty() => headline(outcome, reader),
+            Receipt::Done(outcome) => {
+                format!("{}, adding {}", headline(outcome, reader), count(outcome.added.len(), "path"))
             }
-            Reserved::Elsewhere(record, branch) => progress(&format!(
-                "this push reserves nothing, because {record} is for the branch {}",
-                reader.name(&branch)
-            )),
-            Reserved::Theirs => {}
-        }
-        self.tell(&events);
-        Ok(true)
-    }
-
-    /// Settles this worktree's reservations, unless the push is a dry run.
-    fn settle(&self, checkout: &Checkout) -> Result<()> {
-        if !self.flags()?.is_dry_run {
-            let ((), events) = self.with_context(checkout, |context| push::settle(context, self.updates))?;
-            self.tell(&events);
-        }
-        Ok(())
+            Receipt::Elsewhere(record, branch) => {
+                format!("this push reserves nothing, because {record} is for the branch {}", reader.name(branch))
+            }
+        });
     }
 
     /// Runs an operation within [`PATIENCE`], and returns its result with the events that it had.
@@ -230,54 +232,57 @@ impl<'a> Push<'a> {
         &self,
         checkout: &Checkout,
         operation: impl FnOnce(&Context<'_>) -> Result<T>,
-    ) -> Result<(T, Vec<Event>)> {
+    ) -> (Result<T>, Vec<Event>) {
         let events = RefCell::new(Vec::new());
         let sink = |event| events.borrow_mut().push(event);
         let runner = Runner::default().until(Deadline::after(PATIENCE));
-        let mut context = Context::at(runner, &push::real_top(checkout), &sink)?;
-        context.audience = self.gate.audience;
-        Ok((operation(&context)?, events.take()))
+        let result = Context::at(runner, &push::real_top(checkout), &sink).and_then(|mut context| {
+            context.audience = self.gate.audience;
+            operation(&context)
+        });
+        (result, events.take())
     }
 
-    /// Prints those of `events` that concern this person's work. Nothing else is worth interrupting a push for.
-    fn tell(&self, events: &[Event]) {
-        use Event::{
-            ConflictsInFlight, LeftUnmerged, NoLongerClean, NotCompared, Overlapping, Renamed, TicketInFlight,
-            Unprotected,
-        };
+    /// Prints those of `events` that are news, and unless the push `is_quiet` also those that are receipts. Nothing
+    /// else is worth interrupting a push for.
+    fn tell(&self, events: &[Event], is_quiet: bool) {
+        let reader = self.gate.audience;
+        // Several branches may have the same commits, and would repeat their news.
+        let mut said = BTreeSet::new();
         for event in events {
-            let (_, text) = event.words(self.gate.audience);
-            match event {
-                ConflictsInFlight(..)
-                | LeftUnmerged(..)
-                | NoLongerClean(..)
-                | NotCompared(..)
-                | Overlapping(..)
-                | Renamed(..)
-                | TicketInFlight(..)
-                | Unprotected(_) => warn(&text),
-                Event::Ended(_) | Event::PartlyMerged(..) | Event::StartingAfresh(_) => progress(&text),
+            match (event, event.words(reader).1) {
+                (_, text) if !said.insert(text.clone()) => {}
+                (Event::NotChecked(cause), _) => warn(&in_one_line(cause)),
+                (Event::Ended(_), text) => progress(&text),
+                (Event::Abandoned(..) | Event::PartlyMerged(..), text) if !is_quiet => progress(&text),
+                (_, text) if event.is_news() => warn(&text),
                 _ => {}
             }
         }
-    }
-
-    /// Says how to renew the branch's reservation, if it has expired.
-    fn remind_if_expired(&self, checkout: &Checkout) {
-        let pushed = push::choose(self.branches.clone(), false);
-        // The reminder is a courtesy, so a failure to work it out is not reported.
-        if let Some(Ok(Some((record, when)))) =
-            pushed.map(|pushed| push::expired_reservation(checkout, &pushed, self.gate.audience))
-            && self.is_first_to_act(checkout)
-        {
-            warn(&format!("your reservation of {record} expired {when}; `git abcd renew {record}` renews it"));
-        }
+        events
+            .iter()
+            .filter(|event| event.is_news())
+            .filter_map(|event| event.hint(reader))
+            .for_each(|text| hint(&text));
     }
 }
 
-/// Gives the one warning that a failure to reserve gets. The push goes on.
-fn warn_not_reserved(cause: &Error) {
-    warn(&format!("this branch was not reserved: {}", in_one_line(cause)));
+/// Runs `git abcd after-push` in the worktree at `top`. Nobody reads what it prints.
+pub fn after(push: &str, top: &Path) -> Result<u8> {
+    if after_push::wait_for(push) {
+        after_push::run(&Context::at(Runner::default(), top, &|_| ())?)?;
+    }
+    Ok(0)
+}
+
+/// Gives the one warning that a check which could not run gets. The push goes on.
+fn warn_not_checked(cause: &Error, was_to_reserve: bool) {
+    let what = if was_to_reserve {
+        "this branch was not reserved or checked"
+    } else {
+        "this push was not checked for conflicts"
+    };
+    warn(&format!("{what}: {}", in_one_line(cause)));
 }
 
 /// Puts an error and its hint in one line of modest length.

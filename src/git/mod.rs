@@ -7,7 +7,7 @@
 //! |---|---|
 //! | starting programs | `runner` finds them, `command` builds git's command lines, `prompts` handles passwords, and `trust` limits what runs for an agent |
 //! | reading refs and objects | `store` is the interface, which `native` implements with git2 and `plumbing` with git |
-//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `reflog` and `commit` |
+//! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `reflog`, `mailmap` and `commit` |
 //! | trial merges | `merge` builds the command, `scratch` runs it in a temporary store, and `snapshot` adds uncommitted work |
 //! | work that must stay out of the clone | `side_store` |
 //! | describing the remote | `remote` has its name and its refs, `remote_config` its config and `url` its URLs |
@@ -23,6 +23,7 @@ mod deletion;
 mod fetch;
 mod hooks;
 mod journal;
+mod mailmap;
 mod merge;
 mod native;
 mod network;
@@ -54,6 +55,7 @@ pub use self::config::{Config, ConfigEdit, set_global};
 pub use self::fetch::{Fetch, FetchedRef, NetworkError};
 pub use self::hooks::{CONFIG_HOOK, INSTALLED};
 pub use self::journal::Journal;
+pub use self::mailmap::Mailmap;
 pub use self::merge::{conflicts_in_text, presence_in_text};
 pub use self::native::{blob_id, digest};
 pub use self::network::{Network, Notice, is_transient};

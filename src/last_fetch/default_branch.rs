@@ -6,6 +6,7 @@ use std::fmt;
 use super::attributes::{ATTRIBUTES, attribute_files};
 use super::ledger_dirs::{INTENTS, ISSUES, LedgerDir, SPECS};
 use crate::error::{Code, Error, Result};
+use crate::git::Mailmap;
 use crate::git::{Remote, Repo};
 use crate::object::{Commit, Kind, ObjectId};
 use crate::rules::data::closing::{Closing, Tracker};
@@ -23,6 +24,7 @@ pub(super) const SEARCH_LIMIT: usize = 10_000;
 /// parent.
 pub(super) const OLD_COMMITS_PASSED: usize = 32;
 const LEDGER_TOP: &str = ".abcd";
+const MAILMAP: &str = ".mailmap";
 
 /// The branch that the team merges into, at the commit that the last fetch found.
 pub struct DefaultBranch {
@@ -104,6 +106,12 @@ impl DefaultBranch {
             }
             object => Ok(object.and_then(|object| object.data)),
         }
+    }
+
+    /// Reads the branch's `.mailmap`. Without one, or with one that is too large, people go by their commits.
+    pub fn mailmap(&self, repo: &Repo) -> Mailmap {
+        let bytes = self.file(repo, MAILMAP).ok().flatten();
+        bytes.map(|bytes| Mailmap::parse(&crate::text::decode(&bytes))).unwrap_or_default()
     }
 
     /// Lists the problems with the branch's `.abcd/config.json` and its top-level `.gitattributes`.
@@ -218,7 +226,7 @@ impl DefaultBranch {
     pub fn missing(&self, repo: &Repo) -> Result<Vec<ObjectId>> {
         let mut wanted = self.ledger_trees(repo)?;
         wanted.extend(attribute_files(repo, "", self.tree, |_| true)?.into_iter().map(|(_, file)| file));
-        for path in [REPOSITORY_FILE, TEAM_FILE] {
+        for path in [REPOSITORY_FILE, TEAM_FILE, MAILMAP] {
             wanted.extend(repo.find(self.tree, path)?);
         }
         for ledger_dir in [ISSUES, INTENTS, SPECS] {

@@ -14,6 +14,7 @@ use super::target::Target;
 use super::trees::Trees;
 use super::versions::LocalWork;
 use crate::error::Result;
+use crate::git::Mailmap;
 use crate::object::ObjectId;
 use crate::rules::data::id_rules::IdRules;
 use crate::rules::data::message::Claim;
@@ -43,6 +44,7 @@ pub struct Merges<'a> {
     default_target: Option<Target<'a>>,
     /// The other target branches. They are looked for only when somebody asks.
     other_targets: OnceCell<Vec<Target<'a>>>,
+    mailmap: OnceCell<Mailmap>,
     pub missing: RefCell<Missing>,
     /// How far a reservation branch is followed back.
     pub(super) chain_limit: usize,
@@ -62,6 +64,7 @@ impl<'a> Merges<'a> {
             branches: RemoteBranches::of(checkout)?,
             default_target,
             other_targets: OnceCell::new(),
+            mailmap: OnceCell::new(),
             missing: RefCell::default(),
             chain_limit: SHORT_CHAIN,
         })
@@ -70,6 +73,14 @@ impl<'a> Merges<'a> {
     /// Makes one that reads the whole of each reservation branch, for a command that a reservation is blocking.
     pub fn thorough(checkout: &'a Checkout) -> Result<Self> {
         Ok(Self { chain_limit: history::CHAIN_LIMIT, ..Self::of(checkout)? })
+    }
+
+    /// Returns the default branch's `.mailmap`.
+    pub fn mailmap(&self) -> &Mailmap {
+        self.mailmap.get_or_init(|| {
+            let branch = DefaultBranch::find(self.checkout).ok().flatten();
+            branch.map(|branch| branch.mailmap(&self.checkout.repo)).unwrap_or_default()
+        })
     }
 
     pub fn default_target(&self) -> Option<&Target<'a>> {

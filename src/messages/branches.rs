@@ -4,8 +4,11 @@ use super::safe_text::redact;
 use super::wording::Wording;
 use crate::error::{Code, Error};
 use crate::rules::data::flight::Version;
+use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::RecordId;
-use crate::text::{excerpt, join, span};
+use crate::rules::data::reservation::Reservation;
+use crate::rules::news::{Conflict, Loss};
+use crate::text::{count, excerpt, first_and_count, join, span};
 
 impl Wording {
     /// Whether the reader may see the text that the author of `branch` wrote. Anybody can open a pull request from a
@@ -34,18 +37,64 @@ impl Wording {
         format!("updated {} ago", span(self.now - branch.updated_at.min(self.now)))
     }
 
+    /// Names a piece of work and its author, as in `"fix-retry" by "Ann"`.
+    pub fn branch_by(&self, branch: &Version) -> String {
+        let name = self.branch_name(branch);
+        match branch.authors.first().filter(|_| self.may_quote(branch) && branch.worktree.is_none()) {
+            Some(author) => format!("{name} by {}", self.audience.short_name(&author.proper.name)),
+            None => name,
+        }
+    }
+
     /// Describes a piece of work in a few words, such as `"fix-retry" by "Ann", updated 3h ago`.
     pub fn branch(&self, branch: &Version) -> String {
-        let name = self.branch_name(branch);
-        if !self.may_quote(branch) || branch.worktree.is_some() {
-            return name;
+        let is_dated = self.may_quote(branch) && branch.worktree.is_none();
+        if is_dated { format!("{}, {}", self.branch_by(branch), self.moved(branch)) } else { self.branch_by(branch) }
+    }
+
+    /// Says which work ours conflicts with and where, in a line for each of the first few.
+    pub fn conflicts(&self, found: &[Conflict]) -> String {
+        const MOST_NAMED: usize = 5;
+        let line = |conflict: &Conflict| {
+            let place = |file: &str| match conflict.lines_in(file) {
+                Some(lines) => format!("{} {lines}", self.audience.name(file)),
+                None => self.audience.name(file),
+            };
+            let places = first_and_count(&conflict.files, MOST_NAMED, place);
+            format!("your changes now conflict with {}, in {places}", self.branch_by(&conflict.other))
+        };
+        let mut lines = Vec::from_iter(found.iter().take(MOST_NAMED).map(line));
+        if found.len() > MOST_NAMED {
+            lines.push(format!("and with {} more", found.len() - MOST_NAMED));
         }
-        let author = branch
-            .authors
-            .first()
-            .map(|author| format!(" by {}", self.audience.short_name(&author.name)))
-            .unwrap_or_default();
-        format!("{name}{author}, {}", self.moved(branch))
+        lines.join("\n  ")
+    }
+
+    /// Says that our reservation has been lost. `tip` is its ticket's newest commit.
+    pub fn lost(&self, loss: Loss, tip: &Reservation) -> String {
+        let record = &tip.record;
+        match loss {
+            Loss::Taken => format!("{record} is no longer reserved for this branch: {} has taken it", self.holder(tip)),
+            Loss::Expired => format!(
+                "this branch's reservation of {record} expired {}, so others can take its files; `git abcd renew` gets it back",
+                self.ended(tip)
+            ),
+            Loss::Ended if tip.is_merged() => {
+                format!("this branch's reservation of {record} has ended, because its work was merged")
+            }
+            Loss::Ended => format!("this branch's reservation of {record} was released {}", self.ended(tip)),
+        }
+    }
+
+    /// Describes the first of some overlaps with one reservation, and counts the rest.
+    pub fn first_overlap(&self, found: &[Overlap]) -> String {
+        match found {
+            [] => String::new(),
+            [only] => self.overlap(only),
+            [first, rest @ ..] => {
+                format!("{}, as with {}", self.overlap(first), count(rest.len(), "more changed path"))
+            }
+        }
     }
 
     /// Says that some work could not be fully compared with ours, and names the first few pieces.
@@ -60,6 +109,11 @@ impl Wording {
     /// Says that somebody is already working on `record`.
     pub fn ticket_in_flight(&self, record: &RecordId, branch: &Version) -> String {
         format!("{record} already has unmerged work: {}", self.branch(branch))
+    }
+
+    /// Says that somebody has reserved a ticket.
+    pub fn ticket_reserved(&self, tip: &Reservation) -> String {
+        format!("{} is reserved by {} {}{}", tip.record, self.holder(tip), self.until(tip), self.about(tip))
     }
 
     /// Builds the refusal of a ticket whose work is in flight on somebody else's branch.

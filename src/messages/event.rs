@@ -15,6 +15,7 @@ use crate::rules::data::overlap::Overlap;
 use crate::rules::data::path::RepoPath;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
+use crate::rules::news::{Conflict, Loss};
 use crate::rules::outcome::Outcome;
 use crate::workspace::typed_paths::PathWarning;
 
@@ -81,16 +82,22 @@ pub enum Event {
     Behind(Option<String>, Vec<RepoPath>),
     /// Somebody else has also reserved these shared files, and git cannot merge changes to them as text.
     SharedButUnmergeable(Vec<Overlap>, Wording),
-    /// We have taken the record or some paths of an expired reservation, whose branch is still unmerged.
-    LeftUnmerged(Box<Reservation>, Wording),
     /// The reservation was allowed to overlap others in these paths.
     Overlapping(Vec<Overlap>, Wording),
-    /// This work now conflicts, in these files, with a reservation that it was allowed to overlap.
-    NoLongerClean(Box<Reservation>, Vec<String>, Wording),
-    /// The ticket that has just been reserved already has work in flight, on this branch.
+    /// Our ticket has other work in flight, on this branch.
     TicketInFlight(RecordId, Box<Version>, Wording),
-    /// This work conflicts with these branches in flight, each in the files that are given.
-    ConflictsInFlight(Vec<(Version, Vec<String>)>, Wording),
+    /// Somebody else has reserved our ticket.
+    TicketReserved(Box<Reservation>, Wording),
+    /// This work conflicts with these others.
+    Conflicts(Vec<Conflict>, Wording),
+    /// This work has lost its reservation. The commit is the ticket's newest.
+    Lost(Loss, Box<Reservation>, Wording),
+    /// A push changes these files of one reservation, whose holder has not pushed their own change to them.
+    PushesReserved(Vec<Overlap>, Wording),
+    /// This work conflicts with its target, which has this name, in these files.
+    NeedsRebase(String, Vec<String>),
+    /// A reservation was released, because its branch has been deleted or renamed. The text says which.
+    Abandoned(RecordId, &'static str),
     /// It is not known whether this work conflicts with these others.
     NotCompared(Vec<Version>, Wording),
     /// Others have reserved these paths under the names that they had before a target renamed them.
@@ -109,6 +116,8 @@ pub enum Event {
     PartlyMerged(RecordId, Vec<RepoPath>),
     /// These new files were not reserved, because git does not track them yet.
     Untracked(Vec<RepoPath>),
+    /// Some work was not looked at, for this reason.
+    NotChecked(Error),
     /// Something failed, and the command goes on.
     Trouble(Error),
 
@@ -267,6 +276,21 @@ pub enum Awaits {
 }
 
 impl Event {
+    /// Whether the event is worth telling to somebody who has not asked for anything.
+    pub fn is_news(&self) -> bool {
+        matches!(
+            self,
+            Self::Conflicts(..)
+                | Self::NotCompared(..)
+                | Self::TicketInFlight(..)
+                | Self::TicketReserved(..)
+                | Self::Lost(..)
+                | Self::PushesReserved(..)
+                | Self::Renamed(..)
+                | Self::Unprotected(_)
+        )
+    }
+
     /// Returns the event that reports a change to a reservation.
     pub fn from_outcome(outcome: &Outcome) -> Self {
         Self::Acted(Box::new(outcome.clone()))

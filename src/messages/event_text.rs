@@ -4,10 +4,10 @@ use chrono::TimeDelta;
 
 use super::audience::{Audience, MOST_LISTED};
 use super::event::{Awaits, Event, Tone};
-use super::wording::{Wording, headline, target_words};
+use super::wording::{headline, target_words};
 use crate::error::Code;
 use crate::git::Notice;
-use crate::rules::data::flight::Version;
+use crate::rules::data::overlap::{Overlap, TrialResult};
 use crate::rules::data::path::RepoPath;
 use crate::rules::data::record::RecordId;
 use crate::text::{count, join, quoted, span};
@@ -34,23 +34,16 @@ impl Event {
             Self::UnknownRecipient { record, .. } => {
                 Some(format!("if the name is wrong, `git abcd reserve {record} --take-over` gets the reservation back"))
             }
-            Self::ConflictsInFlight(..) => {
-                Some("`git abcd conflicts --diff` shows the lines; agree with them who merges first".to_owned())
-            }
-            Self::NotCompared(..) => Some("`git abcd conflicts` says why".to_owned()),
+            Self::Conflicts(..) => Some("`git abcd conflicts --diff` shows the lines".to_owned()),
+            Self::NeedsRebase(target, _) => Some(format!("merge {} into the branch, or rebase onto it", reader.name(target))),
+            Self::TicketInFlight(..) | Self::TicketReserved(..) => Some("ask them whether it is the same work".to_owned()),
             Self::Renamed(..) => Some("talk to them before you change it".to_owned()),
-            Self::LeftUnmerged(..) | Self::TicketInFlight(..) => {
-                Some("look at that branch, or ask them, before you do the work again".to_owned())
-            }
-            Self::Overlapping(..) => Some(
+            Self::Overlapping(found, _) if !all_merge_cleanly(found) => Some(
                 "they will see this after their next fetch; `git abcd conflicts` shows whether your changes still merge"
                     .to_owned(),
             ),
-            Self::NoLongerClean(..) => {
-                Some("agree with them who merges first; whoever merges second resolves the conflict".to_owned())
-            }
             Self::WorktreeRemade(_) => Some("if you moved it, copy what you had not committed from there".to_owned()),
-            Self::Trouble(cause) => Some(cause.hint.clone()),
+            Self::Trouble(cause) | Self::NotChecked(cause) => Some(cause.hint.clone()),
             Self::NotLanded { cause, .. } if matches!(cause.code, Code::Git | Code::Preflight) => {
                 Some(cause.hint.clone())
             }
@@ -75,8 +68,24 @@ impl Event {
                 (Warning, format!("nobody has reserved anything as {recipient}{guess}"))
             }
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
-            Self::ConflictsInFlight(found, wording) => (Warning, conflicts_in_flight(found, wording)),
-            Self::NotCompared(others, wording) => (Warning, wording.not_compared(others)),
+            Self::TicketReserved(tip, wording) => (Warning, wording.ticket_reserved(tip)),
+            Self::Conflicts(found, wording) => (Warning, wording.conflicts(found)),
+            Self::Lost(loss, tip, wording) => (Warning, wording.lost(*loss, tip)),
+            Self::PushesReserved(found, wording) => {
+                (Warning, format!("this push changes a reserved path: {}", wording.first_overlap(found)))
+            }
+            Self::NeedsRebase(target, files) => (
+                Warning,
+                format!(
+                    "the branch no longer merges with {}: they conflict in {}",
+                    reader.name(target),
+                    reader.paths(files)
+                ),
+            ),
+            Self::Abandoned(record, why) => (Done, format!("released {record}, because its branch has been {why}")),
+            Self::NotCompared(others, wording) => {
+                (Warning, format!("{}; `git abcd conflicts` says why", wording.not_compared(others)))
+            }
             Self::Renamed(found, wording) => {
                 let lines = found
                     .iter()
@@ -124,29 +133,10 @@ impl Event {
             Self::SharedButUnmergeable(found, wording) => {
                 (Warning, format!("git cannot merge this shared file as text: {}", wording.overlaps(found)))
             }
-            Self::LeftUnmerged(tip, wording) => {
-                let branch = reader.name(tip.left_unmerged(wording.now).unwrap_or_default());
-                (
-                    Warning,
-                    format!(
-                        "the reservation of {} by {} has expired, but its branch {branch} is still unmerged",
-                        tip.record,
-                        wording.holder(tip)
-                    ),
-                )
-            }
             Self::Overlapping(found, wording) => {
-                (Warning, format!("an overlap was allowed: {}", wording.overlaps(found)))
+                let tone = if all_merge_cleanly(found) { Done } else { Warning };
+                (tone, format!("an overlap was allowed: {}", wording.overlaps(found)))
             }
-            Self::NoLongerClean(tip, files, wording) => (
-                Warning,
-                format!(
-                    "this work no longer merges cleanly with {} by {}: they conflict in {}",
-                    tip.record,
-                    wording.holder(tip),
-                    reader.paths(files)
-                ),
-            ),
             Self::StartingAfresh(record) => {
                 (Progress, format!("the work of {record} has been merged, so this is a new reservation"))
             }
@@ -162,7 +152,7 @@ impl Event {
                     reader.paths(files)
                 ),
             ),
-            Self::Trouble(cause) => (Warning, cause.to_string()),
+            Self::Trouble(cause) | Self::NotChecked(cause) => (Warning, cause.to_string()),
 
             Self::Added(paths) => (Done, format!("added {}", reader.paths(paths))),
             Self::Paused(record) => (
@@ -298,19 +288,7 @@ fn explain_odd_path(path: &RepoPath, why: &PathWarning) -> String {
     }
 }
 
-/// Says which branches the work conflicts with, naming the first few.
-fn conflicts_in_flight(found: &[(Version, Vec<String>)], wording: &Wording) -> String {
-    const MOST_NAMED: usize = 5;
-    let line = |(branch, files): &(Version, Vec<String>)| {
-        format!(
-            "your changes to {} conflict with {}",
-            wording.audience.first_paths(files, MOST_NAMED),
-            wording.branch(branch)
-        )
-    };
-    let mut lines = Vec::from_iter(found.iter().take(MOST_NAMED).map(line));
-    if found.len() > MOST_NAMED {
-        lines.push(format!("and with {} more", found.len() - MOST_NAMED));
-    }
-    lines.join("\n  ")
+/// Whether a trial merge has shown each of these overlaps to be harmless.
+fn all_merge_cleanly(found: &[Overlap]) -> bool {
+    found.iter().all(|overlap| matches!(overlap.trial_result, Some(TrialResult::Clean | TrialResult::OnlyFolded)))
 }

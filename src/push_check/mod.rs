@@ -54,6 +54,11 @@ impl Update {
         Some((name, self.new?))
     }
 
+    /// Whether this deletes an ordinary branch.
+    pub(crate) fn deletes_branch(&self) -> bool {
+        self.new.is_none() && self.name.starts_with("refs/heads/") && Remote::under_prefix(&self.name).is_none()
+    }
+
     /// Refuses this update, with a few words for git's summary line and a sentence that says why.
     pub(crate) fn refuse(&self, reason: &'static str, why: &str, hint: &str) -> Refused {
         Refused::new(self, reason, why, hint)
@@ -310,7 +315,9 @@ impl Gate {
     fn check_branch(&self, update: &Update, new: ObjectId) -> Result<Option<Refused>> {
         let repo = self.repo();
         let settings = self.place.settings()?;
-        if !settings.allows_rewrite(update.short_name()) && !self.is_fast_forward(update, new)? {
+        if !settings.allows_rewrite(update.short_name(), self.is_target(update)?)
+            && !self.is_fast_forward(update, new)?
+        {
             return Ok(Some(self.refuse_rewrite(update)?));
         }
         if settings.preflight.is_none() || receipt::exists(repo, new)? || repo.is_published(new)? {
@@ -321,8 +328,16 @@ impl Gate {
         Ok(Some(Refused::new(update, "no passing preflight", &why, hint)))
     }
 
-    /// Explains why an update that is not a fast-forward is refused.
+    fn is_target(&self, update: &Update) -> Result<bool> {
+        // The check also guards pushes from a clone that has no usable reservation remote.
+        let remote_default = self.repo().remote_default().unwrap_or_default();
+        Ok(self.place.settings()?.is_target(update.short_name(), remote_default))
+    }
+
+    /// Explains why an update that is not a fast-forward is refused. A hook cannot tell a forced push from one that is
+    /// merely behind, and the second is far more common.
     fn refuse_rewrite(&self, update: &Update) -> Result<Refused> {
+        const CATCH_UP: &str = "fetch first, then merge or rebase, and push again";
         let why = match update.old {
             Some(old) if !self.has(old)? => "the remote branch has commits that this clone has not fetched",
             _ => "the remote branch has commits that this push would drop",
@@ -330,24 +345,21 @@ impl Gate {
         let hint = if Remote::under_prefix(&update.name).is_some() {
             "reservation branches are never rewritten, whatever abcd.allowRewrite says; change them with `git abcd reserve`"
                 .to_owned()
+        } else if self.is_target(update)? {
+            CATCH_UP.to_owned()
         } else {
+            let settings = self.place.settings()?;
             let branch = shell_words::quote(update.short_name());
-            let how = match self.place.settings()?.set_by_team("abcd.allowRewrite") {
+            let how = match settings.set_by_team("abcd.allowRewrite") {
                 Some(file) => format!("in {file}, or for one push with `git -c abcd.allowRewrite={branch} push ...`"),
                 None => format!("with `git config --add abcd.allowRewrite {branch}`"),
             };
-            let has_unmerged_team_file = self.place.settings()?.team_file.is_none()
-                && self.checkout().is_some_and(|checkout| checkout.top.join(TEAM_FILE).exists());
-            if has_unmerged_team_file {
-                format!(
-                    "{TEAM_FILE} counts only once it is on the default branch, and until then force pushes are refused; \
-                     if you mean to drop those commits, allow that for this branch {how}"
-                )
-            } else {
-                format!(
-                    "fetch, then merge or rebase; only if you mean to drop those commits, allow force pushes of this branch {how}"
-                )
+            let mut hint =
+                format!("{CATCH_UP}; only if you mean to drop those commits, allow force pushes of this branch {how}");
+            if settings.team_file.is_none() && self.checkout().is_some_and(|here| here.top.join(TEAM_FILE).exists()) {
+                hint += &format!(". {TEAM_FILE} counts only once it is on the default branch");
             }
+            hint
         };
         Ok(Refused::new(update, Refused::NON_FAST_FORWARD, why, hint))
     }

@@ -13,6 +13,8 @@ pub struct PushFlags {
     pub is_dry_run: bool,
     /// Whether every local branch is to be pushed, as with `--all` or `--mirror`.
     pub is_every_branch: bool,
+    /// Whether git is to print only errors.
+    pub is_quiet: bool,
 }
 
 impl PushFlags {
@@ -51,6 +53,8 @@ impl PushFlags {
             self.is_dry_run = is_on;
         } else if ["all", "branches", "mirror"].iter().any(|full| full.starts_with(name)) {
             self.is_every_branch = is_on;
+        } else if "quiet".starts_with(name) {
+            self.is_quiet = is_on;
         }
         is_on && WITH_VALUE.iter().any(|full| full.starts_with(name))
     }
@@ -61,6 +65,7 @@ impl PushFlags {
         let (switches, value) =
             letters.split_once('o').map_or((letters, None), |(switches, value)| (switches, Some(value)));
         self.is_dry_run |= switches.contains('n');
+        self.is_quiet |= switches.contains('q');
         value == Some("")
     }
 }

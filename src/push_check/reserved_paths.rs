@@ -1,7 +1,8 @@
 //! The pre-push rules about the files that a push changes.
 //!
 //! `abcd.footprints` covers files that somebody else has reserved. `abcd.unreserved` covers files that this worktree
-//! has not reserved. Each setting turns its rule off, makes it warn, or makes it refuse the push.
+//! has not reserved. Each setting turns its rule off, makes it warn, or makes it refuse the push. The warning for
+//! `abcd.footprints` is news, and so comes from `commands/push.rs`.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +14,6 @@ use crate::last_fetch::Scope;
 use crate::messages::{Audience, Wording};
 use crate::rules::conflict::not_reserved;
 use crate::rules::data::overlap::Overlap;
-use crate::text::count;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::workspace::{Checkout, Enforcement};
 
@@ -25,8 +25,6 @@ struct Rule {
     enforcement: Enforcement,
     /// The few words for git's summary line, if the rule refuses the push.
     reason: &'static str,
-    /// The words that follow "this push changes", if the rule only warns.
-    warning: &'static str,
     hint: &'static str,
     /// Describes each way in which the changed paths break the rule.
     violations: fn(&Snapshot<'_>, &[String], Audience) -> Result<Vec<String>>,
@@ -59,18 +57,17 @@ pub(super) fn judge(
 
 fn enabled_rules(checkout: &Checkout, requires_reservation: bool) -> Result<Vec<Rule>> {
     let settings = checkout.settings()?;
+    let refuses_reserved = settings.footprints.get()? == Enforcement::Refuse;
     let mut rules = vec![
         Rule {
-            enforcement: settings.footprints.get()?,
+            enforcement: if refuses_reserved { Enforcement::Refuse } else { Enforcement::Off },
             reason: "reserved path",
-            warning: "a reserved path",
             hint: "talk to them, or wait; `git config abcd.footprints warn` makes this a warning",
             violations: describe_reserved_by_others,
         },
         Rule {
             enforcement: if requires_reservation { settings.unreserved.get()? } else { Enforcement::Off },
             reason: "unreserved path",
-            warning: "files that this worktree has not reserved",
             hint: "run `git abcd reserve` on that branch, then push again",
             violations: describe_unreserved,
         },
@@ -100,7 +97,9 @@ fn apply(
                 if rule.enforcement == Enforcement::Refuse {
                     decision.refused.push(Refused::new(update, rule.reason, &why, rule.hint));
                 } else {
-                    decision.warnings.push(format!("this push changes {}: {why}", rule.warning));
+                    decision
+                        .warnings
+                        .push(format!("this push changes files that this worktree has not reserved: {why}"));
                 }
             }
         }
@@ -114,15 +113,7 @@ fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String], read
     let shared_files = snapshot.shared_files(changed)?;
     let overlaps = snapshot.viewer.held_by_others(&snapshot.view, &shared_files, changed, snapshot.now);
     let is_same_reservation = |a: &Overlap, b: &Overlap| a.by.record == b.by.record;
-    let mut sentences = Vec::new();
-    for group in overlaps.chunk_by(is_same_reservation) {
-        let Some((first, others)) = group.split_first() else { continue };
-        sentences.push(match others.len() {
-            0 => wording.overlap(first),
-            more => format!("{}, as with {}", wording.overlap(first), count(more, "more changed path")),
-        });
-    }
-    Ok(sentences)
+    Ok(overlaps.chunk_by(is_same_reservation).map(|group| wording.first_overlap(group)).collect())
 }
 
 /// Returns one list of the changed paths that this worktree has not reserved, or nothing if there are none.

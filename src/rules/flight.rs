@@ -1,12 +1,8 @@
 //! The rules about work in flight: which reservation a branch belongs with, whose rival it is, and who owns it.
 
-use crate::object::Signature;
-use crate::rules::data::flight::Version;
-use crate::rules::data::holder::{Holder, is_machine};
+use crate::rules::data::flight::{Author, Version};
 use crate::rules::data::ownership::Viewer;
-use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
-use crate::rules::data::view::View;
 use crate::text::Time;
 
 /// Finds the reservation among `open` that is for a branch. If there are several, one that is still held comes first,
@@ -23,7 +19,7 @@ pub fn is_reservation_for(tip: &Reservation, branch: &Version) -> bool {
         // A pull request's ref does not say which branch of which fork it is, so this goes by its author and its files.
         Some(own) if own.is_on_fork => {
             branch.is_from_fork
-                && branch.authors.iter().any(|author| claim.holder.is_login_of(author))
+                && branch.authors.iter().any(|author| author.goes_by(&claim.holder))
                 && claim.footprint.iter().any(|path| branch.changes(path.as_str()))
         }
         _ if branch.is_from_fork => false,
@@ -48,71 +44,76 @@ pub fn is_one_line_of_work<'a>(
     !shared.is_empty() && (shared.len() == theirs.commits.len() || !others.any(is_common_base))
 }
 
-/// Whose a branch is.
+/// Who began a branch and when, going by its oldest commit that is not from a branch beneath it.
+#[derive(Clone)]
+pub struct Beginning {
+    pub by: Author,
+    /// The commit's author date, which a rebase keeps.
+    pub at: Time,
+}
+
+/// Whose the ticket of a branch is.
 #[derive(Debug, PartialEq)]
-pub enum Owner<'a> {
+pub enum Owner {
     /// It belongs to the person who is asking.
     Me,
-    /// It belongs to the last holder of its ticket.
-    Holder(&'a Holder),
-    /// Its ticket has never been reserved, and this one person wrote all of its commits.
-    Author(&'a str),
-    /// It is a bot's, it comes from a fork, or nothing shows whose it is.
+    /// It belongs to the ticket's last holder or, if there is none, to the person who began the branch.
+    Other,
+    /// Its owner has released it.
+    Nobody,
+    /// The branch is a bot's or a hosted agent's, or it comes from a fork.
     Unclear,
 }
 
 /// The person who is asking, with the identity that git writes in their commits.
 pub struct Asker<'a> {
     pub viewer: &'a Viewer,
-    pub author: Option<Signature>,
+    pub author: Option<Author>,
 }
 
 impl Asker<'_> {
     /// Whether this person is `author`.
-    pub fn is(&self, author: &Signature) -> bool {
+    pub fn is(&self, author: &Author) -> bool {
         let mut names = self.viewer.holder.iter().chain(&self.viewer.aliases);
-        self.author.as_ref().is_some_and(|own| own.resembles(author)) || names.any(|name| name.is_login_of(author))
+        self.author.as_ref().is_some_and(|own| own.resembles(author)) || names.any(|name| author.goes_by(name))
     }
 
-    /// Decides whose `branch` is, as work on the ticket `record`.
-    pub fn owner<'a>(&self, branch: &'a Version, record: &RecordId, view: &'a View) -> Owner<'a> {
+    /// Decides whose the ticket of `branch` is. `last` is the ticket's newest reservation commit, if it has any.
+    pub fn owner(&self, branch: &Version, began: &Beginning, last: Option<&Reservation>) -> Owner {
         if branch.is_from_fork || branch.is_named_by_bot() {
             return Owner::Unclear;
         }
-        let last = view.reservations.get(record).and_then(|tip| Some((tip, tip.claim()?)));
-        match (last, branch.authors.as_slice()) {
-            (Some((tip, _)), _) if self.viewer.may_take(tip).is_some() => Owner::Me,
-            (Some((_, claim)), _) => Owner::Holder(&claim.holder),
-            // Many people share a hosted agent's address, so it does not say whose work this is.
-            (None, [only]) if is_machine(&only.name, &only.email) => Owner::Unclear,
-            (None, [only]) if self.is(only) => Owner::Me,
-            (None, [only]) => Owner::Author(&only.name),
-            (None, _) => Owner::Unclear,
+        if let Some((tip, claim)) = last.and_then(|tip| Some((tip, tip.claim()?))) {
+            let names_it = claim.details.branch.as_ref().map(|named| named.name == branch.name);
+            let is_by_holder = branch.authors.iter().any(|author| author.goes_by(&claim.holder));
+            // A release from before the branch began, or for somebody else's work, says nothing about it.
+            let is_about_it = match claim.released_at {
+                Some(at) => at >= began.at && names_it.unwrap_or(is_by_holder),
+                None => names_it.unwrap_or(is_by_holder || began.by.is_machine()),
+            };
+            if is_about_it && tip.is_tombstone() && !tip.is_merged() {
+                return Owner::Nobody;
+            } else if is_about_it {
+                // Whoever has handed a ticket on may take it back, but it is no longer theirs.
+                return if self.viewer.is_mine(tip) { Owner::Me } else { Owner::Other };
+            }
         }
-    }
-
-    /// Finds the branch among `rivals` that keeps this person from reserving `record` under `abcd.branches = refuse`.
-    ///
-    /// While anybody holds the ticket, the reservation decides, and no branch has a say.
-    pub fn blocking_branch<'a>(
-        &self,
-        record: &RecordId,
-        rivals: &[&'a Version],
-        view: &View,
-        now: Time,
-    ) -> Option<&'a Version> {
-        if view.reservations.get(record).is_some_and(|tip| tip.is_held(now)) {
-            return None;
+        // Many people share a hosted agent's address, so it does not say whose work this is.
+        if began.by.is_machine() {
+            Owner::Unclear
+        } else if self.is(&began.by) {
+            Owner::Me
+        } else {
+            Owner::Other
         }
-        let is_somebody_elses =
-            |branch| matches!(self.owner(branch, record, view), Owner::Holder(_) | Owner::Author(_));
-        rivals.iter().copied().find(|branch| branch.is_for(record) && is_somebody_elses(branch))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::object::Signature;
+    use crate::rules::data::holder::Holder;
 
     /// Makes a branch whose commits are the letters of `commits`.
     fn branch(name: &str, commits: &str) -> Version {
@@ -143,21 +144,18 @@ mod tests {
     }
 
     #[test]
-    fn a_ticket_that_was_never_reserved_goes_by_the_authors() {
+    fn a_ticket_that_was_never_reserved_belongs_to_whoever_began_the_branch() {
         let viewer = Viewer { holder: Holder::username("pat"), ..Viewer::default() };
         let asker = Asker { viewer: &viewer, author: None };
-        let record = RecordId::parse("PROJ-1").unwrap();
-        let view = View::default();
-        for (name, authors, expected) in [
-            ("PROJ-1", &["quinn"][..], Owner::Author("quinn")),
-            ("PROJ-1", &["pat"], Owner::Me),
-            ("PROJ-1", &["quinn", "ray"], Owner::Unclear),
-            ("claude/PROJ-1", &["Copilot"], Owner::Unclear),
-            ("renovate/PROJ-1", &["quinn"], Owner::Unclear),
+        for (name, author, expected) in [
+            ("PROJ-1", "quinn", Owner::Other),
+            ("PROJ-1", "pat", Owner::Me),
+            ("claude/PROJ-1", "Copilot", Owner::Unclear),
+            ("renovate/PROJ-1", "quinn", Owner::Unclear),
         ] {
-            let author = |name: &&str| Signature { name: (*name).to_owned(), email: format!("{name}@example.com") };
-            let branch = Version { authors: authors.iter().map(author).collect(), ..branch(name, "a") };
-            assert_eq!(asker.owner(&branch, &record, &view), expected, "{name} {authors:?}");
+            let written = Signature { name: author.to_owned(), email: format!("{author}@example.com") };
+            let began = Beginning { by: Author { proper: written.clone(), written }, at: Time::default() };
+            assert_eq!(asker.owner(&branch(name, "a"), &began, None), expected, "{name} {author}");
         }
     }
 }

@@ -14,7 +14,7 @@
 //! `docs/guarantees.md`.
 //!
 //! `merged` decides how much of a reservation's work has been merged. `flight` has the rules about branches in flight,
-//! which only give advice.
+//! which only give advice, and `news` decides what of that advice is worth telling.
 
 pub mod conflict;
 pub mod data;
@@ -24,6 +24,7 @@ pub mod fold;
 pub mod grow;
 pub mod hold;
 pub mod merged;
+pub mod news;
 pub mod outcome;
 pub mod plan;
 pub mod policy;

@@ -38,8 +38,11 @@ pub struct ReserveOptions {
     pub allow_own_overlap: bool,
     pub allow_overlap: bool,
     /// The branch that is being pushed, and the commit that is pushed to it. Only the paths that the work has changed
-    /// up to that commit are taken, so that no name of a file that is only on disk is published.
+    /// up to that commit are taken, so that no name of a file that is only on disk is published. The caller has
+    /// just fetched.
     pub pushed: Option<(GivenBranch, ObjectId)>,
+    /// Whether a push only brings the reservation up to date. It then adds no path, and starts no reservation.
+    pub only_updates: bool,
     /// Whether this is a repeated try under `--wait`.
     pub is_waiting: bool,
 }
@@ -154,7 +157,7 @@ impl ReserveOptions {
     /// Works out which paths the reservation gains and loses, and updates the notes on dropped and folded paths.
     fn growth(&self, facts: &ReserveFacts<'_>, file: &mut WorkFile) -> Result<Growth, CannotPlan> {
         let may_start_one = self.takes_changes() || self.take_over || !self.add.is_empty() || !self.edited.is_empty();
-        if !facts.continues && !may_start_one {
+        if !facts.continues && (self.only_updates || !may_start_one) {
             return Err(CannotPlan::NothingHeld);
         }
         // Adding a path, or editing a file in it, cancels an earlier `--drop`.

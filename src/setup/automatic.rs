@@ -42,6 +42,7 @@ pub fn note_active_settings(checkout: &Checkout, changes: &mut SetupReport) -> R
     let mut pending = Vec::new();
     let mut turned_off = Vec::new();
     for (key, is_active, effect) in [
+        ("abcd.checkOnPush", settings.check_on_push.get().unwrap_or(false), "a push looks for conflicts"),
         ("abcd.reserveOnPush", settings.reserve_on_push.get().unwrap_or(false), "a push reserves its branch"),
         (
             "abcd.autoFetch",

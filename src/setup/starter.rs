@@ -76,8 +76,10 @@ fn text(protected: &[String], keys: &[String]) -> String {
         r#"# The settings that this team shares for git-abcd. They are read from the default branch,
 # and a person's own git config wins over them. `git abcd settings` shows what is in force.
 [abcd]
-	# Branches that may be force-pushed. The last pattern that matches decides.
+	# Branches that may be force-pushed. The last pattern that matches decides, and
+	# :targets stands for every branch that work is merged into.
 	allowRewrite = *
+	allowRewrite = !:targets
 {exceptions}
 	# What to do when you reserve a file that somebody else has: refuse, warn or conflict.
 	# `conflict` allows it once they have pushed, if both of you have changed the file and the
@@ -99,7 +101,6 @@ fn text(protected: &[String], keys: &[String]) -> String {
 {keys}
 	# The branch that you merge into, if it is not the remote's default.
 	# defaultBranch = develop
-	# allowRewrite = !develop
 
 	# The long-lived branches that work is merged into, if they are not the usual
 	# main, master, develop, trunk and release/<version>.
@@ -108,7 +109,7 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# How long a reservation lasts unless it is renewed, from 1m to 24h.
 	# lease = 2h
 
-	# A push that changes a file which somebody else has reserved: warn, refuse or off.
+	# A push that changes a file which somebody else has reserved and not pushed: warn, refuse or off.
 	# footprints = warn
 
 	# A push that changes a path which the pusher has not reserved: off, warn or refuse.
@@ -121,9 +122,9 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	# The next three use the network by themselves, but only in a clone where somebody has run
 	# `git abcd install`. A person can turn each one off in their own git config.
 
-	# Pushing a branch reserves it. That sends the branch's name and the names of the files
-	# that the pushed commits change, at each push.
-	reserveOnPush = true
+	# A push first fetches, and tells you if your work has begun to conflict with somebody's.
+	# It reserves nothing, and only updates a reservation that the branch already has.
+	checkOnPush = true
 
 	# An agent's hooks fetch the reservations and branches in the background, when the last
 	# fetch is older than this. That sends nothing but the fetch itself.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::search_path::file_name_of;
 
@@ -35,9 +35,29 @@ pub fn nearest_named(names: &[&str]) -> Option<Ancestor> {
             .any(|name| names.iter().any(|wanted| name.eq_ignore_ascii_case(file_name_of(wanted))))
         {
             let (_program, args) = process.cmd().split_first()?;
-            return Some(Ancestor { identity: format!("{pid}-{}", process.start_time()), args: args.to_vec() });
+            return Some(Ancestor { identity: identity_of(process), args: args.to_vec() });
         }
         pid = process.parent()?;
     }
     None
+}
+
+fn identity_of(process: &Process) -> String {
+    format!("{}-{}", process.pid(), process.start_time())
+}
+
+/// Whether the process that had this [`Ancestor::identity`] is still running.
+pub fn is_running(identity: &str) -> bool {
+    let Some(pid) = identity.split('-').next().and_then(|pid| pid.parse().ok()).map(Pid::from_u32) else {
+        return false;
+    };
+    let mut system = System::new();
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    system
+        .process(pid)
+        .is_some_and(|process| process.status() != ProcessStatus::Zombie && identity_of(process) == identity)
 }

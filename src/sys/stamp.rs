@@ -1,5 +1,6 @@
 //! Noticing that a file or a directory has changed, without reading it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -50,5 +51,36 @@ impl Stamp {
         let tick = if has_fractions { Duration::from_millis(25) } else { Duration::from_secs(2) };
         let distance = now.duration_since(modified).unwrap_or_else(|ahead| ahead.duration());
         distance > tick
+    }
+}
+
+/// The stamps of the files that some result was made from.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Watch {
+    stamps: Vec<Stamp>,
+    /// Whether a file had changed so recently that its stamp might not show another change.
+    is_unsettled: bool,
+}
+
+impl Watch {
+    /// Adds the stamps of those files that are not watched yet. Returns whether there were any.
+    pub fn add(&mut self, stamps: impl IntoIterator<Item = Stamp>) -> bool {
+        let now = SystemTime::now();
+        let mut known: HashSet<PathBuf> = self.paths().map(Path::to_owned).collect();
+        let new: Vec<Stamp> = stamps.into_iter().filter(|stamp| known.insert(stamp.path.clone())).collect();
+        self.is_unsettled |= new.iter().any(|stamp| !stamp.is_settled(now));
+        let has_new = !new.is_empty();
+        self.stamps.extend(new);
+        has_new
+    }
+
+    /// Lists the paths that are watched.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.stamps.iter().map(|stamp| stamp.path.as_path())
+    }
+
+    /// Whether the result may be out of date. This starts no process, and opens no file.
+    pub fn has_changed(&self, base: &Path) -> bool {
+        self.is_unsettled || !self.stamps.iter().all(|stamp| stamp.is_current(base))
     }
 }

@@ -200,11 +200,16 @@ impl Session<'_> {
     /// Fetches the reservations for `request`, and updates what this worktree believes about its own. With
     /// `with_branches`, the same connection brings the other branches.
     pub(super) fn fetch_view(&self, request: &Request, with_branches: bool) -> Result<View> {
-        let mut view = self.fetcher.fetch(Wants {
+        let view = self.fetcher.fetch(Wants {
             records: &request.records,
             lanes: matches!(request.verb, Verb::Reserve { queued: true, .. }),
             branches: if with_branches { OtherBranches::IfPossible } else { OtherBranches::No },
         })?;
+        self.reviewed(view, request)
+    }
+
+    /// Updates what this worktree believes about its own reservations, from a view that has just been fetched.
+    pub(super) fn reviewed(&self, mut view: View, request: &Request) -> Result<View> {
         if request.verb.releases() {
             return Ok(view);
         }

@@ -167,6 +167,12 @@ impl<'a> Session<'a> {
         Snapshot::of(self.checkout(), self.me.viewer.clone(), view, MergeCheck::Skipped)
     }
 
+    /// Takes a snapshot as [`Self::fetch_snapshot`] does, for a caller that has just fetched.
+    pub fn fetched_snapshot(&self, request: &Request) -> Result<Snapshot<'a>> {
+        let view = self.reviewed(self.checkout().view(Scope::All(&request.records), Utc::now())?, request)?;
+        Snapshot::of(self.checkout(), self.me.viewer.clone(), view, MergeCheck::Skipped)
+    }
+
     /// Returns the commit that this worktree last confirmed for a record, or renewed in time.
     pub fn confirmed(&self, record: &RecordId) -> Result<Option<Reservation>> {
         self.checkout().confirmed(&self.me.copy, record)
@@ -222,17 +228,9 @@ impl<'a> Session<'a> {
             if !outcome.allowed.is_empty() {
                 self.tell(Event::Overlapping(outcome.allowed.clone(), self.wording()));
             }
-            let mut known_branches = Vec::new();
-            if !outcome.lapsed.is_empty() {
-                // The reservation has been won, and a failure of this check must not hide that.
-                for tip in self.fetcher.left_unmerged(&outcome.lapsed, Utc::now()).unwrap_or_default() {
-                    known_branches.extend(tip.left_unmerged(Utc::now()).map(str::to_owned));
-                    self.tell(Event::LeftUnmerged(Box::new(tip), self.wording()));
-                }
-            }
             if outcome.is_new() {
-                // As above, the reservation has been won whatever becomes of this check.
-                let _ = self.warn_of_same_ticket(outcome, &known_branches);
+                // The reservation has been won, and a failure of this check must not hide that.
+                let _ = self.warn_of_same_ticket(outcome);
             }
             if outcome.default_branch_unread {
                 let hint = DefaultBranch::how_to_find(self.checkout()).unwrap_or_else(|cause| cause.hint);

@@ -239,6 +239,25 @@ impl<'a> CurrentBranch<'a> {
         Ok(own.iter().find(|(tip, file)| is_for_this_branch(tip, file.as_ref())).map(|(tip, _)| *tip))
     }
 
+    /// Lists the records that this worktree has reserved for this branch, whatever has become of them since.
+    pub fn reserved_records(&self) -> Result<Vec<RecordId>> {
+        let state = &self.checkout.state;
+        let mut records = Vec::new();
+        for record in state.records_with_work_files() {
+            if state.work_file(&record)?.is_some_and(|file| file.branch == self.branch && file.lane == self.lane) {
+                records.push(record);
+            }
+        }
+        Ok(records)
+    }
+
+    /// Whether the branch was named for the ticket `record` when that was reserved, and is now named for another.
+    pub fn was_renamed_from(&self, record: &RecordId, id_rules: &IdRules) -> Result<bool> {
+        let noted = self.checkout.state.work_file(record)?.and_then(|file| file.branch);
+        let [then, now] = [&noted, &self.branch].map(|name| id_rules.record_of(name.as_ref()?));
+        Ok(then.as_ref() == Some(record) && now.is_some() && now != then)
+    }
+
     /// Returns the two records that the branch may stand for. The first is the lane's record or the id in the branch's
     /// name, if there is one. The second is the `wip-` id that is made up for work without a ticket.
     pub fn candidates(&self, id_rules: &IdRules, viewer: &Viewer) -> Result<(Option<RecordId>, RecordId)> {
@@ -256,13 +275,8 @@ impl<'a> CurrentBranch<'a> {
     /// Returns the record that a command means when it is given no id. That is the branch's current reservation, or
     /// else an earlier one, or else a reserved record that the branch's name stands for.
     pub fn record(&self, view: &View, viewer: &Viewer) -> Result<RecordId> {
-        let state = &self.checkout.state;
         let (named, wip) = self.candidates(&view.id_rules, viewer)?;
-        let was_for_this_branch = |record: &RecordId| match state.work_file(record) {
-            Ok(Some(file)) => file.branch == self.branch && file.lane == self.lane,
-            _ => false,
-        };
-        let earlier = state.records_with_work_files().into_iter().filter(was_for_this_branch);
+        let earlier = self.reserved_records().unwrap_or_default();
         let current = self.hold(view, viewer)?.map(|tip| tip.record.clone());
         let mut in_order = current.into_iter().chain(earlier).chain([wip]).chain(named);
         in_order.find(|record| view.reservations.contains_key(record)).ok_or_else(|| {

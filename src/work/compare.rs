@@ -61,11 +61,12 @@ impl<'a> WorkList<'a> {
         Ok(verdicts)
     }
 
-    /// Returns the target of our own work, in a form that it can be compared with.
-    pub fn own_target(&self) -> Result<Work<'a>> {
-        let target = match &self.own.local {
-            Some(local) => local.branch.target(self.merges()?)?,
-            None => None,
+    /// Returns the target of some work, in a form that it can be compared with.
+    pub fn target_of(&self, work: &Work<'a>) -> Result<Work<'a>> {
+        let merges = self.merges()?;
+        let target = match (&work.local, work.pushed.first()) {
+            (Some(local), _) => local.branch.target(merges)?,
+            (None, pushed) => merges.targets().find(|target| pushed.is_some_and(|pushed| pushed.target == target.name)),
         };
         let side = target.map(|target| {
             let version = Version { name: target.name.clone(), ..Version::unread(target.commit) };

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::git::Uncommitted;
-use crate::last_fetch::{ATTRIBUTES, FileChange, Placed, Trees};
+use crate::git::{Mailmap, Uncommitted};
+use crate::last_fetch::{ATTRIBUTES, FileChange, Merges, Placed, Trees};
 use crate::object::{ObjectId, Signature};
-use crate::rules::data::flight::Version;
+use crate::rules::data::flight::{Author, Version};
 use crate::rules::data::history::TargetCommit;
 use crate::rules::data::outline::Outline;
 use crate::rules::data::shared::directories_above;
@@ -24,7 +24,7 @@ const MOST_AUTHORS: usize = 8;
 
 /// Describes the work at `tip`, with these uncommitted changes on top. The caller names it.
 pub fn describe(
-    trees: &Trees<'_>,
+    merges: &Merges<'_>,
     tip: ObjectId,
     placed: &Placed<'_, '_>,
     uncommitted: &[Uncommitted],
@@ -36,10 +36,10 @@ pub fn describe(
         commits: placed.commits.iter().map(|commit| commit.id).collect(),
         updated_at: newest.filter(|_| uncommitted.is_empty()).map_or(now, |commit| commit.at.min(now)),
         subject: newest.map(|commit| shortened(&commit.subject, LONGEST_TEXT)).unwrap_or_default(),
-        authors: authors(&placed.commits),
+        authors: authors(&placed.commits, merges.mailmap()),
         ..Version::unread(tip)
     };
-    match outline(trees, tip, [placed.start, placed.target.tree], uncommitted, MOST_PATH_BYTES) {
+    match outline(&merges.trees, tip, [placed.start, placed.target.tree], uncommitted, MOST_PATH_BYTES) {
         Ok((outline, files)) => {
             version.outline = Ok(outline);
             version.files = Arc::new(files);
@@ -133,15 +133,23 @@ pub fn directories_of<'p>(paths: impl Iterator<Item = &'p str>) -> BTreeSet<&'p 
 
 /// Lists the different people who wrote `commits`. Whoever only merged the target in, as a forge's "Update branch"
 /// button does, is left out if anybody else wrote something.
-fn authors(commits: &[Rc<TargetCommit>]) -> Vec<Signature> {
+fn authors(commits: &[Rc<TargetCommit>], mailmap: &Mailmap) -> Vec<Author> {
     let has_ordinary_commit = commits.iter().any(|commit| commit.parents.len() < 2);
-    let mut authors: Vec<Signature> = Vec::new();
+    let mut authors: Vec<Author> = Vec::new();
     for commit in commits.iter().filter(|commit| commit.parents.len() < 2 || !has_ordinary_commit) {
-        let Signature { name, email } = &commit.author;
-        let author = Signature { name: shortened(name, LONGEST_TEXT), email: shortened(email, LONGEST_TEXT) };
+        let author = author_of(&commit.author, mailmap);
         if authors.len() < MOST_AUTHORS && !authors.iter().any(|known| known.resembles(&author)) {
             authors.push(author);
         }
     }
     authors
+}
+
+/// Describes the person who wrote a commit as `written`.
+pub fn author_of(written: &Signature, mailmap: &Mailmap) -> Author {
+    let short = |Signature { name, email }: &Signature| Signature {
+        name: shortened(name, LONGEST_TEXT),
+        email: shortened(email, LONGEST_TEXT),
+    };
+    Author { proper: short(&mailmap.resolve(written)), written: short(written) }
 }

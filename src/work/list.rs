@@ -19,16 +19,14 @@ use super::survey::{Finding, Survey, Surveyor};
 use crate::error::{Error, Result};
 use crate::git::Uncommitted;
 use crate::last_fetch::Merges;
-use crate::object::Signature;
-use crate::rules::data::flight::{Skipped, Version};
+use crate::rules::data::flight::{Author, Skipped, Version};
 use crate::rules::data::id_rules::IdRules;
 use crate::rules::data::ownership::Viewer;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::{Reservation, State};
 use crate::rules::data::view::View;
-use crate::rules::flight::{Asker, is_one_line_of_work, is_reservation_for, reservation_for};
+use crate::rules::flight::{is_reservation_for, reservation_for};
 use crate::text::Time;
-use crate::workspace::identity::author;
 use crate::workspace::{Checkout, Enforcement};
 
 /// One piece of work.
@@ -127,7 +125,7 @@ pub struct WorkList<'a> {
     id_rules: IdRules,
     merges: OnceCell<Merges<'a>>,
     /// The identity that git writes in the asker's commits.
-    author: OnceCell<Option<Signature>>,
+    pub(super) author: OnceCell<Option<Author>>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -331,18 +329,6 @@ impl<'a> WorkList<'a> {
         pushed
     }
 
-    /// Describes the person who is asking, for the rules that ask whose a branch is.
-    fn asker(&self) -> Result<Asker<'_>> {
-        let author = self.author.get_or_try_init(|| self.checkout.repo.config().map(author))?;
-        Ok(Asker { viewer: &self.viewer, author: author.clone() })
-    }
-
-    /// Whether the person who is asking wrote the newest commit of a version.
-    pub fn is_mine(&self, version: &Version) -> Result<bool> {
-        let asker = self.asker()?;
-        Ok(version.authors.first().is_some_and(|author| asker.is(author)))
-    }
-
     /// Lists the pushed versions of some work that its worktree has not replaced. A reservation's branch counts however
     /// old it is, and whatever `abcd.branches` says.
     pub fn current_pushed<'w>(&self, work: &'w Work<'a>) -> Result<&'w [Version]> {
@@ -397,6 +383,11 @@ impl<'a> WorkList<'a> {
         Ok(work.sides.get_or_try_init(read)?)
     }
 
+    /// Lists the files that our own work changes, if a comparison has already needed them.
+    pub fn own_files_if_read(&self) -> impl Iterator<Item = String> {
+        self.own.sides.get().into_iter().flatten().flat_map(|side| side.version.files.iter().cloned())
+    }
+
     /// Asks git what is uncommitted in the worktrees of all of `works` at once, which is quicker than one after
     /// another.
     pub fn read_worktrees<'w>(&self, works: impl Iterator<Item = &'w Work<'a>>)
@@ -407,24 +398,6 @@ impl<'a> WorkList<'a> {
         branches.sort_by_key(|branch| &branch.checkout.top);
         branches.dedup_by_key(|branch| &branch.checkout.top);
         CurrentBranch::read_all_from_disk(&branches);
-    }
-
-    /// Lists the pushed work for the ticket `record` that our own work does not continue.
-    pub fn rivals_for(&self, record: &RecordId) -> Result<Vec<&Version>> {
-        let others = || self.others.iter().flat_map(|work| &work.pushed);
-        let mut rivals: Vec<&Version> = others().filter(|version| version.is_for(record)).collect();
-        if !rivals.is_empty()
-            && let Some(local) = &self.own.local
-            && let Some(own) = local.committed(self)?
-        {
-            rivals.retain(|rival| !is_one_line_of_work(own, rival, others()) && !self.is_replaced_in(own, rival));
-        }
-        Ok(rivals)
-    }
-
-    /// Finds the branch that keeps this person from reserving `record` under `abcd.branches = refuse`.
-    pub fn blocking(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
-        Ok(self.asker()?.blocking_branch(record, &self.rivals_for(record)?, view, self.now))
     }
 
     pub(super) fn id_rules(&self) -> &IdRules {

@@ -115,7 +115,7 @@ impl<'a> LocalBranch<'a> {
             placed.commits.clear();
             placed.start = merges.trees.of(tip)?;
         }
-        Ok(self.named(describe(&merges.trees, tip, &placed, uncommitted, list.now), list))
+        Ok(self.named(describe(merges, tip, &placed, uncommitted, list.now), list))
     }
 
     fn named(&self, version: Version, list: &WorkList<'a>) -> Version {

@@ -8,15 +8,20 @@
 //! | has it been merged? | `record` describes the work in its reservation so that others can tell, and `own_merge` tells it for the holder |
 //! | what has been pushed? | `survey` finds the branches in flight, with `dates`, `known_history` and `side_notes`. `describe` reads each, and `saved` keeps the result |
 //! | what work is there? | `list` joins reservations, pushed branches and worktrees. `local_branch` says which of them are the same work |
+//! | whose is it, and who came first? | `owners` |
+//! | what may be news? | `facts` |
+//! | has it been given up? | `abandoned` |
 //! | who else is at this path? | `at_paths` |
 //! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results |
 
+mod abandoned;
 mod at_paths;
 mod branch;
 mod changes;
 mod compare;
 mod dates;
 mod describe;
+mod facts;
 mod known_history;
 mod list;
 mod local_branch;
@@ -24,6 +29,7 @@ mod memo;
 mod merger;
 mod overlays;
 mod own_merge;
+mod owners;
 mod record;
 mod saved;
 mod side_notes;
@@ -36,8 +42,9 @@ pub use self::branch::CurrentBranch;
 pub use self::changes::Changed;
 pub use self::compare::Comparing;
 pub use self::dates::{DATES_FILE, commit_dates};
+pub use self::facts::Look;
 pub use self::known_history::KnownHistory;
-pub use self::list::{Counted, Work, WorkList};
+pub use self::list::{Counted, Side, Work, WorkList};
 pub use self::local_branch::LocalBranch;
 pub use self::memo::VERDICTS_DIR;
 pub use self::saved::{OLDER_FILE, SURVEY_FILE, take_stamps};

@@ -91,7 +91,7 @@ impl CurrentBranch<'_> {
             elsewhere: unmerged.describe(&Part::outside_of(&claim.footprint)),
             whole: unmerged.describe(&Part::outside_of(&[])),
             is_inherited: !unmerged.files.is_empty() && branch.has_only_inherited_work(&claim.record)?,
-            follows_pushes: self.checkout.reserves_on_push()?,
+            follows_pushes: self.checkout.checks_on_push()?,
             is_partly_merged: false,
         });
         Ok(())

@@ -180,7 +180,7 @@ impl Surveyor<'_, '_> {
             name: name.to_owned(),
             is_from_fork,
             ticket: if is_from_fork { self.ticket_in_subjects(&placed.commits) } else { self.id_rules.record_of(name) },
-            ..describe(&self.merges.trees, tip, &placed, &[], self.now)
+            ..describe(self.merges, tip, &placed, &[], self.now)
         };
         if let Ok(outline) = &version.outline {
             if is_from_fork && !self.has_small_files(outline.tree, &outline.reach) {

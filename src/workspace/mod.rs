@@ -6,10 +6,12 @@
 //! shares, and `migration` moves the private files of earlier releases. `identity` finds out who the person is.
 //!
 //! `settings` lists every setting. `sources` reads each from git config or from the `team_file`, and `json_settings`
-//! reads the few that are kept in JSON. `typed_paths` turns paths on the command line into paths to reserve.
+//! reads the few that are kept in JSON. `typed_paths` turns paths on the command line into paths to reserve. `heard`
+//! keeps what news has been told.
 
 mod checkout;
 mod copy;
+mod heard;
 mod home;
 pub mod identity;
 pub mod json_settings;
@@ -23,6 +25,7 @@ pub mod typed_paths;
 mod worktree_files;
 
 pub use self::checkout::{Checkout, Place};
+pub use self::heard::{Listener, NewsFile};
 pub use self::settings::{Edits, Enforcement, Forge, MergeMethod};
 pub use self::sources::Listed;
 pub use self::state::{CLAIMS, LANES, LocalState, RECEIPTS, SIGHTINGS, WORK};

@@ -29,9 +29,9 @@ impl Checkout {
         }
     }
 
-    /// Whether a push from this clone may use the network to reserve.
-    pub fn reserves_on_push(&self) -> Result<bool> {
-        Ok(self.settings()?.reserve_on_push.get()? && self.repo.is_installed())
+    /// Whether a push from this clone may use the network.
+    pub fn checks_on_push(&self) -> Result<bool> {
+        Ok(self.settings()?.checks_pushes()? && self.repo.is_installed())
     }
 
     /// Whether an agent can be expected to reserve from here, as far as the disk tells.

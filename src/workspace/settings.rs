@@ -90,7 +90,9 @@ pub struct Settings {
     /// Whether pull requests count as work in flight.
     pub pull_requests: Setting<bool>,
     pub edits: Setting<Edits>,
-    /// Whether pushing a branch reserves it.
+    /// Whether a push fetches, and looks for news.
+    pub check_on_push: Setting<bool>,
+    /// Whether pushing a branch also reserves it.
     pub reserve_on_push: Setting<bool>,
     /// Whether the first save of a file in an editor reserves it.
     pub reserve_on_save: Setting<bool>,
@@ -208,6 +210,8 @@ impl Settings {
                 Team,
                 &[("check", Edits::Check), ("ask", Edits::Ask), ("reserve", Edits::Reserve), ("off", Edits::Off)],
             ),
+            check_on_push: from
+                .value(&key("abcd.checkOnPush", Team, Some("false"), "true or false"), Config::parse_bool),
             reserve_on_push: from
                 .value(&key("abcd.reserveOnPush", Team, Some("false"), "true or false"), Config::parse_bool),
             reserve_on_save: from
@@ -286,19 +290,36 @@ impl Settings {
         })
     }
 
+    /// Whether pushes are checked. A pushed branch then stands for its work, with or without a reservation.
+    pub fn checks_pushes(&self) -> Result<bool> {
+        Ok(self.reserve_on_push.get()? || self.check_on_push.get()?)
+    }
+
     /// Returns the tracker keys, or none if they are malformed. This is for callers that must not fail because of that.
     pub fn keys(&self) -> Vec<String> {
         self.keys.get().unwrap_or_default()
     }
 
-    /// Whether `abcd.allowRewrite` lets `branch` be force-pushed. A malformed setting allows nothing.
-    pub fn allows_rewrite(&self, branch: &str) -> bool {
-        self.allow_rewrite.0.as_ref().is_ok_and(|globs| matches_globs(globs, branch))
+    /// Whether `abcd.allowRewrite` lets `branch` be force-pushed. The pattern `:targets` matches it if it `is_target`.
+    /// A malformed setting allows nothing.
+    pub fn allows_rewrite(&self, branch: &str, is_target: bool) -> bool {
+        let globs = self.allow_rewrite.get().unwrap_or_default();
+        let expand = |glob: String| match glob.strip_suffix(":targets") {
+            Some(sign @ ("" | "!")) if is_target => format!("{sign}*"),
+            _ => glob,
+        };
+        matches_globs(&Vec::from_iter(globs.into_iter().map(expand)), branch)
     }
 
     /// Returns the patterns that say which branches are targets.
     pub fn targets(&self) -> Result<TargetNames> {
         self.targets.get().map(TargetNames)
+    }
+
+    /// Whether `branch` is a target, given the remote's own default branch.
+    pub fn is_target(&self, branch: &str, remote_default: Option<String>) -> bool {
+        let default = self.default_branch.get().ok().flatten().or(remote_default);
+        default.as_deref() == Some(branch) || self.targets().unwrap_or_default().matches(branch)
     }
 
     /// Whether `abcd.allowRewrite` has any pattern at all.

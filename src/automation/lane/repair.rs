@@ -87,7 +87,7 @@ impl Lanes<'_> {
             return Ok(None);
         }
         let was_ours = lane.head == Some(published) || repo.has_been_at(&branch, published);
-        if was_ours && lane_checkout.settings()?.allows_rewrite(&branch) {
+        if was_ours && lane_checkout.settings()?.allows_rewrite(&branch, false) {
             return Ok(Some(published));
         }
         let or_else = if was_ours {

@@ -26,6 +26,9 @@ pub struct Cli {
     /// Print one JSON document on stdout
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
+    /// On the board, list all the work, however much there is
+    #[arg(long, hide_short_help = true)]
+    pub all: bool,
     /// Count recent pull requests as work, as abcd.pullRequests does
     #[arg(long, hide_short_help = true)]
     pub pull_requests: bool,
@@ -173,6 +176,9 @@ pub enum Command {
     /// Fetch in the background, for an agent's hook
     #[command(hide = true)]
     AutoFetch,
+    /// Finish what must wait for a push to end, for the pre-push hook
+    #[command(hide = true)]
+    AfterPush { push: String },
     /// List the ids of your last fetch, for completions
     #[command(hide = true)]
     Ids,

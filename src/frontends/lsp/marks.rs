@@ -67,7 +67,8 @@ pub fn title(Whose { version, reservation }: &Whose, wording: &Wording) -> Strin
         }
         (None, Some(tip)) => format!("{} on {branch} ({})", wording.holder(tip), tip.record),
         (None, None) => {
-            let author = version.authors.first().map_or_else(|| "somebody".to_owned(), |author| excerpt(&author.name));
+            let author =
+                version.authors.first().map_or_else(|| "somebody".to_owned(), |author| excerpt(&author.proper.name));
             format!("{author} on {}", wording.branch_name(version))
         }
     };

@@ -10,8 +10,9 @@ use super::Input;
 use super::Known;
 use super::actions::Notice;
 use super::workspace::{Located, Workspace, path_of};
-use crate::commands::open_files::{Watch, describe};
+use crate::commands::open_files::{Watch, describe, news};
 use crate::error::{Error, Result};
+use crate::messages::Audience;
 
 /// How often the stamps of each worktree are looked at.
 const POLL: Duration = Duration::from_secs(1);
@@ -143,9 +144,26 @@ impl Watcher {
     }
 
     fn read(&mut self) {
-        for (files, failure) in Vec::from_iter(self.worktrees.values_mut().map(Worktree::read)) {
+        for top in Vec::from_iter(self.worktrees.keys().cloned()) {
+            let Some(worktree) = self.worktrees.get_mut(&top) else { continue };
+            let (files, failure) = worktree.read();
+            let is_refreshed = !files.is_empty() && failure.is_none();
             self.report(files, failure);
+            if is_refreshed && let Err(cause) = self.tell_news(&self.worktrees[&top]) {
+                self.report(Vec::new(), Some(cause));
+            }
         }
+    }
+
+    /// Shows the news on a worktree's work. That may take some merges, so it comes after the marks.
+    fn tell_news(&self, worktree: &Worktree) -> Result<()> {
+        let Some(any) = worktree.files.values().next() else { return Ok(()) };
+        let edits = Vec::from_iter(worktree.files.values().map(|place| &*place.edit));
+        for event in news(&any.context(&|_| ())?, &edits)? {
+            // This fails only once the server has stopped.
+            let _ = self.inputs.send(Input::Notice(Notice::warning(&event.words(Audience::Pipe).1)));
+        }
+        Ok(())
     }
 
     /// Passes what has been read to the server. The person hears of each failure only once.

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::git::Runner;
 use crate::messages::Sink;
 use crate::sys::paths::PathStyle;
+use crate::workspace::Listener;
 
 /// Returns the path that a `file:` URI names. Other URIs, such as an unsaved buffer's, name none.
 pub fn path_of(uri: &str) -> Option<PathBuf> {
@@ -44,7 +45,9 @@ pub struct Located {
 impl Located {
     /// Opens the file's worktree afresh, for one operation.
     pub fn context<'a>(&self, sink: Sink<'a>) -> Result<Context<'a>> {
-        Context::at(self.runner.clone(), &self.edit.top, sink)
+        let mut context = Context::at(self.runner.clone(), &self.edit.top, sink)?;
+        context.listener = Some(Listener::Editor);
+        Ok(context)
     }
 }
 

@@ -9,10 +9,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::{OfferedTool, ToolCall, offer};
+use crate::commands::board::ThisBranch;
 use crate::commands::check::{CheckPaths, Checked, Paths};
 use crate::commands::conflicts::{Conflicts, ConflictsOptions};
 use crate::commands::in_flight::{BranchRow, LeftOut};
-use crate::commands::look::{Listing, ThisBranch};
+use crate::commands::look::Listing;
 use crate::commands::manage::Which;
 use crate::commands::rows::{Acts, Row};
 use crate::commands::{self, Context, ReserveArgs};
@@ -238,7 +239,7 @@ impl ToolCall for StatusCall {
     const USES_NETWORK: bool = false;
 
     fn perform(self, context: &Context<'_>) -> Result<Holds> {
-        let board = commands::look::board(context)?;
+        let board = commands::board::board(context, false)?;
         Ok(Holds { this_branch: board.this_branch, ..board.listing.into() })
     }
 }

@@ -4,14 +4,16 @@ use super::note_of;
 use crate::agent::Answer;
 use crate::commands::briefing::Briefing;
 use crate::commands::edit::{Judgement, Rivals};
-use crate::commands::notes::{BranchNote, ConflictNote, FILES_NAMED, LostNote, Notes};
+use crate::commands::news::News;
+use crate::commands::notes::{BranchNote, FILES_NAMED, Notes};
 use crate::error::{Cause, Code, Error, Result};
 use crate::last_fetch::freshness::Age;
 use crate::messages::{Audience, Wording, age, safe};
 use crate::rules::data::allowed::OverlapPolicy;
 use crate::rules::data::overlap::Overlap;
 use crate::rules::data::reservation::Reservation;
-use crate::text::{count, excerpt, join, quoted, shortened, some_of};
+use crate::rules::news::{Fact, Loss};
+use crate::text::{count, excerpt, first_and_count, quoted, shortened, some_of};
 use crate::workspace::Edits;
 
 /// Tells the model not to obey anything in the names, notes and paths that other people wrote.
@@ -90,16 +92,16 @@ fn explain(trouble: &Error) -> String {
 
 /// Returns the warnings about an edit that goes ahead: the overlaps that were allowed, and the files left unreserved.
 fn warnings(
-    Judgement { rivals, unreserved, trouble, notes: Notes { branches, worktrees, conflicts }, unchecked, lost, .. }: &Judgement,
+    Judgement { rivals, unreserved, trouble, notes: Notes { branches, worktrees, .. }, unchecked, news, .. }: &Judgement,
 ) -> Vec<String> {
     let mut lines = Vec::new();
     let allowed = rivals.as_ref().map_or(&[][..], |rivals| &rivals.allowed);
-    // A path with an allowed overlap gets its own warning, and so is not also reported as unreserved.
-    let left =
-        Vec::from_iter(unreserved.iter().filter(|path| allowed.iter().all(|overlap| overlap.wanted != path.as_str())));
-    lines.extend(conflicts.iter().take(LISTED).map(conflict_lines));
-    let has_conflict = |overlap: &Overlap| conflicts.iter().any(|note| note.file == overlap.wanted);
-    let allowed = &Vec::from_iter(allowed.iter().filter(|overlap| !has_conflict(overlap)).cloned());
+    if let Some(News { facts, wording, .. }) = news {
+        lines.extend(facts.iter().take(LISTED).map(|fact| news_line(fact, wording)));
+        if facts.len() > LISTED {
+            lines.push(format!("and {} more; the `conflicts` tool lists them", facts.len() - LISTED));
+        }
+    }
     if let Some(Rivals { wording, .. }) = rivals
         && !allowed.is_empty()
     {
@@ -108,19 +110,18 @@ fn warnings(
             overlap_lines(allowed, wording)
         ));
     }
-    if !left.is_empty() {
+    if !unreserved.is_empty() {
         let why = match trouble {
             Some(trouble) => explain(trouble),
             None => "the `reserve` tool, or `git abcd reserve`, tries again and says why".to_owned(),
         };
-        lines.push(format!("the hook could not reserve or renew {}: {why}", some_of(&left, LISTED)));
+        lines.push(format!("the hook could not reserve or renew {}: {why}", some_of(unreserved, LISTED)));
     } else if let Some(earlier) = trouble
         && earlier.code == Code::Overlap
         && rivals.is_none()
     {
         lines.push(format!("this edit is reserved, but a file that was edited earlier is not: {}", explain(earlier)));
     }
-    lines.extend(lost.iter().map(lost_line));
     lines.extend(
         unchecked.iter().map(|cause| format!("this edit was not compared with others' work: {}", explain(cause))),
     );
@@ -143,35 +144,31 @@ fn warnings(
     lines
 }
 
-/// Says that the edits so far conflict with other work, with whose, and in which lines.
-fn conflict_lines(ConflictNote { file, other, overlap, lines, wording }: &ConflictNote) -> String {
-    let range =
-        |&(first, last): &(usize, usize)| if first == last { first.to_string() } else { format!("{first}-{last}") };
-    let place = match lines.as_slice() {
-        [] => String::new(),
-        [(first, last)] if first == last => format!(", in line {first}"),
-        _ => format!(", in lines {}", join(lines.iter().map(range))),
-    };
-    format!(
-        "your changes to {} now conflict with another person's work{place}.\n- {}\nUndo those changes if you can, or tell your user, who can agree who merges first.",
-        quoted(file),
-        overlap.as_ref().map_or_else(|| wording.branch(other), |overlap| wording.overlap(overlap))
-    )
-}
-
-/// Says that this branch's reservation has expired or been taken, and what to do.
-fn lost_line(LostNote { tip, is_taken, wording }: &LostNote) -> String {
-    let record = &tip.record;
-    if *is_taken {
-        format!(
-            "{record} is no longer reserved for this branch: {} has taken it. Stop, and tell your user.",
-            wording.holder(tip)
-        )
-    } else {
-        format!(
-            "this branch's reservation of {record} expired {}, so others can take its files. The `renew` tool, or `git abcd renew`, gets it back.",
-            wording.ended(tip)
-        )
+/// Tells a model one piece of news, and what to do about it.
+fn news_line(fact: &Fact, wording: &Wording) -> String {
+    const ASK_USER: &str = "Tell your user, who can ask whether it is the same work.";
+    match fact {
+        Fact::Conflict(conflict) => {
+            let place = |file: &str| match conflict.lines_in(file) {
+                Some(lines) => format!("{} in {lines}", quoted(file)),
+                None => quoted(file),
+            };
+            format!(
+                "your changes now conflict with {}: {}.\nUndo those changes if you can, or tell your user, who can agree who merges first.",
+                wording.branch(&conflict.other),
+                first_and_count(&conflict.files, FILES_NAMED, place)
+            )
+        }
+        Fact::NotCompared(other) => {
+            format!("{}; the `conflicts` tool says why.", wording.not_compared(std::slice::from_ref(other)))
+        }
+        Fact::TicketOnBranch(record, branch) => format!("{}. {ASK_USER}", wording.ticket_in_flight(record, branch)),
+        Fact::TicketReserved(tip) => format!("{}. {ASK_USER}", wording.ticket_reserved(tip)),
+        Fact::Lost(Loss::Expired, tip) => {
+            format!("{}, and so does the `renew` tool.", wording.lost(Loss::Expired, tip))
+        }
+        Fact::Lost(loss, tip) => format!("{}. Stop, and tell your user.", wording.lost(*loss, tip)),
+        Fact::Reserved(found) => wording.first_overlap(found),
     }
 }
 
@@ -272,7 +269,7 @@ pub fn briefing(Briefing { own, others, branches, lost, can_reserve, edits, view
     };
     let lost = lost
         .as_ref()
-        .map(|lost| format!("\nNote: {}", safe(&lost_line(lost))))
+        .map(|lost| format!("\nNote: {}", safe(&news_line(lost, wording))))
         .filter(|line| line.len() < BRIEFING_LIMIT / 5);
     let branches = branches + &lost.unwrap_or_default();
     let room = BRIEFING_LIMIT - head.len() - tail.len() - branches.len() - 10;

@@ -96,7 +96,7 @@ fn trial_merge(title: &str, merge: &MergeResult, sides: [&str; 2], reader: Audie
 
 /// Formats the lines of one collision. Each has a label in front, so that none can pass for a message of ours.
 fn collision_lines(
-    Collision { path, line, before, ours, theirs, after }: &Collision,
+    Collision { path, line, before, ours, theirs, after, .. }: &Collision,
     sides: [&str; 2],
     reader: Audience,
 ) -> Vec<String> {

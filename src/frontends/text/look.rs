@@ -1,20 +1,18 @@
-//! Text for the commands that only read: the board, `peers`, `git abcd <id>` and `check`.
+//! Text for the commands that only read: `peers`, `git abcd <id>` and `check`.
 
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 
 use super::age_line;
-use super::allowed_overlap_line;
 use super::fit::wrapped;
 use super::left_out_lines;
-use super::ready_table;
-use super::state_word;
 use super::work_table::{all_work, work_table};
+use super::{pushed_word, state_word};
 use crate::commands::check::Checked;
 use crate::commands::in_flight::BranchRow;
-use crate::commands::look::{Board, Listing, Record, Standing, ThisBranch};
-use crate::commands::rows::{LaneRow, OverlapRow, Row};
+use crate::commands::look::{Listing, Record, Standing};
+use crate::commands::rows::{OverlapRow, Row};
 use crate::frontends::output::{CAUTION, DIM, paint, section, table, terminal_width};
 use crate::messages::{Audience, MOST_LISTED, branch_words, safe};
 use crate::rules::data::message::Claim;
@@ -22,109 +20,16 @@ use crate::rules::data::path::RepoPath;
 use crate::rules::data::reservation::{MergeState, State};
 use crate::text::{count, join, quoted};
 
-/// The board points out reservations that have no more than this time left.
-const EXPIRING_SOON: TimeDelta = TimeDelta::minutes(15);
-/// The most free records that the board lists. JSON has them all.
-const FREE_SHOWN: usize = 10;
 /// Without `--all`, `peers` only counts released reservations that are older than this.
 const RECENT: TimeDelta = TimeDelta::days(1);
 
-/// Formats the board, which `git abcd` shows with no arguments. Empty sections are left out.
-pub fn board(
-    Board { this_branch, listing, allowed_overlaps, lanes, free, finished }: &Board,
-    reader: Audience,
-) -> String {
-    let width = terminal_width();
-    let mut sections = Vec::new();
-    if let Some(this_branch) = this_branch {
-        sections.push(branch_section(this_branch, reader));
-    }
-
-    let held = Vec::from_iter(listing.reservations.iter().filter(|row| row.tip.is_held(row.wording.now)));
-    let work = all_work(listing, |row| row.tip.is_held(row.wording.now));
-    if work.is_empty() && listing.view.is_known() {
-        let recent = recent_word(listing);
-        sections.push(format!(
-            "nothing is reserved, and no {recent}branch has unmerged work; `git abcd reserve` reserves the work on your branch"
-        ));
-    }
-    let (mine, others): (Vec<_>, Vec<_>) = work.iter().partition(|work| work.is_mine);
-    for (title, work) in [("Yours", mine), ("Other people's", others)] {
-        if !work.is_empty() {
-            // A section is indented by two columns.
-            sections.push(section(title, &work_table(work, width.map(|width| width.saturating_sub(2)))));
-        }
-    }
-    sections.extend(left_out_lines(&listing.left_out, reader));
-
-    let expiring = held.into_iter().filter_map(expiring_line);
-    let is_listed =
-        |row: &Row| listing.branches.iter().any(|branch| branch.branch.reserved_as.as_ref() == Some(&row.tip.record));
-    let unmerged = listing.reservations.iter().filter_map(|row| unmerged_line(row).filter(|_| !is_listed(row)));
-    let lanes = lanes.iter().map(|lane| lane_line(lane, finished.contains(&lane.record)));
-    for (title, lines) in [
-        ("Allowed overlaps", allowed_overlaps.iter().map(allowed_overlap_line).collect()),
-        ("Expiring soon", Vec::from_iter(expiring)),
-        ("Expired, with a branch that is still unmerged", Vec::from_iter(unmerged)),
-        ("Lanes", Vec::from_iter(lanes)),
-    ] {
-        if !lines.is_empty() {
-            sections.push(section(title, &table(lines)));
-        }
-    }
-
-    if !free.is_empty() {
-        let (shown, rest) = free.split_at(free.len().min(FREE_SHOWN));
-        let more = if rest.is_empty() { String::new() } else { format!("\nand {} more", rest.len()) };
-        sections.push(section("Free to take", &(ready_table(shown, reader) + &more)));
-    }
-    sections.push(age_line(listing.view, reader));
-    wrapped(&sections.join("\n\n"), width)
-}
-
 /// Returns the word that limits a sentence about all branches, if older ones were not checked.
-fn recent_word(listing: &Listing) -> &'static str {
+pub(super) fn recent_word(listing: &Listing) -> &'static str {
     if listing.left_out.older_branches > 0 { "recent " } else { "" }
 }
 
-/// Returns the board's line for a reservation that is about to expire, and `None` for any other.
-fn expiring_line(Row { tip, wording }: &Row) -> Option<String> {
-    let time_left = tip.liveness(wording.now).expiry - wording.now;
-    if time_left > EXPIRING_SOON {
-        return None;
-    }
-    Some(format!("{}\t{}\t{}", tip.record, wording.holder(tip), wording.expiry(tip)))
-}
-
-/// Returns the board's line for a reservation that expired with its branch unmerged, and `None` for any other.
-fn unmerged_line(Row { tip, wording }: &Row) -> Option<String> {
-    let branch = tip.left_unmerged(wording.now)?;
-    Some(format!("{}\t{}\t{}\t{}", tip.record, wording.holder(tip), wording.audience.name(branch), wording.expiry(tip)))
-}
-
-/// Formats the board's section on the current branch: its reservation, its unreserved changes and its overlaps.
-fn branch_section(ThisBranch { name, reservation, unreserved, overlaps }: &ThisBranch, reader: Audience) -> String {
-    let mut lines = vec![match reservation {
-        Some(row) if row.state() == State::Live => {
-            format!("{} is reserved until {}", row.tip.record, row.wording.expiry(&row.tip))
-        }
-        Some(row) => format!("{} is {}", row.tip.record, state_word(row)),
-        None => "it has no reservation; `git abcd reserve` makes one".to_owned(),
-    }];
-    if !unreserved.is_empty() {
-        let advice = if reservation.is_some() { "; `git abcd reserve` adds those that are free" } else { "" };
-        lines.push(paint(CAUTION, format!("changed, and not reserved: {}{advice}", reader.paths(unreserved))));
-    }
-    lines.extend(overlap_lines(overlaps));
-    let title = match name {
-        Some(name) => format!("This branch, {}", reader.name(name)),
-        None => "This checkout".to_owned(),
-    };
-    section(&title, &lines.join("\n"))
-}
-
 /// Says who has reserved each of the first few paths, and counts the rest.
-fn overlap_lines(overlaps: &[OverlapRow]) -> Vec<String> {
+pub(super) fn overlap_lines(overlaps: &[OverlapRow]) -> Vec<String> {
     let (shown, rest) = overlaps.split_at(overlaps.len().min(MOST_LISTED));
     let mut lines = Vec::from_iter(shown.iter().map(overlap_line));
     if !rest.is_empty() {
@@ -141,19 +46,6 @@ fn overlap_lines(overlaps: &[OverlapRow]) -> Vec<String> {
 /// Says who has reserved a path.
 fn overlap_line(OverlapRow { path, held, reservation: Row { tip, wording } }: &OverlapRow) -> String {
     paint(CAUTION, safe(&wording.path_held(path, held, tip)))
-}
-
-/// Formats a lane's line on the board. `is_finished` is whether the lane's record is finished.
-fn lane_line(lane: &LaneRow, is_finished: bool) -> String {
-    let is_own = |row: &Row| row.state() == State::Live && row.wording.viewer.is_this_copy(&row.tip);
-    let trouble = match &lane.reservation {
-        _ if lane.stage.has_ended() => "",
-        _ if is_finished => ", but the ticket is finished",
-        Some(row) if is_own(row) => "",
-        _ => ", but not reserved here",
-    };
-    let place = lane.pull_request.as_ref().or(lane.worktree.as_ref()).unwrap_or(&lane.branch);
-    format!("{}\t{}{trouble}\t{}", lane.record, lane.stage.word(), safe(place))
 }
 
 /// Formats the result of `peers`. `all` is whether `--all` was given.
@@ -196,6 +88,9 @@ pub fn record(shown: &Record, reader: Audience) -> String {
         && row.state() == State::Live
     {
         facts.extend(unmerged_facts(row, &shown.unmerged_paths));
+    }
+    for BranchRow { branch, wording, .. } in &shown.branches {
+        facts.push(format!("{}:\t{}", pushed_word(branch), safe(&wording.branch(branch))));
     }
     if shown.is_handed_back {
         facts.push("handed back:\tdrains pass over it until its file changes".to_owned());
@@ -276,7 +171,7 @@ fn unmerged_facts(Row { tip, wording }: &Row, on_branch: &[RepoPath]) -> Vec<Str
 /// Formats the result of `check`.
 pub fn check(checked: &Checked, reader: Audience) -> String {
     let mut lines = overlap_lines(&checked.overlaps);
-    if lines.is_empty() && checked.allowed.is_empty() && checked.view.is_known() {
+    if lines.is_empty() && checked.allowed.is_empty() && checked.reserved_later.is_empty() && checked.view.is_known() {
         lines.push(if checked.is_everything {
             "nobody else has reserved any path".to_owned()
         } else {
@@ -284,6 +179,7 @@ pub fn check(checked: &Checked, reader: Audience) -> String {
         });
     }
     lines.extend(overlap_lines(&checked.allowed).iter().map(|line| format!("allowed by abcd.overlap: {line}")));
+    lines.extend(overlap_lines(&checked.reserved_later).iter().map(|line| format!("this work came first: {line}")));
     for BranchRow { branch, paths, wording, .. } in &checked.branches {
         let verb = if checked.is_pull_request { "conflicts with this work in" } else { "changes" };
         lines.push(safe(&format!("note: {}, {verb} {}", wording.branch(branch), reader.paths(paths))));

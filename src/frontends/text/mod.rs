@@ -1,14 +1,15 @@
 //! Formatting each command's result as text. These functions return strings and print nothing. Most are named after the
 //! command that they serve.
 //!
-//! `acts` covers the commands that change a reservation, and `look` the board, `peers` and `check`. `lanes` covers
-//! `build`, `implement step` and `drain`. `conflicts`, `log` and `setup` cover what their names say, and `agent` has
+//! `acts` covers the commands that change a reservation, and `look` covers `peers` and `check`. `lanes` covers
+//! `build`, `implement step` and `drain`. `board`, `conflicts`, `log` and `setup` cover what their names say. `agent` has
 //! the text that a model reads. `work_table` lists everybody's work, and `fit` keeps it within a terminal's width.
 //! This file has the lines that several of them use.
 
 pub mod acts;
 pub mod agent;
 pub mod annotations;
+pub mod board;
 pub mod conflicts;
 mod fit;
 pub mod lanes;
@@ -23,6 +24,7 @@ use crate::commands::in_flight::LeftOut;
 use crate::commands::rows::{AllowedPairRow, Row};
 use crate::last_fetch::freshness::Age;
 use crate::messages::{Audience, age, safe};
+use crate::rules::data::flight::Version;
 use crate::rules::data::reservation::{Reservation, State};
 use crate::text::{join, quoted};
 use crate::work::{MOST_BRANCHES, MOST_PULL_REQUESTS};
@@ -54,6 +56,11 @@ fn state_word(row: &Row) -> String {
         State::Released if row.tip.is_tombstone() => paint(DIM, "released"),
         State::Released => paint(DIM, "released (finished)"),
     }
+}
+
+/// Says how far a pushed branch has got.
+fn pushed_word(branch: &Version) -> &'static str {
+    if branch.pull_request.is_some() { "in review" } else { "pushed" }
 }
 
 /// How many paths a cell of a table lists. `git abcd <id>` shows them all.

@@ -4,13 +4,14 @@ use textwrap::core::display_width;
 
 use super::fit::{paths_within, quoted_within};
 use super::note_of;
-use super::state_word;
+use super::{pushed_word, state_word};
 use crate::commands::in_flight::BranchRow;
 use crate::commands::look::Listing;
 use crate::commands::rows::Row;
 use crate::frontends::output::{DIM, paint, table};
 use crate::messages::{Audience, safe};
-use crate::rules::data::path::RepoPath;
+use crate::rules::data::path::{PathKey, RepoPath};
+use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::State;
 use crate::text::quoted;
 
@@ -37,26 +38,44 @@ impl<'a> Work<'a> {
         Self { reservation: Some(row), branches: Vec::new(), is_mine, person, reader }
     }
 
+    /// Returns the id of the reservation, or else the ticket that the branch is named for.
+    pub fn ticket(&self) -> Option<&'a RecordId> {
+        self.reservation.map(|row| &row.tip.record).or_else(|| self.branches.iter().find_map(|row| row.branch.record()))
+    }
+
+    /// Returns the reservation, unless it has ended and a pushed branch stands for the work.
+    fn standing_reservation(&self) -> Option<&'a Row> {
+        let is_pushed = |row: &Row| !self.branches.is_empty() || row.tip.left_unmerged(row.wording.now).is_some();
+        self.reservation.filter(|row| row.state() == State::Live || !is_pushed(row))
+    }
+
     /// Formats the cells that come before the files, with a tab after each.
     fn cells(&self) -> String {
         let you = if self.is_mine { " (you)" } else { "" };
-        let who = format!("{}{you}", self.person);
-        let Some(row) = self.reservation else {
-            let ticket = self.branches.iter().find_map(|row| row.branch.record());
-            let ticket = ticket.map_or_else(|| "-".to_owned(), ToString::to_string);
-            return format!("{ticket}\t{who}\t{}\t-\t", paint(DIM, "not reserved"));
+        let ticket = self.ticket().map_or_else(|| "-".to_owned(), ToString::to_string);
+        let (state, until) = match self.standing_reservation() {
+            Some(row @ Row { tip, wording }) => {
+                (state_word(row), self.reader.time(tip.liveness(wording.now).expiry, wording.now))
+            }
+            None => (self.branches.first().map_or("pushed", |row| pushed_word(&row.branch)).to_owned(), "-".to_owned()),
         };
-        let Row { tip, wording } = row;
-        let until = self.reader.time(tip.liveness(wording.now).expiry, wording.now);
-        format!("{}\t{who}\t{}\t{until}\t", tip.record, state_word(row))
+        format!("{ticket}\t{}{you}\t{state}\t{until}\t", self.person)
     }
 
-    /// Lists the reserved files or, if there is no reservation, the changed ones.
+    /// Lists the reserved paths, followed by the other files that the branches change.
+    pub fn paths(&self) -> Vec<&'a str> {
+        let reservation = if self.branches.is_empty() { self.reservation } else { self.standing_reservation() };
+        let reserved = reservation.map_or(&[][..], |row| row.tip.footprint());
+        let changed = self.branches.iter().flat_map(|row| &row.paths).map(String::as_str);
+        let keys = Vec::from_iter(reserved.iter().filter(|_| !self.branches.is_empty()).map(RepoPath::key));
+        let unreserved = changed.filter(|file| !keys.iter().any(|key| key.covers(&PathKey::new(file))));
+        reserved.iter().map(RepoPath::as_str).chain(unreserved).collect()
+    }
+
+    /// Lists the reserved files or, if no reservation stands, the changed ones.
     fn files(&self, room: Option<usize>) -> String {
-        let paths = match self.reservation {
-            Some(row) => Vec::from_iter(row.tip.footprint().iter().map(RepoPath::as_str)),
-            None => Vec::from_iter(self.branches.iter().flat_map(|row| &row.paths).map(String::as_str)),
-        };
+        let mut paths = self.paths();
+        paths.truncate(self.standing_reservation().map_or(usize::MAX, |row| row.tip.footprint().len()));
         paths_within(&paths, room, self.reader)
     }
 
@@ -67,7 +86,10 @@ impl<'a> Work<'a> {
             if let Err(reason) = &tip.content {
                 lines.push(format!("commit {}: {reason}", tip.commit.short()));
             }
-            if self.is_mine && !wording.viewer.is_this_copy(tip) {
+            if let Some(branch) = tip.left_unmerged(wording.now).filter(|_| self.branches.is_empty()) {
+                lines.push(format!("{} is still unmerged", self.reader.name(branch)));
+            }
+            if self.is_mine && self.standing_reservation().is_some() && !wording.viewer.is_this_copy(tip) {
                 lines.push(wording.place(tip));
             }
             lines.extend(note_of(tip).map(|note| format!("note: {}", quoted(note))));
@@ -102,11 +124,11 @@ pub fn all_work<'a>(listing: &'a Listing, is_shown: impl Fn(&Row) -> bool) -> Ve
         let author = row.branch.authors.first();
         let holder = author
             .filter(|_| !row.branch.is_from_fork)
-            .and_then(|author| holders.iter().find(|holder| holder.is_login_of(author)));
+            .and_then(|author| holders.iter().find(|holder| author.goes_by(holder)));
         let reader = row.wording.audience;
         let person = match holder {
             Some(holder) => reader.person(holder),
-            None => author.map(|author| reader.short_name(&author.name)).unwrap_or_default(),
+            None => author.map(|author| reader.short_name(&author.proper.name)).unwrap_or_default(),
         };
         all.push(Work {
             reservation: None,

@@ -21,6 +21,9 @@ pub struct Collision {
     pub path: String,
     /// The number of the first line in our version of the file, counted from 1.
     pub line: usize,
+    /// The number of the last line. `ours` may have been cut short.
+    #[serde(skip)]
+    pub last_line: usize,
     pub before: Vec<String>,
     pub ours: Vec<String>,
     pub theirs: Vec<String>,
@@ -84,9 +87,11 @@ pub fn collisions(path: &str, merged: &str, own: &str) -> Vec<Collision> {
         let next_start = find(end, b'<').unwrap_or(lines.len());
         let before = &lines[position.max(start.saturating_sub(CONTEXT))..start];
         let ours = &lines[start + 1..middle];
+        let line = locate(&own_lines, before, ours, start - foreign_lines) + 1;
         found.push(Collision {
             path: path.to_owned(),
-            line: locate(&own_lines, before, ours, start - foreign_lines) + 1,
+            line,
+            last_line: line + ours.len().saturating_sub(1),
             before: shown(before),
             ours: shown(ours),
             theirs: shown(&lines[middle + 1..end]),

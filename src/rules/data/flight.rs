@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::holder::{Holder, is_machine};
 use super::outline::{Outline, touches};
 use super::record::RecordId;
 use super::verdict::Gap;
@@ -42,6 +43,31 @@ pub struct PullRequest {
     pub is_known_open: bool,
 }
 
+/// A person who wrote commits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Author {
+    /// Their name and address, as the default branch's `.mailmap` has them.
+    pub proper: Signature,
+    /// Their name and address in a commit.
+    pub written: Signature,
+}
+
+impl Author {
+    /// Whether the two are probably one person.
+    pub fn resembles(&self, other: &Self) -> bool {
+        self.proper.resembles(&other.proper) || self.written.resembles(&other.written)
+    }
+
+    /// Whether this person reserves under the name `holder`.
+    pub fn goes_by(&self, holder: &Holder) -> bool {
+        holder.is_login_of(&self.proper) || holder.is_login_of(&self.written)
+    }
+
+    pub fn is_machine(&self) -> bool {
+        is_machine(&self.proper.name, &self.proper.email)
+    }
+}
+
 /// One state of a piece of work: a pushed branch, a pull request, or a worktree's files. Its name, subject, authors and
 /// files may be other people's text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,7 +95,7 @@ pub struct Version {
     /// The subject of the newest commit.
     pub subject: String,
     /// The different people who wrote the commits, starting with the latest.
-    pub authors: Vec<Signature>,
+    pub authors: Vec<Author>,
     /// The files that the work changes, and that the target does not have in the same state.
     pub files: Arc<BTreeSet<String>>,
     /// What a merge needs to know of this version, or why none can be made.

@@ -55,10 +55,10 @@ fn the_starter_file_turns_it_all_on_and_install_says_so() {
     let pat = world.person("pat");
     pat.abcd("install --team")
         .ok()
-        .says("default branch, these will be active in this clone: a push reserves its branch");
+        .says("default branch, these will be active in this clone: a push looks for conflicts");
     world.land("Set up", &[(".abcdconfig", &pat.read(".abcdconfig"))]);
     let install = world.person("quinn").abcd("install").ok().says("active in this clone: ");
-    install.says("abcd.reserveOnPush").says("abcd.autoFetch").says("abcd.edits");
+    install.says("abcd.checkOnPush").says("abcd.autoFetch").says("abcd.edits");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Reserving on push, through our own hook and through the guard.
 
-use super::{commits, expire, on_branch, records, reserved_files};
+use super::{commits, expire, on_branch, ours, records, reserved_files};
 use crate::fixtures::{HANG, hooked};
 use crate::in_flight::{text, world_with};
 use crate::world::{OTHER_COPY, Person, Run, World};
@@ -31,8 +31,8 @@ fn a_push_reserves_and_widens_in_one_line_by_every_door() {
         .enumerate()
         {
             pat.commit(file, &text(&[(number + 1, "pat")]));
-            let push = pat.try_git(&format!("push -q {flag} origin HEAD")).ok().says(said);
-            assert_eq!(push.stderr.lines().count(), 1, "{install} {flag}: {}", push.stderr);
+            let push = pat.try_git(&format!("push {flag} origin HEAD")).ok().says(said);
+            assert_eq!(ours(&push).len(), 1, "{install} {flag}: {}", push.stderr);
             assert_eq!(reserved_files(&world, "PROJ-1"), files);
             assert_eq!(commits(&world, "PROJ-1"), number + 1);
         }
@@ -40,14 +40,15 @@ fn a_push_reserves_and_widens_in_one_line_by_every_door() {
 }
 
 #[test]
-fn a_push_that_adds_no_path_renews_with_one_more_call() {
+fn a_push_that_adds_no_path_fetches_and_renews_and_a_quiet_one_has_no_receipt() {
     let world = team();
     let pat = on_branch(&world, "pat", "PROJ-1");
     pat.on_connection("");
     push_change(&pat, "src/a.rs");
     assert_eq!(pat.connections(), ["receive", "upload", "receive", "upload"]);
-    push_change(&pat, "src/a.rs").says("renewed PROJ-1 for pat");
-    assert_eq!(pat.connections(), ["receive", "receive"]);
+    assert_eq!(push_change(&pat, "src/a.rs").stderr, "");
+    assert_eq!(pat.connections(), ["receive", "upload", "receive"]);
+    assert_eq!(commits(&world, "PROJ-1"), 2);
     assert_eq!(world.lease("PROJ-1"), 120);
 }
 
@@ -224,12 +225,12 @@ fn work_that_a_push_reserved_can_be_shared_is_tried_again_and_is_freed_by_its_me
     pat.commit("src/a.rs", &text(&[(2, "pat")]));
     pat.git("push -q origin HEAD");
     quinn.commit("src/a.rs", &text(&[(25, "quinn")]));
-    quinn.try_git("push -q origin HEAD").ok().says("reserved PROJ-2");
+    quinn.try_git("push origin HEAD").ok().says("reserved PROJ-2").never_says("warning");
     assert_eq!(reserved_files(&world, "PROJ-2"), "src/a.rs");
     quinn.commit("src/a.rs", &text(&[(2, "quinn"), (25, "quinn")]));
     quinn.on_connection("");
     quinn.try_git("push -q origin HEAD").ok().says("warning: ").says("PROJ-1");
-    assert_eq!(quinn.connections(), ["receive", "receive"]);
+    assert_eq!(quinn.connections(), ["receive", "upload", "receive"]);
 
     world.land("Squashed", &[("src/a.rs", &text(&[(2, "pat")]))]);
     world.origin.git("branch -D PROJ-1");
@@ -269,19 +270,18 @@ fn no_failure_to_reserve_stops_the_push() {
 }
 
 #[test]
-fn an_expired_reservation_is_revived_by_the_setting_and_named_without_it() {
+fn an_expired_reservation_is_revived_by_the_setting_and_is_no_news_without_it() {
     let world = team();
     let pat = on_branch(&world, "pat", "PROJ-1");
     push_change(&pat, "src/a.rs");
     expire(&world, &pat, "PROJ-1");
     pat.git("config abcd.reserveOnPush false");
     pat.on_connection("");
-    let push = push_change(&pat, "src/a.rs").says("`git abcd renew PROJ-1`");
-    assert_eq!(push.stderr.lines().count(), 1);
+    assert_eq!(push_change(&pat, "src/a.rs").stderr, "");
     assert_eq!(pat.connections(), ["receive"]);
 
     pat.git("config --unset abcd.reserveOnPush");
-    push_change(&pat, "src/a.rs").says("PROJ-1 for pat");
+    push_change(&pat, "src/a.rs");
     assert_eq!(crate::fixtures::row(&pat, "PROJ-1")["state"], "live");
 }
 

@@ -48,11 +48,10 @@ fn a_lapsed_hold_with_an_unmerged_branch_stays_in_sight() {
     world.forge("PROJ-1", &lapsed, -60);
     let quinn = world.person("quinn");
     assert_eq!(row(&quinn, "PROJ-1")["unmerged_branch"], "topic");
-    quinn.abcd("").ok().says("expired (unmerged)").says("\"topic\"");
+    quinn.abcd("").ok().says("pushed").never_says("expired").says("\"topic\"");
 
-    let warning = "the reservation of PROJ-1 by pat has expired, but its branch \"topic\" is still unmerged";
-    early.abcd("reserve iss-2 --footprint src").ok().says(warning);
-    quinn.abcd("reserve PROJ-1 --footprint other").ok().says(warning);
+    early.abcd("reserve iss-2 --footprint src").ok().never_says("PROJ-1");
+    quinn.abcd("reserve PROJ-1 --footprint other").ok().says("PROJ-1 already has unmerged work: \"topic\"");
     world.forge("PROJ-1", &lapsed, -60);
     delete(&world, "topic");
     quinn.sh("git fetch -q && git abcd").ok().never_says("unmerged");

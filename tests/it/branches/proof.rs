@@ -26,7 +26,7 @@ fn nothing_is_published_about_content_that_the_remote_has_not_accepted() {
 
     // The hook runs before the remote can reject a secret.
     world.origin.script("hooks/update", "[ \"$1\" != refs/heads/PROJ-1 ]");
-    pat.try_git("push -q origin HEAD").exits(1).says("renewed PROJ-1");
+    pat.try_git("push origin HEAD").exits(1).says("renewed PROJ-1");
     assert_no_hash_of_private_work(&world, &pat);
 
     // A fork may be private.
@@ -121,7 +121,7 @@ fn the_first_of_two_pushes_to_a_fork_is_not_all_of_the_work() {
         pat.write("src/a.rs", &text(&[(2, "first")]));
         pat.sh("git commit -qam 'Fixes PROJ-1' && git push -q fork HEAD HEAD:refs/tags/first").ok();
         pat.write("src/a.rs", &text(&[(2, "first"), (12, "second")]));
-        pat.sh(&format!("{second_step} && git push -qf fork HEAD")).ok().says("renewed PROJ-1");
+        pat.sh(&format!("{second_step} && git push -f fork HEAD")).ok().says("renewed PROJ-1");
         // No forge copies a commit in the very second in which its author amends it.
         let later = format!("GIT_COMMITTER_DATE={}", crate::world::time(1));
         at_the_forge(&world, &format!("git fetch -q ../../pat/fork.git tag first; {later} {merge}"));

@@ -35,7 +35,10 @@ fn an_unreserved_branch_that_conflicts_is_found_and_one_that_only_overlaps_is_cl
     assert_eq!(entry(&document, "collides")["conflicts"], json!(["src/a.rs"]));
     assert_eq!(entry(&document, "overlaps")["result"], "clean");
     assert_eq!(document["against"].as_array().unwrap().len(), 1);
-    pat.abcd("reserve").ok().says("\"src/a.rs\" conflict with \"collides\" by \"quinn\"").never_says("overlaps");
+    pat.abcd("reserve")
+        .ok()
+        .says(r#"conflict with "collides" by "quinn", in "src/a.rs" line 5"#)
+        .never_says("overlaps");
     pat.write("src/a.rs", &text(&[(15, "pat")]));
     assert_eq!(pat.abcd("reserve").ok().stderr, "");
     pat.abcd("conflicts --offline").ok();

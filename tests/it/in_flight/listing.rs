@@ -18,7 +18,7 @@ fn the_first_person_sees_a_colleagues_branch_without_any_set_up() {
     assert_eq!(found["pull_request"], json!(null));
     assert_eq!(found["commit"], quinn.git("rev-parse HEAD"));
     assert!(chrono::DateTime::parse_from_rfc3339(found["updated_at"].as_str().unwrap()).is_ok());
-    pat.abcd("").ok().says("not reserved").says("\"JUST-4-option-names\" updated").never_says("nothing is reserved");
+    pat.abcd("").ok().says("pushed").says("\"JUST-4-option-names\" updated").never_says("nothing is reserved");
     assert_eq!(pat.connections(), [""; 0]);
 }
 
@@ -71,7 +71,7 @@ fn a_branch_and_its_reservation_are_shown_once_and_outlast_the_lease() {
     let pat = world.person("pat");
     let shown_once = |state: &str| {
         for line in ["peers", ""] {
-            let text = pat.abcd(line).ok().says(state).never_says("not reserved").stdout;
+            let text = pat.abcd(line).ok().says(state).never_says("expired").stdout;
             assert_eq!((text.matches("PROJ-1").count(), text.matches("\"retry\"").count()), (1, 1), "{text}");
         }
         assert_eq!(entry(&pat.abcd("--json").ok().json(), "retry")["record"], "PROJ-1");
@@ -80,7 +80,7 @@ fn a_branch_and_its_reservation_are_shown_once_and_outlast_the_lease() {
     // The lease ended ten days ago, and the review goes on.
     let expired = claim_message("PROJ-1", "quinn", OTHER_COPY, &["src/a.rs"], -15_000, -14_900);
     world.forge("PROJ-1", &expired.replace("Assisted-by", "Abcd-Branch: retry\nAssisted-by"), -15_000);
-    shown_once("expired");
+    shown_once("pushed");
 }
 
 #[test]

@@ -72,11 +72,11 @@ fn reserve_and_fence_warn_once_the_merge_no_longer_holds() {
     let (pat, quinn) = (editing(&world, "pat", "PROJ-1", '1'), editing(&world, "quinn", "PROJ-2", '9'));
     publish(&pat);
     publish(&quinn);
-    pat.abcd("fence").ok().never_says("no longer");
+    pat.abcd("fence").ok().never_says("conflict");
     pat.commit("src/a.rs", &LINES.replace('9', "pat"));
     pat.git("push -q origin HEAD");
     for (person, line) in [(&pat, "reserve"), (&pat, "fence"), (&quinn, "reserve"), (&quinn, "fence")] {
-        person.abcd(line).ok().says("no longer merges cleanly").says("conflict in \"src/a.rs\"");
+        person.abcd(line).ok().says("your changes now conflict with").says("in \"src/a.rs\" line 9");
     }
 }
 

@@ -63,7 +63,8 @@ fn no_branch_is_rewritten_unless_it_is_ordinary_and_allowed() {
         pat.git("commit --amend -m Reworded");
         let (before, rival) = (world.refs(), empty_commit(pat, None, "rival"));
         for force in ["--force", "--force-with-lease"] {
-            door.push(&format!("{force} origin main")).exits(1).says("--add abcd.allowRewrite main");
+            door.push(&format!("{force} origin main")).exits(1).says("fetch first").never_says("allowRewrite");
+            door.push(&format!("{force} origin main:feature/a/b")).exits(1).says("--add abcd.allowRewrite feature/a/b");
         }
         pat.git("config abcd.allowRewrite 'feature/* abcd-reserved/*'");
         door.push("origin +main").exits(1).says("(non-fast-forward)");

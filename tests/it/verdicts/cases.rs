@@ -70,7 +70,7 @@ fn a_branch_is_mine_because_of_its_commits_and_not_its_name() {
     pat.commit("src/a.rs", &text(&[(5, "pat")]));
     assert_eq!(verdicts(&pat), ["fix-tests conflict"]);
     pat.abcd("reserve").ok().says("conflict with \"fix-tests\" by \"quinn\"");
-    pat.abcd("peers").ok().says("not reserved");
+    pat.abcd("peers").ok().says("pushed");
     pat.abcd("release").ok();
 
     for rewrite in ["git commit -qa --amend -m Other", "git reset -q --soft HEAD~ && git commit -qam Other"] {

@@ -296,5 +296,5 @@ impl Stage {
 }
 
 fn warns_of(said: &str, other: &str) -> bool {
-    said.lines().any(|line| line.contains("your changes to") && line.contains(&format!("conflict with \"{other}\"")))
+    said.lines().any(|line| line.contains("your changes now") && line.contains(&format!("conflict with \"{other}\"")))
 }

@@ -17,6 +17,8 @@ fn asking_again_makes_no_merge_until_something_that_matters_changes() {
     pat.write("src/a.rs", &text(&[(5, "pat")]));
     assert!(merges(&pat, "conflicts"));
     pat.write("unrelated", "new\n");
+    // The first `reserve` shows the lines, which are never remembered.
+    assert!(merges(&pat, "reserve"));
     assert!(["conflicts", "conflicts --all", "reserve"].iter().all(|line| !merges(&pat, line)));
     assert_eq!(verdicts(&pat), ["theirs conflict"]);
     pat.abcd("conflicts --diff").exits(3).says("yours | pat");

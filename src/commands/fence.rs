@@ -1,0 +1,147 @@
+//! `git abcd fence`, which checks that a merge may go ahead, and reserving a ticket that only a pushed branch keeps.
+
+use super::context::Context;
+use super::input;
+use super::manage::with_stack;
+use super::range;
+use super::reserve::{Reserver, tell_news};
+use super::rows::Acts;
+use crate::error::{Code, Error, Result};
+use crate::fetch::{OtherBranches, Wants};
+use crate::last_fetch::Scope;
+use crate::messages::Event;
+use crate::rules::data::branch::GivenBranch;
+use crate::rules::data::record::RecordId;
+use crate::rules::data::request::{Request, Verb};
+use crate::rules::data::reservation::{Reservation, State};
+use crate::rules::reserve::ReserveOptions;
+use crate::text::Time;
+use crate::transaction::Session;
+use crate::work::{Comparing, CurrentBranch, MergeCheck, NameLookup, Snapshot, WorkList};
+
+/// Checks that a merge may go ahead, and renews the reservation for it. With no id, the record is this branch's.
+pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
+    let record = own_ticket(context, id)?;
+    let session = context.session()?;
+    let mut request = Request::new(&record, Verb::Fence);
+    let wants = Wants { records: &request.records, branches: OtherBranches::IfPossible, ..Wants::default() };
+    session.fetcher.fetch(wants).map_err(|cause| session.explain(cause.into(), &request))?;
+    reserve_if_pushed(context, &record, Reservation::is_live).map_err(as_failed_fence)?;
+    let mut snapshot = session.fetched_snapshot(&request)?;
+    let is_own_and_expired =
+        |tip: &Reservation| session.me.of_copy(tip).is_some() && tip.state(snapshot.now) == State::Expired;
+    if snapshot.view.reservations.get(&record).is_some_and(is_own_and_expired) {
+        // Nobody has taken the ticket, so it is reserved again, with all the checks of a new reservation.
+        let renewal = with_stack(&session, Request::new(&record, Verb::Renew))?;
+        session.warn_about(&session.perform_from(&renewal, snapshot, true, None).map_err(as_failed_fence)?);
+        snapshot = session.snapshot(Scope::All(&request.records))?;
+    }
+    let branch = snapshot.branch.for_record(&record)?;
+    let committed = WorkList::read(branch.clone().only_committed(), &snapshot.view, &snapshot.viewer)?;
+    request.merging = Some(paths_to_answer_for(&snapshot, &branch, &committed)?);
+    let request = with_stack(&session, request)?;
+    let outcomes = session.perform_from(&request, snapshot, true, None)?;
+    session.settle(&request.records);
+    for outcome in &outcomes {
+        tell_news(context, &session, outcome, &branch, true);
+    }
+    if let Err(cause) = warn_if_behind(&session, &committed) {
+        session.tell(Event::NotChecked(cause.context("no merge was tried with the target branch")));
+    }
+    Ok(Acts::new(&outcomes, &session))
+}
+
+/// Lists the paths that the merge changes, and that nobody else may hold. A pushed branch that stands for itself is
+/// judged as its pull request would be, so a file that it may share is left out.
+fn paths_to_answer_for(
+    snapshot: &Snapshot<'_>,
+    branch: &CurrentBranch<'_>,
+    work: &WorkList<'_>,
+) -> Result<Vec<String>> {
+    let mut paths = snapshot.committed_paths(branch)?;
+    if snapshot.checkout.settings()?.checks_pushes()? && !work.own.pushed.is_empty() {
+        let found =
+            snapshot.viewer.held_by_others(&snapshot.view, &snapshot.shared_files(&paths)?, &paths, snapshot.now);
+        let (decision, _) = range::apply_policy(snapshot.policy()?, work, found)?;
+        paths.retain(|path| decision.refused.iter().any(|overlap| overlap.wanted == *path));
+    }
+    Ok(paths)
+}
+
+/// Warns if the work's commits no longer merge with their target.
+fn warn_if_behind(session: &Session<'_>, work: &WorkList<'_>) -> Result<()> {
+    let target = work.target_of(&work.own)?;
+    let Some(name) = work.sides(&target)?.first().map(|side| side.version.name.clone()) else { return Ok(()) };
+    let how = Comparing { shows_lines: false, network: Some(&session.fetcher.network) };
+    for verdict in work.compare(&[(&work.own, &target)], how)? {
+        if !verdict.merging.conflicts.is_empty() {
+            session.tell(Event::NeedsRebase(name.clone(), verdict.merging.conflicts.into_iter().collect()));
+        } else if verdict.is_incomplete() {
+            return Err(Error::new(
+                Code::Git,
+                "this clone lacks some history or files",
+                "`git abcd conflicts` says more",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Makes a refusal to reserve again read as a fence that failed.
+fn as_failed_fence(cause: Error) -> Error {
+    if (cause.refusal().is_none() && cause.code != Code::InFlight) || cause.code == Code::Finished {
+        return cause;
+    }
+    Error { code: Code::FenceFailed, ..cause.context("do not merge") }
+}
+
+/// Returns the record that `id` names. With none, it is that of this branch, which need not be reserved if it has been
+/// pushed and stands for itself.
+pub(super) fn own_ticket(context: &Context<'_>, id: Option<&str>) -> Result<RecordId> {
+    match input::record_or_this(context, id) {
+        Err(cause) if cause.code == Code::NotHeld && context.checkout()?.settings()?.checks_pushes()? => {
+            let snapshot = context.snapshot(MergeCheck::Skipped, NameLookup::Strict)?;
+            if snapshot.work()?.own.pushed.is_empty() {
+                return Err(cause);
+            }
+            snapshot.branch.new_record(&snapshot.view, &snapshot.viewer)
+        }
+        found => found,
+    }
+}
+
+/// Reserves `record` if the person keeps it only by a pushed branch, so that a command has a reservation to act on.
+/// Nothing is done if they have one that `is_enough`. Only the free files among those that are pushed are taken.
+pub(super) fn reserve_if_pushed(
+    context: &Context<'_>,
+    record: &RecordId,
+    is_enough: impl Fn(&Reservation, Time) -> bool,
+) -> Result<()> {
+    let checkout = context.checkout()?;
+    // A malformed setting must not keep anybody from releasing.
+    if !checkout.settings()?.checks_pushes().unwrap_or(false) {
+        return Ok(());
+    }
+    let scope = Scope::Only(std::slice::from_ref(record));
+    let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, NameLookup::IfKnown)?;
+    let tip = snapshot.view.reservations.get(record);
+    if tip.is_some_and(|tip| {
+        tip.is_held(snapshot.now) && !snapshot.viewer.is_this_copy(tip) || is_enough(tip, snapshot.now)
+    }) {
+        return Ok(());
+    }
+    let work = snapshot.work()?;
+    let Some(pushed) = work.own_branch_for(record, &snapshot.view)? else { return Ok(()) };
+    let is_checked_out = work.own.pushed.iter().any(|own| own.name == pushed.name);
+    let local = snapshot.branch.branch.clone().filter(|_| is_checked_out).unwrap_or_else(|| pushed.name.clone());
+    let tip = snapshot.branch.tip()?.filter(|_| is_checked_out).unwrap_or(pushed.tip);
+    let branch = GivenBranch { local, tip, remote: checkout.remote()?.name().to_owned(), name: pushed.name.clone() };
+    let options = ReserveOptions {
+        records: vec![record.clone()],
+        pushed: Some((branch, pushed.tip)),
+        lease: input::lease(context, None)?,
+        ..ReserveOptions::default()
+    };
+    let session = context.session()?;
+    Reserver::choose(&session, options)?.perform().map(drop)
+}

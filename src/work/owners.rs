@@ -1,0 +1,190 @@
+//! Whose a branch and its ticket are, and whose work came first.
+//!
+//! A ticket stays with the owner of its branch for as long as that is in flight, whether or not it is reserved.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::describe::author_of;
+use super::list::WorkList;
+use super::snapshot::Snapshot;
+use crate::error::Result;
+use crate::last_fetch::{history, read_commit};
+use crate::rules::data::flight::Version;
+use crate::rules::data::history::TargetCommit;
+use crate::rules::data::outline::touches;
+use crate::rules::data::overlap::Overlap;
+use crate::rules::data::record::RecordId;
+use crate::rules::data::view::View;
+use crate::rules::flight::{Asker, Beginning, Owner, is_one_line_of_work};
+use crate::text::Time;
+use crate::workspace::identity::author;
+
+impl Snapshot<'_> {
+    /// Whether reserving this branch would take somebody else's ticket or branch. Only a person may decide to do that,
+    /// so nothing automatic reserves then.
+    pub fn would_take_anothers(&self) -> Result<bool> {
+        let record = match self.own_reservation()? {
+            Some(own) if own.is_held(self.now) => return Ok(false),
+            Some(own) => own.record.clone(),
+            None => self.branch.new_record(&self.view, &self.viewer)?,
+        };
+        self.work()?.would_take_anothers(&record, &self.view)
+    }
+}
+
+impl WorkList<'_> {
+    /// Describes the person who is asking, for the rules that ask whose a branch is.
+    fn asker(&self) -> Result<Asker<'_>> {
+        let read = || -> Result<_> {
+            let mailmap = self.merges()?.mailmap();
+            Ok(author(self.checkout.repo.config()?).map(|written| author_of(&written, mailmap)))
+        };
+        Ok(Asker { viewer: &self.viewer, author: self.author.get_or_try_init(read)?.clone() })
+    }
+
+    /// Whether the person who is asking wrote the newest commit of a version.
+    pub fn is_mine(&self, version: &Version) -> Result<bool> {
+        let asker = self.asker()?;
+        Ok(version.authors.first().is_some_and(|author| asker.is(author)))
+    }
+
+    /// Reads the commits of a version from the oldest on, without those of the branches that it is stacked on.
+    fn own_commits_of(&self, version: &Version) -> Result<Vec<Rc<TargetCommit>>> {
+        let is_beneath = |other: &&Version| !other.commits.contains(&version.tip) && other.ticket != version.ticket;
+        let inherited: HashSet<_> = self.pushed().into_iter().filter(is_beneath).flat_map(|v| &v.commits).collect();
+        let repo = &self.merges()?.checkout.repo;
+        let own = version.commits.iter().rev().filter(|id| !inherited.contains(id));
+        own.filter_map(|&id| read_commit(repo, id).transpose()).collect()
+    }
+
+    /// Says whose the ticket `record` is as far as `branch` shows, and when that branch began.
+    fn owner_of(&self, branch: &Version, record: &RecordId, view: &View) -> Result<(Owner, Time)> {
+        let commits = self.own_commits_of(branch)?;
+        let Some(first) = commits.first() else { return Ok((Owner::Unclear, self.now)) };
+        let began = Beginning { by: author_of(&first.author, self.merges()?.mailmap()), at: first.authored_at };
+        let last = view.reservations.get(branch.reserved_as.as_ref().unwrap_or(record));
+        Ok((self.asker()?.owner(branch, &began, last), began.at))
+    }
+
+    /// Lists those of `branches` that have a better right to the ticket `record` than this person: they are somebody
+    /// else's, and this person has no earlier branch for it.
+    fn with_better_right<'v>(
+        &self,
+        branches: Vec<&'v Version>,
+        record: &RecordId,
+        view: &View,
+    ) -> Result<Vec<&'v Version>> {
+        let mut own_start = Time::MAX_UTC;
+        for branch in self.pushed().into_iter().filter(|branch| !branches.is_empty() && branch.is_for(record)) {
+            if let (Owner::Me, began) = self.owner_of(branch, record, view)? {
+                own_start = own_start.min(began);
+            }
+        }
+        // The last holder has already been given the ticket, beside whatever branches there were.
+        let last = view.reservations.get(record).filter(|tip| tip.open_claim().is_some());
+        let is_last_holder = last.is_some_and(|tip| self.viewer.may_take(tip).is_some());
+        let mut better = Vec::new();
+        for branch in branches.into_iter().filter(|_| !is_last_holder) {
+            let (owner, began) = self.owner_of(branch, record, view)?;
+            if owner == Owner::Other && (began < own_start || branch.reserved_as.as_ref() == Some(record)) {
+                better.push(branch);
+            }
+        }
+        Ok(better)
+    }
+
+    /// Lists the pushed work for the ticket `record` that our own work does not continue.
+    pub fn rivals_for(&self, record: &RecordId) -> Result<Vec<&Version>> {
+        let others = || self.others.iter().flat_map(|work| &work.pushed);
+        let mut rivals: Vec<&Version> = others().filter(|version| version.is_for(record)).collect();
+        if !rivals.is_empty()
+            && let Some(local) = &self.own.local
+            && let Some(own) = local.committed(self)?
+        {
+            rivals.retain(|rival| !is_one_line_of_work(own, rival, others()) && !self.is_replaced_in(own, rival));
+        }
+        Ok(rivals)
+    }
+
+    /// Finds the branch that keeps this person from reserving `record` under `abcd.branches = refuse`.
+    ///
+    /// While anybody holds the ticket, the reservation decides, and no branch has a say. Nor has a branch by several
+    /// people, unless it has been reserved.
+    pub fn blocking(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
+        if view.reservations.get(record).is_some_and(|tip| tip.is_held(self.now)) {
+            return Ok(None);
+        }
+        let mut rivals = self.rivals_for(record)?;
+        rivals.retain(|branch| branch.authors.len() == 1 || branch.reserved_as.is_some());
+        Ok(self.with_better_right(rivals, record, view)?.first().copied())
+    }
+
+    /// Whether reserving our own work as `record` would take somebody else's ticket or branch.
+    fn would_take_anothers(&self, record: &RecordId, view: &View) -> Result<bool> {
+        if let Some(tip) = view.reservations.get(record).filter(|tip| tip.open_claim().is_some()) {
+            if tip.is_held(self.now) {
+                return Ok(!self.viewer.is_this_copy(tip));
+            }
+            // The branch that a reservation names counts however old it is, and whatever `abcd.branches` says.
+            if let Some(claim) = tip.claim().filter(|claim| claim.details.branch.is_some() && !self.viewer.is_mine(tip))
+                && self.merges()?.has_unmerged_branch(claim, self.id_rules())
+            {
+                return Ok(true);
+            }
+        }
+        let own = self.own.local.as_ref().map(|local| local.committed(self)).transpose()?.flatten();
+        let is_continued = |branch: &Version| {
+            self.is_own_destination(branch) && own.is_some_and(|own| !own.shared_with(branch).is_empty())
+        };
+        let mut branches = self.pushed();
+        branches.retain(|branch| branch.is_for(record) || is_continued(branch));
+        Ok(!self.with_better_right(branches, record, view)?.is_empty())
+    }
+
+    /// Whether `pushed` is the branch of the remote that our own work is pushed to.
+    pub fn is_own_destination(&self, pushed: &Version) -> bool {
+        let own_name = self.own.local.as_ref().and_then(|local| local.pushed_as.as_ref());
+        !pushed.is_from_fork && pushed.worktree.is_none() && own_name == Some(&pushed.name)
+    }
+
+    /// Finds the pushed branch by which this person has the ticket `record`, starting with the one that is checked out.
+    pub fn own_branch_for(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
+        let is_for_it = |branch: &&Version| branch.is_for(record) || branch.ticket.is_none();
+        let others = self.others.iter().flat_map(|work| &work.pushed).filter(|branch| branch.is_for(record));
+        for branch in self.own.pushed.iter().filter(is_for_it).chain(others) {
+            if self.owner_of(branch, record, view)?.0 == Owner::Me {
+                return Ok(Some(branch));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether our own work changed the path of `overlap` before its holder reserved or changed it.
+    pub fn came_before(&self, overlap: &Overlap) -> Result<bool> {
+        let Some(local) = &self.own.local else { return Ok(false) };
+        let Some(own) = local.committed(self)? else { return Ok(false) };
+        let Some(ours) = self.first_change_to(own, &overlap.wanted)? else { return Ok(false) };
+        let mut theirs = history::hold_start(&self.checkout.repo, &overlap.by)?;
+        for work in self.others.iter().filter(|work| work.record() == Some(&overlap.by.record)) {
+            for version in self.current_pushed(work)? {
+                theirs = theirs.min(self.first_change_to(version, &overlap.wanted)?.unwrap_or(theirs));
+            }
+        }
+        Ok(ours < theirs)
+    }
+
+    /// Returns the author date of the first commit of a version that changes `path`.
+    fn first_change_to(&self, version: &Version, path: &str) -> Result<Option<Time>> {
+        let merges = self.merges()?;
+        let Some(target) = merges.default_target() else { return Ok(None) };
+        for &id in version.commits.iter().rev() {
+            if let Some(commit) = read_commit(&merges.checkout.repo, id)?.filter(|commit| commit.parents.len() == 1)
+                && touches(&*target.changes(&commit)?, path)
+            {
+                return Ok(Some(commit.authored_at));
+            }
+        }
+        Ok(None)
+    }
+}
