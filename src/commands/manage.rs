@@ -13,7 +13,7 @@ use crate::last_fetch::{Scope, history};
 use crate::messages::Event;
 use crate::rules::data::holder::Holder;
 use crate::rules::data::lease::Phase;
-use crate::rules::data::record::RecordId;
+use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::Reservation;
 use crate::rules::outcome::Outcome;
@@ -98,7 +98,7 @@ pub fn release(context: &Context<'_>, which: &Which, take_over: bool) -> Result<
         Which::ThisBranch => vec![own_ticket(context, None)?],
         _ => which.records(context, |tip, now| tip.liveness(now).phase != Phase::Expired)?,
     };
-    for record in &records {
+    for record in records.iter().filter(|record| record.kind() != RecordKind::Wip) {
         // Only a release on the remote can tell others that a branch no longer keeps its ticket.
         reserve_if_pushed(context, record, |tip, _| tip.open_claim().is_some())?;
     }

@@ -109,7 +109,7 @@ impl<'u> Outgoing<'u> {
             };
             let remote = shared.as_deref().unwrap_or(checkout.remote()?.name()).to_owned();
             let mut branch = GivenBranch { local: String::new(), tip: commit, remote, name: String::new() };
-            if is_work(name) && shared.is_some() {
+            if is_work(name) {
                 // If the source is no working branch, the work goes by the name that it is pushed to.
                 branch.local = source.filter(|source| is_work(source)).unwrap_or(name).to_owned();
                 branch.name = name.to_owned();
@@ -126,8 +126,13 @@ impl<'u> Outgoing<'u> {
         Ok(Self { updates, branches, is_shared: shared.is_some() })
     }
 
+    /// Whether a reservation may name a pushed branch.
+    fn may_be_named(&self, pushed: &PushedBranch) -> bool {
+        self.is_shared && !pushed.branch.name.is_empty()
+    }
+
     fn working_branches(&self) -> impl Iterator<Item = &PushedBranch> {
-        self.branches.iter().filter(|pushed| !pushed.branch.name.is_empty())
+        self.branches.iter().filter(|pushed| self.may_be_named(pushed))
     }
 
     /// Chooses the one branch that `abcd.reserveOnPush` reserves. Of many, that is only the one that is checked out.
@@ -147,7 +152,11 @@ impl<'u> Outgoing<'u> {
         let fetcher = context.fetcher()?;
         if self.is_shared {
             let view = fetcher.fetch(Wants { branches: OtherBranches::Required, ..Wants::default() })?;
-            context.fetch_in_flight(&fetcher, Some(BTreeSet::new()))?;
+            match context.fetch_in_flight(&fetcher, Some(BTreeSet::new())) {
+                Err(cause) if context.runner().deadline.has_passed() => return Err(cause),
+                Err(cause) => context.tell(Event::NotChecked(cause.context("some work could not be fetched"))),
+                Ok(()) => {}
+            }
             let snapshot = Snapshot::of(
                 fetcher.checkout,
                 fetcher.checkout.viewer(NameLookup::IfKnown)?,
@@ -204,7 +213,7 @@ impl<'u> Outgoing<'u> {
             receipts.extend(receipt);
         }
         session.settle(&changed);
-        let others = self.branches.iter().filter(|pushed| pushed.branch.name.is_empty());
+        let others = self.branches.iter().filter(|pushed| !self.may_be_named(pushed));
         record_dates(session, &changed, &Vec::from_iter(others.map(|pushed| pushed.commit)))
     }
 

@@ -17,7 +17,7 @@ use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::error::{Code, Error, Result};
 use crate::last_fetch::Scope;
-use crate::messages::{Event, no_footprint};
+use crate::messages::{Audience, Event, no_footprint};
 use crate::rules::data::allowed::OverlapPolicy;
 use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::overlap::overlaps;
@@ -33,6 +33,7 @@ use crate::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePla
 use crate::text::is_binary;
 use crate::transaction::{RecordLock, Session};
 use crate::work::{Changed, Comparing, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
+use crate::workspace::Enforcement;
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
 pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) -> Result<Acts> {
@@ -43,6 +44,9 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
     let patience = wait.map(input::wait).transpose()?;
     let session = context.session()?;
     let reserver = Reserver::choose(&session, options.clone())?;
+    if context.audience == Audience::Model && options.records.is_empty() {
+        require_own_ticket(&reserver)?;
+    }
     // After a wait, what was uncommitted at the start says nothing.
     let branch =
         if patience.is_some() { CurrentBranch::of(session.checkout())? } else { reserver.snapshot.branch.clone() };
@@ -128,6 +132,22 @@ pub(super) fn tell_news<'a>(
     // The reservation has been won, and a failure here must not hide that.
     let failed = |cause: Error| vec![Event::Trouble(cause.context("no merge was tried with other people's work"))];
     find().unwrap_or_else(failed).into_iter().for_each(|event| session.tell(event));
+}
+
+/// Under `abcd.branches = refuse`, keeps an agent from taking over a colleague's ticket by working on their branch. A
+/// ticket that is held is left to the rules, which say more.
+fn require_own_ticket(reserver: &Reserver<'_, '_>) -> Result<()> {
+    let Reserver { snapshot, records, .. } = reserver;
+    let is_held = snapshot.held().any(|tip| tip.record == records[0]);
+    if is_held
+        || snapshot.checkout.settings()?.branches.get()? != Enforcement::Refuse
+        || !reserver.would_take_anothers()?
+    {
+        return Ok(());
+    }
+    let why = format!("no reservation was made: {} already has unmerged work on somebody else's branch", records[0]);
+    let hint = "you may edit without a reservation; `git abcd reserve` on their branch takes the ticket over";
+    Err(Error::new(Code::InFlight, why, hint).for_person_to_decide())
 }
 
 /// Refuses ids that come with no paths and no note, and several ids where only one makes sense.

@@ -122,9 +122,12 @@ impl<'a> WorkList<'a> {
     /// Compares our own work with each of `others`, and adds what is not clean to `findings`.
     fn add_conflicts(&self, others: &[&Work<'a>], look: Look<'_>, findings: &mut Findings) -> Result<()> {
         let mut pairs = Vec::new();
+        let is_for_target = self.own.local.as_ref().is_some_and(|local| local.branch.branch.as_deref() == Some(""));
         for &other in others {
-            // The person's own branch, as they pushed it from another computer, is nobody else's work.
-            let is_own = |pushed| self.is_own_destination(pushed) && self.is_mine(pushed).unwrap_or(false);
+            // The person's own branch, as they pushed it from another computer, is nobody else's work. What they push
+            // to a target is often a tidied copy of one of their branches.
+            let is_own =
+                |pushed| (is_for_target || self.is_own_destination(pushed)) && self.is_mine(pushed).unwrap_or(false);
             if !other.pushed.iter().any(is_own) && (other.local.is_some() || !self.current_pushed(other)?.is_empty()) {
                 pairs.push((&self.own, other));
             }

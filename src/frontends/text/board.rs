@@ -159,6 +159,7 @@ fn branch_section(branch: &ThisBranch, reader: Audience) -> String {
             format!("{} is reserved until {}", row.tip.record, row.wording.expiry(&row.tip))
         }
         (_, Some(pushed)) => format!("it is {}, so everybody can see it", pushed_word(&pushed.branch)),
+        (Some(row), None) if row.tip.left_unmerged(row.wording.now).is_some() => "it is pushed".to_owned(),
         (Some(row), None) => format!("{} is {}", row.tip.record, state_word(row)),
         (None, None) => "it has no reservation; `git abcd reserve` makes one".to_owned(),
     }];

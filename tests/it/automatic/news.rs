@@ -168,6 +168,16 @@ fn my_own_work_from_another_computer_is_no_news() {
 }
 
 #[test]
+fn an_amended_copy_of_my_own_branch_is_no_news_on_a_target_or_another_remote() {
+    let world = with_starter_file();
+    let pat = on_branch(&world, "pat", "PROJ-1");
+    push_lines(&pat, A, &[1]);
+    pat.write(A, &text(&[(1, "tidied")]));
+    pat.sh("git commit -qa --amend --no-edit && git init -q --bare ~/private.git").ok();
+    assert_eq!(pat.sh("git push -q ~/private.git HEAD && git push -q origin HEAD:main").ok().stderr, "");
+}
+
+#[test]
 fn a_reservation_that_was_taken_is_told_once() {
     let world = with_starter_file();
     let pat = on_branch(&world, "pat", "PROJ-1");

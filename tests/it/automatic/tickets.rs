@@ -1,6 +1,7 @@
 //! A pushed branch keeps its ticket, and nothing automatic takes it.
 
 use super::{earlier, edit_in, expire, on_branch, push_lines, records, with_starter_file};
+use crate::agents::server::Server;
 use crate::fixtures::{hooked, refused};
 use crate::in_flight::{text, world_with};
 use crate::world::{Person, World};
@@ -65,6 +66,17 @@ fn an_agent_that_has_not_fetched_the_branch_takes_nothing_either() {
     edit_in(&quinn, "one", "README.md").warns("PROJ-1 already has unmerged work");
     edit_in(&quinn, "one", "docs/guide.md").passes();
     assert_eq!(records(&world), "");
+}
+
+#[test]
+fn an_agents_tool_does_not_take_the_ticket_of_the_branch_that_it_works_on() {
+    let world = with_starter_file();
+    in_review(&world, true);
+    let quinn = hooked(&world, "quinn");
+    quinn.git("switch -q PROJ-1");
+    let answer = Server::start(&quinn).refused("reserve", serde_json::json!({"paths": ["README.md"]}));
+    assert_eq!(answer["code"], "in-flight", "{answer}");
+    assert_eq!(world.trailers("PROJ-1", "Abcd-Holder"), ["pat"]);
 }
 
 #[test]
