@@ -159,7 +159,7 @@ impl Obstacles {
         let mut others = Vec::new();
         for piece in work.all() {
             let is_mine = match piece.pushed.first() {
-                Some(pushed) if piece.local.is_none() => work.is_mine(pushed)?,
+                Some(pushed) if piece.local.is_none() => work.began(pushed)?,
                 _ => piece.local.is_some(),
             };
             if is_mine { mine.push(piece) } else { others.push(piece) }

@@ -1,5 +1,7 @@
 //! `git abcd fence`, which checks that a merge may go ahead, and reserving a ticket that only a pushed branch keeps.
 
+use std::collections::BTreeSet;
+
 use super::context::Context;
 use super::input;
 use super::manage::with_stack;
@@ -89,10 +91,16 @@ fn warn_if_behind(session: &Session<'_>, work: &WorkList<'_>) -> Result<()> {
 
 /// Makes a refusal to reserve again read as a fence that failed.
 fn as_failed_fence(cause: Error) -> Error {
-    if (cause.refusal().is_none() && cause.code != Code::InFlight) || cause.code == Code::Finished {
+    let is_refusal = cause.refusal().is_some() || matches!(cause.code, Code::InFlight | Code::NotHeld);
+    if !is_refusal || cause.code == Code::Finished {
         return cause;
     }
-    Error { code: Code::FenceFailed, ..cause.context("do not merge") }
+    let mut error = Error { code: Code::FenceFailed, ..cause.clone().context("do not merge") };
+    if cause.code == Code::InFlight {
+        error.hint =
+            "talk to them; if both branches are wanted, run `git abcd reserve --allow-overlap` first".to_owned();
+    }
+    error
 }
 
 /// Returns the record that `id` names. With none, it is that of this branch, which need not be reserved if it has been
@@ -101,9 +109,6 @@ pub(super) fn own_ticket(context: &Context<'_>, id: Option<&str>) -> Result<Reco
     match input::record_or_this(context, id) {
         Err(cause) if cause.code == Code::NotHeld && context.checkout()?.settings()?.checks_pushes()? => {
             let snapshot = context.snapshot(MergeCheck::Skipped, NameLookup::Strict)?;
-            if snapshot.work()?.own.pushed.is_empty() {
-                return Err(cause);
-            }
             snapshot.branch.new_record(&snapshot.view, &snapshot.viewer)
         }
         found => found,
@@ -112,6 +117,7 @@ pub(super) fn own_ticket(context: &Context<'_>, id: Option<&str>) -> Result<Reco
 
 /// Reserves `record` if the person keeps it only by a pushed branch, so that a command has a reservation to act on.
 /// Nothing is done if they have one that `is_enough`. Only the free files among those that are pushed are taken.
+/// It fails if somebody else's branch keeps the ticket.
 pub(super) fn reserve_if_pushed(
     context: &Context<'_>,
     record: &RecordId,
@@ -125,13 +131,28 @@ pub(super) fn reserve_if_pushed(
     let scope = Scope::Only(std::slice::from_ref(record));
     let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, NameLookup::IfKnown)?;
     let tip = snapshot.view.reservations.get(record);
-    if tip.is_some_and(|tip| {
-        tip.is_held(snapshot.now) && !snapshot.viewer.is_this_copy(tip) || is_enough(tip, snapshot.now)
-    }) {
+    let own = tip.filter(|tip| snapshot.viewer.may_take(tip).is_some());
+    let is_held_elsewhere = tip.is_some_and(|tip| tip.is_held(snapshot.now) && !snapshot.viewer.is_this_copy(tip));
+    if is_held_elsewhere || own.is_some_and(|tip| is_enough(tip, snapshot.now)) {
         return Ok(());
     }
+    let session = context.session()?;
+    if !checkout.repo.takes_every_branch()? {
+        // In such a clone, a push leaves no sign of itself.
+        context.fetch_in_flight(&session.fetcher, Some(BTreeSet::new()))?;
+    }
     let work = snapshot.work()?;
-    let Some(pushed) = work.own_branch_for(record, &snapshot.view)? else { return Ok(()) };
+    let Some(pushed) = work.own_branch_for(record, &snapshot.view)? else {
+        let Some(theirs) = work.anothers_branch_for(record, &snapshot.view)?.filter(|_| own.is_none()) else {
+            return Ok(());
+        };
+        let why = format!("{record} is not yours: it belongs to {}", session.wording().branch(theirs));
+        return Err(Error::new(
+            Code::NotHeld,
+            why,
+            "ask its owner, who can also hand it to you with `git abcd reserve --hand-to`",
+        ));
+    };
     let is_checked_out = work.own.pushed.iter().any(|own| own.name == pushed.name);
     let local = snapshot.branch.branch.clone().filter(|_| is_checked_out).unwrap_or_else(|| pushed.name.clone());
     let tip = snapshot.branch.tip()?.filter(|_| is_checked_out).unwrap_or(pushed.tip);
@@ -142,6 +163,5 @@ pub(super) fn reserve_if_pushed(
         lease: input::lease(context, None)?,
         ..ReserveOptions::default()
     };
-    let session = context.session()?;
     Reserver::choose(&session, options)?.perform().map(drop)
 }

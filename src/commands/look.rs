@@ -37,7 +37,7 @@ pub struct Listing {
     pub branches: Vec<BranchRow>,
     #[serde(flatten)]
     pub left_out: LeftOut,
-    /// The names of those of `branches` that the user wrote.
+    /// The names of those of `branches` that the user began.
     #[serde(skip)]
     pub own_branches: BTreeSet<String>,
     /// The age of the last fetch.
@@ -52,7 +52,7 @@ fn as_map<S: Serializer>(counts: &[(Holder, usize)], serializer: S) -> std::resu
 impl Listing {
     pub(super) fn new(work: &WorkList<'_>, snapshot: Snapshot<'_>, wording: &Wording, age: Age) -> Result<Self> {
         let branches = work.pushed();
-        let is_own = |branch: &&&Version| work.is_mine(branch).unwrap_or(false);
+        let is_own = |branch: &&&Version| work.began(branch).unwrap_or(false);
         let mut reservations =
             Vec::from_iter(snapshot.view.reservations.into_values().map(|tip| Row::new(tip, wording)));
         reservations.sort_by_cached_key(Row::state);

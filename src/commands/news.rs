@@ -48,7 +48,9 @@ impl News {
             if findings.facts.is_empty() && !file.0.exists() {
                 return Vec::new();
             }
-            file.change(|memory| memory.heard.note(branch, &findings, snapshot.now))
+            let former = branch.iter().flat_map(|name| snapshot.checkout.repo.former_names(name));
+            let names: Vec<String> = branch.map(str::to_owned).into_iter().chain(former).collect();
+            file.change(|memory| memory.heard.note(&names, &findings, snapshot.now))
         };
         let mut facts: Vec<Fact> = match hearing {
             Hearing::Once(file) => {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use super::after_push::release_abandoned;
 use super::context::Context;
@@ -24,13 +25,12 @@ use crate::rules::news::{Fact, Loss};
 use crate::rules::outcome::Outcome;
 use crate::rules::refusal::Refusal;
 use crate::rules::reserve::ReserveOptions;
-use crate::text::count;
 use crate::transaction::Session;
 use crate::work::{Comparing, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, name_filter};
 use crate::workspace::{Checkout, Enforcement};
 
-/// The most branches of one push that are compared with other work.
-const MOST_COMPARED: usize = 20;
+/// After this long, a push begins to compare no further branch. Its results are remembered, so the next gets further.
+const COMPARING_TIME: Duration = Duration::from_secs(3);
 
 /// One `git push`, as far as it concerns work.
 #[derive(Default)]
@@ -226,22 +226,40 @@ impl<'u> Outgoing<'u> {
         let mut snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
         let has_rivals = footprints == Enforcement::Warn && snapshot.held().any(|tip| !snapshot.viewer.is_mine(tip));
         let is_narrow = telling != Telling::Everything;
-        let (compared, rest) = self.branches.split_at(self.branches.len().min(MOST_COMPARED));
-        for PushedBranch { branch, commit, old, .. } in if is_narrow { &self.branches } else { compared } {
+        let others = if is_narrow || !self.is_shared { Vec::new() } else { self.other_own_branches(&snapshot)? };
+        let all: Vec<&PushedBranch> = self.branches.iter().chain(&others).collect();
+        let started = Instant::now();
+        for (at, PushedBranch { branch, commit, old, is_checked_out }) in all.iter().copied().enumerate() {
+            if !is_narrow && started.elapsed() > COMPARING_TIME {
+                let message = format!("there was no time to check {} more of your branches", all.len() - at);
+                context.tell(Event::NotChecked(Error::usage(message, "`git abcd` shows what they conflict with")));
+                break;
+            }
             // What is being pushed is compared, whatever has been done on disk since.
             let as_pushed = GivenBranch { tip: *commit, ..branch.clone() };
             snapshot.branch = snapshot.branch.as_given(&as_pushed).only_committed();
             snapshot.branch.being_pushed = Some(*commit);
-            let files =
-                if has_rivals { checkout.repo.changed_by_unpublished(*commit, old.as_slice())? } else { Vec::new() };
+            let is_sent = at < self.branches.len();
+            let mut files = Vec::new();
+            if has_rivals && is_sent {
+                files = checkout.repo.changed_by_unpublished(*commit, old.as_slice())?;
+            }
             let look = Look {
                 how: Comparing { shows_lines: false, network },
                 pushed_files: &files,
                 is_narrow,
-                ..Look::default()
+                reports_behind: false,
+                // What goes to a target is often a tidied copy of one of the person's branches.
+                skips_own: !is_sent || branch.name.is_empty(),
             };
             let mut news = News::of(context, &snapshot, look, hearing)?;
-            news.facts.retain(|fact| match fact {
+            news.facts.retain_mut(|fact| match fact {
+                Fact::Conflict(conflict) => {
+                    let is_obvious =
+                        branch.name.is_empty() || (is_sent && (*is_checked_out || self.branches.len() == 1));
+                    conflict.ours = (!is_obvious).then(|| branch.name.clone());
+                    true
+                }
                 Fact::TicketReserved(_) => footprints != Enforcement::Off,
                 Fact::Lost(Loss::Taken, tip) => !snapshot.viewer.is_mine(tip),
                 // Settling tells a person of this.
@@ -250,11 +268,27 @@ impl<'u> Outgoing<'u> {
             });
             news.events().into_iter().for_each(|event| context.tell(event));
         }
-        if !is_narrow && !rest.is_empty() {
-            let message = format!("{} of this push were not compared with other work", count(rest.len(), "more ref"));
-            context.tell(Event::NotChecked(Error::usage(message, "`git abcd conflicts --all` compares them")));
-        }
         Ok(())
+    }
+
+    /// Lists the person's branches in flight that this clone has, and that this push leaves alone. A branch in review
+    /// may never be pushed again, and its owner must still hear its news.
+    fn other_own_branches(&self, snapshot: &Snapshot<'_>) -> Result<Vec<PushedBranch>> {
+        let checkout = snapshot.checkout;
+        let work = snapshot.work()?;
+        let mut found = Vec::new();
+        for version in work.pushed().into_iter().filter(|version| !version.is_from_fork) {
+            let full_name = Remote::head(&version.name);
+            let is_sent = self.updates.iter().any(|update| update.name == full_name)
+                || self.branches.iter().any(|pushed| pushed.branch.local == version.name);
+            if !is_sent && work.began(version)? && checkout.repo.resolve(&full_name)?.is_some() {
+                let name = version.name.clone();
+                let remote = checkout.remote()?.name().to_owned();
+                let branch = GivenBranch { local: name.clone(), tip: version.tip, remote, name };
+                found.push(PushedBranch { branch, commit: version.tip, old: None, is_checked_out: false });
+            }
+        }
+        Ok(found)
     }
 }
 

@@ -6,6 +6,7 @@
 
 use chrono::Utc;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -16,13 +17,15 @@ use super::news::{Hearing, News};
 use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::error::{Code, Error, Result};
+use crate::fetch::SideFetch;
+use crate::git::Remote;
 use crate::last_fetch::Scope;
 use crate::messages::{Audience, Event, no_footprint};
 use crate::rules::data::allowed::OverlapPolicy;
 use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::overlap::overlaps;
 use crate::rules::data::path::{RepoPath, common, uncovered};
-use crate::rules::data::record::RecordId;
+use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::shared::SharedFiles;
@@ -225,7 +228,40 @@ impl<'s, 'a> Reserver<'s, 'a> {
             [] => vec![snapshot.branch.new_record(&snapshot.view, &snapshot.viewer)?],
             named => named.to_vec(),
         };
-        Ok(Self { session, options, records, snapshot, is_fresh: true })
+        let reserver = Self { session, options, records, snapshot, is_fresh: true };
+        reserver.fetch_branches_for_ticket()?;
+        Ok(reserver)
+    }
+
+    /// In a shallow or single-branch clone, fetches the other branches if one of them could keep the ticket from us.
+    fn fetch_branches_for_ticket(&self) -> Result<()> {
+        let Snapshot { checkout, view, .. } = &self.snapshot;
+        let is_automatic = !self.options.edited.is_empty();
+        let has_a_say = match checkout.settings()?.branches.get()? {
+            Enforcement::Refuse => !self.options.allow_overlap,
+            Enforcement::Warn => is_automatic,
+            Enforcement::Off => false,
+        };
+        let is_in_question = |record: &RecordId| {
+            record.kind() != RecordKind::Wip && !self.snapshot.held().any(|tip| tip.record == *record)
+        };
+        let has_fetched = self.options.pushed.is_some();
+        if !has_a_say
+            || has_fetched
+            || !self.records.iter().any(is_in_question)
+            || checkout.repo.takes_every_branch()?
+        {
+            return Ok(());
+        }
+        let fetcher = &self.session.fetcher;
+        let is_for_it = |name: &String| {
+            !name.starts_with(Remote::PREFIX)
+                && view.id_rules.record_of(name).is_some_and(|named| self.records.contains(&named))
+        };
+        if fetcher.network.branches()?.iter().any(is_for_it) {
+            SideFetch { fetcher, with_branches: true, also: BTreeSet::new(), pull_requests: None }.run()?;
+        }
+        Ok(())
     }
 
     /// Whether going on would take somebody else's ticket or branch, which nothing automatic may do.
@@ -280,7 +316,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
         for outcome in &outcomes {
             let given_up = if self.options.grows() { Vec::new() } else { changes_given_up(session, outcome)? };
             lock.save(&outcome.claim.record, &plan.work_file_after(outcome, &given_up))?;
-            warn_about_paths(session, &branch, outcome, given_up);
+            warn_about_paths(session, &branch, outcome, given_up, self.options.pushed.is_some());
         }
         let mut renamed = renamed.unwrap_or_default();
         renamed.retain(|overlap| outcomes[0].added.iter().any(|path| path.as_str() == overlap.wanted));
@@ -389,8 +425,14 @@ fn changes_given_up(session: &Session<'_>, outcome: &Outcome) -> Result<Vec<Repo
 }
 
 /// Gives the warnings about the paths of a reservation that has just been pushed. `given_up` is the result of
-/// [`changes_given_up`].
-fn warn_about_paths(session: &Session<'_>, branch: &CurrentBranch<'_>, outcome: &Outcome, given_up: Vec<RepoPath>) {
+/// [`changes_given_up`]. For work that `is_pushed`, it is too late to say that the target has moved.
+fn warn_about_paths(
+    session: &Session<'_>,
+    branch: &CurrentBranch<'_>,
+    outcome: &Outcome,
+    given_up: Vec<RepoPath>,
+    is_pushed: bool,
+) {
     if !given_up.is_empty() {
         session.tell(Event::DroppedChanges(given_up));
     }
@@ -398,7 +440,7 @@ fn warn_about_paths(session: &Session<'_>, branch: &CurrentBranch<'_>, outcome: 
         session.tell(Event::Unprotected(outcome.growth.unprotected.clone()));
     }
     // The reservation has been won, and a failure in either of these checks must not hide that.
-    if let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
+    if !is_pushed && let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
         session.tell(Event::Behind(target, paths));
     }
     let _ = warn_of_unmergeable_files(session, outcome);

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -69,7 +70,9 @@ impl<'a> Push<'a> {
         {
             warn_not_checked(&cause, false);
         }
-        push.caller = ancestors::nearest_named(&["git", "git-push"]);
+        // Git starts a remote helper through another git.
+        let is_not_helper = |args: &[OsString]| args.first().is_none_or(|command| command != "remote-abcd");
+        push.caller = ancestors::nearest_named(&["git", "git-push"], is_not_helper);
         push
     }
 
@@ -287,7 +290,8 @@ fn warn_not_checked(cause: &Error, was_to_reserve: bool) {
 
 /// Puts an error and its hint in one line of modest length.
 fn in_one_line(cause: &Error) -> String {
-    const LONGEST_CAUSE: usize = 400;
+    const LONGEST_CAUSE: usize = 300;
     let why = Vec::from_iter(cause.message.lines().map(str::trim)).join(" ");
-    format!("{}; {}", shortened(&why, LONGEST_CAUSE), cause.hint)
+    // The push goes on, so there is nothing to run again.
+    format!("{}; {}", shortened(&why, LONGEST_CAUSE), cause.hint.trim_end_matches(", then run the command again"))
 }

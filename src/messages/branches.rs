@@ -40,7 +40,7 @@ impl Wording {
     /// Names a piece of work and its author, as in `"fix-retry" by "Ann"`.
     pub fn branch_by(&self, branch: &Version) -> String {
         let name = self.branch_name(branch);
-        match branch.authors.first().filter(|_| self.may_quote(branch) && branch.worktree.is_none()) {
+        match branch.began_by.as_ref().filter(|_| self.may_quote(branch) && branch.worktree.is_none()) {
             Some(author) => format!("{name} by {}", self.audience.short_name(&author.proper.name)),
             None => name,
         }
@@ -61,7 +61,8 @@ impl Wording {
                 None => self.audience.name(file),
             };
             let places = first_and_count(&conflict.files, MOST_NAMED, place);
-            format!("your changes now conflict with {}, in {places}", self.branch_by(&conflict.other))
+            let on = conflict.ours.as_ref().map(|name| format!(" on {}", self.audience.name(name))).unwrap_or_default();
+            format!("your changes{on} now conflict with {}, in {places}", self.branch_by(&conflict.other))
         };
         let mut lines = Vec::from_iter(found.iter().take(MOST_NAMED).map(line));
         if found.len() > MOST_NAMED {

@@ -36,7 +36,7 @@ impl Event {
             }
             Self::Conflicts(..) => Some("`git abcd conflicts --diff` shows the lines".to_owned()),
             Self::NeedsRebase(target, _) => Some(format!("merge {} into the branch, or rebase onto it", reader.name(target))),
-            Self::TicketInFlight(..) | Self::TicketReserved(..) => Some("ask them whether it is the same work".to_owned()),
+            Self::TicketInFlight(..) | Self::TicketReserved(..) => Some("find out whether it is the same work before you go on".to_owned()),
             Self::Renamed(..) => Some("talk to them before you change it".to_owned()),
             Self::Overlapping(found, _) if !all_merge_cleanly(found) => Some(
                 "they will see this after their next fetch; `git abcd conflicts` shows whether your changes still merge"

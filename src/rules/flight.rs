@@ -44,12 +44,11 @@ pub fn is_one_line_of_work<'a>(
     !shared.is_empty() && (shared.len() == theirs.commits.len() || !others.any(is_common_base))
 }
 
-/// Who began a branch and when, going by its oldest commit that is not from a branch beneath it.
-#[derive(Clone)]
-pub struct Beginning {
-    pub by: Author,
-    /// The commit's author date, which a rebase keeps.
-    pub at: Time,
+/// Whether `branch` has only inherited a commit by `author` that `other` has too. That is so if it is built on the tip
+/// of `other`. If both have moved on, the commit is taken for the work of whichever its author is still writing.
+pub fn is_inherited(branch: &Version, other: &Version, author: &Author) -> bool {
+    let is_by = |version: &Version| version.authors.first().is_some_and(|newest| newest.resembles(author));
+    !other.commits.contains(&branch.tip) && (branch.commits.contains(&other.tip) || (is_by(other) && !is_by(branch)))
 }
 
 /// Whose the ticket of a branch is.
@@ -79,17 +78,18 @@ impl Asker<'_> {
     }
 
     /// Decides whose the ticket of `branch` is. `last` is the ticket's newest reservation commit, if it has any.
-    pub fn owner(&self, branch: &Version, began: &Beginning, last: Option<&Reservation>) -> Owner {
-        if branch.is_from_fork || branch.is_named_by_bot() {
+    pub fn owner(&self, branch: &Version, last: Option<&Reservation>) -> Owner {
+        let Some(began_by) = branch.began_by.as_ref().filter(|_| !branch.is_from_fork && !branch.is_named_by_bot())
+        else {
             return Owner::Unclear;
-        }
+        };
         if let Some((tip, claim)) = last.and_then(|tip| Some((tip, tip.claim()?))) {
             let names_it = claim.details.branch.as_ref().map(|named| named.name == branch.name);
             let is_by_holder = branch.authors.iter().any(|author| author.goes_by(&claim.holder));
             // A release from before the branch began, or for somebody else's work, says nothing about it.
             let is_about_it = match claim.released_at {
-                Some(at) => at >= began.at && names_it.unwrap_or(is_by_holder),
-                None => names_it.unwrap_or(is_by_holder || began.by.is_machine()),
+                Some(at) => at >= branch.began_at && names_it.unwrap_or(is_by_holder),
+                None => names_it.unwrap_or(is_by_holder || began_by.is_machine()),
             };
             if is_about_it && tip.is_tombstone() && !tip.is_merged() {
                 return Owner::Nobody;
@@ -99,9 +99,9 @@ impl Asker<'_> {
             }
         }
         // Many people share a hosted agent's address, so it does not say whose work this is.
-        if began.by.is_machine() {
+        if began_by.is_machine() {
             Owner::Unclear
-        } else if self.is(&began.by) {
+        } else if self.is(began_by) {
             Owner::Me
         } else {
             Owner::Other
@@ -154,8 +154,8 @@ mod tests {
             ("renovate/PROJ-1", "quinn", Owner::Unclear),
         ] {
             let written = Signature { name: author.to_owned(), email: format!("{author}@example.com") };
-            let began = Beginning { by: Author { proper: written.clone(), written }, at: Time::default() };
-            assert_eq!(asker.owner(&branch(name, "a"), &began, None), expected, "{name} {author}");
+            let began_by = Some(Author { proper: written.clone(), written });
+            assert_eq!(asker.owner(&Version { began_by, ..branch(name, "a") }, None), expected, "{name} {author}");
         }
     }
 }

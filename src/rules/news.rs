@@ -32,6 +32,8 @@ pub enum Fact {
 
 /// Other work that conflicts with ours.
 pub struct Conflict {
+    /// The name of our branch, unless it is the one that the person is working on.
+    pub ours: Option<String>,
     pub other: Version,
     pub files: Vec<String>,
     /// The places that collide, as far as they have been read.
@@ -118,19 +120,21 @@ type Topics = BTreeMap<String, BTreeSet<String>>;
 pub struct Heard(BTreeMap<String, (Time, Topics)>);
 
 impl Heard {
-    /// Notes the findings on the work on `branch`, and says for each fact whether it is news.
+    /// Notes the findings on the work on a branch, and says for each fact whether it is news. `names` has the branch's
+    /// name, and then any that it had before.
     ///
     /// Work on no branch of its own is often another branch that is being merged, so what was heard of any counts.
-    pub fn note(&mut self, branch: Option<&str>, findings: &Findings, now: Time) -> Vec<bool> {
-        let key = branch.unwrap_or_default();
+    pub fn note(&mut self, names: &[String], findings: &Findings, now: Time) -> Vec<bool> {
+        let key = names.first().map_or("", String::as_str);
         let found: Vec<_> = findings.facts.iter().map(Fact::topic).collect();
         let is_news = |(subject, details): &(String, BTreeSet<String>)| {
-            let relevant = self.0.iter().filter(|(name, _)| branch.is_none() || *name == key);
+            let relevant = self.0.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
             !relevant.filter_map(|(_, (_, topics))| topics.get(subject)).any(|heard| details.is_subset(heard))
         };
         let news = found.iter().map(is_news).collect();
 
-        let mut topics = self.0.remove(key).unwrap_or_default().1;
+        let earlier = names.iter().map(String::as_str).chain([key]).find_map(|name| self.0.remove(name));
+        let mut topics = earlier.unwrap_or_default().1;
         topics.retain(|subject, _| !findings.is_complete || findings.undecided.contains(subject));
         for (subject, details) in found {
             topics.entry(subject).or_default().extend(details);
@@ -156,12 +160,12 @@ mod tests {
             let mut findings = Findings { is_complete: true, ..Findings::default() };
             findings.undecided.extend(found.contains('?').then(|| subject_of_work(&other)));
             if !files.is_empty() {
-                let conflict = Conflict { other: other.clone(), files, places: Vec::new() };
+                let conflict = Conflict { ours: None, other: other.clone(), files, places: Vec::new() };
                 findings.facts.push(Fact::Conflict(Box::new(conflict)));
             } else if found.contains('?') {
                 findings.facts.push(Fact::NotCompared(Box::new(other.clone())));
             }
-            if heard.note(Some("ours"), &findings, Time::default()).contains(&true) { '!' } else { '.' }
+            if heard.note(&["ours".to_owned()], &findings, Time::default()).contains(&true) { '!' } else { '.' }
         };
         looks.iter().map(look).collect()
     }

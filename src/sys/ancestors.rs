@@ -17,9 +17,9 @@ pub struct Ancestor {
     pub args: Vec<OsString>,
 }
 
-/// Finds the nearest ancestor whose program has one of these `names`. Returns `None` if there is none, or if the system
-/// hides it.
-pub fn nearest_named(names: &[&str]) -> Option<Ancestor> {
+/// Finds the nearest ancestor whose program has one of these `names`, and whose arguments are wanted. Returns `None` if
+/// there is none, or if the system hides it.
+pub fn nearest_named(names: &[&str], is_wanted: impl Fn(&[OsString]) -> bool) -> Option<Ancestor> {
     let mut system = System::new();
     let details =
         ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always).with_exe(UpdateKind::Always);
@@ -35,7 +35,9 @@ pub fn nearest_named(names: &[&str]) -> Option<Ancestor> {
             .any(|name| names.iter().any(|wanted| name.eq_ignore_ascii_case(file_name_of(wanted))))
         {
             let (_program, args) = process.cmd().split_first()?;
-            return Some(Ancestor { identity: identity_of(process), args: args.to_vec() });
+            if is_wanted(args) {
+                return Some(Ancestor { identity: identity_of(process), args: args.to_vec() });
+            }
         }
         pid = process.parent()?;
     }

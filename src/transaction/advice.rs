@@ -69,8 +69,14 @@ impl<'a> Session<'a> {
         let work = WorkList::read(CurrentBranch::of(self.checkout())?.for_record(record)?, &view, &self.me)?;
         let own_branch = outcome.claim.details.branch.as_ref().map(|branch| &branch.name);
         let is_continued = |branch: &Version| Some(&branch.name) == own_branch && work.is_mine(branch).unwrap_or(false);
-        let is_news = |branch: &&Version| !is_continued(branch);
-        for branch in work.rivals_for(record)?.into_iter().filter(is_news).take(MOST_NAMED) {
+        let mut branches = work.rivals_for(record)?;
+        branches.retain(|branch| !is_continued(branch));
+        // Reserving a colleague's own branch is allowed, and takes their ticket.
+        if !outcome.replaced.as_ref().is_some_and(|tip| self.me.is_mine(tip)) {
+            let is_anothers = |branch: &&Version| branch.is_for(record) && !work.began(branch).unwrap_or(true);
+            branches.extend(work.own.pushed.iter().filter(is_anothers));
+        }
+        for branch in branches.into_iter().take(MOST_NAMED) {
             self.tell(Event::TicketInFlight(record.clone(), Box::new(branch.clone()), self.wording()));
         }
         Ok(())

@@ -36,9 +36,9 @@ pub fn describe(
         commits: placed.commits.iter().map(|commit| commit.id).collect(),
         updated_at: newest.filter(|_| uncommitted.is_empty()).map_or(now, |commit| commit.at.min(now)),
         subject: newest.map(|commit| shortened(&commit.subject, LONGEST_TEXT)).unwrap_or_default(),
-        authors: authors(&placed.commits, merges.mailmap()),
         ..Version::unread(tip)
     };
+    credit(&mut version, &placed.commits, merges.mailmap());
     match outline(&merges.trees, tip, [placed.start, placed.target.tree], uncommitted, MOST_PATH_BYTES) {
         Ok((outline, files)) => {
             version.outline = Ok(outline);
@@ -131,18 +131,19 @@ pub fn directories_of<'p>(paths: impl Iterator<Item = &'p str>) -> BTreeSet<&'p 
     paths.flat_map(|path| directories_above(path).skip(1)).collect()
 }
 
-/// Lists the different people who wrote `commits`. Whoever only merged the target in, as a forge's "Update branch"
-/// button does, is left out if anybody else wrote something.
-fn authors(commits: &[Rc<TargetCommit>], mailmap: &Mailmap) -> Vec<Author> {
+/// Notes who wrote `commits`, which start with the newest. Whoever only merged the target in, as a forge's "Update
+/// branch" button does, is left out if anybody else wrote something.
+pub fn credit(version: &mut Version, commits: &[Rc<TargetCommit>], mailmap: &Mailmap) {
     let has_ordinary_commit = commits.iter().any(|commit| commit.parents.len() < 2);
-    let mut authors: Vec<Author> = Vec::new();
+    version.authors.clear();
     for commit in commits.iter().filter(|commit| commit.parents.len() < 2 || !has_ordinary_commit) {
         let author = author_of(&commit.author, mailmap);
-        if authors.len() < MOST_AUTHORS && !authors.iter().any(|known| known.resembles(&author)) {
-            authors.push(author);
+        if version.authors.len() < MOST_AUTHORS && !version.authors.iter().any(|known| known.resembles(&author)) {
+            version.authors.push(author.clone());
         }
+        version.began_by = Some(author);
+        version.began_at = commit.authored_at;
     }
-    authors
 }
 
 /// Describes the person who wrote a commit as `written`.

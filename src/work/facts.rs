@@ -3,7 +3,8 @@
 use super::compare::Comparing;
 use super::list::{Work, WorkList};
 use super::snapshot::Snapshot;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::git::Remote;
 use crate::last_fetch::history;
 use crate::rules::data::flight::Version;
 use crate::rules::data::outline::touches;
@@ -26,6 +27,8 @@ pub struct Look<'l> {
     pub is_narrow: bool,
     /// Whether to report work that cannot be judged until one side has rebased. That is a standing fact, and no news.
     pub reports_behind: bool,
+    /// Whether to leave out all of this person's other work. What was heard earlier is then not forgotten.
+    pub skips_own: bool,
 }
 
 impl<'a> Snapshot<'a> {
@@ -46,7 +49,7 @@ impl<'a> Snapshot<'a> {
             let subjects: Vec<String> = findings.facts.iter().map(|fact| fact.topic().0).collect();
             findings.facts.extend(on_ticket.into_iter().filter(|fact| !subjects.contains(&fact.topic().0)));
             findings.undecided.extend(self.held().map(|tip| subject_of_files(&tip.record)));
-            findings.is_complete = work.problems().next().is_none();
+            findings.is_complete = !look.skips_own && work.problems().next().is_none();
         }
         Ok(findings)
     }
@@ -105,7 +108,7 @@ impl<'a> Snapshot<'a> {
 
         let mut facts = Vec::new();
         for branch in work.rivals_for(&record)? {
-            if !work.is_mine(branch)? {
+            if !work.began(branch)? {
                 facts.push(Fact::TicketOnBranch(record.clone(), Box::new(branch.clone())));
             }
         }
@@ -122,13 +125,10 @@ impl<'a> WorkList<'a> {
     /// Compares our own work with each of `others`, and adds what is not clean to `findings`.
     fn add_conflicts(&self, others: &[&Work<'a>], look: Look<'_>, findings: &mut Findings) -> Result<()> {
         let mut pairs = Vec::new();
-        let is_for_target = self.own.local.as_ref().is_some_and(|local| local.branch.branch.as_deref() == Some(""));
         for &other in others {
-            // The person's own branch, as they pushed it from another computer, is nobody else's work. What they push
-            // to a target is often a tidied copy of one of their branches.
-            let is_own =
-                |pushed| (is_for_target || self.is_own_destination(pushed)) && self.is_mine(pushed).unwrap_or(false);
-            if !other.pushed.iter().any(is_own) && (other.local.is_some() || !self.current_pushed(other)?.is_empty()) {
+            if !self.is_own_elsewhere(other, look)?
+                && (other.local.is_some() || !self.current_pushed(other)?.is_empty())
+            {
                 pairs.push((&self.own, other));
             }
         }
@@ -143,12 +143,32 @@ impl<'a> WorkList<'a> {
             }
             if !verdict.merging.conflicts.is_empty() {
                 let files = verdict.merging.conflicts.into_iter().collect();
-                findings.facts.push(Fact::Conflict(Box::new(Conflict { other: version, files, places: Vec::new() })));
+                findings.facts.push(Fact::Conflict(Box::new(Conflict {
+                    ours: None,
+                    other: version,
+                    files,
+                    places: Vec::new(),
+                })));
             } else if verdict.is_incomplete() && (verdict.gap.is_some() || look.reports_behind) {
                 findings.facts.push(Fact::NotCompared(Box::new(version)));
             }
         }
         Ok(())
+    }
+
+    /// Whether `other` is this person's own work, of which they need no news. That holds for whatever they have pushed
+    /// from another computer. Their other branches in this clone are compared like anybody's.
+    fn is_own_elsewhere(&self, other: &Work<'a>, look: Look<'_>) -> Result<bool> {
+        for pushed in other.pushed.iter().filter(|pushed| !pushed.is_from_fork) {
+            let is_here = || Ok::<_, Error>(self.checkout.repo.resolve(&Remote::head(&pushed.name))?.is_some());
+            if self.began(pushed)?
+                && self.is_mine(pushed)?
+                && (look.skips_own || self.is_own_destination(pushed) || (other.local.is_none() && !is_here()?))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(look.skips_own && other.local.is_some() && other.pushed.is_empty())
     }
 
     /// Lists the pushed versions of the work that somebody else has reserved.

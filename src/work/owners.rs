@@ -2,21 +2,17 @@
 //!
 //! A ticket stays with the owner of its branch for as long as that is in flight, whether or not it is reserved.
 
-use std::collections::HashSet;
-use std::rc::Rc;
-
 use super::describe::author_of;
 use super::list::WorkList;
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::last_fetch::{history, read_commit};
 use crate::rules::data::flight::Version;
-use crate::rules::data::history::TargetCommit;
 use crate::rules::data::outline::touches;
 use crate::rules::data::overlap::Overlap;
-use crate::rules::data::record::RecordId;
+use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::view::View;
-use crate::rules::flight::{Asker, Beginning, Owner, is_one_line_of_work};
+use crate::rules::flight::{Asker, Owner, is_one_line_of_work};
 use crate::text::Time;
 use crate::workspace::identity::author;
 
@@ -49,49 +45,45 @@ impl WorkList<'_> {
         Ok(version.authors.first().is_some_and(|author| asker.is(author)))
     }
 
-    /// Reads the commits of a version from the oldest on, without those of the branches that it is stacked on.
-    fn own_commits_of(&self, version: &Version) -> Result<Vec<Rc<TargetCommit>>> {
-        let is_beneath = |other: &&Version| !other.commits.contains(&version.tip) && other.ticket != version.ticket;
-        let inherited: HashSet<_> = self.pushed().into_iter().filter(is_beneath).flat_map(|v| &v.commits).collect();
-        let repo = &self.merges()?.checkout.repo;
-        let own = version.commits.iter().rev().filter(|id| !inherited.contains(id));
-        own.filter_map(|&id| read_commit(repo, id).transpose()).collect()
+    /// Whether the person who is asking began a version.
+    pub fn began(&self, version: &Version) -> Result<bool> {
+        let asker = self.asker()?;
+        Ok(version.began_by.as_ref().is_some_and(|author| asker.is(author)))
     }
 
-    /// Says whose the ticket `record` is as far as `branch` shows, and when that branch began.
-    fn owner_of(&self, branch: &Version, record: &RecordId, view: &View) -> Result<(Owner, Time)> {
-        let commits = self.own_commits_of(branch)?;
-        let Some(first) = commits.first() else { return Ok((Owner::Unclear, self.now)) };
-        let began = Beginning { by: author_of(&first.author, self.merges()?.mailmap()), at: first.authored_at };
-        let last = view.reservations.get(branch.reserved_as.as_ref().unwrap_or(record));
-        Ok((self.asker()?.owner(branch, &began, last), began.at))
+    /// Says whose the ticket `record` is, as far as `branch` shows.
+    fn owner_of(&self, branch: &Version, record: &RecordId, view: &View) -> Result<Owner> {
+        Ok(self.asker()?.owner(branch, view.reservations.get(branch.reserved_as.as_ref().unwrap_or(record))))
     }
 
-    /// Lists those of `branches` that have a better right to the ticket `record` than this person: they are somebody
-    /// else's, and this person has no earlier branch for it.
-    fn with_better_right<'v>(
+    /// Keeps those of `branches` that give somebody else a right to the ticket `record`. None does if this person was
+    /// the last to reserve it, because they were then given it beside whatever branches there were.
+    fn owned_by_others<'v>(
         &self,
         branches: Vec<&'v Version>,
         record: &RecordId,
         view: &View,
     ) -> Result<Vec<&'v Version>> {
-        let mut own_start = Time::MAX_UTC;
-        for branch in self.pushed().into_iter().filter(|branch| !branches.is_empty() && branch.is_for(record)) {
-            if let (Owner::Me, began) = self.owner_of(branch, record, view)? {
-                own_start = own_start.min(began);
-            }
-        }
-        // The last holder has already been given the ticket, beside whatever branches there were.
         let last = view.reservations.get(record).filter(|tip| tip.open_claim().is_some());
         let is_last_holder = last.is_some_and(|tip| self.viewer.may_take(tip).is_some());
-        let mut better = Vec::new();
+        let mut owned = Vec::new();
         for branch in branches.into_iter().filter(|_| !is_last_holder) {
-            let (owner, began) = self.owner_of(branch, record, view)?;
-            if owner == Owner::Other && (began < own_start || branch.reserved_as.as_ref() == Some(record)) {
-                better.push(branch);
+            if self.owner_of(branch, record, view)? == Owner::Other {
+                owned.push(branch);
             }
         }
-        Ok(better)
+        Ok(owned)
+    }
+
+    /// Finds a branch by which somebody else has the ticket `record`, even if our own work continues it.
+    pub fn anothers_branch_for(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
+        let own = self.own.local.as_ref().map(|local| local.committed(self)).transpose()?.flatten();
+        let is_continued = |branch: &Version| {
+            self.is_own_destination(branch) && own.is_some_and(|own| !own.shared_with(branch).is_empty())
+        };
+        let mut branches = self.pushed();
+        branches.retain(|branch| branch.is_for(record) || is_continued(branch));
+        Ok(self.owned_by_others(branches, record, view)?.first().copied())
     }
 
     /// Lists the pushed work for the ticket `record` that our own work does not continue.
@@ -110,14 +102,16 @@ impl WorkList<'_> {
     /// Finds the branch that keeps this person from reserving `record` under `abcd.branches = refuse`.
     ///
     /// While anybody holds the ticket, the reservation decides, and no branch has a say. Nor has a branch by several
-    /// people, unless it has been reserved.
+    /// people or one that began after this person's own, unless it has been reserved.
     pub fn blocking(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
         if view.reservations.get(record).is_some_and(|tip| tip.is_held(self.now)) {
             return Ok(None);
         }
         let mut rivals = self.rivals_for(record)?;
         rivals.retain(|branch| branch.authors.len() == 1 || branch.reserved_as.is_some());
-        Ok(self.with_better_right(rivals, record, view)?.first().copied())
+        let own_start = self.own_branch_for(record, view)?.map_or(Time::MAX_UTC, |own| own.began_at);
+        let is_earlier = |branch: &&Version| branch.began_at < own_start || branch.reserved_as.as_ref() == Some(record);
+        Ok(self.owned_by_others(rivals, record, view)?.into_iter().find(is_earlier))
     }
 
     /// Whether reserving our own work as `record` would take somebody else's ticket or branch.
@@ -133,13 +127,7 @@ impl WorkList<'_> {
                 return Ok(true);
             }
         }
-        let own = self.own.local.as_ref().map(|local| local.committed(self)).transpose()?.flatten();
-        let is_continued = |branch: &Version| {
-            self.is_own_destination(branch) && own.is_some_and(|own| !own.shared_with(branch).is_empty())
-        };
-        let mut branches = self.pushed();
-        branches.retain(|branch| branch.is_for(record) || is_continued(branch));
-        Ok(!self.with_better_right(branches, record, view)?.is_empty())
+        Ok(self.anothers_branch_for(record, view)?.is_some())
     }
 
     /// Whether `pushed` is the branch of the remote that our own work is pushed to.
@@ -150,10 +138,10 @@ impl WorkList<'_> {
 
     /// Finds the pushed branch by which this person has the ticket `record`, starting with the one that is checked out.
     pub fn own_branch_for(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
-        let is_for_it = |branch: &&Version| branch.is_for(record) || branch.ticket.is_none();
+        let is_for_it = |branch: &&Version| branch.is_for(record) || record.kind() == RecordKind::Wip;
         let others = self.others.iter().flat_map(|work| &work.pushed).filter(|branch| branch.is_for(record));
         for branch in self.own.pushed.iter().filter(is_for_it).chain(others) {
-            if self.owner_of(branch, record, view)?.0 == Owner::Me {
+            if self.owner_of(branch, record, view)? == Owner::Me {
                 return Ok(Some(branch));
             }
         }

@@ -7,11 +7,11 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::dates::{commit_dates, remembered_dates};
-use super::describe::describe;
+use super::describe::{author_of, credit, describe};
 use super::known_history::KnownHistory;
 use super::side_notes::{FetchedRequest, SideNotes};
 use crate::error::Result;
-use crate::last_fetch::{BranchTip, DefaultBranch, Leaning, Merges, Target};
+use crate::last_fetch::{BranchTip, DefaultBranch, Leaning, Merges, Target, read_commit};
 use crate::object::ObjectId;
 use crate::rules::data::flight::{Skipped, Version, may_be_work};
 use crate::rules::data::history::TargetCommit;
@@ -19,6 +19,7 @@ use crate::rules::data::id_rules::IdRules;
 use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::targets::matches_globs;
 use crate::rules::data::verdict::Gap;
+use crate::rules::flight::is_inherited;
 use crate::text::Time;
 use crate::workspace::Checkout;
 
@@ -129,7 +130,35 @@ impl Surveyor<'_, '_> {
                 Finding::Unjudged => survey.requests_left_out.add(&name),
             }
         }
+        self.credit_stacks(&mut survey.versions)?;
         Ok(survey)
+    }
+
+    /// Credits each stacked branch to the people who wrote its own commits, and not to those of the branch beneath.
+    fn credit_stacks(&self, versions: &mut [Version]) -> Result<()> {
+        let mut having: HashMap<ObjectId, Vec<usize>> = HashMap::new();
+        for (at, version) in versions.iter().enumerate().filter(|(_, version)| !version.is_from_fork) {
+            version.commits.iter().for_each(|&commit| having.entry(commit).or_default().push(at));
+        }
+        for at in 0..versions.len() {
+            let version = &versions[at];
+            let others_with = |id: &ObjectId| having.get(id).into_iter().flatten().filter(|&&other| other != at);
+            if !version.commits.iter().any(|id| others_with(id).next().is_some()) {
+                continue;
+            }
+            let mut own = Vec::new();
+            for id in &version.commits {
+                let Some(commit) = read_commit(&self.merges.checkout.repo, *id)? else { continue };
+                let author = author_of(&commit.author, self.merges.mailmap());
+                if !others_with(id).any(|&other| is_inherited(version, &versions[other], &author)) {
+                    own.push(commit);
+                }
+            }
+            if !own.is_empty() {
+                credit(&mut versions[at], &own, self.merges.mailmap());
+            }
+        }
+        Ok(())
     }
 
     /// Finds the branches that are too old to be judged, and that no target has in its history. The newest come first.

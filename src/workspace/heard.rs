@@ -21,7 +21,7 @@ pub enum Listener {
     Editor,
 }
 
-/// What is kept for one listener in one worktree.
+/// What is kept for one listener.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory {
     pub heard: Heard,
@@ -34,11 +34,11 @@ pub struct NewsFile(pub PathBuf);
 
 impl NewsFile {
     pub fn of(checkout: &Checkout, listener: Listener) -> Self {
-        let name = match listener {
-            Listener::Terminal => "terminal-v1.json",
-            Listener::Editor => "editor-v1.json",
-        };
-        Self(checkout.repo.git_dir.join("abcd-heard").join(name))
+        // A push from any worktree speaks of all the person's branches, so the worktrees share one terminal.
+        Self(match listener {
+            Listener::Terminal => checkout.repo.shared_state().join("heard-v1.json"),
+            Listener::Editor => checkout.repo.git_dir.join("abcd-heard-v1.json"),
+        })
     }
 
     pub fn read(&self) -> Memory {

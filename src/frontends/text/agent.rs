@@ -154,7 +154,7 @@ fn news_line(fact: &Fact, wording: &Wording) -> String {
                 None => quoted(file),
             };
             format!(
-                "your changes now conflict with {}: {}.\nUndo those changes if you can, or tell your user, who can agree who merges first.",
+                "your changes now conflict with {}: {}.\nIf you have only just made those changes, undo them if you can. Otherwise tell your user, who can agree who merges first.",
                 wording.branch(&conflict.other),
                 first_and_count(&conflict.files, FILES_NAMED, place)
             )

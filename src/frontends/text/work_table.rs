@@ -121,7 +121,7 @@ pub fn all_work<'a>(listing: &'a Listing, is_shown: impl Fn(&Row) -> bool) -> Ve
     let holders =
         Vec::from_iter(all.iter().filter_map(|work| work.reservation?.tip.claim()).map(|claim| &claim.holder));
     for row in unreserved {
-        let author = row.branch.authors.first();
+        let author = row.branch.began_by.as_ref();
         let holder = author
             .filter(|_| !row.branch.is_from_fork)
             .and_then(|author| holders.iter().find(|holder| author.goes_by(holder)));

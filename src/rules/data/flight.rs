@@ -94,8 +94,13 @@ pub struct Version {
     pub updated_at: Time,
     /// The subject of the newest commit.
     pub subject: String,
-    /// The different people who wrote the commits, starting with the latest.
+    /// The different people who wrote the commits, starting with the latest. For a pushed branch, that leaves out the
+    /// commits of any branch that it is stacked on.
     pub authors: Vec<Author>,
+    /// Who wrote the first of those commits. The work is theirs, whoever has added a fix since.
+    pub began_by: Option<Author>,
+    /// The author date of that commit, which a rebase keeps.
+    pub began_at: Time,
     /// The files that the work changes, and that the target does not have in the same state.
     pub files: Arc<BTreeSet<String>>,
     /// What a merge needs to know of this version, or why none can be made.
@@ -137,6 +142,8 @@ impl Version {
             updated_at: Time::default(),
             subject: String::new(),
             authors: Vec::new(),
+            began_by: None,
+            began_at: Time::default(),
             files: Arc::default(),
             outline: Err(Gap::CannotMerge),
         }

@@ -135,13 +135,15 @@ fn only_another_copys_hold_on_the_file_denies() {
     edit(&pat, "src/b.rs").warns("the limit is 1");
     user_settings(&pat, "{}");
 
-    world.hold("PROJ-2", "quinn", OTHER_COPY, &["elsewhere"], -1, 60);
-    edit(&pat, "src/b.rs").warns(r#"PROJ-2 is reserved by "quinn""#);
-
     pat.git("config user.email pat@example.com");
     pat.script(pat.home.join("bin/gh"), "exit 1");
     edit(&pat, "src/b.rs").warns("your name is not known");
     edit(&pat, "src/a.rs").denies("iss-1");
+
+    world.hold("PROJ-2", "quinn", OTHER_COPY, &["elsewhere"], -1, 60);
+    pat.git("fetch -q");
+    edit(&pat, "src/b.rs").warns(r#"PROJ-2 is reserved by "quinn""#);
+    edit(&pat, "src/b.rs").passes();
 }
 
 #[test]

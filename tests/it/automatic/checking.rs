@@ -22,7 +22,8 @@ fn reserved_and_pushed(world: &World, branch: &str, record: &str) -> Person {
 
 #[test]
 fn a_push_makes_one_fetch_and_nothing_else_by_every_door() {
-    for install in ["install", "install --guard"] {
+    // The guard makes a call of its own, to list the refs.
+    for (install, fetches) in [("install", 1), ("install --guard", 2)] {
         let world = with_starter_file();
         let pat = on_branch(&world, "pat", "PROJ-1");
         // It needs no name either.
@@ -32,7 +33,7 @@ fn a_push_makes_one_fetch_and_nothing_else_by_every_door() {
         assert_eq!(push_lines(&pat, "src/a.rs", &[1]), "");
         pat.on_connection("");
         push_lines(&pat, "src/a.rs", &[1, 2]);
-        assert_eq!(pat.connections().iter().filter(|kind| *kind == "upload").count(), 1);
+        assert_eq!(pat.connections().iter().filter(|kind| *kind == "upload").count(), fetches);
         assert_eq!(records(&world), "");
     }
 }
@@ -92,6 +93,8 @@ fn deleting_a_branch_everywhere_releases_its_reservation() {
         let world = with_starter_file();
         let pat = reserved_and_pushed(&world, "PROJ-1", "PROJ-1");
         pat.abcd(install).ok();
+        assert_eq!(push_lines(&pat, "src/a.rs", &[1, 2]), "", "{install}");
+        wait_until_recorded(&world, &pat, "PROJ-1");
         pat.sh("git switch -q main && git branch -qD PROJ-1 && git push -q origin :PROJ-1").ok();
         wait_for("the release", || world.is_released("PROJ-1"));
     }

@@ -51,9 +51,33 @@ fn what_is_pushed_is_compared_and_not_what_is_on_disk_and_every_branch_counts() 
     assert_eq!(pat.try_git("push -q origin HEAD~:refs/heads/PROJ-1-retry").ok().stderr, "");
     pat.sh("git switch -qc other main && echo x >x && git add x && git commit -qm X").ok();
     pat.try_git("push -qn --all").ok().never_says("conflict");
-    pat.try_git("push -q --all").ok().says("now conflict with \"PROJ-2-log\"");
+    pat.try_git("push -q --all").ok().says("on \"PROJ-1-retry\" now conflict with \"PROJ-2-log\"");
     // Merging the branch is the same conflict.
     assert_eq!(pat.try_git("push -q origin PROJ-1-retry:main").ok().stderr, "");
+}
+
+#[test]
+fn a_push_of_any_branch_from_any_worktree_tells_of_a_branch_in_review_once() {
+    let world = with_starter_file();
+    let [pat, quinn] = two_people(&world);
+    push_lines(&pat, A, &[5]);
+    pat.git("worktree add -q -b PROJ-3 ../side main");
+    let side = pat.at("../side");
+    push_lines(&quinn, A, &[5]);
+    assert!(push_lines(&side, B, &[1]).contains(r#"your changes on "PROJ-1-retry" now conflict with "PROJ-2-log""#));
+    assert_eq!(push_more(&side) + &push_more(&pat), "");
+    assert_eq!(pat.sh("git branch -m PROJ-1-better && git push -qu origin HEAD :PROJ-1-retry").ok().stderr, "");
+}
+
+#[test]
+fn two_of_my_own_branches_conflict_only_in_the_clone_that_has_both() {
+    let world = with_starter_file();
+    let laptop = on_branch(&world, "pat", "first");
+    push_lines(&laptop, A, &[5]);
+    assert_eq!(push_lines(&on_branch(&world, "pat.2", "second"), A, &[5]), "");
+    laptop.git("switch -qc third main");
+    let said = push_lines(&laptop, A, &[5, 6]);
+    assert!(said.contains("with \"first\"") && said.matches("now conflict").count() == 1, "{said}");
 }
 
 #[test]

@@ -59,13 +59,35 @@ fn no_edit_and_no_push_takes_a_colleagues_ticket() {
 }
 
 #[test]
-fn an_agent_that_has_not_fetched_the_branch_takes_nothing_either() {
+fn a_clone_that_has_not_fetched_the_branch_takes_nothing_either() {
+    for options in ["", "--single-branch", "--depth 1"] {
+        let world = with_starter_file();
+        let [quinn, ray] = ["quinn", "ray"].map(|name| world.person_with(name, options));
+        in_review(&world, false);
+        quinn.sh("git abcd install && git switch -qc PROJ-1-anew").ok();
+        edit_in(&quinn, "one", "README.md").warns("PROJ-1 already has unmerged work");
+        edit_in(&quinn, "one", "docs/guide.md").passes();
+        refused(&world, &ray, "reserve PROJ-1 --footprint docs", 3);
+        assert_eq!(records(&world), "", "{options}");
+
+        quinn.git("switch -qc PROJ-2");
+        push_lines(&quinn, "src/b.rs", &[1]);
+        quinn.abcd("fence").ok();
+    }
+}
+
+#[test]
+fn a_fix_does_not_make_a_colleagues_branch_mine() {
     let world = with_starter_file();
-    let quinn = on_branch(&world, "quinn", "PROJ-1-anew");
     in_review(&world, false);
-    edit_in(&quinn, "one", "README.md").warns("PROJ-1 already has unmerged work");
-    edit_in(&quinn, "one", "docs/guide.md").passes();
-    assert_eq!(records(&world), "");
+    let quinn = hooked(&world, "quinn");
+    quinn.git("switch -q PROJ-1");
+    push_lines(&quinn, "src/b.rs", &[1]);
+    quinn.abcd("").ok().never_says("(you)");
+    refused(&world, &quinn, "fence", 3).says(r#"it belongs to "PROJ-1" by "pat""#).never_says("--footprint");
+    quinn.git("switch -qc PROJ-1-anew main");
+    assert!(push_lines(&quinn, "README.md", &[1]).contains(r#"unmerged work: "PROJ-1" by "pat""#));
+    quinn.sh("git switch -q PROJ-1 && git abcd reserve").ok().says(r#"unmerged work: "PROJ-1" by "pat""#);
 }
 
 #[test]
@@ -86,6 +108,9 @@ fn of_two_pushed_branches_the_earlier_has_the_ticket() {
     let quinn = on_branch(&world, "quinn", "PROJ-1-ui");
     push_lines(&quinn, "src/b.rs", &[1]);
     refused(&world, &quinn, "reserve", 3);
+    // Dates are not enough for anything automatic, because a squash changes them.
+    edit_in(&pat, "one", "README.md");
+    assert_eq!(records(&world), "");
     pat.abcd("reserve").ok();
 }
 
@@ -96,6 +121,7 @@ fn a_branch_stacked_on_a_colleagues_is_my_own() {
     let quinn = hooked(&world, "quinn");
     quinn.git("switch -q --no-track -c PROJ-2 origin/PROJ-1");
     push_lines(&quinn, "src/b.rs", &[1]);
+    refused(&world, &on_branch(&world, "ray", "PROJ-2-anew"), "reserve", 3);
     edit_in(&quinn, "one", "README.md").passes();
     assert_eq!(records(&world), "PROJ-2");
 }

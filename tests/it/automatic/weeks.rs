@@ -4,6 +4,8 @@
 //! takes a holiday. Plain git says which branches conflict at each push, and that is compared with what the push
 //! printed. `FROM=<repository> WEEKS=20 cargo test --test it weeks -- --nocapture` gives the figures in the manual.
 
+#![allow(clippy::print_stdout, reason = "prints the figures, and what was wrong")]
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
@@ -118,17 +120,24 @@ impl Week {
         tally.pushes += 1;
         tally.messages += messages.len();
         let mut explained = BTreeSet::new();
-        for other in self.branches.iter().filter(|other| other.name != name) {
-            let (files, is_behind) = self.conflicts(name, &other.name);
-            let known = self.known.entry((name.to_owned(), other.name.clone())).or_default();
-            let told = messages.iter().position(|line| line.contains(&format!("conflict with \"{}\"", other.name)));
+        // The push speaks of all the person's branches. Two of their own are compared only when one is pushed.
+        let own = self.branches.iter().filter(|own| own.owner == who);
+        let pairs = own.flat_map(|own| self.branches.iter().map(move |other| (own, other)));
+        let is_covered =
+            |(own, other): &(&Branch, &Branch)| other.name != own.name && (own.name == name || other.owner != who);
+        for (own, other) in pairs.filter(is_covered) {
+            let (files, is_behind) = self.conflicts(&own.name, &other.name);
+            let known = self.known.entry((own.name.clone(), other.name.clone())).or_default();
+            let on = if own.name == name { String::new() } else { format!(" on \"{}\"", own.name) };
+            let words = format!("your changes{on} now conflict with \"{}\"", other.name);
+            let told = messages.iter().position(|line| line.contains(&words));
             let is_counted = told.is_none() && said.contains("and with ");
             if !files.is_subset(known) {
                 tally.due += 1;
                 tally.news += usize::from(told.is_some_and(|line| explained.insert(line)));
                 if told.is_none() && !is_counted {
                     tally.missed += 1;
-                    println!("{name} was not told of {} in {files:?}: {said}", other.name);
+                    println!("{} was not told of {} in {files:?}: {said}", own.name, other.name);
                 }
             } else if is_behind && told.is_some_and(|line| explained.insert(line)) {
                 tally.while_behind += 1;

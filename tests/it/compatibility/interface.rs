@@ -238,9 +238,10 @@ fn tour_of_work_in_flight(version: Version) -> (Vec<Stop>, BTreeSet<String>) {
     bob.git("push -q origin HEAD HEAD:refs/pull/1/head");
     let ann = version.of(&world.person("ann"));
     let lines = [
+        // This now counts local work too, so it exits as it did only where there is none.
+        "conflicts --all --pull-requests",
         "!git switch -qc PROJ-2-ours && echo ann >src/a.rs",
         "conflicts --diff",
-        "conflicts --all --pull-requests",
         "conflicts --offline",
         "peers --pull-requests",
         "reserve",

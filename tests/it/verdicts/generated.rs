@@ -264,12 +264,11 @@ impl Stage {
         self.note_warning(side, "editor", marks.iter().any(|mark| mark.contains("conflicts with")));
     }
 
-    /// Pushes the left side under `abcd.reserveOnPush`.
+    /// Pushes the left side under `abcd.checkOnPush`, as if `reserve` had not just told the terminal.
     fn push_with_hook(&mut self, person: &Person) {
-        person.sh("git abcd install && git config abcd.reserveOnPush true").ok();
+        person.sh("git abcd install && git config abcd.checkOnPush true && rm -f .git/abcd/heard-v1.json").ok();
         let said = person.try_git("push origin HEAD").ok().stderr;
         self.note_warning(0, "push", warns_of(&said, "right"));
-        person.abcd("release").ok();
     }
 
     /// Makes real merges, in a work tree and with git's default settings.
@@ -296,5 +295,5 @@ impl Stage {
 }
 
 fn warns_of(said: &str, other: &str) -> bool {
-    said.lines().any(|line| line.contains("your changes now") && line.contains(&format!("conflict with \"{other}\"")))
+    said.lines().any(|line| line.contains("your changes") && line.contains(&format!("conflict with \"{other}\"")))
 }
