@@ -72,7 +72,7 @@ fn main() -> ExitCode {
             assert_eq!(reply.stdout.contains("WORK-"), path == "common.rs");
         };
         let [hook, git] = race(101, [&edit, &|_| drop(ours.git("rev-parse --git-dir"))]);
-        verdict.row(&format!("the edit hook, {what}"), BRANCHES, hook, git, Some(10.0));
+        verdict.row(&format!("a session's first edit, of {what}"), BRANCHES, hook, git, Some(10.0));
     }
 
     let tree = plain.git("mktree");

@@ -16,6 +16,7 @@ use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::{Reservation, State};
+use crate::rules::refusal::Refusal;
 use crate::rules::reserve::ReserveOptions;
 use crate::text::Time;
 use crate::transaction::Session;
@@ -28,7 +29,10 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let mut request = Request::new(&record, Verb::Fence);
     let wants = Wants { records: &request.records, branches: OtherBranches::IfPossible, ..Wants::default() };
     session.fetcher.fetch(wants).map_err(|cause| session.explain(cause.into(), &request))?;
-    reserve_if_pushed(context, &record, Reservation::is_live).map_err(as_failed_fence)?;
+    if session.checkout().settings()?.checks_pushes()? {
+        refuse_if_trespassing(&session, &record)?;
+        reserve_if_pushed(context, &record, Reservation::is_live).map_err(as_failed_fence)?;
+    }
     let mut snapshot = session.fetched_snapshot(&request)?;
     let is_own_and_expired =
         |tip: &Reservation| session.me.of_copy(tip).is_some() && tip.state(snapshot.now) == State::Expired;
@@ -51,6 +55,23 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
         session.tell(Event::NotChecked(cause.context("no merge was tried with the target branch")));
     }
     Ok(Acts::new(&outcomes, &session))
+}
+
+/// Fails if the checked-out branch for `record` has no reservation, and may not be merged. That is found out before one
+/// is made, so that a fence which fails leaves the remote as it was.
+fn refuse_if_trespassing(session: &Session<'_>, record: &RecordId) -> Result<()> {
+    let snapshot = Snapshot::read(session.checkout(), Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
+    let Snapshot { branch, view, viewer, now, .. } = &snapshot;
+    let work = WorkList::read(branch.clone().only_committed(), view, viewer)?;
+    let is_reserved = snapshot.held().any(|tip| tip.record == *record);
+    if is_reserved || work.own.pushed.is_empty() || branch.new_record(view, viewer)? != *record {
+        return Ok(());
+    }
+    let paths = paths_to_answer_for(&snapshot, branch, &work)?;
+    match viewer.held_by_others(view, &snapshot.shared_files(&paths)?, &paths, *now) {
+        found if found.is_empty() => Ok(()),
+        found => Err(session.wording().refusal(&Refusal::Trespass(found), &Verb::Fence)),
+    }
 }
 
 /// Lists the paths that the merge changes, and that nobody else may hold. A pushed branch that stands for itself is

@@ -72,10 +72,12 @@ impl<'a> Work<'a> {
         reserved.iter().map(RepoPath::as_str).chain(unreserved).collect()
     }
 
-    /// Lists the reserved files or, if no reservation stands, the changed ones.
+    /// Lists the reserved files or, if none stand, the changed ones.
     fn files(&self, room: Option<usize>) -> String {
         let mut paths = self.paths();
-        paths.truncate(self.standing_reservation().map_or(usize::MAX, |row| row.tip.footprint().len()));
+        if let Some(reserved @ 1..) = self.standing_reservation().map(|row| row.tip.footprint().len()) {
+            paths.truncate(reserved);
+        }
         paths_within(&paths, room, self.reader)
     }
 

@@ -8,7 +8,10 @@ use crate::world::{Person, World, wait_for};
 /// Waits until the reservation records the commit that the person has pushed.
 fn wait_until_recorded(world: &World, person: &Person, record: &str) {
     let tip = person.git("rev-parse HEAD");
-    wait_for("the record of the push", || world.message(record).contains(&tip));
+    wait_for("the record of the push", || {
+        person.git(&format!("log -1 --format=%B origin/abcd-reserved/{record}")).contains(&tip)
+    });
+    assert!(world.message(record).contains(&tip));
 }
 
 /// Makes Pat reserve and push a change on this branch.

@@ -178,7 +178,7 @@ fn work_that_came_after_the_reservation_fails_its_fence_and_its_check() {
     on_branch(&world, "quinn", "PROJ-2").abcd("reserve --add src/b.rs").ok();
     push_lines(&pat, "src/b.rs", &[1]);
     world.person("ci").abcd("check --range main...origin/PROJ-1 --branch PROJ-1").exits(3);
-    pat.abcd("fence").exits(3).says("src/b.rs");
+    refused(&world, &pat, "fence", 3).says("do not merge").says("src/b.rs");
 }
 
 #[test]
