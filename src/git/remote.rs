@@ -150,7 +150,7 @@ impl Repo {
         Ok(None)
     }
 
-    /// Whether every branch can be fetched to the clone itself. A shallow or single-branch clone is meant to stay small.
+    /// Whether every branch can be fetched to the clone itself. A shallow or single-branch clone should stay small.
     pub fn takes_every_branch(&self) -> Result<bool> {
         Ok(!self.is_shallow() && self.config()?.fetches_every_branch(self.remote()?))
     }

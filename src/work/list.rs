@@ -367,7 +367,7 @@ impl<'a> WorkList<'a> {
                 if side.dirty.is_none() && work.is_old_checkout() {
                     continue;
                 }
-                // Another worktree that only has some pushed commits checked out, as for a review, adds no work to those.
+                // A worktree that only has some pushed commits checked out, as for a review, adds no work to those.
                 let is_pushed = || {
                     self.all().flat_map(|work| &work.pushed).any(|pushed| pushed.commits.contains(&side.version.tip))
                 };

@@ -2,8 +2,8 @@
 //! command that they serve.
 //!
 //! `acts` covers the commands that change a reservation, and `look` covers `peers` and `check`. `lanes` covers
-//! `build`, `implement step` and `drain`. `board`, `conflicts`, `log` and `setup` cover what their names say. `agent` has
-//! the text that a model reads. `work_table` lists everybody's work, and `fit` keeps it within a terminal's width.
+//! `build`, `implement step` and `drain`. `board`, `conflicts`, `log` and `setup` cover what their names say. `agent`
+//! has the text that a model reads. `work_table` lists everybody's work, and `fit` keeps it within a terminal's width.
 //! This file has the lines that several of them use.
 
 pub mod acts;
