@@ -317,8 +317,9 @@ fn reserve_queued(context: &Context<'_>, edit: &Edit, own: &QueuedEdit) -> Resul
         ..ReserveOptions::default()
     };
     let session = context.session()?;
-    let reserve =
-        |reserver: Reserver<'_, '_>| if reserver.would_take_anothers()? { Ok(Vec::new()) } else { reserver.perform() };
+    let reserve = |reserver: Reserver<'_, '_>| {
+        if reserver.snapshot.would_take_anothers()? { Ok(Vec::new()) } else { reserver.perform() }
+    };
     match Reserver::choose(&session, options).and_then(reserve) {
         Ok(outcomes) => {
             session.warn_about(&outcomes);

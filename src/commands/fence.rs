@@ -20,7 +20,7 @@ use crate::rules::refusal::Refusal;
 use crate::rules::reserve::ReserveOptions;
 use crate::text::Time;
 use crate::transaction::Session;
-use crate::work::{Comparing, CurrentBranch, MergeCheck, NameLookup, Snapshot, WorkList};
+use crate::work::{CurrentBranch, MergeCheck, NameLookup, Snapshot, WorkList};
 
 /// Checks that a merge may go ahead, and renews the reservation for it. With no id, the record is this branch's.
 pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
@@ -61,14 +61,14 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
 /// is made, so that a fence which fails leaves the remote as it was.
 fn refuse_if_trespassing(session: &Session<'_>, record: &RecordId) -> Result<()> {
     let snapshot = Snapshot::read(session.checkout(), Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
-    let Snapshot { branch, view, viewer, now, .. } = &snapshot;
+    let Snapshot { branch, view, viewer, .. } = &snapshot;
     let work = WorkList::read(branch.clone().only_committed(), view, viewer)?;
     let is_reserved = snapshot.held().any(|tip| tip.record == *record);
     if is_reserved || work.own.pushed.is_empty() || branch.new_record(view, viewer)? != *record {
         return Ok(());
     }
     let paths = paths_to_answer_for(&snapshot, branch, &work)?;
-    match viewer.held_by_others(view, &snapshot.shared_files(&paths)?, &paths, *now) {
+    match snapshot.held_by_others(&paths)? {
         found if found.is_empty() => Ok(()),
         found => Err(session.wording().refusal(&Refusal::Trespass(found), &Verb::Fence)),
     }
@@ -83,9 +83,7 @@ fn paths_to_answer_for(
 ) -> Result<Vec<String>> {
     let mut paths = snapshot.committed_paths(branch)?;
     if snapshot.checkout.settings()?.checks_pushes()? && !work.own.pushed.is_empty() {
-        let found =
-            snapshot.viewer.held_by_others(&snapshot.view, &snapshot.shared_files(&paths)?, &paths, snapshot.now);
-        let (decision, _) = range::apply_policy(snapshot.policy()?, work, found)?;
+        let (decision, _) = range::apply_policy(snapshot.policy()?, work, snapshot.held_by_others(&paths)?)?;
         paths.retain(|path| decision.refused.iter().any(|overlap| overlap.wanted == *path));
     }
     Ok(paths)
@@ -95,8 +93,7 @@ fn paths_to_answer_for(
 fn warn_if_behind(session: &Session<'_>, work: &WorkList<'_>) -> Result<()> {
     let target = work.target_of(&work.own)?;
     let Some(name) = work.sides(&target)?.first().map(|side| side.version.name.clone()) else { return Ok(()) };
-    let how = Comparing { shows_lines: false, network: Some(&session.fetcher.network) };
-    for verdict in work.compare(&[(&work.own, &target)], how)? {
+    for verdict in work.compare(&[(&work.own, &target)], session.comparing())? {
         if !verdict.merging.conflicts.is_empty() {
             session.tell(Event::NeedsRebase(name.clone(), verdict.merging.conflicts.into_iter().collect()));
         } else if verdict.is_incomplete() {

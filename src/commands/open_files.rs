@@ -128,7 +128,7 @@ pub fn reserve_saved(context: &Context<'_>, edit: &Edit) -> Result<Acts> {
     let options = ReserveOptions { edited: edit.files.clone(), lease, ..ReserveOptions::default() };
     let session = context.session()?;
     let reserver = Reserver::choose(&session, options)?;
-    if reserver.would_take_anothers()? {
+    if reserver.snapshot.would_take_anothers()? {
         let why = "the file was not reserved, because this branch or its ticket is somebody else's";
         return Err(Error::new(Code::InFlight, why, "`git abcd reserve` says whose"));
     }

@@ -332,7 +332,7 @@ fn reserve(
     if only_updates && snapshot.own_reservation()?.is_none() {
         return Ok(None);
     }
-    if reserver.would_take_anothers()? {
+    if snapshot.would_take_anothers()? {
         // A fix on a colleague's own branch is no attempt at their ticket.
         let rival = snapshot.held().find(|tip| {
             let is_for_it = tip.claim().is_some_and(|claim| snapshot.view.id_rules.is_for(claim, &pushed.branch.name));

@@ -35,7 +35,7 @@ use crate::rules::refusal::Refusal;
 use crate::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePlan};
 use crate::text::is_binary;
 use crate::transaction::{RecordLock, Session};
-use crate::work::{Changed, Comparing, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
+use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
 use crate::workspace::Enforcement;
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
@@ -115,7 +115,7 @@ pub(super) fn tell_news<'a>(
                 Some(file) if !has_asked => Hearing::Once(file),
                 file => Hearing::Everything(file.as_ref()),
             };
-            let how = Comparing { shows_lines: false, network: Some(&session.fetcher.network) };
+            let how = session.comparing();
             let mut news =
                 News::of(context, &snapshot, Look { how, reports_behind: has_asked, ..Look::default() }, hearing)?;
             let was_refused = |other: &RecordId, file: &String| {
@@ -144,7 +144,7 @@ fn require_own_ticket(reserver: &Reserver<'_, '_>) -> Result<()> {
     let is_held = snapshot.held().any(|tip| tip.record == records[0]);
     if is_held
         || snapshot.checkout.settings()?.branches.get()? != Enforcement::Refuse
-        || !reserver.would_take_anothers()?
+        || !snapshot.would_take_anothers()?
     {
         return Ok(());
     }
@@ -262,11 +262,6 @@ impl<'s, 'a> Reserver<'s, 'a> {
             SideFetch { fetcher, with_branches: true, also: BTreeSet::new(), pull_requests: None }.run()?;
         }
         Ok(())
-    }
-
-    /// Whether going on would take somebody else's ticket or branch, which nothing automatic may do.
-    pub fn would_take_anothers(&self) -> Result<bool> {
-        self.snapshot.would_take_anothers()
     }
 
     /// Reserves the records, and returns what happened to each.

@@ -186,8 +186,8 @@ impl Repo {
 
     /// Whether a merge, a cherry-pick, a revert, a bisect or a rebase is in progress.
     pub fn is_amid_operation(&self) -> bool {
-        let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START", "rebase-merge", "rebase-apply"];
-        marks.iter().any(|mark| self.git_dir.join(mark).exists())
+        let marks = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START"];
+        self.is_rebasing() || marks.iter().any(|mark| self.git_dir.join(mark).exists())
     }
 
     /// Checks out `commit`. If a branch is given, it is moved to `commit` and HEAD is put on it. Otherwise HEAD is

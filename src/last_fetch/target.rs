@@ -166,18 +166,18 @@ impl<'a> Target<'a> {
         // Most branches are unmerged, and one file that the target has left alone shows it. A new file is the
         // likeliest.
         changes.sort_by_key(|change| change.old.is_some());
-        let mut added_lines = HashMap::new();
-        let mut last_tried = Vec::new();
-
-        // The target's commits since the fork are tried oldest first. Comparing with its tip alone would fail once
-        // somebody has edited the same lines again.
-        let since_fork =
-            Vec::from_iter(self.timeline.borrow().first_parents().take_while(|commit| commit.id != fork.id));
         if changes.is_empty()
             || self.files_unless_untouched(self.tree, &changes[..changes.len().min(FILES_SAMPLED)])?.is_none()
         {
             return Ok(false);
         }
+
+        // The target's commits since the fork are tried oldest first. Comparing with its tip alone would fail once
+        // somebody has edited the same lines again.
+        let since_fork =
+            Vec::from_iter(self.timeline.borrow().first_parents().take_while(|commit| commit.id != fork.id));
+        let mut added_lines = HashMap::new();
+        let mut last_tried = Vec::new();
         // A commit cannot have work that was written well after it.
         let written_at = branch.authored_at.min(branch.at) - TimeDelta::hours(1);
         for commit in since_fork.into_iter().rev().filter(|commit| commit.at >= written_at) {

@@ -110,8 +110,7 @@ fn apply(
 /// Returns one sentence for each of other people's reservations that covers any of the changed paths.
 fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String], reader: Audience) -> Result<Vec<String>> {
     let wording = Wording::of(snapshot, reader)?;
-    let shared_files = snapshot.shared_files(changed)?;
-    let overlaps = snapshot.viewer.held_by_others(&snapshot.view, &shared_files, changed, snapshot.now);
+    let overlaps = snapshot.held_by_others(changed)?;
     let is_same_reservation = |a: &Overlap, b: &Overlap| a.by.record == b.by.record;
     Ok(overlaps.chunk_by(is_same_reservation).map(|group| wording.first_overlap(group)).collect())
 }

@@ -39,13 +39,13 @@ impl Stamp {
     }
 
     /// Whether the file still has the state that was stamped.
-    pub fn is_current(&self, base: &Path) -> bool {
+    fn is_current(&self, base: &Path) -> bool {
         *self == Self::take(base, &self.path)
     }
 
     /// Whether another change from `now` on is sure to give a different time. A file system's clock ticks only every
     /// few milliseconds. If it keeps no fractions, it may tick only every two seconds.
-    pub fn is_settled(&self, now: SystemTime) -> bool {
+    fn is_settled(&self, now: SystemTime) -> bool {
         let Some((modified, _)) = self.state else { return true };
         let has_fractions = Time::from(modified).timestamp_subsec_nanos() != 0;
         let tick = if has_fractions { Duration::from_millis(25) } else { Duration::from_secs(2) };

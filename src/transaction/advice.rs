@@ -25,8 +25,8 @@ impl<'a> Session<'a> {
         request.verb.reserves() && !request.records.iter().any(is_live)
     }
 
-    /// Compares work in the way of a command that may use the network.
-    fn comparing(&self) -> Comparing<'_> {
+    /// Returns the options for comparing work in this session. A partial clone may fetch the files that it lacks.
+    pub fn comparing(&self) -> Comparing<'_> {
         Comparing { shows_lines: false, network: Some(&self.fetcher.network) }
     }
 

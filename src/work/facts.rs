@@ -59,7 +59,7 @@ impl<'a> Snapshot<'a> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
-        let mut found = self.viewer.held_by_others(&self.view, &self.shared_files(files)?, files, self.now);
+        let mut found = self.held_by_others(files)?;
         found.retain(|overlap| !self.viewer.is_mine(&overlap.by));
         Ok(found)
     }

@@ -13,7 +13,7 @@ use super::side_notes::SideNotes;
 use crate::error::Result;
 use crate::git::Remote;
 use crate::last_fetch::SEEN_FILE;
-use crate::sys::stamp::Stamp;
+use crate::sys::stamp::{Stamp, Watch};
 use crate::sys::{files, slow};
 use crate::text::Time;
 use crate::workspace::Checkout;
@@ -29,8 +29,7 @@ const LONGEST_USE: TimeDelta = TimeDelta::minutes(10);
 struct Saved<T> {
     made_at: Time,
     settings: String,
-    /// The stamps, unless a file had changed so recently that its stamp might not show another change.
-    stamps: Option<Vec<Stamp>>,
+    watch: Watch,
     found: T,
 }
 
@@ -47,8 +46,7 @@ pub fn saved_or<T: Serialize + DeserializeOwned>(
     let now = Utc::now();
     let saved = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice::<Saved<T>>(&bytes).ok());
     let is_current = |saved: &Saved<T>| {
-        (saved.made_at..saved.made_at + LONGEST_USE).contains(&now)
-            && saved.stamps.as_ref().is_some_and(|stamps| stamps.iter().all(|stamp| stamp.is_current(git_dir)))
+        (saved.made_at..saved.made_at + LONGEST_USE).contains(&now) && !saved.watch.has_changed(git_dir)
     };
     let outdated = match saved.filter(|saved| saved.settings == settings) {
         Some(saved) if is_current(&saved) => return Ok(saved.found),
@@ -56,8 +54,9 @@ pub fn saved_or<T: Serialize + DeserializeOwned>(
     };
 
     // The stamps are taken first, so that a change in the meantime makes the next command look again.
-    let stamps = Some(take_stamps(checkout)?).filter(|stamps| stamps.iter().all(|stamp| stamp.is_settled(now.into())));
-    let saved = Saved { made_at: now, settings, stamps, found: slow::waiting_for(what_is_slow, || make(outdated))? };
+    let mut watch = Watch::default();
+    watch.add(take_stamps(checkout)?);
+    let saved = Saved { made_at: now, settings, watch, found: slow::waiting_for(what_is_slow, || make(outdated))? };
     if let Ok(bytes) = serde_json::to_vec(&saved) {
         // If the result cannot be saved, the next command is only slower.
         let _ = files::replace(&path, &bytes, 0o644);

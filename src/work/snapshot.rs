@@ -116,6 +116,12 @@ impl<'a> Snapshot<'a> {
         self.checkout.shared_files(&self.view, self.now, paths, &[])
     }
 
+    /// Finds each of `paths` that somebody else or another worktree has reserved, and that this worktree and its
+    /// lanes have not.
+    pub fn held_by_others(&self, paths: &[String]) -> Result<Vec<Overlap>> {
+        Ok(self.viewer.held_by_others(&self.view, &self.shared_files(paths)?, paths, self.now))
+    }
+
     /// Finds each of `paths` that is reserved for some other worktree.
     pub fn held_elsewhere<P: AsRef<str>>(&self, paths: &[P]) -> Result<Vec<Overlap>> {
         let shared = self.shared_files(paths)?;
