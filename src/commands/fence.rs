@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::after_reserve::tell_news;
 use super::context::Context;
 use super::input;
 use super::manage::with_stack;
 use super::range;
-use super::reserve::{Reserver, tell_news};
+use super::reserve::Reserver;
 use super::rows::Acts;
 use crate::error::{Code, Error, Result};
 use crate::fetch::{OtherBranches, Wants};

@@ -4,8 +4,9 @@
 //! prints: progress and warnings go to the context's sink.
 //!
 //! - `board`, `look`, `check`, `conflicts`, `pairs`, `log` and `briefing` show reservations, and change none.
-//! - `reserve` makes or grows a reservation, and `wait` retries it. `manage` renews, releases and hands over
-//!   reservations, `fence` checks one before a merge, and `sweep` deletes old reservation branches.
+//! - `reserve` makes or grows a reservation, `wait` retries it, and `after_reserve` gives its news and warnings.
+//! - `manage` renews, releases and hands over reservations, `fence` checks one before a merge, and `sweep` deletes old
+//!   reservation branches.
 //! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook,
 //!   with `notes` on other people's work.
 //! - `push` checks what git is pushing, and `after_push` does what must wait for the remote. `news` finds what has not
@@ -20,6 +21,7 @@
 //! are sent to MCP clients as descriptions. Notes for readers of the source are plain `//` comments on those types.
 
 pub mod after_push;
+mod after_reserve;
 pub mod auto_fetch;
 pub mod board;
 pub mod briefing;

@@ -4,16 +4,11 @@
 //! `rules/reserve.rs` plan a request. Last, the transaction pushes it, and `Reserver` saves the
 //! `WorkFile`, which has the branch and the paths that were found or dropped.
 
-use chrono::Utc;
-
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 
+use super::after_reserve::{tell_news, warn_about_paths, warn_of_untracked_files};
 use super::context::Context;
 use super::input::{self, ReserveArgs};
-use super::news::{Hearing, News};
 use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::error::{Code, Error, Result};
@@ -21,21 +16,16 @@ use crate::fetch::SideFetch;
 use crate::git::Remote;
 use crate::last_fetch::Scope;
 use crate::messages::{Audience, Event, no_footprint};
-use crate::rules::data::allowed::OverlapPolicy;
 use crate::rules::data::branch::GivenBranch;
-use crate::rules::data::overlap::overlaps;
 use crate::rules::data::path::{RepoPath, common, uncovered};
 use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::Reservation;
-use crate::rules::data::shared::SharedFiles;
-use crate::rules::news::Fact;
 use crate::rules::outcome::Outcome;
 use crate::rules::refusal::Refusal;
 use crate::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePlan};
-use crate::text::is_binary;
 use crate::transaction::{RecordLock, Session};
-use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
+use crate::work::{Changed, CurrentBranch, Snapshot};
 use crate::workspace::Enforcement;
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
@@ -72,69 +62,6 @@ pub fn reserve(context: &Context<'_>, args: &ReserveArgs, wait: Option<&str>) ->
         }
         _ => Ok(Acts::new(&outcomes, &session)),
     }
-}
-
-/// Tells the news on the work for `outcome`, which is on `branch`. If the person `has_asked`, they also hear what they
-/// have been told before.
-pub(super) fn tell_news<'a>(
-    context: &Context<'_>,
-    session: &Session<'a>,
-    outcome: &Outcome,
-    branch: &CurrentBranch<'a>,
-    has_asked: bool,
-) {
-    let find =
-        || -> Result<Vec<Event>> {
-            let checkout = session.checkout();
-            let record = &outcome.claim.record;
-            let branch = branch.for_record(record)?;
-            let shares_files = checkout.settings()?.overlap.get()? == OverlapPolicy::Conflict;
-            // Reading every reservation is slow, and in most clones they alone cannot conflict with anything.
-            if !branch.has(record) || (!shares_files && WorkList::has_only_reservations(checkout)?) {
-                return Ok(Vec::new());
-            }
-            let view = checkout.view(Scope::All(&[]), Utc::now())?;
-            let snapshot =
-                Snapshot { branch, ..Snapshot::of(checkout, session.me.viewer.clone(), view, MergeCheck::Held)? };
-
-            // The person has just been told how their work merges with the reservations that were tried.
-            let tried = Vec::from_iter(outcome.allowed.iter().chain(&outcome.growth.blocked));
-            let was_tried = |other: &RecordId| {
-                tried.iter().any(|overlap| overlap.trial_result.is_some() && overlap.by.record == *other)
-            };
-            if shares_files {
-                let pairs = snapshot.allowed_overlaps()?;
-                let partners =
-                    pairs.iter().filter_map(|pair| pair.partner_of(record)).filter(|tip| !was_tried(&tip.record));
-                let claims = Vec::from_iter(partners.filter_map(Reservation::claim));
-                session.fetcher.fetch_branches_of(&claims, &snapshot.view.id_rules, true)?;
-            }
-
-            let file = context.news_file()?;
-            let hearing = match &file {
-                Some(file) if !has_asked => Hearing::Once(file),
-                file => Hearing::Everything(file.as_ref()),
-            };
-            let how = session.comparing();
-            let mut news =
-                News::of(context, &snapshot, Look { how, reports_behind: has_asked, ..Look::default() }, hearing)?;
-            let was_refused = |other: &RecordId, file: &String| {
-                outcome.growth.blocked.iter().any(|overlap| overlap.by.record == *other && overlap.wanted == *file)
-            };
-            news.facts.retain(|fact| match fact {
-                Fact::Conflict(conflict) => conflict.other.reserved_as.as_ref().is_none_or(|other| {
-                    !was_tried(other) && !conflict.files.iter().all(|file| was_refused(other, file))
-                }),
-                Fact::NotCompared(other) => !other.reserved_as.as_ref().is_some_and(was_tried),
-                // Every new reservation gets this warning, whichever command has made it.
-                Fact::TicketOnBranch(..) => !outcome.is_new(),
-                _ => true,
-            });
-            Ok(news.events())
-        };
-    // The reservation has been won, and a failure here must not hide that.
-    let failed = |cause: Error| vec![Event::Trouble(cause.context("no merge was tried with other people's work"))];
-    find().unwrap_or_else(failed).into_iter().for_each(|event| session.tell(event));
 }
 
 /// Under `abcd.branches = refuse`, keeps an agent from taking over a colleague's ticket by working on their branch. A
@@ -417,67 +344,4 @@ fn changes_given_up(session: &Session<'_>, outcome: &Outcome) -> Result<Vec<Repo
     }
     let changed = Changed::of(session.snapshot(Scope::All(&[]))?.tracked_changes()?).paths;
     Ok(uncovered(&common(&changed, &outcome.dropped), &outcome.claim.footprint))
-}
-
-/// Gives the warnings about the paths of a reservation that has just been pushed. `given_up` is the result of
-/// [`changes_given_up`]. For work that `is_pushed`, it is too late to say that the target has moved.
-fn warn_about_paths(
-    session: &Session<'_>,
-    branch: &CurrentBranch<'_>,
-    outcome: &Outcome,
-    given_up: Vec<RepoPath>,
-    is_pushed: bool,
-) {
-    if !given_up.is_empty() {
-        session.tell(Event::DroppedChanges(given_up));
-    }
-    if !outcome.growth.unprotected.is_empty() {
-        session.tell(Event::Unprotected(outcome.growth.unprotected.clone()));
-    }
-    // The reservation has been won, and a failure in either of these checks must not hide that.
-    if !is_pushed && let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
-        session.tell(Event::Behind(target, paths));
-    }
-    let _ = warn_of_unmergeable_files(session, outcome);
-}
-
-/// Names the new files that were left out of a reservation, apart from those that the person has dropped.
-fn warn_of_untracked_files(session: &Session<'_>, branch: &CurrentBranch<'_>, outcome: &Outcome) -> Result<()> {
-    let dropped = session.checkout().state.work_file(&outcome.claim.record)?.unwrap_or_default().dropped;
-    let untracked = Changed::of(branch.untracked()?).paths;
-    let left_out = uncovered(&uncovered(&untracked, &outcome.claim.footprint), &dropped);
-    if !left_out.is_empty() {
-        session.tell(Event::Untracked(left_out));
-    }
-    Ok(())
-}
-
-/// Warns if a newly reserved file is shared with somebody else, although git cannot merge two changes to it.
-fn warn_of_unmergeable_files(session: &Session<'_>, outcome: &Outcome) -> Result<()> {
-    let checkout = session.checkout();
-    let shared = checkout.shared_among(&outcome.added)?;
-    let is_unmergeable = |path: &str| shared.is_unmergeable(path) || is_binary_file(&checkout.top.join(path));
-    let added = outcome.added.iter().map(RepoPath::as_str);
-    let files = Vec::from_iter(added.filter(|path| shared.contains(path) && is_unmergeable(path)));
-    if files.is_empty() {
-        return Ok(());
-    }
-    let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
-    let rivals = snapshot.held().filter(|tip| !snapshot.is_held_here(tip));
-    // Shared files normally never overlap, so this looks for overlaps as if no file were shared.
-    let found = overlaps(&SharedFiles::default(), rivals, &files);
-    if !found.is_empty() {
-        session.tell(Event::SharedButUnmergeable(found, session.wording()));
-    }
-    Ok(())
-}
-
-/// Whether `path` is a readable file that looks binary. Like git, this goes by the first 8000 bytes.
-fn is_binary_file(path: &Path) -> bool {
-    if !path.is_file() {
-        return false;
-    }
-    let Ok(file) = File::open(path) else { return false };
-    let mut start = Vec::new();
-    file.take(8000).read_to_end(&mut start).is_ok() && is_binary(&start)
 }
