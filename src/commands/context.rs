@@ -21,7 +21,8 @@ pub struct Context<'a> {
     runner: Runner,
     /// Who reads the messages.
     pub audience: Audience,
-    /// Who hears the news that a command comes upon. A model that calls a tool is no listener, and is told everything.
+    /// Who hears the news that a command comes upon. It is `None` for a model that calls a tool, which is told
+    /// everything.
     pub listener: Option<Listener>,
     /// The directory that the command was typed in. Relative paths start here.
     dir: PathBuf,

@@ -135,8 +135,8 @@ pub(super) fn own_ticket(context: &Context<'_>, id: Option<&str>) -> Result<Reco
 }
 
 /// Reserves `record` if the person keeps it only by a pushed branch, so that a command has a reservation to act on.
-/// Nothing is done if they have one that `is_enough`. Only the free files among those that are pushed are taken.
-/// It fails if somebody else's branch keeps the ticket.
+/// Nothing is done if they already have a reservation for which `is_enough` is true. Only the free files among those
+/// that are pushed are taken. It fails if somebody else's branch keeps the ticket.
 pub(super) fn reserve_if_pushed(
     context: &Context<'_>,
     record: &RecordId,

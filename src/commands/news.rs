@@ -27,7 +27,7 @@ pub struct News {
     own_files: Vec<String>,
 }
 
-/// Whom news is for.
+/// Who is told the news, and whether they hear a fact more than once.
 #[derive(Clone, Copy)]
 pub enum Hearing<'h> {
     /// The listener with this file hears only what is new to them.

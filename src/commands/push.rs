@@ -29,7 +29,8 @@ use crate::transaction::Session;
 use crate::work::{Comparing, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, name_filter};
 use crate::workspace::{Checkout, Enforcement};
 
-/// After this long, a push begins to compare no further branch. Its results are remembered, so the next gets further.
+/// After this long, a push skips the branches that it has not compared. Results are saved, so the next push gets
+/// further.
 const COMPARING_TIME: Duration = Duration::from_secs(3);
 
 /// One `git push`, as far as it concerns work.
@@ -262,7 +263,7 @@ impl<'u> Outgoing<'u> {
                 }
                 Fact::TicketReserved(_) => footprints != Enforcement::Off,
                 Fact::Lost(Loss::Taken, tip) => !snapshot.viewer.is_mine(tip),
-                // Settling tells a person of this.
+                // `Session::settle` reports this.
                 Fact::Lost(Loss::Ended, _) => false,
                 _ => true,
             });

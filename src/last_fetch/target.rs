@@ -163,8 +163,8 @@ impl<'a> Target<'a> {
         let (own_commits, fork) = self.own_commits(tip)?;
         let Some(branch) = own_commits.first() else { return Ok(true) };
         let mut changes = self.trees.diff(Some(fork.tree), Some(branch.tree), usize::MAX)?.unwrap_or_default();
-        // Most branches are unmerged, and one file that the target has left alone shows it. A new file is the
-        // likeliest.
+        // Most branches are unmerged, and one file that the target has left alone shows it. New files are the likeliest
+        // to show that, so they go first.
         changes.sort_by_key(|change| change.old.is_some());
         if changes.is_empty()
             || self.files_unless_untouched(self.tree, &changes[..changes.len().min(FILES_SAMPLED)])?.is_none()

@@ -12,7 +12,7 @@ use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
 use crate::text::Time;
 
-/// How long it is remembered what was heard about a branch that is no longer worked on.
+/// How long a branch's news is remembered after the last look at that branch.
 const REMEMBERED: TimeDelta = TimeDelta::days(90);
 
 /// Something about our work that the person, or their agent, can act on.
@@ -77,7 +77,8 @@ pub fn subject_of_files(record: &RecordId) -> String {
 }
 
 impl Fact {
-    /// Returns what the fact is about, and the details of which each new one makes it news again.
+    /// Returns the fact's subject and its details, such as the files that conflict. A new detail makes the fact news
+    /// again.
     pub fn topic(&self) -> (String, BTreeSet<String>) {
         let plain = |subject| (subject, BTreeSet::new());
         match self {
@@ -123,7 +124,8 @@ impl Heard {
     /// Notes the findings on the work on a branch, and says for each fact whether it is news. `names` has the branch's
     /// name, and then any that it had before.
     ///
-    /// Work on no branch of its own is often another branch that is being merged, so what was heard of any counts.
+    /// With no `names`, the work is often another branch that is being merged. So a fact that was heard about any
+    /// branch is not news.
     pub fn note(&mut self, names: &[String], findings: &Findings, now: Time) -> Vec<bool> {
         let key = names.first().map_or("", String::as_str);
         let found: Vec<_> = findings.facts.iter().map(Fact::topic).collect();

@@ -25,7 +25,8 @@ pub struct Look<'l> {
     pub pushed_files: &'l [String],
     /// Whether to look only at our own reservation, and at the reservations of `pushed_files`.
     pub is_narrow: bool,
-    /// Whether to report work that cannot be judged until one side has rebased. That is a standing fact, and no news.
+    /// Whether to report work that cannot be judged until one side has rebased. That is not news, so it is reported
+    /// only when asked for.
     pub reports_behind: bool,
     /// Whether to leave out all of this person's other work. What was heard earlier is then not forgotten.
     pub skips_own: bool,
@@ -187,7 +188,7 @@ impl<'a> WorkList<'a> {
         Ok(versions)
     }
 
-    /// Keeps the overlaps in which the holder's own change cannot be seen. For the others, the verdict speaks.
+    /// Keeps the overlaps in which the holder has not pushed their own change. The others are judged by a trial merge.
     fn unpushed_among(&self, reserved: Vec<Overlap>) -> Result<Vec<Fact>> {
         let mut facts = Vec::new();
         for group in reserved.chunk_by(|a, b| a.by.record == b.by.record) {

@@ -56,8 +56,8 @@ impl WorkList<'_> {
         Ok(self.asker()?.owner(branch, view.reservations.get(branch.reserved_as.as_ref().unwrap_or(record))))
     }
 
-    /// Keeps those of `branches` that give somebody else a right to the ticket `record`. None does if this person was
-    /// the last to reserve it, because they were then given it beside whatever branches there were.
+    /// Keeps those of `branches` that give somebody else a right to the ticket `record`. If the asker was the last to
+    /// reserve the ticket, none is kept: the asker won it despite any branches that existed then.
     fn owned_by_others<'v>(
         &self,
         branches: Vec<&'v Version>,
@@ -101,8 +101,8 @@ impl WorkList<'_> {
 
     /// Finds the branch that keeps this person from reserving `record` under `abcd.branches = refuse`.
     ///
-    /// While anybody holds the ticket, the reservation decides, and no branch has a say. Nor has a branch by several
-    /// people or one that began after this person's own, unless it has been reserved.
+    /// While anybody holds the ticket, the reservation decides, and no branch has a say. A branch that has never been
+    /// reserved blocks only if one person wrote it, and it began before the asker's own branch.
     pub fn blocking(&self, record: &RecordId, view: &View) -> Result<Option<&Version>> {
         if view.reservations.get(record).is_some_and(|tip| tip.is_held(self.now)) {
             return Ok(None);

@@ -1,4 +1,5 @@
-//! Where it is kept what each listener has heard: the terminal, the editor, and each session of an agent.
+//! The files that remember which news each listener has heard. The listeners are the terminal, the editor, and each
+//! session of an agent.
 
 use std::path::PathBuf;
 use std::time::Duration;
