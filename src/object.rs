@@ -223,6 +223,16 @@ impl<'a> Entry<'a> {
         self.mode.starts_with(b"100")
     }
 
+    /// Compares two entries as git sorts them in a tree: a directory sorts as if its name ended in a slash.
+    pub fn in_gits_order(&self, other: &Self) -> std::cmp::Ordering {
+        let slash = |entry: &Entry<'_>| entry.is_tree().then_some(&b'/');
+        if self.name == other.name {
+            slash(self).cmp(&slash(other))
+        } else {
+            self.name.iter().chain(slash(self)).cmp(other.name.iter().chain(slash(other)))
+        }
+    }
+
     /// Lists the entries of the tree `id`, whose bytes are `data`. The list ends early at a malformed entry.
     pub fn all(id: ObjectId, mut data: &'a [u8]) -> impl Iterator<Item = Self> {
         // Each entry is `<mode> <name>`, a NUL, and a raw id that is as long as the tree's own.

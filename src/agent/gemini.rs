@@ -20,7 +20,7 @@ impl Reach {
         let plain = without_mention_sign(&touch.path, exists);
         let decoded = percent_decode_str(plain).decode_utf8().unwrap_or(plain.into()).into_owned();
         // If the file to edit is not where the model said, Gemini searches for a file whose path ends that way.
-        let is_searched_for = touch.must_exist && Path::new(plain).is_relative() && !exists(&decoded);
+        let is_searched_for = touch.must_exist() && Path::new(plain).is_relative() && !exists(&decoded);
         if is_searched_for && let Some(found) = self.search(&self.absolute(cwd, ""), plain) {
             return Touch { path: found, ..touch };
         }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::change::{Change, Hunk, Replacement};
 use crate::error::{Error, Result};
 use crate::text::excerpt;
 
@@ -36,15 +37,20 @@ const PATH_KEYS: [&str; 4] = ["file_path", "notebook_path", "filePath", "path"];
 const PATCH_KEYS: [&str; 4] = ["command", "patchText", "input", "patch"];
 
 /// One file that a tool call changes.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Touch {
     /// The path exactly as the model wrote it.
     pub path: String,
-    /// Whether the path is deleted or moved away. For a symlink, that changes the link. Any other edit changes its
-    /// target.
-    pub removes: bool,
+    pub change: Change,
+    /// Whether the change starts from the text of the file before this one in the call, which is moved here.
+    pub is_moved_here: bool,
+}
+
+impl Touch {
     /// Whether the edit replaces some text, and so cannot be meant to create the file.
-    pub must_exist: bool,
+    pub fn must_exist(&self) -> bool {
+        matches!(&self.change, Change::Replace(all) if all.iter().any(|replacement| !replacement.old.is_empty()))
+    }
 }
 
 /// The reason why a client has run its hook.
@@ -160,13 +166,16 @@ fn files_in_input(input: &Value) -> Vec<Touch> {
             _ => files_in_patch(text),
         };
     }
-    let must_exist = input["old_string"].as_str().is_some_and(|old| !old.is_empty());
     let mut touches = Vec::new();
     for key in PATH_KEYS {
         if let Some(path) = input[key].as_str()
             && !path.is_empty()
         {
-            touches.push(Touch { path: path.to_owned(), removes: false, must_exist });
+            touches.push(Touch {
+                path: path.to_owned(),
+                change: change_in(input).unwrap_or_default(),
+                is_moved_here: false,
+            });
         }
     }
     for key in PATCH_KEYS {
@@ -177,27 +186,85 @@ fn files_in_input(input: &Value) -> Vec<Touch> {
     touches
 }
 
-/// Lists the files of a patch in Codex's format, which Copilot and OpenCode use too. Each file has a header line such
-/// as `*** Update File: src/main.rs`.
+/// Returns the text under the first of `keys` that `input` has.
+fn text_in(input: &Value, keys: &[&str]) -> Option<String> {
+    keys.iter().find_map(|key| input[key].as_str()).map(str::to_owned)
+}
+
+/// Reads what a tool that names one file does to it.
+fn change_in(input: &Value) -> Option<Change> {
+    if input["command"] == "insert" {
+        let position = input["insert_line"].as_u64()?.try_into().ok()?;
+        return Some(Change::Insert(position, text_in(input, &["new_str", "insert_text"])?));
+    }
+    if let Some(content) = text_in(input, &["content", "file_text"]) {
+        return Some(Change::Write(content));
+    }
+    let edits = input["edits"].as_array().map_or(std::slice::from_ref(input), Vec::as_slice);
+    let replacement = |edit: &Value| {
+        Some(Replacement {
+            old: text_in(edit, &["old_string", "oldString", "old_str"])?,
+            new: text_in(edit, &["new_string", "newString", "new_str"])?,
+            is_everywhere: ["replace_all", "replaceAll", "allow_multiple"].iter().any(|key| edit[key] == true),
+        })
+    };
+    Some(Change::Replace(edits.iter().map(replacement).collect::<Option<_>>()?))
+}
+
+/// Reads a patch in Codex's format, which Copilot and OpenCode use too. Each file has a header line such as
+/// `*** Update File: src/main.rs`.
 fn files_in_patch(patch: &str) -> Vec<Touch> {
     let mut touches: Vec<Touch> = Vec::new();
     let mut is_in_update = false;
     for line in patch.lines() {
         // Codex accepts an indented header, except within an update, where an indented line is context.
         let line = if is_in_update { line } else { line.trim_start() };
-        let Some((header, path)) = line.strip_prefix("*** ").and_then(|rest| rest.split_once(':')) else { continue };
-        match header {
-            "Add File" | "Delete File" => is_in_update = false,
-            "Update File" => is_in_update = true,
-            "Move to" => {
-                // This gives a new name to the file of the header before it.
-                let Some(old_name) = touches.last_mut() else { continue };
-                old_name.removes = true;
+        let header = line.strip_prefix("*** ").map(|rest| rest.split_once(':').unwrap_or((rest.trim_end(), "")));
+        let change = match (header, touches.last_mut()) {
+            (Some(("Add File", _)), _) => Change::Write(String::new()),
+            (Some(("Delete File", _)), _) => Change::Delete,
+            (Some(("Update File", _)), _) => Change::Patch(Vec::new()),
+            // This gives a new name to the file of the header before it.
+            (Some(("Move to", _)), Some(old_name)) => std::mem::replace(&mut old_name.change, Change::Delete),
+            (Some(("End Patch", _)), _) => {
+                touches.push(Touch::default());
+                continue;
             }
-            _ => continue,
-        }
-        touches.push(Touch { path: path.trim().to_owned(), removes: header == "Delete File", must_exist: false });
+            (_, Some(touch)) => {
+                add_patch_line(&mut touch.change, line);
+                continue;
+            }
+            (_, None) => continue,
+        };
+        let (kind, path) = header.unwrap_or_default();
+        is_in_update = matches!(change, Change::Patch(_));
+        touches.push(Touch { path: path.trim().to_owned(), change, is_moved_here: kind == "Move to" });
     }
     touches.retain(|touch| !touch.path.is_empty());
     touches
+}
+
+/// Adds a line of a patch to the change of the file that it is under. A line that makes no sense there makes the change
+/// unknown.
+fn add_patch_line(change: &mut Change, line: &str) {
+    let (sign, text) = line.split_at_checked(1).unwrap_or((line, ""));
+    match (&mut *change, sign) {
+        (Change::Write(content), "+") => content.extend([text, "\n"]),
+        (Change::Patch(hunks), "@") => {
+            let heading = line.strip_prefix("@@ ").filter(|heading| !heading.trim().is_empty());
+            hunks.push(Hunk { heading: heading.map(str::to_owned), ..Hunk::default() });
+        }
+        (Change::Patch(hunks), "*") if line.trim_end() == "*** End of File" => {
+            hunks.last_mut().into_iter().for_each(|hunk| hunk.is_at_end = true);
+        }
+        (Change::Patch(hunks), "+" | "-" | " " | "") => {
+            hunks.extend(hunks.is_empty().then(Hunk::default));
+            if let Some(hunk) = hunks.last_mut() {
+                hunk.old.extend((sign != "+").then(|| text.to_owned()));
+                hunk.new.extend((sign != "-").then(|| text.to_owned()));
+            }
+        }
+        (Change::Delete, _) | (_, "") => {}
+        _ => *change = Change::Unknown,
+    }
 }

@@ -3,12 +3,16 @@
 //! A model chooses the paths, so the file system alone says where a path is. Git is then run only in the worktrees of
 //! the clone that the client started in.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
+use super::change::Change;
+use super::client::Client;
 use super::payload::Touch;
 use crate::error::{Code, Error, Result};
 use crate::git::TrustedClone;
 use crate::rules::data::path::RepoPath;
+use crate::rules::data::rewrite::{LARGEST_REWRITE, Rewrite};
 use crate::sys::files;
 use crate::sys::paths::{PathStyle, RealPath, with_slashes};
 use crate::text::excerpt;
@@ -21,6 +25,7 @@ pub struct Reach {
 }
 
 /// The files that one tool call changes in one worktree.
+#[derive(Default)]
 pub struct Edit {
     /// The top of the worktree.
     pub top: PathBuf,
@@ -28,6 +33,8 @@ pub struct Edit {
     /// The symlinks through which files are edited. A symlink itself does not change, but somebody who has reserved one
     /// means to reserve the file that it points to.
     pub links: Vec<RepoPath>,
+    /// What the files will become, for those where the payload says.
+    pub rewrites: Vec<Rewrite>,
 }
 
 impl Edit {
@@ -36,11 +43,19 @@ impl Edit {
         [&self.files[..], &self.links].concat()
     }
 
+    /// Whether the edit deletes the last files of a directory. Git takes such a directory for moved.
+    pub fn empties_a_directory(&self) -> bool {
+        let deleted = self.rewrites.iter().filter(|rewrite| rewrite.after.is_none());
+        let deleted: HashSet<PathBuf> = deleted.map(|rewrite| self.top.join(rewrite.path.as_str())).collect();
+        let dirs: HashSet<&Path> = deleted.iter().filter_map(|file| file.parent()).collect();
+        dirs.into_iter().any(|dir| files::entries(dir).iter().all(|entry| deleted.contains(entry)))
+    }
+
     /// Returns the edit for the worktree at `top`, and adds an empty one if `edits` has none yet.
     fn find_or_add<'a>(edits: &'a mut Vec<Self>, top: &Path) -> &'a mut Self {
         let position = edits.iter().position(|edit| edit.top == top).unwrap_or(edits.len());
         if position == edits.len() {
-            edits.push(Self { top: top.to_owned(), files: Vec::new(), links: Vec::new() });
+            edits.push(Self { top: top.to_owned(), ..Self::default() });
         }
         &mut edits[position]
     }
@@ -50,6 +65,13 @@ fn push_once(paths: &mut Vec<RepoPath>, path: RepoPath) {
     if !paths.contains(&path) {
         paths.push(path);
     }
+}
+
+/// Reads a file that is about to be edited. Returns `Some(None)` if there is none, and `None` if it is anything but a
+/// plain file of UTF-8 text within the limit on size.
+pub fn text_on_disk(path: &Path) -> Option<Option<String>> {
+    let Ok(meta) = path.symlink_metadata() else { return Some(None) };
+    (meta.is_file() && meta.len() <= LARGEST_REWRITE as u64).then(|| std::fs::read_to_string(path).ok())?.map(Some)
 }
 
 /// Removes each `..` together with the name before it, without following symlinks. The clients do that too before they
@@ -112,17 +134,34 @@ impl Reach {
     }
 
     /// Groups the paths of a tool call by worktree. A path is left out if it is in none, or if it cannot be reserved.
-    pub fn edits(&self, cwd: Option<&str>, touches: &[Touch]) -> Vec<Edit> {
+    pub fn edits(&self, client: Client, cwd: Option<&str>, touches: &[Touch]) -> Vec<Edit> {
         let mut edits = Vec::new();
+        // The texts so far, since a patch may change one file twice. A text that is unknown is `None`.
+        let mut texts: HashMap<PathBuf, Option<Option<String>>> = HashMap::new();
+        let mut last_text = None;
         for touch in touches {
             let path = self.absolute(cwd, &touch.path);
             // These two differ only if the path is a symlink that the edit writes through.
             let named = with_real_directory(&path);
-            let changed = if touch.removes { named.clone() } else { path.real_path_so_far().ok() };
+            let changed = if touch.change == Change::Delete { named.clone() } else { path.real_path_so_far().ok() };
+            let moved_text = last_text.take();
             if let Some(changed) = &changed
                 && let Some((top, file)) = self.locate(changed)
             {
-                push_once(&mut Edit::find_or_add(&mut edits, top).files, file);
+                let edit = Edit::find_or_add(&mut edits, top);
+                let on_disk = if touch.change == Change::Unknown { None } else { text_on_disk(changed) };
+                last_text = texts.remove(changed).unwrap_or_else(|| on_disk.clone());
+                let source = if touch.is_moved_here { &moved_text } else { &last_text };
+                let result = source.as_ref().and_then(|text| touch.change.applied_to(text.as_deref(), client));
+                let result = result.filter(|text| text.as_ref().is_none_or(|text| text.len() <= LARGEST_REWRITE));
+                texts.insert(changed.clone(), result.clone());
+                edit.rewrites.retain(|rewrite| rewrite.path != file);
+                edit.rewrites.extend(on_disk.zip(result).map(|(before, after)| Rewrite {
+                    path: file.clone(),
+                    before,
+                    after,
+                }));
+                push_once(&mut edit.files, file);
             }
             if named != changed
                 && let Some(named) = &named
@@ -136,8 +175,9 @@ impl Reach {
 
     /// Describes the one file at the absolute `path`. Returns `None` if it is in no worktree of this clone.
     pub fn edit_of(&self, path: &Path) -> Option<Edit> {
-        let touch = Touch { path: path.to_str()?.to_owned(), removes: false, must_exist: false };
-        self.edits(None, &[touch]).into_iter().find(|edit| !edit.files.is_empty())
+        let touch = Touch { path: path.to_str()?.to_owned(), ..Touch::default() };
+        // A change that is unknown is the same in every client.
+        self.edits(Client::Claude, None, &[touch]).into_iter().find(|edit| !edit.files.is_empty())
     }
 
     /// Returns the top of the worktree that `file` is in, and its path from there. Returns `None` for what cannot be

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use chrono::{TimeDelta, Utc};
 
+use crate::error::Result;
 use crate::git::digest;
 use crate::sys::{files, sharing};
 use crate::text::Time;
@@ -48,9 +49,20 @@ impl Told {
         told
     }
 
-    /// Returns the file with the news that the session has heard, either before its edits or after them.
-    pub fn news(&self, is_made: bool) -> NewsFile {
-        NewsFile(self.dir.join(if is_made { "news-after-v1.json" } else { "news-v1.json" }))
+    /// Returns the file with the news that the session has heard.
+    pub fn news(&self) -> NewsFile {
+        NewsFile(self.dir.join("news-v1.json"))
+    }
+
+    /// Saves a text that the session is to be told later.
+    pub fn keep(&self, text: &str) -> Result<()> {
+        files::replace(&self.dir.join("later").join(file_name(text)), text.as_bytes(), files::PRIVATE)
+    }
+
+    /// Returns the texts that have been saved for later, and forgets them.
+    pub fn take_kept(&self) -> Vec<String> {
+        let take = |path: PathBuf| std::fs::read_to_string(&path).ok().filter(|_| std::fs::remove_file(&path).is_ok());
+        files::entries(&self.dir.join("later")).into_iter().filter_map(take).collect()
     }
 
     /// Notes that the session is being told about `topic`, and returns whether this is the first time. Of several hooks

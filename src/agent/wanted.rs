@@ -10,16 +10,12 @@ use std::time::Duration;
 use chrono::Utc;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Code, Error, Result};
-use crate::messages::safe;
+use crate::error::Result;
 use crate::rules::data::lease;
 use crate::rules::data::path::RepoPath;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::Time;
 use crate::workspace::Checkout;
-
-/// The name of the file that describes the latest failure to reserve.
-const FAILURE_FILE: &str = "last-failure";
 
 /// Returns the directory of the queue, which is in the worktree's own git directory.
 fn queue_dir(checkout: &Checkout) -> PathBuf {
@@ -94,24 +90,6 @@ impl QueuedEdit {
             }
         }
         Ok(entries)
-    }
-
-    /// Saves why reserving failed. Some clients can tell their model only after the edit, in a second run of the hook.
-    pub fn note_failure(checkout: &Checkout, cause: &Error) -> Result<()> {
-        let json = serde_json::json!((safe(&cause.message), safe(&cause.hint), cause.needs_person)).to_string();
-        files::replace(&queue_dir(checkout).join(FAILURE_FILE), json.as_bytes(), 0o644)
-    }
-
-    /// Forgets the failure that [`Self::note_failure`] saved.
-    pub fn clear_failure(checkout: &Checkout) -> Result<()> {
-        files::remove(&queue_dir(checkout).join(FAILURE_FILE))
-    }
-
-    /// Returns the failure that [`Self::note_failure`] saved, if there is one. Its original code is not kept.
-    pub fn last_failure(checkout: &Checkout) -> Option<Error> {
-        let Ok(Some(bytes)) = files::read(&queue_dir(checkout).join(FAILURE_FILE)) else { return None };
-        let (message, hint, needs_person): (String, String, bool) = serde_json::from_slice(&bytes).ok()?;
-        Some(Error { needs_person, ..Error::new(Code::NotHeld, message, hint) })
     }
 
     /// Removes this entry from the queue, because its files have been reserved or are no longer wanted.

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::manage::with_stack;
+use super::push::for_each_other_holder;
 use crate::error::{OnFile, Result};
-use crate::fetch::Fetcher;
 use crate::last_fetch::Scope;
-use crate::messages::Event;
 use crate::rules::data::request::{Request, Verb};
 use crate::sys::{ancestors, process, search_path};
 use crate::work::{MergeCheck, NameLookup, Snapshot};
@@ -33,17 +32,22 @@ pub fn wait_for(push: &str) -> bool {
     started.elapsed() < PATIENCE
 }
 
-/// Releases the reservations of deleted branches, and records in the others the commit that the remote now has. That
-/// lets anybody prove a squash after the branch is gone.
+/// Releases the reservations of deleted branches, and those of other worktrees whose work has been merged. In this
+/// worktree's, it records the commit that the remote now has, so that anybody can prove a squash of a deleted branch.
 ///
 /// The person may already be running their next git command, so this moves no tracking ref but those of reservations.
 pub fn run(context: &Context<'_>) -> Result<()> {
     let snapshot = context.snapshot(MergeCheck::Skipped, NameLookup::IfKnown)?;
     let fetcher = context.fetcher()?;
-    release_abandoned(context, &fetcher, &snapshot)?;
+    release_abandoned(context, &snapshot)?;
     if !snapshot.checkout.settings()?.check_on_push.get()? {
         return Ok(());
     }
+    // Each knows what it has left to merge, and no command may ever be run there again.
+    for_each_other_holder(context, |session| {
+        session.settle(&[]);
+        Ok(())
+    })?;
     let session = context.session()?;
     for record in session.own_records() {
         let read = || session.snapshot(Scope::Only(std::slice::from_ref(&record)));
@@ -64,17 +68,7 @@ pub fn run(context: &Context<'_>) -> Result<()> {
 }
 
 /// Releases the reservations whose branches have been deleted, both on the remote and in this clone.
-pub(super) fn release_abandoned(context: &Context<'_>, fetcher: &Fetcher<'_>, snapshot: &Snapshot<'_>) -> Result<()> {
+pub(super) fn release_abandoned(context: &Context<'_>, snapshot: &Snapshot<'_>) -> Result<()> {
     let claims = snapshot.deleted_here()?;
-    fetcher.fetch_branches_of(&claims, &snapshot.view.id_rules, false)?;
-    for claim in claims {
-        // Merged work is released as such, when it is settled.
-        let is_merged = snapshot.view.reservations.get(&claim.record).is_some_and(|tip| snapshot.is_merged(tip));
-        if !is_merged && snapshot.checkout.is_deleted_there(claim)? {
-            let release = Request::new(&claim.record, Verb::Release { take_over: true, hand_back: None });
-            context.session()?.perform(&release)?;
-            context.tell(Event::Abandoned(claim.record.clone(), "deleted"));
-        }
-    }
-    Ok(())
+    if claims.is_empty() { Ok(()) } else { context.session()?.release_if_deleted_there(snapshot, &claims) }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::context::Context;
+use super::edit::waiting::WaitRow;
 use super::in_flight::BranchRow;
 use super::look::Listing;
 use super::rows::{AllowedPairRow, LaneRow, OverlapRow, Row};
@@ -35,6 +36,12 @@ pub struct Board {
     pub obstacles: Obstacles,
     /// The allowed overlaps that involve one of the user's reservations.
     pub allowed_overlaps: Vec<AllowedPairRow>,
+    /// The work in this clone's worktrees that is neither reserved nor pushed, if there are several worktrees.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worktrees: Vec<BranchRow>,
+    /// The files that this clone's agents are waiting for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<WaitRow>,
     pub lanes: Vec<LaneRow>,
     /// The ledger's intents and issues that are ready to be started.
     pub free: Vec<Ready>,
@@ -119,7 +126,20 @@ pub fn board(context: &Context<'_>, with_obstacles: bool) -> Result<Board> {
         LaneRow::new(lane, reservation)
     };
     let lanes = lanes.into_iter().map(row).collect::<Result<_>>()?;
+    let mut worktrees = Vec::new();
+    for piece in work.all().filter(|_| with_obstacles && !checkout.other_tops().is_empty()) {
+        let is_listed =
+            !piece.pushed.is_empty() || piece.reservation.as_ref().is_some_and(|tip| tip.is_held(snapshot.now));
+        // A worktree that cannot be read has been reported with the obstacles.
+        let side = piece.local.as_ref().filter(|_| !is_listed).and_then(|_| work.sides(piece).ok()?.first());
+        worktrees.extend(
+            side.filter(|side| !side.version.files.is_empty()).map(|side| BranchRow::new(&side.version, &wording)),
+        );
+    }
+    let waits = snapshot.waits();
     Ok(Board {
+        worktrees,
+        waiting: waits.iter().map(|wait| WaitRow::new(wait, &waits)).collect(),
         this_branch,
         obstacles,
         allowed_overlaps,

@@ -3,8 +3,8 @@
 
 use super::auto_fetch;
 use super::context::Context;
+use super::edit::notes::{BranchNote, FILES_NAMED, branch_topic};
 use super::news::{Hearing, News};
-use super::notes::{BranchNote, FILES_NAMED, branch_topic};
 use crate::agent::Told;
 use crate::error::Result;
 use crate::last_fetch::freshness::Age;
@@ -23,8 +23,8 @@ pub struct Briefing {
     pub others: Vec<Reservation>,
     /// The other branches in flight, apart from those that are in `others`.
     pub branches: Option<BranchNote>,
-    /// The loss of this branch's reservation, if it has been lost.
-    pub lost: Option<Fact>,
+    /// The loss of this branch's reservation, and the waits for its work.
+    pub news: Vec<Fact>,
     /// Whether the agent can be expected to reserve from this clone.
     pub can_reserve: bool,
     /// What the edit hook will do in this clone.
@@ -51,17 +51,25 @@ pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing
     };
     // The notes are only advice, so a failure to make one must not cost the agent the rest of its briefing.
     let told = Told::start_session(checkout, session);
-    let branches = branches_in_flight(context, &snapshot, &told).unwrap_or_default();
+    let branches = branches_in_flight(&snapshot, &told).unwrap_or_default();
     let own_only = Look { is_narrow: true, ..Look::default() };
-    let [lost, _] = [false, true]
-        .map(|is_made| News::of(context, &snapshot, own_only, Hearing::Once(&told.news(is_made))).ok()?.facts.pop());
+    let news = News::of(context, &snapshot, own_only, Hearing::Once(&told.news())).map(|news| news.facts);
     let can_reserve = checkout.agent_can_reserve()?;
-    Ok(Briefing { own, others, branches, lost, can_reserve, edits, view: Age::of(checkout)?, wording })
+    Ok(Briefing {
+        own,
+        others,
+        branches,
+        news: news.unwrap_or_default(),
+        can_reserve,
+        edits,
+        view: Age::of(checkout)?,
+        wording,
+    })
 }
 
 /// Makes a note about the rival branches that nobody has reserved, starting with those that change the same files as
 /// this work. The session is not told about those files again.
-fn branches_in_flight(context: &Context<'_>, snapshot: &Snapshot<'_>, told: &Told) -> Result<Option<BranchNote>> {
+fn branches_in_flight(snapshot: &Snapshot<'_>, told: &Told) -> Result<Option<BranchNote>> {
     let work = snapshot.work()?;
     let is_unreserved = |other: &&Work<'_>| !other.reservation.as_ref().is_some_and(|tip| tip.is_held(snapshot.now));
     let rivals: Vec<&Version> = work.others.iter().filter(is_unreserved).flat_map(|other| &other.pushed).collect();
@@ -74,14 +82,10 @@ fn branches_in_flight(context: &Context<'_>, snapshot: &Snapshot<'_>, told: &Tol
         let found = changing.iter().find(|other| other.work.pushed.iter().any(|version| version.name == rival.name));
         found.map(|other| other.files.clone()).unwrap_or_default()
     };
-    let note = BranchNote::new(
-        rivals.into_iter().map(|rival| (rival, with_files(rival))).collect(),
-        context.wording(snapshot)?,
-    );
+    let note = BranchNote::new(rivals.into_iter().map(|rival| (rival, with_files(rival))).collect());
     for (_, files) in note.iter().flat_map(|note| &note.named) {
         for file in files.iter().take(FILES_NAMED) {
-            told.is_first_time(&branch_topic(file, false));
-            told.is_first_time(&branch_topic(file, true));
+            told.is_first_time(&branch_topic(file));
         }
     }
     Ok(note)

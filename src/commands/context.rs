@@ -62,6 +62,12 @@ impl<'a> Context<'a> {
         Ok(Self { place, ..Self::new(runner, top.to_owned(), sink) })
     }
 
+    /// Returns a context for the same worktree, which has read nothing yet.
+    pub(super) fn reopened(&self) -> Result<Self> {
+        let reopened = Self::at(self.runner.clone(), &self.checkout()?.top, self.sink)?;
+        Ok(Self { audience: self.audience, listener: self.listener, ..reopened })
+    }
+
     /// Returns the runner that starts git and enforces the command's deadline.
     pub fn runner(&self) -> &Runner {
         &self.runner

@@ -7,8 +7,7 @@
 //! - `reserve` makes or grows a reservation, `wait` retries it, and `after_reserve` gives its news and warnings.
 //! - `manage` renews, releases and hands over reservations, `fence` checks one before a merge, and `sweep` deletes old
 //!   reservation branches.
-//! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook,
-//!   with `notes` on other people's work.
+//! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook.
 //! - `push` checks what git is pushing, and `after_push` does what must wait for the remote. `news` finds what has not
 //!   been told yet, `auto_fetch` keeps agents up to date, and `range` judges a pull request.
 //! - `open_files` describes the files that are open in an editor, with `other_versions` for other people's changes.
@@ -39,7 +38,6 @@ pub mod log;
 pub mod look;
 pub mod manage;
 pub mod news;
-pub mod notes;
 pub mod open_files;
 pub mod other_versions;
 pub mod pairs;

@@ -1,5 +1,6 @@
 //! Looking for news, and telling it once. A push, `reserve`, the edit hook and the editor all come through here.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use chrono::Utc;
@@ -9,10 +10,10 @@ use crate::error::{Error, Result};
 use crate::git::Remote;
 use crate::last_fetch::history;
 use crate::messages::{Event, Wording};
-use crate::rules::news::Fact;
+use crate::rules::news::{Fact, Findings};
 use crate::sys::stamp::{Stamp, Watch};
-use crate::work::{CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList, take_stamps};
-use crate::workspace::{Checkout, NewsFile};
+use crate::work::{CurrentBranch, Look, Snapshot, WorkList, take_stamps};
+use crate::workspace::{Checkout, Memory, NewsFile};
 
 /// The most files that are watched for one listener. A change to any other is noticed once it is committed.
 const MOST_WATCHED: usize = 2000;
@@ -23,8 +24,6 @@ pub struct News {
     /// Why some work was not looked at.
     pub problems: Vec<Error>,
     pub wording: Wording,
-    /// The files that our work changes, if they had to be read.
-    own_files: Vec<String>,
 }
 
 /// Who is told the news, and whether they hear a fact more than once.
@@ -41,17 +40,18 @@ impl News {
     pub fn of(context: &Context<'_>, snapshot: &Snapshot<'_>, look: Look<'_>, hearing: Hearing<'_>) -> Result<Self> {
         let needs_list = !look.is_narrow || !snapshot.reserved_by_others(look.pushed_files)?.is_empty();
         let work = needs_list.then(|| snapshot.work()).transpose()?;
-        let findings = snapshot.findings(work.as_ref(), look)?;
-        let branch = snapshot.branch.branch.as_deref().filter(|name| !name.is_empty());
-        let note = |file: &NewsFile| {
-            // The usual look finds nothing, and has nothing to forget.
-            if findings.facts.is_empty() && !file.0.exists() {
-                return Vec::new();
-            }
-            let former = branch.iter().flat_map(|name| snapshot.checkout.repo.former_names(name));
-            let names: Vec<String> = branch.map(str::to_owned).into_iter().chain(former).collect();
-            file.change(|memory| memory.heard.note(&names, &findings, snapshot.now))
-        };
+        Self::among(context, snapshot, work.as_ref(), look, hearing)
+    }
+
+    fn among<'a>(
+        context: &Context<'_>,
+        snapshot: &Snapshot<'a>,
+        work: Option<&WorkList<'a>>,
+        look: Look<'_>,
+        hearing: Hearing<'_>,
+    ) -> Result<Self> {
+        let findings = snapshot.findings(work, look)?;
+        let note = |file: &NewsFile| note_findings(snapshot, file, &findings);
         let mut facts: Vec<Fact> = match hearing {
             Hearing::Once(file) => {
                 let is_news = note(file);
@@ -63,15 +63,19 @@ impl News {
             }
         };
         // The news has been noted as told, so it must get out even without its lines.
-        if let Some(Err(cause)) = work.as_ref().map(|work| work.read_places(&mut facts, look.how)) {
+        if let Some(Err(cause)) = work.map(|work| work.read_places(&mut facts, look.how)) {
             tracing::debug!("the lines that collide were not read: {cause}");
         }
         Ok(Self {
             facts,
-            problems: work.iter().flat_map(WorkList::problems).collect(),
-            own_files: work.iter().flat_map(WorkList::own_files_if_read).collect(),
+            problems: work.into_iter().flat_map(WorkList::problems).collect(),
             wording: context.wording(snapshot)?,
         })
+    }
+
+    /// Notes that a listener has been told these facts in some other way.
+    pub(super) fn note_as_told(snapshot: &Snapshot<'_>, file: &NewsFile, facts: Vec<Fact>) {
+        note_findings(snapshot, file, &Findings { facts, ..Findings::default() });
     }
 
     /// Puts the news into warnings. The conflicts share one, and so does the work that was not compared.
@@ -87,6 +91,8 @@ impl News {
                 Fact::TicketOnBranch(record, branch) => events.push(Event::TicketInFlight(record, branch, wording)),
                 Fact::TicketReserved(tip) => events.push(Event::TicketReserved(tip, wording)),
                 Fact::Lost(loss, tip) => events.push(Event::Lost(loss, tip, wording)),
+                Fact::Waiter(wait) => events.push(Event::Waits(wording.waiter(&wait))),
+                Fact::Circle(waits, top) => events.push(Event::Waits(wording.circle(&waits, &top))),
                 Fact::Reserved(found) => events.push(Event::PushesReserved(found, wording)),
             }
         }
@@ -96,58 +102,92 @@ impl News {
     }
 }
 
-/// Finds the news on the checked-out work, for a listener that asks very often. It looks only if something has happened
-/// since its last look, and otherwise returns `None` and starts no process.
-///
-/// `files` are being edited. Those that are `contested` are changed by other work too, so that any edit of them may
-/// begin a conflict.
-pub(super) fn news_if_changed(
-    context: &Context<'_>,
-    file: &NewsFile,
-    files: &[&str],
-    contested: &[&str],
-) -> Result<Option<News>> {
-    let checkout = context.checkout()?;
-    let git_dir = &checkout.repo.common_dir;
-    let stamps_of = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| Stamp::take(git_dir, path)));
-    let mut edited = in_other_worktrees(checkout, files)?;
-    edited.extend(contested.iter().map(|file| checkout.top.join(file)));
-    let state = describe_own_tickets(checkout)?;
-    let (last_state, mut last_watch) = file.read().last_look.unwrap_or_default();
-    if last_state == state && !last_watch.has_changed(git_dir) {
-        if last_watch.add(stamps_of(&edited)) {
-            file.change(|memory| memory.last_look.as_mut().map(|(_, watch)| watch.add(stamps_of(&edited))));
+/// Notes in `file` what a look at the snapshot's branch has found, and says for each fact whether it is news.
+fn note_findings(snapshot: &Snapshot<'_>, file: &NewsFile, findings: &Findings) -> Vec<bool> {
+    // The usual look finds nothing, and has nothing to forget.
+    if findings.facts.is_empty() && !file.0.exists() {
+        return Vec::new();
+    }
+    let branch = snapshot.branch.branch.as_deref().filter(|name| !name.is_empty());
+    let former = branch.iter().flat_map(|name| snapshot.checkout.repo.former_names(name));
+    let names: Vec<String> = branch.map(str::to_owned).into_iter().chain(former).collect();
+    file.change(|memory| memory.heard.note(&names, findings, snapshot.now))
+}
+
+/// A look for news that is due, for a listener that asks very often.
+pub(super) struct Lookout {
+    file: NewsFile,
+    /// The files that the listener has edited so far.
+    pub files: BTreeSet<String>,
+    state: String,
+    watch: Watch,
+    /// How many paths were watched before.
+    watched_before: usize,
+}
+
+impl Lookout {
+    /// Prepares a look if something has happened since the listener's last. Finding that out starts no process.
+    ///
+    /// `files` are being edited. Those that are `contested` are changed by other work too, so that any edit of them may
+    /// have begun a conflict.
+    pub fn if_due(checkout: &Checkout, file: NewsFile, files: &[String], contested: Vec<&str>) -> Result<Option<Self>> {
+        let git_dir = &checkout.repo.common_dir;
+        let own: Vec<PathBuf> = contested.iter().map(|file| checkout.top.join(file)).collect();
+        let state = describe_own_tickets(checkout)?;
+        let Memory { last_look, files: mut edited, .. } = file.read();
+        let (last_state, mut last_watch) = last_look.unwrap_or_default();
+        let watched_before = last_watch.paths().count();
+        let new_files =
+            Vec::from_iter(files.iter().filter(|file| edited.len() < MOST_WATCHED && edited.insert((*file).clone())));
+        let elsewhere = || stamps_of(checkout, in_other_worktrees(checkout, &new_files));
+        if last_state == state && !last_watch.has_changed(git_dir) && !last_watch.add(stamps_of(checkout, own.clone()))
+        {
+            if !new_files.is_empty() {
+                file.change(|memory| {
+                    memory.files.extend(edited);
+                    memory.last_look.as_mut().map(|(_, watch)| watch.add(elsewhere()))
+                });
+            }
+            return Ok(None);
         }
-        return Ok(None);
+
+        // The stamps are taken first, so that a change in the meantime makes the next call look again.
+        let mut watch = Watch::default();
+        watch.add(take_stamps(checkout)?);
+        watch.add(Stamp::of_directories(git_dir, "refs/heads".as_ref(), None));
+        let heads = checkout.repo.git_dirs().into_iter().map(|dir| dir.join("HEAD"));
+        watch.add(stamps_of(checkout, heads.chain(own).chain([checkout.waits_dir()])));
+        watch.add(elsewhere());
+        watch.add(stamps_of(checkout, last_watch.paths().take(MOST_WATCHED).map(PathBuf::from)));
+        Ok(Some(Self { file, files: edited, state, watch, watched_before }))
     }
 
-    // The stamps are taken first, so that a change in the meantime makes the next call look again.
-    let mut watch = Watch::default();
-    watch.add(take_stamps(checkout)?);
-    watch.add(Stamp::of_directories(git_dir, "refs/heads".as_ref(), None));
-    watch.add(stamps_of(&Vec::from_iter(checkout.repo.git_dirs().iter().map(|dir| dir.join("HEAD")))));
-    watch.add(stamps_of(&edited));
-    watch.add(stamps_of(&Vec::from_iter(last_watch.paths().take(MOST_WATCHED).map(PathBuf::from))));
-    let snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
-    let news = News::of(context, &snapshot, Look::default(), Hearing::Once(file))?;
-    watch.add(stamps_of(&in_other_worktrees(checkout, &news.own_files)?));
-    file.change(|memory| {
-        // Another hook may have added its own files meanwhile.
-        let added = memory.last_look.iter().flat_map(|(_, other)| other.paths()).skip(last_watch.paths().count());
-        watch.add(stamps_of(&Vec::from_iter(added.map(PathBuf::from))));
-        memory.last_look = Some((state, watch));
-    });
-    Ok(Some(news))
+    /// Finds the news on the checked-out work, and notes what it was found from.
+    pub fn report<'a>(self, context: &Context<'_>, snapshot: &Snapshot<'a>, work: &WorkList<'a>) -> Result<News> {
+        let Self { file, files, state, mut watch, watched_before } = self;
+        let checkout = snapshot.checkout;
+        let news = News::among(context, snapshot, Some(work), Look::default(), Hearing::Once(&file))?;
+        watch.add(stamps_of(checkout, in_other_worktrees(checkout, &work.own_files())));
+        watch.add(stamps_of(checkout, work.focus.iter().flatten().map(|file| checkout.top.join(file))));
+        file.change(|memory| {
+            // Another hook may have added its own files meanwhile.
+            let added = memory.last_look.iter().flat_map(|(_, other)| other.paths()).skip(watched_before);
+            watch.add(stamps_of(checkout, added.map(PathBuf::from)));
+            memory.last_look = Some((state, watch));
+            memory.files.extend(files);
+        });
+        Ok(news)
+    }
+}
+
+fn stamps_of(checkout: &Checkout, paths: impl IntoIterator<Item = PathBuf>) -> Vec<Stamp> {
+    paths.into_iter().map(|path| Stamp::take(&checkout.repo.common_dir, &path)).collect()
 }
 
 /// Returns where each of `files` is in each of the clone's other worktrees.
-fn in_other_worktrees(checkout: &Checkout, files: &[impl AsRef<str>]) -> Result<Vec<PathBuf>> {
-    if checkout.repo.git_dirs().len() == 1 {
-        return Ok(Vec::new());
-    }
-    let tops = checkout.other_worktrees()?;
-    let paths = files.iter().flat_map(|file| tops.iter().map(|(top, _)| top.join(file.as_ref())));
-    Ok(paths.take(MOST_WATCHED).collect())
+fn in_other_worktrees(checkout: &Checkout, files: &[impl AsRef<str>]) -> Vec<PathBuf> {
+    let tops = checkout.other_tops();
+    files.iter().flat_map(|file| tops.iter().map(|top| top.join(file.as_ref()))).take(MOST_WATCHED).collect()
 }
 
 /// Says who holds each of the tickets that the checked-out work is for. A mere renewal does not change the text.

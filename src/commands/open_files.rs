@@ -6,7 +6,7 @@ use super::auto_fetch;
 use super::context::Context;
 use super::edit::exempt_files;
 use super::input;
-use super::news::{News, news_if_changed};
+use super::news::Lookout;
 use super::other_versions::{OtherVersions, VersionFinder};
 use super::reserve::Reserver;
 use super::rows::{ActRow, Acts, Row};
@@ -55,7 +55,7 @@ impl Watch {
         for dir in checkout.repo.git_dirs() {
             paths.extend(["HEAD", "index", "reftable/tables.list"].map(|name| dir.join(name)));
         }
-        for (top, _) in checkout.other_worktrees()? {
+        for top in checkout.other_tops() {
             paths.extend(files.iter().flat_map(|edit| &edit.files).map(|file| top.join(file.as_str())));
         }
         let mut stamps = take_stamps(checkout)?;
@@ -113,9 +113,14 @@ pub fn describe(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<OpenFile>>
 
 /// Returns the news for the editor, which has these files open.
 pub fn news(context: &Context<'_>, files: &[&Edit]) -> Result<Vec<Event>> {
-    let paths: Vec<&str> = files.iter().flat_map(|edit| &edit.files).map(RepoPath::as_str).collect();
-    let file = NewsFile::of(context.checkout()?, Listener::Editor);
-    Ok(news_if_changed(context, &file, &paths, &paths)?.map(News::events).unwrap_or_default())
+    let checkout = context.checkout()?;
+    let paths = Vec::from_iter(files.iter().flat_map(|edit| &edit.files).map(|file| file.as_str().to_owned()));
+    let file = NewsFile::of(checkout, Listener::Editor);
+    let Some(lookout) = Lookout::if_due(checkout, file, &paths, paths.iter().map(String::as_str).collect())? else {
+        return Ok(Vec::new());
+    };
+    let snapshot = context.snapshot(MergeCheck::Held, NameLookup::IfKnown)?;
+    Ok(lookout.report(context, &snapshot, &snapshot.work()?)?.events())
 }
 
 /// Adds a file that has just been saved to the branch's reservation. No other file's name is published.

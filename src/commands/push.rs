@@ -142,6 +142,14 @@ impl<'u> Outgoing<'u> {
         self.working_branches().find(|pushed| pushed.is_checked_out || !is_one_of_many)
     }
 
+    /// Whether the push goes to a target, and may so end the reservations of other worktrees.
+    pub fn may_merge_other_worktrees(&self, checkout: &Checkout) -> bool {
+        let has_any = |other: &Checkout| has_reservations(other).unwrap_or(false);
+        self.is_shared
+            && self.branches.iter().any(|pushed| pushed.branch.name.is_empty())
+            && checkout.other_worktrees().iter().any(|(_, other)| other.as_ref().is_ok_and(has_any))
+    }
+
     /// Whether the push deletes an ordinary branch where reservations are kept.
     pub fn deletes_a_branch(&self) -> bool {
         self.is_shared && self.updates.iter().any(Update::deletes_branch)
@@ -164,7 +172,7 @@ impl<'u> Outgoing<'u> {
                 view,
                 MergeCheck::Skipped,
             )?;
-            if let Err(cause) = release_abandoned(context, &fetcher, &snapshot) {
+            if let Err(cause) = release_abandoned(context, &snapshot) {
                 context.tell(Event::NotChecked(cause.context("the reservation of a deleted branch was not released")));
             }
         }
@@ -185,6 +193,9 @@ impl<'u> Outgoing<'u> {
             }
             None => &fetcher,
         };
+        if self.may_merge_other_worktrees(fetcher.checkout) {
+            checked.failure = checked.failure.or(self.keep_unfinished_work(context).err());
+        }
         if checked.failure.as_ref().is_some_and(|cause| cause.code == Code::Held) {
             checked.is_refused = fetcher.checkout.settings()?.footprints.get()? == Enforcement::Refuse;
             // If it does not stop the push, it is only news.
@@ -216,6 +227,16 @@ impl<'u> Outgoing<'u> {
         session.settle(&changed);
         let others = self.branches.iter().filter(|pushed| !self.may_be_named(pushed));
         record_dates(session, &changed, &Vec::from_iter(others.map(|pushed| pushed.commit)))
+    }
+
+    /// Records the uncommitted changes of the other worktrees whose commits are going to a target, so that nobody takes
+    /// all of their work for merged.
+    fn keep_unfinished_work(&self, context: &Context<'_>) -> Result<()> {
+        let to_targets = self.branches.iter().filter(|pushed| pushed.branch.name.is_empty());
+        let commits: Vec<ObjectId> = to_targets.map(|pushed| pushed.commit).collect();
+        for_each_other_holder(context, |session| {
+            if session.checkout().repo.edited()?.is_empty() { Ok(()) } else { record_dates(session, &[], &commits) }
+        })
     }
 
     /// Compares each pushed branch with other work as the last fetch has it, and tells what is new.
@@ -306,6 +327,16 @@ pub enum Telling {
 /// Whether this worktree has any reservation that it has not seen end.
 pub fn has_reservations(checkout: &Checkout) -> Result<bool> {
     Ok(checkout.state.copy_key()?.is_some_and(|copy| !checkout.state.confirmed_records(&copy).is_empty()))
+}
+
+/// Calls `act` with a session for each other worktree of the clone that has a reservation. What it tells is not shown.
+pub(super) fn for_each_other_holder(context: &Context<'_>, act: impl Fn(&Session<'_>) -> Result<()>) -> Result<()> {
+    for other in context.checkout()?.other_worktrees().iter().flat_map(|(_, other)| other) {
+        if other.top == other.state.top() && has_reservations(other)? {
+            act(&Session::new(other, context.audience, &|_| ())?)?;
+        }
+    }
+    Ok(())
 }
 
 /// Reserves a branch that is being pushed, or widens or renews its reservation. With `only_updates`, it does nothing

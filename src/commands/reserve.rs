@@ -114,6 +114,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
     /// the push finds colleagues who have reserved the same files. Anything else fetches first, because the remote says
     /// which records are free and whose commits are whose.
     pub fn choose(session: &'s Session<'a>, options: ReserveOptions) -> Result<Self> {
+        session.release_left_behind(&options.records);
         let mut to_fetch = options.records.clone();
         if options.grows() {
             let snapshot = on_branch_of(&options, session.snapshot(Scope::All(&options.records))?);
@@ -242,6 +243,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
         }
         let mut renamed = renamed.unwrap_or_default();
         renamed.retain(|overlap| outcomes[0].added.iter().any(|path| path.as_str() == overlap.wanted));
+        renamed.retain(|overlap| self.options.foreseen.iter().all(|path| path.as_str() != overlap.wanted));
         if !renamed.is_empty() {
             session.tell(Event::Renamed(renamed, session.wording()));
         }

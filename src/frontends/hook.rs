@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::output::Output;
 use super::text::agent::{answer, briefing, no_briefing};
-use crate::agent::{Answer, Call, Client, PAYLOAD_LIMIT, Reach};
+use crate::agent::{Answer, Call, Change, Client, Edit, PAYLOAD_LIMIT, Reach};
 use crate::commands::{self, Context};
 use crate::error::{Code, Error, OnFile, Result};
 use crate::messages::{Audience, Event, Tone};
@@ -88,13 +88,27 @@ fn respond(client: Client, start_dir: &Path, deadline: Deadline) -> Result<Optio
                 touches =
                     touches.into_iter().map(|touch| reach.corrected_as_by_gemini(cwd.as_deref(), touch)).collect();
             }
-            let edits = reach.edits(cwd.as_deref(), &touches);
-            let judgements = Vec::from_iter(
-                edits
-                    .iter()
-                    .map(|edit| commands::edit::judge(&context_in(&edit.top)?, edit, is_made, session.as_deref())),
-            );
-            answer(&judgements, notices.take(), is_made).for_client(client)
+            if is_made {
+                // The files are already what they were to become.
+                touches.iter_mut().for_each(|touch| touch.change = Change::Replace(Vec::new()));
+            }
+            let edits = reach.edits(if is_borrowed { Client::Copilot } else { client }, cwd.as_deref(), &touches);
+            // Gemini's model can be told nothing before an edit. It hears afterwards what the person was shown.
+            let late_listener = edits.first().filter(|_| client == Client::Gemini).map(|edit| context_in(&edit.top));
+            let late_listener = late_listener.transpose()?;
+            if let Some(context) = late_listener.as_ref().filter(|_| is_made)
+                && let kept @ [_, ..] = &commands::edit::take_kept(context, session.as_deref())?[..]
+            {
+                return Ok(Answer::WarnAfter(kept.join("\n")).for_client(client));
+            }
+            let judge = |edit: &Edit| commands::edit::judge(&context_in(&edit.top)?, edit, is_made, session.as_deref());
+            let judgements = Vec::from_iter(edits.iter().filter_map(|edit| judge(edit).transpose()));
+            let answer = answer(&judgements, notices.take(), is_made);
+            if let (Some(context), Answer::Warn(text)) = (&late_listener, &answer) {
+                // If this fails, the hook after the edit judges it again.
+                let _ = commands::edit::keep_for_later(context, session.as_deref(), text);
+            }
+            answer.for_client(client)
         }
     })
 }

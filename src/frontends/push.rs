@@ -152,8 +152,9 @@ impl<'a> Push<'a> {
         receipts.iter().filter(|_| !flags.is_quiet).for_each(|receipt| self.print_receipt(receipt));
         self.tell(&events, flags.is_quiet);
 
-        let records_tip = !receipts.is_empty() && checkout.settings()?.check_on_push.get()?;
-        if let Some(caller) = self.caller.as_ref().filter(|_| records_tip || self.outgoing.deletes_a_branch())
+        let has_more_to_do = checkout.settings()?.check_on_push.get()?
+            && (!receipts.is_empty() || self.outgoing.may_merge_other_worktrees(checkout));
+        if let Some(caller) = self.caller.as_ref().filter(|_| has_more_to_do || self.outgoing.deletes_a_branch())
             && let Err(cause) = after_push::start(&push::real_top(checkout), &caller.identity)
         {
             warn(&format!("your reservations will not be brought up to date: {}", in_one_line(&cause)));

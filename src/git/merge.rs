@@ -57,6 +57,12 @@ pub fn conflicts_in_text(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Opti
     Some((!merged.is_automergeable()).then(|| merged.content().to_vec()))
 }
 
+/// Merges three texts. Returns `None` if they conflict.
+pub fn merged_text(base: &str, ours: &str, theirs: &str) -> Option<String> {
+    let merged = merge_texts(base.as_bytes(), ours.as_bytes(), theirs.as_bytes(), FileFavor::Normal)?;
+    merged.is_automergeable().then(|| String::from_utf8_lossy(merged.content()).into_owned())
+}
+
 /// Says whether the text `current` has the change from `old` to `new`, by merging that change into it as git would.
 pub fn presence_in_text(current: &[u8], old: &[u8], new: &[u8]) -> Presence {
     let Some(plain) = merge_texts(old, current, new, FileFavor::Normal) else { return Presence::Unknown };

@@ -1,7 +1,6 @@
 //! The [`Store`] that works in process, through git2. It is used for every repository that git2 can open.
 
 use git2::{ErrorCode, ObjectType, Odb, Oid, Repository};
-use sha2::{Digest, Sha256};
 
 use super::store::{REFLOG_LIMIT, ReflogEntry, Store};
 use crate::error::{Code, Error, Result};
@@ -51,16 +50,6 @@ fn to_object_id(id: Oid) -> Option<ObjectId> {
 /// library's hashers do not promise that.
 pub fn digest(bytes: &[u8]) -> Option<ObjectId> {
     to_object_id(Oid::hash_object(ObjectType::Blob, bytes).ok()?)
-}
-
-/// Returns the id that these bytes would have as a blob, in a repository whose ids are as long as `sample`.
-pub fn blob_id(bytes: &[u8], sample: ObjectId) -> Option<ObjectId> {
-    if sample.as_bytes().len() == Sha256::output_size() {
-        return ObjectId::from_bytes(
-            &Sha256::new().chain_update(format!("blob {}\0", bytes.len())).chain_update(bytes).finalize(),
-        );
-    }
-    digest(bytes)
 }
 
 /// Reads one object, or returns `None` if it is missing. Its data is left out if it is over `limit` bytes.

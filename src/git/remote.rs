@@ -131,6 +131,16 @@ impl fmt::Display for Remote {
 const USUAL_DEFAULTS: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 impl Repo {
+    /// Whether this is a clone with files and no remote at all. Its worktrees can be compared, but cannot reserve.
+    pub fn is_local_only(&self) -> Result<bool> {
+        Ok(self.work_tree.is_some() && self.config()?.remotes().is_empty())
+    }
+
+    /// Returns the ref that stands for the target branch `name`. With no remote, that is the local branch.
+    pub fn target_ref(&self, name: &str) -> Result<String> {
+        Ok(if self.is_local_only()? { Remote::head(name) } else { self.remote()?.tracking(name) })
+    }
+
     /// Returns the name of the remote's default branch, as far as this clone knows. It may not have been fetched yet.
     pub fn remote_default(&self) -> Result<Option<String>> {
         let remote = self.remote()?;
@@ -143,7 +153,7 @@ impl Repo {
             return Ok(Some(name));
         }
         for name in recorded.into_iter().chain(USUAL_DEFAULTS) {
-            if self.resolve(&remote.tracking(name))?.is_some() {
+            if self.resolve(&self.target_ref(name)?)?.is_some() {
                 return Ok(Some(name.to_owned()));
             }
         }

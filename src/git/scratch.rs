@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::command::Git;
 use super::repo::Repo;
 use crate::error::{OnFile, Result};
-use crate::object::{Authorship, Commit, Kind, ObjectId, Signature};
+use crate::object::{Authorship, Commit, Entry, Kind, ObjectId, Signature};
 use crate::rules::data::collision::MARKER_LENGTH;
 use crate::sys::process::{in_parallel, parallelism};
 use crate::text::Time;
@@ -68,7 +68,10 @@ impl Scratch {
         ] {
             write(dir.path().join(name), &content)?;
         }
-        Ok(Self { repo: Repo::pinned(clone.runner(), dir.path(), dir.path(), None), dir, stored: RefCell::default() })
+        let mut repo = Repo::pinned(clone.runner(), dir.path(), dir.path(), None);
+        // The config only says which hooks to turn off, and the clone's has every one that could apply here.
+        repo.base = repo.base.sharing_config_with(&clone.base);
+        Ok(Self { repo, dir, stored: RefCell::default() })
     }
 
     /// Returns the directory that stands for a checkout of `tree`, as far as its attributes go.
@@ -118,14 +121,24 @@ impl Scratch {
         Ok((0..pairs.len()).map(|at| results[at % processes][at / processes].take()).collect())
     }
 
-    /// Returns a tree that has nothing but one file, with this mode and blob.
-    pub fn tree_with(&self, path: &str, mode: u32, blob: ObjectId) -> Result<ObjectId> {
-        let mut entry = (mode, blob);
-        for name in path.rsplit('/') {
-            let data = [format!("{:o} {name}\0", entry.0).as_bytes(), entry.1.as_bytes()].concat();
-            entry = (0o40_000, self.store(Kind::Tree, data)?);
-        }
-        Ok(entry.1)
+    /// Returns `tree` with this mode and blob at `path`. With no `tree`, the result has nothing but that file.
+    pub fn tree_with(&self, tree: Option<ObjectId>, path: &str, mode: u32, blob: ObjectId) -> Result<ObjectId> {
+        let data = match tree {
+            Some(tree) => self.repo.tree(tree)?.ok_or_else(|| git2::Error::from_str("a tree is missing"))?,
+            None => Vec::new(),
+        };
+        let (name, below) = path.split_once('/').map_or((path, None), |(name, below)| (name, Some(below)));
+        let (replaced, mut entries): (Vec<_>, Vec<_>) =
+            Entry::all(blob, &data).partition(|entry| entry.name == name.as_bytes());
+        let subtree = replaced.iter().find(|entry| entry.is_tree()).map(|entry| entry.id);
+        let (mode, id) = match below {
+            Some(below) => ("40000".to_owned(), self.tree_with(subtree, below, mode, blob)?),
+            None => (format!("{mode:o}"), blob),
+        };
+        let entry = Entry { name: name.as_bytes(), id, mode: mode.as_bytes() };
+        entries.insert(entries.partition_point(|other| other.in_gits_order(&entry).is_lt()), entry);
+        let parts = entries.iter().flat_map(|entry| [entry.mode, b" ", entry.name, b"\0", entry.id.as_bytes()]);
+        self.store(Kind::Tree, parts.collect::<Vec<_>>().concat())
     }
 
     fn commit(&self, tree: ObjectId, parent: Option<ObjectId>) -> Result<ObjectId> {

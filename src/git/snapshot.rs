@@ -4,12 +4,42 @@ use std::fs::File;
 
 use sha2::{Digest, Sha256};
 
+use super::command::Git;
 use super::repo::Repo;
 use super::scratch::Scratch;
 use super::status::{ContentSource, Uncommitted};
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::sys::{files, os_string};
+
+/// Stores a worktree's files in the temporary repository, converted as `git add` would convert them. It reads no index,
+/// and can be sent to another thread.
+pub struct BlobWriter(Git);
+
+impl BlobWriter {
+    pub fn of(worktree: &Repo, scratch: &Scratch) -> Self {
+        let dir = scratch.dir.path();
+        let git = worktree.at_top(worktree.query([""; 0])).env("GIT_OBJECT_DIRECTORY", dir.join("objects"));
+        Self(
+            git.with_lfs_storage_in(dir)
+                .without_hooks()
+                .setting("core.looseCompression=0")
+                .setting("core.safecrlf=false"),
+        )
+    }
+
+    /// Stores these plain files as they are on disk.
+    pub fn files<'p>(&self, paths: impl Iterator<Item = &'p str>) -> Result<Vec<ObjectId>> {
+        let listing: String = paths.map(|path| format!("./{path}\n")).collect();
+        let ids = self.0.clone().args(["hash-object", "-w", "--stdin-paths"]).stdin(listing).text()?;
+        Ok(ids.lines().filter_map(|id| id.parse().ok()).collect())
+    }
+
+    /// Stores `text` as if it were the file at `path`.
+    pub fn text(&self, path: &str, text: &str) -> Result<ObjectId> {
+        self.0.clone().args(["hash-object", "-w", "--stdin", &format!("--path={path}")]).stdin(text).object_id()
+    }
+}
 
 /// Some of a worktree's uncommitted changes, and the tree of the commit that they are on top of.
 pub struct Overlay<'a> {
@@ -46,20 +76,22 @@ impl Overlay<'_> {
 
     /// Writes the tree that a commit of these changes would have. The worktree's own index is left alone.
     pub fn write_tree(&self, scratch: &Scratch) -> Result<ObjectId> {
-        if self.changes.is_empty() {
-            return Ok(self.tree);
+        // Git would have to read the whole tree, and a few blobs are quickly put in place without it.
+        const FEW: usize = 64;
+        let as_blob = |change: &&Uncommitted| match change.content {
+            ContentSource::Staged { mode, id } => Some((String::from_utf8(change.raw_path.clone()).ok()?, mode, id)),
+            _ => None,
+        };
+        if let Some(blobs) = self.changes.iter().map(as_blob).collect::<Option<Vec<_>>>().filter(|all| all.len() <= FEW)
+        {
+            return blobs
+                .iter()
+                .try_fold(self.tree, |tree, (path, mode, id)| scratch.tree_with(Some(tree), path, *mode, *id));
         }
-        let dir = scratch.dir.path();
-        let git = self
-            .worktree
-            .at_top(self.worktree.query([""; 0]))
-            .env("GIT_OBJECT_DIRECTORY", dir.join("objects"))
-            .env("GIT_INDEX_FILE", dir.join("index"))
-            .with_lfs_storage_in(dir)
-            .without_hooks()
-            .setting("core.looseCompression=0")
+        let git = BlobWriter::of(self.worktree, scratch)
+            .0
+            .env("GIT_INDEX_FILE", scratch.dir.path().join("index"))
             .setting("core.splitIndex=false")
-            .setting("core.safecrlf=false")
             .setting("core.sparseCheckout=false")
             .setting("index.sparse=false");
         git.clone().args(["read-tree", &self.tree.to_string()]).run()?;
@@ -82,7 +114,7 @@ impl Overlay<'_> {
             let mode_and_id = match &change.content {
                 // The mode 0 removes the path. Git ignores the id then, but it must have the right length.
                 ContentSource::Deleted => format!("0 {}\t", self.tree),
-                ContentSource::Staged { mode, id } => format!("{mode} {id}\t"),
+                ContentSource::Staged { mode, id } => format!("{mode:o} {id}\t"),
                 ContentSource::Edited | ContentSource::Untracked => continue,
             };
             entries.extend(mode_and_id.as_bytes());

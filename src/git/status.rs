@@ -38,8 +38,8 @@ enum Doubt {
 pub(super) enum ContentSource {
     /// The path has no content any more.
     Deleted,
-    /// The content is in the index. In a sparse checkout the file may not be on disk at all.
-    Staged { mode: String, id: ObjectId },
+    /// The content is stored as a blob, as when it is staged. In a sparse checkout the file may not be on disk at all.
+    Staged { mode: u32, id: ObjectId },
     /// The content is on disk, in a tracked file that differs from the index.
     Edited,
     /// The content is on disk, in a file that git does not track.
@@ -47,6 +47,12 @@ pub(super) enum ContentSource {
 }
 
 impl Uncommitted {
+    /// Describes a file that has this mode and blob, or with `None`, one that is deleted.
+    pub fn stored(path: &str, file: Option<(u32, ObjectId)>) -> Self {
+        let content = file.map_or(ContentSource::Deleted, |(mode, id)| ContentSource::Staged { mode, id });
+        Self { raw_path: path.into(), content, doubt: None }
+    }
+
     /// Returns the path as text. It ends in a slash for a nested repository.
     pub fn path(&self) -> String {
         self.raw_path.to_str_lossy().into_owned()
@@ -80,9 +86,10 @@ impl Uncommitted {
         let content = match fields.as_slice() {
             [b"?", _] => ContentSource::Untracked,
             [b"1", [b'D', b'.'] | [_, b'D'], ..] => ContentSource::Deleted,
-            [b"1", [_, b'.'], _, _, mode, _, _, id, _] => {
-                ContentSource::Staged { mode: mode.to_str_lossy().into_owned(), id: ObjectId::from_hex(id)? }
-            }
+            [b"1", [_, b'.'], _, _, mode, _, _, id, _] => ContentSource::Staged {
+                mode: u32::from_str_radix(mode.to_str().ok()?, 8).ok()?,
+                id: ObjectId::from_hex(id)?,
+            },
             _ => ContentSource::Edited,
         };
         let doubt = match fields.as_slice() {

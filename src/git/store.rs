@@ -9,6 +9,7 @@ use crate::text::Time;
 pub(super) const REFLOG_LIMIT: usize = 1000;
 
 /// One move of a ref.
+#[derive(Clone)]
 pub struct ReflogEntry {
     /// The commit that the ref moved to.
     pub commit: ObjectId,

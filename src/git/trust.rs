@@ -154,7 +154,7 @@ fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
 }
 
 /// Returns where the `.git` in `top` leads, without running git.
-fn git_dir_of(top: &Path) -> Option<PathBuf> {
+pub fn git_dir_of(top: &Path) -> Option<PathBuf> {
     let entry = top.join(".git");
     let target = if entry.is_dir() { entry } else { path_in(&entry, "gitdir: ")? };
     target.real_path().ok()
@@ -173,7 +173,7 @@ pub fn original_of(top: &Path) -> Option<PathBuf> {
 }
 
 /// Lists the tops of the linked worktrees that a clone has registered.
-fn linked_tops(common_dir: &Path) -> Vec<PathBuf> {
+pub(super) fn linked_tops(common_dir: &Path) -> Vec<PathBuf> {
     files::entries(&common_dir.join("worktrees")).iter().filter_map(|git_dir| top_of(git_dir)).collect()
 }
 
@@ -190,7 +190,7 @@ pub(super) fn worktree_git_dir(top: &Path, common_dir: &Path) -> Option<PathBuf>
 }
 
 /// Whether a clone has no main worktree. A bare clone never has an index, which settles most cases quickly.
-fn is_bare(common_dir: &Path) -> bool {
+pub(super) fn is_bare(common_dir: &Path) -> bool {
     let says_bare = |file: &str| {
         git2::Config::open(&common_dir.join(file)).and_then(|config| config.get_bool("core.bare")).unwrap_or(false)
     };

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use super::command::Git;
 use super::remote::Remote;
 use super::repo::Repo;
+use super::trust::{is_bare, linked_tops};
 use crate::error::Result;
 use crate::object::ObjectId;
 use crate::rules::data::branch::is_branch_name;
 use crate::rules::data::path::RepoPath;
 use crate::sys::files;
-use crate::sys::paths::RealPath;
 
 /// Up to this many bytes, reading an index with git2 is quicker than starting git.
 const SMALL_INDEX: u64 = 128 << 10;
@@ -60,13 +60,6 @@ impl Index {
     }
 }
 
-/// One entry of `git worktree list`. The directory may no longer exist.
-struct ListedWorktree {
-    top: PathBuf,
-    /// The full name of the branch that is checked out.
-    branch: Option<String>,
-}
-
 impl Repo {
     /// Returns a handle on this worktree's index. Nothing is read yet.
     pub fn index(&self) -> Index {
@@ -108,40 +101,26 @@ impl Repo {
         Ok(None)
     }
 
-    /// Lists every worktree that git remembers, the main one first.
-    fn listed_worktrees(&self) -> Result<Vec<ListedWorktree>> {
-        let listing = self.git(["worktree", "list", "--porcelain", "-z"]).fields()?;
-        let mut worktrees = Vec::new();
-        // An empty field ends each worktree's entry.
-        for entry in listing.split(String::is_empty) {
-            let value_of = |label: &str| entry.iter().find_map(|field| field.strip_prefix(label));
-            // Git lists a bare clone too. If that is named `.git`, it lists the directory above as its worktree.
-            if let Some(top) = value_of("worktree ").filter(|_| value_of("bare").is_none()) {
-                worktrees.push(ListedWorktree { top: top.into(), branch: value_of("branch ").map(str::to_owned) });
-            }
-        }
-        Ok(worktrees)
-    }
-
     /// Lists the top of each worktree that still exists, the main one first.
-    pub fn work_trees(&self) -> Result<Vec<PathBuf>> {
+    pub fn work_trees(&self) -> Vec<PathBuf> {
         let has_linked_worktrees = self.git_dirs().len() > 1;
         if !has_linked_worktrees {
-            return Ok(Vec::from_iter(self.work_tree.clone()));
+            return Vec::from_iter(self.work_tree.clone());
         }
-        let tops = self.listed_worktrees()?.into_iter().filter_map(|worktree| worktree.top.real_path().ok());
-        Ok(tops.filter(|top| self.is_used_in(top)).collect())
+        let mut linked = linked_tops(&self.common_dir);
+        linked.sort();
+        let main = self.common_dir.parent().filter(|_| self.common_dir.ends_with(".git") && !is_bare(&self.common_dir));
+        main.map(Path::to_owned).into_iter().chain(linked).filter(|top| self.is_used_in(top)).collect()
     }
 
     /// Returns the top of a worktree that still exists and has `branch` checked out.
-    pub fn worktree_on(&self, branch: &str) -> Result<Option<PathBuf>> {
-        let full_name = Remote::head(branch);
-        for worktree in self.listed_worktrees()? {
-            if worktree.branch.as_ref() == Some(&full_name) && worktree.top.exists() {
-                return Ok(Some(worktree.top));
-            }
-        }
-        Ok(None)
+    pub fn worktree_on(&self, branch: &str) -> Option<PathBuf> {
+        let is_on_it = |top: &PathBuf| {
+            self.other_worktree(top)
+                .and_then(|other| other.current_branch())
+                .is_ok_and(|on| on.as_deref() == Some(branch))
+        };
+        self.work_trees().into_iter().find(is_on_it)
     }
 
     /// Adds a worktree at `dir` for a branch or a commit, without checking out any files. It replaces whatever git

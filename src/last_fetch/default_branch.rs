@@ -49,7 +49,7 @@ impl DefaultBranch {
         let repo = &checkout.repo;
         let remote = checkout.remote()?;
         let Some(name) = Self::name_in(checkout)? else { return Ok(None) };
-        let Some(commit) = repo.resolve(&remote.tracking(&name))? else { return Ok(None) };
+        let Some(commit) = repo.resolve(&repo.target_ref(&name)?)? else { return Ok(None) };
         Ok(repo.commit(commit)?.map(|read| Self { remote: remote.clone(), name, commit, tree: read.tree }))
     }
 

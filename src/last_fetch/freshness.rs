@@ -74,22 +74,26 @@ pub(super) fn modified(path: &Path) -> Option<Time> {
 pub struct Age {
     pub fetched_at: Option<Time>,
     pub age_seconds: Option<i64>,
+    // Whether there is nothing to fetch from, so that nothing can be out of date.
+    #[serde(skip)]
+    pub has_no_remote: bool,
 }
 
 impl Age {
     pub fn of(checkout: &Checkout) -> Result<Self> {
         let now = Utc::now();
         let fetched_at = fetched_at(checkout, now)?;
-        Ok(Self { fetched_at, age_seconds: fetched_at.map(|time| (now - time).num_seconds()) })
+        let age_seconds = fetched_at.map(|time| (now - time).num_seconds());
+        Ok(Self { fetched_at, age_seconds, has_no_remote: checkout.repo.is_local_only()? })
     }
 
     /// Whether the last fetch was more than ten minutes ago, or is unknown.
     pub fn is_stale(self) -> bool {
-        self.age_seconds.is_none_or(|seconds| seconds > STALE.num_seconds())
+        !self.has_no_remote && self.age_seconds.is_none_or(|seconds| seconds > STALE.num_seconds())
     }
 
     pub fn is_known(self) -> bool {
-        self.fetched_at.is_some()
+        self.has_no_remote || self.fetched_at.is_some()
     }
 }
 

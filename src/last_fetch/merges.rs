@@ -122,6 +122,11 @@ impl<'a> Merges<'a> {
         self.default_target().is_some_and(|target| target.has(commit))
     }
 
+    /// Whether the history of `tip` has `commit`, or all of its changes.
+    pub fn is_in_history_of(&self, tip: ObjectId, commit: ObjectId) -> bool {
+        Target::new(&self.checkout.repo, Rc::clone(&self.trees), String::new(), tip).is_ok_and(|line| line.has(commit))
+    }
+
     /// Whether the remote has a branch for this reservation, with commits that no target has.
     pub fn has_unmerged_branch(&self, claim: &Claim, id_rules: &IdRules) -> bool {
         let is_there = |name: &str| self.branches.is_gone(name).is_ok_and(|is_gone| !is_gone);

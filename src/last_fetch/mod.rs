@@ -35,5 +35,5 @@ pub use self::placing::{Leaning, Placed};
 pub use self::read::{Scope, holds_around, sorted_by_record};
 pub use self::target::Target;
 pub use self::timeline::read_commit;
-pub use self::trees::{FileChange, Trees};
+pub use self::trees::{FileChange, FileEntry, Trees};
 pub use self::versions::LocalWork;

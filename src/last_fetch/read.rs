@@ -29,12 +29,8 @@ pub enum Scope<'a> {
 /// Lists the held reservations on `remote` that overlap any of `paths`. It does not need to read the config.
 pub fn holds_around(repo: &Repo, remote: &Remote, paths: &[RepoPath], now: Time) -> Result<Vec<Reservation>> {
     let wanted = PathIndex::new(paths);
-    let overlaps_wanted = |path: &RepoPath| {
-        let key = path.key();
-        wanted.within(&key).chain(wanted.above(&key)).next().is_some()
-    };
     history::read_matching(repo, sorted_by_record(repo.refs(&remote.view_prefix())?), |tip| {
-        tip.is_held(now) && tip.footprint().iter().any(overlaps_wanted)
+        tip.is_held(now) && tip.footprint().iter().any(|path| wanted.meets(path.as_str()))
     })
 }
 

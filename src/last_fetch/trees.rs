@@ -182,7 +182,7 @@ impl<'a> Trees<'a> {
             // Both lists are sorted, so walking them side by side pairs up the entries that have the same name.
             loop {
                 let order = match (old_entries.peek(), new_entries.peek()) {
-                    (Some(old), Some(new)) => in_gits_order(old, new),
+                    (Some(old), Some(new)) => old.in_gits_order(new),
                     (Some(_), None) => Ordering::Less,
                     (None, Some(_)) => Ordering::Greater,
                     (None, None) => break,
@@ -239,16 +239,6 @@ impl<'a> Trees<'a> {
         let Some(FileEntry { id, .. }) = file else { return Ok(Vec::new()) };
         let Ok(Some(object)) = self.repo.object(id, LARGEST_TEXT) else { return Err(Presence::Unknown) };
         object.data_if(Kind::Blob).filter(|bytes| !is_binary(bytes)).ok_or(Presence::Overwritten)
-    }
-}
-
-/// Compares two entries as git sorts them in a tree: a directory sorts as if its name ended in a slash.
-fn in_gits_order(a: &Entry<'_>, b: &Entry<'_>) -> Ordering {
-    let slash = |entry: &Entry<'_>| entry.is_tree().then_some(&b'/');
-    if a.name == b.name {
-        slash(a).cmp(&slash(b))
-    } else {
-        a.name.iter().chain(slash(a)).cmp(b.name.iter().chain(slash(b)))
     }
 }
 

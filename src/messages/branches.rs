@@ -1,5 +1,7 @@
 //! Describing work in flight to a particular reader.
 
+use std::path::Path;
+
 use super::safe_text::redact;
 use super::wording::Wording;
 use crate::error::{Code, Error};
@@ -8,6 +10,7 @@ use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::news::{Conflict, Loss};
+use crate::rules::waiting::Wait;
 use crate::text::{count, excerpt, first_and_count, join, span};
 
 impl Wording {
@@ -69,6 +72,39 @@ impl Wording {
             lines.push(format!("and with {} more", found.len() - MOST_NAMED));
         }
         lines.join("\n  ")
+    }
+
+    /// Names the work that waits, as in `retry in the worktree ~/retry`.
+    fn waiting_work(&self, wait: &Wait) -> String {
+        let place = format!("the worktree {}", self.audience.name(&redact(&wait.top.to_string_lossy())));
+        wait.branch.as_ref().map_or(place.clone(), |branch| format!("{} in {place}", self.audience.name(branch)))
+    }
+
+    /// Says that another worktree waits for our work.
+    pub fn waiter(&self, wait: &Wait) -> String {
+        format!(
+            "{} is waiting for your work, to change {}",
+            self.waiting_work(wait),
+            self.audience.name(wait.path.as_str())
+        )
+    }
+
+    /// Describes a circle of waits to the worktree at `top`, and says who should give way. That is the first.
+    pub fn circle(&self, waits: &[Wait], top: &Path) -> String {
+        let who = |wait: &Wait| if wait.top == top { "this work".to_owned() } else { self.waiting_work(wait) };
+        let file = |wait: &Wait| self.audience.name(wait.path.as_str());
+        let step =
+            |(wait, next): (&Wait, &Wait)| format!("{} waits for {} to change {}", who(wait), who(next), file(wait));
+        let steps = Vec::from_iter(waits.iter().zip(waits.iter().cycle().skip(1)).map(step)).join("; ");
+        let advice = match waits {
+            [first, .., last] if first.top == top => format!(
+                "You should give way, because you began to wait last: undo your changes to {} and drop it from your reservation, or commit and build on their branch",
+                file(last)
+            ),
+            [first, ..] => format!("{} should give way, because it began to wait last. Keep waiting", who(first)),
+            [] => String::new(),
+        };
+        format!("the waits form a circle, and will not end by themselves: {steps}. {advice}")
     }
 
     /// Says that our reservation has been lost. `tip` is its ticket's newest commit.

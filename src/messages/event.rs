@@ -94,6 +94,8 @@ pub enum Event {
     Lost(Loss, Box<Reservation>, Wording),
     /// A push changes these files of one reservation, whose holder has not pushed their own change to them.
     PushesReserved(Vec<Overlap>, Wording),
+    /// Another worktree waits for this work, or the waits have formed a circle. The text says so.
+    Waits(String),
     /// This work conflicts with its target, which has this name, in these files.
     NeedsRebase(String, Vec<String>),
     /// A reservation was released, because its branch has been deleted or renamed. The text says which.
@@ -285,6 +287,7 @@ impl Event {
                 | Self::TicketInFlight(..)
                 | Self::TicketReserved(..)
                 | Self::Lost(..)
+                | Self::Waits(_)
                 | Self::PushesReserved(..)
                 | Self::Renamed(..)
                 | Self::Unprotected(_)

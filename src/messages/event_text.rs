@@ -70,6 +70,7 @@ impl Event {
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
             Self::TicketReserved(tip, wording) => (Warning, wording.ticket_reserved(tip)),
             Self::Conflicts(found, wording) => (Warning, wording.conflicts(found)),
+            Self::Waits(text) => (Warning, text.clone()),
             Self::Lost(loss, tip, wording) => (Warning, wording.lost(*loss, tip)),
             Self::PushesReserved(found, wording) => {
                 (Warning, format!("this push changes a reserved path: {}", wording.first_overlap(found)))

@@ -11,7 +11,7 @@ use crate::rules::data::record::RecordId;
 use crate::rules::data::request::Verb;
 use crate::rules::data::reservation::{Reservation, State};
 use crate::rules::refusal::Refusal;
-use crate::text::count;
+use crate::text::{count, join};
 use crate::workspace::json_settings::{REPOSITORY_FILE, USER_FILE};
 
 const OTHER_WORK: &str = "take other work; `git abcd peers` shows who is working on what";
@@ -105,21 +105,22 @@ impl Wording {
                 ),
                 "the reservation is still yours; ask them to release one of theirs first",
             ),
-            Refusal::Conflict(Conflict::Cap { cap, holds }) => {
-                let listed =
-                    String::from_iter(holds.iter().map(|tip| format!("\n  {} until {}", tip.record, self.expiry(tip))));
-                Error::new(
-                    Code::Cap,
-                    format!(
-                        "the limit is {} for each person, and you have {}{listed}",
-                        count(*cap, "live reservation"),
-                        holds.len()
-                    ),
-                    format!(
-                        "release one with `git abcd release <id>`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower value applies)"
-                    ),
-                )
-            }
+            Refusal::Conflict(Conflict::Cap { cap, holds }) => Error::new(
+                Code::Cap,
+                format!(
+                    "the limit is {} for each person, and you have {}: {}",
+                    count(*cap, "live reservation"),
+                    holds.len(),
+                    join(holds.iter().map(|tip| format!(
+                        "{} until {}",
+                        tip.record,
+                        self.audience.time(tip.liveness(self.now).expiry, self.now)
+                    )))
+                ),
+                format!(
+                    "release one with `git abcd release <id>`, or raise reservation.max_live in {USER_FILE} and {REPOSITORY_FILE} (the lower value applies)"
+                ),
+            ),
             Refusal::RaceLost(record) => Error::new(
                 Code::RaceLost,
                 format!("somebody else was competing for {record} on every try, and no reservation was made"),

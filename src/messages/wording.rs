@@ -48,7 +48,7 @@ impl Worktrees {
     fn find(&self, copy: &CopyKey) -> Option<&LocalState> {
         let keys = self.keys.get_or_init(|| {
             let keyed = |state: LocalState| Some((state.copy_key().ok()??, state));
-            let states = Repo::open(&self.runner, &self.top).and_then(|repo| LocalState::all(&repo));
+            let states = Repo::open(&self.runner, &self.top).map(|repo| LocalState::all(&repo));
             states.unwrap_or_default().into_iter().filter_map(keyed).collect()
         });
         keys.iter().find(|(key, _)| key == copy).map(|(_, state)| state)
@@ -262,7 +262,8 @@ fn trial_results(overlaps: &[Overlap], reader: Audience) -> String {
         let paths = reader.first_paths(&Vec::from_iter(alike.map(Overlap::shared)), SHOWN);
         words += "; ";
         words += &match trial_result {
-            TrialResult::Clean => "your changes and theirs merge cleanly".to_owned(),
+            TrialResult::Inherited => "your work is built on theirs".to_owned(),
+            TrialResult::Clean | TrialResult::Foreseen => "your changes and theirs merge cleanly".to_owned(),
             TrialResult::OnlyFolded => format!("they reserved {paths} only as part of a directory"),
             TrialResult::NotChangedHere | TrialResult::AboutToBeEdited => {
                 format!("you have not changed {paths} yet, and a file can be shared only once both of you have")
@@ -308,6 +309,7 @@ pub fn headline(outcome: &Outcome, reader: Audience) -> String {
 pub fn age(age: Age, reader: Audience) -> String {
     let now = Utc::now();
     match age.fetched_at {
+        _ if age.has_no_remote => "this repository has no remote, so only its worktrees are compared".to_owned(),
         Some(time) => format!("last fetched {} ago ({})", span(now - time), reader.time(time, now)),
         None => "nothing has been fetched yet, so this may be incomplete; run `git abcd peers`".to_owned(),
     }

@@ -25,7 +25,7 @@ fn file_name(commit: ObjectId) -> String {
 pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     let expected_line = format!("commit {commit}");
     // In a submodule, git lists the main worktree by its git directory. So the list of all worktrees may miss this one.
-    for state in LocalState::of(repo)?.into_iter().chain(LocalState::all(repo)?) {
+    for state in LocalState::of(repo)?.into_iter().chain(LocalState::all(repo)) {
         if state
             .read_shared(&file_name(commit))?
             .iter()

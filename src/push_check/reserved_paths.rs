@@ -10,25 +10,17 @@ use super::PushDecision;
 use super::Refused;
 use super::Update;
 use crate::error::Result;
+use crate::git::Remote;
 use crate::last_fetch::Scope;
 use crate::messages::{Audience, Wording};
+use crate::object::ObjectId;
 use crate::rules::conflict::not_reserved;
-use crate::rules::data::overlap::Overlap;
+use crate::rules::data::reservation::Reservation;
 use crate::work::{MergeCheck, NameLookup, Snapshot};
 use crate::workspace::{Checkout, Enforcement};
 
 /// The directory of the ledger. Landing a lane moves files in it, and nobody reserves those.
 const LEDGER: &str = ".abcd/";
-
-/// One rule about the changed files, with the words in which it is reported.
-struct Rule {
-    enforcement: Enforcement,
-    /// The few words for git's summary line, if the rule refuses the push.
-    reason: &'static str,
-    hint: &'static str,
-    /// Describes each way in which the changed paths break the rule.
-    violations: fn(&Snapshot<'_>, &[String], Audience) -> Result<Vec<String>>,
-}
 
 /// Checks the files that `updates` change, and adds any refusals and warnings to `decision`.
 pub(super) fn judge(
@@ -38,13 +30,15 @@ pub(super) fn judge(
     reader: Audience,
     decision: &mut PushDecision,
 ) -> Result<()> {
-    let rules = enabled_rules(checkout, requires_reservation)?;
-    if rules.is_empty() {
+    let settings = checkout.settings()?;
+    let refuses_reserved = settings.footprints.get()? == Enforcement::Refuse;
+    let unreserved = if requires_reservation { settings.unreserved.get()? } else { Enforcement::Off };
+    if !refuses_reserved && unreserved == Enforcement::Off {
         return Ok(());
     }
-    if let Err(cause) = apply(checkout, &rules, updates, reader, decision) {
+    if let Err(cause) = apply(checkout, updates, refuses_reserved, unreserved, reader, decision) {
         // A failure to check stops the push only if the check itself could have stopped it.
-        if rules.iter().any(|rule| rule.enforcement == Enforcement::Refuse) {
+        if refuses_reserved || unreserved == Enforcement::Refuse {
             return Err(cause);
         }
         decision.warnings.push(format!("did not check this push for reserved paths: {cause}"));
@@ -55,75 +49,58 @@ pub(super) fn judge(
     Ok(())
 }
 
-fn enabled_rules(checkout: &Checkout, requires_reservation: bool) -> Result<Vec<Rule>> {
-    let settings = checkout.settings()?;
-    let refuses_reserved = settings.footprints.get()? == Enforcement::Refuse;
-    let mut rules = vec![
-        Rule {
-            enforcement: if refuses_reserved { Enforcement::Refuse } else { Enforcement::Off },
-            reason: "reserved path",
-            hint: "talk to them, or wait; `git config abcd.footprints warn` makes this a warning",
-            violations: describe_reserved_by_others,
-        },
-        Rule {
-            enforcement: if requires_reservation { settings.unreserved.get()? } else { Enforcement::Off },
-            reason: "unreserved path",
-            hint: "run `git abcd reserve` on that branch, then push again",
-            violations: describe_unreserved,
-        },
-    ];
-    rules.retain(|rule| rule.enforcement != Enforcement::Off);
-    Ok(rules)
-}
-
-/// Applies the rules to the commits of each update that the remote does not have yet.
+/// Applies the two rules to the commits of each update that the remote does not have yet.
 fn apply(
     checkout: &Checkout,
-    rules: &[Rule],
     updates: &[&Update],
+    refuses_reserved: bool,
+    unreserved: Enforcement,
     reader: Audience,
     decision: &mut PushDecision,
 ) -> Result<()> {
     let snapshot = Snapshot::read(checkout, Scope::All(&[]), MergeCheck::Held, NameLookup::IfKnown)?;
     // If nothing is reserved, only `abcd.unreserved` can object. So the changed files usually need not be listed.
-    if snapshot.held().next().is_none() && checkout.settings()?.unreserved.get()? == Enforcement::Off {
+    if snapshot.held().next().is_none() && unreserved == Enforcement::Off {
         return Ok(());
     }
+    let wording = Wording::of(&snapshot, reader)?;
     for update in updates {
         let Some(new) = update.new else { continue };
         let changed = checkout.repo.changed_by_unpublished(new, update.old.as_slice())?;
-        for rule in rules {
-            for why in (rule.violations)(&snapshot, &changed, reader)? {
-                if rule.enforcement == Enforcement::Refuse {
-                    decision.refused.push(Refused::new(update, rule.reason, &why, rule.hint));
-                } else {
-                    decision
-                        .warnings
-                        .push(format!("this push changes files that this worktree has not reserved: {why}"));
-                }
+        let is_own = |tip: &Reservation| snapshot.viewer.is_this_copy(tip) || is_brought_along(&snapshot, tip, new);
+
+        let mut overlaps = if refuses_reserved { snapshot.held_by_others(&changed)? } else { Vec::new() };
+        overlaps.retain(|overlap| !is_own(&overlap.by));
+        for group in overlaps.chunk_by(|a, b| a.by.record == b.by.record) {
+            let hint = "talk to them, or wait; `git config abcd.footprints warn` makes this a warning";
+            decision.refused.push(Refused::new(update, "reserved path", &wording.first_overlap(group), hint));
+        }
+
+        let mut paths =
+            not_reserved(&snapshot.shared_files(&changed)?, snapshot.held().filter(|tip| is_own(tip)), &changed);
+        paths.retain(|path| !(snapshot.view.id_rules.has_ledger && path.as_str().starts_with(LEDGER)));
+        let listed = reader.paths(&paths);
+        match unreserved {
+            Enforcement::Refuse if !paths.is_empty() => {
+                let hint = "run `git abcd reserve` on that branch, then push again";
+                decision.refused.push(Refused::new(update, "unreserved path", &listed, hint));
             }
+            Enforcement::Warn if !paths.is_empty() => {
+                decision
+                    .warnings
+                    .push(format!("this push changes files that this worktree has not reserved: {listed}"));
+            }
+            _ => {}
         }
     }
     Ok(())
 }
 
-/// Returns one sentence for each of other people's reservations that covers any of the changed paths.
-fn describe_reserved_by_others(snapshot: &Snapshot<'_>, changed: &[String], reader: Audience) -> Result<Vec<String>> {
-    let wording = Wording::of(snapshot, reader)?;
-    let overlaps = snapshot.held_by_others(changed)?;
-    let is_same_reservation = |a: &Overlap, b: &Overlap| a.by.record == b.by.record;
-    Ok(overlaps.chunk_by(is_same_reservation).map(|group| wording.first_overlap(group)).collect())
-}
-
-/// Returns one list of the changed paths that this worktree has not reserved, or nothing if there are none.
-fn describe_unreserved(snapshot: &Snapshot<'_>, changed: &[String], reader: Audience) -> Result<Vec<String>> {
-    let own_reservations = snapshot.held().filter(|tip| snapshot.viewer.is_this_copy(tip));
-    let mut paths = not_reserved(&snapshot.shared_files(changed)?, own_reservations, changed);
-    if snapshot.view.id_rules.has_ledger {
-        paths.retain(|path| !path.as_str().starts_with(LEDGER));
-    }
-    if paths.is_empty() {
-        return Ok(Vec::new());
-    }
-    Ok(vec![reader.paths(&paths)])
+/// Whether a reservation is another worktree's of this clone, and `commit` has the unmerged work of its branch.
+fn is_brought_along(snapshot: &Snapshot<'_>, tip: &Reservation, commit: ObjectId) -> bool {
+    let Snapshot { checkout, viewer, merges, .. } = snapshot;
+    let claim = viewer.of_person(tip).filter(|claim| checkout.has_had_worktree(&claim.copy));
+    let branch = claim.and_then(|claim| claim.details.branch.as_ref());
+    let work = branch.and_then(|branch| checkout.repo.resolve(&Remote::head(&branch.name)).ok()?);
+    work.is_some_and(|work| !merges.has(work) && merges.is_in_history_of(commit, work))
 }

@@ -86,9 +86,7 @@ impl Situation<'_> {
         let rivals_paths = request.rivals(self.view, self.me, self.now).flat_map(Reservation::footprint);
         let off_limits = PathIndex::new(&Vec::from_iter(rivals_paths.chain(&growth.dropped)));
         let may_fold = |dir: &RepoPath| {
-            let key = dir.key();
-            let is_clear = off_limits.within(&key).chain(off_limits.above(&key)).next().is_none();
-            is_clear || (old.contains(dir) && self.may_stay_folded(dir, act, growth, request))
+            !off_limits.meets(dir.as_str()) || (old.contains(dir) && self.may_stay_folded(dir, act, growth, request))
         };
         let fitted = fit(&paths.foldable, room, may_fold);
         claim.footprint.extend(fitted.paths.iter().cloned());

@@ -31,6 +31,7 @@ pub mod policy;
 pub mod refusal;
 pub mod reserve;
 pub mod situation;
+pub mod waiting;
 
 #[cfg(test)]
 pub mod testing {

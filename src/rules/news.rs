@@ -1,6 +1,7 @@
 //! What is news. A fact is told once, and again only if it has changed, or has ended and begun anew.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use crate::rules::data::flight::Version;
 use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
+use crate::rules::waiting::Wait;
 use crate::text::Time;
 
 /// How long a branch's news is remembered after the last look at that branch.
@@ -28,9 +30,14 @@ pub enum Fact {
     Lost(Loss, Box<Reservation>),
     /// A push changes these files of one reservation, whose holder has not pushed their own change to them.
     Reserved(Vec<Overlap>),
+    /// Another worktree of this clone waits for our work.
+    Waiter(Box<Wait>),
+    /// Our work, in the worktree at this path, is in this circle of waits. The first of them should give way.
+    Circle(Vec<Wait>, PathBuf),
 }
 
 /// Other work that conflicts with ours.
+#[derive(Clone)]
 pub struct Conflict {
     /// The name of our branch, unless it is the one that the person is working on.
     pub ours: Option<String>,
@@ -93,6 +100,10 @@ impl Fact {
                 });
                 let details = matches!(self, Self::Lost(..)).then(|| "taken".to_owned());
                 (format!("ticket {} {}", tip.record, place.unwrap_or_default()), details.into_iter().collect())
+            }
+            Self::Waiter(wait) => plain(format!("waiter {} {} {}", wait.top.display(), wait.path, wait.since)),
+            Self::Circle(waits, _) => {
+                plain(format!("circle {:?}", Vec::from_iter(waits.iter().map(|wait| wait.since))))
             }
             Self::Lost(loss, tip) => plain(format!("{loss:?} {}", tip.commit)),
             Self::Reserved(found) => (

@@ -110,12 +110,12 @@ impl OverlapPolicy {
         let mut ruling = OverlapDecision::default();
         for mut overlap in found {
             let result = trial(&overlap);
-            let may_merge =
-                matches!(result, Some(TrialResult::Clean | TrialResult::OnlyFolded | TrialResult::AboutToBeEdited));
+            use TrialResult::{AboutToBeEdited, Clean, Foreseen, Inherited, OnlyFolded};
+            let may_merge = matches!(result, Some(Clean | OnlyFolded | AboutToBeEdited | Foreseen | Inherited));
             let is_allowed = match self {
                 Self::Warn => true,
                 Self::Conflict => may_merge,
-                Self::Refuse => false,
+                Self::Refuse => result == Some(Inherited),
             };
             // A failed trial is only worth reporting where it is the reason for the refusal.
             overlap.trial_result = result.filter(|_| may_merge || self == Self::Conflict);
@@ -145,7 +145,11 @@ impl Situation<'_> {
         };
         let mut new = overlaps(&self.view.shared, request.rivals(self.view, self.me, self.now), paths);
         new.retain(|overlap| !self.continued_claim(act).is_some_and(|own| was_allowed_earlier(own, overlap)));
-        let trial = |overlap: &Overlap| self.trials.get(&overlap.by.commit).map(|trial| trial.trial_result(overlap));
+        let foreseen = if let Verb::Grow(growth) = &request.verb { &growth.foreseen[..] } else { &[] };
+        let trial = |overlap: &Overlap| {
+            let is_foreseen = foreseen.iter().any(|path| path.as_str() == overlap.wanted);
+            Some(self.trials.get(&overlap.by.commit)?.trial_result(overlap, is_foreseen))
+        };
         policy.rule_on(new, trial)
     }
 

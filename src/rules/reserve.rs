@@ -28,6 +28,8 @@ pub struct ReserveOptions {
     pub drop: Vec<RepoPath>,
     /// The files that an agent is editing. They are taken where they are free, as changed files are.
     pub edited: Vec<RepoPath>,
+    /// Those of `edited` whose edit the hook merges with other work by itself.
+    pub foreseen: Vec<RepoPath>,
     /// The edited files without which nothing at all is taken.
     pub needed: Vec<RepoPath>,
     /// The paths that were typed as directories.
@@ -192,6 +194,7 @@ impl ReserveOptions {
             dropped: file.dropped.clone(),
             changed,
             edited: self.edited.clone(),
+            foreseen: self.foreseen.clone(),
             needed: self.needed.clone(),
             found,
             stale,

@@ -84,6 +84,9 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
         Some(name) => Remote::named(name)?,
         None => original.remote()?.clone(),
     };
+    if original.repo.is_local_only()? && options.remote.is_none() && (options.team || !options.agents.is_empty()) {
+        return install_without_remote(original, options);
+    }
     remote.require_in(original.repo.config()?)?;
     let checkout = reopen_with_remote(original, &remote)?;
     checkout.settings()?.timeout.get()?;
@@ -132,6 +135,18 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
     if !is_guarded && let Some(problem) = hooks.jj_problem() {
         changes.ask_to_fix(&problem);
     }
+    Ok(changes)
+}
+
+/// Writes the project's files, which are all that the worktrees of a repository with no remote need.
+fn install_without_remote(checkout: &Checkout, options: &Install) -> Result<SetupReport> {
+    let mut changes = SetupReport { dry_run: options.dry_run, ..SetupReport::default() };
+    if options.team {
+        starter::write(checkout, &mut changes)?;
+    }
+    agents::wire(checkout, &options.agents, &mut changes)?;
+    let note = "there is no remote, so worktrees are compared and nothing is reserved; once you add one, run `git abcd install`";
+    changes.notes.push(note.to_owned());
     Ok(changes)
 }
 

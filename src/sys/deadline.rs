@@ -26,10 +26,15 @@ impl Deadline {
 
     /// Moves the deadline to `length` from now, even if it has already passed.
     pub fn reset(&self, length: Duration) {
+        self.limit_to(length);
+        self.is_cut_short.store(false, Ordering::SeqCst);
+    }
+
+    /// Moves the deadline to `length` from now, unless it has been cut short.
+    pub fn limit_to(&self, length: Duration) {
         if let Ok(mut moment) = self.moment.lock() {
             *moment = Some(Instant::now() + length);
         }
-        self.is_cut_short.store(false, Ordering::SeqCst);
     }
 
     /// Makes the deadline pass at once.

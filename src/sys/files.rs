@@ -107,6 +107,11 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     renamed.inspect_err(|_| drop(fs::remove_file(&written))).on_file("write", path)
 }
 
+/// Replaces a private file with the JSON form of `value`.
+pub fn replace_with_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    replace(path, &serde_json::to_vec(value).map_err(io::Error::from).on_file("write", path)?, PRIVATE)
+}
+
 /// Returns this computer's name. It is for telling computers apart, and must never be shown.
 pub fn host_name() -> String {
     sysinfo::System::host_name().unwrap_or_default()

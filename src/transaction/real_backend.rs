@@ -159,17 +159,23 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         let is_here = branch.has(record);
         let mut worth_trying = refused.to_vec();
         if view.policy != OverlapPolicy::Conflict {
-            // A trial then only improves the hint. That is not worth a connection before the work has begun.
+            // A trial then only improves the hint, which is not worth a connection before the work has begun. But work
+            // that is built on another worktree's may have its files.
             let changed = if is_here { branch.changed(view, &*self.merges()?)? } else { Vec::new() };
             let changed = BTreeSet::from_iter(changed);
-            worth_trying.retain(|overlap| touches(&changed, overlap.shared()));
+            let is_in_clone = |claim: &Claim| is_here && branch.checkout.has_had_worktree(&claim.copy);
+            worth_trying
+                .retain(|overlap| touches(&changed, overlap.shared()) || overlap.by.claim().is_some_and(is_in_clone));
         }
         worth_trying.dedup_by_key(|overlap| overlap.by.commit);
         let rivals = Vec::from_iter(worth_trying.iter().map(|overlap| &*overlap.by));
         self.forget_merges();
         let mut verdicts = self.session.try_merging(branch, &rivals, view)?;
         if !is_here {
-            verdicts.values_mut().for_each(|verdict| verdict.ours = Default::default());
+            for verdict in verdicts.values_mut() {
+                verdict.ours = Default::default();
+                verdict.inherited.clear();
+            }
         }
         Ok(verdicts)
     }

@@ -225,8 +225,9 @@ impl<'a> Session<'a> {
             if let Some(closing) = outcome.reopens {
                 self.tell(Event::Reopened { record: record.clone(), closing, remote: remote.clone() });
             }
-            if !outcome.allowed.is_empty() {
-                self.tell(Event::Overlapping(outcome.allowed.clone(), self.wording()));
+            let allowed = Vec::from_iter(outcome.allowed.iter().filter(|overlap| !overlap.is_harmless()).cloned());
+            if !allowed.is_empty() {
+                self.tell(Event::Overlapping(allowed, self.wording()));
             }
             if outcome.is_new() {
                 // The reservation has been won, and a failure of this check must not hide that.

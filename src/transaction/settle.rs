@@ -12,6 +12,7 @@ use super::steps::Transaction;
 use crate::error::{Error, Result};
 use crate::last_fetch::Scope;
 use crate::messages::Event;
+use crate::rules::data::message::Claim;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::{MergeState, Reservation};
@@ -25,11 +26,50 @@ impl Session<'_> {
     /// Settles every reservation of this worktree but those of `just_changed`. The command's own work is done by now,
     /// so a failure is only a warning.
     pub fn settle(&self, just_changed: &[RecordId]) {
+        self.release_left_behind(just_changed);
         for record in self.own_records().iter().filter(|record| !just_changed.contains(record)) {
             if let Err(cause) = self.release_if_merged(record).and_then(|()| self.keep_if_misjudged(record)) {
                 self.tell(Event::Trouble(cause.context(&format!("could not settle whether {record} has been merged"))));
             }
         }
+    }
+
+    /// Releases the reservations of worktrees that have been removed together with their branches, apart from those of
+    /// `spared`. A failure is only a warning.
+    pub fn release_left_behind(&self, spared: &[RecordId]) {
+        let state = &self.checkout().state;
+        let release = || {
+            let snapshot = self.snapshot(Scope::All(&[]))?;
+            let mut claims = Vec::new();
+            for tip in snapshot.held().filter(|tip| self.me.is_mine(tip) && !spared.contains(&tip.record)) {
+                let claim = tip.open_claim().filter(|claim| state.removed_worktree(&claim.copy).is_some());
+                if let Some(claim) = claim
+                    && snapshot.is_deleted_here(claim)?
+                {
+                    claims.push(claim);
+                }
+            }
+            self.release_if_deleted_there(&snapshot, &claims)
+        };
+        if state.has_removed_worktrees()
+            && let Err(cause) = release()
+        {
+            self.tell(Event::Trouble(cause.context("the reservation of a removed worktree was not released")));
+        }
+    }
+
+    /// Releases those of `claims`, whose branches have been deleted in this clone, whose branches the remote lacks too.
+    pub fn release_if_deleted_there(&self, snapshot: &Snapshot<'_>, claims: &[&Claim]) -> Result<()> {
+        self.fetcher.fetch_branches_of(claims, &snapshot.view.id_rules, false)?;
+        for claim in claims {
+            // Merged work is released as such, when it is settled.
+            let is_merged = snapshot.view.reservations.get(&claim.record).is_some_and(|tip| snapshot.is_merged(tip));
+            if !is_merged && snapshot.checkout.is_deleted_there(claim)? {
+                self.perform(&Request::new(&claim.record, Verb::Release { take_over: true, hand_back: None }))?;
+                self.tell(Event::Abandoned(claim.record.clone(), "deleted"));
+            }
+        }
+        Ok(())
     }
 
     /// Lists the records that this worktree has reserved and has not seen end. Lanes look after their own.

@@ -10,6 +10,7 @@ use crate::rules::data::message::Claim;
 use crate::rules::data::path::PathKey;
 use crate::rules::data::record::RecordKind;
 use crate::rules::data::recorded_work::Part;
+use crate::rules::data::reservation::Reservation;
 use crate::workspace::{Checkout, LANES};
 
 impl Snapshot<'_> {
@@ -25,14 +26,24 @@ impl Snapshot<'_> {
         Ok(found)
     }
 
-    fn is_deleted_here(&self, claim: &Claim) -> Result<bool> {
+    /// Whether a reservation was made in a worktree of this clone that has been removed, together with its branch, and
+    /// has no work on the remote. It then protects nothing, and only has yet to be released.
+    pub fn is_left_behind(&self, tip: &Reservation) -> Result<bool> {
+        let Some(claim) = self.viewer.of_person(tip) else { return Ok(false) };
+        Ok(self.checkout.state.removed_worktree(&claim.copy).is_some()
+            && !self.merges.has_unmerged_branch(claim, &self.view.id_rules)
+            && self.is_deleted_here(claim)?)
+    }
+
+    /// Whether the branch of one of the person's reservations has been deleted, as [`Self::deleted_here`] means it.
+    pub fn is_deleted_here(&self, claim: &Claim) -> Result<bool> {
         let repo = &self.checkout.repo;
         let Some(pushed_as) = &claim.details.branch else { return Ok(false) };
         if repo.resolve(&Remote::head(&pushed_as.name))?.is_some() {
             return Ok(false);
         }
         let mut worktrees = vec![self.checkout];
-        for (_, opened) in self.checkout.other_worktrees()?.iter().filter(|(top, _)| top.exists()) {
+        for (_, opened) in self.checkout.other_worktrees().iter().filter(|(top, _)| top.exists()) {
             // A worktree that cannot be read may have the work.
             let Ok(other) = opened else { return Ok(false) };
             worktrees.push(other);
@@ -63,8 +74,12 @@ impl Snapshot<'_> {
         last_tips.extend(maker.map(|maker| maker.repo.last_left_at(local)).transpose()?.flatten());
         let mut heads: Vec<ObjectId> = branches.into_iter().map(|(_, tip)| tip).collect();
         let unreserved = Part::outside_of(&claim.footprint);
-        for worktree in worktrees {
+        for worktree in &worktrees {
             heads.extend(worktree.repo.resolve("HEAD")?);
+            // What a removed worktree had not committed has gone with it.
+            if maker.is_none() {
+                continue;
+            }
             let mut branch = CurrentBranch::of(worktree)?;
             let mut left: Vec<String> = branch.on_disk()?.iter().map(Uncommitted::path).collect();
             branch.branch = Some(local.clone());

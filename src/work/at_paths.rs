@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::list::{Work, WorkList};
+use super::focus::Expected;
+use super::list::{Side, Work, WorkList};
 use super::local_branch::LocalBranch;
 use super::snapshot::Snapshot;
 use crate::error::Result;
-use crate::git::blob_id;
 use crate::last_fetch::Merges;
 use crate::object::{Kind, ObjectId};
 use crate::rules::data::flight::Version;
@@ -15,10 +15,9 @@ use crate::rules::data::lease::KEPT;
 use crate::rules::data::lines::{Edits, split_lines};
 use crate::rules::data::outline::{Outline, meets};
 use crate::rules::data::overlap::Overlap;
-use crate::rules::data::path::{PathIndex, PathKey};
+use crate::rules::data::path::PathIndex;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::shared::directories_above;
-use crate::sys::files;
 use crate::workspace::FILE_LIMIT;
 
 /// The most files that have gone from the target, for one piece of work, that are compared with a new file.
@@ -46,30 +45,15 @@ impl<'a> WorkList<'a> {
             }
         }
         self.read_worktrees(candidates.iter().copied());
-        let own = match &self.own.local {
-            Some(local) if !candidates.is_empty() => local.committed(self)?,
-            _ => None,
-        };
-
         let mut found = Vec::new();
         for work in candidates {
             let mut changing: Option<Changing<'_, 'a>> = None;
             for side in self.sides(work)? {
                 let version = &side.version;
-                let mut files = self.changed_among(version, paths, index.as_ref())?;
-                if let Some(own) = own {
-                    if own.has_other_target_than(version) || self.is_replaced_in(own, version) {
-                        continue;
-                    }
-                    let uncommitted: BTreeSet<String> = side.uncommitted().iter().map(|change| change.path()).collect();
-                    let trees = &self.merges()?.trees;
-                    let common = version.shared_with(own).first().map(|&commit| trees.of(commit)).transpose()?;
-                    if let (Some(common), Ok(outline)) = (common, &version.outline) {
-                        let is_their_own =
-                            |file: &str| trees.file(common, file).ok() != trees.file(outline.tree, file).ok();
-                        files.retain(|file| uncommitted.contains(file) || is_their_own(file));
-                    }
+                if self.own_commits()?.is_some_and(|own| own.has_other_target_than(version)) {
+                    continue;
                 }
+                let mut files = self.not_inherited(side, self.changed_among(version, paths, index.as_ref())?)?;
                 let shared = self.checkout.shared_among(&files)?;
                 files.retain(|file| !shared.contains(file));
                 if !files.is_empty() {
@@ -81,6 +65,26 @@ impl<'a> WorkList<'a> {
             found.extend(changing);
         }
         Ok(found)
+    }
+
+    fn own_commits(&self) -> Result<Option<&Version>> {
+        Ok(self.own.local.as_ref().map(|local| local.committed(self)).transpose()?.flatten())
+    }
+
+    /// Keeps those of the `files` that `side` changes beyond the commits that our own work is built on.
+    pub(super) fn not_inherited(&self, side: &Side<'a>, mut files: Vec<String>) -> Result<Vec<String>> {
+        let version = &side.version;
+        let (Some(own), Ok(outline)) = (self.own_commits()?, &version.outline) else { return Ok(files) };
+        let has_all = self.is_replaced_in(own, version) || self.is_in_local_target(version, Some(own));
+        let common = if has_all { Some(version.tip) } else { version.shared_with(own).first().copied() };
+        let trees = &self.merges()?.trees;
+        if let Some(common) = common.map(|commit| trees.of(commit)).transpose()? {
+            let uncommitted: BTreeSet<String> = side.uncommitted().iter().map(|change| change.path()).collect();
+            files.retain(|file| {
+                uncommitted.contains(file) || trees.file(common, file).ok() != trees.file(outline.tree, file).ok()
+            });
+        }
+        Ok(files)
     }
 
     /// Whether our own work may have changed any of `files`. This starts no git process.
@@ -112,7 +116,7 @@ impl<'a> WorkList<'a> {
 
     /// Lists the files among `paths` that a version changes. That includes a path in a directory which it moves, and
     /// the name that the target has given to one of its files.
-    fn changed_among(
+    pub(super) fn changed_among(
         &self,
         version: &Version,
         paths: Option<&[&str]>,
@@ -177,32 +181,19 @@ impl Snapshot<'_> {
 impl LocalBranch<'_> {
     /// Whether `path` may be different on disk from the newest commit. Only a plain file can be ruled out without git.
     pub fn may_have_edited(&self, path: &str, list: &WorkList<'_>) -> bool {
-        let is_untouched = || {
-            let trees = &list.merges().ok()?.trees;
-            let tip = self.tip?;
-            let tree = trees.of(tip).ok()?;
-            let on_disk = self.branch.checkout.top.join(path);
-            let Ok(meta) = on_disk.symlink_metadata() else { return Some(trees.at(tree, path).ok()?.is_none()) };
-            let committed =
-                trees.file(tree, path).ok()?.filter(|_| meta.is_file() && meta.len() <= FILE_LIMIT as u64)?;
-            let has_same_mode = (files::mode(&on_disk).ok()? ^ committed.mode) & 0o100 == 0;
-            Some(has_same_mode && blob_id(&std::fs::read(on_disk).ok()?, tip) == Some(committed.id))
-        };
-        is_untouched() != Some(true)
+        let expected = |merges: &Merges<'_>| Expected::of(merges, merges.trees.of(self.tip?).ok()?, path).ok();
+        !list.merges().ok().and_then(expected).is_some_and(|expected| expected.is_in(&self.branch.checkout.top))
     }
 }
 
 /// Whether `file` is among the paths of `index`, or lies above or beneath one. With no index, every file is asked
 /// about.
 fn is_asked(index: Option<&PathIndex>, file: &str) -> bool {
-    index.is_none_or(|index| {
-        let key = PathKey::new(file);
-        index.within(&key).chain(index.above(&key)).next().is_some()
-    })
+    index.is_none_or(|index| index.meets(file))
 }
 
 /// Finds the file among `gone` that was renamed to `path` between two trees.
-fn former_name<'g>(
+pub(super) fn former_name<'g>(
     merges: &Merges<'_>,
     [before, after]: [ObjectId; 2],
     gone: impl Iterator<Item = &'g str>,

@@ -86,7 +86,12 @@ impl<'a> CurrentBranch<'a> {
 
     /// Returns the same branch with only its commits, whatever is uncommitted in this worktree.
     pub fn only_committed(self) -> Self {
-        Self { status: Rc::new(OnceCell::with_value(Vec::new())), ..self }
+        self.with_changes(Vec::new())
+    }
+
+    /// Returns the same branch as if exactly these changes were uncommitted.
+    pub(super) fn with_changes(self, changes: Vec<Uncommitted>) -> Self {
+        Self { status: Rc::new(OnceCell::with_value(changes)), ..self }
     }
 
     /// Returns what was given about the branch, unless [`Self::for_record`] has since moved on to another.

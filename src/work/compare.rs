@@ -42,21 +42,44 @@ impl<'a> WorkList<'a> {
         Ok(self.others.iter().zip(self.compare(&pairs, how)?).collect())
     }
 
-    /// Gives the verdicts by which an overlap with each of `rivals` may be allowed. Shared files are left out, and so
-    /// is a pull request from a fork, because anybody can open one in the holder's name.
-    pub fn verdicts_on(&self, rivals: &[&Reservation], how: Comparing<'_>) -> Result<Verdicts> {
-        let mut verdicts = Verdicts::new();
-        let mut known = Vec::new();
-        for tip in rivals {
-            let work = self.others.iter().find(|work| work.record() == Some(&tip.record));
-            match work.filter(|work| work.pushed.iter().all(|version| !version.is_from_fork)) {
-                Some(work) => known.push((tip.commit, (&self.own, work))),
-                None => drop(verdicts.insert(tip.commit, Verdict::unknown(Gap::Unpublished))),
-            }
+    /// Finds the work of a reservation. A pull request from a fork does not stand for one, because anybody can open it
+    /// in the holder's name.
+    fn work_of(&self, tip: &Reservation) -> Option<&Work<'a>> {
+        let work = self.others.iter().find(|work| work.record() == Some(&tip.record));
+        work.filter(|work| work.local.is_some() || work.pushed.iter().all(|version| !version.is_from_fork))
+    }
+
+    /// Gives the part of the verdict on a rival that needs no merge: how much of its work this clone can see.
+    pub fn sight_of(&self, rival: &Reservation) -> Result<Verdict> {
+        let Some(work) = self.work_of(rival) else { return Ok(Verdict::unknown(Gap::Unpublished)) };
+        let sides = self.sides(work)?;
+        let theirs: BTreeSet<String> = sides.iter().flat_map(|side| side.version.files.iter().cloned()).collect();
+        let is_made_here = rival.claim().is_some_and(|claim| self.checkout.has_had_worktree(&claim.copy));
+        let mut inherited = if is_made_here { theirs.clone() } else { BTreeSet::new() };
+        for side in sides {
+            let files = side.version.files.iter().cloned().collect();
+            inherited = &inherited - &self.not_inherited(side, files)?.into_iter().collect();
         }
-        let (commits, pairs): (Vec<_>, Vec<_>) = known.into_iter().unzip();
-        for (commit, verdict) in commits.into_iter().zip(self.compare(&pairs, how)?) {
-            verdicts.insert(commit, self.checkout.without_shared_files(verdict)?);
+        let gap = sides.is_empty().then_some(Gap::Unpublished);
+        Ok(Verdict {
+            theirs: theirs.into(),
+            inherited,
+            is_in_worktree: work.local.is_some(),
+            gap,
+            ..Verdict::default()
+        })
+    }
+
+    /// Gives the verdicts by which an overlap with each of `rivals` may be allowed. Shared files are left out.
+    pub fn verdicts_on(&self, rivals: &[&Reservation], how: Comparing<'_>) -> Result<Verdicts> {
+        let mut verdicts: Verdicts =
+            rivals.iter().map(|tip| (tip.commit, Verdict::unknown(Gap::Unpublished))).collect();
+        let (known, pairs): (Vec<&Reservation>, Vec<_>) =
+            rivals.iter().filter_map(|&tip| Some((tip, (&self.own, self.work_of(tip)?)))).unzip();
+        for (tip, verdict) in known.into_iter().zip(self.compare(&pairs, how)?) {
+            let Verdict { inherited, is_in_worktree, .. } = self.sight_of(tip)?;
+            let verdict = Verdict { inherited, is_in_worktree, ..verdict };
+            verdicts.insert(tip.commit, self.checkout.without_shared_files(verdict)?);
         }
         Ok(verdicts)
     }
@@ -122,7 +145,8 @@ impl<'a> WorkList<'a> {
         let has_all_of = |side: &Side<'_>, other: &Side<'_>| {
             other.dirty.is_none()
                 && (side.version.commits.contains(&other.version.tip)
-                    || self.is_replaced_in(&side.version, &other.version))
+                    || self.is_replaced_in(&side.version, &other.version)
+                    || self.is_in_local_target(&other.version, Some(&side.version)))
         };
         if ours.version.has_other_target_than(&theirs.version) {
             Some(Apart::OtherTarget)
@@ -228,7 +252,9 @@ impl<'a> WorkList<'a> {
             results.push(remembered);
         }
 
-        for ((at, key), merging) in to_remember.into_iter().zip(merge_pairs(&merges.checkout.repo, &jobs, how)?) {
+        let made =
+            if jobs.is_empty() { Vec::new() } else { merge_pairs(&merges.checkout.repo, self.scratch()?, &jobs, how)? };
+        for ((at, key), merging) in to_remember.into_iter().zip(made) {
             if let Some((key, merging)) = key.zip(merging.as_ref()) {
                 memo.put(&key, merging);
             }

@@ -13,6 +13,7 @@ use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::reservation::{Reservation, State};
 use crate::rules::data::verdict::Gap;
 use crate::rules::news::{Conflict, Fact, Findings, Loss, subject_of_files, subject_of_work};
+use crate::rules::waiting::{Wait, circle_through};
 
 /// How many conflicts have their lines read, which takes another merge for each.
 const MOST_WITH_LINES: usize = 5;
@@ -37,6 +38,7 @@ impl<'a> Snapshot<'a> {
     /// files.
     pub fn findings(&self, work: Option<&WorkList<'a>>, look: Look<'_>) -> Result<Findings> {
         let mut findings = Findings { facts: self.losses()?, ..Findings::default() };
+        findings.facts.extend(self.waiters()?);
         let Some(work) = work else { return Ok(findings) };
         let reserved = self.reserved_by_others(look.pushed_files)?;
         let is_in_scope = |other: &&Work<'_>| {
@@ -94,6 +96,30 @@ impl<'a> Snapshot<'a> {
         Ok(facts)
     }
 
+    /// Lists the waits in this clone that a reservation still stands in the way of.
+    pub fn waits(&self) -> Vec<Wait> {
+        let mut waits = self.checkout.waits();
+        for wait in &mut waits {
+            wait.blockers.retain(|record| self.view.reservations.get(record).is_some_and(|tip| tip.is_held(self.now)));
+        }
+        waits.retain(|wait| !wait.blockers.is_empty());
+        waits
+    }
+
+    /// Finds the worktrees that wait for our work. Where it waits for them too, the circle is the only fact.
+    fn waiters(&self) -> Result<Vec<Fact>> {
+        let waits = self.waits();
+        let own = if waits.is_empty() { Vec::new() } else { self.branch.reserved_records()? };
+        let circle = circle_through(&waits, &self.checkout.top).unwrap_or_default();
+        let waiters = waits.iter().filter(|wait| wait.is_for_any(&own) && !circle.contains(wait));
+        let mut facts: Vec<Fact> = waiters.map(|wait| Fact::Waiter(Box::new(wait.clone()))).collect();
+        facts.extend(
+            (!circle.is_empty())
+                .then(|| Fact::Circle(circle.into_iter().cloned().collect(), self.checkout.top.clone())),
+        );
+        Ok(facts)
+    }
+
     /// Whether a reservation's branch is on the remote, or on its way there. It then stands for the work by itself.
     fn is_pushed(&self, tip: &Reservation) -> bool {
         let has_branch = |claim| self.merges.has_unmerged_branch(claim, &self.view.id_rules);
@@ -127,7 +153,7 @@ impl<'a> WorkList<'a> {
     fn add_conflicts(&self, others: &[&Work<'a>], look: Look<'_>, findings: &mut Findings) -> Result<()> {
         let mut pairs = Vec::new();
         for &other in others {
-            if !self.is_own_elsewhere(other, look)?
+            if !self.is_own_elsewhere(other, look.skips_own)?
                 && (other.local.is_some() || !self.current_pushed(other)?.is_empty())
             {
                 pairs.push((&self.own, other));
@@ -159,17 +185,17 @@ impl<'a> WorkList<'a> {
 
     /// Whether `other` is this person's own work, of which they need no news. That holds for whatever they have pushed
     /// from another computer. Their other branches in this clone are compared like anybody's.
-    fn is_own_elsewhere(&self, other: &Work<'a>, look: Look<'_>) -> Result<bool> {
+    pub(super) fn is_own_elsewhere(&self, other: &Work<'a>, skips_own: bool) -> Result<bool> {
         for pushed in other.pushed.iter().filter(|pushed| !pushed.is_from_fork) {
             let is_here = || Ok::<_, Error>(self.checkout.repo.resolve(&Remote::head(&pushed.name))?.is_some());
             if self.began(pushed)?
                 && self.is_mine(pushed)?
-                && (look.skips_own || self.is_own_destination(pushed) || (other.local.is_none() && !is_here()?))
+                && (skips_own || self.is_own_destination(pushed) || (other.local.is_none() && !is_here()?))
             {
                 return Ok(true);
             }
         }
-        Ok(look.skips_own && other.local.is_some() && other.pushed.is_empty())
+        Ok(skips_own && other.local.is_some() && other.pushed.is_empty())
     }
 
     /// Lists the pushed versions of the work that somebody else has reserved.

@@ -4,7 +4,7 @@
 //! Making the list starts no git process in a clone with one worktree. What is slow to find out, such as a worktree's
 //! uncommitted changes, is read only when somebody asks for a piece's [`Side`]s.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
@@ -17,7 +17,7 @@ use super::side_notes::SideNotes;
 use super::snapshot::{NameLookup, Snapshot};
 use super::survey::{Finding, Survey, Surveyor};
 use crate::error::{Error, Result};
-use crate::git::Uncommitted;
+use crate::git::{Remote, Scratch, Uncommitted};
 use crate::last_fetch::Merges;
 use crate::rules::data::flight::{Author, Skipped, Version};
 use crate::rules::data::id_rules::IdRules;
@@ -120,10 +120,16 @@ pub struct WorkList<'a> {
     pub failure: Option<Error>,
     /// The worktrees that could not be opened.
     pub unreadable: Vec<(PathBuf, Error)>,
+    /// If the list was made for a few paths, those that other work may have changed. No other file counts as
+    /// uncommitted.
+    pub focus: Option<BTreeSet<String>>,
+    /// The paths that such a list was made for.
+    pub(super) asked: Vec<String>,
     pub(super) viewer: Viewer,
     pub(super) now: Time,
     id_rules: IdRules,
     merges: OnceCell<Merges<'a>>,
+    scratch: OnceCell<Scratch>,
     /// The identity that git writes in the asker's commits.
     pub(super) author: OnceCell<Option<Author>>,
 }
@@ -138,22 +144,32 @@ impl<'a> Snapshot<'a> {
 impl<'a> WorkList<'a> {
     /// Lists the work with the reservations in `view`, as seen from `branch`. This reads only the disk.
     pub fn read(branch: CurrentBranch<'a>, view: &View, viewer: &Viewer) -> Result<Self> {
+        let (mut list, pushed) = Self::begin(branch, view, viewer)?;
+        list.add_worktrees(view);
+        list.join(pushed, view)?;
+        Ok(list)
+    }
+
+    /// Starts a list with our own work. The pushed versions that come with it have yet to be joined to it.
+    pub(super) fn begin(branch: CurrentBranch<'a>, view: &View, viewer: &Viewer) -> Result<(Self, Vec<Version>)> {
         let mut list = Self::empty(branch.checkout, viewer.clone())?;
         list.own = local_work(branch, view, viewer)?;
-        for (top, other) in list.checkout.other_worktrees()?.iter().filter(|(top, _)| top.exists()) {
-            let read =
-                |other: &'a Checkout| local_work(CurrentBranch::of(other)?, view, &other.viewer(NameLookup::CopyOnly)?);
-            match other.as_ref().map_err(Error::clone).and_then(read) {
-                Ok(work) => list.others.push(work),
-                Err(cause) => list.unreadable.push((top.clone(), cause)),
-            }
-        }
         let pushed = list.pushed_versions().unwrap_or_else(|cause| {
             list.failure = Some(cause.context("other people's branches were not looked at"));
             Vec::new()
         });
-        list.join(pushed, view)?;
-        Ok(list)
+        Ok((list, pushed))
+    }
+
+    pub(super) fn add_worktrees(&mut self, view: &View) {
+        for (top, other) in self.checkout.other_worktrees().iter().filter(|(top, _)| top.exists()) {
+            let read =
+                |other: &'a Checkout| local_work(CurrentBranch::of(other)?, view, &other.viewer(NameLookup::CopyOnly)?);
+            match other.as_ref().map_err(Error::clone).and_then(read) {
+                Ok(work) => self.others.push(work),
+                Err(cause) => self.unreadable.push((top.clone(), cause)),
+            }
+        }
     }
 
     /// Whether this clone has no other worktree, and knows of no pushed work. Finding that out needs no reservation.
@@ -163,7 +179,7 @@ impl<'a> WorkList<'a> {
         Ok(has_none_pushed && checkout.repo.git_dirs().len() == 1)
     }
 
-    fn empty(checkout: &'a Checkout, viewer: Viewer) -> Result<Self> {
+    pub(super) fn empty(checkout: &'a Checkout, viewer: Viewer) -> Result<Self> {
         Ok(Self {
             checkout,
             own: Work::default(),
@@ -175,6 +191,9 @@ impl<'a> WorkList<'a> {
             now: Utc::now(),
             id_rules: checkout.id_rules()?,
             merges: OnceCell::new(),
+            scratch: OnceCell::new(),
+            focus: None,
+            asked: Vec::new(),
             author: OnceCell::new(),
         })
     }
@@ -184,12 +203,17 @@ impl<'a> WorkList<'a> {
         self.merges.get_or_try_init(|| Merges::of(self.checkout.reading_side_store()?))
     }
 
+    /// Returns the temporary repository in which this list's merges are made.
+    pub(super) fn scratch(&self) -> Result<&Scratch> {
+        self.scratch.get_or_try_init(|| Scratch::over(&self.merges()?.checkout.repo))
+    }
+
     fn surveyor(&self) -> Result<Surveyor<'_, 'a>> {
         Ok(Surveyor { merges: self.merges()?, id_rules: self.id_rules.clone(), now: self.now })
     }
 
     /// Lists the branches and pull requests in flight that count, and notes how many were left out.
-    fn pushed_versions(&mut self) -> Result<Vec<Version>> {
+    pub(super) fn pushed_versions(&mut self) -> Result<Vec<Version>> {
         let counted = Counted::of(self.checkout)?;
         if !counted.branches && !counted.pull_requests {
             return Ok(Vec::new());
@@ -214,7 +238,10 @@ impl<'a> WorkList<'a> {
     /// Whether this is a shallow or single-branch clone that has never looked for the other branches.
     pub fn lacks_branches(&self) -> Result<bool> {
         let counts_them = self.failure.is_none() && Counted::of(self.checkout)?.branches;
-        Ok(counts_them && !self.checkout.repo.takes_every_branch()? && !SideNotes::read(self.checkout)?.has_branches)
+        Ok(counts_them
+            && !self.checkout.repo.is_local_only()?
+            && !self.checkout.repo.takes_every_branch()?
+            && !SideNotes::read(self.checkout)?.has_branches)
     }
 
     /// Finds the unmerged branches that are too old to be in flight, apart from those that count for another reason.
@@ -231,7 +258,7 @@ impl<'a> WorkList<'a> {
     }
 
     /// Puts each pushed version with the worktree or the reservation that it belongs to, and adds the rest of the work.
-    fn join(&mut self, pushed: Vec<Version>, view: &View) -> Result<()> {
+    pub(super) fn join(&mut self, pushed: Vec<Version>, view: &View) -> Result<()> {
         let in_worktrees: Vec<Reservation> = self.all().filter_map(|work| work.reservation.clone()).collect();
         let is_open = |tip: &&Reservation| tip.open_claim().is_some() && tip.state(self.now) != State::Released;
         let is_elsewhere = |tip: &&Reservation| in_worktrees.iter().all(|other| other.record != tip.record);
@@ -378,14 +405,33 @@ impl<'a> WorkList<'a> {
                 sides.push(side);
             }
             sides.extend(self.current_pushed(work)?.iter().cloned().map(Side::committed));
+            if sides.is_empty() {
+                sides.extend(self.unpushed_branch_of(work)?.map(Side::committed));
+            }
             Ok(sides)
         };
         Ok(work.sides.get_or_try_init(read)?)
     }
 
-    /// Lists the files that our own work changes, if a comparison has already needed them.
-    pub fn own_files_if_read(&self) -> impl Iterator<Item = String> {
-        self.own.sides.get().into_iter().flatten().flat_map(|side| side.version.files.iter().cloned())
+    /// Lists our own files that are worth watching in other worktrees: those that the list was made for, and those that
+    /// a comparison has found to be changed.
+    pub fn own_files(&self) -> Vec<String> {
+        let sides = self.own.sides.get().into_iter().flatten();
+        sides.flat_map(|side| side.version.files.iter()).chain(&self.asked).cloned().collect()
+    }
+
+    /// Finds the local branch of a reservation that this clone has made, where no worktree has it checked out.
+    fn unpushed_branch_of(&self, work: &Work<'a>) -> Result<Option<Version>> {
+        let claim = work.reservation.as_ref().and_then(|tip| self.viewer.of_person(tip));
+        let Some((claim, branch)) = claim.and_then(|claim| Some((claim, claim.details.branch.as_ref()?))) else {
+            return Ok(None);
+        };
+        let tip = self.checkout.repo.resolve(&Remote::head(&branch.name))?;
+        let Some(tip) = tip.filter(|_| self.checkout.has_had_worktree(&claim.copy)) else { return Ok(None) };
+        Ok(match self.surveyor()?.judge(tip, &branch.name, false, claim.details.target.as_deref()) {
+            Finding::InFlight(version) => Some(Version { reserved_as: Some(claim.record.clone()), ..*version }),
+            _ => None,
+        })
     }
 
     /// Asks git what is uncommitted in the worktrees of all of `works` at once, which is quicker than one after

@@ -32,6 +32,7 @@ pub enum Tie {
 }
 
 /// A worktree's branch. Its commits are read when they are first needed.
+#[derive(Clone)]
 pub struct LocalBranch<'a> {
     pub branch: CurrentBranch<'a>,
     /// The newest commit, unless the branch has none yet.
@@ -61,6 +62,11 @@ impl<'a> LocalBranch<'a> {
             moves: OnceCell::new(),
             committed: OnceCell::new(),
         })
+    }
+
+    /// Returns the same work with other uncommitted changes, which `branch` has.
+    pub(super) fn on(&self, branch: CurrentBranch<'a>) -> Self {
+        Self { branch, ..self.clone() }
     }
 
     /// Returns the branch's commits as a version, unless it has no commit at all.
@@ -201,6 +207,22 @@ fn has_copy_of(list: &WorkList<'_>, commits: &[ObjectId], copy: ObjectId) -> Res
 }
 
 impl WorkList<'_> {
+    /// Whether this clone's own copy of the target has taken `version` in any way, and has not been pushed yet. With
+    /// `beneath`, only the part of that branch counts which this other version is built on.
+    pub(super) fn is_in_local_target(&self, version: &Version, beneath: Option<&Version>) -> bool {
+        let read = || {
+            let merges = self.merges().ok()?;
+            let target = merges.targets().find(|target| target.name == version.target)?;
+            let local = self.checkout.repo.resolve(&Remote::head(&target.name)).ok()??;
+            let unpushed = merges.place_on(target, &[local])?.commits;
+            let newest =
+                unpushed.iter().find(|commit| beneath.is_none_or(|other| other.commits.contains(&commit.id)))?;
+            Some(merges.is_in_history_of(newest.id, version.tip))
+        };
+        let may_be = beneath.is_none_or(|other| other.worktree.is_some() && version.files.is_subset(&other.files));
+        may_be && !version.commits.is_empty() && read() == Some(true)
+    }
+
     /// Whether `pushed` is an earlier state of one of the person's local branches, on which `local` now builds. So it
     /// is when a stack has been rebased, and not pushed again yet.
     pub(super) fn is_replaced_in(&self, local: &Version, pushed: &Version) -> bool {

@@ -69,18 +69,19 @@ struct Merger<'m> {
 }
 
 /// Judges each pair. A result is `None` if this clone lacks something that the merges need.
-pub fn merge_pairs(repo: &Repo, jobs: &[Job<'_>], how: Comparing<'_>) -> Result<Vec<Option<Merging>>> {
-    if jobs.is_empty() {
-        return Ok(Vec::new());
-    }
-    let scratch = Scratch::over(repo)?;
+pub fn merge_pairs(
+    repo: &Repo,
+    scratch: &Scratch,
+    jobs: &[Job<'_>],
+    how: Comparing<'_>,
+) -> Result<Vec<Option<Merging>>> {
     let outlines = || jobs.iter().flat_map(|job| job.parties).map(|party| party.outline);
     let distinct: HashMap<*const Outline, &Outline> =
         outlines().map(|outline| (&raw const *outline, outline)).collect();
     let paths = distinct.values().flat_map(|outline| &outline.reach).map(String::as_str);
     let is_partial = repo.config()?.is_partial_clone(repo.remote()?);
     let merger = Merger {
-        scratch: &scratch,
+        scratch,
         trees: Trees::new(&scratch.repo),
         how: Comparing { network: how.network.filter(|_| is_partial), ..how },
         attribute_dirs: outlines().all(|outline| outline.displaced.is_empty()).then(|| directories_of(paths)),
@@ -183,7 +184,7 @@ impl Merger<'_> {
         let for_file = |path: &String| {
             let alone = |tree| {
                 let file = self.trees.file(tree, path).ok()?.filter(|file| file.is_regular())?;
-                self.scratch.tree_with(path, file.mode, file.id).ok()
+                self.scratch.tree_with(None, path, file.mode, file.id).ok()
             };
             let [starts, trees] = [whole.starts, whole.trees].map(|trees| both(trees.map(alone)));
             Some(Pairing { job: whole.job, onto: alone(whole.onto)?, starts: starts?, trees: trees? })

@@ -11,7 +11,8 @@
 //! | whose is it, and who came first? | `owners` |
 //! | what may be news? | `facts` |
 //! | has it been given up? | `abandoned` |
-//! | who else is at this path? | `at_paths` |
+//! | who else is at this path? | `at_paths`. `focus` lists the work as far as it concerns a few paths |
+//! | would this edit begin a conflict? | `edit_trial` |
 //! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results |
 
 mod abandoned;
@@ -21,7 +22,9 @@ mod changes;
 mod compare;
 mod dates;
 mod describe;
+mod edit_trial;
 mod facts;
+mod focus;
 mod known_history;
 mod list;
 mod local_branch;
@@ -42,7 +45,9 @@ pub use self::branch::CurrentBranch;
 pub use self::changes::Changed;
 pub use self::compare::Comparing;
 pub use self::dates::{DATES_FILE, commit_dates};
+pub use self::edit_trial::{Clash, EditTrial};
 pub use self::facts::Look;
+pub use self::focus::Focus;
 pub use self::known_history::KnownHistory;
 pub use self::list::{Counted, Side, Work, WorkList};
 pub use self::local_branch::LocalBranch;

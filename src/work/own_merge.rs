@@ -35,7 +35,7 @@ impl CurrentBranch<'_> {
         // Paths that were only typed, on no branch, say nothing about where the work will be done.
         let is_on_branch = branch.branch == notes.branch && (notes.branch.is_some() || !notes.found.is_empty());
         let is_in_other_worktree = match &notes.branch {
-            Some(name) if is_on_branch && !branch.is_checked_out()? => repo.worktree_on(name)?.is_some(),
+            Some(name) if is_on_branch && !branch.is_checked_out()? => repo.worktree_on(name).is_some(),
             _ => false,
         };
         if !is_on_branch || is_in_other_worktree {

@@ -11,6 +11,7 @@ use super::state::{LANES, LocalState};
 use crate::error::{Code, Error, Result};
 use crate::git::{Location, Remote, Repo, Runner};
 use crate::rules::data::closing::Tracker;
+use crate::rules::data::holder::CopyKey;
 use crate::sys::{files, os_string};
 
 /// The file that names the top of the worktree that opened a lane. It is in the lane's git directory, where no commit
@@ -28,6 +29,7 @@ pub struct Checkout {
     pub asks_for_pull_requests: bool,
     settings: RefCell<Option<Rc<Settings>>>,
     with_side_store: OnceCell<Box<Checkout>>,
+    other_tops: OnceCell<Vec<PathBuf>>,
     other_worktrees: OnceCell<Vec<(PathBuf, Result<Checkout>)>>,
 }
 
@@ -49,6 +51,7 @@ impl Checkout {
             asks_for_pull_requests: false,
             settings: RefCell::default(),
             with_side_store: OnceCell::new(),
+            other_tops: OnceCell::new(),
             other_worktrees: OnceCell::new(),
         })
     }
@@ -69,15 +72,25 @@ impl Checkout {
     }
 
     /// Lists the clone's other worktrees, each with its top. They are opened once.
-    pub fn other_worktrees(&self) -> Result<&[(PathBuf, Result<Self>)]> {
+    pub fn other_worktrees(&self) -> &[(PathBuf, Result<Self>)] {
         let open = |top: PathBuf| {
             let opened = self.repo.other_worktree(&top).and_then(|repo| self.alongside(repo));
             (top, opened)
         };
-        let open_all = || -> Result<Vec<_>> {
-            Ok(self.repo.work_trees()?.into_iter().filter(|top| *top != self.top).map(open).collect())
-        };
-        Ok(self.other_worktrees.get_or_try_init(open_all)?)
+        self.other_worktrees.get_or_init(|| self.other_tops().iter().cloned().map(open).collect())
+    }
+
+    /// Whether `key` is that of one of this clone's worktrees, even of one that has been removed.
+    pub fn has_had_worktree(&self, key: &CopyKey) -> bool {
+        let has_it = |checkout: &Self| checkout.state.copy_key().is_ok_and(|own| own.as_ref() == Some(key));
+        has_it(self)
+            || self.state.removed_worktree(key).is_some()
+            || self.other_worktrees().iter().any(|(_, other)| other.as_ref().is_ok_and(has_it))
+    }
+
+    /// Lists the tops of the clone's other worktrees, without opening them.
+    pub fn other_tops(&self) -> &[PathBuf] {
+        self.other_tops.get_or_init(|| self.repo.work_trees().into_iter().filter(|top| *top != self.top).collect())
     }
 
     /// Returns the local state of the worktree that opened `lane`, if `lane` is a lane and that worktree still exists.
@@ -98,7 +111,7 @@ impl Checkout {
             let Ok(Some(text)) = state.read(&lane_file) else { return false };
             text.contains(&*git_dir_name) && state.copy_key().is_ok_and(|key| key.is_some())
         };
-        Ok(LocalState::all(lane)?.into_iter().find(is_opener))
+        Ok(LocalState::all(lane).into_iter().find(is_opener))
     }
 
     /// Makes commands in the worktree `lane` use this worktree's local state, and so its reservations.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use super::home::Home;
 use super::state::{CLAIMS, CONFIRMED, LocalState, damaged, write_line};
 use crate::error::{Code, Error, OnFile, Result};
-use crate::git::{Repo, digest, original_of};
+use crate::git::{Repo, digest, git_dir_of, original_of};
 use crate::object::ObjectId;
 use crate::rules::data::holder::CopyKey;
 use crate::rules::data::record::RecordId;
@@ -158,7 +158,7 @@ impl LocalState {
         // If several worktrees have the key, its owner is the one that has bound it, or else the one whose file is
         // oldest.
         let mut candidates = Vec::new();
-        for top in Repo::open(&self.runner, self.top())?.work_trees()? {
+        for top in Repo::open(&self.runner, self.top())?.work_trees() {
             let Some(state) = Repo::open(&self.runner, &top).ok().and_then(|repo| Self::as_it_is(&repo)) else {
                 continue;
             };
@@ -189,14 +189,32 @@ impl LocalState {
     /// Returns the file that says where the linked worktree with `key` is. It is in the clone's shared state, so that
     /// it outlasts the worktree.
     fn place_note(&self, key: &CopyKey) -> Option<PathBuf> {
+        Some(self.place_notes()?.join(fingerprint(key)))
+    }
+
+    fn place_notes(&self) -> Option<PathBuf> {
         let common_dir = if self.is_linked() { self.git_dir.parent()?.parent()? } else { &self.git_dir };
-        Some(common_dir.join("abcd/worktrees").join(fingerprint(key)))
+        Some(common_dir.join("abcd/worktrees"))
+    }
+
+    /// Whether any worktree of this clone that had a key has been removed.
+    pub fn has_removed_worktrees(&self) -> bool {
+        self.place_notes().iter().flat_map(|dir| files::entries(dir)).any(|note| self.removed_by(&note).is_some())
+    }
+
+    /// Returns the place in a note, unless the worktree that the note is for is still there. Agents' clients often make
+    /// a new worktree in the place of an old one.
+    fn removed_by(&self, note: &Path) -> Option<PathBuf> {
+        let top = PathBuf::from(os_string(files::read(note).ok()??));
+        let is_another = |git_dir: PathBuf| {
+            bound_key(&git_dir).is_ok_and(|key| key.is_none_or(|key| !note.ends_with(fingerprint(&key))))
+        };
+        (!top.exists() || git_dir_of(&top).is_some_and(is_another)).then_some(top)
     }
 
     /// Returns where this clone had a linked worktree with `key`, if that worktree has been removed.
     pub fn removed_worktree(&self, key: &CopyKey) -> Option<PathBuf> {
-        let top = PathBuf::from(os_string(files::read(&self.place_note(key)?).ok()??));
-        (!top.exists()).then_some(top)
+        self.removed_by(&self.place_note(key)?)
     }
 
     /// Returns the reservation commit that was last confirmed for `record` under the key `copy`.

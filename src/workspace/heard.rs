@@ -1,6 +1,7 @@
 //! The files that remember which news each listener has heard. The listeners are the terminal, the editor, and each
 //! session of an agent.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,6 +29,9 @@ pub struct Memory {
     pub heard: Heard,
     /// What the last look was made from, for a listener that looks very often: some facts in words, and some files.
     pub last_look: Option<(String, Watch)>,
+    /// The files that such a listener has edited.
+    #[serde(default)]
+    pub files: BTreeSet<String>,
 }
 
 /// The file that has one listener's [`Memory`]. If it cannot be read or written, news is only told again.

@@ -7,10 +7,11 @@
 //!
 //! `settings` lists every setting. `sources` reads each from git config or from the `team_file`, and `json_settings`
 //! reads the few that are kept in JSON. `typed_paths` turns paths on the command line into paths to reserve. `heard`
-//! keeps what news has been told.
+//! keeps what news has been told, and `edits` what the worktrees' edit hooks leave for each other.
 
 mod checkout;
 mod copy;
+mod edits;
 mod heard;
 mod home;
 pub mod identity;
@@ -25,7 +26,8 @@ pub mod typed_paths;
 mod worktree_files;
 
 pub use self::checkout::{Checkout, Place};
-pub use self::heard::{Listener, NewsFile};
+pub use self::edits::PendingEdit;
+pub use self::heard::{Listener, Memory, NewsFile};
 pub use self::settings::{Edits, Enforcement, Forge, MergeMethod};
 pub use self::sources::Listed;
 pub use self::state::{CLAIMS, LANES, LocalState, RECEIPTS, SIGHTINGS, WORK};

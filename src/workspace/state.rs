@@ -68,8 +68,8 @@ impl LocalState {
     }
 
     /// Returns the state of each worktree of the clone, the main one first.
-    pub fn all(repo: &Repo) -> Result<Vec<Self>> {
-        Ok(repo.work_trees()?.iter().filter_map(|top| Self::at(repo.runner(), top)).collect())
+    pub fn all(repo: &Repo) -> Vec<Self> {
+        repo.work_trees().iter().filter_map(|top| Self::at(repo.runner(), top)).collect()
     }
 
     /// Whether this is a linked worktree, and not the clone's main one.

@@ -55,8 +55,9 @@ impl TeamFile {
     /// Reads the team file of one branch of the remote. Returns `None` if there is no such branch or file.
     fn on(repo: &Repo, branch: &str) -> Result<Option<Self>> {
         let remote = repo.remote()?;
-        let Some(object) = read_at(repo, &remote.tracking(branch))? else { return Ok(None) };
-        let name = format!("{TEAM_FILE} on {remote}/{branch}");
+        let Some(object) = read_at(repo, &repo.target_ref(branch)?)? else { return Ok(None) };
+        let place = if repo.is_local_only()? { branch.to_owned() } else { format!("{remote}/{branch}") };
+        let name = format!("{TEAM_FILE} on {place}");
         let unusable = |why: String| {
             let hint = format!("correct it; `git config --file {TEAM_FILE} --list` shows how git reads it");
             Error::new(Code::BadConfig, format!("{name} is ignored: {why}"), hint)

@@ -40,4 +40,5 @@ mod teams;
 mod terminal;
 #[cfg(unix)]
 mod verdicts;
+mod worktrees;
 mod world;

@@ -55,7 +55,7 @@ impl Lanes<'_> {
         if dir.exists() {
             std::fs::remove_dir_all(dir).on_file("remove", dir)?;
         }
-        if let Some(other) = repo.worktree_on(&lane.branch())? {
+        if let Some(other) = repo.worktree_on(&lane.branch()) {
             return Err(Error::new(
                 Code::Lane,
                 format!("{} is checked out in {}", lane.branch(), other.display()),

@@ -4,6 +4,7 @@
 //! them must be a plain `//` comment.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use super::call::{OfferedTool, ToolCall, offer};
 use crate::commands::board::ThisBranch;
 use crate::commands::check::{CheckPaths, Checked, Paths};
 use crate::commands::conflicts::{Conflicts, ConflictsOptions};
+use crate::commands::edit::waiting::{Waited, wait};
 use crate::commands::in_flight::{BranchRow, LeftOut};
 use crate::commands::look::Listing;
 use crate::commands::manage::Which;
@@ -25,6 +27,9 @@ const MOST_HOLDS: usize = 100;
 /// The most branches in flight that one result lists.
 const MOST_BRANCHES: usize = 15;
 
+/// The most seconds that one call of `wait` waits. The least patient clients give up on a call after 60.
+const LONGEST_WAIT: u64 = 45;
+
 /// Returns every tool. None of them can take over, overlap on purpose or sweep, because those are a person's decisions.
 pub fn all() -> Vec<OfferedTool> {
     vec![
@@ -35,6 +40,7 @@ pub fn all() -> Vec<OfferedTool> {
         offer::<CheckCall>(),
         offer::<ConflictsCall>(),
         offer::<StatusCall>(),
+        offer::<WaitCall>(),
     ]
 }
 
@@ -241,5 +247,30 @@ impl ToolCall for StatusCall {
     fn perform(self, context: &Context<'_>) -> Result<Holds> {
         let board = commands::board::board(context, false)?;
         Ok(Holds { this_branch: board.this_branch, ..board.listing.into() })
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct WaitCall {
+    /// Reserved files to wait for, besides those whose edits were denied.
+    paths: Vec<String>,
+    /// How long to wait at most. The default is also the limit: 45.
+    seconds: Option<f64>,
+}
+
+impl ToolCall for WaitCall {
+    type Result = Waited;
+    const NAME: &'static str = "wait";
+    const ABOUT: &'static str = "After an edit was denied, wait until the way is clear for it. It fetches meanwhile. If `clear` is false, call it again or do other work.";
+    const IS_READ_ONLY: bool = true;
+
+    fn perform(self, context: &Context<'_>) -> Result<Waited> {
+        let longest = Duration::from_secs(LONGEST_WAIT);
+        let patience =
+            self.seconds.map_or(longest, |seconds| Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(longest));
+        // Not even a fetch that hangs may outlast the client's patience.
+        context.runner().deadline.limit_to(longest + Duration::from_secs(5));
+        wait(context, &os_strings(self.paths), patience.min(longest))
     }
 }

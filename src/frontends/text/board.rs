@@ -9,12 +9,13 @@ use super::look::{overlap_lines, recent_word};
 use super::work_table::{Work, all_work, work_table};
 use super::{age_line, allowed_overlap_line, left_out_lines, pushed_word, ready_table, state_word};
 use crate::commands::board::{Board, Obstacle, Obstacles, ThisBranch};
+use crate::commands::edit::waiting::WaitRow;
 use crate::commands::rows::{LaneRow, Row};
 use crate::frontends::output::{BAD, CAUTION, DIM, paint, section, table, terminal_width};
 use crate::messages::{Audience, safe};
 use crate::rules::data::outline::meets;
 use crate::rules::data::reservation::State;
-use crate::text::count;
+use crate::text::{count, join};
 
 /// The board points out reservations that have no more than this time left.
 const EXPIRING_SOON: TimeDelta = TimeDelta::minutes(15);
@@ -26,19 +27,22 @@ const MOST_SHOWN: usize = 10;
 /// Formats the board, which `git abcd` shows with no arguments. Empty sections are left out. `shows_all` is
 /// whether `--all` was given.
 pub fn board(board: &Board, shows_all: bool, reader: Audience) -> String {
-    let Board { this_branch, listing, obstacles, allowed_overlaps, lanes, free, finished } = board;
+    let Board { this_branch, listing, obstacles, allowed_overlaps, worktrees, waiting, lanes, free, finished } = board;
     let width = terminal_width();
     let mut sections = Vec::new();
     if let Some(this_branch) = this_branch {
-        sections.push(branch_section(this_branch, reader));
+        sections.extend((!listing.view.has_no_remote).then(|| branch_section(this_branch, reader)));
     }
 
     let lines = obstacle_lines(obstacles, shows_all, reader);
     sections.extend((!lines.is_empty()).then(|| section("Conflicts", &lines.join("\n"))));
+    let lines: Vec<String> = waiting.iter().map(|wait| wait_line(wait, reader)).collect();
+    sections.extend((!lines.is_empty()).then(|| section("Waiting", &lines.join("\n"))));
 
-    let work =
+    let mut work =
         all_work(listing, |row| row.tip.is_held(row.wording.now) || row.tip.left_unmerged(row.wording.now).is_some());
-    if work.is_empty() && listing.view.is_known() {
+    work.extend(worktrees.iter().map(Work::in_worktree));
+    if work.is_empty() && listing.view.is_known() && !listing.view.has_no_remote {
         let recent = recent_word(listing);
         sections.push(format!(
             "nothing is reserved, and no {recent}branch has unmerged work; `git abcd reserve` reserves the work on your branch"
@@ -140,6 +144,13 @@ fn obstacle_lines(obstacles: &Obstacles, shows_all: bool, reader: Audience) -> V
         ));
     }
     lines
+}
+
+/// Says which work waits for which file, and for whom.
+fn wait_line(WaitRow { worktree, branch, path, waits_for, gives_way, .. }: &WaitRow, reader: Audience) -> String {
+    let who = reader.name(branch.as_ref().unwrap_or(worktree));
+    let advice = if *gives_way { "; the waits form a circle, and it should give way" } else { "" };
+    safe(&format!("{who} waits for {}, to change {}{advice}", join(waits_for), reader.name(path.as_str())))
 }
 
 /// Returns the board's line for a reservation that is about to expire, and `None` for any other.

@@ -58,9 +58,13 @@ fn state_word(row: &Row) -> String {
     }
 }
 
-/// Says how far a pushed branch has got.
+/// Says how far a branch has got.
 fn pushed_word(branch: &Version) -> &'static str {
-    if branch.pull_request.is_some() { "in review" } else { "pushed" }
+    match branch {
+        Version { worktree: Some(_), .. } => "local",
+        Version { pull_request: Some(_), .. } => "in review",
+        _ => "pushed",
+    }
 }
 
 /// How many paths a cell of a table lists. `git abcd <id>` shows them all.

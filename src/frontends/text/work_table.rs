@@ -38,6 +38,13 @@ impl<'a> Work<'a> {
         Self { reservation: Some(row), branches: Vec::new(), is_mine, person, reader }
     }
 
+    /// Describes work that is only in one of the reader's worktrees.
+    pub fn in_worktree(row: &'a BranchRow) -> Self {
+        let reader = row.wording.audience;
+        let person = row.wording.viewer.holder.as_ref().map_or_else(|| "-".to_owned(), |holder| reader.person(holder));
+        Self { reservation: None, branches: vec![row], is_mine: true, person, reader }
+    }
+
     /// Returns the id of the reservation, or else the ticket that the branch is named for.
     pub fn ticket(&self) -> Option<&'a RecordId> {
         self.reservation.map(|row| &row.tip.record).or_else(|| self.branches.iter().find_map(|row| row.branch.record()))
@@ -97,6 +104,10 @@ impl<'a> Work<'a> {
             lines.extend(note_of(tip).map(|note| format!("note: {}", quoted(note))));
         }
         for BranchRow { branch, wording, .. } in &self.branches {
+            if branch.worktree.is_some() {
+                lines.push(wording.branch_name(branch));
+                continue;
+            }
             let start = format!("{} {}: ", wording.branch_name(branch), wording.moved(branch));
             let room = room.map(|room| room.saturating_sub(display_width(&start)).max(LEAST_ROOM));
             lines.push(start + &quoted_within(&branch.subject, room));

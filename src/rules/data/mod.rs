@@ -11,7 +11,7 @@
 //!
 //! `flight` is a branch that somebody is working on, reserved or not, and `outline` is where it can meet another.
 //! `collision` is the lines that two such branches both change. `lines` follows another branch's changes through a file
-//! that is being edited.
+//! that is being edited, and `rewrite` is an edit that an agent is about to make.
 //!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
 //! into. `recorded_work` is what a reservation says about its work, so that the work can be found among
@@ -43,6 +43,7 @@ pub mod record;
 pub mod recorded_work;
 pub mod request;
 pub mod reservation;
+pub mod rewrite;
 pub mod shared;
 pub mod targets;
 pub mod trailers;

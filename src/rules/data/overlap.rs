@@ -20,6 +20,11 @@ pub struct Overlap {
 }
 
 impl Overlap {
+    /// Whether the overlap is known to get in nobody's way, so that there is nothing to say about it.
+    pub fn is_harmless(&self) -> bool {
+        matches!(self.trial_result, Some(TrialResult::Inherited | TrialResult::Foreseen))
+    }
+
     /// Returns what the two paths have in common, which is the deeper of them. For `src` and `src/a.rs` it is
     /// `src/a.rs`.
     pub fn shared(&self) -> &str {
@@ -68,8 +73,12 @@ pub enum TrialResult {
     OnlyFolded,
     /// The path is a directory. Only files that both sides have changed can be shared.
     Directory,
-    /// An agent is about to edit the file, so there is nothing to merge yet. The rival has published work, so the two
-    /// can be tried once the edit is made.
+    /// Our work is built on all that the rival, which is in this clone, has done to the file.
+    Inherited,
+    /// An agent is about to edit the file, and its hook merges that edit with all that the rival has done to it.
+    Foreseen,
+    /// An agent is about to edit the file in a way that is not known yet. The rival has published work, so the two can
+    /// be tried once the edit is made.
     AboutToBeEdited,
     /// Our work has not changed the path, so the merge says nothing about it.
     NotChangedHere,

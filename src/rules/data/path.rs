@@ -159,6 +159,12 @@ impl PathIndex {
         let dirs = key.0.match_indices('/').map(|(slash, _)| &key.0[..=slash]);
         dirs.flat_map(|dir| self.entries_from(dir).iter().take_while(move |(key, _)| key == dir)).map(|&(_, at)| at)
     }
+
+    /// Whether any of the paths is `path`, or lies above or beneath it.
+    pub fn meets(&self, path: &str) -> bool {
+        let key = PathKey::new(path);
+        self.within(&key).chain(self.above(&key)).next().is_some()
+    }
 }
 
 /// Returns the `paths` that neither equal nor lie inside any path in `by`.

@@ -71,6 +71,8 @@ pub struct Growth {
     pub changed: Vec<RepoPath>,
     /// Those of `changed` that an agent is about to edit.
     pub edited: Vec<RepoPath>,
+    /// Those of `edited` whose edit the hook merges with other work by itself.
+    pub foreseen: Vec<RepoPath>,
     /// The files that one edit cannot do without. If any of them is blocked, nothing is reserved.
     pub needed: Vec<RepoPath>,
     /// The reserved paths that were found rather than typed, and so may be folded now.

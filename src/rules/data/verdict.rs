@@ -29,6 +29,10 @@ pub struct Verdict {
     pub gap: Option<Gap>,
     /// Why the two cannot get in each other's way, if that is so.
     pub apart: Option<Apart>,
+    /// Whether their work is in a worktree of this clone, so that all of it can be seen. Only a rival's verdict says.
+    pub is_in_worktree: bool,
+    /// The files that a rival in this clone changes only in commits which our own work is built on.
+    pub inherited: BTreeSet<String>,
 }
 
 /// Why no merge can be made with some work.
@@ -95,20 +99,24 @@ impl Verdict {
         self.gap.is_some_and(|gap| gap != Gap::Unpublished) || !self.merging.unjudged.is_empty()
     }
 
-    /// Says what this verdict means for one overlapping path.
-    pub fn trial_result(&self, overlap: &Overlap) -> TrialResult {
+    /// Says what this verdict means for one overlapping path. An edit of it `is_foreseen` if the edit hook merges that
+    /// edit with the rival's work by itself.
+    pub fn trial_result(&self, overlap: &Overlap, is_foreseen: bool) -> TrialResult {
+        let path = overlap.shared();
         match self.gap {
+            _ if self.inherited.contains(path) => return TrialResult::Inherited,
             Some(Gap::Unpublished) => return TrialResult::Unpublished,
             Some(Gap::CannotMerge | Gap::TooLarge) => return TrialResult::Impossible,
             None => {}
         }
         let Merging { conflicts, behind, unjudged, .. } = &self.merging;
-        let path = overlap.shared();
         let is_folded = overlap.by.claim().is_some_and(|rival| rival.details.folded.contains(&overlap.held));
         let is_changed_there = touches(&self.theirs, path);
-        if is_folded && !is_changed_there {
+        if is_foreseen && (is_changed_there || is_folded || self.is_in_worktree) {
+            TrialResult::Foreseen
+        } else if is_folded && !is_changed_there {
             TrialResult::OnlyFolded
-        } else if !touches(&self.ours, path) {
+        } else if !is_foreseen && !touches(&self.ours, path) {
             TrialResult::NotChangedHere
         } else if !is_changed_there {
             TrialResult::NotChangedThere

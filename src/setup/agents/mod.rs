@@ -134,7 +134,7 @@ fn report_next_steps(
                     abcd.edits is `reserve`";
         changes.notes.push(note.to_owned());
     }
-    let note = "edits that an agent makes through a shell are not seen; the pre-push check catches those";
+    let note = "an edit through a shell cannot be denied; its conflicts are told at the next edit of that file, or the next checked push";
     changes.notes.push(note.to_owned());
     Ok(())
 }

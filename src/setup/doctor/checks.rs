@@ -94,7 +94,7 @@ pub fn hook(checkout: &Checkout) -> Result<String> {
         return fail("it runs, but Git LFS's does not", advice);
     }
     let mut problems = Vec::new();
-    for top in checkout.repo.work_trees()? {
+    for top in checkout.repo.work_trees() {
         if let Some(problem) = hooks.missing_from(&top)? {
             problems.push(problem);
         }

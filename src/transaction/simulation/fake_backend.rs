@@ -159,7 +159,13 @@ impl Backend for FakeBackend<'_> {
         for overlap in refused {
             if state.copies[self.copy].merges_with.contains(&overlap.by.record) {
                 state.promises.merges_cleanly(self.act, &overlap.by.record);
-                trials.insert(overlap.by.commit, clean.clone());
+                // There are three ways for a verdict to allow an overlap, and the rival's commit chooses one.
+                let verdict = match overlap.by.commit.as_bytes()[0] % 3 {
+                    0 => Verdict { inherited: (*clean.ours).clone(), ..Verdict::default() },
+                    1 => Verdict { is_in_worktree: true, ..Verdict::default() },
+                    _ => clean.clone(),
+                };
+                trials.insert(overlap.by.commit, verdict);
             }
         }
         Ok(trials)

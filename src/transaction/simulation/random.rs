@@ -173,7 +173,8 @@ impl Scheduler {
                 let dropped = self.maybe_paths(200);
                 let changed = self.maybe_paths(800);
                 let needed = if changed.len() == 1 { changed.clone() } else { Vec::new() };
-                Verb::Grow(Box::new(Growth { add, dropped, changed, needed, take_over, ..Growth::default() }))
+                let foreseen = changed.iter().take(1).cloned().collect();
+                Verb::Grow(Box::new(Growth { add, dropped, changed, needed, foreseen, take_over, ..Growth::default() }))
             }
             9 => {
                 let holder = Holder::username(self.rng.choice(PEOPLE).unwrap()).unwrap();

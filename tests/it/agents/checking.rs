@@ -124,7 +124,7 @@ fn the_overlap_policy_decides_between_a_warning_and_a_denial() {
     quinn.commit("src/a.rs", "theirs\n");
     quinn.git("push -q origin HEAD");
     pat.git("fetch -q");
-    edit(&pat, "src/a.rs").warns("policy lets you share it");
+    super::edit_in(&pat, "one", "src/a.rs").warns("policy lets you share it");
     pat.git("config abcd.overlap refuse");
     edit(&pat, "src/a.rs").denies("quinn");
 }
@@ -149,7 +149,7 @@ fn the_worktree_that_has_the_file_is_the_one_that_is_judged() {
     let inner = pat.at(".claude/worktrees/other");
     inner.abcd("reserve --add src/b.rs").ok();
     edit(&pat, "src/b.rs").denies(r#""pat" (you, in the worktree "~/repo/.claude/worktrees/other")"#);
-    edit(&pat, ".claude/worktrees/other/src/b.rs").passes();
+    edit(&pat, ".claude/worktrees/other/src/b.rs").warns("is waiting for your work");
     edit(&inner, "../../../src/b.rs").denies("pat");
 }
 

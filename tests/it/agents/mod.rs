@@ -91,7 +91,7 @@ pub fn start_session(person: &Person, session: &str) -> String {
 }
 
 #[track_caller]
-fn patch(person: &Person, body: &str) -> Reply {
+pub fn patch(person: &Person, body: &str) -> Reply {
     let command = format!("*** Begin Patch\n{body}\n*** End Patch\n");
     let payload = json!({"cwd": person.dir, "hook_event_name": "PreToolUse", "tool_name": "apply_patch", "tool_input": {"command": command}});
     reply(&hook(person, "codex", payload))

@@ -17,6 +17,11 @@ pub struct Model {
 impl Model {
     /// It makes one call a turn, and then says that it is done.
     pub fn following(script: Vec<Step>) -> Self {
+        Self::watching(script, || ())
+    }
+
+    /// It also calls `before_turn` each time that it is asked.
+    pub fn watching(script: Vec<Step>, before_turn: impl Fn() + Send + 'static) -> Self {
         let server = Server::http("127.0.0.1:0").unwrap();
         let model = Self { url: format!("http://{}", server.server_addr()), requests: Arc::default() };
         let requests = Arc::clone(&model.requests);
@@ -25,6 +30,7 @@ impl Model {
                 let body = std::io::read_to_string(request.as_reader()).unwrap_or_default();
                 let offers_tools =
                     serde_json::from_str::<Value>(&body).is_ok_and(|body| body["tools"].get(0).is_some());
+                before_turn();
                 let mut requests = requests.lock().unwrap();
                 let (turn, step) = (requests.len(), script.get(requests.len()).filter(|_| offers_tools));
                 requests.extend(offers_tools.then_some(body));
@@ -53,7 +59,14 @@ fn stream(url: &str, id: &str, step: Option<&Step>) -> String {
     } else if url.contains("/responses") {
         named(responses(id, step))
     } else if url.contains("/chat/completions") {
-        let call = |(name, input): &Step| json!([{"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": input.to_string()}}]);
+        let call = |(name, input): &Step| match input {
+            Value::String(text) => {
+                json!([{"index": 0, "id": id, "type": "custom", "custom": {"name": name, "input": text}}])
+            }
+            _ => {
+                json!([{"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": input.to_string()}}])
+            }
+        };
         let (delta, reason) = match step {
             Some(step) => (json!({"role": "assistant", "tool_calls": call(step)}), "tool_calls"),
             None => (json!({"role": "assistant", "content": "done"}), "stop"),

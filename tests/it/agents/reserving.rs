@@ -172,11 +172,9 @@ fn waiting_too_long_for_a_local_lock_does_not_pause_reserving() {
     let lock = std::fs::File::open(pat.dir.join(".git/abcd/view.lock")).unwrap();
     lock.lock().unwrap();
     edit(&pat, "src/b.rs").warns("view.lock");
-    assert!(pat.dir.join(".git/abcd-edits/last-failure").exists());
     drop(lock);
     edit(&pat, "README.md").passes();
     assert_eq!(footprint(&world, "PROJ-2"), "README.md src/b.rs");
-    assert!(!pat.dir.join(".git/abcd-edits/last-failure").exists());
 }
 
 #[test]

@@ -36,13 +36,23 @@ impl Server {
         writeln!(self.child.stdin.as_ref().unwrap(), "{message}").unwrap();
     }
 
+    /// Starts a call, and does not wait for its answer.
+    pub fn start_call(&mut self, id: u32, tool: &str, arguments: Value) {
+        let params = json!({"name": tool, "arguments": arguments});
+        self.send(&json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}));
+    }
+
+    pub fn cancel(&mut self, id: u32) {
+        self.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+    }
+
     /// The very next line must be the answer.
     pub fn ask(&mut self, method: &str, params: Value) -> Value {
         self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
         self.next_reply()
     }
 
-    fn next_reply(&mut self) -> Value {
+    pub fn next_reply(&mut self) -> Value {
         let mut line = String::new();
         self.replies.read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap()
@@ -80,11 +90,14 @@ impl Drop for Server {
 }
 
 #[test]
-fn it_offers_seven_tools_and_none_of_a_persons_decisions() {
+fn it_offers_eight_tools_and_none_of_a_persons_decisions() {
     let (world, pat) = contested();
     let mut server = Server::start(&pat);
     let tools = server.ask("tools/list", json!({}))["result"]["tools"].take();
-    assert_eq!(column(&tools, "name"), ["reserve", "release", "renew", "peers", "check", "conflicts", "status"]);
+    assert_eq!(
+        column(&tools, "name"),
+        ["reserve", "release", "renew", "peers", "check", "conflicts", "status", "wait"]
+    );
     for (at, tool) in tools.as_array().unwrap().iter().enumerate() {
         assert_eq!(tool["annotations"]["readOnlyHint"], at >= 3);
         assert!(tool["inputSchema"]["properties"]["worktree"].is_object() && tool["inputSchema"]["required"].is_null());
@@ -162,15 +175,14 @@ fn changes_run_in_order_and_a_cancelled_one_that_has_not_started_never_runs() {
     pat.write("../hang", "");
     pat.on_connection(&format!("[ $N != 1 ] || {HANG}"));
     let mut server = Server::start(&pat);
-    let call = |id: u32, tool: &str, arguments: Value| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
     for id in 11..=16 {
-        server.send(&call(id, "reserve", json!({"paths": [format!("file{id}")]})));
+        server.start_call(id, "reserve", json!({"paths": [format!("file{id}")]}));
     }
     noted(&pat, "hung");
     for id in 11..=15 {
-        server.send(&json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+        server.cancel(id);
     }
-    server.send(&call(17, "release", json!({})));
+    server.start_call(17, "release", json!({}));
     // A call that only reads is not kept waiting. Its answer shows that the server has seen all of the above.
     server.call("status", json!({}));
     pat.sh("rm ~/hang").ok();
