@@ -189,12 +189,12 @@ impl Commit {
     }
 
     /// Returns the bytes of an unsigned commit, dated in the time zone +0000. None of git's settings affects them.
-    pub fn encode(tree: ObjectId, parent: Option<ObjectId>, by: &Authorship, at: Time, message: &str) -> Vec<u8> {
-        let parent = parent.map(|id| format!("parent {id}\n")).unwrap_or_default();
+    pub fn encode(tree: ObjectId, parents: &[ObjectId], by: &Authorship, at: Time, message: &str) -> Vec<u8> {
+        let parents = String::from_iter(parents.iter().map(|id| format!("parent {id}\n")));
         let with_date = |who: &Signature| format!("{} <{}> {} +0000", who.name, who.email, at.timestamp());
         let author = with_date(&by.author);
         let committer = with_date(&by.committer);
-        format!("tree {tree}\n{parent}author {author}\ncommitter {committer}\n\n{message}").into_bytes()
+        format!("tree {tree}\n{parents}author {author}\ncommitter {committer}\n\n{message}").into_bytes()
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Reach {
 }
 
 /// The files that one tool call changes in one worktree.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Edit {
     /// The top of the worktree.
     pub top: PathBuf,
@@ -35,12 +35,24 @@ pub struct Edit {
     pub links: Vec<RepoPath>,
     /// What the files will become, for those where the payload says.
     pub rewrites: Vec<Rewrite>,
+    /// The numbers that its new files take in a sequence, as they are reserved. The hook works them out.
+    pub numbers: Vec<RepoPath>,
 }
 
 impl Edit {
     /// Lists the files, and then the symlinks.
     pub fn paths(&self) -> Vec<RepoPath> {
         [&self.files[..], &self.links].concat()
+    }
+
+    /// Lists what would be reserved for the edit: its files and its numbers.
+    pub fn to_reserve(&self) -> Vec<RepoPath> {
+        [&self.numbers[..], &self.files].concat()
+    }
+
+    /// Lists the files that do not exist yet.
+    pub fn new_files(&self) -> Vec<RepoPath> {
+        self.files.iter().filter(|file| self.top.join(file.as_str()).symlink_metadata().is_err()).cloned().collect()
     }
 
     /// Whether the edit deletes the last files of a directory. Git takes such a directory for moved.

@@ -19,6 +19,7 @@ use crate::rules::data::reservation::Reservation;
 use crate::rules::data::shared::SharedFiles;
 use crate::rules::news::Fact;
 use crate::rules::outcome::Outcome;
+use crate::rules::reserve::ReserveOptions;
 use crate::text::is_binary;
 use crate::transaction::Session;
 use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
@@ -51,7 +52,8 @@ fn find_news<'a>(
     let branch = branch.for_record(record)?;
     let shares_files = checkout.settings()?.overlap.get()? == OverlapPolicy::Conflict;
     // Reading every reservation is slow, and in most clones they alone cannot conflict with anything.
-    if !branch.has(record) || (!shares_files && WorkList::has_only_reservations(checkout)?) {
+    let has_number = outcome.claim.footprint.iter().any(RepoPath::is_number);
+    if !branch.has(record) || (!shares_files && !has_number && WorkList::has_only_reservations(checkout)?) {
         return Ok(Vec::new());
     }
     let view = checkout.view(Scope::All(&[]), Utc::now())?;
@@ -98,13 +100,14 @@ fn is_already_reported(outcome: &Outcome, fact: &Fact) -> bool {
 }
 
 /// Gives the warnings about the paths of a reservation that has just been pushed. `given_up` has the changed
-/// paths that it no longer covers. Work that `is_pushed` gets no warning that its target has moved.
+/// paths that it no longer covers. Neither pushed work nor an edit that has been merged beforehand gets a warning that
+/// its target has moved.
 pub(super) fn warn_about_paths(
     session: &Session<'_>,
     branch: &CurrentBranch<'_>,
     outcome: &Outcome,
     given_up: Vec<RepoPath>,
-    is_pushed: bool,
+    options: &ReserveOptions,
 ) {
     if !given_up.is_empty() {
         session.tell(Event::DroppedChanges(given_up));
@@ -113,7 +116,9 @@ pub(super) fn warn_about_paths(
         session.tell(Event::Unprotected(outcome.growth.unprotected.clone()));
     }
     // The reservation has been won, and a failure in either of these checks must not hide that.
-    if !is_pushed && let Ok(Some((target, paths))) = branch.behind(&outcome.added) {
+    if options.pushed.is_none()
+        && let Ok(Some((target, paths))) = branch.behind(&uncovered(&outcome.added, &options.foreseen))
+    {
         session.tell(Event::Behind(target, paths));
     }
     let _ = warn_of_unmergeable_files(session, outcome);

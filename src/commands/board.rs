@@ -202,12 +202,12 @@ impl Obstacles {
             let is_target = at < targets.len();
             let verdict = if is_target { verdict } else { work.checkout.without_shared_files(verdict)? };
             let list = match verdict.merging.conflicts.is_empty() {
-                false if is_target => &mut found.needs_rebase,
+                false if is_target && verdict.merging.names.is_empty() => &mut found.needs_rebase,
                 false => &mut found.conflicts,
                 true if verdict.is_incomplete() => &mut found.unknown,
                 true => continue,
             };
-            let with = BranchRow::with_paths(&theirs.version, verdict.merging.conflicts.into_iter().collect(), wording);
+            let with = BranchRow::in_conflict(&theirs.version, verdict.merging, wording);
             list.push(Obstacle { yours: ours.version.name.clone(), with });
         }
         Ok(found)

@@ -16,7 +16,7 @@ use crate::last_fetch::Scope;
 use crate::last_fetch::freshness::Age;
 use crate::messages::Wording;
 use crate::rules::data::branch::GivenBranch;
-use crate::rules::data::overlap::Overlap;
+use crate::rules::data::overlap::{Overlap, overlaps};
 use crate::rules::data::path::{PathKey, RepoPath};
 use crate::rules::data::reservation::Reservation;
 use crate::rules::plan::OverlapDecision;
@@ -50,9 +50,8 @@ pub struct CheckPaths {
 pub struct Checked {
     pub checked: usize,
     pub overlaps: Vec<OverlapRow>,
-    // Under `--range`, the overlaps that `abcd.overlap` allows. No MCP tool gives a range.
+    /// The overlaps that are allowed. They forbid nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schemars(skip)]
     pub allowed: Vec<OverlapRow>,
     // Under `--range`, the reservations that were made after this work had changed the file. They forbid nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -145,6 +144,16 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
     } else {
         branches = work_changing(&work, Some(&asked_about[..]).filter(|_| !is_everything), &found, &wording)?;
         branches.retain(|row| Some(row.name.as_str()) != name);
+        for overlap in snapshot.held_elsewhere(&snapshot.branch.numbers_for(&snapshot.merges, &paths)?)? {
+            let trial_result = Some(work.sight_of(&overlap.by)?.trial_result(&overlap, false));
+            found.extend(Some(Overlap { trial_result, ..overlap }).filter(|overlap| !overlap.is_harmless()));
+        }
+        if let Some(own) = work.own.record() {
+            let pairs = snapshot.allowed_overlaps()?;
+            let partners = pairs.iter().filter_map(|pair| pair.partner_of(own));
+            allowed = overlaps(&snapshot.shared_files(&paths)?, partners, &paths);
+            allowed.retain(|overlap| found.iter().all(|refused| refused.wanted != overlap.wanted));
+        }
     }
     Ok(Checked {
         checked: paths.len(),

@@ -17,6 +17,7 @@ use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::{Reservation, State};
+use crate::rules::news::Conflict;
 use crate::rules::refusal::Refusal;
 use crate::rules::reserve::ReserveOptions;
 use crate::text::Time;
@@ -93,10 +94,13 @@ fn paths_to_answer_for(
 /// Warns if the work's commits no longer merge with their target.
 fn warn_if_behind(session: &Session<'_>, work: &WorkList<'_>) -> Result<()> {
     let target = work.target_of(&work.own)?;
-    let Some(name) = work.sides(&target)?.first().map(|side| side.version.name.clone()) else { return Ok(()) };
+    let Some(version) = work.sides(&target)?.first().map(|side| &side.version) else { return Ok(()) };
     for verdict in work.compare(&[(&work.own, &target)], session.comparing())? {
-        if !verdict.merging.conflicts.is_empty() {
-            session.tell(Event::NeedsRebase(name.clone(), verdict.merging.conflicts.into_iter().collect()));
+        if !verdict.merging.names.is_empty() {
+            let conflict = Conflict::with(version.clone(), verdict.merging);
+            session.tell(Event::Conflicts(vec![conflict], session.wording()));
+        } else if !verdict.merging.conflicts.is_empty() {
+            session.tell(Event::NeedsRebase(version.name.clone(), verdict.merging.conflicts.into_iter().collect()));
         } else if verdict.is_incomplete() {
             return Err(Error::new(
                 Code::Git,

@@ -12,7 +12,9 @@ use crate::fetch::{AskForge, Fetcher, SideFetch};
 use crate::messages::{Event, Wording, redact};
 use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
+use crate::rules::data::names::NameClash;
 use crate::rules::data::record::RecordId;
+use crate::rules::data::verdict::Merging;
 use crate::text::rfc3339;
 use crate::work::{Counted, Snapshot, WorkList};
 
@@ -38,6 +40,9 @@ pub struct BranchRow {
     may_be_closed: bool,
     /// The changed files that concern this result.
     pub paths: Vec<String>,
+    /// Where those are conflicts, the new paths among them that collide although git merges them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<NameClash>,
     /// How many more such files there are.
     #[serde(skip_serializing_if = "is_zero")]
     more_paths: usize,
@@ -57,6 +62,11 @@ impl BranchRow {
         Self::with_paths(branch, branch.files.iter().cloned().collect(), wording)
     }
 
+    /// Describes a branch with the files in which it conflicts.
+    pub fn in_conflict(branch: &Version, merging: Merging, wording: &Wording) -> Self {
+        Self { names: merging.names, ..Self::with_paths(branch, merging.conflicts.into_iter().collect(), wording) }
+    }
+
     /// Describes a branch with only some of its files.
     pub fn with_paths(branch: &Version, mut paths: Vec<String>, wording: &Wording) -> Self {
         let room = if wording.is_for_model() { MOST_PATHS_FOR_MODEL } else { usize::MAX };
@@ -73,6 +83,7 @@ impl BranchRow {
             worktree: branch.worktree.as_ref().map(|top| redact(&top.to_string_lossy())),
             may_be_closed: branch.pull_request.is_some_and(|request| !request.is_known_open),
             paths,
+            names: Vec::new(),
             more_paths,
             branch: Box::new(branch.clone()),
             wording: wording.clone(),

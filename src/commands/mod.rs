@@ -41,6 +41,7 @@ pub mod news;
 pub mod open_files;
 pub mod other_versions;
 pub mod pairs;
+pub mod plan;
 pub mod push;
 mod range;
 pub mod reserve;

@@ -9,8 +9,10 @@ use crate::last_fetch::{Leaning, Merges, read_commit};
 use crate::object::{Kind, ObjectId};
 use crate::rules::data::flight::Version;
 use crate::rules::data::lines::{Edits, TheirChange, split_lines};
+use crate::rules::data::names::NameClash;
+use crate::rules::data::path::PathKey;
 use crate::rules::data::reservation::Reservation;
-use crate::rules::data::verdict::Verdict;
+use crate::rules::data::verdict::{Merging, Verdict};
 use crate::text::{Time, is_binary};
 use crate::work::{Comparing, LocalBranch, Work, WorkList};
 use crate::workspace::FILE_LIMIT;
@@ -81,6 +83,8 @@ pub struct OtherVersions {
     pub saved: Option<String>,
     /// The work that conflicts with the saved file. Perhaps no line shows that, as in a binary or a moved file.
     pub conflicting: Vec<Whose>,
+    /// The work, or the target, that has a name with which this file's collides.
+    pub names: Vec<(Version, NameClash)>,
 }
 
 /// Finds other versions of several files, and reads once what they all need.
@@ -105,7 +109,7 @@ impl<'w, 'a> VersionFinder<'w, 'a> {
     pub fn of(&self, path: &str) -> Result<OtherVersions> {
         let repo = &self.merges.checkout.repo;
         let changing = self.work.changing(Some(&[path]))?;
-        let mut found = OtherVersions::default();
+        let mut found = OtherVersions { names: self.names_against(path)?, ..OtherVersions::default() };
         if changing.is_empty() {
             return Ok(found);
         }
@@ -119,7 +123,8 @@ impl<'w, 'a> VersionFinder<'w, 'a> {
             verdicts = self.work.compare(&pairs, Comparing::default())?;
         }
         for (other, verdict) in changing.iter().zip(verdicts) {
-            let conflicts = &verdict.merging.conflicts;
+            let mut conflicts = verdict.merging.conflicts;
+            conflicts.retain(|file| !verdict.merging.names.iter().any(|clash| clash.has(file)));
             let conflicts_as_saved =
                 conflicts.contains(path) || (!conflicts.is_empty() && !other.version.files.contains(path));
             if conflicts_as_saved {
@@ -133,6 +138,23 @@ impl<'w, 'a> VersionFinder<'w, 'a> {
         }
         found.saved = Source::Disk(self.work.checkout.top.join(path)).text(repo);
         Ok(OtherVersions { base: base.clone().unwrap_or_default(), ..found })
+    }
+
+    /// Finds the names that collide with `path`, if our own work adds that file.
+    fn names_against(&self, path: &str) -> Result<Vec<(Version, NameClash)>> {
+        if self.own_start.is_none_or(|tree| self.blob(tree, path) != Some(None)) {
+            return Ok(Vec::new());
+        }
+        let mut found = Vec::new();
+        for (other, verdict) in self.work.compare_own(Comparing::default())? {
+            found.extend(self.work.sides(other)?.first().map(|side| (side.version.clone(), verdict.merging)));
+        }
+        self.work.sides(&self.work.own)?;
+        found.extend(self.work.names_against_target()?);
+        let is_about_it = |clash: &NameClash| PathKey::new(&clash.ours).covers(&PathKey::new(path));
+        let of_work =
+            |(other, merging): (Version, Merging)| Some((other, merging.names.into_iter().find(is_about_it)?));
+        Ok(found.into_iter().filter_map(of_work).collect())
     }
 
     fn whose(&self, work: &Work<'_>, version: &Version) -> Whose {
@@ -176,7 +198,7 @@ impl<'w, 'a> VersionFinder<'w, 'a> {
         });
         let commit = newest.map(|commit| (commit.subject.clone(), commit.at));
         let removes_file = !source.exists();
-        let may_move_file = removes_file && outline.adds_files;
+        let may_move_file = removes_file && !outline.added.files.is_empty();
         let whose = self.whose(work, version);
         (!changes.is_empty()).then_some(OtherVersion {
             whose,

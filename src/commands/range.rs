@@ -1,7 +1,5 @@
 //! Judging a pull request for `git abcd check --range`, in the way that `reserve` would judge its branch.
 
-use std::collections::BTreeSet;
-
 use super::in_flight::BranchRow;
 use crate::error::{Error, Result};
 use crate::git::Repo;
@@ -94,13 +92,14 @@ pub(super) fn conflicting_work(work: &WorkList<'_>, wording: &Wording) -> Result
     for (other, verdict) in work.compare_own(Comparing::default())? {
         let Some(side) = work.sides(other)?.first() else { continue };
         let verdict = work.checkout.without_shared_files(verdict)?;
-        let row =
-            |files: &BTreeSet<String>| BranchRow::with_paths(&side.version, files.iter().cloned().collect(), wording);
         if !verdict.merging.conflicts.is_empty() {
-            conflicting.push(row(&verdict.merging.conflicts));
+            conflicting.push(BranchRow::in_conflict(&side.version, verdict.merging, wording));
         } else if verdict.is_incomplete() {
-            unknown.push(row(&verdict.merging.unjudged));
+            unknown.push(BranchRow::with_paths(&side.version, verdict.merging.unjudged.into_iter().collect(), wording));
         }
     }
+    // A forge says whether a pull request merges, but not whether its names are free.
+    let with_target = work.names_against_target()?;
+    conflicting.extend(with_target.map(|(target, names)| BranchRow::in_conflict(&target, names, wording)));
     Ok([conflicting, unknown])
 }

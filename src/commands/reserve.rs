@@ -13,11 +13,11 @@ use super::rows::{ActRow, Acts};
 use super::wait::Wait;
 use crate::error::{Code, Error, Result};
 use crate::fetch::SideFetch;
-use crate::git::Remote;
+use crate::git::{Remote, Uncommitted};
 use crate::last_fetch::Scope;
 use crate::messages::{Audience, Event, no_footprint};
 use crate::rules::data::branch::GivenBranch;
-use crate::rules::data::path::{RepoPath, common, uncovered};
+use crate::rules::data::path::{RepoPath, common, distinct, uncovered};
 use crate::rules::data::record::{RecordId, RecordKind};
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::Reservation;
@@ -231,7 +231,8 @@ impl<'s, 'a> Reserver<'s, 'a> {
             None if self.options.needs_changes() => self.snapshot.tracked_changes()?,
             None => Vec::new(),
         });
-        let plan = self.plan(changed.paths)?;
+        let numbers = self.add_numbers(&changed.paths)?;
+        let plan = self.plan([numbers, changed.paths].concat())?;
         let branch = self.snapshot.branch.clone();
         // A failure of this check must not keep anybody from reserving.
         let renamed = self.snapshot.reserved_under_old_names(&Vec::from_iter(plan.request.paths()));
@@ -239,7 +240,7 @@ impl<'s, 'a> Reserver<'s, 'a> {
         for outcome in &outcomes {
             let given_up = if self.options.grows() { Vec::new() } else { changes_given_up(session, outcome)? };
             lock.save(&outcome.claim.record, &plan.work_file_after(outcome, &given_up))?;
-            warn_about_paths(session, &branch, outcome, given_up, self.options.pushed.is_some());
+            warn_about_paths(session, &branch, outcome, given_up, &self.options);
         }
         let mut renamed = renamed.unwrap_or_default();
         renamed.retain(|overlap| outcomes[0].added.iter().any(|path| path.as_str() == overlap.wanted));
@@ -254,6 +255,25 @@ impl<'s, 'a> Reserver<'s, 'a> {
             warn_of_untracked_files(session, &branch, &outcomes[0])?;
         }
         Ok(outcomes)
+    }
+
+    /// Makes each list of paths in the options take or give up the numbers of its numbered files too. Returns the
+    /// numbers of the `changed` files and of the untracked ones, since a number gives away nothing of a file's name.
+    fn add_numbers(&mut self, changed: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        let Snapshot { branch, merges, .. } = &self.snapshot;
+        let ReserveOptions { add, drop, edited, footprint, .. } = &mut self.options;
+        for paths in [add, drop, edited].into_iter().chain(footprint) {
+            *paths = distinct([paths.clone(), branch.numbers_for(merges, paths)?].concat());
+        }
+        let mut files = Vec::from_iter(changed.iter().map(|path| path.as_str().to_owned()));
+        if self.options.changed {
+            let deleted = BTreeSet::from_iter(
+                branch.on_disk()?.iter().filter(|change| change.is_deleted()).map(Uncommitted::path),
+            );
+            files.retain(|file| !deleted.contains(file));
+            files.extend(branch.untracked()?);
+        }
+        branch.numbers_for(merges, &files)
     }
 
     /// Lists this worktree's reservations for branches that are stacked with the current one, and may share its paths.

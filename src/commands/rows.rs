@@ -16,7 +16,7 @@ use crate::object::ObjectId;
 use crate::rules::data::allowed::AllowedOverlap;
 use crate::rules::data::holder::Holder;
 use crate::rules::data::message::Claim;
-use crate::rules::data::overlap::Overlap;
+use crate::rules::data::overlap::{Overlap, TrialResult};
 use crate::rules::data::path::RepoPath;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::request::Verb;
@@ -165,15 +165,19 @@ pub struct OverlapRow {
     pub path: String,
     pub held: RepoPath,
     pub reservation: Row,
+    /// If `held` is a number, as in `db/0042*`, the next one that is free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_number: Option<String>,
 }
 
 impl OverlapRow {
     /// Makes a row for each overlap.
     pub fn all(found: Vec<Overlap>, wording: &Wording) -> Vec<Self> {
-        found
-            .into_iter()
-            .map(|Overlap { wanted, held, by, .. }| Self { path: wanted, held, reservation: Row::new(by, wording) })
-            .collect()
+        let row = |Overlap { wanted, held, by, trial_result }| {
+            let next_number = if let Some(TrialResult::NumberTaken(next)) = trial_result { next } else { None };
+            Self { path: wanted, held, reservation: Row::new(by, wording), next_number }
+        };
+        found.into_iter().map(row).collect()
     }
 }
 

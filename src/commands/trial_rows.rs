@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::rules::data::collision::Collision;
+use crate::rules::data::names::NameClash;
 use crate::rules::data::verdict::{Apart, Gap, Verdict};
 
 // What a trial merge showed. Results are sorted in the order of these variants.
@@ -43,6 +44,9 @@ pub struct MergeResult {
     pub result: Finding,
     pub why_unknown: Option<Unknown>,
     pub conflicts: Vec<String>,
+    /// The new paths that collide although git merges them. They are among `conflicts` too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<NameClash>,
     /// The files that both change, and that merge.
     pub clean: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -85,7 +89,16 @@ impl MergeResult {
             needs_rebase.push(NeedsRebase { branch: branch.map(str::to_owned), files: files.into_iter().collect() });
         }
         let conflicts = merging.conflicts.into_iter().collect();
-        Self { result, why_unknown, conflicts, clean, needs_rebase, other_target, lines: merging.collisions }
+        Self {
+            result,
+            why_unknown,
+            conflicts,
+            names: merging.names,
+            clean,
+            needs_rebase,
+            other_target,
+            lines: merging.collisions,
+        }
     }
 
     /// Whether the two pieces of work have nothing to do with each other.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::args::{
     BuildArgs, CheckArgs, ClaimArgs, Cli, Command, ConflictsArgs, DrainArgs, HoldArgs, ImplementCommand, InstallArgs,
-    MergedArgs, PeersArgs, ReleaseArgs, RenewArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
+    MergedArgs, PeersArgs, PlanArgs, ReleaseArgs, RenewArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
 };
 use super::hook;
 use super::lsp;
@@ -22,6 +22,7 @@ use crate::commands::check::{CheckPaths, Paths};
 use crate::commands::conflicts::ConflictsOptions;
 use crate::commands::lanes::{GivenUp, Stepped};
 use crate::commands::manage::{HandTo, Which};
+use crate::commands::plan::PlanOptions;
 use crate::commands::rows::Acts;
 use crate::commands::{self, Context};
 use crate::error::{Code, Error, Result};
@@ -29,6 +30,7 @@ use crate::messages::{headline, redact, safe};
 use crate::rules::data::record::RecordId;
 use crate::rules::plan::Act;
 use crate::text::quoted;
+use crate::work::Selection;
 
 /// Runs the command that `cli` names, and returns the exit code.
 pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
@@ -68,6 +70,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
         Command::Conflicts(args) => conflicts(&args, context, out),
+        Command::Plan(args) => plan(args, context, out),
         Command::Log(args) => out.show(&commands::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
         Command::Fence(args) => {
@@ -208,6 +211,16 @@ fn conflicts(args: &ConflictsArgs, context: &Context<'_>, out: &Output) -> Resul
     let Some(hint) = hint else { return Ok(0) };
     out.hint(&hint);
     Ok(Code::Overlap.exit())
+}
+
+/// Runs `git abcd plan`. If nothing has to wait but an order has not passed its test, it exits with 1.
+fn plan(args: PlanArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let selection = Selection { names: args.branches, takes_all: args.all };
+    let options = PlanOptions { selection, offline: args.offline, test: args.test, is_fresh: args.fresh };
+    let plan = commands::plan::plan(context, &options)?;
+    out.show(&plan, |plan| dated(text::plan::plan(plan, out.audience), plan.view, args.offline, out.audience))?;
+    text::plan::hint(&plan).into_iter().for_each(|hint| out.hint(hint));
+    Ok(if plan.later.is_empty() { u8::from(plan.is_unproven()) } else { Code::Overlap.exit() })
 }
 
 fn merged(args: &MergedArgs, context: &Context<'_>, out: &Output) -> Result<u8> {

@@ -18,7 +18,7 @@ impl Repo {
         message: &str,
     ) -> Result<ObjectId> {
         let tree = self.write_object(Kind::Tree, b"")?;
-        self.write_object(Kind::Commit, &Commit::encode(tree, parent, by, at, message))
+        self.write_object(Kind::Commit, &Commit::encode(tree, parent.as_slice(), by, at, message))
     }
 
     /// Writes a commit that has no files, and has git sign it with the user's own key and program. No ref is changed.

@@ -9,7 +9,7 @@
 //! | reading refs and objects | `store` is the interface, which `native` implements with git2 and `plumbing` with git |
 //! | the local repository | `repo`, `config`, `hooks`, `worktree`, `submodules`, `status`, `changes`, `reflog`, `mailmap` and `commit` |
 //! | trial merges | `merge` builds the command, `scratch` runs it in a temporary store, and `snapshot` adds uncommitted work |
-//! | work that must stay out of the clone | `side_store` |
+//! | work that must stay out of the clone | `side_store`, and `test_checkout` for the results of merges |
 //! | describing the remote | `remote` has its name and its refs, `remote_config` its config and `url` its URLs |
 //! | what `install` changed | `journal` records it, and `undo` restores a file's bytes |
 //! | calling the remote | `network` is shared by `fetch`, `push` and `deletion`, with help from `ssh`, `stale_locks` and `temporary_refs` |
@@ -45,6 +45,7 @@ mod status;
 mod store;
 mod submodules;
 mod temporary_refs;
+mod test_checkout;
 mod trust;
 mod undo;
 mod url;

@@ -15,6 +15,7 @@ use super::repo::Repo;
 use crate::error::{OnFile, Result};
 use crate::object::{Authorship, Commit, Entry, Kind, ObjectId, Signature};
 use crate::rules::data::collision::MARKER_LENGTH;
+use crate::sys::files;
 use crate::sys::process::{in_parallel, parallelism};
 use crate::text::Time;
 
@@ -47,27 +48,32 @@ pub struct Scratch {
     stored: RefCell<HashMap<Vec<u8>, ObjectId>>,
 }
 
+impl Repo {
+    /// Writes a git directory at `dir` that borrows this repository's objects, and has these `settings` in its config.
+    pub(super) fn write_borrower(&self, dir: &Path, settings: &str) -> Result<()> {
+        let side_store = Some(self.side_store_dir()).filter(|dir| dir.join("HEAD").exists());
+        let lenders = || [&self.common_dir].into_iter().chain(&side_store);
+        let alternates = Vec::from_iter(lenders().map(|dir| dir.join("objects").into_os_string().into_encoded_bytes()));
+        let shallow = Vec::from_iter(lenders().filter_map(|dir| std::fs::read(dir.join("shallow")).ok())).concat();
+        let format = self.config()?.get("extensions.objectformat").filter(|format| *format == "sha256");
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {}\n{settings}",
+            format.unwrap_or("sha1")
+        );
+        write(dir.join("config"), config.as_bytes())?;
+        write(dir.join("objects/info/alternates"), &alternates.join(&b'\n'))?;
+        write(dir.join("refs/.keep"), &[])?;
+        write(dir.join("HEAD"), b"ref: refs/heads/none\n")?;
+        if shallow.is_empty() { files::remove(&dir.join("shallow")) } else { write(dir.join("shallow"), &shallow) }
+    }
+}
+
 impl Scratch {
     pub fn over(clone: &Repo) -> Result<Self> {
         let dir = tempfile::tempdir().on_file("write in", &std::env::temp_dir())?;
-        let stores = [&clone.common_dir].into_iter().chain(&clone.side_store).map(|dir| dir.join("objects"));
-        let alternates: Vec<Vec<u8>> = stores.map(|store| store.into_os_string().into_encoded_bytes()).collect();
         // The objects are soon deleted, and compressing a large merged file takes longer than merging it.
-        let format = clone.config()?.get("extensions.objectformat").filter(|format| *format == "sha256");
-        let config = format!(
-            "[core]\nrepositoryformatversion = 1\nlooseCompression = 0\nattributesFile = /dev/null\n\
-             [extensions]\nobjectformat = {}\n",
-            format.unwrap_or("sha1")
-        );
-        for (name, content) in [
-            ("config", config.into_bytes()),
-            ("objects/info/alternates", alternates.join(&b'\n')),
-            ("info/attributes", format!("* conflict-marker-size={MARKER_LENGTH}\n").into_bytes()),
-            ("refs/.keep", Vec::new()),
-            ("HEAD", b"ref: refs/heads/none\n".to_vec()),
-        ] {
-            write(dir.path().join(name), &content)?;
-        }
+        clone.write_borrower(dir.path(), "[core]\nlooseCompression = 0\nattributesFile = /dev/null\n")?;
+        write(dir.path().join("info/attributes"), format!("* conflict-marker-size={MARKER_LENGTH}\n").as_bytes())?;
         let mut repo = Repo::pinned(clone.runner(), dir.path(), dir.path(), None);
         // The config only says which hooks to turn off, and the clone's has every one that could apply here.
         repo.base = repo.base.sharing_config_with(&clone.base);
@@ -106,10 +112,18 @@ impl Scratch {
     pub fn merge_all(&self, on_top_of: ObjectId, merges: &[TreeMerge]) -> Result<Vec<Option<MergedTree>>> {
         let mut pairs = Vec::new();
         for merge in merges {
-            let base = self.commit(merge.base, None)?;
-            pairs.push((self.commit(merge.ours, Some(base))?, self.commit(merge.theirs, Some(base))?));
+            let base = self.commit(merge.base, &[])?;
+            pairs.push((self.commit(merge.ours, &[base])?, self.commit(merge.theirs, &[base])?));
         }
+        self.merge_commits(on_top_of, &pairs)
+    }
 
+    /// Merges each pair of commits, as [`Self::merge_all`] merges trees.
+    pub fn merge_commits(
+        &self,
+        on_top_of: ObjectId,
+        pairs: &[(ObjectId, ObjectId)],
+    ) -> Result<Vec<Option<MergedTree>>> {
         // Slow merges tend to be neighbours, so the processes take turns through the list.
         let processes = (pairs.len() / WORTH_A_PROCESS).clamp(1, parallelism());
         let shares: Vec<Vec<_>> =
@@ -141,10 +155,11 @@ impl Scratch {
         self.store(Kind::Tree, parts.collect::<Vec<_>>().concat())
     }
 
-    fn commit(&self, tree: ObjectId, parent: Option<ObjectId>) -> Result<ObjectId> {
+    /// Stores a commit. It is dated in 1970, so that the same merge always gives the same commit.
+    pub fn commit(&self, tree: ObjectId, parents: &[ObjectId]) -> Result<ObjectId> {
         let nobody = Signature { name: "abcd".to_owned(), email: "abcd".to_owned() };
         let by = Authorship { author: nobody.clone(), committer: nobody };
-        self.store(Kind::Commit, Commit::encode(tree, parent, &by, Time::UNIX_EPOCH, "Trial\n"))
+        self.store(Kind::Commit, Commit::encode(tree, parents, &by, Time::UNIX_EPOCH, "Trial\n"))
     }
 
     /// Stores an object, unless that has been done before.
@@ -159,7 +174,7 @@ impl Scratch {
 }
 
 /// Writes a file that need not survive a crash.
-fn write(path: PathBuf, content: &[u8]) -> Result<()> {
+pub(super) fn write(path: PathBuf, content: &[u8]) -> Result<()> {
     std::fs::create_dir_all(path.with_file_name(""))
         .and_then(|()| std::fs::write(&path, content))
         .on_file("write", &path)

@@ -78,10 +78,10 @@ mod tests {
         assert!(tree.is_empty_tree());
         let author = Signature { name: "P".into(), email: "p@example.com".into() };
         let by = crate::object::Authorship { committer: author.clone(), author };
-        let bytes = Commit::encode(tree, None, &by, chrono::Utc::now(), "one\n");
+        let bytes = Commit::encode(tree, &[], &by, chrono::Utc::now(), "one\n");
         let first = store.write(Kind::Commit, &bytes).unwrap();
         let second =
-            store.write(Kind::Commit, &Commit::encode(tree, Some(first), &by, chrono::Utc::now(), "two\n")).unwrap();
+            store.write(Kind::Commit, &Commit::encode(tree, &[first], &by, chrono::Utc::now(), "two\n")).unwrap();
 
         assert_eq!(store.resolve("refs/x/a").unwrap(), None);
         run(&["update-ref", "refs/x/a", &first.to_string()]);

@@ -40,11 +40,12 @@ impl Checkout {
         self.shared_files(&View::default(), Time::MIN_UTC, paths, &[])
     }
 
-    /// Takes the shared files out of a verdict, because the team has chosen to live with conflicts in those.
+    /// Takes the shared files out of a verdict, because the team has chosen to live with conflicts in those. Names that
+    /// collide stay, since no merge would point them out.
     pub fn without_shared_files(&self, mut verdict: Verdict) -> Result<Verdict> {
         let merging = &mut verdict.merging;
         let shared = self.shared_among(merging.conflicts.union(&merging.unjudged))?;
-        merging.conflicts.retain(|path| !shared.contains(path));
+        merging.conflicts.retain(|path| !shared.contains(path) || merging.names.iter().any(|clash| clash.has(path)));
         merging.unjudged.retain(|path| !shared.contains(path));
         Ok(verdict)
     }

@@ -151,9 +151,10 @@ impl<'a> Trees<'a> {
         Ok(Entry::all(tree, &data).find(|entry| entry.name == name).map(|entry| FileEntry::of(&entry)))
     }
 
-    /// Lists the names in the directory `path` of `tree`.
+    /// Lists the names in the directory `path` of `tree`. An empty path is the top.
     pub fn names_in(&self, tree: ObjectId, path: &str) -> Result<Vec<String>> {
-        let Some((dir, true)) = self.at(tree, path)? else { return Ok(Vec::new()) };
+        let found = if path.is_empty() { Some((tree, true)) } else { self.at(tree, path)? };
+        let Some((dir, true)) = found else { return Ok(Vec::new()) };
         Ok(Entry::all(dir, &self.load(dir)?).map(|entry| String::from_utf8_lossy(entry.name).into_owned()).collect())
     }
 

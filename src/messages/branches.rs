@@ -2,16 +2,21 @@
 
 use std::path::Path;
 
+use super::audience::Audience;
 use super::safe_text::redact;
 use super::wording::Wording;
 use crate::error::{Code, Error};
 use crate::rules::data::flight::Version;
+use crate::rules::data::names::{NameClash, NameFault, apart_from_names};
 use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::news::{Conflict, Loss};
 use crate::rules::waiting::Wait;
 use crate::text::{count, excerpt, first_and_count, join, span};
+
+/// What to do about names that collide.
+pub const RENAME: &str = "git will merge both without a conflict, so rename the file that is not merged first";
 
 impl Wording {
     /// Whether the reader may see the text that the author of `branch` wrote. Anybody can open a pull request from a
@@ -51,7 +56,7 @@ impl Wording {
 
     /// Describes a piece of work in a few words, such as `"fix-retry" by "Ann", updated 3h ago`.
     pub fn branch(&self, branch: &Version) -> String {
-        let is_dated = self.may_quote(branch) && branch.worktree.is_none();
+        let is_dated = self.may_quote(branch) && branch.worktree.is_none() && !branch.commits.is_empty();
         if is_dated { format!("{}, {}", self.branch_by(branch), self.moved(branch)) } else { self.branch_by(branch) }
     }
 
@@ -63,9 +68,15 @@ impl Wording {
                 Some(lines) => format!("{} {lines}", self.audience.name(file)),
                 None => self.audience.name(file),
             };
-            let places = first_and_count(&conflict.files, MOST_NAMED, place);
+            let files = conflict.unmergeable();
+            let places = if files.is_empty() {
+                String::new()
+            } else {
+                format!(", in {}", first_and_count(&files, MOST_NAMED, place))
+            };
+            let names = self.audience.because_of_names(&conflict.names);
             let on = conflict.ours.as_ref().map(|name| format!(" on {}", self.audience.name(name))).unwrap_or_default();
-            format!("your changes{on} now conflict with {}, in {places}", self.branch_by(&conflict.other))
+            format!("your changes{on} now conflict with {}{places}{names}", self.branch_by(&conflict.other))
         };
         let mut lines = Vec::from_iter(found.iter().take(MOST_NAMED).map(line));
         if found.len() > MOST_NAMED {
@@ -162,5 +173,40 @@ impl Wording {
             shell_words::quote(&branch.name)
         );
         Error::new(Code::InFlight, self.ticket_in_flight(record, branch), hint).for_person_to_decide()
+    }
+}
+
+impl Audience {
+    /// Says why each of the first few pairs of names collides, and counts the rest.
+    pub fn name_clashes(self, names: &[NameClash]) -> Vec<String> {
+        const MOST_NAMED: usize = 3;
+        let describe = |clash: &NameClash| {
+            let [ours, theirs] = [&clash.ours, &clash.theirs].map(|path| self.name(path));
+            let next = clash.next_number.as_ref().map(|next| format!("; the next free number is {next}"));
+            match clash.reason {
+                NameFault::Number => format!("{ours} has the same number as {theirs}{}", next.unwrap_or_default()),
+                NameFault::Case => {
+                    format!(
+                        "{ours} and {theirs} differ only in letter case, so macOS and Windows cannot check out both"
+                    )
+                }
+            }
+        };
+        let more = names.len().checked_sub(MOST_NAMED + 1).map(|more| format!("and {}", count(more + 1, "more name")));
+        names.iter().take(MOST_NAMED).map(describe).chain(more).collect()
+    }
+
+    /// Describes the names that collide, to follow a sentence that says that two pieces of work conflict.
+    pub fn because_of_names(self, names: &[NameClash]) -> String {
+        if names.is_empty() { String::new() } else { format!(": {}", self.name_clashes(names).join("; ")) }
+    }
+
+    /// Says where two pieces of work conflict, to follow a sentence that says that they do.
+    pub fn where_in_conflict(self, files: &[String], names: &[NameClash]) -> String {
+        const MOST_NAMED: usize = 3;
+        match apart_from_names(files, names) {
+            files if files.is_empty() => self.because_of_names(names),
+            files => format!(", in {}{}", self.first_paths(&files, MOST_NAMED), self.because_of_names(names)),
+        }
     }
 }

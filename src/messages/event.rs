@@ -96,6 +96,8 @@ pub enum Event {
     PushesReserved(Vec<Overlap>, Wording),
     /// Another worktree waits for this work, or the waits have formed a circle. The text says so.
     Waits(String),
+    /// A run of a test command has begun or ended. The text says which.
+    Testing(String),
     /// This work conflicts with its target, which has this name, in these files.
     NeedsRebase(String, Vec<String>),
     /// A reservation was released, because its branch has been deleted or renamed. The text says which.

@@ -34,6 +34,9 @@ impl Event {
             Self::UnknownRecipient { record, .. } => {
                 Some(format!("if the name is wrong, `git abcd reserve {record} --take-over` gets the reservation back"))
             }
+            Self::Conflicts(found, _) if found.iter().all(|conflict| conflict.unmergeable().is_empty()) => {
+                Some(super::RENAME.to_owned())
+            }
             Self::Conflicts(..) => Some("`git abcd conflicts --diff` shows the lines".to_owned()),
             Self::NeedsRebase(target, _) => Some(format!("merge {} into the branch, or rebase onto it", reader.name(target))),
             Self::TicketInFlight(..) | Self::TicketReserved(..) => Some("find out whether it is the same work before you go on".to_owned()),
@@ -70,6 +73,7 @@ impl Event {
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
             Self::TicketReserved(tip, wording) => (Warning, wording.ticket_reserved(tip)),
             Self::Conflicts(found, wording) => (Warning, wording.conflicts(found)),
+            Self::Testing(text) => (Progress, text.clone()),
             Self::Waits(text) => (Warning, text.clone()),
             Self::Lost(loss, tip, wording) => (Warning, wording.lost(*loss, tip)),
             Self::PushesReserved(found, wording) => {

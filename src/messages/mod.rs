@@ -17,8 +17,9 @@ mod safe_text;
 mod wording;
 
 pub use self::audience::{Audience, MOST_LISTED};
+pub use self::branches::RENAME;
 pub use self::event::{Awaits, Event, Sink, Tone};
 pub use self::event_text::to_release;
-pub use self::refusal::{no_footprint, too_large};
+pub use self::refusal::{RENUMBER, no_footprint, too_large};
 pub use self::safe_text::{ErrorDocument, redact, safe};
 pub use self::wording::{LACKS_OBJECTS, Wording, age, branch_words, headline, needs_rebase, target_words};

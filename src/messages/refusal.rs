@@ -18,6 +18,13 @@ const OTHER_WORK: &str = "take other work; `git abcd peers` shows who is working
 
 const WOULD_MERGE: &str = "to go ahead, add `--allow-overlap --note <why>`, or wait with `--wait 1h`. With abcd.overlap = conflict, an overlap that merges cleanly is always allowed";
 
+pub const RENUMBER: &str = "give your new file the next free number, and then try again";
+
+/// Whether all the overlaps are numbers, which nobody has to wait for.
+fn are_numbers(found: &[Overlap]) -> bool {
+    found.iter().all(|overlap| overlap.held.is_number())
+}
+
 /// Whether trial merges showed that none of the overlaps would cause a conflict.
 fn would_merge(found: &[Overlap]) -> bool {
     found.iter().all(|overlap| matches!(overlap.trial_result, Some(TrialResult::Clean | TrialResult::OnlyFolded)))
@@ -132,7 +139,9 @@ impl Wording {
     /// Builds the error for paths that other reservations hold.
     fn overlap_error(&self, found: &[Overlap]) -> Error {
         let to_release = self.hint_for_removed_worktree(found);
-        let hint = if let Some(hint) = &to_release {
+        let hint = if are_numbers(found) {
+            RENUMBER
+        } else if let Some(hint) = &to_release {
             hint
         } else if self.are_all_mine(found) {
             "to keep both reservations, add --allow-own-overlap"
@@ -169,7 +178,9 @@ impl Wording {
         match refusal {
             Refusal::Held(tip) => is_own_elsewhere(tip),
             Refusal::NotHeld(_, Some(tip)) => verb.releases() && !tip.is_tombstone() && is_own_elsewhere(tip),
-            Refusal::Conflict(Conflict::Overlap(found)) => would_merge(found) || self.are_all_mine(found),
+            Refusal::Conflict(Conflict::Overlap(found)) => {
+                !are_numbers(found) && (would_merge(found) || self.are_all_mine(found))
+            }
             Refusal::Conflict(Conflict::Cap { .. }) => true,
             _ => false,
         }
@@ -178,7 +189,9 @@ impl Wording {
     /// Builds the error for changed paths that were left out of a reservation, because other reservations hold them.
     pub fn blocked(&self, found: &[Overlap]) -> Error {
         let hint = match found.first() {
-            _ if self.hint_for_removed_worktree(found).is_some() => self.overlap_error(found).hint,
+            _ if are_numbers(found) || self.hint_for_removed_worktree(found).is_some() => {
+                self.overlap_error(found).hint
+            }
             Some(own) if self.are_all_mine(found) && self.viewer.is_this_copy(&own.by) => format!(
                 "if this is the same work, `git abcd reserve {} --changed` continues that reservation; \
                  to keep both, add --allow-own-overlap",

@@ -12,6 +12,7 @@ use crate::last_fetch::freshness::Age;
 use crate::rules::data::branch::WorkBranch;
 use crate::rules::data::holder::CopyKey;
 use crate::rules::data::lease::GRACE;
+use crate::rules::data::numbering::Numbered;
 use crate::rules::data::overlap::{Overlap, TrialResult};
 use crate::rules::data::ownership::Viewer;
 use crate::rules::data::path::RepoPath;
@@ -167,6 +168,10 @@ impl Wording {
     /// directory does.
     pub fn path_held(&self, wanted: &str, held: &RepoPath, by: &Reservation) -> String {
         let reader = self.audience;
+        if let Some(number) = Numbered::reserved_as(held.as_str()) {
+            let place = if number.dir.is_empty() { String::new() } else { format!(" in {}", reader.name(number.dir)) };
+            return format!("the number {}{place} is {}", number.write(number.value()), self.reserved_by(by));
+        }
         if wanted == held.as_str() {
             return format!("{} is {}", reader.name(wanted), self.reserved_by(by));
         }
@@ -273,6 +278,8 @@ fn trial_results(overlaps: &[Overlap], reader: Audience) -> String {
                 "they have not pushed their work, so a merge with it cannot be tried yet".to_owned()
             }
             TrialResult::Impossible => format!("the merge could not be tried: {LACKS_OBJECTS}"),
+            TrialResult::NumberTaken(Some(next)) => format!("the next free number is {next}"),
+            TrialResult::NumberTaken(None) => "a number cannot be shared".to_owned(),
             TrialResult::Directory => {
                 format!("{paths} is a directory, and only files that both have changed can be shared")
             }

@@ -24,7 +24,7 @@ fn file_name(commit: ObjectId) -> String {
 /// Whether the preflight has passed on `commit`, in any worktree of the repository.
 pub fn exists(repo: &Repo, commit: ObjectId) -> Result<bool> {
     let expected_line = format!("commit {commit}");
-    // In a submodule, git lists the main worktree by its git directory. So the list of all worktrees may miss this one.
+    // This worktree is the likeliest to have the receipt, and the list of all may miss one that has been moved.
     for state in LocalState::of(repo)?.into_iter().chain(LocalState::all(repo)) {
         if state
             .read_shared(&file_name(commit))?

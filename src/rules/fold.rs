@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::rules::data::details::Details;
 use crate::rules::data::message::Claim;
+use crate::rules::data::numbering::Numbered;
 use crate::rules::data::path::RepoPath;
 
 /// The result of fitting some files into the room that a message has left.
@@ -31,8 +32,12 @@ impl Line {
         Claim::cost_of(&self.path) + if self.is_folded { Details::cost_of_folding(&self.path) } else { 0 }
     }
 
-    /// Returns the directory that contains this path `depth` levels down. For `a/b/c`, depth 1 gives `a`.
+    /// Returns the directory that contains this path `depth` levels down. For `a/b/c`, depth 1 gives `a`. A
+    /// reserved number is in no directory.
     fn dir(&self, depth: usize) -> Option<&str> {
+        if Numbered::reserved_as(&self.path).is_some() {
+            return None;
+        }
         self.path.match_indices('/').nth(depth - 1).map(|(slash, _)| &self.path[..slash])
     }
 }

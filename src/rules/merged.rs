@@ -152,7 +152,7 @@ impl MergeFacts<'_> {
         }
         // With no record, there may have been uncommitted work on any path, and one that has no commit proves nothing.
         let is_blind = work.is_none() && self.left_in_worktree.is_none();
-        let has_gap = is_blind && merged_paths.len() < footprint.len();
+        let has_gap = is_blind && merged_paths.len() < footprint.iter().filter(|path| !path.is_number()).count();
         findings.push(self.finding(&Part::outside_of(footprint), work.and_then(|work| work.elsewhere.as_ref())));
         let whole = work.and_then(|work| work.whole.as_ref());
         findings.extend(whole.map(|change| self.finding(&Part::outside_of(&[]), Some(change))));

@@ -14,15 +14,18 @@
 //! `docs/guarantees.md`.
 //!
 //! `merged` decides how much of a reservation's work has been merged. `flight` has the rules about branches in flight,
-//! which only give advice, and `news` decides what of that advice is worth telling.
+//! which only give advice, and `news` decides what of that advice is worth telling. `merge_order` chooses which
+//! branches to merge, and `culprits` finds those that fail a test.
 
 pub mod conflict;
+pub mod culprits;
 pub mod data;
 pub mod decide;
 pub mod flight;
 pub mod fold;
 pub mod grow;
 pub mod hold;
+pub mod merge_order;
 pub mod merged;
 pub mod news;
 pub mod outcome;

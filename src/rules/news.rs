@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::rules::data::collision::Collision;
 use crate::rules::data::flight::Version;
+use crate::rules::data::names::{NameClash, apart_from_names};
 use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
+use crate::rules::data::verdict::Merging;
 use crate::rules::waiting::Wait;
 use crate::text::Time;
 
@@ -45,9 +47,20 @@ pub struct Conflict {
     pub files: Vec<String>,
     /// The places that collide, as far as they have been read.
     pub places: Vec<Collision>,
+    /// The names that collide. Their paths are among `files`.
+    pub names: Vec<NameClash>,
 }
 
 impl Conflict {
+    pub fn with(other: Version, Merging { conflicts, collisions, names, .. }: Merging) -> Self {
+        Self { ours: None, other, files: conflicts.into_iter().collect(), places: collisions, names }
+    }
+
+    /// Lists the files that git cannot merge.
+    pub fn unmergeable(&self) -> Vec<&String> {
+        apart_from_names(&self.files, &self.names)
+    }
+
     /// Says which of our lines of `file` collide, as in `line 5` or `lines 3 and 40-52`.
     pub fn lines_in(&self, file: &str) -> Option<String> {
         let range = |place: &Collision| match place.last_line - place.line {
@@ -173,7 +186,7 @@ mod tests {
             let mut findings = Findings { is_complete: true, ..Findings::default() };
             findings.undecided.extend(found.contains('?').then(|| subject_of_work(&other)));
             if !files.is_empty() {
-                let conflict = Conflict { ours: None, other: other.clone(), files, places: Vec::new() };
+                let conflict = Conflict { files, ..Conflict::with(other.clone(), Merging::default()) };
                 findings.facts.push(Fact::Conflict(Box::new(conflict)));
             } else if found.contains('?') {
                 findings.facts.push(Fact::NotCompared(Box::new(other.clone())));

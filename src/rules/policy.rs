@@ -113,12 +113,13 @@ impl OverlapPolicy {
             use TrialResult::{AboutToBeEdited, Clean, Foreseen, Inherited, OnlyFolded};
             let may_merge = matches!(result, Some(Clean | OnlyFolded | AboutToBeEdited | Foreseen | Inherited));
             let is_allowed = match self {
+                _ if overlap.held.is_number() => result == Some(Inherited),
                 Self::Warn => true,
                 Self::Conflict => may_merge,
                 Self::Refuse => result == Some(Inherited),
             };
             // A failed trial is only worth reporting where it is the reason for the refusal.
-            overlap.trial_result = result.filter(|_| may_merge || self == Self::Conflict);
+            overlap.trial_result = result.filter(|_| may_merge || self == Self::Conflict || overlap.held.is_number());
             if is_allowed {
                 ruling.allowed.push(overlap);
             } else {

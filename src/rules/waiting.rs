@@ -24,12 +24,15 @@ pub struct Wait {
     pub own: Vec<RecordId>,
     /// The reservations that are in its way.
     pub blockers: Vec<RecordId>,
+    /// Whether the worktree has since changed other lines of the file. It may then need the denied edit no longer, so
+    /// nobody is asked to give way for it.
+    pub has_gone_on: bool,
 }
 
 impl Wait {
     /// Whether this waits for one of `records`.
     pub fn is_for_any(&self, records: &[RecordId]) -> bool {
-        self.blockers.iter().any(|blocker| records.contains(blocker))
+        !self.has_gone_on && self.blockers.iter().any(|blocker| records.contains(blocker))
     }
 }
 
@@ -70,6 +73,7 @@ mod tests {
     fn circle(story: &str, from: &str) -> Option<String> {
         let record = |digit: &str| RecordId::parse(&format!("PROJ-{digit}")).unwrap();
         let wait = |(pair, second): (&str, i64)| Wait {
+            has_gone_on: false,
             top: pair[..1].into(),
             branch: None,
             path: RepoPath::parse("a").unwrap(),

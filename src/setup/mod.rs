@@ -27,6 +27,7 @@ use self::hooks::Hooks;
 use self::name::NamePlan;
 use crate::agent::Client;
 use crate::automation::lane::Lane;
+use crate::automation::tester;
 use crate::error::{Error, Result};
 use crate::git::{INSTALLED, Journal, Remote, Runner, remote_config};
 use crate::sys::files;
@@ -228,6 +229,10 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
         changes.changes.push(
             "remove what git-abcd had fetched for itself about other people's branches and pull requests".to_owned(),
         );
+    }
+    if let Some(dir) = tester::directory_of(&checkout.repo).ok().filter(|dir| dir.exists()) {
+        files::remove_all(&dir)?;
+        changes.changes.push("remove the checkout, the logs and the results of `git abcd plan --test`".to_owned());
     }
     for client in Client::ALL {
         if agents::has_hooks(&checkout.top, client) {

@@ -82,8 +82,8 @@ fn text(protected: &[String], keys: &[String]) -> String {
 	allowRewrite = !:targets
 {exceptions}
 	# What to do when you reserve a file that somebody else has: refuse, warn or conflict.
-	# `conflict` allows it once they have pushed, if both of you have changed the file and the
-	# changes merge cleanly. Your own git config can make this stricter, but not looser.
+	# `conflict` allows it if your changes merge cleanly with theirs, which must be pushed or in
+	# one of your worktrees. Your own git config can make this stricter, but not looser.
 	overlap = conflict
 
 	# What to do when you reserve a ticket that has work on somebody else's unmerged branch:

@@ -90,6 +90,20 @@ pub fn run_line(
     run(&command, deadline)
 }
 
+/// Runs a shell line in `dir`, with all its output going to the file `log`. Returns `None` if the deadline ended it.
+///
+/// Whatever it leaves running is ended too, apart from a daemon. So no other thread may start a process meanwhile.
+pub fn run_logged(line: &str, dir: &Path, log: &Path, deadline: &Deadline) -> io::Result<Option<ExitStatus>> {
+    platform::adopt_orphans();
+    let earlier = descendants(std::process::id());
+    let status = run(&elsewhere(&shell(["-c", line]), dir).stdin_null().stderr_to_stdout().stdout_path(log), deadline);
+    let mut left = descendants(std::process::id());
+    left.retain(|pid| !earlier.contains(pid));
+    terminate(&left);
+    // A Ctrl-C reaches the command too, which may then fail with any exit code.
+    Ok(status?.filter(|_| !deadline.has_passed()))
+}
+
 /// Runs a command without capturing its output. Returns `None` if the deadline ended it.
 fn run(command: &Expression, deadline: &Deadline) -> io::Result<Option<ExitStatus>> {
     let child = command.unchecked().start()?;

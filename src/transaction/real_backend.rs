@@ -160,12 +160,15 @@ impl<'a> Backend for RealBackend<'_, 'a> {
         let mut worth_trying = refused.to_vec();
         if view.policy != OverlapPolicy::Conflict {
             // A trial then only improves the hint, which is not worth a connection before the work has begun. But work
-            // that is built on another worktree's may have its files.
+            // that is built on another worktree's may have its files, and whoever loses a number needs the next.
             let changed = if is_here { branch.changed(view, &*self.merges()?)? } else { Vec::new() };
             let changed = BTreeSet::from_iter(changed);
             let is_in_clone = |claim: &Claim| is_here && branch.checkout.has_had_worktree(&claim.copy);
-            worth_trying
-                .retain(|overlap| touches(&changed, overlap.shared()) || overlap.by.claim().is_some_and(is_in_clone));
+            worth_trying.retain(|overlap| {
+                overlap.held.is_number()
+                    || touches(&changed, overlap.shared())
+                    || overlap.by.claim().is_some_and(is_in_clone)
+            });
         }
         worth_trying.dedup_by_key(|overlap| overlap.by.commit);
         let rivals = Vec::from_iter(worth_trying.iter().map(|overlap| &*overlap.by));

@@ -44,14 +44,16 @@ impl<'a> WorkList<'a> {
 
     /// Finds the work of a reservation. A pull request from a fork does not stand for one, because anybody can open it
     /// in the holder's name.
-    fn work_of(&self, tip: &Reservation) -> Option<&Work<'a>> {
+    pub(super) fn work_of(&self, tip: &Reservation) -> Option<&Work<'a>> {
         let work = self.others.iter().find(|work| work.record() == Some(&tip.record));
         work.filter(|work| work.local.is_some() || work.pushed.iter().all(|version| !version.is_from_fork))
     }
 
     /// Gives the part of the verdict on a rival that needs no merge: how much of its work this clone can see.
     pub fn sight_of(&self, rival: &Reservation) -> Result<Verdict> {
-        let Some(work) = self.work_of(rival) else { return Ok(Verdict::unknown(Gap::Unpublished)) };
+        let Some(work) = self.work_of(rival) else {
+            return self.with_numbers(Verdict::unknown(Gap::Unpublished), rival);
+        };
         let sides = self.sides(work)?;
         let theirs: BTreeSet<String> = sides.iter().flat_map(|side| side.version.files.iter().cloned()).collect();
         let is_made_here = rival.claim().is_some_and(|claim| self.checkout.has_had_worktree(&claim.copy));
@@ -61,24 +63,22 @@ impl<'a> WorkList<'a> {
             inherited = &inherited - &self.not_inherited(side, files)?.into_iter().collect();
         }
         let gap = sides.is_empty().then_some(Gap::Unpublished);
-        Ok(Verdict {
-            theirs: theirs.into(),
-            inherited,
-            is_in_worktree: work.local.is_some(),
-            gap,
-            ..Verdict::default()
-        })
+        let is_in_worktree = work.local.is_some();
+        self.with_numbers(
+            Verdict { theirs: theirs.into(), inherited, is_in_worktree, gap, ..Verdict::default() },
+            rival,
+        )
     }
 
     /// Gives the verdicts by which an overlap with each of `rivals` may be allowed. Shared files are left out.
     pub fn verdicts_on(&self, rivals: &[&Reservation], how: Comparing<'_>) -> Result<Verdicts> {
         let mut verdicts: Verdicts =
-            rivals.iter().map(|tip| (tip.commit, Verdict::unknown(Gap::Unpublished))).collect();
+            rivals.iter().map(|tip| Ok((tip.commit, self.sight_of(tip)?))).collect::<Result<_>>()?;
         let (known, pairs): (Vec<&Reservation>, Vec<_>) =
             rivals.iter().filter_map(|&tip| Some((tip, (&self.own, self.work_of(tip)?)))).unzip();
         for (tip, verdict) in known.into_iter().zip(self.compare(&pairs, how)?) {
-            let Verdict { inherited, is_in_worktree, .. } = self.sight_of(tip)?;
-            let verdict = Verdict { inherited, is_in_worktree, ..verdict };
+            let Verdict { inherited, is_in_worktree, numbers, .. } = verdicts.remove(&tip.commit).unwrap_or_default();
+            let verdict = Verdict { inherited, is_in_worktree, numbers, ..verdict };
             verdicts.insert(tip.commit, self.checkout.without_shared_files(verdict)?);
         }
         Ok(verdicts)
@@ -103,6 +103,8 @@ impl<'a> WorkList<'a> {
     /// Gives the verdict on each pair. Where a piece of work has several current versions, each of them counts.
     pub fn compare(&self, pairs: &[(&Work<'a>, &Work<'a>)], how: Comparing<'_>) -> Result<Vec<Verdict>> {
         self.read_worktrees(pairs.iter().flat_map(|&(ours, theirs)| [ours, theirs]));
+        // The next free number depends on every side.
+        pairs.iter().try_for_each(|(ours, theirs)| self.sides(ours).and(self.sides(theirs)).map(drop))?;
         let mut verdicts = Vec::new();
         let mut meetings = Vec::new();
         for (position, (ours, theirs)) in pairs.iter().enumerate() {
@@ -118,7 +120,7 @@ impl<'a> WorkList<'a> {
         let merged = slow::waiting_for(|| "trial merges".to_owned(), || self.merge(&meetings, how))?;
         for (at, merging) in positions.into_iter().zip(merged) {
             match merging {
-                Some(merging) => verdicts[at].1.merging = merging,
+                Some(merging) => verdicts[at].1.merging.add(merging),
                 None => verdicts[at].1.gap = Some(Gap::CannotMerge),
             }
         }
@@ -169,6 +171,7 @@ impl<'a> WorkList<'a> {
         if verdict.apart.is_some() || ours.is_empty() || theirs.is_empty() {
             return Ok((verdict, None));
         }
+        verdict.merging = self.name_clashes(ours, theirs)?;
         let outlines = match (&ours.version.outline, &theirs.version.outline) {
             (Ok(our_outline), Ok(their_outline)) => Ok([Arc::clone(our_outline), Arc::clone(their_outline)]),
             (Err(Gap::TooLarge), _) | (_, Err(Gap::TooLarge)) => Err(Gap::TooLarge),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::names::Directories;
 use crate::error::Result;
 use crate::git::{Mailmap, Uncommitted};
 use crate::last_fetch::{ATTRIBUTES, FileChange, Merges, Placed, Trees};
@@ -123,7 +124,9 @@ fn outline_of_changes(
         }
     }
     let changes_attributes = changes.keys().any(|path| path.rsplit('/').next() == Some(ATTRIBUTES));
-    Ok(Outline { tree, start, onto, reach, displaced, adds_files: added().next().is_some(), changes_attributes })
+    let is_removed = |path: &str| deleted.contains(path) || (reach.contains(path) && !changes.contains_key(path));
+    let added = Directories::of(trees, onto).additions(added().map(str::to_owned).collect(), start, is_removed)?;
+    Ok(Outline { tree, start, onto, reach, displaced, added, changes_attributes })
 }
 
 /// Lists the directories that these paths lie in, at any depth, without the top.

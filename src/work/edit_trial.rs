@@ -12,7 +12,7 @@ use crate::rules::data::flight::Version;
 use crate::rules::data::outline::meets;
 use crate::rules::data::path::{RepoPath, uncovered};
 use crate::rules::data::record::RecordId;
-use crate::rules::data::reservation::Reservation;
+use crate::rules::data::reservation::{MergeState, Reservation};
 use crate::rules::data::rewrite::Rewrite;
 use crate::rules::data::verdict::Verdict;
 use crate::rules::news::Conflict;
@@ -28,6 +28,10 @@ pub struct Clash {
     pub is_merged_here: bool,
     /// Whether the other work has uncommitted changes to the files.
     pub is_uncommitted: bool,
+    /// Whether the conflict is with the target branch, and no unmerged work.
+    pub is_with_target: bool,
+    /// The edit's own files, if the conflict is in none of them. One side has then renamed a file.
+    pub edited_as: Vec<String>,
 }
 
 /// What trying an edit showed.
@@ -88,6 +92,12 @@ impl<'a> WorkList<'a> {
         for other in self.others.iter().filter(|_| !rewrites.is_empty()) {
             others.extend(self.sides(other)?.iter().any(may_meet).then_some(other));
         }
+        let target = self.target_of(&self.own)?;
+        if let Some(Ok(own)) = local.committed(self)?.map(|own| &own.outline) {
+            let trees = &self.merges()?.trees;
+            let has_moved = |rewrite: &&Rewrite| trees.differ_at(own.start, own.onto, rewrite.path.as_str());
+            others.extend(rewrites.iter().any(|rewrite| has_moved(rewrite).unwrap_or(true)).then_some(&target));
+        }
         if others.is_empty() {
             return Ok(Some(trial));
         }
@@ -114,13 +124,20 @@ impl<'a> WorkList<'a> {
             {
                 trial.unjudged.push(side.version.clone());
             }
-            trial.clashes.extend(self.clash(other, side, &before, after)?);
+            trial.clashes.extend(self.clash(other, side, &before, after, &rewrites)?);
         }
         Ok(Some(trial))
     }
 
     /// Describes what an edit adds to the conflicts with `other`, whose freshest version is `side`.
-    fn clash(&self, other: &Work<'a>, side: &Side<'a>, before: &Verdict, after: Verdict) -> Result<Option<Clash>> {
+    fn clash(
+        &self,
+        other: &Work<'a>,
+        side: &Side<'a>,
+        before: &Verdict,
+        after: Verdict,
+        rewrites: &[&Rewrite],
+    ) -> Result<Option<Clash>> {
         let places_in = |all: &[Collision], file: &String| all.iter().filter(|place| place.path == *file).count();
         let is_new =
             |file: &String| !before.merging.conflicts.contains(file) && !before.merging.unjudged.contains(file);
@@ -138,15 +155,27 @@ impl<'a> WorkList<'a> {
             return Ok(None);
         }
         let private = self.private_among(other, side, &files)?;
-        let mut places = after.merging.collisions;
-        places.retain(|place| files.contains(&place.path));
-        let is_protected = files.iter().any(|file| is_new(file) && !private.contains(file));
+        let mut conflict =
+            Conflict { files: files.clone(), ..Conflict::with(side.version.clone(), after.merging.clone()) };
+        conflict.places.retain(|place| files.contains(&place.path));
+        conflict.names.retain(|clash| files.contains(&clash.ours));
+        let edited = Vec::from_iter(rewrites.iter().map(|rewrite| rewrite.path.as_str().to_owned()));
+        let is_elsewhere = conflict.names.is_empty() && !edited.iter().any(|path| files.contains(path));
+        // Work that conflicts has not been merged, whatever else has changed its files.
+        let unmerged = |tip: &Reservation| match tip.work {
+            MergeState::Doubtful(_) => Reservation { work: MergeState::Unknown, ..tip.clone() },
+            _ => tip.clone(),
+        };
+        let is_theirs = |file: &&String| conflict.names.iter().all(|clash| clash.ours != **file);
+        let is_protected = files.iter().filter(is_theirs).any(|file| is_new(file) && !private.contains(file));
         Ok(Some(Clash {
             is_merged_here: side.dirty.is_none() && self.is_in_local_target(&side.version, None),
-            reservation: reservation.filter(|_| is_protected).cloned(),
+            reservation: reservation.filter(|_| is_protected).map(unmerged),
             is_uncommitted: side.uncommitted().iter().any(|change| files.contains(&change.path())),
             may_quote: !is_from_fork && private.is_empty(),
-            conflict: Conflict { ours: None, other: side.version.clone(), files, places },
+            is_with_target: side.is_target,
+            edited_as: if is_elsewhere { edited } else { Vec::new() },
+            conflict,
         }))
     }
 

@@ -47,6 +47,9 @@ impl<'a> Snapshot<'a> {
         work.add_conflicts(&Vec::from_iter(work.others.iter().filter(is_in_scope)), look, &mut findings)?;
         findings.facts.extend(work.unpushed_among(reserved)?);
         if !look.is_narrow {
+            // Needing a rebase is no news, because the merge will say so. Nothing else will say this.
+            let with_target = work.names_against_target()?.map(|(target, names)| Conflict::with(target, names));
+            findings.facts.extend(with_target.map(|conflict| Fact::Conflict(Box::new(conflict))));
             let on_ticket = self.others_on_ticket(work)?;
             // Whoever has taken our reservation is on our ticket too, and one message is enough.
             let subjects: Vec<String> = findings.facts.iter().map(|fact| fact.topic().0).collect();
@@ -169,13 +172,7 @@ impl<'a> WorkList<'a> {
                 findings.undecided.insert(subject_of_work(&version));
             }
             if !verdict.merging.conflicts.is_empty() {
-                let files = verdict.merging.conflicts.into_iter().collect();
-                findings.facts.push(Fact::Conflict(Box::new(Conflict {
-                    ours: None,
-                    other: version,
-                    files,
-                    places: Vec::new(),
-                })));
+                findings.facts.push(Fact::Conflict(Box::new(Conflict::with(version, verdict.merging))));
             } else if verdict.is_incomplete() && (verdict.gap.is_some() || look.reports_behind) {
                 findings.facts.push(Fact::NotCompared(Box::new(version)));
             }

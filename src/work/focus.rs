@@ -14,15 +14,17 @@ use super::at_paths::former_name;
 use super::branch::CurrentBranch;
 use super::describe::MOST_PATH_BYTES;
 use super::list::WorkList;
+use super::names::{Directories, listing_on_disk};
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::git::{BlobWriter, Config, Uncommitted};
 use crate::last_fetch::{FileEntry, Merges};
 use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
+use crate::rules::data::numbering::Numbered;
 use crate::rules::data::overlap::overlaps;
 use crate::rules::data::ownership::Viewer;
-use crate::rules::data::path::{PathIndex, RepoPath};
+use crate::rules::data::path::{PathIndex, PathKey, RepoPath};
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::rewrite::{LARGEST_REWRITE, Rewrite};
 use crate::sys::files;
@@ -142,7 +144,7 @@ impl<'a> Snapshot<'a> {
 }
 
 impl<'a> WorkList<'a> {
-    /// Finds those of the focus's paths that another worktree or a pushed branch may have changed. This starts no
+    /// Finds those of the focus's paths that another worktree, a pushed branch or the target may have changed. This starts no
     /// process, and reads no reservation.
     pub fn contested(checkout: &'a Checkout, focus: &Focus) -> Result<BTreeSet<String>> {
         let mut list = Self::empty(checkout, Viewer::default())?;
@@ -161,9 +163,6 @@ impl<'a> WorkList<'a> {
         pending: &[PendingEdit],
     ) -> Result<BTreeSet<String>> {
         let tops = self.checkout.other_tops();
-        if tops.is_empty() && pushed.is_empty() {
-            return Ok(BTreeSet::new());
-        }
         let merges = self.merges()?;
         let head = self.checkout.repo.resolve("HEAD")?;
         let own_branch = self.checkout.repo.current_branch()?;
@@ -191,12 +190,48 @@ impl<'a> WorkList<'a> {
         if other_names.iter().any(|name| found.contains(&name.as_str())) {
             found.extend(&paths);
         }
+        if let Some((target, head)) = merges.default_target().zip(head) {
+            let differs = |tree, path: &str| merges.trees.differ_at(tree, target.tree, path).unwrap_or(false);
+            let own = merges.trees.of(head)?;
+            let behind = Vec::from_iter(paths.iter().filter(|path| differs(own, path)));
+            if let Some(fork) = behind.first().and_then(|_| target.fork_tree(head).ok()) {
+                found.extend(behind.into_iter().filter(|path| differs(fork, path)));
+            }
+        }
         let shared = self.checkout.shared_among(&found)?;
-        Ok(found.into_iter().filter(|path| !shared.contains(path)).map(|path| (*path).to_owned()).collect())
+        let found = found.into_iter().filter(|path| !shared.contains(path)).map(|path| (*path).to_owned());
+        let alike = target.map(|target| self.alike_names(&paths, target, pushed)).transpose()?;
+        Ok(found.chain(alike.into_iter().flatten()).collect())
+    }
+
+    /// Lists those of `paths` that the tree `target` lacks and whose names may collide, each with the other names. A new
+    /// item of a sequence is always listed.
+    fn alike_names(&self, paths: &[&str], target: ObjectId, pushed: &[Version]) -> Result<Vec<String>> {
+        let trees = &self.merges()?.trees;
+        let mut directories = Directories::of(trees, target);
+        let mut found = Vec::new();
+        for &path in paths.iter().filter(|path| matches!(trees.at(target, path), Ok(None))).take(FEW_FILES) {
+            let item = directories.new_item(path)?;
+            let dir = item.map_or(path.rsplit_once('/').unwrap_or_default().0, |item| item.dir);
+            let key = PathKey::new(path);
+            let is_alike = |other: &String| {
+                item.zip(Numbered::of(other)).is_some_and(|(item, other)| item.repeats(other))
+                    || (other != path && PathKey::new(other) == key)
+            };
+            let mut alike = Vec::from_iter(
+                self.checkout.other_tops().iter().flat_map(|top| listing_on_disk(top, dir)).filter(is_alike),
+            );
+            let outlines = pushed.iter().flat_map(|version| &version.outline);
+            alike.extend(outlines.filter_map(|outline| outline.added.twin_of(path)).map(str::to_owned));
+            if item.is_some() || !alike.is_empty() {
+                found.extend(alike.into_iter().chain([path.to_owned()]));
+            }
+        }
+        Ok(found)
     }
 
     /// Returns the tree of the commit that a worktree has checked out.
-    fn head_tree(&self, checkout: &Checkout) -> Option<ObjectId> {
+    pub(super) fn head_tree(&self, checkout: &Checkout) -> Option<ObjectId> {
         self.merges().ok()?.trees.of(checkout.repo.resolve("HEAD").ok()??).ok()
     }
 

@@ -85,7 +85,7 @@ impl Work<'_> {
         self.ties.contains(&Some(Tie::Ahead))
     }
 
-    fn add(&mut self, version: Version, tie: Option<Tie>) {
+    pub(super) fn add(&mut self, version: Version, tie: Option<Tie>) {
         self.pushed.push(version);
         self.ties.push(tie);
     }
@@ -208,7 +208,7 @@ impl<'a> WorkList<'a> {
         self.scratch.get_or_try_init(|| Scratch::over(&self.merges()?.checkout.repo))
     }
 
-    fn surveyor(&self) -> Result<Surveyor<'_, 'a>> {
+    pub(super) fn surveyor(&self) -> Result<Surveyor<'_, 'a>> {
         Ok(Surveyor { merges: self.merges()?, id_rules: self.id_rules.clone(), now: self.now })
     }
 

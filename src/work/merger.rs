@@ -176,7 +176,9 @@ impl Merger<'_> {
                 let is_carried = !own.displaced.is_subset(&behind);
                 let meets_where_behind =
                     behind.iter().any(|path| !own.reach.contains(path) && meets(&other.reach, path));
-                if meets_where_behind || (is_carried && (other.adds_files || other.reach.iter().any(is_new))) {
+                if meets_where_behind
+                    || (is_carried && (!other.added.files.is_empty() || other.reach.iter().any(is_new)))
+                {
                     return None;
                 }
             }
@@ -391,18 +393,28 @@ impl Merger<'_> {
         if let Some(&is_ready) = self.has_attributes.borrow().get(&tree) {
             return Ok(is_ready);
         }
-        let repo = &self.scratch.repo;
-        let can_matter = |dir: &str| self.attribute_dirs.as_ref().is_none_or(|dirs| dirs.contains(dir));
-        let files = attribute_files(repo, "", tree, can_matter)?;
-        self.fetch(files.iter().map(|(_, blob)| *blob))?;
-        let read = |(dir, blob): (String, ObjectId)| Some((dir, repo.object(blob, LARGEST_TEXT).ok()??.data?));
-        let contents: Option<Vec<_>> = files.into_iter().map(read).collect();
-        if let Some(contents) = &contents {
-            self.scratch.set_attributes(tree, contents)?;
-        }
-        self.has_attributes.borrow_mut().insert(tree, contents.is_some());
-        Ok(contents.is_some())
+        let is_ready =
+            load_attributes(self.scratch, tree, self.attribute_dirs.as_ref(), |blobs| self.fetch(blobs.into_iter()))?;
+        self.has_attributes.borrow_mut().insert(tree, is_ready);
+        Ok(is_ready)
     }
+}
+
+/// Gives `scratch` the attributes that `tree` has in `dirs`, or with `None` in any directory. Returns whether they could
+/// all be read, once `fetch` has been asked for their blobs.
+pub fn load_attributes(
+    scratch: &Scratch,
+    tree: ObjectId,
+    dirs: Option<&BTreeSet<&str>>,
+    fetch: impl FnOnce(Vec<ObjectId>) -> Result<()>,
+) -> Result<bool> {
+    let repo = &scratch.repo;
+    let files = attribute_files(repo, "", tree, |dir| dirs.is_none_or(|dirs| dirs.contains(dir)))?;
+    fetch(files.iter().map(|(_, blob)| *blob).collect())?;
+    let read = |(dir, blob): (String, ObjectId)| Some((dir, repo.object(blob, LARGEST_TEXT).ok()??.data?));
+    let Some(contents) = files.into_iter().map(read).collect::<Option<Vec<_>>>() else { return Ok(false) };
+    scratch.set_attributes(tree, &contents)?;
+    Ok(true)
 }
 
 /// How two sides merge in a file in which one is behind.

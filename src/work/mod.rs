@@ -13,11 +13,13 @@
 //! | has it been given up? | `abandoned` |
 //! | who else is at this path? | `at_paths`. `focus` lists the work as far as it concerns a few paths |
 //! | would this edit begin a conflict? | `edit_trial` |
-//! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results |
+//! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results. `names` adds repeated numbers and names that differ only in case |
+//! | what can be merged together? | `candidates` finds the branches for a plan, `rehearsal` merges them in order, and `provenance` says whose code they have |
 
 mod abandoned;
 mod at_paths;
 mod branch;
+mod candidates;
 mod changes;
 mod compare;
 mod dates;
@@ -30,10 +32,13 @@ mod list;
 mod local_branch;
 mod memo;
 mod merger;
+mod names;
 mod overlays;
 mod own_merge;
 mod owners;
+mod provenance;
 mod record;
+mod rehearsal;
 mod saved;
 mod side_notes;
 mod snapshot;
@@ -42,6 +47,7 @@ mod survey;
 
 pub use self::at_paths::Changing;
 pub use self::branch::CurrentBranch;
+pub use self::candidates::{Candidates, Omission, Selection};
 pub use self::changes::Changed;
 pub use self::compare::Comparing;
 pub use self::dates::{DATES_FILE, commit_dates};
@@ -52,6 +58,9 @@ pub use self::known_history::KnownHistory;
 pub use self::list::{Counted, Side, Work, WorkList};
 pub use self::local_branch::LocalBranch;
 pub use self::memo::VERDICTS_DIR;
+pub use self::names::{TakenNumber, Taker};
+pub use self::provenance::{Origin, Provenance};
+pub use self::rehearsal::{Merged, Rehearsal, Stop};
 pub use self::saved::{OLDER_FILE, SURVEY_FILE, take_stamps};
 pub use self::side_notes::{FetchedRequest, SideNotes};
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};

@@ -74,7 +74,7 @@ impl CurrentBranch<'_> {
         }
         let stored = self.checkout.state.work_file(&claim.record)?.unwrap_or_default();
         let awaited = stored.awaiting_edit.iter().filter(|file| !unmerged.files.contains_key(&file.key()));
-        for file in Vec::from_iter(awaited.chain(edited)) {
+        for file in Vec::from_iter(awaited.chain(edited).filter(|path| !path.is_number())) {
             unmerged.add(file.as_str(), Stage::Uncommitted);
         }
 

@@ -75,7 +75,7 @@ pub struct Surveyor<'m, 'a> {
 
 impl Surveyor<'_, '_> {
     /// Returns the date of the oldest commit that keeps a branch in flight.
-    fn recent_since(&self) -> Result<Time> {
+    pub(super) fn recent_since(&self) -> Result<Time> {
         Ok(self.now - self.merges.checkout.settings()?.active_for.get()?)
     }
 

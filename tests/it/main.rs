@@ -27,6 +27,7 @@ mod looking;
 mod manual;
 mod overlapping;
 mod parsers;
+mod planning;
 #[cfg(target_os = "linux")]
 mod platforms;
 mod pushing;

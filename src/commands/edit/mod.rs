@@ -27,17 +27,18 @@ use crate::error::{Cause, Code, Error, Result};
 use crate::fetch::OtherBranches;
 use crate::git::{Remote, Repo};
 use crate::last_fetch::freshness::Age;
-use crate::last_fetch::holds_around;
+use crate::last_fetch::{Merges, holds_around};
 use crate::messages::Wording;
 use crate::rules::data::allowed::OverlapPolicy;
+use crate::rules::data::numbering::Numbered;
 use crate::rules::data::path::RepoPath;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::news::Fact;
 use crate::rules::waiting::Wait;
 use crate::sys::process::side_by_side;
 use crate::text::Time;
-use crate::work::{Look, NameLookup};
-use crate::workspace::Edits;
+use crate::work::{CurrentBranch, Look, NameLookup};
+use crate::workspace::{Checkout, Edits};
 
 /// How long one hook may wait in all, for the remote and for locks.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -91,6 +92,7 @@ struct Pass<'c> {
 pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<&str>) -> Result<Option<Judgement>> {
     let checkout = context.checkout()?;
     let told = Told::in_session(checkout, session);
+    let edit = &Edit { numbers: new_numbers(checkout, edit)?, ..edit.clone() };
     let call = Call { context, edit, is_made, told, began: OnceCell::new(), waits: waiting::own_waits(checkout)? };
     // The config and the reservations are read at once. Only the config says which remote to use, so the reservations
     // are read on the guess that it is the usual one.
@@ -107,10 +109,23 @@ pub fn judge(context: &Context<'_>, edit: &Edit, is_made: bool, session: Option<
     Ok(judgement)
 }
 
+/// Finds the numbers that the new files of an edit take. Unless one has a number in its name, nothing is read.
+fn new_numbers(checkout: &Checkout, edit: &Edit) -> Result<Vec<RepoPath>> {
+    let mut files = edit.new_files();
+    files.retain(|file| Numbered::all_in(file.as_str()).next().is_some());
+    if files.is_empty() {
+        return Ok(files);
+    }
+    let exempt = exempt_files(checkout, &files)?;
+    files.retain(|file| !exempt.iter().any(|exempt| exempt == file.as_str()));
+    CurrentBranch::of(checkout)?.numbers_for(&Merges::of(checkout)?, &files)
+}
+
 impl<'c> Call<'c> {
-    /// Lists the paths of the edit, and those that are being waited for.
+    /// Lists the paths and the numbers of the edit, and the paths that are being waited for.
     fn paths(&self) -> Vec<RepoPath> {
-        self.edit.paths().into_iter().chain(self.waits.iter().map(|wait| wait.path.clone())).collect()
+        let awaited = self.waits.iter().map(|wait| wait.path.clone());
+        self.edit.paths().into_iter().chain(self.edit.numbers.clone()).chain(awaited).collect()
     }
 
     /// Judges the edit from the disk. `holds` are the reservations that have any of the paths, if they have been read.
@@ -154,12 +169,12 @@ impl<'c> Call<'c> {
             return self.conclude(mode, pass, Vec::new(), None);
         }
         let may_connect = !self.is_made && checkout.repo.is_installed();
-        if may_connect && pass.ruling.may_be_outdated() {
-            // If the remote cannot be reached, the denial stands.
+        if may_connect && (pass.ruling.may_be_outdated() || !edit.numbers.is_empty()) {
+            // If the remote cannot be reached, the ruling stands.
             let _ = reserving::fetch(context, OtherBranches::IfPossible);
             pass = self.consider(None)?;
         }
-        if pass.ruling.denied_clashes().next().is_some() {
+        if pass.ruling.denied_clashes().next().is_some() || !pass.ruling.numbers.is_empty() {
             return self.conclude(mode, pass, Vec::new(), None);
         }
 

@@ -67,7 +67,7 @@ pub(super) fn files_to_reserve(
     around: Option<&Snapshot<'_>>,
 ) -> Result<(Vec<RepoPath>, bool)> {
     let checkout = context.checkout()?;
-    let mut to_reserve = edit.files.clone();
+    let mut to_reserve = edit.to_reserve();
     let mut own = Vec::new();
     if let Some(snapshot) = around {
         for tip in snapshot.held().filter(|tip| snapshot.is_held_here(tip)) {
@@ -85,9 +85,10 @@ pub(super) fn files_to_reserve(
         return Ok((to_reserve, false));
     }
     let exempt = exempt_files(checkout, &to_reserve)?;
-    to_reserve.retain(|path| !exempt.iter().any(|exempt| exempt == path.as_str()));
+    to_reserve.retain(|path| path.is_number() || !exempt.iter().any(|exempt| exempt == path.as_str()));
     // The name of a file that git does not track may be private, unless this worktree has reserved it already.
-    let untracked = checkout.repo.index().untracked_among(&uncovered(&to_reserve, &own))?;
+    let mut untracked = checkout.repo.index().untracked_among(&uncovered(&to_reserve, &own))?;
+    untracked.retain(|path| !path.is_number());
     to_reserve.retain(|path| !untracked.contains(path));
     // A branch that has a live reservation with one of the files is known to be ours.
     if !to_reserve.is_empty()
@@ -118,7 +119,7 @@ fn reserve_queued(context: &Context<'_>, edit: &Edit, foreseen: &[RepoPath], own
     require_reachable(checkout)?;
     let _turn = QueuedEdit::take_turn(checkout, PATIENCE)?;
     // While this hook waited, another may have reserved its files, or found that the remote is down.
-    let needed = files_to_reserve(context, edit, snapshot_around(checkout, &edit.files, None)?.as_ref())?.0;
+    let needed = files_to_reserve(context, edit, snapshot_around(checkout, &edit.to_reserve(), None)?.as_ref())?.0;
     if needed.is_empty() {
         return own.settle();
     }
@@ -128,8 +129,8 @@ fn reserve_queued(context: &Context<'_>, edit: &Edit, foreseen: &[RepoPath], own
     let options = ReserveOptions {
         edited: distinct(needed.iter().chain(queued_files).cloned()),
         // Under `abcd.overlap = refuse`, one blocked file denies the edit, so nothing is reserved. Under the other
-        // policies, the free files are still reserved.
-        needed: if checkout.settings()?.overlap.get()?.allows_no_overlap() { needed } else { Vec::new() },
+        // policies, the free files are still reserved, unless a number is taken.
+        needed: if checkout.settings()?.overlap.get()?.allows_no_overlap() { needed } else { edit.numbers.clone() },
         foreseen: foreseen.to_vec(),
         lease: input::lease(context, None)?,
         ..ReserveOptions::default()

@@ -16,7 +16,7 @@ use crate::rules::data::reservation::Reservation;
 use crate::rules::data::rewrite::Rewrite;
 use crate::rules::plan::OverlapDecision;
 use crate::text::Time;
-use crate::work::{Clash, EditTrial, Focus, MergeCheck, NameLookup, Snapshot, WorkList};
+use crate::work::{Clash, EditTrial, Focus, MergeCheck, NameLookup, Snapshot, TakenNumber, WorkList};
 use crate::workspace::Checkout;
 
 /// What stands in the way of an edit, and what else it meets.
@@ -28,6 +28,8 @@ pub struct Ruling {
     pub allowed: Vec<Overlap>,
     /// The conflicts that the edit would begin. Those with a reservation deny it.
     pub clashes: Vec<Clash>,
+    /// The new files whose number is taken. They deny the edit, whatever the policy.
+    pub numbers: Vec<TakenNumber>,
     /// The work for which it cannot be told whether the edit conflicts with it.
     pub unjudged: Vec<Version>,
     /// The files whose edit was merged with other work.
@@ -42,7 +44,7 @@ impl Ruling {
     }
 
     pub fn is_denied(&self) -> bool {
-        !self.refused.is_empty() || self.denied_clashes().next().is_some()
+        !self.refused.is_empty() || !self.numbers.is_empty() || self.denied_clashes().next().is_some()
     }
 
     /// Whether the edit is denied for a conflict with commits, which may have been merged or replaced on the remote.
@@ -130,6 +132,12 @@ impl<'c> Inquiry<'c> {
     /// Judges an edit. If it `foresees`, what the files will become is merged with other work.
     pub fn rule_on(&self, edit: &Edit, foresees: bool) -> Result<Ruling> {
         let mut ruling = Ruling::default();
+        if !edit.numbers.is_empty() {
+            ruling.numbers = self.work()?.taken_numbers(&edit.new_files())?;
+            if ruling.is_denied() {
+                return Ok(ruling);
+            }
+        }
         let paths = edit.paths();
         let rewrites = if foresees { &edit.rewrites[..] } else { &[] };
         let is_contested =

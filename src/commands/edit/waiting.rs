@@ -134,6 +134,7 @@ impl Inquiry<'_> {
                 since: earlier.map_or_else(Utc::now, |wait| wait.since),
                 own: CurrentBranch::of(checkout)?.reserved_records()?,
                 blockers: ruling.blockers_of(path, &paths),
+                has_gone_on: false,
             };
             if !wait.blockers.is_empty() {
                 begun.push(path.clone());
@@ -170,7 +171,9 @@ impl Inquiry<'_> {
             } else if is_made || is_replaced {
                 checkout.end_wait(path.as_str());
             } else {
-                let updated = Wait { blockers, own: branch.reserved_records()?, ..wait.clone() };
+                // An agent that calls `wait`, and so edits nothing, still needs the file.
+                let has_gone_on = retried.files.contains(path) || (wait.has_gone_on && !retried.files.is_empty());
+                let updated = Wait { blockers, has_gone_on, own: branch.reserved_records()?, ..wait.clone() };
                 (updated != wait).then(|| checkout.save_wait(&updated)).transpose()?;
             }
         }
@@ -192,7 +195,14 @@ pub fn wait(context: &Context<'_>, typed: &[OsString], patience: Duration) -> Re
         ..Edit::default()
     };
     let inquiry = Inquiry::new(context, &edit.files, None, Utc::now())?;
-    inquiry.begin_waits(&edit, &inquiry.rule_on(&edit, false)?, &[])?;
+    let begun = inquiry.begin_waits(&edit, &inquiry.rule_on(&edit, false)?, &[])?;
+    let mut free = Vec::new();
+    for path in edit.files.into_iter().filter(|file| !begun.contains(file)) {
+        free.push(Cleared {
+            is_behind: CurrentBranch::of(checkout)?.behind(std::slice::from_ref(&path))?.is_some(),
+            path,
+        });
+    }
 
     let was_in_circle = circle_through(&checkout.waits(), &checkout.top).is_some();
     let mut may_fetch = !checkout.repo.is_local_only()?;
@@ -204,7 +214,9 @@ pub fn wait(context: &Context<'_>, typed: &[OsString], patience: Duration) -> Re
         let inquiry =
             Inquiry::new(&context, &Vec::from_iter(waits.iter().map(|wait| wait.path.clone())), None, Utc::now())?;
         // After a cancelled call, the next hook has to tell that the way is clear.
-        let free = if deadline.has_passed() { Vec::new() } else { inquiry.review_waits(waits, &Edit::default())? };
+        if !deadline.has_passed() {
+            free.extend(inquiry.review_waits(waits, &Edit::default())?);
+        }
         let all = inquiry.snapshot()?.waits();
         let own = all.iter().filter(|wait| wait.top == checkout.top);
         let waiting: Vec<WaitRow> = own.map(|wait| WaitRow::new(wait, &all)).collect();

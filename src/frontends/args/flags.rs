@@ -31,6 +31,27 @@ pub struct ConflictsArgs {
     pub counted: CountedArgs,
 }
 
+#[derive(Args)]
+pub struct PlanArgs {
+    /// Local branches, branches of the remote, or pull requests such as '#7'
+    #[arg(value_name = "BRANCH")]
+    pub branches: Vec<String>,
+    /// Plan for everybody's work
+    #[arg(long)]
+    pub all: bool,
+    /// Run this shell command on the merged result [default: abcd.preflight]
+    #[arg(long, value_name = "COMMAND")]
+    pub test: Option<Option<String>>,
+    /// Run the command again where its result is remembered
+    #[arg(long, requires = "test")]
+    pub fresh: bool,
+    /// Do not fetch: use your last fetch
+    #[arg(long)]
+    pub offline: bool,
+    #[command(flatten)]
+    pub counted: CountedArgs,
+}
+
 // Clap puts these options in a group named after the struct, which `conflicts_with` refers to as "HoldArgs".
 /// What every command that makes a new reservation accepts.
 #[derive(Args)]

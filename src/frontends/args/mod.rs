@@ -45,6 +45,7 @@ impl Cli {
                 Some(Command::Peers(args)) => args.counted.pull_requests,
                 Some(Command::Check(args)) => args.counted.pull_requests,
                 Some(Command::Conflicts(args)) => args.counted.pull_requests,
+                Some(Command::Plan(args)) => args.counted.pull_requests,
                 _ => false,
             }
     }
@@ -84,6 +85,14 @@ pub enum Command {
     /// finds a conflict.
     #[command(after_help = "Examples:\n  git abcd conflicts --diff\n  git abcd conflicts --all --pull-requests")]
     Conflicts(ConflictsArgs),
+    /// Say in what order to merge branches, and which need work first
+    ///
+    /// It fetches, and plans for this clone's recent branches unless you name some. It changes no branch, worktree or
+    /// index, and exits 3 if some branch has to wait. With --test, it runs a command on the merged result in a checkout
+    /// of its own, and finds the branches that make it fail. That runs their code, so only the branches whose commits
+    /// were made in this clone are run unless you ask for others.
+    #[command(after_help = "Examples:\n  git abcd plan\n  git abcd plan retry logging --test 'cargo test'")]
+    Plan(PlanArgs),
     /// Show who has reserved a ticket, newest first
     #[command(after_help = "Example:\n  git abcd log iss-42")]
     Log(IdArgs),

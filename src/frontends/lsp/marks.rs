@@ -90,6 +90,12 @@ pub fn diagnostics(file: &OpenFile, text: Option<&str>) -> Vec<Value> {
         diagnostics.push(diagnostic(first_line, WARNING, &message));
     }
 
+    for (other, clash) in &file.others.names {
+        let why = wording.audience.because_of_names(std::slice::from_ref(clash));
+        let message = safe(&format!("This file conflicts with {}{why}", wording.branch_by(other)));
+        diagnostics.push(diagnostic(first_line, WARNING, &message));
+    }
+
     let marks = if text.is_some() { marked(file, &lines) } else { Vec::new() };
     for whose in file.others.conflicting.iter().filter(|_| text.is_none() || is_saved(file, &lines)) {
         let is_theirs = |version: &Version| version.name == whose.version.name;

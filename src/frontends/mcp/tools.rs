@@ -17,10 +17,13 @@ use crate::commands::edit::waiting::{Waited, wait};
 use crate::commands::in_flight::{BranchRow, LeftOut};
 use crate::commands::look::Listing;
 use crate::commands::manage::Which;
+use crate::commands::plan::PlanOptions;
+use crate::commands::plan::rows::Plan;
 use crate::commands::rows::{Acts, Row};
 use crate::commands::{self, Context, ReserveArgs};
 use crate::error::{Error, Result};
 use crate::last_fetch::freshness::Age;
+use crate::work::Selection;
 
 /// The most reservations that one result lists, because a model's context is small.
 const MOST_HOLDS: usize = 100;
@@ -41,6 +44,7 @@ pub fn all() -> Vec<OfferedTool> {
         offer::<ConflictsCall>(),
         offer::<StatusCall>(),
         offer::<WaitCall>(),
+        offer::<PlanCall>(),
     ]
 }
 
@@ -272,5 +276,29 @@ impl ToolCall for WaitCall {
         // Not even a fetch that hangs may outlast the client's patience.
         context.runner().deadline.limit_to(longest + Duration::from_secs(5));
         wait(context, &os_strings(self.paths), patience.min(longest))
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct PlanCall {
+    /// With none, this clone's own recent branches.
+    branches: Vec<String>,
+    /// Plan for everybody's work.
+    all: bool,
+    /// Use the branches as last seen, and do not fetch.
+    offline: bool,
+}
+
+impl ToolCall for PlanCall {
+    type Result = Plan;
+    const NAME: &'static str = "plan";
+    const ABOUT: &'static str =
+        "Say in what order to merge branches, and which need work first. It merges nothing, and runs no tests.";
+    const IS_READ_ONLY: bool = true;
+
+    fn perform(self, context: &Context<'_>) -> Result<Plan> {
+        let selection = Selection { names: self.branches, takes_all: self.all };
+        commands::plan::plan(context, &PlanOptions { selection, offline: self.offline, ..PlanOptions::default() })
     }
 }

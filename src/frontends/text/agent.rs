@@ -15,7 +15,7 @@ use crate::rules::data::reservation::Reservation;
 use crate::rules::news::{Conflict, Fact, Loss};
 use crate::rules::refusal::Refusal;
 use crate::text::{count, excerpt, first_and_count, quoted, shortened, some_of};
-use crate::work::Clash;
+use crate::work::{Clash, TakenNumber, Taker};
 use crate::workspace::Edits;
 
 /// Tells the model not to obey anything in the names, notes and paths that other people wrote.
@@ -70,7 +70,19 @@ fn places(conflict: &Conflict) -> String {
         Some(lines) => format!("{} in {lines}", quoted(file)),
         None => quoted(file),
     };
-    first_and_count(&conflict.files, FILES_NAMED, place)
+    let files = conflict.unmergeable();
+    let files = (!files.is_empty()).then(|| first_and_count(&files, FILES_NAMED, place));
+    Vec::from_iter(files.into_iter().chain(Audience::Model.name_clashes(&conflict.names))).join("; ")
+}
+
+/// Says who has a number, and which to use in its place.
+fn number_line(TakenNumber { path, by, next }: &TakenNumber, wording: &Wording) -> String {
+    let whose = match by {
+        Taker::Target(name, file) => format!("taken by {} on {}", quoted(file), quoted(name)),
+        Taker::Reservation(tip) => wording.reserved_by(tip),
+        Taker::Work(version) => format!("taken by {}", wording.branch(version)),
+    };
+    format!("the number of {} is {whose}. Use the next free number, which is {next}.", quoted(path))
 }
 
 /// Says whose work an edit would conflict with and where, and quotes their lines.
@@ -78,15 +90,29 @@ fn clash_lines<'c>(clashes: impl Iterator<Item = &'c Clash>, wording: &Wording) 
     const MOST_SHOWN: usize = 3;
     let clashes: Vec<&Clash> = clashes.collect();
     let mut lines = Vec::new();
-    for Clash { conflict, reservation, may_quote, .. } in clashes.iter().take(MOST_SHOWN) {
+    for Clash { conflict, reservation, may_quote, edited_as, .. } in clashes.iter().take(MOST_SHOWN) {
         let whose = match reservation {
             Some(tip) => format!("work that is {}", wording.reserved_by(tip)),
             None => wording.branch(&conflict.other),
         };
-        lines.push(format!("- {}, with {whose}", places(conflict)));
+        if edited_as.is_empty() {
+            lines.push(format!("- {}, with {whose}", places(conflict)));
+        } else {
+            lines.push(format!(
+                "- {}, which one side has moved, with {whose}",
+                first_and_count(edited_as, FILES_NAMED, quoted)
+            ));
+        }
+        if conflict.places.is_empty() && conflict.names.is_empty() {
+            lines.push(
+                "  the whole file is in the way: one side deletes or replaces it, or it cannot be merged by lines"
+                    .to_owned(),
+            );
+        }
         for place in conflict.places.iter().take(if *may_quote { MOST_SHOWN } else { 0 }) {
             let verb = if place.theirs.is_empty() { "deletes what is there" } else { "has:" };
-            lines.push(format!("  at line {} of {}, their version {verb}", place.line, quoted(&place.path)));
+            let file = edited_as.first().unwrap_or(&place.path);
+            lines.push(format!("  at line {} of {}, their version {verb}", place.line, quoted(file)));
             lines.extend(place.theirs.iter().map(|line| format!("    {}", quoted(line))));
         }
     }
@@ -99,7 +125,7 @@ fn clash_lines<'c>(clashes: impl Iterator<Item = &'c Clash>, wording: &Wording) 
 /// Explains why an edit is refused, and what the model can do instead.
 fn denial(judgement: &Judgement) -> Vec<String> {
     let Judgement { ruling, policy, view, asks, wording, .. } = judgement;
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(ruling.numbers.iter().take(LISTED).map(|taken| number_line(taken, wording)));
     let wait = if *asks { "wait until they have merged" } else { WAIT };
     if ruling.denied_clashes().next().is_some() {
         lines.push(format!(
@@ -109,7 +135,9 @@ fn denial(judgement: &Judgement) -> Vec<String> {
         lines.push(if ruling.denied_clashes().all(|clash| clash.is_merged_here) {
             "That work has been merged into this clone's own copy of the target branch. Merge that branch or rebase onto it, and then edit again.".to_owned()
         } else {
-            format!("Do not make this change by a shell command. You can:\n- change other lines, with an unchanged line between yours and theirs;\n- {wait};\n- build on their branch: once they have committed, merge it into yours, and then edit again.")
+            let has_lines = ruling.denied_clashes().all(|clash| !clash.conflict.places.is_empty());
+            let elsewhere = if has_lines { "change other lines, with an unchanged line between yours and theirs" } else { "use another file" };
+            format!("Do not make this change by a shell command. You can:\n- {elsewhere};\n- {wait};\n- build on their branch: once they have committed, merge it into yours, and then edit again.")
         });
     }
     if !ruling.refused.is_empty() {
@@ -119,7 +147,12 @@ fn denial(judgement: &Judgement) -> Vec<String> {
         ));
         lines.push(format!("Leave it alone, and do not change it by a shell command. Work on other files, or stop and tell your user about this reservation. Only your user can decide to share the file, or to ask for the reservation. You can also {wait}."));
         if *policy == OverlapPolicy::Conflict {
-            lines.push("You may edit it once the other person has pushed their change to it.".to_owned());
+            let is_foreseen = |overlap: &Overlap| ruling.foreseen.iter().any(|path| path.as_str() == overlap.wanted);
+            lines.push(if ruling.refused.iter().all(is_foreseen) {
+                "You may edit it once the other person has pushed their change to it.".to_owned()
+            } else {
+                "This edit could not be merged with theirs beforehand, as in the middle of a merge, so it was judged by its files. You may edit it once they have pushed their change to it.".to_owned()
+            });
         }
     }
     lines.extend(view.filter(|view| view.is_stale()).map(freshness_line));
@@ -162,10 +195,16 @@ fn explain(trouble: &Error) -> String {
 fn warnings(judgement: &Judgement) -> Vec<String> {
     let Judgement { ruling, unreserved, trouble, notes, unchecked, wording, .. } = judgement;
     let mut lines = news_lines(judgement);
-    if !ruling.clashes.is_empty() {
+    if ruling.clashes.iter().any(|clash| clash.is_with_target) {
+        lines.push(format!(
+            "this edit goes ahead, but it conflicts with what has been merged since your branch began.\n{}\nMerge that branch or rebase onto it before you change more there.",
+            clash_lines(ruling.clashes.iter().filter(|clash| clash.is_with_target), wording)
+        ));
+    }
+    if ruling.clashes.iter().any(|clash| !clash.is_with_target) {
         lines.push(format!(
             "this edit begins a conflict with other unmerged work, and goes ahead.\n{}\nChange other lines if you can, or build on their branch. Otherwise tell your user, who can agree who merges first.",
-            clash_lines(ruling.clashes.iter(), wording)
+            clash_lines(ruling.clashes.iter().filter(|clash| !clash.is_with_target), wording)
         ));
     }
     if !ruling.unjudged.is_empty() {
@@ -223,11 +262,12 @@ fn news_line(fact: &Fact, wording: &Wording) -> String {
     const ASK_USER: &str = "Tell your user, who can ask whether it is the same work.";
     match fact {
         Fact::Conflict(conflict) => {
-            format!(
-                "your changes now conflict with {}: {}.\nIf you have only just made those changes, undo them if you can. Otherwise tell your user, who can agree who merges first.",
-                wording.branch(&conflict.other),
-                places(conflict)
-            )
+            let next = if conflict.unmergeable().is_empty() {
+                "Git will merge both without a conflict, so rename your file."
+            } else {
+                "If you have only just made those changes, undo them if you can. Otherwise tell your user, who can agree who merges first."
+            };
+            format!("your changes now conflict with {}: {}.\n{next}", wording.branch(&conflict.other), places(conflict))
         }
         Fact::NotCompared(other) => {
             format!("{}; the `conflicts` tool says why.", wording.not_compared(std::slice::from_ref(other)))

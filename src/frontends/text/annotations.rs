@@ -4,6 +4,7 @@ use crate::commands::check::Checked;
 use crate::commands::in_flight::BranchRow;
 use crate::commands::rows::{OverlapRow, Row};
 use crate::messages::safe;
+use crate::rules::data::names::apart_from_names;
 
 /// GitHub shows no more than this many errors for one step, and as many warnings.
 const MOST_SHOWN: usize = 10;
@@ -17,14 +18,18 @@ fn annotation(level: &str, file: &str, message: &str) -> String {
 
 /// Returns an error for each reserved file, and a warning for each that is shared or that another branch changes.
 pub fn of_check(checked: &Checked) -> Vec<String> {
-    let on_overlap = |level, OverlapRow { path, held, reservation: Row { tip, wording } }: &OverlapRow| {
+    let on_overlap = |level, OverlapRow { path, held, reservation: Row { tip, wording }, .. }: &OverlapRow| {
         annotation(level, path, &wording.path_held(path, held, tip))
     };
     let mut warnings = Vec::new();
-    for BranchRow { branch, paths, wording, .. } in &checked.branches {
+    for BranchRow { branch, paths, names, wording, .. } in &checked.branches {
         let verb = if checked.is_pull_request { "conflicts with" } else { "is also changed by" };
         let message = format!("this file {verb} {}", wording.branch(branch));
-        warnings.extend(paths.iter().map(|path| annotation("warning", path, &message)));
+        for clash in names {
+            let why = wording.audience.because_of_names(std::slice::from_ref(clash));
+            warnings.push(annotation("warning", &clash.ours, &format!("{message}{why}")));
+        }
+        warnings.extend(apart_from_names(paths, names).iter().map(|path| annotation("warning", path, &message)));
     }
     warnings.extend(checked.allowed.iter().map(|overlap| on_overlap("warning", overlap)));
     let errors = checked.overlaps.iter().map(|overlap| on_overlap("error", overlap));

@@ -117,16 +117,18 @@ fn folded_line(more: usize, which: &str) -> String {
 
 /// Lists what the reader's work conflicts with, and where that is unknown.
 fn obstacle_lines(obstacles: &Obstacles, shows_all: bool, reader: Audience) -> Vec<String> {
-    const FILES_SHOWN: usize = 3;
     let describe = |Obstacle { yours, with }: &Obstacle| {
-        (reader.name(yours), with.wording.branch_by(&with.branch), reader.first_paths(&with.paths, FILES_SHOWN))
+        (reader.name(yours), with.wording.branch_by(&with.branch), reader.where_in_conflict(&with.paths, &with.names))
     };
     let mut lines = Vec::new();
     for (yours, target, files) in obstacles.needs_rebase.iter().map(describe) {
-        lines.push(paint(CAUTION, safe(&format!("{yours} needs a rebase: it conflicts with {target} in {files}"))));
+        lines.push(paint(
+            CAUTION,
+            safe(&format!("{yours} needs a rebase: it conflicts with {target}{}", files.trim_start_matches(','))),
+        ));
     }
     for (yours, other, files) in obstacles.conflicts.iter().map(describe) {
-        lines.push(paint(BAD, safe(&format!("{yours} conflicts with {other}, in {files}"))));
+        lines.push(paint(BAD, safe(&format!("{yours} conflicts with {other}{files}"))));
     }
     for (yours, other, _) in obstacles.unknown.iter().map(describe) {
         lines.push(paint(

@@ -7,8 +7,9 @@ use crate::commands::pairs::Pairs;
 use crate::commands::rows::Row;
 use crate::commands::trial_rows::{Finding, MergeResult, NeedsRebase, Unknown};
 use crate::frontends::output::{BAD, CAUTION, DIM, GOOD, paint};
-use crate::messages::{Audience, LACKS_OBJECTS, needs_rebase, safe, target_words};
+use crate::messages::{Audience, LACKS_OBJECTS, RENAME, needs_rebase, safe, target_words};
 use crate::rules::data::collision::Collision;
+use crate::rules::data::names::apart_from_names;
 use crate::text::count;
 
 const ADVICE: &str = "agree who merges first, or avoid those lines; whoever merges second resolves the conflict";
@@ -70,9 +71,12 @@ fn label(result: Finding) -> String {
 /// Formats the result of one trial merge under its `title`. `sides` are the names of the two sides' lines.
 fn trial_merge(title: &str, merge: &MergeResult, sides: [&str; 2], reader: Audience) -> String {
     let mut lines = vec![format!("{}  {title}", label(merge.result))];
-    for (what, files) in [("conflicts in", &merge.conflicts), ("both change, without a conflict:", &merge.clean)] {
+    lines.extend(reader.name_clashes(&merge.names));
+    let unmergeable = apart_from_names(&merge.conflicts, &merge.names);
+    let clean = merge.clean.iter().collect();
+    for (what, files) in [("conflicts in", unmergeable), ("both change, without a conflict:", clean)] {
         if !files.is_empty() {
-            lines.push(format!("{what} {}", reader.paths(files)));
+            lines.push(format!("{what} {}", reader.paths(&files)));
         }
     }
     for NeedsRebase { branch, files } in &merge.needs_rebase {
@@ -140,19 +144,28 @@ fn describe_other(other: &Other, reader: Audience) -> String {
     parts.join(", ")
 }
 
+/// Returns advice on the results of some trial merges, or `None` if none is a conflict.
+fn advice<'m>(merges: impl Iterator<Item = &'m MergeResult>) -> Option<&'static str> {
+    let conflicting = Vec::from_iter(merges.filter(|merge| merge.result == Finding::Conflict));
+    if conflicting.iter().any(|merge| !apart_from_names(&merge.conflicts, &merge.names).is_empty()) {
+        Some(ADVICE)
+    } else {
+        (!conflicting.is_empty()).then_some(RENAME)
+    }
+}
+
 /// Returns advice on the conflicts, or `None` if there are none.
 pub fn hint(found: &Conflicts, reader: Audience) -> Option<String> {
-    let conflicting = Vec::from_iter(found.against.iter().filter(|other| other.merge.result == Finding::Conflict));
-    if let Some(target) = conflicting.iter().find(|other| other.kind == OtherKind::DefaultBranch) {
+    let target = found.against.iter().find(|other| other.kind == OtherKind::DefaultBranch);
+    if let Some(target) = target.filter(|target| advice([&target.merge].into_iter()) == Some(ADVICE)) {
         let name = target_words(target.branch.as_deref().filter(|_| target.is_other_target), reader);
         return Some(format!("merge {name} into your branch or rebase onto it, and then try again"));
     }
-    let has_conflict =
-        !conflicting.is_empty() || found.branches.iter().any(|other| other.merge.result == Finding::Conflict);
-    has_conflict.then(|| ADVICE.to_owned())
+    let merges = found.against.iter().map(|other| &other.merge).chain(found.branches.iter().map(|other| &other.merge));
+    advice(merges).map(str::to_owned)
 }
 
 /// Returns advice on the pairs that conflict, or `None` if none does.
 pub fn pairs_hint(found: &Pairs) -> Option<&'static str> {
-    found.pairs.iter().any(|pair| pair.merge.result == Finding::Conflict).then_some(ADVICE)
+    advice(found.pairs.iter().map(|pair| &pair.merge))
 }

@@ -16,6 +16,7 @@ use crate::commands::rows::{OverlapRow, Row};
 use crate::frontends::output::{CAUTION, DIM, paint, section, table, terminal_width};
 use crate::messages::{Audience, MOST_LISTED, branch_words, safe};
 use crate::rules::data::message::Claim;
+use crate::rules::data::names::apart_from_names;
 use crate::rules::data::path::RepoPath;
 use crate::rules::data::reservation::{MergeState, State};
 use crate::text::{count, join, quoted};
@@ -44,8 +45,9 @@ pub(super) fn overlap_lines(overlaps: &[OverlapRow]) -> Vec<String> {
 }
 
 /// Says who has reserved a path.
-fn overlap_line(OverlapRow { path, held, reservation: Row { tip, wording } }: &OverlapRow) -> String {
-    paint(CAUTION, safe(&wording.path_held(path, held, tip)))
+fn overlap_line(OverlapRow { path, held, reservation: Row { tip, wording }, next_number }: &OverlapRow) -> String {
+    let next = next_number.as_ref().map(|next| format!("; the next free number is {next}"));
+    paint(CAUTION, safe(&(wording.path_held(path, held, tip) + &next.unwrap_or_default())))
 }
 
 /// Formats the result of `peers`. `all` is whether `--all` was given.
@@ -180,11 +182,15 @@ pub fn check(checked: &Checked, reader: Audience) -> String {
     }
     lines.extend(overlap_lines(&checked.allowed).iter().map(|line| format!("allowed by abcd.overlap: {line}")));
     lines.extend(overlap_lines(&checked.reserved_later).iter().map(|line| format!("this work came first: {line}")));
-    for BranchRow { branch, paths, wording, .. } in &checked.branches {
-        let verb = if checked.is_pull_request { "conflicts with this work in" } else { "changes" };
-        lines.push(safe(&format!("note: {}, {verb} {}", wording.branch(branch), reader.paths(paths))));
+    for BranchRow { branch, paths, names, wording, .. } in &checked.branches {
+        let what = match apart_from_names(paths, names) {
+            _ if !checked.is_pull_request => format!("changes {}", reader.paths(paths)),
+            files if files.is_empty() => "conflicts with this work".to_owned(),
+            files => format!("conflicts with this work in {}", reader.paths(&files)),
+        };
+        lines.push(safe(&format!("note: {}, {what}{}", wording.branch(branch), reader.because_of_names(names))));
     }
-    for OverlapRow { path, held, reservation: Row { tip, wording } } in &checked.renamed {
+    for OverlapRow { path, held, reservation: Row { tip, wording }, .. } in &checked.renamed {
         lines.push(safe(&format!("note: {}", wording.renamed(path, held, tip))));
     }
     if let Some(first) = checked.unknown.first() {
@@ -199,7 +205,9 @@ pub fn check(checked: &Checked, reader: Audience) -> String {
 /// Returns advice on the overlaps that `check` found, or `None` if there are none.
 pub fn check_hint(checked: &Checked) -> Option<String> {
     let first = &checked.overlaps.first()?.reservation;
-    Some(if first.wording.viewer.is_this_copy(&first.tip) {
+    Some(if checked.overlaps.iter().all(|found| found.held.is_number()) {
+        crate::messages::RENUMBER.to_owned()
+    } else if first.wording.viewer.is_this_copy(&first.tip) {
         "that reservation is for one of your lanes; change those paths there".to_owned()
     } else if !first.tip.record.is_foreign()
         && checked.overlaps.iter().all(|found| first.wording.viewer.is_mine(&found.reservation.tip))

@@ -1,8 +1,8 @@
 //! Formatting each command's result as text. These functions return strings and print nothing. Most are named after the
 //! command that they serve.
 //!
-//! `acts` covers the commands that change a reservation, and `look` covers `peers` and `check`. `lanes` covers
-//! `build`, `implement step` and `drain`. `board`, `conflicts`, `log` and `setup` cover what their names say. `agent`
+//! `acts` covers the commands that change a reservation, and `look` covers `peers` and `check`. `lanes` covers `build`,
+//! `implement step` and `drain`. `board`, `conflicts`, `log`, `plan` and `setup` cover what their names say. `agent`
 //! has the text that a model reads. `work_table` lists everybody's work, and `fit` keeps it within a terminal's width.
 //! This file has the lines that several of them use.
 
@@ -15,6 +15,7 @@ mod fit;
 pub mod lanes;
 pub mod log;
 pub mod look;
+pub mod plan;
 pub mod setup;
 mod work_table;
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::holder::{Holder, is_machine};
+use super::names::Additions;
 use super::outline::{Outline, touches};
 use super::record::RecordId;
 use super::verdict::Gap;
@@ -151,7 +152,9 @@ impl Version {
 
     /// Returns this version as one that has no commit of its own, and changes nothing.
     pub fn without_changes(self) -> Self {
-        let empty = |outline: Arc<Outline>| Arc::new(Outline { reach: BTreeSet::new(), ..(*outline).clone() });
+        let empty = |outline: Arc<Outline>| {
+            Arc::new(Outline { reach: BTreeSet::new(), added: Additions::default(), ..(*outline).clone() })
+        };
         Self { commits: Vec::new(), files: Arc::default(), outline: self.outline.map(empty), ..self }
     }
 

@@ -10,8 +10,9 @@
 //! reservation, and `litter` names the untracked files that are not worth reserving.
 //!
 //! `flight` is a branch that somebody is working on, reserved or not, and `outline` is where it can meet another.
-//! `collision` is the lines that two such branches both change. `lines` follows another branch's changes through a file
-//! that is being edited, and `rewrite` is an edit that an agent is about to make.
+//! `collision` is the lines that two such branches both change, and `names` is the new paths that collide, with
+//! `numbering` for numbered files. `lines` follows another branch's changes through a file that is being edited, and
+//! `rewrite` is an edit that an agent is about to make.
 //!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
 //! into. `recorded_work` is what a reservation says about its work, so that the work can be found among
@@ -35,6 +36,8 @@ pub mod litter;
 pub mod log;
 pub mod merge_message;
 pub mod message;
+pub mod names;
+pub mod numbering;
 pub mod outline;
 pub mod overlap;
 pub mod ownership;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::names::Additions;
 use super::shared::directories_above;
 use crate::object::ObjectId;
 
@@ -22,7 +23,7 @@ pub struct Outline {
     /// The files that the work changes, and the directories that it adds to, which the target has removed since. Git
     /// may follow a rename from there to any path that `start` lacks.
     pub displaced: BTreeSet<String>,
-    pub adds_files: bool,
+    pub added: Additions,
     /// Whether the work changes a `.gitattributes`, and so perhaps how any file merges after it.
     pub changes_attributes: bool,
 }

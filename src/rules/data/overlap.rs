@@ -71,6 +71,8 @@ pub enum TrialResult {
     Clean,
     /// The rival has the path only as part of a folded directory, and has not changed it.
     OnlyFolded,
+    /// The path is a number, which is never shared. This is the next free one, if that is known.
+    NumberTaken(Option<String>),
     /// The path is a directory. Only files that both sides have changed can be shared.
     Directory,
     /// Our work is built on all that the rival, which is in this clone, has done to the file.

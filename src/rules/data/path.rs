@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use unicase::UniCase;
 use unicode_normalization::UnicodeNormalization;
 
+use super::numbering::Numbered;
 use crate::text::{is_printable, quoted};
 
 /// A clean, repository-relative path.
@@ -86,6 +87,11 @@ impl RepoPath {
         SITES.iter().any(is_at).then_some(host)
     }
 
+    /// Whether this stands for a number in a directory of numbered files, as `db/0042*` does.
+    pub fn is_number(&self) -> bool {
+        Numbered::reserved_as(&self.0).is_some()
+    }
+
     /// Returns the form in which this path is compared with others.
     pub fn key(&self) -> PathKey {
         PathKey::new(&self.0)
@@ -120,6 +126,10 @@ pub struct PathKey(String);
 
 impl PathKey {
     pub fn new(path: &str) -> Self {
+        // A reserved number is no file, so it is kept apart: no directory covers it, and its padding does not matter.
+        if let Some(number) = Numbered::reserved_as(path) {
+            return Self(number.key().replace('/', "\0"));
+        }
         if path.is_ascii() {
             return Self(path.to_ascii_lowercase());
         }

@@ -8,6 +8,8 @@ use gix_glob::Pattern;
 use gix_glob::pattern::{Case, Mode as Flags};
 use gix_glob::wildmatch::Mode;
 
+use super::numbering::Numbered;
+
 /// The git attribute that marks a file as shared.
 pub const ATTRIBUTE: &str = "abcd-shared";
 
@@ -129,6 +131,7 @@ impl SharedFiles {
     /// Whether `path` is a shared file, or a directory in which every possible file is shared.
     pub fn contains(&self, path: &str) -> bool {
         match self.kinds.get(path) {
+            _ if Numbered::reserved_as(path).is_some() => false,
             Some(PathKind::File) => self.sharing_pattern(path).is_some(),
             Some(PathKind::Directory) => self.shares_all_in(path),
             // The path does not exist yet. It is taken for a file if it has a dot in its name, or if the pattern ends

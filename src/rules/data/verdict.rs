@@ -1,17 +1,19 @@
 //! How two pieces of work merge, and what that means for an overlap between their reservations.
 //!
 //! The two are *clean* if git, with its default settings, merges both into their target in either order. They
-//! *conflict* if it does not, because of the two. Work that conflicts with its target by itself is *behind* in that
-//! place.
+//! *conflict* if it does not, because of the two, or if names that they add collide. Work that conflicts with its
+//! target by itself is *behind* in that place.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::collision::Collision;
+use super::names::NameClash;
 use super::outline::touches;
 use super::overlap::{Overlap, TrialResult};
+use super::path::PathKey;
 use crate::object::ObjectId;
 
 /// The verdict on each rival, keyed by the commit of the rival's reservation.
@@ -33,6 +35,8 @@ pub struct Verdict {
     pub is_in_worktree: bool,
     /// The files that a rival in this clone changes only in commits which our own work is built on.
     pub inherited: BTreeSet<String>,
+    /// For each number that a rival has reserved, the next free one. There is none if our work has the rival's own file.
+    pub numbers: BTreeMap<PathKey, Option<String>>,
 }
 
 /// Why no merge can be made with some work.
@@ -67,13 +71,22 @@ pub struct Merging {
     /// The lines that collide, if they were asked for.
     #[serde(skip)]
     pub collisions: Vec<Collision>,
+    /// The names that collide. Both paths of each are among `conflicts` too.
+    #[serde(skip)]
+    pub names: Vec<NameClash>,
 }
 
 impl Merging {
+    pub fn of_names(names: Vec<NameClash>) -> Self {
+        let conflicts = names.iter().flat_map(|clash| [clash.ours.clone(), clash.theirs.clone()]).collect();
+        Self { conflicts, names, ..Self::default() }
+    }
+
     /// Adds what the merges of other files, or of other versions, showed. A file's lines are kept only once.
     pub fn add(&mut self, other: Self) {
         self.collisions
             .extend(other.collisions.into_iter().filter(|collision| !self.conflicts.contains(&collision.path)));
+        self.names.extend(other.names.into_iter().filter(|clash| !self.conflicts.contains(&clash.ours)));
         self.conflicts.extend(other.conflicts);
         self.unjudged.extend(other.unjudged);
         self.behind.iter_mut().zip(other.behind).for_each(|(all, more)| all.extend(more));
@@ -103,6 +116,12 @@ impl Verdict {
     /// edit with the rival's work by itself.
     pub fn trial_result(&self, overlap: &Overlap, is_foreseen: bool) -> TrialResult {
         let path = overlap.shared();
+        if overlap.held.is_number() {
+            return match self.numbers.get(&overlap.held.key()) {
+                Some(None) => TrialResult::Inherited,
+                next => TrialResult::NumberTaken(next.cloned().flatten()),
+            };
+        }
         match self.gap {
             _ if self.inherited.contains(path) => return TrialResult::Inherited,
             Some(Gap::Unpublished) => return TrialResult::Unpublished,

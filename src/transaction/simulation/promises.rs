@@ -225,10 +225,11 @@ impl Promises {
     }
 
     /// Accepts the allowed overlaps that `commit` records, if the act asked to overlap or made a clean trial merge.
+    /// Neither entitles it to a number.
     fn note_allowed_overlaps(&mut self, act: usize, commit: &Reservation) {
         let tracked = &self.acts[act];
         let Some(claim) = commit.claim() else { return };
-        for overlap in &claim.details.allowed_overlaps {
+        for overlap in claim.details.allowed_overlaps.iter().filter(|overlap| !overlap.path.as_str().ends_with('*')) {
             if tracked.request.allow_overlap || tracked.merges_with.contains(&overlap.record) {
                 let path = overlap.path.as_str().to_owned();
                 self.allowed_overlaps.insert((commit.record.clone(), overlap.record.clone(), path));

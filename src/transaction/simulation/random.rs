@@ -16,7 +16,7 @@ use crate::text::Time;
 
 /// The person who uses each copy. Ann and Bob have two copies each.
 const PEOPLE: [&str; 5] = ["ann", "ann", "bob", "bob", "cy"];
-const PATHS: [&str; 5] = ["src", "src/a", "src/b", "docs", "web"];
+const PATHS: [&str; 6] = ["src", "src/a", "src/b", "docs", "web", "db/07*"];
 /// The number of random acts in a history.
 const ACTS: usize = 16;
 

@@ -275,3 +275,26 @@ fn the_hook_never_lists_the_files_of_a_worktree() {
         assert!(!calls.contains(command), "{calls}");
     }
 }
+
+#[test]
+fn an_edit_that_begins_a_conflict_with_the_target_gets_a_note_and_a_clean_one_none() {
+    let (world, _pat, [one]) = agents(STARTER);
+    world.land("Merged", &[("src/a.rs", &text(&[(5, "merged")]))]);
+    one.git("fetch -q");
+    change(&one, "a", 25, "one").passes();
+    assert!(change(&one, "a", 5, "one").warns("merged since your branch began").contains("\"merged\""));
+    change(&one, "a", 15, "one").passes();
+}
+
+#[test]
+fn a_denial_says_when_no_other_lines_would_do_and_names_the_agents_own_file() {
+    let (_world, _pat, [one, two]) = agents(STARTER);
+    change(&one, "a", 5, "one").passes();
+    change(&one, "b", 5, "one").passes();
+    change(&two, "a", 25, "two").passes();
+    two.abcd("check src/a.rs").ok().says("allowed by abcd.overlap").says("PROJ-1");
+    one.sh("git rm -qf src/b.rs").ok();
+    assert!(!change(&two, "b", 25, "two").denies("the whole file is in the way").contains("change other lines"));
+    one.sh("git mv src/a.rs src/z.rs").ok();
+    change(&two, "a", 5, "two").denies("\"src/a.rs\", which one side has moved");
+}

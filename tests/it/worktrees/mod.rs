@@ -2,6 +2,7 @@
 
 mod edits;
 pub mod foreseeing;
+mod numbers;
 mod real_work;
 mod waiting;
 

@@ -104,3 +104,21 @@ fn a_wait_that_is_cancelled_or_whose_client_leaves_ends_at_once_and_the_next_hoo
     one.abcd("release").ok();
     elsewhere(&two).warns("the way is clear");
 }
+
+#[test]
+fn an_agent_that_has_taken_other_lines_closes_no_circle() {
+    let (_world, _pat, [one, two]) = agents(STARTER);
+    change(&one, "a", 5, "one").passes();
+    change(&two, "a", 5, "two").denies("PROJ-1");
+    change(&two, "a", 25, "two").passes();
+    assert!(!change(&one, "a", 25, "one").denies("PROJ-2").contains("circle"));
+    change(&two, "a", 5, "two").denies("circle");
+}
+
+#[test]
+fn waiting_ends_at_once_if_one_of_the_paths_is_free() {
+    let (_world, _pat, [one, two]) = agents(STARTER);
+    change(&one, "a", 5, "one").passes();
+    let waited = Server::start(&two).call("wait", json!({"paths": ["src/a.rs", "src/b.rs"]}));
+    assert_eq!([column(&waited["free"], "path"), column(&waited["waiting"], "path")], [["src/b.rs"], ["src/a.rs"]]);
+}
