@@ -53,8 +53,8 @@ struct Runs {
 struct Learned {
     /// The results, by a digest of the tree and the command.
     runs: BTreeMap<String, Runs>,
-    /// The names of the branches that have been found to fail together, with the latest first.
-    suspects: Vec<Vec<String>>,
+    /// The names of the branches that have been found to fail together, each with the command. The latest are first.
+    suspects: Vec<(String, Vec<String>)>,
 }
 
 /// Runs one command on any number of merged results.
@@ -180,12 +180,14 @@ impl<'t> Tester<'t> {
 
     /// Lists the sets of branches that have failed together before, with the latest first.
     pub fn suspects(&self) -> Vec<Vec<String>> {
-        self.learned.suspects.clone()
+        let of_command = self.learned.suspects.iter().filter(|(command, _)| command == self.command);
+        of_command.map(|(_, names)| names.clone()).collect()
     }
 
     pub fn add_suspects(&mut self, names: Vec<String>) -> Result<()> {
-        self.learned.suspects.retain(|known| *known != names);
-        self.learned.suspects.insert(0, names);
+        let new = (self.command.to_owned(), names);
+        self.learned.suspects.retain(|known| *known != new);
+        self.learned.suspects.insert(0, new);
         self.learned.suspects.truncate(MOST_SUSPECTS);
         self.save()
     }

@@ -112,6 +112,7 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
     paths.sort_unstable();
     paths.dedup();
     let mut found = snapshot.held_elsewhere(&paths)?;
+    found.extend(snapshot.held_elsewhere(&snapshot.branch.numbers_for(&snapshot.merges, &paths)?)?);
     if let Some(branch) = &args.branch {
         let holder = args.holder.as_deref().map(input::holder).transpose()?;
         let branch = branch.trim_start_matches("refs/heads/");
@@ -133,6 +134,10 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
         snapshot.branch = snapshot.branch.only_committed();
     }
     let work = context.work(&snapshot)?;
+    for overlap in found.iter_mut().filter(|overlap| overlap.held.is_number()) {
+        overlap.trial_result = Some(work.sight_of(&overlap.by)?.trial_result(overlap, false));
+    }
+    found.retain(|overlap| !overlap.is_harmless());
     let mut allowed = Vec::new();
     let mut later = Vec::new();
     let mut unknown = Vec::new();
@@ -144,10 +149,6 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
     } else {
         branches = work_changing(&work, Some(&asked_about[..]).filter(|_| !is_everything), &found, &wording)?;
         branches.retain(|row| Some(row.name.as_str()) != name);
-        for overlap in snapshot.held_elsewhere(&snapshot.branch.numbers_for(&snapshot.merges, &paths)?)? {
-            let trial_result = Some(work.sight_of(&overlap.by)?.trial_result(&overlap, false));
-            found.extend(Some(Overlap { trial_result, ..overlap }).filter(|overlap| !overlap.is_harmless()));
-        }
         if let Some(own) = work.own.record() {
             let pairs = snapshot.allowed_overlaps()?;
             let partners = pairs.iter().filter_map(|pair| pair.partner_of(own));

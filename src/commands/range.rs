@@ -73,8 +73,8 @@ pub(super) fn apply_policy(
         rivals.dedup_by_key(|tip| tip.commit);
         verdicts = work.verdicts_on(&rivals, Comparing::default())?;
     }
-    let mut decision =
-        policy.rule_on(found, |overlap| Some(verdicts.get(&overlap.by.commit)?.trial_result(overlap, false)));
+    let trial = |overlap: &Overlap| Some(verdicts.get(&overlap.by.commit)?.trial_result(overlap, false));
+    let mut decision = policy.rule_on(found, |overlap| overlap.trial_result.clone().or_else(|| trial(overlap)));
     let mut later = Vec::new();
     if work.checkout.settings()?.checks_pushes()? {
         for overlap in std::mem::take(&mut decision.refused) {

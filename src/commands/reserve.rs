@@ -15,7 +15,7 @@ use crate::error::{Code, Error, Result};
 use crate::fetch::SideFetch;
 use crate::git::{Remote, Uncommitted};
 use crate::last_fetch::Scope;
-use crate::messages::{Audience, Event, no_footprint};
+use crate::messages::{Audience, Event, RENUMBER, no_footprint};
 use crate::rules::data::branch::GivenBranch;
 use crate::rules::data::path::{RepoPath, common, distinct, uncovered};
 use crate::rules::data::record::{RecordId, RecordKind};
@@ -25,7 +25,7 @@ use crate::rules::outcome::Outcome;
 use crate::rules::refusal::Refusal;
 use crate::rules::reserve::{CannotPlan, ReserveFacts, ReserveOptions, ReservePlan};
 use crate::transaction::{RecordLock, Session};
-use crate::work::{Changed, CurrentBranch, Snapshot};
+use crate::work::{Changed, CurrentBranch, Snapshot, Taker};
 use crate::workspace::Enforcement;
 
 /// Runs `git abcd reserve`. With `wait`, it keeps trying for that long while others are in the way.
@@ -259,6 +259,8 @@ impl<'s, 'a> Reserver<'s, 'a> {
 
     /// Makes each list of paths in the options take or give up the numbers of its numbered files too. Returns the
     /// numbers of the `changed` files and of the untracked ones, since a number gives away nothing of a file's name.
+    ///
+    /// A number that other work already uses is not reserved. It fails if that was typed for a file that is yet to come.
     fn add_numbers(&mut self, changed: &[RepoPath]) -> Result<Vec<RepoPath>> {
         let Snapshot { branch, merges, .. } = &self.snapshot;
         let ReserveOptions { add, drop, edited, footprint, .. } = &mut self.options;
@@ -267,13 +269,27 @@ impl<'s, 'a> Reserver<'s, 'a> {
         }
         let mut files = Vec::from_iter(changed.iter().map(|path| path.as_str().to_owned()));
         if self.options.changed {
-            let deleted = BTreeSet::from_iter(
-                branch.on_disk()?.iter().filter(|change| change.is_deleted()).map(Uncommitted::path),
-            );
+            let deleted = branch.on_disk()?.iter().filter(|change| change.is_deleted());
+            let deleted = BTreeSet::from_iter(deleted.map(Uncommitted::path));
             files.retain(|file| !deleted.contains(file));
             files.extend(branch.untracked()?);
         }
-        branch.numbers_for(merges, &files)
+        let numbers = branch.numbers_for(merges, &files)?;
+        let typed = Vec::from_iter(self.options.add.iter().chain(self.options.footprint.iter().flatten()).cloned());
+        if numbers.is_empty() && !typed.iter().any(RepoPath::is_number) {
+            return Ok(numbers);
+        }
+        let work = self.snapshot.work()?;
+        // The rules decide on a number that is reserved, since only they can tell whether its work has been merged.
+        if let Some(taken) = work.taken_numbers(&typed)?.iter().find(|taken| !matches!(taken.by, Taker::Reservation(_)))
+        {
+            return Err(Error::new(Code::Overlap, self.session.wording().taken_number(taken), RENUMBER));
+        }
+        let mut free = Vec::new();
+        for number in numbers {
+            free.extend((!work.is_pushed_elsewhere(&number, &files)?).then_some(number));
+        }
+        Ok(free)
     }
 
     /// Lists this worktree's reservations for branches that are stacked with the current one, and may share its paths.

@@ -51,7 +51,7 @@ impl Repo {
         })
     }
 
-    /// Writes a repository that has this clone's objects, tags, settings and LFS files, but none of its hooks.
+    /// Writes a repository that has this clone's objects, tags, tracking refs, settings and LFS files, but no hook.
     fn write_test_repository(&self, git_dir: &Path) -> Result<()> {
         let lfs = self.common_dir.join(self.config()?.get("lfs.storage").unwrap_or("lfs"));
         let settings = format!(
@@ -62,9 +62,12 @@ impl Repo {
             config_value(&lfs),
         );
         self.write_borrower(git_dir, &settings)?;
-        // Many builds take their version from `git describe`.
-        let tags = self.refs("refs/tags/")?.into_iter().map(|(name, id)| format!("{id} refs/tags/{name}\n"));
-        write(git_dir.join("packed-refs"), String::from_iter(tags).as_bytes())?;
+        // A build may take its version from `git describe`, or test only what differs from `origin/main`.
+        let mut refs = String::new();
+        for prefix in ["refs/remotes/", "refs/tags/"] {
+            refs.extend(self.refs(prefix)?.into_iter().map(|(name, id)| format!("{id} {prefix}{name}\n")));
+        }
+        write(git_dir.join("packed-refs"), refs.as_bytes())?;
         write(git_dir.join("info/exclude"), &files::read(&self.common_dir.join("info/exclude"))?.unwrap_or_default())
     }
 

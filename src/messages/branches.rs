@@ -14,9 +14,10 @@ use crate::rules::data::reservation::Reservation;
 use crate::rules::news::{Conflict, Loss};
 use crate::rules::waiting::Wait;
 use crate::text::{count, excerpt, first_and_count, join, span};
+use crate::work::{TakenNumber, Taker};
 
 /// What to do about names that collide.
-pub const RENAME: &str = "git will merge both without a conflict, so rename the file that is not merged first";
+pub const RENAME: &str = "git will merge both without a conflict, so give one of the two files another name";
 
 impl Wording {
     /// Whether the reader may see the text that the author of `branch` wrote. Anybody can open a pull request from a
@@ -85,6 +86,17 @@ impl Wording {
         lines.join("\n  ")
     }
 
+    /// Says who has the number of a new file, and which is free.
+    pub fn taken_number(&self, TakenNumber { path, by, next }: &TakenNumber) -> String {
+        let reader = self.audience;
+        let whose = match by {
+            Taker::Target(name, file) => format!("taken by {} on {}", reader.name(file), reader.name(name)),
+            Taker::Reservation(tip) => self.reserved_by(tip),
+            Taker::Work(version) => format!("taken by {}", self.branch(version)),
+        };
+        format!("the number of {} is {whose}; the next free number is {next}", reader.name(path))
+    }
+
     /// Names the work that waits, as in `retry in the worktree ~/retry`.
     fn waiting_work(&self, wait: &Wait) -> String {
         let place = format!("the worktree {}", self.audience.name(&redact(&wait.top.to_string_lossy())));
@@ -138,7 +150,7 @@ impl Wording {
     pub fn first_overlap(&self, found: &[Overlap]) -> String {
         match found {
             [] => String::new(),
-            [only] => self.overlap(only),
+            [_] => self.overlaps(found),
             [first, rest @ ..] => {
                 format!("{}, as with {}", self.overlap(first), count(rest.len(), "more changed path"))
             }
@@ -177,6 +189,16 @@ impl Wording {
 }
 
 impl Audience {
+    /// Names the first few branches, and counts the rest.
+    pub fn branches(self, names: &[impl AsRef<str>]) -> String {
+        const MOST_NAMED: usize = 10;
+        let named = join(names.iter().take(MOST_NAMED).map(|name| self.name(name.as_ref())));
+        match names.len().saturating_sub(MOST_NAMED) {
+            0 => named,
+            more => format!("{named} and {more} more"),
+        }
+    }
+
     /// Says why each of the first few pairs of names collides, and counts the rest.
     pub fn name_clashes(self, names: &[NameClash]) -> Vec<String> {
         const MOST_NAMED: usize = 3;
@@ -184,6 +206,9 @@ impl Audience {
             let [ours, theirs] = [&clash.ours, &clash.theirs].map(|path| self.name(path));
             let next = clash.next_number.as_ref().map(|next| format!("; the next free number is {next}"));
             match clash.reason {
+                NameFault::Number if clash.theirs.ends_with('*') => {
+                    format!("the number of {ours} is reserved for that work{}", next.unwrap_or_default())
+                }
                 NameFault::Number => format!("{ours} has the same number as {theirs}{}", next.unwrap_or_default()),
                 NameFault::Case => {
                     format!(

@@ -82,15 +82,19 @@ impl<'a> WorkList<'a> {
         Ok(found)
     }
 
+    /// Whether a local branch has all of a pushed one, or had before it was rewritten.
+    pub fn has_had(&self, local: &Version, pushed: &Version) -> bool {
+        local.commits.contains(&pushed.tip) || self.checkout.repo.has_been_at(&local.name, pushed.tip)
+    }
+
     /// Adds a pushed branch, unless a local one has taken its place. If it is ahead of that one, it replaces it.
     fn add_pushed(&self, pushed: &Version, found: &mut Candidates) -> Result<()> {
-        found.unnamed.retain(|local| local.name != pushed.name || !pushed.commits[1..].contains(&local.tip));
-        let known = || found.named.iter().chain(&found.unnamed);
-        let is_replaced = known().any(|local| {
-            let has_had_it =
-                || local.commits.contains(&pushed.tip) || self.checkout.repo.has_been_at(&local.name, pushed.tip);
-            local.tip == pushed.tip || (local.name == pushed.name && has_had_it())
+        found.unnamed.retain(|local| {
+            local.name != pushed.name || local.tip == pushed.tip || !pushed.commits.contains(&local.tip)
         });
+        let known = || found.named.iter().chain(&found.unnamed);
+        let is_replaced =
+            known().any(|local| local.tip == pushed.tip || (local.name == pushed.name && self.has_had(local, pushed)));
         if !is_replaced && !self.is_in_local_target(pushed, None) {
             let mut version = pushed.clone();
             if known().any(|local| local.name == pushed.name) {

@@ -136,10 +136,14 @@ impl<'a> WorkList<'a> {
             let is_only_reserved = theirs.local.is_none() && theirs.reservation.is_some();
             Verdict::unknown(if is_only_reserved { Gap::Unpublished } else { Gap::CannotMerge })
         };
-        let finish = |(verdict, (_, theirs)): (Option<Verdict>, &(&Work<'a>, &Work<'a>))| {
-            verdict.unwrap_or_else(|| with_no_version(theirs))
+        let finish = |(verdict, &(ours, theirs)): (Option<Verdict>, &(&Work<'a>, &Work<'a>))| {
+            let mut verdict = verdict.unwrap_or_else(|| with_no_version(theirs));
+            if verdict.apart.is_none() {
+                verdict.merging.add(self.reserved_clashes(ours, theirs)?);
+            }
+            Ok(verdict)
         };
-        Ok(by_pair.into_iter().zip(pairs).map(finish).collect())
+        by_pair.into_iter().zip(pairs).map(finish).collect()
     }
 
     /// Says why two sides cannot get in each other's way, if that is so.

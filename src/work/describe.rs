@@ -125,7 +125,8 @@ fn outline_of_changes(
     }
     let changes_attributes = changes.keys().any(|path| path.rsplit('/').next() == Some(ATTRIBUTES));
     let is_removed = |path: &str| deleted.contains(path) || (reach.contains(path) && !changes.contains_key(path));
-    let added = Directories::of(trees, onto).additions(added().map(str::to_owned).collect(), start, is_removed)?;
+    let added =
+        Directories::of(trees, onto, Some(start)).additions(added().map(str::to_owned).collect(), is_removed)?;
     Ok(Outline { tree, start, onto, reach, displaced, added, changes_attributes })
 }
 

@@ -60,12 +60,14 @@ impl<'a> Snapshot<'a> {
         Ok(findings)
     }
 
-    /// Finds those of `files` that other people have reserved.
+    /// Finds those of `files`, and of their numbers, that other people have reserved.
     pub fn reserved_by_others(&self, files: &[String]) -> Result<Vec<Overlap>> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
-        let mut found = self.held_by_others(files)?;
+        let numbers =
+            self.branch.numbers_for(&self.merges, files)?.into_iter().map(|number| number.as_str().to_owned());
+        let mut found = self.held_by_others(&Vec::from_iter(numbers.chain(files.iter().cloned())))?;
         found.retain(|overlap| !self.viewer.is_mine(&overlap.by));
         Ok(found)
     }
@@ -217,7 +219,10 @@ impl<'a> WorkList<'a> {
         for group in reserved.chunk_by(|a, b| a.by.record == b.by.record) {
             let mut unseen = group.to_vec();
             for version in self.pushed_by_holder(&group[0].by)? {
-                unseen.retain(|overlap| !touches(&version.files, overlap.shared()));
+                unseen.retain(|overlap| !overlap.held.is_number() && !touches(&version.files, overlap.shared()));
+            }
+            for overlap in unseen.iter_mut().filter(|overlap| overlap.held.is_number()) {
+                overlap.trial_result = Some(self.sight_of(&overlap.by)?.trial_result(overlap, false));
             }
             if !unseen.is_empty() {
                 facts.push(Fact::Reserved(unseen));

@@ -208,7 +208,7 @@ impl<'a> WorkList<'a> {
     /// item of a sequence is always listed.
     fn alike_names(&self, paths: &[&str], target: ObjectId, pushed: &[Version]) -> Result<Vec<String>> {
         let trees = &self.merges()?.trees;
-        let mut directories = Directories::of(trees, target);
+        let mut directories = Directories::of(trees, target, self.head_tree(self.checkout));
         let mut found = Vec::new();
         for &path in paths.iter().filter(|path| matches!(trees.at(target, path), Ok(None))).take(FEW_FILES) {
             let item = directories.new_item(path)?;

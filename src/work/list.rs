@@ -19,6 +19,7 @@ use super::survey::{Finding, Survey, Surveyor};
 use crate::error::{Error, Result};
 use crate::git::{Remote, Scratch, Uncommitted};
 use crate::last_fetch::Merges;
+use crate::object::ObjectId;
 use crate::rules::data::flight::{Author, Skipped, Version};
 use crate::rules::data::id_rules::IdRules;
 use crate::rules::data::ownership::Viewer;
@@ -130,6 +131,8 @@ pub struct WorkList<'a> {
     id_rules: IdRules,
     merges: OnceCell<Merges<'a>>,
     scratch: OnceCell<Scratch>,
+    /// The tree of each local branch that has a recent commit.
+    pub(super) recent_trees: OnceCell<Vec<ObjectId>>,
     /// The identity that git writes in the asker's commits.
     pub(super) author: OnceCell<Option<Author>>,
 }
@@ -192,6 +195,7 @@ impl<'a> WorkList<'a> {
             id_rules: checkout.id_rules()?,
             merges: OnceCell::new(),
             scratch: OnceCell::new(),
+            recent_trees: OnceCell::new(),
             focus: None,
             asked: Vec::new(),
             author: OnceCell::new(),

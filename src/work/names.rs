@@ -6,6 +6,7 @@ use std::path::Path;
 use super::branch::CurrentBranch;
 use super::list::{Side, Work, WorkList};
 use crate::error::Result;
+use crate::git::Remote;
 use crate::last_fetch::{Merges, Trees};
 use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
@@ -23,6 +24,8 @@ const MOST_RESERVED: usize = 20;
 pub(super) struct Directories<'t> {
     trees: &'t Trees<'t>,
     tree: ObjectId,
+    /// The tree that the work's author had before them.
+    seen: ObjectId,
     listings: HashMap<String, Vec<String>>,
     /// For each directory that has been searched without regard to case, its paths by their keys.
     keyed: HashMap<String, Vec<(PathKey, String)>>,
@@ -39,8 +42,8 @@ pub(super) fn listing_on_disk(top: &Path, dir: &str) -> Vec<String> {
 }
 
 impl<'t> Directories<'t> {
-    pub fn of(trees: &'t Trees<'t>, tree: ObjectId) -> Self {
-        Self { trees, tree, listings: HashMap::new(), keyed: HashMap::new() }
+    pub fn of(trees: &'t Trees<'t>, tree: ObjectId, seen: Option<ObjectId>) -> Self {
+        Self { trees, tree, seen: seen.unwrap_or(tree), listings: HashMap::new(), keyed: HashMap::new() }
     }
 
     fn listing(&mut self, dir: &str) -> Result<&[String]> {
@@ -52,11 +55,18 @@ impl<'t> Directories<'t> {
     }
 
     /// Finds the new item that a file at `path` would add to one of the target's sequences. That is the file, or a
-    /// directory that it is in.
+    /// directory that it is in. A file of another kind than an item that its author has seen goes with that item, as a
+    /// picture does with a decision record.
     pub fn new_item<'p>(&mut self, path: &'p str) -> Result<Option<Numbered<'p>>> {
+        let Self { trees, seen, .. } = *self;
         for found in Numbered::all_in(path) {
             let listing = self.listing(found.dir)?;
-            if !found.sequence_in(listing).any(|old| found.goes_with(old)) && found.is_in_sequence(listing) {
+            let is_companion = |old: Numbered<'_>| {
+                found.has_number_of(old) && !found.has_kind_of(old) && matches!(trees.at(seen, old.path), Ok(Some(_)))
+            };
+            if !found.sequence_in(listing).any(|old| found.goes_with(old) || is_companion(old))
+                && found.is_in_sequence(listing)
+            {
                 return Ok(Some(found));
             }
         }
@@ -87,14 +97,8 @@ impl<'t> Directories<'t> {
         Ok(found)
     }
 
-    /// Describes the `files` that some work adds, which began at the tree `start`. `is_removed` says whether the work
-    /// takes one of the target's paths away.
-    pub fn additions(
-        &mut self,
-        files: BTreeSet<String>,
-        start: ObjectId,
-        is_removed: impl Fn(&str) -> bool,
-    ) -> Result<Additions> {
+    /// Describes the `files` that some work adds. `is_removed` says whether it takes one of the target's paths away.
+    pub fn additions(&mut self, files: BTreeSet<String>, is_removed: impl Fn(&str) -> bool) -> Result<Additions> {
         /// Only the first of a huge number of new files are looked at closely.
         const MOST_JUDGED: usize = 5000;
         let mut items: Vec<Numbered<'_>> = Vec::new();
@@ -111,8 +115,8 @@ impl<'t> Directories<'t> {
                 taken.extend(kept.map(|old| NameClash::new(NameFault::Number, item.path, old)));
                 numbered.extend(repeats.is_empty().then(|| item.path.to_owned()));
             }
-            for twin in if start == self.tree { Vec::new() } else { self.spellings_of(path)? } {
-                if twin != *path && self.trees.at(start, &twin)?.is_none() {
+            for twin in self.spellings_of(path)? {
+                if twin != *path && !is_removed(&twin) {
                     taken.push(NameClash::new(NameFault::Case, path, &twin));
                 }
             }
@@ -131,7 +135,8 @@ impl CurrentBranch<'_> {
         let Some(target) = paths.peek().map(|_| self.target(merges)).transpose()?.flatten() else {
             return Ok(Vec::new());
         };
-        let mut directories = Directories::of(&merges.trees, target.tree);
+        let mut directories =
+            Directories::of(&merges.trees, target.tree, self.tip()?.and_then(|tip| merges.trees.of(tip).ok()));
         let mut items = Vec::new();
         for path in paths {
             items.extend(directories.new_item(path)?);
@@ -158,7 +163,7 @@ pub enum Taker {
     Work(Box<Version>),
 }
 
-fn numbers_of(version: &Version) -> impl Iterator<Item = Numbered<'_>> {
+pub(super) fn numbers_of(version: &Version) -> impl Iterator<Item = Numbered<'_>> {
     version.outline.iter().flat_map(|outline| outline.added.numbers())
 }
 
@@ -191,6 +196,45 @@ impl<'a> WorkList<'a> {
         Ok(Merging::of_names(found))
     }
 
+    /// Lists our numbers that `theirs` has reserved, without showing a file for them.
+    pub(super) fn reserved_clashes(&self, ours: &Work<'a>, theirs: &Work<'a>) -> Result<Merging> {
+        let mut found = Vec::new();
+        for number in theirs.reservation.iter().filter(|tip| tip.is_held(self.now)).flat_map(reserved_numbers) {
+            let is_shown = self
+                .sides(theirs)?
+                .iter()
+                .flat_map(|side| numbers_of(&side.version))
+                .any(|item| item.has_number_of(number));
+            let Some(Ok(own)) = self.sides(ours)?.first().filter(|_| !is_shown).map(|side| &side.version.outline)
+            else {
+                continue;
+            };
+            for item in own.added.numbers().filter(|item| item.has_number_of(number)) {
+                let next_number = Some(self.next_number(item, own.onto)?);
+                found.push(NameClash { next_number, ..NameClash::new(NameFault::Number, item.path, number.path) });
+            }
+        }
+        Ok(Merging::of_names(found))
+    }
+
+    /// Whether nobody has reserved a `number` of our `files`, and somebody else's pushed branch has another item with
+    /// it.
+    pub fn is_pushed_elsewhere(&self, number: &RepoPath, files: &[String]) -> Result<bool> {
+        let Some((number, (target, _))) = Numbered::reserved_as(number.as_str()).zip(self.own_target()?) else {
+            return Ok(false);
+        };
+        let is_ours =
+            |item: Numbered<'_>| files.iter().flat_map(|file| Numbered::all_in(file)).any(|own| own.goes_with(item));
+        let holds =
+            |work: &Work<'_>| work.reservation.iter().flat_map(reserved_numbers).any(|held| held.has_number_of(number));
+        if self.all().any(holds) {
+            return Ok(false);
+        }
+        let pushed = self.others.iter().flat_map(|work| &work.pushed);
+        let rivals = pushed.filter(|version| !version.is_from_fork && version.target == target);
+        Ok(rivals.flat_map(numbers_of).any(|item| item.has_number_of(number) && !is_ours(item)))
+    }
+
     /// Compares our own names with the target's, which is returned too. This starts no git process, so uncommitted files
     /// count only if they have been listed already.
     pub fn names_against_target(&self) -> Result<Option<(Version, Merging)>> {
@@ -217,7 +261,24 @@ impl<'a> WorkList<'a> {
             used.extend(numbers.filter(|number| taken.counts_with(*number)).map(Numbered::value));
             used.extend(taken.sequence_in(&on_disk.unwrap_or_default()).map(Numbered::value));
         }
-        Ok(taken.next_free(Directories::of(&self.merges()?.trees, target).listing(taken.dir)?, &used))
+        // A recent branch that no worktree has checked out is in no list of work, but it will be merged too.
+        let trees = &self.merges()?.trees;
+        let repo = &self.checkout.repo;
+        let since = self.surveyor()?.recent_since()?;
+        let read_branches = || -> Result<Vec<ObjectId>> {
+            let mut recent = Vec::new();
+            for (_, tip) in repo.refs(&Remote::head(""))? {
+                recent.extend(
+                    repo.commit(tip)?.filter(|commit| commit.committed_at >= Some(since)).map(|commit| commit.tree),
+                );
+            }
+            Ok(recent)
+        };
+        for &tree in self.recent_trees.get_or_try_init(read_branches)? {
+            let listing = Directories::of(trees, tree, None).listing(taken.dir).map(<[_]>::to_vec);
+            used.extend(taken.sequence_in(&listing.unwrap_or_default()).map(Numbered::value));
+        }
+        Ok(taken.next_free(Directories::of(trees, target, None).listing(taken.dir)?, &used))
     }
 
     /// Adds to the verdict on `rival` what to make of each number that it has reserved. Work that has the rival's own
@@ -253,7 +314,7 @@ impl<'a> WorkList<'a> {
         let is_removed = |path: &String| {
             !top.join(path).exists() && head.is_some_and(|head| matches!(trees.at(head, path), Ok(Some(_))))
         };
-        let mut directories = Directories::of(trees, tree);
+        let mut directories = Directories::of(trees, tree, head);
         let mut found = Vec::new();
         for path in paths {
             let Some(new) = directories.new_item(path.as_str())? else { continue };

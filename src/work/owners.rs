@@ -4,10 +4,12 @@
 
 use super::describe::author_of;
 use super::list::WorkList;
+use super::names::numbers_of;
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::last_fetch::{history, read_commit};
 use crate::rules::data::flight::Version;
+use crate::rules::data::numbering::Numbered;
 use crate::rules::data::outline::touches;
 use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::{RecordId, RecordKind};
@@ -152,11 +154,16 @@ impl WorkList<'_> {
     pub fn came_before(&self, overlap: &Overlap) -> Result<bool> {
         let Some(local) = &self.own.local else { return Ok(false) };
         let Some(own) = local.committed(self)? else { return Ok(false) };
-        let Some(ours) = self.first_change_to(own, &overlap.wanted)? else { return Ok(false) };
+        let first_change = |version: &Version| {
+            let number = Numbered::reserved_as(&overlap.wanted);
+            let item = numbers_of(version).find(|item| number.is_some_and(|number| item.has_number_of(number)));
+            self.first_change_to(version, item.map_or(&overlap.wanted, |item| item.path))
+        };
+        let Some(ours) = first_change(own)? else { return Ok(false) };
         let mut theirs = history::hold_start(&self.checkout.repo, &overlap.by)?;
         for work in self.others.iter().filter(|work| work.record() == Some(&overlap.by.record)) {
             for version in self.current_pushed(work)? {
-                theirs = theirs.min(self.first_change_to(version, &overlap.wanted)?.unwrap_or(theirs));
+                theirs = theirs.min(first_change(version)?.unwrap_or(theirs));
             }
         }
         Ok(ours < theirs)

@@ -82,3 +82,12 @@ fn no_files_of_the_rules_import_each_other_in_a_circle() {
         assert!(remaining.len() < before.len(), "{:?}", remaining.keys());
     }
 }
+
+/// The tests' own dependencies turn on all of the regex crate's tables, and the programs ship with fewer.
+#[test]
+fn no_pattern_needs_a_table_that_only_the_tests_have() {
+    let needs_table = Regex::new(r#"grammar\(\s*r#*"[^\n]*(\(\?[a-z]*i[a-z]*[:)]|[^:]\\[wWbB])"#).unwrap();
+    for (_, path, text) in library() {
+        assert!(!needs_table.is_match(&text), "{}", path.display());
+    }
+}

@@ -56,6 +56,12 @@ fn make_plan(context: &Context<'_>, options: &PlanOptions, command: Option<&str>
     plan.uncommitted = uncommitted(&work, &options.selection)?;
     if options.selection.takes_all {
         plan.left_out = LeftOut::of(&work)?;
+    } else {
+        let pushed = work.pushed();
+        let is_behind =
+            |local: &&Version| pushed.iter().any(|pushed| pushed.name == local.name && !work.has_had(local, pushed));
+        let all = candidates.named.iter().chain(&candidates.unnamed);
+        plan.unpulled = all.filter(is_behind).map(|local| local.name.clone()).collect();
     }
 
     let sink = |event| context.tell(event);

@@ -19,6 +19,9 @@ pub struct Plan {
     pub skipped: Vec<SkippedRow>,
     /// The worktrees whose uncommitted changes were left out.
     pub uncommitted: Vec<UncommittedRow>,
+    /// The local branches that lack some of the remote's commits on them, which were left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unpulled: Vec<String>,
     // How often the command was run, without the results that were remembered.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
@@ -40,6 +43,7 @@ impl Plan {
             targets: Vec::new(),
             skipped: Vec::new(),
             uncommitted: Vec::new(),
+            unpulled: Vec::new(),
             test_runs: None,
             flaky: Vec::new(),
             left_out: LeftOut::default(),

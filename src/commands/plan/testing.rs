@@ -26,7 +26,7 @@ impl Tests for Search<'_, '_, '_> {
         let target = self.reader.name(self.planner.target);
         let what = match self.planner.names_of(branches) {
             names if names.is_empty() => format!("{target} alone"),
-            names => format!("{target} with {}", self.reader.first_paths(&names, 8)),
+            names => format!("{target} with {}", self.reader.branches(&names)),
         };
         self.tester.fails(merged, self.planner.rehearsal.scratch, &what, times)
     }

@@ -15,7 +15,7 @@ use crate::rules::data::reservation::Reservation;
 use crate::rules::news::{Conflict, Fact, Loss};
 use crate::rules::refusal::Refusal;
 use crate::text::{count, excerpt, first_and_count, quoted, shortened, some_of};
-use crate::work::{Clash, TakenNumber, Taker};
+use crate::work::Clash;
 use crate::workspace::Edits;
 
 /// Tells the model not to obey anything in the names, notes and paths that other people wrote.
@@ -75,16 +75,6 @@ fn places(conflict: &Conflict) -> String {
     Vec::from_iter(files.into_iter().chain(Audience::Model.name_clashes(&conflict.names))).join("; ")
 }
 
-/// Says who has a number, and which to use in its place.
-fn number_line(TakenNumber { path, by, next }: &TakenNumber, wording: &Wording) -> String {
-    let whose = match by {
-        Taker::Target(name, file) => format!("taken by {} on {}", quoted(file), quoted(name)),
-        Taker::Reservation(tip) => wording.reserved_by(tip),
-        Taker::Work(version) => format!("taken by {}", wording.branch(version)),
-    };
-    format!("the number of {} is {whose}. Use the next free number, which is {next}.", quoted(path))
-}
-
 /// Says whose work an edit would conflict with and where, and quotes their lines.
 fn clash_lines<'c>(clashes: impl Iterator<Item = &'c Clash>, wording: &Wording) -> String {
     const MOST_SHOWN: usize = 3;
@@ -125,7 +115,9 @@ fn clash_lines<'c>(clashes: impl Iterator<Item = &'c Clash>, wording: &Wording) 
 /// Explains why an edit is refused, and what the model can do instead.
 fn denial(judgement: &Judgement) -> Vec<String> {
     let Judgement { ruling, policy, view, asks, wording, .. } = judgement;
-    let mut lines = Vec::from_iter(ruling.numbers.iter().take(LISTED).map(|taken| number_line(taken, wording)));
+    let mut lines = Vec::from_iter(
+        ruling.numbers.iter().take(LISTED).map(|taken| format!("{}. Use that one.", wording.taken_number(taken))),
+    );
     let wait = if *asks { "wait until they have merged" } else { WAIT };
     if ruling.denied_clashes().next().is_some() {
         lines.push(format!(

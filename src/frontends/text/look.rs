@@ -183,12 +183,13 @@ pub fn check(checked: &Checked, reader: Audience) -> String {
     lines.extend(overlap_lines(&checked.allowed).iter().map(|line| format!("allowed by abcd.overlap: {line}")));
     lines.extend(overlap_lines(&checked.reserved_later).iter().map(|line| format!("this work came first: {line}")));
     for BranchRow { branch, paths, names, wording, .. } in &checked.branches {
+        let comma = if branch.commits.is_empty() && branch.worktree.is_none() { "" } else { "," };
         let what = match apart_from_names(paths, names) {
             _ if !checked.is_pull_request => format!("changes {}", reader.paths(paths)),
             files if files.is_empty() => "conflicts with this work".to_owned(),
             files => format!("conflicts with this work in {}", reader.paths(&files)),
         };
-        lines.push(safe(&format!("note: {}, {what}{}", wording.branch(branch), reader.because_of_names(names))));
+        lines.push(safe(&format!("note: {}{comma} {what}{}", wording.branch(branch), reader.because_of_names(names))));
     }
     for OverlapRow { path, held, reservation: Row { tip, wording }, .. } in &checked.renamed {
         lines.push(safe(&format!("note: {}", wording.renamed(path, held, tip))));

@@ -4,7 +4,7 @@ use super::left_out_lines;
 use crate::commands::plan::rows::{Failure, Later, Plan, Reason, TargetRow, Tested, UncommittedRow};
 use crate::frontends::output::{BAD, CAUTION, DIM, GOOD, paint};
 use crate::messages::{Audience, LACKS_OBJECTS, redact, safe};
-use crate::text::{grammar, shortened};
+use crate::text::shortened;
 use crate::work::Omission;
 
 /// The most characters that are shown of one line of a test's output.
@@ -45,6 +45,10 @@ pub fn plan(plan: &Plan, reader: Audience) -> String {
         let on = branch.as_ref().map(|name| format!(", on {}", reader.name(name))).unwrap_or_default();
         lines
             .push(paint(CAUTION, safe(&format!("left out: the uncommitted changes in {}{on}", reader.name(worktree)))));
+    }
+    if !plan.unpulled.is_empty() {
+        let text = format!("left out: the commits that only the remote has on {}", reader.branches(&plan.unpulled));
+        lines.push(paint(CAUTION, safe(&text)));
     }
     lines.extend(left_out_lines(&plan.left_out, reader));
     lines.join("\n")
@@ -88,10 +92,13 @@ fn why_later(Later { trouble, with, stacked, .. }: &Later, reader: Audience) -> 
 /// Returns one line from the end of a failure's output, to follow a sentence about it. That is the first that names an
 /// error, or else the last.
 fn last_words(Failure { output, .. }: &Failure) -> String {
-    let error = grammar(r"(?i)(error|exception)(\[\w+\])?: ");
+    let names_error = |line: &&String| {
+        let line = line.to_ascii_lowercase();
+        ["error: ", "error[", "exception: "].iter().any(|sign| line.contains(sign))
+    };
     output
         .iter()
-        .find(|line| error.is_match(line))
+        .find(names_error)
         .or(output.last())
         .map(|line| format!(": {}", shortened(line.trim(), LONGEST_LINE)))
         .unwrap_or_default()
@@ -123,7 +130,7 @@ fn skipped_lines(plan: &Plan, reader: Audience) -> Vec<String> {
     ] {
         let names = Vec::from_iter(plan.skipped.iter().filter(|row| row.reason == reason).map(|row| &row.branch));
         if !names.is_empty() {
-            lines.push(paint(CAUTION, safe(&format!("skipped {}: {why}", reader.paths(&names)))));
+            lines.push(paint(CAUTION, safe(&format!("skipped {}: {why}", reader.branches(&names)))));
         }
     }
     lines

@@ -42,16 +42,17 @@ impl<'p> Numbered<'p> {
         })
     }
 
-    /// Reads the last part of `path`. A version such as `1.2.3` or `v2`, or a date, has no number.
+    /// Reads the last part of `path`. A version such as `1.2.3` or `v2`, a date, and a plain `test2.c` have no number.
+    /// Nor has one of Django's squashed migrations, which stands for others and is named for the first of them.
     pub fn of(path: &'p str) -> Option<Self> {
         let found = Self::split(path)?;
         let description = found.rest.trim_start_matches(SEPARATORS);
         let next_word = description.split(SEPARATORS).next().unwrap_or_default();
-        let is_numbered = if found.rest.is_empty() {
-            found.prefix.is_empty()
-        } else {
+        let is_numbered = if found.has_description() {
             let goes_on_in_digits = !found.is_padded() && next_word.chars().all(|c| c.is_ascii_digit());
-            description.len() < found.rest.len() && !goes_on_in_digits
+            description.len() < found.rest.len() && !goes_on_in_digits && next_word != "squashed"
+        } else {
+            found.prefix.is_empty()
         };
         is_numbered.then_some(found)
     }
@@ -76,6 +77,17 @@ impl<'p> Numbered<'p> {
         self.digits.parse().unwrap_or_default()
     }
 
+    /// Whether more than an extension follows the number.
+    fn has_description(self) -> bool {
+        self.rest.rsplit_once('.').map_or(!self.rest.is_empty(), |(stem, _)| !stem.is_empty())
+    }
+
+    /// Whether the two are of one kind, as far as their extensions say.
+    pub fn has_kind_of(self, other: Numbered<'_>) -> bool {
+        let [ours, theirs] = [self.rest, other.rest].map(|rest| rest.rsplit_once('.').unwrap_or_default().1);
+        ours.eq_ignore_ascii_case(theirs)
+    }
+
     fn is_padded(self) -> bool {
         self.digits.len() > 1 && self.digits.starts_with('0')
     }
@@ -93,7 +105,8 @@ impl<'p> Numbered<'p> {
     /// Returns the description without its extensions. It is the same for the parts of one item, such as
     /// `0042_users.up.sql` and `0042_users.down.sql`.
     fn item(self) -> String {
-        let stem = self.rest.trim_start_matches(SEPARATORS).split('.').next().unwrap_or_default().to_lowercase();
+        let rest = if self.has_description() { self.rest } else { "" };
+        let stem = rest.trim_start_matches(SEPARATORS).split('.').next().unwrap_or_default().to_lowercase();
         let direction = ["_up", "_down", "-up", "-down"].iter().find_map(|end| stem.strip_suffix(end));
         direction.unwrap_or(&stem).to_owned()
     }
@@ -173,9 +186,18 @@ mod tests {
             assert_eq!(path.as_str(), reserved);
             assert!(Numbered::reserved_as(path.as_str()).unwrap().has_number_of(numbered(name)));
         }
-        for name in
-            ["20240105120000_a.sql", "2024-01-05-a.md", "3.0.0", "v2", "V1_2__a.sql", "2fa.rs", "sha256", "é1_a"]
-        {
+        for name in [
+            "20240105120000_a.sql",
+            "2024-01-05-a.md",
+            "3.0.0",
+            "v2",
+            "V1_2__a.sql",
+            "2fa.rs",
+            "sha256",
+            "test2.c",
+            "0001_squashed_0004_a.py",
+            "é1_a",
+        ] {
             assert!(Numbered::of(name).is_none(), "{name}");
         }
     }

@@ -105,7 +105,7 @@ fn other_peoples_work_and_old_branches_count_only_when_asked_for() {
     branch(&pat, "mine", "main", &[("src/a.rs", &text(&[(5, "mine")]))]);
     pat.git("push -q origin mine");
     branch(&pat.with("GIT_COMMITTER_DATE", &time(-100_000)), "old", "main", &[("old", "x\n")]);
-    pushed(&world, "bob", "theirs", 5);
+    let bob = pushed(&world, "bob", "theirs", 5);
     let eve = world.person("eve");
     eve.commit("fork", "x\n");
     open_from_fork(&eve, 7);
@@ -113,6 +113,9 @@ fn other_peoples_work_and_old_branches_count_only_when_asked_for() {
     assert_eq!(planned(&pat, ""), "mine");
     pat.abcd("plan").ok().says(r#"skipped "old""#);
     assert_eq!(planned(&pat, "--all"), "mine | theirs conflict mine");
+    pat.git("fetch -q origin theirs:theirs");
+    bob.sh("git commit -q --allow-empty -m More && git push -q").ok();
+    pat.abcd("plan theirs").ok().says(r#"only the remote has on "theirs""#);
     assert_eq!(planned(&pat, "old origin/theirs"), "old origin/theirs");
     assert_eq!(planned(&pat, "--pull-requests '#7' mine"), "mine #7");
 }

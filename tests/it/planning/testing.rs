@@ -74,7 +74,7 @@ fn when_all_is_well_there_is_one_run_in_a_private_checkout_that_keeps_its_build(
     branch(&pat, "one", "main", &[("one", "1\n")]);
     branch(&pat, "two", "main", &[("two", "2\n")]);
     pat.git("tag v1");
-    let test = "--test 'sh check.sh && test -f one -a -f two -a ! -f litter && git describe --tags && \
+    let test = "--test 'sh check.sh && test -f one -a -f two -a ! -f litter && git describe --tags origin/main && \
                 echo x >> build && cp build ~/built && touch litter && echo spoiled > one'";
     pat.abcd(&format!("plan {test}")).ok().says("run 1: ").says("passes on the result");
     let [place] = &runs(&pat)[..] else { panic!() };

@@ -6,7 +6,7 @@ use super::{STARTER, elsewhere, worktree, write};
 use crate::editor::client::{Editor, uri};
 use crate::fixtures::hooked;
 use crate::in_flight::world_with;
-use crate::world::{Person, Run, World};
+use crate::world::{Person, Run, World, time};
 
 fn with_migrations(settings: &str) -> World {
     let world = world_with(settings);
@@ -39,7 +39,7 @@ fn names_collide_only_where_the_result_would_be_broken() {
         for push in ["HEAD", "HEAD:main :theirs"] {
             bob.git(&format!("push -q origin {push}"));
             match says {
-                Some(text) => drop(ann.abcd("conflicts").exits(3).says(text).says("rename the file")),
+                Some(text) => drop(ann.abcd("conflicts").exits(3).says(text).says("another name")),
                 None => drop(ann.abcd("conflicts").ok()),
             }
         }
@@ -152,16 +152,16 @@ fn an_agent_is_denied_a_taken_number_and_given_the_next() {
         let world = with_migrations(settings);
         let pat = hooked(&world, "pat");
         let [one, two] = [1, 2].map(|number| worktree(&pat, number, "main"));
-        write(&one, "db/0002_again.sql", "1\n").denies("which is 0003");
+        write(&one, "db/0002_again.sql", "1\n").denies("the next free number is 0003");
         write(&one, "db/0003_one.up.sql", "1\n").passes();
         write(&one, "db/0003_one.down.sql", "1\n").passes();
-        assert!(!write(&two, "db/0003_two.sql", "2\n").denies("which is 0004").contains("0003_one"));
+        assert!(!write(&two, "db/0003_two.sql", "2\n").denies("the next free number is 0004").contains("0003_one"));
         write(&two, "db/0004_two.sql", "2\n").passes();
         write(&two, "conf.d/10-c", "2\n").passes();
         elsewhere(&one).passes();
         if settings.contains("reserve") {
             assert!(!world.message("PROJ-1").contains("0003_one"));
-            write(&on_branch(&world, "bob", "PROJ-3"), "db/0003_bob.sql", "3\n").denies("which is 0005");
+            write(&on_branch(&world, "bob", "PROJ-3"), "db/0003_bob.sql", "3\n").denies("the next free number is 0005");
         }
     }
 }
@@ -177,4 +177,42 @@ fn an_agent_hears_when_its_file_comes_to_collide() {
     two.commit("db/0003_two.sql", "2\n");
     elsewhere(&one).warns("the next free number is 0004");
     elsewhere(&one).passes();
+}
+
+#[test]
+fn a_number_that_is_only_reserved_is_reported_and_one_that_is_only_pushed_is_not_granted() {
+    let world = with_migrations("checkOnPush = true");
+    let (ann, bob) = (on_branch(&world, "ann", "PROJ-1"), on_branch(&world, "bob", "PROJ-2"));
+    ann.abcd("reserve --add db/0003_a.sql").ok();
+    let later = bob.with("GIT_AUTHOR_DATE", &time(1));
+    later.commit("db/0003_b.sql", "b\n");
+    bob.try_git("push -u origin HEAD").ok().says("is reserved for PROJ-1").says("the next free number is 0004");
+    for line in ["conflicts", "check --range origin/main...HEAD --branch PROJ-2"] {
+        bob.abcd(line).exits(3).says("the next free number is 0004");
+    }
+
+    ann.sh("git abcd release && git branch mine && git switch -q mine").ok();
+    ann.commit("db/0004_mine.sql", "m\n");
+    ann.git("switch -q PROJ-1");
+    for taken in ["db/0003_a.sql", "db/0001_a.sql"] {
+        ann.abcd(&format!("reserve --add {taken}")).exits(3).says("the next free number is 0005");
+    }
+    ann.write("db/0003_a.sql", "a\n");
+    ann.abcd("reserve").ok().says("the next free number is 0005");
+    bob.abcd("reserve").ok();
+}
+
+#[test]
+fn a_companion_of_an_existing_item_is_no_collision_but_a_rebase_hides_none() {
+    let world = with_migrations("");
+    let ann = on_branch(&world, "ann", "ours");
+    for path in ["db/0002_diagram.png", "db/0001_squashed_0002_users.sql"] {
+        write(&ann, path, "x\n").passes();
+    }
+    ann.sh("git mv README.md Readme.md && git abcd conflicts").ok();
+    ann.stage("db/0003_a.sql", "a\n");
+    ann.commit("notes.md", "a\n");
+    world.land("Theirs", &[("db/0003_b.sql", "b\n"), ("Notes.md", "b\n")]);
+    ann.git("pull -q --rebase origin main");
+    ann.abcd("conflicts").exits(3).says("the same number").says("differ only in letter case");
 }
