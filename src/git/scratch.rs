@@ -112,8 +112,9 @@ impl Scratch {
     pub fn merge_all(&self, on_top_of: ObjectId, merges: &[TreeMerge]) -> Result<Vec<Option<MergedTree>>> {
         let mut pairs = Vec::new();
         for merge in merges {
-            let base = self.commit(merge.base, &[])?;
-            pairs.push((self.commit(merge.ours, &[base])?, self.commit(merge.theirs, &[base])?));
+            let base = self.commit(merge.base, &[], Time::UNIX_EPOCH)?;
+            let child = |tree| self.commit(tree, &[base], Time::UNIX_EPOCH);
+            pairs.push((child(merge.ours)?, child(merge.theirs)?));
         }
         self.merge_commits(on_top_of, &pairs)
     }
@@ -155,11 +156,20 @@ impl Scratch {
         self.store(Kind::Tree, parts.collect::<Vec<_>>().concat())
     }
 
-    /// Stores a commit. It is dated in 1970, so that the same merge always gives the same commit.
-    pub fn commit(&self, tree: ObjectId, parents: &[ObjectId]) -> Result<ObjectId> {
+    /// Stores a merge of real commits. It has the date of its newest parent, so the same merge always gives the same
+    /// commit. With an earlier date, git would walk the whole history to find the next merge base.
+    pub fn merge_commit(&self, tree: ObjectId, parents: &[ObjectId]) -> Result<ObjectId> {
+        let mut newest = Time::UNIX_EPOCH;
+        for &parent in parents {
+            newest = newest.max(self.repo.commit(parent)?.and_then(|commit| commit.committed_at).unwrap_or(newest));
+        }
+        self.commit(tree, parents, newest)
+    }
+
+    fn commit(&self, tree: ObjectId, parents: &[ObjectId], at: Time) -> Result<ObjectId> {
         let nobody = Signature { name: "abcd".to_owned(), email: "abcd".to_owned() };
         let by = Authorship { author: nobody.clone(), committer: nobody };
-        self.store(Kind::Commit, Commit::encode(tree, parents, &by, Time::UNIX_EPOCH, "Trial\n"))
+        self.store(Kind::Commit, Commit::encode(tree, parents, &by, at, "Trial\n"))
     }
 
     /// Stores an object, unless that has been done before.

@@ -75,7 +75,7 @@ impl<'r> Rehearsal<'r> {
             Some(merged) if merged.conflicts.is_empty() => {
                 let keeps_attributes = branch.outline.as_ref().is_ok_and(|outline| !outline.changes_attributes);
                 let attributes = if keeps_attributes { into.attributes } else { merged.tree };
-                Ok(Merged { commit: self.scratch.commit(merged.tree, &parents)?, tree: merged.tree, attributes })
+                Ok(Merged { commit: self.scratch.merge_commit(merged.tree, &parents)?, tree: merged.tree, attributes })
             }
             Some(merged) => Err(Stop::Conflict(merged.conflicts)),
             None => Err(Stop::CannotMerge),
