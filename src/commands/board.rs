@@ -113,7 +113,7 @@ pub fn board(context: &Context<'_>, with_obstacles: bool) -> Result<Board> {
     let allowed_overlaps = AllowedPairRow::all(&snapshot, &wording, |tip| snapshot.viewer.is_mine(tip))?;
     let view = &snapshot.view;
     let mut free = Vec::new();
-    if age.is_known() && view.default_branch_read && !view.ledger.is_empty() {
+    if age.is_known() && view.default_branch_read && !view.ledger.is_empty() && !checkout.repo.is_local_only()? {
         for mut picks in [ledger::intents(checkout, view)?, ledger::issues(checkout, view)?] {
             ledger::exclude_in_flight(&mut picks, checkout, view, &wording.viewer)?;
             free.extend(picks.ready);

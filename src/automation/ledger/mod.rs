@@ -63,6 +63,10 @@ pub fn exclude_in_flight(picks: &mut Picks, checkout: &Checkout, view: &View, vi
 
 /// Reads the records in one status folder, and divides them into the ready and the excluded.
 fn pick_from_folder(checkout: &Checkout, view: &View, folder: &str, drain_filter: Option<&Filter>) -> Result<Picks> {
+    if checkout.repo.is_local_only()? {
+        let why = "this repository has no remote, so no record of the ledger can be reserved";
+        return Err(Error::new(Code::Ledger, why, "add one with `git remote add origin <url>`"));
+    }
     let default_branch = DefaultBranch::require(checkout)?;
     if !view.default_branch_read {
         let why = format!("the ledger on {default_branch} has not been fetched");

@@ -17,6 +17,8 @@ CALLS: list[tuple[str, dict[str, Any], str | None]] = [
     ("check", {"paths": ["src"]}, None),
     ("conflicts", {}, None),
     ("status", {}, None),
+    ("wait", {"paths": ["src/a.rs"], "seconds": 0}, None),
+    ("plan", {"all": True}, None),
     ("release", {}, None),
 ]
 

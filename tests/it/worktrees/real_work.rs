@@ -143,3 +143,12 @@ fn with_no_remote_the_worktrees_are_compared_and_only_reserving_fails() {
     pat.git("merge -q PROJ-1");
     two.abcd("").ok().says("needs a rebase").never_says(r#"conflicts with "PROJ-1""#);
 }
+
+#[test]
+fn with_no_remote_the_board_works_and_no_record_of_a_ledger_is_offered() {
+    let world = crate::fixtures::ledger(1);
+    let pat = world.person("pat");
+    pat.git("remote remove origin");
+    pat.abcd("").ok().never_says("iss-1");
+    pat.abcd("drain --dry-run").exits(2).says("has no remote");
+}
