@@ -51,8 +51,8 @@ fn find_news<'a>(
     let record = &outcome.claim.record;
     let branch = branch.for_record(record)?;
     let shares_files = checkout.settings()?.overlap.get()? == OverlapPolicy::Conflict;
-    // Reading every reservation is slow, and in most clones they alone cannot conflict with anything.
     let has_number = outcome.claim.footprint.iter().any(RepoPath::is_number);
+    // Reading every reservation is slow, and in most clones they alone cannot conflict with anything.
     if !branch.has(record) || (!shares_files && !has_number && WorkList::has_only_reservations(checkout)?) {
         return Ok(Vec::new());
     }

@@ -134,9 +134,7 @@ pub fn check(context: &Context<'_>, args: &CheckPaths) -> Result<Checked> {
         snapshot.branch = snapshot.branch.only_committed();
     }
     let work = context.work(&snapshot)?;
-    for overlap in found.iter_mut().filter(|overlap| overlap.held.is_number()) {
-        overlap.trial_result = Some(work.sight_of(&overlap.by)?.trial_result(overlap, false));
-    }
+    work.judge_numbers(&mut found)?;
     found.retain(|overlap| !overlap.is_harmless());
     let mut allowed = Vec::new();
     let mut later = Vec::new();

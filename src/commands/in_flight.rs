@@ -40,7 +40,7 @@ pub struct BranchRow {
     may_be_closed: bool,
     /// The changed files that concern this result.
     pub paths: Vec<String>,
-    /// Where those are conflicts, the new paths among them that collide although git merges them.
+    /// The repeated numbers and names among those files. Git would merge these without a conflict.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<NameClash>,
     /// How many more such files there are.

@@ -10,6 +10,7 @@
 //! - `run`, `lanes` and `drain` keep a reservation while the work is done. `edit` answers an agent's edit hook.
 //! - `push` checks what git is pushing, and `after_push` does what must wait for the remote. `news` finds what has not
 //!   been told yet, `auto_fetch` keeps agents up to date, and `range` judges a pull request.
+//! - `plan` puts branches in an order that merges, and can test the result.
 //! - `open_files` describes the files that are open in an editor, with `other_versions` for other people's changes.
 //! - `setup` installs and diagnoses, and `demo` plays an example in a temporary directory.
 //! - `context`, `input` and `rows` serve all the others. They open the repository, check what the user typed, and

@@ -260,7 +260,8 @@ impl<'s, 'a> Reserver<'s, 'a> {
     /// Makes each list of paths in the options take or give up the numbers of its numbered files too. Returns the
     /// numbers of the `changed` files and of the untracked ones, since a number gives away nothing of a file's name.
     ///
-    /// A number that other work already uses is not reserved. It fails if that was typed for a file that is yet to come.
+    /// A number that other work already uses is not reserved. This fails if the person named a file with such a
+    /// number, and that file does not exist yet.
     fn add_numbers(&mut self, changed: &[RepoPath]) -> Result<Vec<RepoPath>> {
         let Snapshot { branch, merges, .. } = &self.snapshot;
         let ReserveOptions { add, drop, edited, footprint, .. } = &mut self.options;

@@ -101,6 +101,10 @@ impl<'a> Merges<'a> {
         self.default_target.iter().chain(self.other_targets.get_or_init(find_others))
     }
 
+    pub fn target_named(&self, name: &str) -> Option<&Target<'a>> {
+        self.targets().find(|target| target.name == name)
+    }
+
     /// Returns a target's name, or `None` for the default branch, which reservations and messages leave unnamed.
     pub fn name_unless_default(&self, target: &Target<'_>) -> Option<String> {
         self.default_target().is_some_and(|default| default.name != target.name).then(|| target.name.clone())
@@ -108,7 +112,7 @@ impl<'a> Merges<'a> {
 
     /// Returns the target that a reservation's work is for.
     pub fn target_of(&self, claim: &Claim) -> Option<&Target<'a>> {
-        let named = claim.details.target.as_ref().and_then(|name| self.targets().find(|target| target.name == *name));
+        let named = claim.details.target.as_ref().and_then(|name| self.target_named(name));
         named.or(self.default_target())
     }
 

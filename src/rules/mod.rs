@@ -15,7 +15,8 @@
 //!
 //! `merged` decides how much of a reservation's work has been merged. `flight` has the rules about branches in flight,
 //! which only give advice, and `news` decides what of that advice is worth telling. `merge_order` chooses which
-//! branches to merge, and `culprits` finds those that fail a test.
+//! branches to merge, and `culprits` finds those that fail a test. `waiting` has the rules for agents that wait for each
+//! other.
 
 pub mod conflict;
 pub mod culprits;

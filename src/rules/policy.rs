@@ -107,10 +107,10 @@ impl OverlapPolicy {
     /// Sorts overlaps into allowed and refused ones. This is the only place where the policy is applied, for `reserve`
     /// and for the edit hook alike. `trial` says what is known about merging the two pieces of work.
     pub fn rule_on(self, found: Vec<Overlap>, trial: impl Fn(&Overlap) -> Option<TrialResult>) -> OverlapDecision {
+        use TrialResult::{AboutToBeEdited, Clean, Foreseen, Inherited, OnlyFolded};
         let mut ruling = OverlapDecision::default();
         for mut overlap in found {
             let result = trial(&overlap);
-            use TrialResult::{AboutToBeEdited, Clean, Foreseen, Inherited, OnlyFolded};
             let may_merge = matches!(result, Some(Clean | OnlyFolded | AboutToBeEdited | Foreseen | Inherited));
             let is_allowed = match self {
                 _ if overlap.held.is_number() => result == Some(Inherited),

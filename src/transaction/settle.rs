@@ -58,7 +58,7 @@ impl Session<'_> {
         }
     }
 
-    /// Releases those of `claims`, whose branches have been deleted in this clone, whose branches the remote lacks too.
+    /// Releases each of `claims` whose branch the remote lacks. Their branches have been deleted in this clone.
     pub fn release_if_deleted_there(&self, snapshot: &Snapshot<'_>, claims: &[&Claim]) -> Result<()> {
         self.fetcher.fetch_branches_of(claims, &snapshot.view.id_rules, false)?;
         for claim in claims {

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::focus::Expected;
-use super::list::{Side, Work, WorkList};
+use super::list::{Work, WorkList};
 use super::local_branch::LocalBranch;
+use super::sides::Side;
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::last_fetch::Merges;

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::dates::commit_dates;
-use super::list::{Side, Work, WorkList};
+use super::list::{Work, WorkList};
+use super::sides::Side;
 use super::survey::{Finding, name_filter};
 use crate::error::{Error, Result};
 use crate::git::Remote;

@@ -7,15 +7,17 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::describe::{MOST_PATH_BYTES, outline};
-use super::list::{Side, Work, WorkList};
+use super::list::{Work, WorkList};
 use super::memo::Memo;
 use super::merger::{Job, Party, merge_pairs};
 use super::overlays::overlays;
+use super::sides::Side;
 use crate::error::Result;
 use crate::git::Network;
 use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
 use crate::rules::data::outline::Outline;
+use crate::rules::data::overlap::Overlap;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::verdict::{Apart, Gap, Merging, Verdict, Verdicts};
 use crate::sys::slow;
@@ -47,6 +49,14 @@ impl<'a> WorkList<'a> {
     pub(super) fn work_of(&self, tip: &Reservation) -> Option<&Work<'a>> {
         let work = self.others.iter().find(|work| work.record() == Some(&tip.record));
         work.filter(|work| work.local.is_some() || work.pushed.iter().all(|version| !version.is_from_fork))
+    }
+
+    /// Fills in the trial result of each overlap on a reserved number, which needs no merge.
+    pub fn judge_numbers(&self, overlaps: &mut [Overlap]) -> Result<()> {
+        for overlap in overlaps.iter_mut().filter(|overlap| overlap.held.is_number()) {
+            overlap.trial_result = Some(self.sight_of(&overlap.by)?.trial_result(overlap, false));
+        }
+        Ok(())
     }
 
     /// Gives the part of the verdict on a rival that needs no merge: how much of its work this clone can see.
@@ -89,7 +99,7 @@ impl<'a> WorkList<'a> {
         let merges = self.merges()?;
         let target = match (&work.local, work.pushed.first()) {
             (Some(local), _) => local.branch.target(merges)?,
-            (None, pushed) => merges.targets().find(|target| pushed.is_some_and(|pushed| pushed.target == target.name)),
+            (None, pushed) => pushed.and_then(|pushed| merges.target_named(&pushed.target)),
         };
         let side = target.map(|target| {
             let version = Version { name: target.name.clone(), ..Version::unread(target.commit) };
@@ -279,7 +289,7 @@ impl<'a> WorkList<'a> {
         for &id in commits {
             built_on.extend(merges.checkout.repo.commit(id)?.into_iter().flat_map(|commit| commit.parents));
         }
-        let target = merges.targets().find(|known| known.name == target);
+        let target = merges.target_named(target);
         let trees_of = |&id: &ObjectId| Some([merges.place_on(target?, &[id])?.start, merges.trees.of(id).ok()?]);
         Ok(commits.iter().filter(|id| !built_on.contains(id)).map(trees_of).collect())
     }

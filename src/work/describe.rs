@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::names::Directories;
+use super::directories::Directories;
 use crate::error::Result;
 use crate::git::{Mailmap, Uncommitted};
 use crate::last_fetch::{ATTRIBUTES, FileChange, Merges, Placed, Trees};

@@ -3,8 +3,9 @@
 use chrono::Utc;
 
 use super::compare::Comparing;
-use super::list::{Side, Work, WorkList};
+use super::list::{Work, WorkList};
 use super::local_branch::LocalBranch;
+use super::sides::Side;
 use crate::error::Result;
 use crate::git::{BlobWriter, Uncommitted};
 use crate::rules::data::collision::Collision;

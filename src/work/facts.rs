@@ -47,7 +47,7 @@ impl<'a> Snapshot<'a> {
         work.add_conflicts(&Vec::from_iter(work.others.iter().filter(is_in_scope)), look, &mut findings)?;
         findings.facts.extend(work.unpushed_among(reserved)?);
         if !look.is_narrow {
-            // Needing a rebase is no news, because the merge will say so. Nothing else will say this.
+            // Git reports a conflict with the target when it merges, but never a repeated number or name.
             let with_target = work.names_against_target()?.map(|(target, names)| Conflict::with(target, names));
             findings.facts.extend(with_target.map(|conflict| Fact::Conflict(Box::new(conflict))));
             let on_ticket = self.others_on_ticket(work)?;
@@ -221,9 +221,7 @@ impl<'a> WorkList<'a> {
             for version in self.pushed_by_holder(&group[0].by)? {
                 unseen.retain(|overlap| !overlap.held.is_number() && !touches(&version.files, overlap.shared()));
             }
-            for overlap in unseen.iter_mut().filter(|overlap| overlap.held.is_number()) {
-                overlap.trial_result = Some(self.sight_of(&overlap.by)?.trial_result(overlap, false));
-            }
+            self.judge_numbers(&mut unseen)?;
             if !unseen.is_empty() {
                 facts.push(Fact::Reserved(unseen));
             }

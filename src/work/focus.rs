@@ -13,8 +13,8 @@ use bstr::ByteSlice;
 use super::at_paths::former_name;
 use super::branch::CurrentBranch;
 use super::describe::MOST_PATH_BYTES;
+use super::directories::{Directories, listing_on_disk};
 use super::list::WorkList;
-use super::names::{Directories, listing_on_disk};
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::git::{BlobWriter, Config, Uncommitted};
@@ -144,8 +144,8 @@ impl<'a> Snapshot<'a> {
 }
 
 impl<'a> WorkList<'a> {
-    /// Finds those of the focus's paths that another worktree, a pushed branch or the target may have changed. This starts no
-    /// process, and reads no reservation.
+    /// Finds those of the focus's paths that another worktree, a pushed branch or the target may have changed. This
+    /// starts no process, and reads no reservation.
     pub fn contested(checkout: &'a Checkout, focus: &Focus) -> Result<BTreeSet<String>> {
         let mut list = Self::empty(checkout, Viewer::default())?;
         match list.pushed_versions() {

@@ -10,7 +10,8 @@ use once_cell::unsync::OnceCell;
 use super::branch::CurrentBranch;
 use super::changes::is_made_by;
 use super::describe::describe;
-use super::list::{Side, WorkList};
+use super::list::WorkList;
+use super::sides::Side;
 use crate::error::Result;
 use crate::git::{ReflogEntry, Remote, Uncommitted};
 use crate::last_fetch::read_commit;
@@ -212,7 +213,7 @@ impl WorkList<'_> {
     pub(super) fn is_in_local_target(&self, version: &Version, beneath: Option<&Version>) -> bool {
         let read = || {
             let merges = self.merges().ok()?;
-            let target = merges.targets().find(|target| target.name == version.target)?;
+            let target = merges.target_named(&version.target)?;
             let local = self.checkout.repo.resolve(&Remote::head(&target.name)).ok()??;
             let unpushed = merges.place_on(target, &[local])?.commits;
             let newest =
@@ -230,8 +231,7 @@ impl WorkList<'_> {
         let read = || {
             let tip = repo.resolve(&Remote::head(&pushed.name)).ok()??;
             let merges = self.merges().ok()?;
-            let commits =
-                merges.place_on(merges.targets().find(|target| target.name == local.target)?, &[tip])?.commits;
+            let commits = merges.place_on(merges.target_named(&local.target)?, &[tip])?.commits;
             let is_rewritten = !pushed.commits.contains(&tip) && commits.iter().all(|commit| commit.id != pushed.tip);
             let is_built_on = commits.iter().any(|commit| local.commits.contains(&commit.id));
             Some(is_rewritten && is_built_on && repo.has_been_at(&pushed.name, pushed.tip))

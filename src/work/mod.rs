@@ -7,13 +7,13 @@
 //! | what is this worktree working on? | `branch` finds its branch, its reservation and where it is pushed. `changes` lists what the person has changed, and `stored` keeps notes on each reservation |
 //! | has it been merged? | `record` describes the work in its reservation so that others can tell, and `own_merge` tells it for the holder |
 //! | what has been pushed? | `survey` finds the branches in flight, with `dates`, `known_history` and `side_notes`. `describe` reads each, and `saved` keeps the result |
-//! | what work is there? | `list` joins reservations, pushed branches and worktrees. `local_branch` says which of them are the same work |
+//! | what work is there? | `list` joins reservations, pushed branches and worktrees. `local_branch` says which of them are the same work, and `sides` which versions could be merged today |
 //! | whose is it, and who came first? | `owners` |
 //! | what may be news? | `facts` |
 //! | has it been given up? | `abandoned` |
 //! | who else is at this path? | `at_paths`. `focus` lists the work as far as it concerns a few paths |
 //! | would this edit begin a conflict? | `edit_trial` |
-//! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results. `names` adds repeated numbers and names that differ only in case |
+//! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results. `names` adds repeated numbers and names that differ only in case, and `directories` looks for those in a target |
 //! | what can be merged together? | `candidates` finds the branches for a plan, `rehearsal` merges them in order, and `provenance` says whose code they have |
 
 mod abandoned;
@@ -24,6 +24,7 @@ mod changes;
 mod compare;
 mod dates;
 mod describe;
+mod directories;
 mod edit_trial;
 mod facts;
 mod focus;
@@ -41,6 +42,7 @@ mod record;
 mod rehearsal;
 mod saved;
 mod side_notes;
+mod sides;
 mod snapshot;
 mod stored;
 mod survey;
@@ -55,7 +57,7 @@ pub use self::edit_trial::{Clash, EditTrial};
 pub use self::facts::Look;
 pub use self::focus::Focus;
 pub use self::known_history::KnownHistory;
-pub use self::list::{Counted, Side, Work, WorkList};
+pub use self::list::{Counted, Work, WorkList};
 pub use self::local_branch::LocalBranch;
 pub use self::memo::VERDICTS_DIR;
 pub use self::names::{TakenNumber, Taker};
@@ -63,5 +65,6 @@ pub use self::provenance::{Origin, Provenance};
 pub use self::rehearsal::{Merged, Rehearsal, Stop};
 pub use self::saved::{OLDER_FILE, SURVEY_FILE, take_stamps};
 pub use self::side_notes::{FetchedRequest, SideNotes};
+pub use self::sides::Side;
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
 pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};

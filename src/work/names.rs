@@ -1,131 +1,24 @@
 //! Finding the names that collide although git merges them, who has a number, and which number is free.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use super::branch::CurrentBranch;
-use super::list::{Side, Work, WorkList};
+use super::directories::{Directories, listing_on_disk};
+use super::list::{Work, WorkList};
+use super::sides::Side;
 use crate::error::Result;
 use crate::git::Remote;
-use crate::last_fetch::{Merges, Trees};
+use crate::last_fetch::Merges;
 use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
-use crate::rules::data::names::{Additions, NameClash, NameFault};
+use crate::rules::data::names::{NameClash, NameFault};
 use crate::rules::data::numbering::Numbered;
 use crate::rules::data::path::{PathKey, RepoPath, distinct};
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::verdict::{Merging, Verdict};
-use crate::sys::files;
 
 /// The most numbers that are reserved at once. Whoever else adds to a sequence begins with the lowest.
 const MOST_RESERVED: usize = 20;
-
-/// The directories of a target's tree, each of which is read once.
-pub(super) struct Directories<'t> {
-    trees: &'t Trees<'t>,
-    tree: ObjectId,
-    /// The tree that the work's author had before them.
-    seen: ObjectId,
-    listings: HashMap<String, Vec<String>>,
-    /// For each directory that has been searched without regard to case, its paths by their keys.
-    keyed: HashMap<String, Vec<(PathKey, String)>>,
-}
-
-fn joined(dir: &str, name: &str) -> String {
-    if dir.is_empty() { name.to_owned() } else { format!("{dir}/{name}") }
-}
-
-/// Lists the paths that a worktree has in the directory `dir`.
-pub(super) fn listing_on_disk(top: &Path, dir: &str) -> Vec<String> {
-    let entries = files::entries(&top.join(dir));
-    entries.iter().filter_map(|entry| Some(joined(dir, entry.file_name()?.to_str()?))).collect()
-}
-
-impl<'t> Directories<'t> {
-    pub fn of(trees: &'t Trees<'t>, tree: ObjectId, seen: Option<ObjectId>) -> Self {
-        Self { trees, tree, seen: seen.unwrap_or(tree), listings: HashMap::new(), keyed: HashMap::new() }
-    }
-
-    fn listing(&mut self, dir: &str) -> Result<&[String]> {
-        if !self.listings.contains_key(dir) {
-            let paths = self.trees.names_in(self.tree, dir)?.iter().map(|name| joined(dir, name)).collect();
-            self.listings.insert(dir.to_owned(), paths);
-        }
-        Ok(&self.listings[dir])
-    }
-
-    /// Finds the new item that a file at `path` would add to one of the target's sequences. That is the file, or a
-    /// directory that it is in. A file of another kind than an item that its author has seen goes with that item, as a
-    /// picture does with a decision record.
-    pub fn new_item<'p>(&mut self, path: &'p str) -> Result<Option<Numbered<'p>>> {
-        let Self { trees, seen, .. } = *self;
-        for found in Numbered::all_in(path) {
-            let listing = self.listing(found.dir)?;
-            let is_companion = |old: Numbered<'_>| {
-                found.has_number_of(old) && !found.has_kind_of(old) && matches!(trees.at(seen, old.path), Ok(Some(_)))
-            };
-            if !found.sequence_in(listing).any(|old| found.goes_with(old) || is_companion(old))
-                && found.is_in_sequence(listing)
-            {
-                return Ok(Some(found));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Lists the target's other items that have the number of `new`.
-    fn repeats_of(&mut self, new: Numbered<'_>) -> Result<Vec<String>> {
-        let alike = new.sequence_in(self.listing(new.dir)?).filter(|old| new.repeats(*old));
-        Ok(alike.map(|old| old.path.to_owned()).collect())
-    }
-
-    /// Lists the target's paths that equal `path` apart from case, including `path` itself.
-    fn spellings_of(&mut self, path: &str) -> Result<Vec<String>> {
-        let dirs = match path.rsplit_once('/') {
-            Some((dir, _)) => self.spellings_of(dir)?,
-            None => vec![String::new()],
-        };
-        let key = PathKey::new(path);
-        let mut found = Vec::new();
-        for dir in dirs {
-            if !self.keyed.contains_key(&dir) {
-                let keyed = self.listing(&dir)?.iter().map(|path| (PathKey::new(path), path.clone())).collect();
-                self.keyed.insert(dir.clone(), keyed);
-            }
-            found.extend(self.keyed[&dir].iter().filter(|(other, _)| *other == key).map(|(_, path)| path.clone()));
-        }
-        Ok(found)
-    }
-
-    /// Describes the `files` that some work adds. `is_removed` says whether it takes one of the target's paths away.
-    pub fn additions(&mut self, files: BTreeSet<String>, is_removed: impl Fn(&str) -> bool) -> Result<Additions> {
-        /// Only the first of a huge number of new files are looked at closely.
-        const MOST_JUDGED: usize = 5000;
-        let mut items: Vec<Numbered<'_>> = Vec::new();
-        let mut numbered = Vec::new();
-        let mut taken = Vec::new();
-        for path in files.iter().take(MOST_JUDGED) {
-            let is_known = |found: Numbered<'_>| items.last().is_some_and(|item| item.goes_with(found));
-            if !Numbered::all_in(path).any(is_known)
-                && let Some(item) = self.new_item(path)?
-            {
-                items.push(item);
-                let repeats = self.repeats_of(item)?;
-                let kept = repeats.iter().find(|old| !is_removed(old));
-                taken.extend(kept.map(|old| NameClash::new(NameFault::Number, item.path, old)));
-                numbered.extend(repeats.is_empty().then(|| item.path.to_owned()));
-            }
-            for twin in self.spellings_of(path)? {
-                if twin != *path && !is_removed(&twin) {
-                    taken.push(NameClash::new(NameFault::Case, path, &twin));
-                }
-            }
-        }
-        let mut additions = Additions::of(files);
-        (additions.numbered, additions.taken) = (numbered, taken);
-        Ok(additions)
-    }
-}
 
 impl CurrentBranch<'_> {
     /// Lists the paths that reserve the numbers which files at `paths` would add to the target's sequences.
@@ -168,7 +61,7 @@ pub(super) fn numbers_of(version: &Version) -> impl Iterator<Item = Numbered<'_>
 }
 
 /// Lists the numbers that a reservation has.
-pub(super) fn reserved_numbers(tip: &Reservation) -> impl Iterator<Item = Numbered<'_>> {
+fn reserved_numbers(tip: &Reservation) -> impl Iterator<Item = Numbered<'_>> {
     tip.footprint().iter().filter_map(|path| Numbered::reserved_as(path.as_str()))
 }
 
@@ -196,7 +89,7 @@ impl<'a> WorkList<'a> {
         Ok(Merging::of_names(found))
     }
 
-    /// Lists our numbers that `theirs` has reserved, without showing a file for them.
+    /// Lists our numbers that `theirs` has reserved but has no file for yet.
     pub(super) fn reserved_clashes(&self, ours: &Work<'a>, theirs: &Work<'a>) -> Result<Merging> {
         let mut found = Vec::new();
         for number in theirs.reservation.iter().filter(|tip| tip.is_held(self.now)).flat_map(reserved_numbers) {
@@ -217,8 +110,8 @@ impl<'a> WorkList<'a> {
         Ok(Merging::of_names(found))
     }
 
-    /// Whether nobody has reserved a `number` of our `files`, and somebody else's pushed branch has another item with
-    /// it.
+    /// Whether somebody else's pushed branch uses `number` for an item other than ours, which is among `files`. This is
+    /// false if anybody has reserved the number.
     pub fn is_pushed_elsewhere(&self, number: &RepoPath, files: &[String]) -> Result<bool> {
         let Some((number, (target, _))) = Numbered::reserved_as(number.as_str()).zip(self.own_target()?) else {
             return Ok(false);

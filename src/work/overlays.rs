@@ -6,7 +6,7 @@ use std::path::Path;
 use once_cell::unsync::Lazy;
 
 use super::compare::Meeting;
-use super::list::Side;
+use super::sides::Side;
 use crate::git::{Overlay, Repo, Uncommitted};
 use crate::last_fetch::{ATTRIBUTES, Trees};
 use crate::object::ObjectId;

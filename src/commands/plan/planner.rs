@@ -48,7 +48,7 @@ impl<'p> Planner<'p> {
         unpushed: Option<&Version>,
     ) -> Result<Self> {
         let target = &branches[0].target;
-        let commit = work.merges()?.targets().find(|known| known.name == *target).map(|known| known.commit);
+        let commit = work.merges()?.target_named(target).map(|known| known.commit);
         let commit =
             commit.ok_or_else(|| Error::new(Code::Git, "a target branch has gone", "run the command again"))?;
         let mut rehearsal = Rehearsal::new(work, commit, branches)?;

@@ -31,7 +31,8 @@ pub struct Verdict {
     pub gap: Option<Gap>,
     /// Why the two cannot get in each other's way, if that is so.
     pub apart: Option<Apart>,
-    /// Whether their work is in a worktree of this clone, so that all of it can be seen. Only a rival's verdict says.
+    /// Whether their work is in a worktree of this clone, so that all of it can be seen. This is set only in a verdict
+    /// on a rival.
     pub is_in_worktree: bool,
     /// The files that a rival in this clone changes only in commits which our own work is built on.
     pub inherited: BTreeSet<String>,
