@@ -1,61 +1,23 @@
 //! Finding the other work that changes a file, and the lines that it changes. This reads only the disk.
 
-use std::path::PathBuf;
-
 use super::context::Context;
 use crate::error::Result;
-use crate::git::Repo;
 use crate::last_fetch::{Leaning, Merges, read_commit};
-use crate::object::{Kind, ObjectId};
+use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
 use crate::rules::data::lines::{Edits, TheirChange, split_lines};
 use crate::rules::data::names::NameClash;
 use crate::rules::data::path::PathKey;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::verdict::{Merging, Verdict};
-use crate::text::{Time, is_binary};
-use crate::work::{Comparing, LocalBranch, Work, WorkList};
-use crate::workspace::FILE_LIMIT;
+use crate::text::Time;
+use crate::work::{Comparing, LocalBranch, Source, Work, WorkList};
 
 /// Whose work a version of a file belongs to.
 pub struct Whose {
     pub version: Version,
     /// The work's reservation, if that is still held.
     pub reservation: Option<Reservation>,
-}
-
-/// Where a version of a file can be read.
-#[derive(Clone)]
-pub enum Source {
-    /// It is this blob, or the commit has no such file.
-    Blob(Option<ObjectId>),
-    Disk(PathBuf),
-}
-
-impl Source {
-    /// Reads the version, and gives an empty text for a file that does not exist. Returns `None` if its lines cannot be
-    /// compared: it is too large, binary, not UTF-8, no ordinary file, or missing from a partial clone.
-    fn text(&self, repo: &Repo) -> Option<String> {
-        let bytes = match self {
-            Self::Blob(None) => Vec::new(),
-            Self::Blob(Some(blob)) => repo.object(*blob, FILE_LIMIT).ok()??.data_if(Kind::Blob)?,
-            Self::Disk(path) => match path.symlink_metadata() {
-                Ok(meta) if meta.is_file() && meta.len() <= FILE_LIMIT as u64 => std::fs::read(path).ok()?,
-                Ok(_) => return None,
-                Err(_) => Vec::new(),
-            },
-        };
-        let text = String::from_utf8(bytes).ok().filter(|text| !is_binary(text.as_bytes()))?;
-        // An editor hides the byte-order mark.
-        Some(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
-    }
-
-    fn exists(&self) -> bool {
-        match self {
-            Self::Blob(blob) => blob.is_some(),
-            Self::Disk(path) => path.exists(),
-        }
-    }
 }
 
 /// Another piece of work's version of a file.

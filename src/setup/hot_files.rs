@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::Result;
 use crate::last_fetch::{DefaultBranch, Trees};
 use crate::rules::data::path::RepoPath;
-use crate::rules::data::shared::ATTRIBUTE;
+use crate::rules::data::shared::{ATTRIBUTE, is_bookkeeping};
 use crate::workspace::Checkout;
 
 const CHANGES_READ: usize = 300;
@@ -51,27 +51,6 @@ impl HotFiles {
         files.truncate(MOST_NAMED);
         Ok(Self { changes, files })
     }
-}
-
-/// Whether a file is one that everybody appends to or regenerates, such as a changelog or a lock file.
-fn is_bookkeeping(path: &str) -> bool {
-    const LISTS: [&str; 9] = [
-        "changelog",
-        "changes",
-        "history",
-        "news",
-        "releases",
-        "release-notes",
-        "release_notes",
-        "authors",
-        "contributors",
-    ];
-    const LOCK_ENDINGS: [&str; 8] =
-        [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", "shrinkwrap.json", "go.sum"];
-    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, "txt"));
-    let is_list = LISTS.contains(&stem) && ["md", "txt", "rst", "adoc"].contains(&extension);
-    is_list || LOCK_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// The line of the root `.gitattributes` that shares just this file.

@@ -44,6 +44,7 @@ mod saved;
 mod side_notes;
 mod sides;
 mod snapshot;
+mod source;
 mod stored;
 mod survey;
 
@@ -67,4 +68,5 @@ pub use self::saved::{OLDER_FILE, SURVEY_FILE, take_stamps};
 pub use self::side_notes::{FetchedRequest, SideNotes};
 pub use self::sides::Side;
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
+pub use self::source::Source;
 pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};

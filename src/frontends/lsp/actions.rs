@@ -10,11 +10,12 @@ use super::Input;
 use super::watcher::Task;
 use super::workspace::Located;
 use crate::commands::manage::Which;
-use crate::commands::other_versions::{self, Source};
+use crate::commands::other_versions;
 use crate::commands::rows::Acts;
 use crate::commands::{self, Context, ReserveArgs};
 use crate::error::{Error, Result};
 use crate::messages::{Audience, Event, Tone, headline, safe};
+use crate::work::Source;
 
 /// The commands that an editor can run. Each takes the URI of an open file.
 pub const COMMANDS: [(&str, Action); 5] = [

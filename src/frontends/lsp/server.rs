@@ -14,8 +14,8 @@ use super::document::{Text, TextChange};
 use super::marks;
 use super::watcher::Task;
 use super::workspace::{Located, folders_in};
-use crate::commands::other_versions::Source;
 use crate::text::excerpt;
+use crate::work::Source;
 
 /// What the editor has said that it understands.
 pub struct Client {

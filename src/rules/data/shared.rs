@@ -57,6 +57,27 @@ pub enum PathKind {
     Directory,
 }
 
+/// Whether a file is one that everybody appends to or regenerates, such as a changelog or a lock file.
+pub fn is_bookkeeping(path: &str) -> bool {
+    const LISTS: [&str; 9] = [
+        "changelog",
+        "changes",
+        "history",
+        "news",
+        "releases",
+        "release-notes",
+        "release_notes",
+        "authors",
+        "contributors",
+    ];
+    const LOCK_ENDINGS: [&str; 8] =
+        [".lock", ".lockb", ".lockfile", "-lock.json", "-lock.yaml", ".lock.json", "shrinkwrap.json", "go.sum"];
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, "txt"));
+    let is_list = LISTS.contains(&stem) && ["md", "txt", "rst", "adoc"].contains(&extension);
+    is_list || LOCK_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
 /// Lists the directories that contain `path`, from the root down. For `a/b/c` they are `""`, `"a"` and `"a/b"`.
 pub fn directories_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
     [""].into_iter().chain(path.match_indices('/').map(|(slash, _)| &path[..slash]))
