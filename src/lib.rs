@@ -25,7 +25,7 @@ mod workspace;
 
 pub use frontends::main;
 
-/// What the hook, the remote helper and the fuzzers call. It is no public interface, and may change in any release.
+/// What the hook, the remote helper, the fuzzers and the benchmarks call. It is no public interface, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::agent::Call;
@@ -47,4 +47,6 @@ pub mod internal {
     pub use crate::rules::data::{message::Claim, record::RecordId};
     pub use crate::sys::{os_string, process::shell};
     pub use crate::text::quoted;
+    pub use crate::work::{Piece, Search};
+    pub use crate::{git::Runner, last_fetch::Merges, workspace::Checkout};
 }

@@ -26,6 +26,9 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
+    /// The id of no object.
+    pub const NULL: Self = Self { bytes: [0; SHA256_BYTES], is_sha256: false };
+
     /// Makes an id from the 20 or 32 bytes of a hash. Returns `None` for any other length.
     pub fn from_bytes(raw: &[u8]) -> Option<Self> {
         if raw.len() != SHA1_BYTES && raw.len() != SHA256_BYTES {

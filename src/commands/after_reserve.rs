@@ -22,7 +22,7 @@ use crate::rules::outcome::Outcome;
 use crate::rules::reserve::ReserveOptions;
 use crate::text::is_binary;
 use crate::transaction::Session;
-use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
+use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot};
 
 /// Tells the news on the work for `outcome`, which is on `branch`. If the person `has_asked`, they also hear what they
 /// have been told before.
@@ -51,9 +51,7 @@ fn find_news<'a>(
     let record = &outcome.claim.record;
     let branch = branch.for_record(record)?;
     let shares_files = checkout.settings()?.overlap.get()? == OverlapPolicy::Conflict;
-    let has_number = outcome.claim.footprint.iter().any(RepoPath::is_number);
-    // Reading every reservation is slow, and in most clones they alone cannot conflict with anything.
-    if !branch.has(record) || (!shares_files && !has_number && WorkList::has_only_reservations(checkout)?) {
+    if !branch.has(record) {
         return Ok(Vec::new());
     }
     let view = checkout.view(Scope::All(&[]), Utc::now())?;

@@ -49,6 +49,7 @@ pub mod reserve;
 pub mod rows;
 pub mod run;
 pub mod setup;
+pub mod similar;
 pub mod sweep;
 pub mod trial_rows;
 mod wait;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chrono::Utc;
 
@@ -17,6 +18,8 @@ use crate::workspace::{Checkout, Memory, NewsFile};
 
 /// The most files that are watched for one listener. A change to any other is noticed once it is committed.
 const MOST_WATCHED: usize = 2000;
+/// How long one look for an agent or an editor spends on other work that it has not read before.
+const READING_TIME: Duration = Duration::from_millis(300);
 
 /// What one listener is to be told.
 pub struct News {
@@ -24,6 +27,8 @@ pub struct News {
     /// Why some work was not looked at.
     pub problems: Vec<Error>,
     pub wording: Wording,
+    /// Whether there is more to read before duplicates can be told.
+    is_unfinished: bool,
 }
 
 /// Who is told the news, and whether they hear a fact more than once.
@@ -68,6 +73,7 @@ impl News {
         }
         Ok(Self {
             facts,
+            is_unfinished: findings.is_unfinished,
             problems: work.into_iter().flat_map(WorkList::problems).collect(),
             wording: context.wording(snapshot)?,
         })
@@ -78,15 +84,17 @@ impl News {
         note_findings(snapshot, file, &Findings { facts, ..Findings::default() });
     }
 
-    /// Puts the news into warnings. The conflicts share one, and so does the work that was not compared.
+    /// Puts the news into warnings. The conflicts share one, and so do the duplicates and the work that was not compared.
     pub fn events(self) -> Vec<Event> {
         let mut events: Vec<Event> = self.problems.into_iter().map(Event::NotChecked).collect();
         let mut conflicts = Vec::new();
         let mut not_compared = Vec::new();
+        let mut duplicates = Vec::new();
         for fact in self.facts {
             let wording = self.wording.clone();
             match fact {
                 Fact::Conflict(conflict) => conflicts.push(*conflict),
+                Fact::Duplicate(found) => duplicates.push(*found),
                 Fact::NotCompared(other) => not_compared.push(*other),
                 Fact::TicketOnBranch(record, branch) => events.push(Event::TicketInFlight(record, branch, wording)),
                 Fact::TicketReserved(tip) => events.push(Event::TicketReserved(tip, wording)),
@@ -97,6 +105,7 @@ impl News {
             }
         }
         events.extend((!not_compared.is_empty()).then(|| Event::NotCompared(not_compared, self.wording.clone())));
+        events.extend((!duplicates.is_empty()).then(|| Event::Duplicates(duplicates, self.wording.clone())));
         events.extend((!conflicts.is_empty()).then(|| Event::Conflicts(conflicts, self.wording)));
         events
     }
@@ -166,14 +175,15 @@ impl Lookout {
     pub fn report<'a>(self, context: &Context<'_>, snapshot: &Snapshot<'a>, work: &WorkList<'a>) -> Result<News> {
         let Self { file, files, state, mut watch, watched_before } = self;
         let checkout = snapshot.checkout;
-        let news = News::among(context, snapshot, Some(work), Look::default(), Hearing::Once(&file))?;
+        let look = Look { patience: Some(READING_TIME), ..Look::default() };
+        let news = News::among(context, snapshot, Some(work), look, Hearing::Once(&file))?;
         watch.add(stamps_of(checkout, in_other_worktrees(checkout, &work.own_files())));
         watch.add(stamps_of(checkout, work.focus.iter().flatten().map(|file| checkout.top.join(file))));
         file.change(|memory| {
             // Another hook may have added its own files meanwhile.
             let added = memory.last_look.iter().flat_map(|(_, other)| other.paths()).skip(watched_before);
             watch.add(stamps_of(checkout, added.map(PathBuf::from)));
-            memory.last_look = Some((state, watch));
+            memory.last_look = (!news.is_unfinished).then_some((state, watch));
             memory.files.extend(files);
         });
         Ok(news)

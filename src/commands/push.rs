@@ -273,13 +273,18 @@ impl<'u> Outgoing<'u> {
                 reports_behind: false,
                 // What goes to a target is often a tidied copy of one of the person's branches.
                 skips_own: !is_sent || branch.name.is_empty(),
+                patience: None,
             };
             let mut news = News::of(context, &snapshot, look, hearing)?;
+            let is_obvious = branch.name.is_empty() || (is_sent && (*is_checked_out || self.branches.len() == 1));
+            let ours = (!is_obvious).then(|| branch.name.clone());
             news.facts.retain_mut(|fact| match fact {
                 Fact::Conflict(conflict) => {
-                    let is_obvious =
-                        branch.name.is_empty() || (is_sent && (*is_checked_out || self.branches.len() == 1));
-                    conflict.ours = (!is_obvious).then(|| branch.name.clone());
+                    conflict.ours = ours.clone();
+                    true
+                }
+                Fact::Duplicate(found) => {
+                    found.ours = ours.clone();
                     true
                 }
                 Fact::TicketReserved(_) => footprints != Enforcement::Off,

@@ -19,8 +19,8 @@ use crate::rules::data::branch::is_branch_name;
 use crate::sys::files::{self, Access, Lock};
 use crate::text::Time;
 use crate::work::{
-    DATES_FILE, FetchedRequest, MOST_BRANCHES, MOST_PULL_REQUESTS, OLDER_FILE, SURVEY_FILE, SideNotes, VERDICTS_DIR,
-    commit_dates, name_filter,
+    DATES_FILE, FetchedRequest, MOST_BRANCHES, MOST_PULL_REQUESTS, OLDER_FILE, SKETCHES_DIR, SURVEY_FILE, SideNotes,
+    VERDICTS_DIR, commit_dates, name_filter,
 };
 
 /// One fetch to the side store.
@@ -213,8 +213,9 @@ pub fn remove_fetched_work(repo: &Repo) -> Result<bool> {
     let had_any = !kept.is_empty() || repo.side_store_dir().exists();
     repo.move_refs(&Vec::from_iter(kept.into_iter().map(|name| (name, None))))?;
     files::remove_all(&repo.side_store_dir())?;
-    files::remove_all(&repo.shared_state().join("dates.git"))?;
-    files::remove_all(&repo.shared_state().join(VERDICTS_DIR))?;
+    for name in ["dates.git", VERDICTS_DIR, SKETCHES_DIR] {
+        files::remove_all(&repo.shared_state().join(name))?;
+    }
     for name in [SURVEY_FILE, OLDER_FILE, DATES_FILE] {
         files::remove(&repo.shared_state().join(name))?;
     }

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::args::{
     BuildArgs, CheckArgs, ClaimArgs, Cli, Command, ConflictsArgs, DrainArgs, HoldArgs, ImplementCommand, InstallArgs,
-    MergedArgs, PeersArgs, PlanArgs, ReleaseArgs, RenewArgs, ReserveArgs, RunArgs, StepArgs, SweepArgs, UninstallArgs,
+    MergedArgs, PeersArgs, PlanArgs, ReleaseArgs, RenewArgs, ReserveArgs, RunArgs, SimilarArgs, StepArgs, SweepArgs,
+    UninstallArgs,
 };
 use super::hook;
 use super::lsp;
@@ -70,6 +71,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Peers(args) => peers(&args, context, out),
         Command::Check(args) => check(args, context, out),
         Command::Conflicts(args) => conflicts(&args, context, out),
+        Command::Similar(args) => similar(&args, context, out),
         Command::Plan(args) => plan(args, context, out),
         Command::Log(args) => out.show(&commands::log::log(context, args.id.as_deref())?, text::log::log),
         Command::Run(args) => run(args, context, out),
@@ -211,6 +213,12 @@ fn conflicts(args: &ConflictsArgs, context: &Context<'_>, out: &Output) -> Resul
     let Some(hint) = hint else { return Ok(0) };
     out.hint(&hint);
     Ok(Code::Overlap.exit())
+}
+
+fn similar(args: &SimilarArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
+    let words = (!args.words.is_empty()).then(|| args.words.join(" "));
+    let found = commands::similar::similar(context, words.as_deref(), args.offline)?;
+    out.show(&found, |found| text::similar::similar(found, out.audience))
 }
 
 /// Runs `git abcd plan`. If nothing has to wait but an order has not passed its test, it exits with 1.

@@ -7,7 +7,7 @@ use super::output::{BOLD, paint};
 
 /// Each heading, with the commands that go under it.
 const GROUPS: [(&str, &[&str]); 4] = [
-    ("Every day", &["reserve", "peers", "conflicts", "plan", "check", "renew", "release", "log", "fence"]),
+    ("Every day", &["reserve", "peers", "similar", "conflicts", "plan", "check", "renew", "release", "log", "fence"]),
     ("Setting up", &["demo", "install", "uninstall", "doctor", "settings", "preflight", "mcp", "lsp"]),
     ("In CI", &["merged", "sweep"]),
     ("Lanes, for unattended work", &["run", "build", "implement", "drain"]),

@@ -33,7 +33,7 @@ pub use self::ledger_dirs::{LedgerDir, SPECS};
 pub use self::merges::{Merges, Missing};
 pub use self::placing::{Leaning, Placed};
 pub use self::read::{Scope, holds_around, sorted_by_record};
-pub use self::target::Target;
+pub use self::target::{Landed, Target};
 pub use self::timeline::read_commit;
 pub use self::trees::{FileChange, FileEntry, Trees};
 pub use self::versions::LocalWork;

@@ -5,6 +5,7 @@ use chrono::TimeDelta;
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::timeline::{Timeline, read_commit};
@@ -13,6 +14,7 @@ use crate::error::Result;
 use crate::git::Repo;
 use crate::object::ObjectId;
 use crate::rules::data::history::{Files, Presence, TargetCommit};
+use crate::text::Time;
 
 /// The most unmerged commits of one branch that are read.
 const BRANCH_LIMIT: usize = 1000;
@@ -22,6 +24,13 @@ const LINES_SAMPLED: usize = 3;
 const FILES_SAMPLED: usize = 3;
 
 type Commits = Vec<Rc<TargetCommit>>;
+
+/// One commit of a target's own line, which is a merge or a change that was put there directly.
+pub struct Landed {
+    pub commit: Rc<TargetCommit>,
+    /// Whether some work is built on it, if that was asked.
+    pub is_in_base: Option<bool>,
+}
 
 /// A target branch as last fetched, with what has been read of its history.
 pub struct Target<'a> {
@@ -64,7 +73,7 @@ impl<'a> Target<'a> {
     }
 
     /// Returns the commits that a merge brought in. Any other commit brings in only itself.
-    pub(super) fn brought_by(&self, commit: &Rc<TargetCommit>) -> Rc<[Rc<TargetCommit>]> {
+    pub fn brought_by(&self, commit: &Rc<TargetCommit>) -> Rc<[Rc<TargetCommit>]> {
         let find = || match commit.parents.as_slice() {
             [first, others @ ..] if !others.is_empty() => {
                 others.iter().flat_map(|&other| self.timeline.borrow().between(*first, Some(other))).collect()
@@ -74,9 +83,32 @@ impl<'a> Target<'a> {
         Rc::clone(self.brought.borrow_mut().entry(commit.id).or_insert_with(find))
     }
 
+    /// Lists the changes that have reached the target, newest first, each with whether the commit `base` has it. They go
+    /// back to the time `since`, as far as their number stays within `count`.
+    pub fn changes_since(&self, since: Time, count: Range<usize>, base: Option<ObjectId>) -> Result<Vec<Landed>> {
+        let mut timeline = self.timeline.borrow_mut();
+        loop {
+            let read_before = timeline.len();
+            let dates: Vec<Time> = timeline.first_parents().map(|commit| commit.at).collect();
+            if dates.len() >= count.end || (dates.len() >= count.start && dates.last() < Some(&since)) {
+                break;
+            }
+            timeline.read_more()?;
+            if timeline.len() == read_before {
+                break;
+            }
+        }
+        let in_base = base.map(|base| timeline.reachable(base));
+        let landed = |commit: Rc<TargetCommit>| Landed {
+            is_in_base: in_base.as_ref().zip(timeline.position(commit.id)).map(|(in_base, at)| in_base[at]),
+            commit,
+        };
+        Ok(timeline.first_parents().map(landed).take(count.end).collect())
+    }
+
     /// Returns the tree of the target's last commit before `time`, or of its very first commit. A shallow clone may
     /// have neither.
-    pub fn tree_at(&self, time: crate::text::Time) -> Result<Option<ObjectId>> {
+    pub fn tree_at(&self, time: Time) -> Result<Option<ObjectId>> {
         self.timeline.borrow_mut().extend_to(time)?;
         let commits = Vec::from_iter(self.timeline.borrow().first_parents());
         // Dates need not rise from one commit to the next.
@@ -86,7 +118,7 @@ impl<'a> Target<'a> {
     }
 
     /// Returns a commit's root tree, without reading the commit again if it is in the timeline.
-    pub(super) fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
+    pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
         match self.timeline.borrow().get(commit) {
             Some(known) => Ok(known.tree),
             None => self.trees.of(commit),
@@ -148,7 +180,7 @@ impl<'a> Target<'a> {
     }
 
     /// Whether the target has a commit that was made at `time` or later.
-    pub fn has_moved_since(&self, time: crate::text::Time) -> bool {
+    pub fn has_moved_since(&self, time: Time) -> bool {
         self.repo.commit(self.commit).is_ok_and(|tip| tip.is_some_and(|tip| tip.committed_at >= Some(time)))
     }
 

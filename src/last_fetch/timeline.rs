@@ -78,9 +78,19 @@ impl<'a> Timeline<'a> {
 
     /// Reads further back, until the history is older than `since` or [`SEARCH_LIMIT`] commits have been read.
     pub fn extend_to(&mut self, since: Time) -> Result<()> {
+        self.read_until(|timeline| timeline.has_passed(since))
+    }
+
+    /// Reads some more commits, if there are any.
+    pub fn read_more(&mut self) -> Result<()> {
+        let wanted = self.len() + self.len() / 4 + OLD_COMMITS_PASSED;
+        self.read_until(|timeline| timeline.len() >= wanted)
+    }
+
+    fn read_until(&mut self, is_enough: impl Fn(&Self) -> bool) -> Result<()> {
         let count_before = self.commits.len();
         while self.commits.len() < SEARCH_LIMIT
-            && !self.has_passed(since)
+            && !is_enough(self)
             && let Some((_, Reverse(next))) = self.queue.pop()
         {
             let commit = Rc::clone(&self.queued[next]);

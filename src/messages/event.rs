@@ -17,6 +17,7 @@ use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::news::{Conflict, Loss};
 use crate::rules::outcome::Outcome;
+use crate::rules::similarity::Resemblance;
 use crate::workspace::typed_paths::PathWarning;
 
 /// A callback that receives an operation's events as they happen.
@@ -90,6 +91,8 @@ pub enum Event {
     TicketReserved(Box<Reservation>, Wording),
     /// This work conflicts with these others.
     Conflicts(Vec<Conflict>, Wording),
+    /// These others are likely to be the same work as this.
+    Duplicates(Vec<Resemblance>, Wording),
     /// This work has lost its reservation. The commit is the ticket's newest.
     Lost(Loss, Box<Reservation>, Wording),
     /// A push changes these files of one reservation, whose holder has not pushed their own change to them.
@@ -285,6 +288,7 @@ impl Event {
         matches!(
             self,
             Self::Conflicts(..)
+                | Self::Duplicates(..)
                 | Self::NotCompared(..)
                 | Self::TicketInFlight(..)
                 | Self::TicketReserved(..)

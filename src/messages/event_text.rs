@@ -38,6 +38,7 @@ impl Event {
                 Some(super::RENAME.to_owned())
             }
             Self::Conflicts(..) => Some("`git abcd conflicts --diff` shows the lines".to_owned()),
+            Self::Duplicates(..) => Some("look at that work before you go on; `git abcd similar` lists the closest".to_owned()),
             Self::NeedsRebase(target, _) => Some(format!("merge {} into the branch, or rebase onto it", reader.name(target))),
             Self::TicketInFlight(..) | Self::TicketReserved(..) => Some("find out whether it is the same work before you go on".to_owned()),
             Self::Renamed(..) => Some("talk to them before you change it".to_owned()),
@@ -73,6 +74,9 @@ impl Event {
             Self::TicketInFlight(record, branch, wording) => (Warning, wording.ticket_in_flight(record, branch)),
             Self::TicketReserved(tip, wording) => (Warning, wording.ticket_reserved(tip)),
             Self::Conflicts(found, wording) => (Warning, wording.conflicts(found)),
+            Self::Duplicates(found, wording) => {
+                (Warning, Vec::from_iter(found.iter().map(|found| wording.duplicate(found))).join("\n  "))
+            }
             Self::Testing(text) => (Progress, text.clone()),
             Self::Waits(text) => (Warning, text.clone()),
             Self::Lost(loss, tip, wording) => (Warning, wording.lost(*loss, tip)),

@@ -13,6 +13,7 @@ mod clock;
 mod event;
 mod event_text;
 mod refusal;
+mod resemblance;
 mod safe_text;
 mod wording;
 

@@ -1,5 +1,6 @@
 //! The rules about work in flight: which reservation a branch belongs with, whose rival it is, and who owns it.
 
+use crate::object::ObjectId;
 use crate::rules::data::flight::{Author, Version};
 use crate::rules::data::ownership::Viewer;
 use crate::rules::data::reservation::Reservation;
@@ -32,16 +33,14 @@ pub fn is_reservation_for(tip: &Reservation, branch: &Version) -> bool {
 ///
 /// That is so if they share unmerged commits. The exception is two branches that were both cut from a third, which is
 /// among `others`: all that they share is that branch.
-pub fn is_one_line_of_work<'a>(
-    ours: &Version,
-    theirs: &Version,
-    mut others: impl Iterator<Item = &'a Version>,
-) -> bool {
+pub fn is_one_line_of_work<'a>(ours: &Version, theirs: &Version, others: impl Iterator<Item = &'a Version>) -> bool {
     let shared = theirs.shared_with(ours);
-    let is_common_base = |base: &Version| {
-        base.commits.len() == shared.len() && base.commits.iter().all(|commit| shared.contains(commit))
-    };
-    !shared.is_empty() && (shared.len() == theirs.commits.len() || !others.any(is_common_base))
+    !shared.is_empty() && (shared.len() == theirs.commits.len() || !has_common_base(&shared, others))
+}
+
+/// Whether one of `others` consists of just the commits that two branches share.
+pub fn has_common_base<'a>(shared: &[ObjectId], mut others: impl Iterator<Item = &'a Version>) -> bool {
+    others.any(|base| base.commits.len() == shared.len() && base.commits.iter().all(|commit| shared.contains(commit)))
 }
 
 /// Whether `branch` has only inherited a commit by `author` that `other` has too. That is so if it is built on the tip

@@ -14,9 +14,9 @@
 //! `docs/guarantees.md`.
 //!
 //! `merged` decides how much of a reservation's work has been merged. `flight` has the rules about branches in flight,
-//! which only give advice, and `news` decides what of that advice is worth telling. `merge_order` chooses which
-//! branches to merge, and `culprits` finds those that fail a test. `waiting` has the rules for agents that wait for each
-//! other.
+//! which only give advice, and `news` decides what of that advice is worth telling. `similarity` says how alike two
+//! pieces of work are. `merge_order` chooses which branches to merge, and `culprits` finds those that fail a test.
+//! `waiting` has the rules for agents that wait for each other.
 
 pub mod conflict;
 pub mod culprits;
@@ -34,6 +34,7 @@ pub mod plan;
 pub mod policy;
 pub mod refusal;
 pub mod reserve;
+pub mod similarity;
 pub mod situation;
 pub mod waiting;
 

@@ -13,17 +13,22 @@ use crate::rules::data::overlap::Overlap;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::verdict::Merging;
+use crate::rules::similarity::Resemblance;
 use crate::rules::waiting::Wait;
 use crate::text::Time;
 
 /// How long a branch's news is remembered after the last look at that branch.
 const REMEMBERED: TimeDelta = TimeDelta::days(90);
+/// How the subjects of duplicates begin. They are never forgotten, because a score can cross its limit many times.
+const DUPLICATE: &str = "duplicate";
 
 /// Something about our work that the person, or their agent, can act on.
 pub enum Fact {
     Conflict(Box<Conflict>),
     /// It could not be told whether our work conflicts with this.
     NotCompared(Box<Version>),
+    /// Other work is likely to be the same as ours.
+    Duplicate(Box<Resemblance>),
     /// Somebody else has this branch for our ticket.
     TicketOnBranch(RecordId, Box<Version>),
     /// Somebody else has reserved our ticket, and pushed nothing for it.
@@ -104,6 +109,11 @@ impl Fact {
         match self {
             Self::Conflict(conflict) => (subject_of_work(&conflict.other), conflict.files.iter().cloned().collect()),
             Self::NotCompared(other) => plain(subject_of_work(other)),
+            Self::Duplicate(found) => plain(match (found.is_merged, &found.other.reserved_as) {
+                (true, _) => format!("{DUPLICATE} {}", found.other.tip),
+                (false, Some(record)) if found.other.name.is_empty() => format!("{DUPLICATE} {record}"),
+                (false, _) => format!("{DUPLICATE} {}", subject_of_work(&found.other)),
+            }),
             Self::TicketOnBranch(record, branch) => plain(format!("ticket {record} {}", branch.name)),
             // This has the same subject as the holder's branch will have, once they push that.
             Self::TicketReserved(tip) | Self::Lost(Loss::Taken, tip) => {
@@ -135,6 +145,8 @@ pub struct Findings {
     pub is_complete: bool,
     /// The subjects that even a complete look could not decide.
     pub undecided: BTreeSet<String>,
+    /// Whether time ran out before the other work had been read. The next look goes on from there.
+    pub is_unfinished: bool,
 }
 
 /// The details that are known of each subject.
@@ -161,7 +173,9 @@ impl Heard {
 
         let earlier = names.iter().map(String::as_str).chain([key]).find_map(|name| self.0.remove(name));
         let mut topics = earlier.unwrap_or_default().1;
-        topics.retain(|subject, _| !findings.is_complete || findings.undecided.contains(subject));
+        topics.retain(|subject, _| {
+            !findings.is_complete || findings.undecided.contains(subject) || subject.starts_with(DUPLICATE)
+        });
         for (subject, details) in found {
             topics.entry(subject).or_default().extend(details);
         }

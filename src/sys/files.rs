@@ -93,6 +93,15 @@ fn write_beside(path: &Path, bytes: &[u8], mode: u32) -> io::Result<NamedTempFil
     Ok(file)
 }
 
+/// Deletes the files of a cache that were written longest ago, so that at most `most` are left.
+pub fn keep_newest(dir: &Path, most: usize) {
+    let mut written = entries(dir);
+    if written.len() > most {
+        written.sort_by_cached_key(|path| path.metadata().and_then(|meta| meta.modified()).ok());
+        written.iter().rev().skip(most).for_each(|path| drop(remove(path)));
+    }
+}
+
 /// Writes a private file in `dir`, which is deleted when the result is dropped.
 pub fn temporary(dir: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(dir).on_file("write in", dir)?;

@@ -36,7 +36,7 @@ pub fn describe(
         target: placed.target.name.clone(),
         commits: placed.commits.iter().map(|commit| commit.id).collect(),
         updated_at: newest.filter(|_| uncommitted.is_empty()).map_or(now, |commit| commit.at.min(now)),
-        subject: newest.map(|commit| shortened(&commit.subject, LONGEST_TEXT)).unwrap_or_default(),
+        subject: newest.map(subject_of).unwrap_or_default(),
         ..Version::unread(tip)
     };
     credit(&mut version, &placed.commits, merges.mailmap());
@@ -48,6 +48,11 @@ pub fn describe(
         Err(gap) => version.outline = Err(gap),
     }
     version
+}
+
+/// Returns a commit's subject, cut short if it is long.
+pub fn subject_of(commit: &Rc<TargetCommit>) -> String {
+    shortened(&commit.subject, LONGEST_TEXT)
 }
 
 /// Outlines the work at `tip`, which began at the tree `start` and is to be merged into the tree `onto`. Also returns

@@ -1,7 +1,10 @@
 //! Finding the facts about our work that may be news. `rules/news.rs` decides which of them are.
 
+use std::time::Duration;
+
 use super::compare::Comparing;
 use super::list::{Work, WorkList};
+use super::similar::Search;
 use super::snapshot::Snapshot;
 use crate::error::{Error, Result};
 use crate::git::Remote;
@@ -31,6 +34,8 @@ pub struct Look<'l> {
     pub reports_behind: bool,
     /// Whether to leave out all of this person's other work. What was heard earlier is then not forgotten.
     pub skips_own: bool,
+    /// How long to spend on reading other work for the first time, to find duplicates. With none, all of it is read.
+    pub patience: Option<Duration>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -54,10 +59,26 @@ impl<'a> Snapshot<'a> {
             // Whoever has taken our reservation is on our ticket too, and one message is enough.
             let subjects: Vec<String> = findings.facts.iter().map(|fact| fact.topic().0).collect();
             findings.facts.extend(on_ticket.into_iter().filter(|fact| !subjects.contains(&fact.topic().0)));
+            self.add_duplicates(work, look, &mut findings)?;
             findings.undecided.extend(self.held().map(|tip| subject_of_files(&tip.record)));
             findings.is_complete = !look.skips_own && work.problems().next().is_none();
         }
         Ok(findings)
+    }
+
+    /// Adds the work that is likely to be the same as ours. Work for our own ticket is left to the facts about that.
+    fn add_duplicates(&self, work: &WorkList<'a>, look: Look<'_>, findings: &mut Findings) -> Result<()> {
+        let search = Search { only_likely: true, network: look.how.network, patience: look.patience };
+        let mut found = work.unknown_duplicates(search, look.skips_own)?;
+        // A list that knows only a few uncommitted files makes two pieces of work seem more alike than they are.
+        if work.focus.is_some() && !found.closest.is_empty() {
+            found = self.work()?.unknown_duplicates(search, look.skips_own)?;
+        }
+        findings.is_unfinished = found.is_unfinished;
+        let ticket = self.own_ticket()?;
+        found.closest.retain(|found| !ticket.as_ref().is_some_and(|ticket| found.other.is_for(ticket)));
+        findings.facts.extend(found.closest.into_iter().map(|resemblance| Fact::Duplicate(Box::new(resemblance))));
+        Ok(())
     }
 
     /// Finds those of `files`, and of their numbers, that other people have reserved.
@@ -131,12 +152,17 @@ impl<'a> Snapshot<'a> {
         self.branch.being_pushed.is_some() || tip.claim().is_some_and(has_branch)
     }
 
-    /// Finds the other people who are working on our ticket.
-    fn others_on_ticket(&self, work: &WorkList<'_>) -> Result<Vec<Fact>> {
+    /// Returns the ticket that this branch has reserved, or else is named for.
+    fn own_ticket(&self) -> Result<Option<RecordId>> {
         let own = self.own_reservation()?.map(|tip| tip.record.clone());
         let named = self.branch.candidates(&self.view.id_rules, &self.viewer)?.0;
         let is_ticket = |record: &RecordId| record.kind() != RecordKind::Wip;
-        let Some(record) = own.filter(is_ticket).or(named) else { return Ok(Vec::new()) };
+        Ok(own.filter(is_ticket).or(named))
+    }
+
+    /// Finds the other people who are working on our ticket.
+    fn others_on_ticket(&self, work: &WorkList<'_>) -> Result<Vec<Fact>> {
+        let Some(record) = self.own_ticket()? else { return Ok(Vec::new()) };
 
         let mut facts = Vec::new();
         for branch in work.rivals_for(&record)? {

@@ -146,13 +146,6 @@ impl<'a> WorkList<'a> {
         }
     }
 
-    /// Whether this clone has no other worktree, and knows of no pushed work. Finding that out needs no reservation.
-    pub fn has_only_reservations(checkout: &'a Checkout) -> Result<bool> {
-        let mut list = Self::empty(checkout, Viewer::default())?;
-        let has_none_pushed = list.pushed_versions().is_ok_and(|pushed| pushed.is_empty());
-        Ok(has_none_pushed && checkout.repo.git_dirs().len() == 1)
-    }
-
     pub(super) fn empty(checkout: &'a Checkout, viewer: Viewer) -> Result<Self> {
         Ok(Self {
             checkout,

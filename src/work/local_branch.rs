@@ -41,7 +41,7 @@ pub struct LocalBranch<'a> {
     /// The branch's name on the reservation remote, if that is where it is pushed.
     pub(super) pushed_as: Option<String>,
     /// The commit that was last pushed, to that remote or to a fork.
-    last_pushed: Option<ObjectId>,
+    pub(super) last_pushed: Option<ObjectId>,
     moves: OnceCell<Vec<ReflogEntry>>,
     committed: OnceCell<Option<Version>>,
 }
@@ -192,14 +192,12 @@ fn since_last_reset(moves: &[ReflogEntry]) -> &[ReflogEntry] {
     reset.map_or(moves, |at| &moves[..=at])
 }
 
-/// Whether one of `commits` is the original of `copy`. Amending and rebasing keep a commit's author and its date.
+/// Whether one of `commits` is the original of `copy`.
 fn has_copy_of(list: &WorkList<'_>, commits: &[ObjectId], copy: ObjectId) -> Result<bool> {
     let repo = &list.merges()?.checkout.repo;
     let Some(copy) = read_commit(repo, copy)? else { return Ok(false) };
     for &id in commits {
-        let is_original = read_commit(repo, id)?.is_some_and(|own| {
-            own.authored_at == copy.authored_at && own.author.email == copy.author.email && own.subject == copy.subject
-        });
+        let is_original = read_commit(repo, id)?.is_some_and(|own| own.is_copy_of(&copy));
         if is_original && !copy.parents.contains(&id) {
             return Ok(true);
         }

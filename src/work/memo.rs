@@ -78,10 +78,8 @@ impl Memo {
                 has_written |= files::replace(path, &bytes, 0o644).is_ok();
             }
         }
-        let mut written = if has_written { files::entries(&self.dir) } else { Vec::new() };
-        if written.len() > MOST_FILES {
-            written.sort_by_cached_key(|path| path.metadata().and_then(|meta| meta.modified()).ok());
-            written.iter().rev().skip(MOST_FILES).for_each(|path| drop(files::remove(path)));
+        if has_written {
+            files::keep_newest(&self.dir, MOST_FILES);
         }
     }
 }

@@ -14,6 +14,7 @@
 //! | who else is at this path? | `at_paths`. `focus` lists the work as far as it concerns a few paths |
 //! | would this edit begin a conflict? | `edit_trial` |
 //! | do two pieces of work conflict? | `compare` gives the verdict. `merger` makes the merges, `overlays` chooses the uncommitted files for them, and `memo` remembers the results. `names` adds repeated numbers and names that differ only in case, and `directories` looks for those in a target |
+//! | is somebody doing the same? | `pieces` gathers what there is to compare, `sketcher` reads each through `source`, and `similar` finds the closest. `kinship` rules out stacks, copies and reverts |
 //! | what can be merged together? | `candidates` finds the branches for a plan, `rehearsal` merges them in order, and `provenance` says whose code they have |
 
 mod abandoned;
@@ -28,6 +29,7 @@ mod directories;
 mod edit_trial;
 mod facts;
 mod focus;
+mod kinship;
 mod known_history;
 mod list;
 mod local_branch;
@@ -37,12 +39,15 @@ mod names;
 mod overlays;
 mod own_merge;
 mod owners;
+mod pieces;
 mod provenance;
 mod record;
 mod rehearsal;
 mod saved;
 mod side_notes;
 mod sides;
+mod similar;
+mod sketcher;
 mod snapshot;
 mod source;
 mod stored;
@@ -62,11 +67,14 @@ pub use self::list::{Counted, Work, WorkList};
 pub use self::local_branch::LocalBranch;
 pub use self::memo::VERDICTS_DIR;
 pub use self::names::{TakenNumber, Taker};
+pub use self::pieces::Piece;
 pub use self::provenance::{Origin, Provenance};
 pub use self::rehearsal::{Merged, Rehearsal, Stop};
 pub use self::saved::{OLDER_FILE, SURVEY_FILE, take_stamps};
 pub use self::side_notes::{FetchedRequest, SideNotes};
 pub use self::sides::Side;
+pub use self::similar::Search;
+pub use self::sketcher::SKETCHES_DIR;
 pub use self::snapshot::{MergeCheck, NameLookup, Snapshot};
 pub use self::source::Source;
 pub use self::survey::{MOST_BRANCHES, MOST_PULL_REQUESTS, name_filter};

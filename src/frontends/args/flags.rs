@@ -32,6 +32,17 @@ pub struct ConflictsArgs {
 }
 
 #[derive(Args)]
+pub struct SimilarArgs {
+    /// The task, with the names and issue numbers that it involves
+    pub words: Vec<String>,
+    /// Do not fetch: use your last fetch
+    #[arg(long)]
+    pub offline: bool,
+    #[command(flatten)]
+    pub counted: CountedArgs,
+}
+
+#[derive(Args)]
 pub struct PlanArgs {
     /// Local branches, branches of the remote, or pull requests such as '#7'
     #[arg(value_name = "BRANCH")]

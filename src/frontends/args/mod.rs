@@ -45,6 +45,7 @@ impl Cli {
                 Some(Command::Peers(args)) => args.counted.pull_requests,
                 Some(Command::Check(args)) => args.counted.pull_requests,
                 Some(Command::Conflicts(args)) => args.counted.pull_requests,
+                Some(Command::Similar(args)) => args.counted.pull_requests,
                 Some(Command::Plan(args)) => args.counted.pull_requests,
                 _ => false,
             }
@@ -85,6 +86,13 @@ pub enum Command {
     /// finds a conflict.
     #[command(after_help = "Examples:\n  git abcd conflicts --diff\n  git abcd conflicts --all --pull-requests")]
     Conflicts(ConflictsArgs),
+    /// Find out whether somebody is doing the same work
+    ///
+    /// With words, it answers "has anybody done this?" before you start. Without, it compares this branch, uncommitted
+    /// changes included. It fetches, and looks at the work in flight, at reservations' notes and at what was merged
+    /// lately. It exits 0 whatever it finds.
+    #[command(after_help = "Examples:\n  git abcd similar retry failed uploads\n  git abcd similar")]
+    Similar(SimilarArgs),
     /// Say in what order to merge branches, and which need work first
     ///
     /// It fetches, and plans for this clone's recent branches unless you name some. It changes no branch, worktree or

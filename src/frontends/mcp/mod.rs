@@ -37,7 +37,8 @@ impl ServerHandler for Server {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("git-abcd", env!("CARGO_PKG_VERSION")))
             .with_instructions(format!(
-                "This team reserves files on its git remote, so that no work is done twice. Call `reserve` with the paths \
+                "This team reserves files on its git remote, so that no work is done twice. Before you start a task, ask \
+                 `similar` whether anybody has done it. Call `reserve` with the paths \
                  that you are about to change, and again as the work grows. If somebody else has reserved one, leave it alone and \
                  tell the person. A merge releases the reservation; call `release` if you give the work up. {DATA_NOTICE}"
             ))

@@ -20,6 +20,7 @@ use crate::commands::manage::Which;
 use crate::commands::plan::PlanOptions;
 use crate::commands::plan::rows::Plan;
 use crate::commands::rows::{Acts, Row};
+use crate::commands::similar::Similar;
 use crate::commands::{self, Context, ReserveArgs};
 use crate::error::{Error, Result};
 use crate::last_fetch::freshness::Age;
@@ -45,6 +46,7 @@ pub fn all() -> Vec<OfferedTool> {
         offer::<StatusCall>(),
         offer::<WaitCall>(),
         offer::<PlanCall>(),
+        offer::<SimilarCall>(),
     ]
 }
 
@@ -300,5 +302,38 @@ impl ToolCall for PlanCall {
     fn perform(self, context: &Context<'_>) -> Result<Plan> {
         let selection = Selection { names: self.branches, takes_all: self.all };
         commands::plan::plan(context, &PlanOptions { selection, offline: self.offline, ..PlanOptions::default() })
+    }
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct SimilarCall {
+    /// The task in a line, with the names and issue numbers that it involves. With none, this branch's work.
+    words: Option<Words>,
+    /// Use the last fetch, and do not fetch again.
+    offline: bool,
+}
+
+// The schema asks for one text. A model that goes by the argument's name may send a list.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(with = "String", inline)]
+enum Words {
+    Text(String),
+    List(Vec<String>),
+}
+
+impl ToolCall for SimilarCall {
+    type Result = Similar;
+    const NAME: &'static str = "similar";
+    const ABOUT: &'static str = "Before you start a task, ask whether anybody is doing it or has just merged it. If a result is `likely`, look at it and tell the person.";
+    const IS_READ_ONLY: bool = true;
+
+    fn perform(self, context: &Context<'_>) -> Result<Similar> {
+        let words = self.words.map(|words| match words {
+            Words::Text(text) => text,
+            Words::List(list) => list.join(" "),
+        });
+        commands::similar::similar(context, words.as_deref().filter(|words| !words.is_empty()), self.offline)
     }
 }

@@ -261,6 +261,12 @@ fn news_line(fact: &Fact, wording: &Wording) -> String {
             };
             format!("your changes now conflict with {}: {}.\n{next}", wording.branch(&conflict.other), places(conflict))
         }
+        Fact::Duplicate(found) => {
+            format!(
+                "{}.\nLook at that work before you go on. If it is the same, stop and tell your user.",
+                wording.duplicate(found)
+            )
+        }
         Fact::NotCompared(other) => {
             format!("{}; the `conflicts` tool says why.", wording.not_compared(std::slice::from_ref(other)))
         }
@@ -368,7 +374,7 @@ pub fn briefing(Briefing { own, others, branches, news, can_reserve, edits, view
         }
     };
     let tail = format!(
-        "{}\n{how} Do not change files that others have reserved, even with shell commands.\n{DATA_NOTICE}",
+        "{}\nBefore you start a task, describe it to the `similar` tool, or to `git abcd similar`: somebody may have done it.\n{how} Do not change files that others have reserved, even with shell commands.\n{DATA_NOTICE}",
         freshness_line(*view)
     );
     let branches = match branches {

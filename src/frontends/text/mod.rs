@@ -2,9 +2,9 @@
 //! command that they serve.
 //!
 //! `acts` covers the commands that change a reservation, and `look` covers `peers` and `check`. `lanes` covers `build`,
-//! `implement step` and `drain`. `board`, `conflicts`, `log`, `plan` and `setup` cover what their names say. `agent`
-//! has the text that a model reads. `work_table` lists everybody's work, and `fit` keeps it within a terminal's width.
-//! This file has the lines that several of them use.
+//! `implement step` and `drain`. `board`, `conflicts`, `log`, `plan`, `setup` and `similar` cover what their names say.
+//! `agent` has the text that a model reads. `work_table` lists everybody's work, and `fit` keeps it within a terminal's
+//! width. This file has the lines that several of them use.
 
 pub mod acts;
 pub mod agent;
@@ -17,6 +17,7 @@ pub mod log;
 pub mod look;
 pub mod plan;
 pub mod setup;
+pub mod similar;
 mod work_table;
 
 use super::output::{BAD, CAUTION, DIM, GOOD, paint, table};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::holder::{Holder, is_machine};
+use super::holder::{Holder, is_machine, is_updating_bot};
 use super::names::Additions;
 use super::outline::{Outline, touches};
 use super::record::RecordId;
@@ -182,6 +182,11 @@ impl Version {
     /// Whether the work changes the file `path`, or any file in the directory `path`.
     pub fn changes(&self, path: &str) -> bool {
         touches(&self.files, path)
+    }
+
+    /// Whether this is a bot's routine update, by the branch's name or by its first author.
+    pub fn is_bots_update(&self) -> bool {
+        self.is_named_by_bot() || self.began_by.as_ref().is_some_and(|author| is_updating_bot(&author.proper.name))
     }
 
     /// Whether the branch has the name that a dependency bot or a release bot would give it.

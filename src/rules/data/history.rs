@@ -41,6 +41,14 @@ impl TargetCommit {
         self.reverts.contains(&other.id) || reverted_subject(&self.subject) == Some(&other.subject)
     }
 
+    /// Whether the two are one commit, or copies of one. Amending, rebasing and cherry-picking keep a commit's author
+    /// and its date.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.authored_at == other.authored_at
+            && self.author.email == other.author.email
+            && self.subject == other.subject
+    }
+
     /// Returns this commit as the merge that took some work.
     pub fn as_merge(&self) -> Merge {
         Merge { commit: self.id, at: self.at }

@@ -201,6 +201,13 @@ pub fn is_bot(login: &str) -> bool {
     BOT.is_match(&login.to_lowercase())
 }
 
+/// Whether commits by this name are routine updates. A hosted agent has a bot's login too, but does a person's work.
+pub fn is_updating_bot(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let has_any = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    has_any(&["dependabot", "renovate"]) || (is_bot(&name) && !has_any(&AGENTS) && !has_any(&["cursor", "jules"]))
+}
+
 /// Whether a git identity is an agent's or a bot's, and so may not author a reservation.
 pub fn is_machine(name: &str, email: &str) -> bool {
     static EMAIL: Lazy<Regex> = Lazy::new(|| {

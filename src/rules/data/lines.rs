@@ -16,16 +16,16 @@ pub fn split_lines(text: &str) -> Vec<&str> {
 
 /// One place where two versions of a file differ. Both ranges are line numbers, counted from 0.
 #[derive(Debug)]
-struct Hunk {
-    old: Range<usize>,
-    new: Range<usize>,
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
 }
 
 /// The differences between two versions of a file.
 pub struct Edits<'a> {
     old: &'a [&'a str],
     new: &'a [&'a str],
-    hunks: Vec<Hunk>,
+    pub hunks: Vec<Hunk>,
 }
 
 /// One place that the other work changes.

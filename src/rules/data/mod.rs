@@ -12,7 +12,8 @@
 //! `flight` is a branch that somebody is working on, reserved or not, and `outline` is where it can meet another.
 //! `collision` is the lines that two such branches both change, and `names` is the new paths that collide, with
 //! `numbering` for numbered files. `lines` follows another branch's changes through a file that is being edited, and
-//! `rewrite` is an edit that an agent is about to make.
+//! `rewrite` is an edit that an agent is about to make. `sketch` reduces a piece of work to the tokens that `words`
+//! makes.
 //!
 //! `closing`, `merge_message` and `history` describe the commits of the `targets`, the branches that work is merged
 //! into. `recorded_work` is what a reservation says about its work, so that the work can be found among
@@ -48,8 +49,10 @@ pub mod request;
 pub mod reservation;
 pub mod rewrite;
 pub mod shared;
+pub mod sketch;
 pub mod targets;
 pub mod trailers;
 pub mod verdict;
 pub mod view;
+pub mod words;
 pub mod work_file;

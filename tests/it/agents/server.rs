@@ -90,13 +90,13 @@ impl Drop for Server {
 }
 
 #[test]
-fn it_offers_nine_tools_and_none_of_a_persons_decisions() {
+fn it_offers_ten_tools_and_none_of_a_persons_decisions() {
     let (world, pat) = contested();
     let mut server = Server::start(&pat);
     let tools = server.ask("tools/list", json!({}))["result"]["tools"].take();
     assert_eq!(
         column(&tools, "name"),
-        ["reserve", "release", "renew", "peers", "check", "conflicts", "status", "wait", "plan"]
+        ["reserve", "release", "renew", "peers", "check", "conflicts", "status", "wait", "plan", "similar"]
     );
     for (at, tool) in tools.as_array().unwrap().iter().enumerate() {
         assert_eq!(tool["annotations"]["readOnlyHint"], at >= 3);
