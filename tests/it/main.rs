@@ -13,6 +13,7 @@ mod ci_jobs;
 mod compatibility;
 #[cfg(unix)]
 mod draining;
+mod duplicates;
 mod editor;
 #[cfg(unix)]
 mod faults;
