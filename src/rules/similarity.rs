@@ -100,7 +100,8 @@ impl Rarity {
         let youth = 1.0 - (self.collection as f32 / MATURE_COLLECTION).min(1.0);
         let in_one_place = (titles + paths + 1.5 * places + changes) / 4.5 * (1.0 - CROWDING * youth);
         let anywhere = (titles * changes).sqrt();
-        in_one_place.max(anywhere) * if is_beneath { FOLLOW_UP } else { 1.0 }
+        // A title alone makes work worth a look, and never a duplicate.
+        in_one_place.max(anywhere).max(titles / 3.0) * if is_beneath { FOLLOW_UP } else { 1.0 }
     }
 
     /// Finds what two sketches have in common. Both must have their spellings.
