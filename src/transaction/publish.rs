@@ -18,10 +18,13 @@ pub fn write_claim(
 ) -> Result<ObjectId> {
     let repo = &fetcher.checkout.repo;
     let date = claim.term.claimed_at;
+    // Where the Go tool keeps a ledger, a message has exactly the form that it writes.
+    let message =
+        if fetcher.checkout.has_ledger().unwrap_or(true) { claim.message() } else { claim.message_skipping_ci() };
     if !fetcher.checkout.settings()?.sign.get()? {
-        return repo.write_empty_commit(parent, author, date, &claim.message());
+        return repo.write_empty_commit(parent, author, date, &message);
     }
-    let commit = repo.write_signed_empty_commit(parent, author, date, &claim.message(), fetcher.network.timeout())?;
+    let commit = repo.write_signed_empty_commit(parent, author, date, &message, fetcher.network.timeout())?;
     // The size of a signature is not known in advance, so check that the signed commit can still be read.
     if history::read_one(repo, &claim.record, commit)?.content.is_err() {
         let message = format!("with its signature the reservation passes the limit of {OBJECT_LIMIT} bytes");

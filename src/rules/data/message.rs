@@ -23,6 +23,8 @@ pub const MESSAGE_LIMIT: usize = 4096;
 pub const HEADROOM: usize = 200;
 /// The most bytes that a whole reservation commit may have, with its headers and any signature.
 pub const OBJECT_LIMIT: usize = 8192;
+/// The paragraph that keeps a commit from starting a build. CircleCI would fail one for lack of a config file.
+const SKIP_CI: &str = "[skip ci]\n\n";
 
 /// What one reservation commit says: who has reserved which ticket and files, and until when.
 ///
@@ -66,11 +68,20 @@ impl Claim {
         narrowed
     }
 
+    /// Writes the commit message with a line that asks CI systems to start no build, if there is room for that.
+    pub fn message_skipping_ci(&self) -> String {
+        let message = self.message();
+        let has_room = message.len() + SKIP_CI.len() <= MESSAGE_LIMIT;
+        if has_room { message.replacen("\n\n", &format!("\n\n{SKIP_CI}"), 1) } else { message }
+    }
+
     /// Writes the commit message. The record of the work is shortened, or left out, until the message fits the limit.
     pub fn message(&self) -> String {
         let forms = self.details.work.iter().flat_map(|work| work.stored_forms(self.term.claimed_at, &self.footprint));
         let mut messages = forms.map(|form| self.message_with(Some(&form)));
-        messages.find(|message| message.len() <= MESSAGE_LIMIT).unwrap_or_else(|| self.message_with(None))
+        messages
+            .find(|message| message.len() + SKIP_CI.len() <= MESSAGE_LIMIT)
+            .unwrap_or_else(|| self.message_with(None))
     }
 
     /// Writes the commit message, with `recorded_work` as the value of `Abcd-Work`.

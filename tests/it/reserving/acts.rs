@@ -18,7 +18,7 @@ fn a_reservation_is_one_parentless_empty_commit_and_leaves_the_work_alone() {
     let seconds = chrono::DateTime::parse_from_rfc3339(claimed).unwrap().timestamp();
     let by = format!("pat <1234+pat@users.noreply.github.com> {seconds} +0000");
     let expected = format!(
-        "tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\nauthor {by}\ncommitter {by}\n\nabcd reservation: iss-42\n\n\
+        "tree 4b825dc642cb6eb9a060e54bf8d69288fbee4904\nauthor {by}\ncommitter {by}\n\nabcd reservation: iss-42\n\n[skip ci]\n\n\
          Abcd-Reservation: iss-42\nAbcd-Holder: pat\nAbcd-Copy: {}\nAbcd-Footprint: src/a.rs\nAbcd-Footprint: docs\n\
          Abcd-Claimed-At: {claimed}\nAbcd-Expires-At: {expires}\nAssisted-by: abcd:v{}\n",
         pat.copy_key(),
@@ -232,4 +232,16 @@ fn every_act_passes_an_origin_that_allows_only_fast_forwards() {
         pat.abcd(&format!("reserve iss-1 {flags}")).ok();
     }
     assert_eq!(footprint(&world, "iss-1"), ["c"]);
+}
+
+#[test]
+fn every_commit_skips_ci_unless_the_repository_has_a_ledger() {
+    for (world, count) in [(World::new(), "3"), (crate::fixtures::ledger(1), "0")] {
+        let ann = world.person("ann");
+        ann.sh(
+            "git abcd reserve iss-1 --footprint src/a.rs && git abcd renew iss-1 --lease 3h && git abcd release iss-1",
+        )
+        .ok();
+        assert_eq!(world.origin.git("rev-list --count -F --grep='[skip ci]' abcd-reserved/iss-1"), count);
+    }
 }
