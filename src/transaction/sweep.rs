@@ -113,7 +113,8 @@ fn delete_batch<'a>(fetcher: &Fetcher<'_>, batch: &[&'a Reservation], swept: &mu
 fn with_sweep_hint(cause: Error) -> Error {
     let hint = match cause.code {
         Code::Rejected => format!(
-            "sweep from a clone that may delete branches under {}; a hosted clone often may not",
+            "let {}* be deleted: on Gitea and GitLab, remove the rule that protects those branches, and on GitHub, allow \
+             deletions in it. A hosted agent's clone may never delete, so sweep from another",
             Remote::PREFIX
         ),
         _ => format!("{}; the next sweep deletes the rest", cause.hint),

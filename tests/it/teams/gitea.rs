@@ -5,8 +5,8 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{column, finds};
-use crate::world::{Person, Run, World, wait_for};
+use crate::fixtures::{DAY, column, finds};
+use crate::world::{OTHER_COPY, Person, Run, World, wait_for};
 
 const ALICE: &str = "alice.jones";
 const BOB: &str = "bob.smith";
@@ -198,4 +198,27 @@ fn open_closed_and_merged_pull_requests_are_told_apart_as_far_as_git_can() {
     alice.git(&format!("clone -q --depth 1 {} ../shallow", gitea.url(ALICE, ALICE)));
     let listing = alice.at("../shallow").abcd("peers --pull-requests --json").ok().json();
     assert_eq!(column(&listing["branches"], "name"), ["shared", "#2", "#1"]);
+}
+
+#[test]
+#[ignore = "needs gitea and curl"]
+fn a_sweep_works_once_its_hint_about_branch_rules_is_followed() {
+    let gitea = Gitea::start();
+    let (alice, _) = gitea.team();
+    gitea.world.hold("APP-1", "quinn", OTHER_COPY, &["a"], -9 * DAY, -8 * DAY);
+    gitea.world.origin.git(&format!("push -q {} abcd-reserved/APP-1", gitea.url(ALICE, ALICE)));
+    let rules = format!("{REPOSITORY}/branch_protections");
+    gitea.api(ALICE, &format!("POST {rules}"), json!({"rule_name": "abcd-reserved/*", "enable_push": true})).ok();
+    alice.abcd("reserve APP-2 --footprint b").ok();
+    alice.abcd("sweep --apply").exits(2).says("on Gitea and GitLab, remove the rule that protects those branches");
+
+    let rule = format!("{rules}/abcd-reserved%2F%2A");
+    gitea.api(ALICE, &format!("PATCH {rule}"), json!({"enable_push": false})).ok();
+    alice.abcd("reserve APP-3 --footprint c").exits(2);
+    assert!(alice.has(".git/abcd/forbidden-at"));
+
+    gitea.api(ALICE, &format!("DELETE {rule}"), json!({})).ok();
+    assert_eq!(alice.abcd("sweep --apply --json").ok().json()["deleted"], json!(["APP-1"]));
+    alice.abcd("reserve APP-3 --footprint c").ok();
+    alice.try_git("push -f origin main:refs/heads/abcd-reserved/APP-3").exits(1);
 }
