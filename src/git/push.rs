@@ -13,6 +13,20 @@ const STORAGE_FAULTS: [&str; 3] = ["(unpacker error)", "(unable to migrate objec
 
 /// The phrases in which git and the forges say that an account may not push at all.
 const NO_PERMISSION: [&str; 4] = ["returned error: 403", " denied to ", "not allowed to push", "marked as read only"];
+/// The phrases, in lower case, in which a remote rejects a branch because this account may not write to it. Any other
+/// rejection may pass, or may be about this one commit.
+const NO_PERMISSION_FOR_BRANCH: [&str; 10] = [
+    "not allowed to push",
+    "not authorized",
+    "not permitted",
+    "permission",
+    "denied",
+    "forbidden",
+    "prohibited",
+    "protected ref",
+    "being restricted",
+    "through a pull request",
+];
 
 /// The environment variable that tells our pre-push hook that git-abcd itself is pushing, so that it reserves nothing.
 pub const OWN_PUSH: &str = "ABCD_OWN_PUSH";
@@ -129,7 +143,10 @@ impl Network<'_> {
         } else if said.contains("' exists; cannot create '") {
             format!("ask somebody who may delete branches on {remote} to delete the one that is in the way")
         } else {
-            if said.contains("[remote rejected]") {
+            // A ticket or a repository may have one of the phrases in its name.
+            let words = said.split_whitespace().filter(|word| !word.contains('/'));
+            let reasons = Vec::from_iter(words).join(" ").to_lowercase();
+            if said.contains("[remote rejected]") && NO_PERMISSION_FOR_BRANCH.iter().any(|it| reasons.contains(it)) {
                 cause = Cause::PushForbidden;
             }
             format!("fix what {remote} reports; its branch rules must let you create and update the branches named")

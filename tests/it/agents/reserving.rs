@@ -127,8 +127,6 @@ fn only_another_copys_hold_on_the_file_denies() {
     world.origin.script("hooks/pre-receive", "echo no leave >&2; exit 1");
     edit(&pat, "src/b.rs").warns("no leave");
     world.origin.sh("rm hooks/pre-receive").ok();
-    // After a refusal, edits stop trying for an hour.
-    pat.write(".git/abcd/forbidden-at", &crate::world::time(-61));
 
     world.hold("iss-9", "pat", OTHER_COPY, &["other"], -1, 60);
     user_settings(&pat, r#"{"reservation": {"max_live": 1}}"#);

@@ -84,7 +84,9 @@ fn an_agent_that_may_not_push_reservations_is_not_told_to_reserve() {
     let told = on_branch(&world, "told", "PROJ-3");
     told.git("config abcd.canReserve false");
     let refused = on_branch(&world, "refused", "PROJ-1");
-    world.origin.script("hooks/pre-receive", "! grep -q abcd-reserved");
+    world
+        .origin
+        .script("hooks/pre-receive", "grep -q abcd-reserved || exit 0; echo You are not allowed to push here; exit 1");
     assert!(start_session(&refused, "one").contains("`reserve` tool"));
     assert!(!edit_in(&refused, "one", "src/a.rs").warns("Push your branch as usual").contains("`reserve` tool"));
 
@@ -95,4 +97,16 @@ fn an_agent_that_may_not_push_reservations_is_not_told_to_reserve() {
         edit_in(&person, "two", "src/b.rs").passes();
         assert_eq!(person.connections(), [""; 0]);
     }
+}
+
+#[test]
+fn a_rejection_that_is_not_for_lack_of_permission_stops_no_later_reservation() {
+    let world = world_with("edits = reserve");
+    let pat = on_branch(&world, "pat", "permission-denied-page");
+    world.origin.script("hooks/pre-receive", "echo Internal error, try again; exit 1");
+    assert!(!edit_in(&pat, "one", "src/a.rs").warns("Internal error").contains("Push your branch as usual"));
+    world.origin.sh("rm hooks/pre-receive").ok();
+    assert!(start_session(&pat, "two").contains("`reserve` tool"));
+    edit_in(&pat, "two", "src/b.rs").passes();
+    assert!(records(&world).starts_with("wip-permission-denied-page"));
 }
