@@ -90,7 +90,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         Command::Settings => out.show(&commands::setup::settings(context)?, text::setup::settings),
         Command::Preflight => preflight(context, out),
         Command::Mcp => served(mcp::serve(context.dir())),
-        Command::Lsp => served(lsp::serve()),
+        Command::Lsp { .. } => served(lsp::serve()),
         Command::Hook { client } => hook::run(client, context.dir()),
         Command::Warden { orders, report, command } => warden(&orders, &report, &command),
         Command::Ids => ids(context, out),

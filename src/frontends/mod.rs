@@ -50,7 +50,7 @@ pub fn main() -> ExitCode {
     };
     let out = Output::new(cli.json);
     if std::io::stderr().is_terminal()
-        && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp | Command::Lsp))
+        && !matches!(cli.command, Some(Command::Hook { .. } | Command::Mcp | Command::Lsp { .. }))
     {
         slow::tell_with(|what| output::progress(&format!("waiting for {what}")));
     }

@@ -13,6 +13,12 @@ import { showStatus } from "./status";
 /** The key under which VS Code remembers that the person has been told how to install the program. */
 const TOLD_TO_INSTALL = "toldToInstall";
 
+/** A release for Windows has no script, and the script in any other installs only from an archive. */
+const HOW_TO_INSTALL =
+  process.platform === "win32"
+    ? "Unpack the zip file of a release, and add its bin folder to your PATH."
+    : 'Unpack a release, and run its "install.sh --from ARCHIVE", or run "./install.sh" in a clone of the source.';
+
 /** Windows looks for a program in the current directory first, so that must not be the workspace. */
 const options = { cwd: homedir() };
 
@@ -23,8 +29,8 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const isInstalled = await hasLanguageServer(command);
   if (!isInstalled && context.globalState.get(TOLD_TO_INSTALL) !== true) {
     void vscode.window.showWarningMessage(
-      "git-abcd 0.3.0 or later was not found. Unpack a release and run its install.sh, or give the program's path in " +
-        'the setting "abcd.path". Then reload this window.',
+      `git-abcd 0.3.0 or later was not found. ${HOW_TO_INSTALL} If it is installed, give its full path in the ` +
+        'setting "abcd.path". Then restart VS Code.',
     );
   }
   await context.globalState.update(TOLD_TO_INSTALL, !isInstalled);

@@ -175,7 +175,14 @@ pub enum Command {
     /// An editor runs this, and speaks to it on standard input and output. It marks the files that others have
     /// reserved, and the lines that they are changing. It works beside each file's own language server.
     #[command(after_help = "Example, for Neovim:\n  vim.lsp.start({ name = 'abcd', cmd = { 'git-abcd', 'lsp' } })")]
-    Lsp,
+    Lsp {
+        /// Accepted for the editors that pass it; no other transport is offered
+        #[arg(long, hide = true)]
+        stdio: bool,
+        /// Accepted for the editors that pass it; the server ends when its input does
+        #[arg(long = "clientProcessId", value_name = "PID", hide = true)]
+        client_process_id: Option<u32>,
+    },
     /// Answer an agent's client, before an edit or as a session starts
     #[command(hide = true)]
     Hook {

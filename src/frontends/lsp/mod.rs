@@ -4,24 +4,24 @@
 //! already in memory. `watcher` reads the repositories, whenever a file is opened or a repository changes. `actions`
 //! does what needs the network. The last two report back through [`Input`], the one queue that the server reads.
 //!
-//! `document` is the text of an open file, `workspace` finds its worktree, and `marks` puts what is known about it into
-//! diagnostics and hovers.
+//! `connection` reads and writes the messages. `document` is the text of an open file, `workspace` finds its worktree,
+//! and `marks` puts what is known about it into diagnostics and hovers.
 
 mod actions;
+mod connection;
 mod document;
 mod marks;
 mod server;
 mod watcher;
 mod workspace;
 
-use std::io;
 use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
 
 use lsp_server::{Connection, Message};
 use serde_json::{Value, json};
 
 use self::actions::{COMMANDS, Notice};
+use self::connection::{Link, connect};
 use self::server::{Client, Server};
 use self::workspace::Located;
 use crate::commands::open_files::OpenFile;
@@ -58,28 +58,6 @@ fn capabilities() -> Value {
     })
 }
 
-/// Connects to the editor on standard input and output. The thread that is returned ends once all output is written.
-///
-/// `Connection::stdio` would end at the first message that is not UTF-8, so one odd file would take every mark away.
-fn connect(inputs: mpsc::Sender<Input>) -> (Connection, JoinHandle<io::Result<()>>) {
-    let (connection, Connection { sender, receiver }) = Connection::memory();
-    std::thread::spawn(move || {
-        while let Some(read) = Message::read(&mut io::stdin().lock()).transpose() {
-            match read {
-                Ok(message) => sender.send(message).ok()?,
-                Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
-                    let text = "the editor sent text that is not valid Unicode, so one file's marks may be missing or misplaced";
-                    inputs.send(Input::Notice(Notice::warning(text))).ok()?;
-                }
-                Err(_) => break,
-            }
-        }
-        Some(())
-    });
-    let write_all = move || receiver.iter().try_for_each(|message| message.write(&mut io::stdout().lock()));
-    (connection, std::thread::spawn(write_all))
-}
-
 /// Serves until the editor says to exit, or disconnects. A change to a reservation that is under way is finished first.
 pub fn serve() -> Result<u8> {
     let stopped = |cause: lsp_server::ProtocolError| {
@@ -91,7 +69,8 @@ pub fn serve() -> Result<u8> {
     // A background fetch needs this path, which cannot be found once the program has been upgraded.
     let _ = process::own_program();
     let (inputs, queue) = mpsc::channel();
-    let (connection, writer) = connect(inputs.clone());
+    let Link { connection, writer, fault } = connect(inputs.clone());
+    let stopped = |cause| fault.get().cloned().unwrap_or_else(|| stopped(cause));
     let (id, params) = connection.initialize_start().map_err(stopped)?;
     let info = json!({"name": "git-abcd", "version": env!("CARGO_PKG_VERSION")});
     connection.initialize_finish(id, json!({"capabilities": capabilities(), "serverInfo": info})).map_err(stopped)?;
@@ -109,5 +88,5 @@ pub fn serve() -> Result<u8> {
     let was_shut_down = Server::new(Client::of(&params), send, watcher, actions).run(&queue);
     let _ = action_thread.join();
     let _ = writer.join();
-    Ok(if was_shut_down { 0 } else { 1 })
+    fault.get().cloned().map_or(Ok(u8::from(!was_shut_down)), Err)
 }

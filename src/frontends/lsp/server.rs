@@ -93,6 +93,11 @@ impl Server {
                 match input {
                     Input::Editor(Message::Notification(note)) if note.method == "exit" => return self.is_shut_down,
                     Input::Disconnected => return self.is_shut_down,
+                    Input::Editor(Message::Request(Request { id, .. })) if self.is_shut_down => {
+                        let message = "the server has been shut down".to_owned();
+                        (self.send)(Response::new_err(id, ErrorCode::InvalidRequest as i32, message).into());
+                    }
+                    Input::Editor(_) | Input::Read(..) if self.is_shut_down => {}
                     Input::Editor(Message::Notification(note)) => self.take_note(note),
                     Input::Editor(Message::Request(request)) => self.answer(request),
                     Input::Editor(Message::Response(_)) => {}
@@ -267,10 +272,12 @@ fn titled_versions(known: &Known) -> impl Iterator<Item = (String, &Source)> {
 fn code_actions(known: &Known, uri: &str, params: &Value) -> Vec<Value> {
     const AUTOMATIC: u8 = 2;
     let context = &params["context"];
-    let is_on_mark = context["diagnostics"].as_array().into_iter().flatten().any(|found| found["source"] == "git-abcd");
-    if (context["triggerKind"] == AUTOMATIC && !is_on_mark)
-        || context["only"].as_array().is_some_and(|kinds| !kinds.is_empty())
-    {
+    let diagnostics = context["diagnostics"].as_array().map_or(&[][..], Vec::as_slice);
+    let is_on_mark = diagnostics.iter().any(|found| found["source"] == "git-abcd");
+    let kinds = context["only"].as_array().filter(|kinds| !kinds.is_empty());
+    // A quick fix is asked for under one diagnostic, which may be another server's.
+    let wants_fix = |kinds: &Vec<Value>| kinds.contains(&json!("quickfix")) && (is_on_mark || diagnostics.is_empty());
+    if (context["triggerKind"] == AUTOMATIC && !is_on_mark) || !kinds.is_none_or(wants_fix) {
         return Vec::new();
     }
     let mut offered = Vec::new();
@@ -280,7 +287,11 @@ fn code_actions(known: &Known, uri: &str, params: &Value) -> Vec<Value> {
         offered.push(("Reserve this file", "abcd.reserveFile"));
     }
     offered.push(("Refresh colleagues' work", "abcd.refresh"));
-    let command =
-        |(title, command)| json!({"title": format!("git-abcd: {title}"), "command": command, "arguments": [uri]});
-    offered.into_iter().map(command).collect()
+    let action = |(title, command)| {
+        let title = format!("git-abcd: {title}");
+        let command = json!({"title": title, "command": command, "arguments": [uri]});
+        // Every editor understands a bare command, but one that asks for a kind drops whatever has none.
+        if kinds.is_some() { json!({"title": title, "kind": "quickfix", "command": command}) } else { command }
+    };
+    offered.into_iter().map(action).collect()
 }

@@ -14,13 +14,11 @@ use crate::commands::Context;
 use crate::error::Result;
 use crate::git::Runner;
 use crate::messages::Sink;
-use crate::sys::paths::PathStyle;
 use crate::workspace::Listener;
 
 /// Returns the path that a `file:` URI names. Other URIs, such as an unsaved buffer's, name none.
 pub fn path_of(uri: &str) -> Option<PathBuf> {
-    let decoded = percent_encoding::percent_decode_str(uri).decode_utf8().ok()?;
-    PathStyle::NATIVE.in_file_url(&decoded).map(PathBuf::from)
+    url::Url::parse(uri).ok().filter(|url| url.scheme() == "file")?.to_file_path().ok()
 }
 
 /// Returns the paths in a list of the editor's workspace folders.

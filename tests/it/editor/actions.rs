@@ -162,3 +162,35 @@ fn a_message_that_is_not_unicode_is_skipped_with_a_warning() {
     }
     assert_eq!(editor.open(&uri(&ann, FILE), &text("", &[])).len(), 1);
 }
+
+#[test]
+fn quick_fixes_are_offered_and_nothing_is_reserved_after_a_shutdown() {
+    let (world, ann, _) = team();
+    ann.sh("git abcd install && git config abcd.reserveOnSave true").ok();
+    let file = uri(&ann, FILE).replace("file://", "file:");
+    let mut editor = Editor::start(&ann);
+    assert_eq!(editor.open(&file, &text("", &[])).len(), 1);
+    let mut actions = |kind: &str, source: &str| {
+        let context = json!({"only": [kind], "diagnostics": [{"source": source}]});
+        editor.ask("textDocument/codeAction", json!({"textDocument": {"uri": file}, "context": context}))
+    };
+    let fix = actions("quickfix", "git-abcd")[0].take();
+    assert_eq!([&fix["kind"], &fix["command"]["command"]], ["quickfix", "abcd.reserveFile"]);
+    assert_eq!([actions("refactor", "git-abcd"), actions("quickfix", "rustc")], [json!([]), json!([])]);
+
+    editor.ask("shutdown", json!(null));
+    editor.tell("textDocument/didSave", json!({"textDocument": {"uri": file}}));
+    assert_eq!(editor.ask("workspace/executeCommand", fix["command"].clone()), -32600);
+    editor.tell("exit", json!(null));
+    assert!(editor.server.wait().unwrap().success());
+    assert_eq!(world.tip("PROJ-1"), None);
+}
+
+#[test]
+fn an_absurd_length_ends_the_server_with_its_limit() {
+    let (_world, ann, _) = team();
+    for length in ["99999999999999", "99999999999999999999999", "-1"] {
+        let run = ann.feed(crate::world::ABCD, &["lsp"], format!("Content-Length: {length}\r\n\r\n{{}}"));
+        run.exits(2).says("no Content-Length of up to 64 MiB");
+    }
+}

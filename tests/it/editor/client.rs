@@ -34,8 +34,12 @@ impl Editor {
     }
 
     pub fn start_with(person: &Person, initialize: Value) -> Self {
+        let is_current = person.program == std::path::Path::new(crate::world::ABCD);
         let mut server = person
-            .command(person.program.to_str().unwrap(), &["lsp"])
+            .command(
+                person.program.to_str().unwrap(),
+                &["lsp", "--stdio", "--clientProcessId=1"][..if is_current { 3 } else { 1 }],
+            )
             .stdin(Stdio::piped())
             .stderr(Stdio::inherit())
             .spawn()
