@@ -208,6 +208,9 @@ impl TypedPaths {
             let text = &*PathStyle::NATIVE.typed(text);
             let (path, warning) = resolver.locate(text)?;
             resolver.reject_transcript_link(text)?;
+            if path.as_str().split('/').any(|name| name.eq_ignore_ascii_case(".git")) {
+                return Err(bad_path(text, "is git's own, and no commit can change it"));
+            }
             if let Some(warning) = warning {
                 typed.doubts.push((path.clone(), warning));
             }

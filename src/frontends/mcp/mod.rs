@@ -1,9 +1,11 @@
 //! `git abcd mcp`, which offers the operations to a coding agent as MCP tools, over stdin and stdout.
 //!
 //! This file is the server: it speaks the protocol, orders the calls and handles cancellation. `tools` defines each
-//! tool. `call` has what the tools share, which is generating schemas, parsing arguments and building replies.
+//! tool. `call` has what the tools share, which is generating schemas, parsing arguments and building replies. `input`
+//! answers lines that are not JSON.
 
 mod call;
+mod input;
 mod tools;
 
 use std::path::Path;
@@ -91,7 +93,7 @@ pub fn serve(dir: &Path) -> Result<u8> {
         tokio::runtime::Builder::new_current_thread().enable_time().build().on_file("start a server in", dir)?;
     let server = Server { reach: Arc::new(reach), tools: tools::all(), turn: tokio::sync::Mutex::default() };
     runtime.block_on(async {
-        match server.serve(rmcp::transport::stdio()).await {
+        match server.serve((input::checked_stdin(), tokio::io::stdout())).await {
             Ok(running) => running.waiting().await.map(|_| 0).map_err(|cause| stopped_error(&cause)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
             Err(cause) => Err(stopped_error(&cause)),

@@ -80,6 +80,7 @@ impl ToolCall for ReserveCall {
     const NAME: &'static str = "reserve";
     const ABOUT: &'static str = "Reserve files for this branch's work before you change them, and renew its reservation. A refusal says who has them.";
     const IS_READ_ONLY: bool = false;
+    const IS_DESTRUCTIVE: bool = true;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
         let args = ReserveArgs {
@@ -112,6 +113,7 @@ impl ToolCall for ReleaseCall {
     const ABOUT: &'static str =
         "Give up this worktree's reservation, when the work is abandoned. A merge releases it by itself.";
     const IS_READ_ONLY: bool = false;
+    const IS_DESTRUCTIVE: bool = true;
 
     fn perform(self, context: &Context<'_>) -> Result<Acts> {
         commands::manage::release(context, &which_reservation(self.id), false)

@@ -100,6 +100,7 @@ fn it_offers_ten_tools_and_none_of_a_persons_decisions() {
     );
     for (at, tool) in tools.as_array().unwrap().iter().enumerate() {
         assert_eq!(tool["annotations"]["readOnlyHint"], at >= 3);
+        assert_eq!(tool["annotations"]["destructiveHint"], at < 2);
         assert!(tool["inputSchema"]["properties"]["worktree"].is_object() && tool["inputSchema"]["required"].is_null());
         assert_eq!(tool["outputSchema"]["type"], "object");
         assert!(!tool.to_string().contains("uint"));
@@ -224,4 +225,20 @@ fn assert_says_the_same(text: &Value, whole: &Value) {
         Value::Array(items) => items.iter().enumerate().for_each(|(at, item)| assert_says_the_same(&text[at], item)),
         _ => assert_eq!(text, whole),
     }
+}
+
+#[test]
+fn a_line_that_is_not_json_gets_an_error_and_gits_own_files_are_refused() {
+    let (world, pat) = contested();
+    let mut server = Server::start(&pat);
+    for line in [&b"{\"jsonrpc\": \n"[..], b"hello\r\n", b"\"\xff\"\n"] {
+        server.child.stdin.as_ref().unwrap().write_all(line).unwrap();
+        let reply = server.next_reply();
+        assert_eq!((&reply["id"], &reply["error"]["code"]), (&Value::Null, &json!(-32700)));
+    }
+    for path in [".git/config", ".GIT", "vendor/lib/.git/HEAD"] {
+        assert_eq!(server.refused("reserve", json!({"paths": [path]}))["code"], "bad-path");
+    }
+    assert_eq!(world.tip("PROJ-2"), None);
+    server.call("reserve", json!({"paths": [".gitignore", ".github/x.yml"]}));
 }
