@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::rules::data::lease;
 use crate::rules::data::path::RepoPath;
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::text::Time;
 use crate::workspace::Checkout;
 

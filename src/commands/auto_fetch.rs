@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::context::Context;
 use crate::error::{OnFile, Result};
 use crate::fetch::background::{Attempts, is_due, is_wanted};
-use crate::sys::files::{Access, Lock};
+use crate::sys::lock::{Access, Lock};
 use crate::sys::process;
 use crate::workspace::Checkout;
 

@@ -15,7 +15,8 @@ use super::fetcher::{Fetcher, OtherBranches, Wants};
 use crate::error::Result;
 use crate::last_fetch::freshness::{self, Age};
 use crate::object::ObjectId;
-use crate::sys::files::{self, Access};
+use crate::sys::files;
+use crate::sys::lock::Access;
 use crate::text::Time;
 use crate::workspace::Checkout;
 

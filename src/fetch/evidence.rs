@@ -16,7 +16,7 @@ use crate::rules::data::message::Claim;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::{MergeState, Reservation};
 use crate::rules::data::view::View;
-use crate::sys::files::Access;
+use crate::sys::lock::Access;
 use crate::text::Time;
 
 /// The most blobs that a partial clone fetches in order to judge merges.

@@ -13,7 +13,7 @@ use crate::rules::data::branch::is_branch_name;
 use crate::rules::data::record::RecordId;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::data::view::View;
-use crate::sys::files::Access;
+use crate::sys::lock::Access;
 use crate::sys::process;
 use crate::text::{Time, quoted};
 use crate::workspace::{Checkout, Enforcement};

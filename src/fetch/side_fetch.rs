@@ -16,7 +16,8 @@ use crate::git::{Download, FetchedRef, Remote, Repo, SideStore};
 use crate::last_fetch::{BranchTip, DefaultBranch, RemoteBranches};
 use crate::object::ObjectId;
 use crate::rules::data::branch::is_branch_name;
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::text::Time;
 use crate::work::{
     DATES_FILE, FetchedRequest, MOST_BRANCHES, MOST_PULL_REQUESTS, OLDER_FILE, SKETCHES_DIR, SURVEY_FILE, SideNotes,

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use super::fetcher::Fetcher;
 use crate::error::{Code, Error, Result};
 use crate::git::{Notice, digest};
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::sys::process;
 use crate::text::join;
 
@@ -43,7 +44,7 @@ impl Fetcher<'_> {
 
     /// Takes the lock called `name`, which excludes the other processes that use this worktree's local state.
     pub fn lock(&self, name: &str) -> Result<Turn> {
-        self.take_turn(&self.checkout.state.lock_file(name)?, Access::Exclusive, false)
+        self.take_turn(&self.checkout.state.lock_file(name)?, Access::Passing, false)
     }
 
     /// Waits for the lock file at `path`. With `may_bypass`, it gives up the wait and succeeds if only stopped

@@ -1,17 +1,16 @@
-//! Reading and writing whole files, and locking them.
+//! Reading and writing whole files.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 
-use super::deadline::Deadline;
 use super::platform;
 pub use super::platform::{created_at, device_and_inode, inheritable, is_dead_terminal, socket_dir, symlink};
 use super::sharing::{create_dirs, share};
-use crate::error::{Code, Error, OnFile, Result};
+use crate::error::{OnFile, Result};
 
 /// The mode of a file that only its owner may read and write.
 pub const PRIVATE: u32 = 0o600;
@@ -124,50 +123,6 @@ pub fn replace_with_json(path: &Path, value: &impl serde::Serialize) -> Result<(
 /// Returns this computer's name. It is for telling computers apart, and must never be shown.
 pub fn host_name() -> String {
     sysinfo::System::host_name().unwrap_or_default()
-}
-
-/// Whether other processes may have a [`Lock`] on the same file at the same time.
-#[derive(Clone, Copy)]
-pub enum Access {
-    Shared,
-    Exclusive,
-}
-
-/// An advisory lock on a file, which is released when this is dropped. The kernel also releases it if the process dies,
-/// so a lock is never stale.
-pub struct Lock {
-    _file: File,
-}
-
-impl Lock {
-    /// Locks the file at `path`, and creates it if need be. The wait is limited by `timeout`, because a process that
-    /// has been stopped keeps its locks.
-    pub fn take(path: &Path, access: Access, timeout: Duration, deadline: &Deadline) -> Result<Self> {
-        if let Some(dir) = path.parent() {
-            create_dirs(dir).on_file("create", dir)?;
-        }
-        let file = File::options().append(true).read(true).create(true).open(path).on_file("write", path)?;
-        share(path);
-        let started = Instant::now();
-        loop {
-            let attempt = match access {
-                Access::Shared => file.try_lock_shared(),
-                Access::Exclusive => file.try_lock(),
-            };
-            match attempt {
-                Ok(()) => return Ok(Self { _file: file }),
-                Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", path),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= timeout || deadline.has_passed() => {
-                    return Err(Error::new(
-                        Code::Busy,
-                        format!("another git abcd process has locked {}", path.display()),
-                        "let that process finish, or end it, then run the command again",
-                    ));
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(fastrand::u64(2..12))),
-            }
-        }
-    }
 }
 
 pub fn is_executable(path: &Path) -> bool {

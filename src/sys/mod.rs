@@ -4,13 +4,14 @@
 //! `process` runs a short-lived child such as git, and `process_tree` watches a user's long-running command. The waits
 //! for children and locks end at a `deadline`, which `signals` cuts short on Ctrl-C. `search_path` finds programs,
 //! `tail` and `tap` read their output, `slow` tells the user about a long wait, and `janitor` cleans up if we are
-//! killed. `files` reads, writes and locks files, with the permissions that `sharing` chooses, and `stamp` notices
-//! when they change.
+//! killed. `files` reads and writes files, with the permissions that `sharing` chooses. `lock` locks them, and `stamp`
+//! notices when they change.
 
 pub mod ancestors;
 pub mod deadline;
 pub mod files;
 mod janitor;
+pub mod lock;
 mod orphans;
 pub mod paths;
 mod platform;

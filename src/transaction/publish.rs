@@ -7,7 +7,7 @@ use crate::last_fetch::history;
 use crate::object::{Authorship, ObjectId};
 use crate::push_check::{Gate, Update};
 use crate::rules::data::message::{Claim, OBJECT_LIMIT};
-use crate::sys::files::Access;
+use crate::sys::lock::Access;
 
 /// Writes `claim` as the message of an empty commit. The commit is signed if the settings ask for that.
 pub fn write_claim(

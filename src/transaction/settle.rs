@@ -49,7 +49,10 @@ impl Session<'_> {
                     claims.push(claim);
                 }
             }
-            self.release_if_deleted_there(&snapshot, &claims)
+            self.release_if_deleted_there(&snapshot, &claims)?;
+            let is_recent = |tip: &&Reservation| !snapshot.view.is_spent(tip, snapshot.now);
+            let open = snapshot.view.reservations.values().filter(is_recent).filter_map(Reservation::open_claim);
+            state.forget_removed_worktrees(open.map(|claim| &claim.copy))
         };
         if state.has_removed_worktrees()
             && let Err(cause) = release()

@@ -18,7 +18,8 @@ use crate::git::{Repo, digest, git_dir_of, original_of};
 use crate::object::ObjectId;
 use crate::rules::data::holder::CopyKey;
 use crate::rules::data::record::RecordId;
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::sys::os_string;
 use crate::text::quoted;
 
@@ -200,6 +201,14 @@ impl LocalState {
     /// Whether any worktree of this clone that had a key has been removed.
     pub fn has_removed_worktrees(&self) -> bool {
         self.place_notes().iter().flat_map(|dir| files::entries(dir)).any(|note| self.removed_by(&note).is_some())
+    }
+
+    /// Deletes the notes on removed worktrees, apart from those with one of the keys that are `still_named`.
+    pub fn forget_removed_worktrees<'k>(&self, still_named: impl Iterator<Item = &'k CopyKey>) -> Result<()> {
+        let mut notes = Vec::from_iter(self.place_notes().iter().flat_map(|dir| files::entries(dir)));
+        notes.retain(|note| self.removed_by(note).is_some());
+        let kept: Vec<PathBuf> = still_named.filter_map(|key| self.place_note(key)).collect();
+        notes.iter().filter(|note| !kept.contains(note)).try_for_each(|note| files::remove(note))
     }
 
     /// Returns the place in a note, unless the worktree that the note is for is still there. Agents' clients often make

@@ -14,7 +14,8 @@ use crate::error::Result;
 use crate::git::digest;
 use crate::rules::data::rewrite::Rewrite;
 use crate::rules::waiting::Wait;
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::sys::stamp::Stamp;
 use crate::text::Time;
 

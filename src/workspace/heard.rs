@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::checkout::Checkout;
 use crate::rules::news::Heard;
 use crate::sys::deadline::Deadline;
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::sys::stamp::Watch;
 
 /// How long one process waits for another to finish with the file.

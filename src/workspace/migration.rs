@@ -20,7 +20,7 @@ impl LocalState {
             return Ok(());
         }
         let _lock = self.lock_key()?;
-        require_known_format(self.in_worktree.read(&old_format)?)?;
+        require_known_format(self.in_worktree.read(&old_format)?, &self.in_worktree.locate(&old_format))?;
         // The files may have been copied here from another worktree. Only a local claim does not say whose it is.
         let are_ours = self.adopt_key_in_worktree()?;
         for dir in [CONFIRMED, WORK, LANES, CLAIMS] {

@@ -13,7 +13,8 @@ use serde::de::DeserializeOwned;
 use super::worktree_files::WorktreeFiles;
 use crate::error::{Code, Error, OnFile, Result};
 use crate::git::{Repo, Runner};
-use crate::sys::files::{self, Access, Lock, PRIVATE};
+use crate::sys::files::{self, PRIVATE};
+use crate::sys::lock::{Access, Lock};
 
 /// The directory of the state, within the worktree's git directory.
 const DIR: &str = "abcd-state";
@@ -115,7 +116,7 @@ impl LocalState {
     /// Reads a JSON file. Malformed content is an error.
     pub fn read_json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let Some(text) = self.read(name)? else { return Ok(None) };
-        require_known_format(self.read(FORMAT_FILE)?)?;
+        require_known_format(self.read(FORMAT_FILE)?, &self.locate(FORMAT_FILE))?;
         serde_json::from_str(&text).map(Some).map_err(|cause| damaged(&self.locate(name), &cause.to_string()))
     }
 
@@ -134,7 +135,7 @@ impl LocalState {
     fn prepare(&self) -> Result<()> {
         match self.read(FORMAT_FILE)? {
             None => write_line(&self.locate(FORMAT_FILE), FORMAT)?,
-            format => require_known_format(format)?,
+            format => require_known_format(format, &self.locate(FORMAT_FILE))?,
         }
         self.disown_if_copied()
     }
@@ -165,7 +166,7 @@ impl LocalState {
 
     /// Takes the lock called `name`, which excludes the other processes that use this state. It waits up to `patience`.
     pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
-        Lock::take(&self.lock_file(name)?, Access::Exclusive, patience, &self.runner.deadline)
+        Lock::take(&self.lock_file(name)?, Access::Passing, patience, &self.runner.deadline)
     }
 
     /// Returns the path of the lock called `name`.
@@ -195,13 +196,19 @@ pub(super) fn visible_names(dir: &Path) -> Vec<String> {
     names.filter(|name| !name.starts_with('.')).collect()
 }
 
-/// Fails if a format file names a format that this version does not know.
-pub(super) fn require_known_format(format: Option<String>) -> Result<()> {
-    if format.is_none_or(|format| format == FORMAT) {
-        return Ok(());
+/// Fails if the format file at `path`, which has the text `format`, names no format that this version knows.
+pub(super) fn require_known_format(format: Option<String>, path: &Path) -> Result<()> {
+    match format {
+        Some(format) if format.parse::<u32>().is_err() => {
+            let why = format!("{} is damaged: it should have only a format's number", path.display());
+            Err(Error::new(Code::Io, why, format!("write {FORMAT} in that file, and nothing is lost")))
+        }
+        Some(format) if format != FORMAT => {
+            let why = "this worktree's private files are in a format that this version of git abcd does not know";
+            Err(Error::new(Code::BadConfig, why, "upgrade git abcd"))
+        }
+        _ => Ok(()),
     }
-    let why = "this worktree's private files are in a format that this version of git abcd does not know";
-    Err(Error::new(Code::BadConfig, why, "upgrade git abcd"))
 }
 
 /// Builds the error for a file whose content makes no sense.

@@ -9,7 +9,7 @@ use crate::git::{Repo, Runner};
 use crate::last_fetch::DefaultBranch;
 use crate::messages::Event;
 use crate::object::ObjectId;
-use crate::sys::files::Access;
+use crate::sys::lock::Access;
 use crate::text::quoted;
 
 impl Lanes<'_> {

@@ -14,7 +14,8 @@ use crate::messages::Audience;
 use crate::rules::data::lease::{self, Lease, Phase, Term, liveness};
 use crate::rules::data::record::RecordId;
 use crate::sys::deadline::Deadline;
-use crate::sys::files::{self, Access, Lock};
+use crate::sys::files;
+use crate::sys::lock::{Access, Lock};
 use crate::text::{Time, is_printable, quoted};
 use crate::workspace::{CLAIMS, LocalState};
 

@@ -1,7 +1,7 @@
 //! What an agent is told about other worktrees, real conflicts, lost reservations, and a remote that it may not push
 //! to.
 
-use super::{edit_in, expire, on_branch, start_session};
+use super::{edit_in, expire, on_branch, records, start_session};
 use crate::in_flight::{text, world_with};
 use crate::world::{OTHER_COPY, World};
 

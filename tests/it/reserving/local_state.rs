@@ -111,3 +111,37 @@ fn the_worktree_gets_only_what_the_go_tool_shares() {
         "./preflight-receipts/<head>\n./reservation/copy-key\n./reservation/fetched-at\n./reservation/undated/<tip>\n"
     );
 }
+
+#[test]
+fn a_damaged_format_file_is_named_and_is_not_taken_for_a_newer_version() {
+    let world = World::new();
+    let ann = world.person("ann");
+    ann.abcd("reserve iss-1 --footprint a").ok();
+    for text in ["", "\0\0"] {
+        ann.write(".git/abcd-state/format", text);
+        ann.abcd("renew iss-1").exits(2).says("format is damaged").says("write 1 in that file").never_says("upgrade");
+    }
+    ann.write(".git/abcd-state/format", "1\r\n");
+    ann.abcd("renew iss-1").ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn old_tickets_and_worktrees_leave_no_files_behind() {
+    let world = World::new();
+    let ann = world.person("ann");
+    let play = |n: u32| {
+        let script = format!(
+            "git switch -qc PROJ-{n} main && git abcd reserve --add a && git abcd release \
+             && git abcd run iss-{n} --release --footprint b -- true \
+             && git worktree add -qb SIDE-{n} ../side{n} && (cd ../side{n} && git abcd reserve --add c) \
+             && git worktree remove --force ../side{n} && git branch -D SIDE-{n} \
+             && git abcd reserve wip-last --footprint d && git abcd reserve wip-last --release"
+        );
+        ann.sh(&script).ok();
+        ann.sh("find .git/abcd .git/abcd-state -type f | grep -v -e -v1/ | sort").ok().stdout
+    };
+    let early = [1, 2].map(play);
+    let late = [3, 4].map(play);
+    assert_eq!(early[1].lines().count(), late[1].lines().count(), "{}", late[1]);
+}
