@@ -103,6 +103,11 @@ fn respond(client: Client, start_dir: &Path, deadline: Deadline) -> Result<Optio
             }
             let judge = |edit: &Edit| commands::edit::judge(&context_in(&edit.top)?, edit, is_made, session.as_deref());
             let judgements = Vec::from_iter(edits.iter().filter_map(|edit| judge(edit).transpose()));
+            if let Some(edit) = edits.first() {
+                notices
+                    .borrow_mut()
+                    .extend(commands::edit::untold_misspellings(|| context_in(&edit.top), session.as_deref())?);
+            }
             let answer = answer(&judgements, notices.take(), is_made);
             if let (Some(context), Answer::Warn(text)) = (&late_listener, &answer) {
                 // If this fails, the hook after the edit judges it again.

@@ -62,7 +62,9 @@ pub fn main() -> ExitCode {
     let mut context = Context::new(Runner::default(), current_dir(), &sink);
     context.audience = out.audience;
     context.asks_for_pull_requests = cli.asks_for_pull_requests();
-    let code = dispatch::dispatch(cli, &context, &out).unwrap_or_else(|error| out.error(&error));
+    let result = dispatch::dispatch(cli, &context, &out);
+    output::warn_of_misspellings();
+    let code = result.unwrap_or_else(|error| out.error(&error));
     outlet::flush(&context.runner().deadline);
     ExitCode::from(code)
 }

@@ -15,6 +15,7 @@ use crate::messages::{Audience, ErrorDocument, Event, Tone, redact, safe};
 use crate::sys::files;
 use crate::sys::tap::Stream;
 use crate::text::is_printable;
+use crate::workspace::misspelling;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -64,6 +65,11 @@ fn write_painted(stream: Stream, text: &str, has_colour: bool) -> std::io::Resul
 /// Prints a warning on stderr.
 pub fn warn(text: &str) {
     write_labelled(CAUTION.bold(), "warning", text);
+}
+
+/// Warns of each misspelt key of the team file that would have affected this command.
+pub fn warn_of_misspellings() {
+    misspelling::take_warnings().iter().for_each(|warning| warn(warning));
 }
 
 /// Prints a hint on stderr, unless this process has given it already. It does so even with `--json`, which

@@ -52,6 +52,14 @@ pub struct Push<'a> {
     caller: Option<Ancestor>,
 }
 
+impl Drop for Push<'_> {
+    fn drop(&mut self) {
+        if self.via != Via::HookBeforeHelper && !self.outgoing.branches.is_empty() {
+            super::output::warn_of_misspellings();
+        }
+    }
+}
+
 impl<'a> Push<'a> {
     /// Describes a push to `remote`, which is a remote's name or a URL. This reads only the disk.
     pub fn new(gate: &'a Gate, remote: &str, updates: &'a [Update], via: Via) -> Self {

@@ -17,6 +17,7 @@ mod home;
 pub mod identity;
 pub mod json_settings;
 mod migration;
+pub mod misspelling;
 mod permission;
 mod settings;
 mod sources;

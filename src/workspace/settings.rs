@@ -138,15 +138,25 @@ pub struct Settings {
     pub flaws: Vec<Error>,
     /// The keys in the team file that have no effect.
     pub ignored: Vec<String>,
+    /// The keys that some of those were meant to be, each with a warning.
+    pub misspellings: Vec<(&'static str, String)>,
 }
 
 impl Settings {
     /// Reads every setting. A malformed value does not fail here, but when that setting is used.
     pub fn read(repo: &Repo) -> Result<Self> {
-        let team_file = find_team_file(repo)?;
+        let settings = Self::read_with(repo, find_team_file(repo)?, &[])?;
+        // Which keys are misspelt is known only once they have all been read.
+        if settings.misspellings.is_empty() {
+            return Ok(settings);
+        }
+        Self::read_with(repo, settings.team_file, &settings.misspellings)
+    }
+
+    fn read_with(repo: &Repo, team_file: Option<TeamFile>, misspellings: &[(&'static str, String)]) -> Result<Self> {
         let json = JsonSettings::of_user();
         let json = || json.as_ref().map_err(Clone::clone);
-        let mut from = Sources::new(repo.config()?, team_file.as_ref());
+        let mut from = Sources::new(repo.config()?, team_file.as_ref(), misspellings);
         let key = |name, by, default, expected| Key { name, by, default, expected };
         let text = |value: &str| Some(value.to_owned());
         let seconds = |text: &str| text.trim().parse().ok().filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds));
@@ -272,9 +282,10 @@ impl Settings {
                 Team,
                 &[("merge", MergeMethod::Merge), ("squash", MergeMethod::Squash), ("rebase", MergeMethod::Rebase)],
             ),
-            username: Setting(json().and_then(JsonSettings::username)),
-            max_live: Setting(json().and_then(JsonSettings::max_live)),
+            username: json().and_then(JsonSettings::username).into(),
+            max_live: json().and_then(JsonSettings::max_live).into(),
             ignored: from.ignored(),
+            misspellings: from.find_misspellings(),
             listed: from.listed,
             flaws: from.flaws,
             team_file,
@@ -324,7 +335,7 @@ impl Settings {
 
     /// Whether `abcd.allowRewrite` has any pattern at all.
     pub fn allows_any_rewrite(&self) -> bool {
-        self.allow_rewrite.0.as_ref().is_ok_and(|patterns| !patterns.is_empty())
+        self.allow_rewrite.get().is_ok_and(|patterns| !patterns.is_empty())
     }
 
     /// Returns the team file's name, if that is where the value of `key` comes from.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::misspelling;
 use super::team_file::TeamFile;
 use crate::error::{Code, Error, Result};
 use crate::git::Config;
@@ -9,12 +10,29 @@ use crate::text::{excerpt, join};
 
 /// One setting's value, or the reason why it is malformed. A malformed setting fails only the commands that need it,
 /// and is never silently replaced by the default.
-pub struct Setting<T>(pub(super) Result<T>);
+pub struct Setting<T> {
+    value: Result<T>,
+    /// The warning to give if the setting is used, because the team file misspells its key.
+    misspelt: Option<String>,
+}
+
+impl<T> From<Result<T>> for Setting<T> {
+    fn from(value: Result<T>) -> Self {
+        Self { value, misspelt: None }
+    }
+}
+
+impl<T> Setting<T> {
+    fn map<U>(self, convert: impl FnOnce(T) -> U) -> Setting<U> {
+        Setting { value: self.value.map(convert), misspelt: self.misspelt }
+    }
+}
 
 impl<T: Clone> Setting<T> {
     /// Returns the value, or the error if the setting is malformed.
     pub fn get(&self) -> Result<T> {
-        self.0.clone()
+        self.misspelt.iter().for_each(|warning| misspelling::note(warning));
+        self.value.clone()
     }
 }
 
@@ -63,25 +81,27 @@ pub struct Sources<'a> {
     pub flaws: Vec<Error>,
     /// The keys that have been read and that the team file may set, in lower case.
     team_keys: Vec<String>,
+    /// The keys that the team file is known to misspell, each with a warning.
+    misspellings: &'a [(&'static str, String)],
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(config: &'a Config, file: Option<&'a TeamFile>) -> Self {
+    pub fn new(config: &'a Config, file: Option<&'a TeamFile>, misspellings: &'a [(&'static str, String)]) -> Self {
         let team = file.and_then(|file| Some((file.config.as_ref().ok()?, file.name.as_str())));
         let flaws = file.and_then(|file| file.config.as_ref().err().cloned()).into_iter().collect();
-        Self { config, team, listed: Vec::new(), flaws, team_keys: Vec::new() }
+        Self { config, team, listed: Vec::new(), flaws, team_keys: Vec::new(), misspellings }
     }
 
     /// Reads a key that has a single value. If it is set several times, the last value counts, and an empty value
     /// unsets it.
     pub fn one<T>(&mut self, key: &Key<'_>, parse: impl Fn(&str) -> Option<T>) -> Setting<Option<T>> {
         let values = |config: &Config, name: &str| config.get(name).map(|value| vec![value.to_owned()]);
-        Setting(self.read(key, values, parse).map(|values| values.into_iter().next()))
+        self.read(key, values, parse).map(|values| values.into_iter().next())
     }
 
     /// Reads a key that has a single value and a default.
     pub fn value<T: Default>(&mut self, key: &Key<'_>, parse: impl Fn(&str) -> Option<T>) -> Setting<T> {
-        Setting(self.one(key, parse).0.map(Option::unwrap_or_default))
+        self.one(key, parse).map(Option::unwrap_or_default)
     }
 
     /// Reads a key that takes one of a few words. The first of `choices` is the default.
@@ -98,12 +118,12 @@ impl<'a> Sources<'a> {
         if let Some((team, file)) = self.team
             && let Some(value) = team.get(&name.to_lowercase())
             && let Some(&(_, team_choice)) = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value))
-            && own.0.as_ref().is_ok_and(|own| *own < team_choice)
+            && own.value.as_ref().is_ok_and(|own| *own < team_choice)
             && let Some(listed) = self.listed.last_mut()
         {
             listed.values = vec![value.to_owned()];
             listed.source = file.to_owned();
-            return Setting(Ok(team_choice));
+            return own.map(|_| team_choice);
         }
         own
     }
@@ -128,7 +148,7 @@ impl<'a> Sources<'a> {
             let words = config.all(name).flat_map(|value| value.split(separators)).filter(|word| !word.is_empty());
             config.scope(name).map(|_| words.map(str::to_owned).collect())
         };
-        Setting(self.read(key, values, parse))
+        self.read(key, values, parse)
     }
 
     /// Reads a key from its default, then the team file, then git config, each overriding the one before. `values`
@@ -138,7 +158,7 @@ impl<'a> Sources<'a> {
         key: &Key<'_>,
         values: impl Fn(&Config, &str) -> Option<Vec<String>>,
         parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Vec<T>> {
+    ) -> Setting<Vec<T>> {
         let name = key.name.to_lowercase();
         let parse_all = |values: &[String], place: &str, hint: String| -> Result<Vec<T>> {
             let malformed = |value| {
@@ -175,7 +195,8 @@ impl<'a> Sources<'a> {
             source = format!("git config ({})", self.config.scope(&name).unwrap_or_default());
         }
         self.listed.push(Listed { key: key.name, values: written, source, problem: parsed.as_ref().err().cloned() });
-        parsed
+        let misspelt = self.misspellings.iter().find(|(meant, _)| *meant == key.name).map(|(_, text)| text.clone());
+        Setting { value: parsed, misspelt }
     }
 
     /// Lists the keys in the team file that have no effect: those that it may not set, and those that this version does
@@ -183,5 +204,18 @@ impl<'a> Sources<'a> {
     pub fn ignored(&self) -> Vec<String> {
         let keys = self.team.into_iter().flat_map(|(team, _)| team.keys());
         keys.filter(|key| !self.team_keys.iter().any(|read| read == key)).map(str::to_owned).collect()
+    }
+
+    /// Lists the keys that the team file misspells, each with a warning. Call it after reading every setting.
+    pub fn find_misspellings(&self) -> Vec<(&'static str, String)> {
+        let find = |written: String| {
+            let meant = misspelling::closest_key(&written, self.listed.iter().map(|listed| listed.key))?;
+            let file = self.team.filter(|_| self.team_keys.contains(&meant.to_lowercase()))?.1;
+            Some((
+                meant,
+                format!("{} in {file} is no setting, and is ignored; did you mean {meant}?", excerpt(&written)),
+            ))
+        };
+        self.ignored().into_iter().filter_map(find).collect()
     }
 }

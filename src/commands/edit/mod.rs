@@ -38,7 +38,7 @@ use crate::rules::waiting::Wait;
 use crate::sys::process::side_by_side;
 use crate::text::Time;
 use crate::work::{CurrentBranch, Look, NameLookup};
-use crate::workspace::{Checkout, Edits};
+use crate::workspace::{Checkout, Edits, misspelling};
 
 /// How long one hook may wait in all, for the remote and for locks.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -292,4 +292,18 @@ pub fn keep_for_later(context: &Context<'_>, session: Option<&str>, text: &str) 
 /// Returns the warnings that [`keep_for_later`] has saved, and forgets them.
 pub fn take_kept(context: &Context<'_>, session: Option<&str>) -> Result<Vec<String>> {
     Ok(Told::in_session(context.checkout()?, session).take_kept())
+}
+
+/// Returns the warnings of misspelt settings that this hook has used, and that the session has not heard. `context` is
+/// opened only if there are any.
+pub fn untold_misspellings<'c>(
+    context: impl FnOnce() -> Result<Context<'c>>,
+    session: Option<&str>,
+) -> Result<Vec<String>> {
+    let warnings = misspelling::take_warnings();
+    if warnings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let told = Told::in_session(context()?.checkout()?, session);
+    Ok(warnings.into_iter().filter(|warning| told.is_first_time(warning)).collect())
 }

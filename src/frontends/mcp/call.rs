@@ -19,6 +19,7 @@ use crate::frontends::text::agent::hint_for_model;
 use crate::messages::{Audience, ErrorDocument, Event, Tone, safe};
 use crate::sys::deadline::Deadline;
 use crate::text::{escaped, excerpt, shortened};
+use crate::workspace::misspelling;
 
 /// The most warnings that one reply lists.
 const MOST_WARNINGS: usize = 20;
@@ -145,6 +146,7 @@ fn call<C: ToolCall>(reach: &Result<Reach>, deadline: Deadline, arguments: JsonO
         let context = Context::for_model(reach.clone.runner.until(deadline), dir, &top, &sink)?;
         request.perform(&context)
     });
+    warnings.borrow_mut().extend(misspelling::take_warnings().iter().map(|warning| safe(warning)));
     let error = match &performed {
         Ok(result) => C::shortfall(result),
         Err(cause) => Some(cause),

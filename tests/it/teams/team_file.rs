@@ -123,3 +123,22 @@ fn a_partial_clone_fetches_it() {
     pat.abcd("peers").ok();
     assert_eq!(setting(&pat, "abcd.lease"), json!([["4h"], FROM_TEAM]));
 }
+
+#[test]
+fn a_misspelt_key_gets_a_warning_from_the_commands_that_it_would_have_affected() {
+    let world =
+        crate::in_flight::world_with("footprint = refuse\nleases = 8h\nedit = off\nfromTheFuture = 1\npreflight = x");
+    let pat = crate::fixtures::hooked(&world, "pat");
+    pat.git("switch -qc PROJ-1");
+    pat.commit("src/a.rs", "pat\n");
+    pat.abcd("").ok().never_says("warning");
+    pat.abcd("reserve").ok().says("did you mean abcd.lease?").never_says("abcd.footprints");
+    let pushed = pat.try_git("push -q origin HEAD").ok().stderr;
+    assert_eq!(
+        pushed,
+        "warning: \"abcd.footprint\" in .abcdconfig on origin/main is no setting, and is ignored; did you mean abcd.footprints?\n"
+    );
+    crate::agents::edit_in(&pat, "one", "src/b.rs").warns("did you mean abcd.edits?");
+    crate::agents::edit_in(&pat, "one", "src/b.rs").passes();
+    pat.abcd("doctor").says("did you mean abcd.footprints, abcd.lease, abcd.edits?");
+}
