@@ -3,9 +3,9 @@
 //!
 //! `args` defines the command line, `help` groups its commands, and `usage` explains one that does not parse. `manual`
 //! generates man pages and completions. `dispatch` calls the operation for each command, and `text` formats its result.
-//! `output` does the printing, and `outlet` keeps a stalled reader from blocking it. `mcp` and `hook` serve coding
-//! agents, `lsp` serves editors, `push` serves the pre-push hook and the remote helper, and `log` sets up the debug
-//! log.
+//! `output` does the printing, `wrap` fits it to a terminal, and `outlet` keeps a stalled reader from blocking it.
+//! `mcp` and `hook` serve coding agents, `lsp` serves editors, `push` serves the pre-push hook and the remote helper,
+//! and `log` sets up the debug log.
 
 mod args;
 mod dispatch;
@@ -20,6 +20,7 @@ pub mod output;
 pub mod push;
 mod text;
 mod usage;
+mod wrap;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;

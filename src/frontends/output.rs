@@ -10,6 +10,7 @@ use serde::Serialize;
 use tabwriter::TabWriter;
 
 use super::outlet;
+use super::wrap::wrapped_message;
 use crate::error::{Error, OnFile, Result};
 use crate::messages::{Audience, ErrorDocument, Event, Tone, redact, safe};
 use crate::sys::files;
@@ -45,7 +46,8 @@ pub fn section(title: &str, body: &str) -> String {
 
 /// Prints `label: text` on stderr.
 fn write_labelled(style: Style, label: &str, text: &str) {
-    write_stderr(&format!("{} {}\n", paint(style, format!("{label}:")), safe(text)));
+    let width = terminal_size::terminal_size_of(std::io::stderr()).map(|(width, _)| usize::from(width.0));
+    write_stderr(&wrapped_message(&format!("{} {}\n", paint(style, format!("{label}:")), safe(text)), width));
 }
 
 fn write_stderr(text: &str) {

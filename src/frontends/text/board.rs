@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 
-use super::fit::wrapped;
 use super::look::{overlap_lines, recent_word};
 use super::work_table::{Work, all_work, work_table};
 use super::{age_line, allowed_overlap_line, left_out_lines, pushed_word, ready_table, state_word};
@@ -12,6 +11,7 @@ use crate::commands::board::{Board, Obstacle, Obstacles, ThisBranch};
 use crate::commands::edit::waiting::WaitRow;
 use crate::commands::rows::{LaneRow, Row};
 use crate::frontends::output::{BAD, CAUTION, DIM, paint, section, table, terminal_width};
+use crate::frontends::wrap::wrapped;
 use crate::messages::{Audience, safe};
 use crate::rules::data::outline::meets;
 use crate::rules::data::reservation::State;

@@ -1,23 +1,10 @@
-//! Keeping text within the width of a terminal. Text for a pipe is never cut or wrapped.
+//! Cutting a table's cells to the width of a terminal. Text for a pipe is never cut.
 
 use textwrap::core::display_width;
-use textwrap::{Options, WordSplitter};
 
 use super::PATHS_IN_A_CELL;
 use crate::messages::{Audience, MOST_LISTED};
 use crate::text::{count, quoted};
-
-/// Wraps each line of `text` that is wider than `width`. The rest of a line is indented a little more than its start.
-pub fn wrapped(text: &str, width: Option<usize>) -> String {
-    let Some(width) = width else { return text.to_owned() };
-    let wrap = |line: &str| {
-        let indent = " ".repeat(line.len() - line.trim_start_matches(' ').len() + 4);
-        // A path or an id must stay in one piece, so that it can be copied.
-        let options = Options::new(width).word_splitter(WordSplitter::NoHyphenation).break_words(false);
-        textwrap::fill(line, options.subsequent_indent(&indent))
-    };
-    Vec::from_iter(text.lines().map(wrap)).join("\n")
-}
 
 /// Lists as many of `paths` as fit in `room` columns, and counts the rest. If not even one fits, it only counts them.
 pub fn paths_within(paths: &[&str], room: Option<usize>, reader: Audience) -> String {

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 
 use super::age_line;
-use super::fit::wrapped;
 use super::left_out_lines;
 use super::work_table::{all_work, work_table};
 use super::{pushed_word, state_word};
@@ -14,6 +13,7 @@ use crate::commands::in_flight::BranchRow;
 use crate::commands::look::{Listing, Record, Standing};
 use crate::commands::rows::{OverlapRow, Row};
 use crate::frontends::output::{CAUTION, DIM, paint, section, table, terminal_width};
+use crate::frontends::wrap::wrapped;
 use crate::messages::{Audience, MOST_LISTED, branch_words, safe};
 use crate::rules::data::message::Claim;
 use crate::rules::data::names::apart_from_names;

@@ -2,7 +2,8 @@
 
 use crate::commands::demo::{Demo, DemoStep};
 use crate::commands::setup::{Diagnosis, EffectiveSettings};
-use crate::frontends::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint, table};
+use crate::frontends::output::{BAD, BOLD, CAUTION, DIM, GOOD, paint, table, terminal_width};
+use crate::frontends::wrap::wrapped_message;
 use crate::setup::SetupReport;
 use crate::setup::doctor::Check;
 use crate::text::quoted_list;
@@ -17,7 +18,7 @@ pub fn changes(changes: &SetupReport, if_unchanged: &str) -> String {
     }
     lines.extend(changes.to_do.iter().map(|step| format!("{} {step}", paint(CAUTION, "to do:"))));
     lines.extend(changes.notes.iter().map(|note| format!("note: {note}")));
-    lines.join("\n")
+    wrapped_message(&lines.join("\n"), terminal_width())
 }
 
 /// Formats each of `doctor`'s checks, with the fix for any that did not pass.
@@ -31,7 +32,7 @@ pub fn doctor(diagnosis: &Diagnosis) -> String {
         }
         Some(fix) => format!("{}  {:<15} {}\n  fix: {fix}", paint(BAD, "problem"), name(check), check.detail),
     };
-    Vec::from_iter(diagnosis.checks.iter().map(line)).join("\n")
+    wrapped_message(&Vec::from_iter(diagnosis.checks.iter().map(line)).join("\n"), terminal_width())
 }
 
 /// Formats the settings as a table, followed by any keys in the team's file that were ignored.
