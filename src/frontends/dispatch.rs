@@ -36,10 +36,7 @@ use crate::work::Selection;
 /// Runs the command that `cli` names, and returns the exit code.
 pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
     let command = match (cli.id, cli.command) {
-        (None, None) => {
-            let board = commands::board::board(context, true)?;
-            return out.show(&board, |board| text::board::board(board, cli.all, out.audience));
-        }
+        (None, None) => return board(cli.all, context, out),
         _ if cli.all => {
             return Err(Error::usage("--all goes with the board, or after a command", "run `git abcd --all`"));
         }
@@ -54,6 +51,7 @@ pub fn dispatch(cli: Cli, context: &Context<'_>, out: &Output) -> Result<u8> {
         (None, Some(command)) => command,
     };
     match command {
+        Command::Status(args) => board(args.all, context, out),
         Command::Reserve(args) => reserve(args, context, out),
         Command::Renew(RenewArgs { which, lease, note }) => {
             let args = commands::ReserveArgs { lease, note, ..commands::ReserveArgs::default() };
@@ -215,6 +213,10 @@ fn conflicts(args: &ConflictsArgs, context: &Context<'_>, out: &Output) -> Resul
     Ok(Code::Overlap.exit())
 }
 
+fn board(shows_all: bool, context: &Context<'_>, out: &Output) -> Result<u8> {
+    out.show(&commands::board::board(context, true)?, |board| text::board::board(board, shows_all, out.audience))
+}
+
 fn similar(args: &SimilarArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
     let words = (!args.words.is_empty()).then(|| args.words.join(" "));
     let found = commands::similar::similar(context, words.as_deref(), args.offline)?;
@@ -351,8 +353,8 @@ fn sweep(args: &SweepArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
 }
 
 fn install(args: InstallArgs, context: &Context<'_>, out: &Output) -> Result<u8> {
-    let InstallArgs { guard, username, remote, team, agent: agents, dry_run } = args;
-    let request = commands::setup::Install { guard, username, remote, team, agents, dry_run };
+    let InstallArgs { guard, username, remote, team, solo, agent: agents, dry_run } = args;
+    let request = commands::setup::Install { guard, username, remote, team, solo, agents, dry_run };
     let changes = commands::setup::install(context, &request)?;
     let if_unchanged =
         if changes.to_do.is_empty() { "nothing to change: this clone is set up" } else { "nothing was changed" };

@@ -31,7 +31,7 @@ use crate::automation::tester;
 use crate::error::{Error, Result};
 use crate::git::{INSTALLED, Journal, Remote, Runner, remote_config};
 use crate::sys::files;
-use crate::workspace::Checkout;
+use crate::workspace::{Checkout, SOLO_FILE};
 
 /// The report of `install` or `uninstall`: what was changed, or would be in a dry run, and what is left to the user.
 #[derive(Default, serde::Serialize)]
@@ -72,6 +72,8 @@ pub struct Install {
     pub remote: Option<String>,
     /// Whether to write a starter team file.
     pub team: bool,
+    /// Whether to use the starter settings in this clone, without a team file.
+    pub solo: bool,
     /// The clients whose project files get the edit hook and the MCP server.
     pub agents: Vec<Client>,
     pub dry_run: bool,
@@ -85,7 +87,10 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
         Some(name) => Remote::named(name)?,
         None => original.remote()?.clone(),
     };
-    if original.repo.is_local_only()? && options.remote.is_none() && (options.team || !options.agents.is_empty()) {
+    if original.repo.is_local_only()?
+        && options.remote.is_none()
+        && (options.team || options.solo || !options.agents.is_empty())
+    {
         return install_without_remote(original, options);
     }
     remote.require_in(original.repo.config()?)?;
@@ -116,6 +121,9 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
     if !options.dry_run {
         automatic::fetch_once(&checkout, &mut changes);
     }
+    if options.solo {
+        starter::write_solo(&checkout, &mut changes)?;
+    }
     if options.team {
         starter::write(&checkout, &mut changes)?;
     }
@@ -126,7 +134,7 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
     if !is_guarded {
         note_gaps_in_hook(&checkout, &hooks, add_config_hook, &mut changes)?;
     }
-    if !options.team {
+    if !options.team && !options.solo {
         note_force_pushes(&checkout, &mut changes)?;
     }
     automatic::note_active_settings(&checkout, &mut changes)?;
@@ -142,6 +150,9 @@ pub fn install(original: &Checkout, options: &Install) -> Result<SetupReport> {
 /// Writes the project's files, which are all that the worktrees of a repository with no remote need.
 fn install_without_remote(checkout: &Checkout, options: &Install) -> Result<SetupReport> {
     let mut changes = SetupReport { dry_run: options.dry_run, ..SetupReport::default() };
+    if options.solo {
+        starter::write_solo(checkout, &mut changes)?;
+    }
     if options.team {
         starter::write(checkout, &mut changes)?;
     }
@@ -216,8 +227,13 @@ pub fn uninstall(checkout: &Checkout) -> Result<SetupReport> {
     let mut changes = SetupReport::default();
     let journal = Journal::load(&checkout.repo)?;
     Hooks::find(checkout)?.uninstall(&mut changes, &journal)?;
-    files::remove(&checkout.repo.shared_state().join(INSTALLED))?;
-    files::remove(&checkout.repo.shared_state().join(shim::LAUNCHER))?;
+    for name in [INSTALLED, shim::LAUNCHER] {
+        files::remove(&checkout.repo.shared_state().join(name))?;
+    }
+    let solo_file = checkout.repo.shared_state().join(SOLO_FILE);
+    if solo_file.exists() {
+        changes.make("stop using the starter settings".to_owned(), || files::remove(&solo_file))?;
+    }
     git_config::uninstall(&checkout.repo, journal, &mut changes)?;
 
     if !changes.changes.is_empty() {

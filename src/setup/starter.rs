@@ -1,4 +1,4 @@
-//! The team file that `install --team` writes, for the person to commit.
+//! The team file that `install --team` writes, for the person to commit. `install --solo` keeps the same in the clone.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,25 +8,19 @@ use crate::last_fetch::DefaultBranch;
 use crate::rules::data::id_rules::IdRules;
 use crate::rules::data::record::RecordKind;
 use crate::sys::files;
-use crate::workspace::{Checkout, TEAM_FILE};
+use crate::workspace::{Checkout, SOLO_FILE, TEAM_FILE};
 
 pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
-    let repo = &checkout.repo;
     let path = checkout.top.join(TEAM_FILE);
     if path.symlink_metadata().is_ok() {
         changes.notes.push(format!("{TEAM_FILE} is there already, and is left as it is"));
         return Ok(());
     }
-    if let Some(file) = &checkout.settings()?.team_file {
+    if let Some(file) = checkout.settings()?.team_file.as_ref().filter(|file| !file.is_solo) {
         changes.notes.push(format!("the team has a file already: {}", file.name));
         return Ok(());
     }
-    let mut protected = Vec::from_iter(repo.remote_default()?.into_iter().chain(DefaultBranch::name_in(checkout)?));
-    protected.dedup();
-    if protected.is_empty() {
-        protected.push(repo.current_branch()?.unwrap_or_else(|| "main".to_owned()));
-    }
-    let content = text(&protected, &keys_in_history(checkout)?);
+    let content = content_for(checkout)?;
     changes.make(format!("write {TEAM_FILE}"), || files::replace(&path, content.as_bytes(), 0o644))?;
     changes
         .to_do
@@ -36,6 +30,33 @@ pub fn write(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
         changes.notes.push(note.to_owned());
     }
     Ok(())
+}
+
+/// Puts the starter settings in force in this clone alone, for as long as the team has no file.
+pub fn write_solo(checkout: &Checkout, changes: &mut SetupReport) -> Result<()> {
+    match &checkout.settings()?.team_file {
+        Some(file) if file.is_solo => {}
+        Some(file) => changes.notes.push(format!("the team's settings are used, from {}", file.name)),
+        None => {
+            let path = checkout.repo.shared_state().join(SOLO_FILE);
+            let content = content_for(checkout)?;
+            changes.make("use the starter settings in this clone".to_owned(), || {
+                files::replace(&path, content.as_bytes(), 0o644)
+            })?;
+            checkout.forget_settings();
+        }
+    }
+    Ok(())
+}
+
+fn content_for(checkout: &Checkout) -> Result<String> {
+    let repo = &checkout.repo;
+    let mut protected = Vec::from_iter(repo.remote_default()?.into_iter().chain(DefaultBranch::name_in(checkout)?));
+    protected.dedup();
+    if protected.is_empty() {
+        protected.push(repo.current_branch()?.unwrap_or_else(|| "main".to_owned()));
+    }
+    Ok(text(&protected, &keys_in_history(checkout)?))
 }
 
 /// Finds the tracker keys that recent commit subjects use for more than one ticket, the commonest first.

@@ -32,5 +32,5 @@ pub use self::heard::{Listener, Memory, NewsFile};
 pub use self::settings::{Edits, Enforcement, Forge, MergeMethod};
 pub use self::sources::Listed;
 pub use self::state::{CLAIMS, LANES, LocalState, RECEIPTS, SIGHTINGS, WORK};
-pub use self::team_file::{FILE_LIMIT, TEAM_FILE};
+pub use self::team_file::{FILE_LIMIT, SOLO_FILE, TEAM_FILE};
 pub use self::worktree_files::SHARED_DIR;

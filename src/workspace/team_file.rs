@@ -10,6 +10,8 @@ use crate::text::decode;
 pub const TEAM_FILE: &str = ".abcdconfig";
 /// The size in bytes of the largest file that is read from the default branch.
 pub const FILE_LIMIT: usize = 1 << 20;
+/// The file in the clone's shared state that `install --solo` writes. It stands in for a team file until there is one.
+pub const SOLO_FILE: &str = "solo-config";
 
 const DEFAULT_BRANCH_KEY: &str = "abcd.defaultbranch";
 /// The file in git's directory that holds the last text that was parsed, and the result.
@@ -23,14 +25,26 @@ pub struct TeamFile {
     pub led_from: Option<String>,
     /// The settings. A syntax error discards all of them, because half a list of patterns is worse than none.
     pub config: Result<Config>,
+    /// Whether this is [`SOLO_FILE`], and the team has no file.
+    pub is_solo: bool,
 }
 
 impl TeamFile {
+    /// Finds the team's file, or else the one that `install --solo` wrote.
+    pub fn find(repo: &Repo) -> Result<Option<Self>> {
+        if let Some(file) = Self::on_default_branch(repo)? {
+            return Ok(Some(file));
+        }
+        let bytes = files::read(&repo.shared_state().join(SOLO_FILE))?;
+        let file = bytes.map(|bytes| Self::of(repo, format!(".git/abcd/{SOLO_FILE}"), Some(bytes))).transpose()?;
+        Ok(file.map(|file| Self { is_solo: true, ..file }))
+    }
+
     /// Finds the team file on the branch that the team merges into.
     ///
     /// That is usually the remote's own default branch. Git config, or the team file on that branch, can name another
     /// branch with `abcd.defaultBranch`. The other branch's file is then used if it has one.
-    pub fn find(repo: &Repo) -> Result<Option<Self>> {
+    fn on_default_branch(repo: &Repo) -> Result<Option<Self>> {
         let remote_default = repo.remote_default()?;
         let first = match &remote_default {
             Some(branch) => Self::on(repo, branch)?,
@@ -57,12 +71,16 @@ impl TeamFile {
         let remote = repo.remote()?;
         let Some(object) = read_at(repo, &repo.target_ref(branch)?)? else { return Ok(None) };
         let place = if repo.is_local_only()? { branch.to_owned() } else { format!("{remote}/{branch}") };
-        let name = format!("{TEAM_FILE} on {place}");
+        Self::of(repo, format!("{TEAM_FILE} on {place}"), object.data_if(Kind::Blob)).map(Some)
+    }
+
+    /// Parses a team file. It has no `bytes` if it is too large, or is no file.
+    fn of(repo: &Repo, name: String, bytes: Option<Vec<u8>>) -> Result<Self> {
         let unusable = |why: String| {
             let hint = format!("correct it; `git config --file {TEAM_FILE} --list` shows how git reads it");
             Error::new(Code::BadConfig, format!("{name} is ignored: {why}"), hint)
         };
-        let config = match object.data_if(Kind::Blob) {
+        let config = match bytes {
             Some(bytes) => {
                 // Text pasted from a browser has no-break spaces, which git does not take for spaces.
                 let text = decode(&bytes).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
@@ -70,7 +88,7 @@ impl TeamFile {
             }
             None => Err(unusable("it is not a file of up to 1 MiB".to_owned())),
         };
-        Ok(Some(Self { name, led_from: None, config }))
+        Ok(Self { name, led_from: None, config, is_solo: false })
     }
 }
 

@@ -32,6 +32,15 @@ pub struct ConflictsArgs {
 }
 
 #[derive(Args)]
+pub struct StatusArgs {
+    /// List all the work, however much there is
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub counted: CountedArgs,
+}
+
+#[derive(Args)]
 pub struct SimilarArgs {
     /// The task, with the names and issue numbers that it involves
     pub words: Vec<String>,
@@ -338,6 +347,9 @@ pub struct InstallArgs {
     /// Also write a starter .abcdconfig, the team's settings, for you to commit
     #[arg(long)]
     pub team: bool,
+    /// Use the starter settings in this clone at once, until there is a team file
+    #[arg(long)]
+    pub solo: bool,
     /// Also wire this agent's client, in project files for you to commit; may be repeated
     #[arg(long, value_name = "NAME", ignore_case = true, value_delimiter = ',', value_parser = client_parser())]
     pub agent: Vec<Client>,

@@ -17,7 +17,7 @@ use crate::agent::Client;
 #[derive(Parser)]
 #[command(name = "git-abcd", bin_name = "git abcd", version, disable_help_subcommand = true, max_term_width = 100)]
 #[command(
-    after_help = "`git abcd` alone shows the board, and `git abcd PROJ-12` shows one ticket.\nExample: git switch -c PROJ-12-retry && git abcd reserve"
+    after_help = "`git abcd` alone shows the board, and `git abcd PROJ-12` shows one ticket.\n`git abcd help <command>` explains any command."
 )]
 pub struct Cli {
     /// Show this ticket, such as PROJ-12; with none, show the board
@@ -42,6 +42,7 @@ impl Cli {
         self.pull_requests
             || match &self.command {
                 Some(Command::Reserve(args)) => args.counted.pull_requests,
+                Some(Command::Status(args)) => args.counted.pull_requests,
                 Some(Command::Peers(args)) => args.counted.pull_requests,
                 Some(Command::Check(args)) => args.counted.pull_requests,
                 Some(Command::Conflicts(args)) => args.counted.pull_requests,
@@ -54,6 +55,11 @@ impl Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show the board: who is doing what, and what conflicts
+    ///
+    /// This is the same as `git abcd` alone. It uses your last fetch and no network.
+    #[command(after_help = "Example:\n  git abcd status --all")]
+    Status(StatusArgs),
     /// Reserve this branch's work, or a ticket that you name
     ///
     /// With no arguments, this finds the ticket in the branch's name, and reserves every file that you have changed.
@@ -143,13 +149,13 @@ pub enum Command {
     /// List or delete reservations that ended over 7 days ago
     #[command(after_help = "Example:\n  git abcd sweep --apply")]
     Sweep(SweepArgs),
-    /// Set up this clone, your team or a coding agent
+    /// Set up this clone, your team or your coding agents
     ///
     /// This adds the pre-push check, and fetches the reservations once. Your own pre-push hook is kept, and still runs
     /// on every push of code. Hooks that are shared, or that belong to a hook manager, are never edited: you are told
     /// what to add instead.
     #[command(
-        after_help = "Examples:\n  git abcd install --team\n  git abcd install --agent claude --agent codex\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
+        after_help = "Examples:\n  git abcd install --solo --agent claude\n  git abcd install --team\n  git abcd install --agent claude --agent codex\n  git abcd install --remote upstream\n  git abcd install --guard --username bob.smith"
     )]
     Install(InstallArgs),
     /// Undo install, restoring hooks and git config

@@ -120,7 +120,7 @@ fn report_next_steps(
     } else {
         format!("; git ignores {}, so that takes `git add -f`", join(&ignored))
     };
-    changes.to_do.push(format!("commit {}, for the whole team{needs_force}", join(&to_commit)));
+    changes.to_do.push(format!("commit {}, for the whole team and each new worktree{needs_force}", join(&to_commit)));
     for client in Client::ALL {
         if clients.contains(&client) && written.iter().any(|file| uses_file(client, &checkout.top, file.path)) {
             changes.to_do.push(format!("each person who uses {client} must {}", wiring::trust_step(client)));

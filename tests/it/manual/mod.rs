@@ -65,5 +65,5 @@ fn the_manual_lists_every_error_code_with_its_exit() {
 #[test]
 fn the_short_help_fits_one_screen() {
     let help = World::new().person("alice").abcd("-h").ok().stdout;
-    assert!(help.lines().count() <= 43 && help.lines().all(|line| line.len() <= 80), "{help}");
+    assert!(help.lines().count() <= 36 && help.lines().all(|line| line.len() <= 80), "{help}");
 }

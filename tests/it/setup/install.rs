@@ -231,3 +231,25 @@ fn an_install_that_fails_half_way_can_still_be_undone() {
     pat.abcd("uninstall").ok();
     assert_eq!(hooks_and_config(&pat), before);
 }
+
+#[test]
+fn solo_settings_work_at_once_in_every_worktree_until_the_team_has_its_own() {
+    let world = World::new();
+    let pat = world.person("pat");
+    pat.abcd("install --solo --dry-run").ok().says("would use the starter settings");
+    pat.abcd("settings").ok().never_says("solo-config");
+    pat.abcd("install --solo").ok().says("an agent's edit reserves its file").never_says("force pushes");
+    pat.abcd("install --solo").ok().says("nothing to change");
+    assert_eq!(pat.git("status --porcelain"), "");
+    pat.git("worktree add -q -b PROJ-1 ../one");
+    crate::agents::edit_in(&pat.at("../one"), "one", "src/a.rs").passes();
+    assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["src/a.rs"]);
+    assert_eq!(pat.abcd("status --json").ok().json()["reservations"][0]["record"], "PROJ-1");
+
+    pat.abcd("uninstall").ok().says("stop using the starter settings");
+    pat.abcd("settings").ok().never_says("solo-config");
+    pat.abcd("install --solo --team").ok().says("write .abcdconfig");
+    world.land("Settings", &[(".abcdconfig", "[abcd]\nlease = 3h\n")]);
+    pat.git("fetch -q");
+    pat.abcd("settings").ok().never_says("solo-config").says("3h");
+}
