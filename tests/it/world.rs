@@ -1,19 +1,26 @@
 //! A bare origin and people with clones of it, each in a cleared environment with a home of their own.
 
+#[path = "watchdog.rs"]
+mod watchdog;
+
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::Sender;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde_json::Value;
 use tempfile::TempDir;
+
+use self::watchdog::Watchdog;
 
 pub const ABCD: &str = env!("CARGO_BIN_EXE_git-abcd");
 pub const OTHER_COPY: &str = "5f0c9a1be27d4c38a6b1e09d7c3f8a24";
 
 pub struct World {
     _dir: TempDir,
+    watchdog: Watchdog,
     pub root: PathBuf,
     /// The bare repository, as a place to run git.
     pub origin: Person,
@@ -26,6 +33,8 @@ pub struct Person {
     pub env: Vec<(String, String)>,
     /// The `git-abcd` that they run.
     pub program: PathBuf,
+    /// Tells the world's watchdog that the test is getting on.
+    pub pulse: Sender<()>,
 }
 
 #[derive(Debug)]
@@ -52,11 +61,12 @@ impl World {
         // Paths go into lines of shell, where a backslash would be lost.
         let root = dunce::canonicalize(dir.path()).unwrap().to_str().unwrap().replace('\\', "/");
         let root = PathBuf::from(root);
-        let origin = Person::new(&root, "origin", format!("{}/origin.git", root.display()).into());
+        let watchdog = Watchdog::start(&root);
+        let origin = Person::new(&root, &watchdog, "origin", format!("{}/origin.git", root.display()).into());
         fs::create_dir(&origin.dir).unwrap();
         origin.git(&format!("init --bare -b main {options}"));
         origin.git("config uploadpack.allowFilter true");
-        Self { _dir: dir, root, origin }
+        Self { _dir: dir, watchdog, root, origin }
     }
 
     pub fn url(&self) -> String {
@@ -70,7 +80,7 @@ impl World {
     }
 
     pub fn person_with(&self, name: &str, clone_options: &str) -> Person {
-        let outside = Person::new(&self.root, name, self.root.clone());
+        let outside = Person::new(&self.root, &self.watchdog, name, self.root.clone());
         let dir = PathBuf::from(format!("{}/repo", outside.home.display()));
         outside.git(&format!("clone -q {clone_options} {} {}", self.url(), dir.display()));
         outside.at(dir)
@@ -78,7 +88,7 @@ impl World {
 
     /// Commits files to origin's `main`. An empty content removes the file.
     pub fn land(&self, message: &str, files: &[(&str, &str)]) {
-        let keeper = Person::new(&self.root, "keeper", self.root.join("keeper/tree"));
+        let keeper = Person::new(&self.root, &self.watchdog, "keeper", self.root.join("keeper/tree"));
         fs::create_dir_all(&keeper.dir).unwrap();
         let keeper = keeper
             .with("GIT_DIR", self.origin.dir.to_str().unwrap())
@@ -179,7 +189,7 @@ pub fn wait_for(what: &str, mut happened: impl FnMut() -> bool) {
 }
 
 impl Person {
-    fn new(root: &Path, name: &str, dir: PathBuf) -> Self {
+    fn new(root: &Path, watchdog: &Watchdog, name: &str, dir: PathBuf) -> Self {
         let home = PathBuf::from(format!("{}/{name}", root.display()));
         let user = name.split('.').next().unwrap();
         let mut dirs = vec![home.join("bin"), Path::new(ABCD).parent().unwrap().to_owned()];
@@ -194,7 +204,7 @@ impl Person {
         // Programs on Windows cannot do without these two.
         let inherited = ["SYSTEMROOT", "TEMP"].into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
         let env = env.into_iter().chain(inherited).map(|(name, value)| (name.to_owned(), value)).collect();
-        let person = Self { dir, home, env, program: ABCD.into() };
+        let person = Self { dir, home, env, program: ABCD.into(), pulse: watchdog.pulse.clone() };
         let identity = format!(
             "[user]\nname = {user}\nemail = 1234+{user}@users.noreply.github.com\n[init]\ndefaultBranch = main\n[maintenance]\nauto = false\n[abcd]\noutage = 0s\n"
         );
@@ -214,6 +224,7 @@ impl Person {
     }
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
+        let _ = self.pulse.send(());
         let mut command = Command::new(program);
         command.args(args).current_dir(&self.dir).env_clear().envs(self.env.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
