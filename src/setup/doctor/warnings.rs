@@ -30,12 +30,12 @@ pub fn ignored_team_keys(checkout: &Checkout) -> Result<Option<Warning>> {
     if settings.ignored.is_empty() {
         return Ok(None);
     }
-    let meant = crate::text::join(settings.misspellings.iter().map(|(key, _)| key));
+    let meant = join(settings.misspellings.iter().map(|(key, _)| key));
     let fix = "a command, a remote, a name and autoMerge go in each person's git config; \
                check the spelling of any other key";
     Ok(Some(Warning {
         detail: format!("{} has keys that are ignored: {}", file.name, quoted_list(&settings.ignored)),
-        fix: fix.to_owned(),
+        fix: if meant.is_empty() { fix.to_owned() } else { format!("did you mean {meant}?") },
     }))
 }
 
