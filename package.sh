@@ -22,6 +22,7 @@ case $target in
 esac
 # A panic names its source file, which for a dependency would be in the builder's home.
 export RUSTFLAGS="${RUSTFLAGS-} --remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}=cargo"
+export CARGO_PROFILE_RELEASE_LTO="${CARGO_PROFILE_RELEASE_LTO:-fat}" CARGO_PROFILE_RELEASE_CODEGEN_UNITS="${CARGO_PROFILE_RELEASE_CODEGEN_UNITS:-1}"
 maturin build --release --locked --target "$target" --out "$work" "$@"
 
 # The archive has the wheel's very programs.
