@@ -10,11 +10,11 @@ const FIRST_STEPS: &str = "  git abcd demo                           watch it wo
   git abcd install --team                 for a team
 ";
 /// The commands that most people need. Each is listed with what it does.
-const MAIN: [&str; 8] = ["status", "similar", "conflicts", "plan", "reserve", "release", "install", "doctor"];
+const MAIN: [&str; 6] = ["status", "similar", "conflicts", "plan", "reserve", "release"];
 /// The other commands, which are only named, under what they are for.
 const OTHERS: [(&str, &[&str]); 5] = [
     ("reservations", &["peers", "check", "renew", "log", "fence"]),
-    ("set-up", &["demo", "settings", "preflight", "uninstall"]),
+    ("set-up", &["demo", "install", "doctor", "settings", "preflight", "uninstall"]),
     ("agents and editors", &["mcp", "lsp"]),
     ("CI", &["merged", "sweep"]),
     ("unattended work", &["run", "build", "implement", "drain"]),
@@ -25,7 +25,7 @@ pub fn command_line() -> Command {
     let cli = Cli::command();
     let heading = |text: &str| format!("\n{}\n", paint(BOLD.underline(), format!("{text}:")));
     let mut template = "{about}\n\n{usage-heading} {usage}\n".to_owned() + &heading("To start") + FIRST_STEPS;
-    template += &heading("Commands");
+    template += &heading("Every day");
     for command in MAIN.iter().filter_map(|name| cli.find_subcommand(name)) {
         let name = paint(BOLD, format!("{:<9}", command.get_name()));
         template += &format!("  {name}  {}\n", command.get_about().unwrap_or_default());

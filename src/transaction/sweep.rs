@@ -113,8 +113,8 @@ fn delete_batch<'a>(fetcher: &Fetcher<'_>, batch: &[&'a Reservation], swept: &mu
 fn with_sweep_hint(cause: Error) -> Error {
     let hint = match cause.code {
         Code::Rejected => format!(
-            "let {}* be deleted: on Gitea and GitLab, remove the rule that protects those branches, and on GitHub, allow \
-             deletions in it. A hosted agent's clone may never delete, so sweep from another",
+            "sweep from a clone that may delete branches under {}, as a hosted one may not. If a branch rule forbids \
+             it: on Gitea and GitLab, remove the rule that protects those branches, and on GitHub, allow deletions in it",
             Remote::PREFIX
         ),
         _ => format!("{}; the next sweep deletes the rest", cause.hint),

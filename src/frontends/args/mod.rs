@@ -17,7 +17,7 @@ use crate::agent::Client;
 #[derive(Parser)]
 #[command(name = "git-abcd", bin_name = "git abcd", version, disable_help_subcommand = true, max_term_width = 100)]
 #[command(
-    after_help = "`git abcd` alone shows the board, and `git abcd PROJ-12` shows one ticket.\n`git abcd help <command>` explains any command."
+    after_help = "`git abcd` alone shows the board, and `git abcd PROJ-12` shows one ticket.\nExample: `git abcd help reserve` explains one command."
 )]
 pub struct Cli {
     /// Show this ticket, such as PROJ-12; with none, show the board

@@ -142,8 +142,8 @@ fn flags_that_make_no_sense_together_are_refused() {
 fn a_guessed_command_line_is_answered_with_the_one_that_was_meant() {
     let (_world, pat) = alone();
     let lines = [
-        ("status", "`git abcd` alone shows the board"),
-        ("reserv iss-1", "the commands are reserve"),
+        ("board", "`git abcd` alone shows the board"),
+        ("reserv iss-1", "the commands are status, reserve"),
         ("land iss-1", "git abcd implement step --land"),
         ("iss-1 --renew", "`git abcd reserve iss-1 --renew`"),
         ("iss-1 --footprint a", "`git abcd reserve iss-1 --footprint <path>...`"),
