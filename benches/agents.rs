@@ -1,6 +1,6 @@
 //! `cargo bench --bench agents` times the edit hook among 20 worktrees. With `-- PATH...`, it instead replays each
 //! repository's recent commits as concurrent tasks in eight worktrees, edit by edit through the hook. It prints the
-//! tables of `docs/performance.md`, and fails if a limit is passed or the hook judges an edit wrongly.
+//! tables of `docs/dev/benchmarks.md`, and fails if a limit is passed or the hook judges an edit wrongly.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 

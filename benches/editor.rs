@@ -1,5 +1,5 @@
 //! Times the language server on a file of 5,000 lines, with 100 branches in flight. It prints the table of
-//! `docs/performance.md`, and fails if a limit is passed. It reads `/proc`, and so needs Linux.
+//! `docs/dev/benchmarks.md`, and fails if a limit is passed. It reads `/proc`, and so needs Linux.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 

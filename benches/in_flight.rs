@@ -1,5 +1,5 @@
 //! `cargo bench --bench in_flight` times the commands that look at work in flight, with 100 branches in flight among
-//! 5,000 stale ones. It prints the table of `docs/performance.md`, and fails if a limit is passed.
+//! 5,000 stale ones. It prints the table of `docs/dev/benchmarks.md`, and fails if a limit is passed.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 

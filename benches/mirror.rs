@@ -1,6 +1,6 @@
 //! `cargo bench --bench mirror -- PATH...` takes the 100 newest pull requests of each mirror as branches. It times the
 //! commands that compare work, and checks every verdict of `conflicts --all` against merges made with plain git. It
-//! prints the tables of `docs/performance.md`, and fails if a limit is missed.
+//! prints the tables of `docs/dev/benchmarks.md`, and fails if a limit is missed.
 //!
 //! `OLD` may name the `git-abcd` of 0.3.0, which the first `conflicts` is then compared with.
 

@@ -1,6 +1,6 @@
 //! `cargo bench --bench numbers -- MIRROR DIRECTORY` replays a repository's pull requests, and compares the repeated
 //! numbers that `check --range` reports with those in a directory that is known to be a sequence. It prints a row of
-//! the table in `docs/performance.md`, and fails if a clash is missed or over 2% of the reports are false.
+//! the table in `docs/dev/benchmarks.md`, and fails if a clash is missed or over 2% of the reports are false.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 

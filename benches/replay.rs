@@ -1,5 +1,5 @@
 //! `cargo bench --bench replay -- PATH...` replays each repository's recent commits as concurrent tasks, under each
-//! policy for overlap. It prints the table of `docs/performance.md`, and fails if `conflict` misses its targets.
+//! policy for overlap. It prints the table of `docs/dev/benchmarks.md`, and fails if `conflict` misses its targets.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]
 

@@ -1,4 +1,4 @@
-//! `cargo bench` runs the programs beside plain git, prints the tables of `docs/performance.md`, and fails
+//! `cargo bench` runs the programs beside plain git, prints the tables of `docs/dev/benchmarks.md`, and fails
 //! if a limit is passed. Numbers after `--` replace the branch counts. Peak memory needs GNU time.
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout)]

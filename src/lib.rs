@@ -2,7 +2,7 @@
 //! work twice.
 //!
 //! The product is its three programs. This library is what they share, and it exposes only what
-//! they call. `docs/architecture.md` maps the modules.
+//! they call. `docs/dev/architecture.md` maps the modules.
 
 mod agent;
 mod automation;

@@ -11,7 +11,7 @@
 //! Two people can push overlapping reservations at the same moment, because each ticket has its own branch. So a
 //! command fetches again after its push, and repeats the check in `conflict`. If that passes, the reservation is
 //! *confirmed*. If not, the command *withdraws* it with another push. The numbered rules that comments cite are in
-//! `docs/guarantees.md`.
+//! `docs/dev/guarantees.md`.
 //!
 //! `merged` decides how much of a reservation's work has been merged. `flight` has the rules about branches in flight,
 //! which only give advice, and `news` decides what of that advice is worth telling. `similarity` says how alike two

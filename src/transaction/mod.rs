@@ -19,8 +19,9 @@
 //! warns of other people's work, or refuses a ticket because of it. [`sweep`] deletes reservation branches that ended
 //! long ago.
 //!
-//! Comments in this folder cite numbered rules, such as "Rule 6". `docs/guarantees.md` lists them, and `.ci/mutants`
-//! checks that the tests notice when one is removed. That script edits lines here with sed, so keep it in step.
+//! Comments in this folder cite numbered rules, such as "Rule 6". `docs/dev/guarantees.md` lists them, and
+//! `.ci/mutants` checks that the tests notice when one is removed. That script edits lines here with sed, so keep it in
+//! step.
 
 mod advice;
 mod backend;

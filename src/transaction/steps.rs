@@ -7,7 +7,7 @@
 //!
 //! `reserve` takes the lock itself. For a new reservation it also fetches first, in order to choose the record.
 //!
-//! The numbered rules are those of `docs/guarantees.md`.
+//! The numbered rules are those of `docs/dev/guarantees.md`.
 
 use std::collections::HashSet;
 use std::time::Duration;

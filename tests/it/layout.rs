@@ -1,4 +1,4 @@
-//! The rules of `docs/architecture.md` that the compiler does not hold.
+//! The rules of `docs/dev/architecture.md` that the compiler does not hold.
 
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Running a drain's command in one lane, and deciding what becomes of the issue: landing, hand-back or release.
 //!
 //! A hand-back makes every drain skip the issue, so it is meant only for failures that the issue caused. A fault of the
-//! machine must never be held against an issue. `docs/drain.md` has a table of the cases.
+//! machine must never be held against an issue. `docs/dev/details.md` has a table of the cases.
 
 use std::path::Path;
 

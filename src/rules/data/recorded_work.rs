@@ -3,7 +3,7 @@
 //! The record is public, and the work may not be. So it has only the dates of commits, and the id of a commit that the
 //! remote already has. It must never have a hash of anything else, because a short secret can be guessed from one.
 //!
-//! It is stored in one trailer, `Abcd-Work`. `docs/formats.md` has the grammar.
+//! It is stored in one trailer, `Abcd-Work`. `docs/dev/formats.md` has the grammar.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Scripted races for the numbered rules in `docs/guarantees.md`. Each test sets up a history that would go wrong
+//! Scripted races for the numbered rules in `docs/dev/guarantees.md`. Each test sets up a history that would go wrong
 //! without its rule. `.ci/mutants` finds a rule's tests by the `rule_<number>_` at the start of their names.
 
 use chrono::TimeDelta;

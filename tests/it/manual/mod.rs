@@ -22,11 +22,14 @@ fn page(name: &str) -> String {
     std::fs::read_to_string(in_repository(name)).unwrap()
 }
 
+fn pages_in(dir: &str) -> Vec<String> {
+    let names = in_repository(dir).read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    names.map(|name| format!("{dir}/{}", name.display())).filter(|name| name.ends_with(".md")).collect()
+}
+
 /// Lists the README, the changelog and the pages under `docs/`.
 fn all_pages() -> Vec<String> {
-    let names = in_repository("docs").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
-    let pages = names.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md"));
-    pages.chain(["README.md", "CHANGELOG.md"].map(str::to_owned)).collect()
+    [pages_in("docs"), pages_in("docs/dev"), ["README.md", "CHANGELOG.md"].map(str::to_owned).into()].concat()
 }
 
 /// Returns a value for `TZ` under which it is exactly 09:00 now, so that a story which takes less than a minute always

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::{all_pages, in_repository, page};
+use super::{all_pages, in_repository, page, pages_in};
 use crate::layout::library;
 
 /// Returns the anchor that a forge gives to each heading of a page.
@@ -29,19 +29,19 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
 }
 
 #[test]
-fn the_starting_pages_and_the_glossary_stay_short() {
-    let starting = ["README.md", "docs/getting-started.md", "docs/everyday.md"].map(page).join("\n");
-    let words = starting.split_whitespace().count();
-    assert!(words <= 3000, "{words}");
-    let terms = page("docs/glossary.md").lines().filter(|line| line.starts_with("| ")).count() - 1;
-    assert!(terms <= 20, "{terms}");
+fn the_manual_for_users_stays_short() {
+    let pages =
+        Vec::from_iter(pages_in("docs").iter().filter(|name| *name != "docs/commands.md").map(|name| page(name)));
+    let words = pages.join("\n").split_whitespace().count();
+    assert!(pages.len() <= 12 && words <= 14_000, "{} pages, {words} words", pages.len());
 }
 
 #[test]
 fn each_message_in_the_troubleshooting_page_is_one_that_the_programs_have() {
     let source = String::from_iter(library().into_iter().map(|(_, _, text)| text));
     let page = page("docs/troubleshooting.md");
-    let messages = Vec::from_iter(page.lines().filter_map(|line| line.strip_prefix("### `")?.strip_suffix('`')));
+    let table = page.split("\n## ").nth(1).unwrap();
+    let messages = Vec::from_iter(table.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0)));
     assert!(messages.len() > 10);
     for message in messages {
         assert!(source.contains(message), "{message}");

@@ -71,7 +71,7 @@ fn built_wrapper() -> PathBuf {
 fn every_transcript_is_what_the_programs_print() {
     let wrapper = built_wrapper();
     let names = Vec::from_iter(all_pages().into_iter().filter(|name| page(name).contains("```console\n")));
-    assert!(names.len() >= 10, "{names:?}");
+    assert!(names.len() >= 6, "{names:?}");
     for name in names {
         play(&name, &wrapper);
     }
