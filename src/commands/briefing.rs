@@ -9,6 +9,7 @@ use crate::agent::Told;
 use crate::error::Result;
 use crate::last_fetch::freshness::Age;
 use crate::messages::Wording;
+use crate::rules::data::allowed::OverlapPolicy;
 use crate::rules::data::flight::Version;
 use crate::rules::data::reservation::Reservation;
 use crate::rules::news::Fact;
@@ -29,6 +30,7 @@ pub struct Briefing {
     pub can_reserve: bool,
     /// What the edit hook will do in this clone.
     pub edits: Edits,
+    pub policy: OverlapPolicy,
     /// The age of the last fetch.
     pub view: Age,
     pub wording: Wording,
@@ -62,6 +64,7 @@ pub fn briefing(context: &Context<'_>, session: Option<&str>) -> Result<Briefing
         news: news.unwrap_or_default(),
         can_reserve,
         edits,
+        policy: snapshot.policy().unwrap_or_default(),
         view: Age::of(checkout)?,
         wording,
     })

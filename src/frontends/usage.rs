@@ -11,6 +11,7 @@ use super::output::Output;
 use crate::error::Error;
 use crate::rules::data::record::RecordId;
 use crate::text::{join, quoted};
+use crate::workspace::misspelling::closest_key;
 
 /// Returns this process's arguments, with `help <command>` rewritten to `<command> --help`. `help` is needed because
 /// git turns `git abcd --help` into a request for the man page, which may not be installed.
@@ -36,12 +37,15 @@ pub fn unknown_command(word: &str) -> Error {
         "land" => "implement step --land".to_owned(),
         _ => {
             let cli = Cli::command();
-            let commands = cli.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name);
+            let commands =
+                || cli.get_subcommands().filter(|command| !command.is_hide_set()).map(clap::Command::get_name);
+            let guess = closest_key(word, commands()).map(|name| format!("did you mean `git abcd {name}`? "));
             return Error::usage(
                 format!("{} is neither a command nor an id", quoted(word)),
                 format!(
-                    "`git abcd` alone shows the board; an id looks like PROJ-12 or iss-42; the commands are {}",
-                    join(commands)
+                    "{}`git abcd` alone shows the board; an id looks like PROJ-12 or iss-42; the commands are {}",
+                    guess.unwrap_or_default(),
+                    join(commands())
                 ),
             );
         }

@@ -106,7 +106,7 @@ impl Rarity {
 
     /// Finds what two sketches have in common. Both must have their spellings.
     pub fn evidence(&self, ours: &Sketch, theirs: &Sketch) -> Evidence {
-        /// The least weight of a word that is worth naming.
+        /// The least weight of a word that is worth naming. One of two letters never is.
         const TELLING: f32 = 3.0;
         const MOST_WORDS: usize = 3;
         let shared = |one: Aspect, other: Aspect| ours.tokens(one).intersection(theirs.tokens(other));
@@ -128,7 +128,7 @@ impl Rarity {
             let count = |aspect| [ours, theirs].iter().filter(|sketch| sketch.tokens(aspect).contains(&token)).count();
             let mentions = count(Aspect::Titles) + count(Aspect::Changes) / 2;
             let weight = self.weight(Aspect::Words, token);
-            if mentions > 0 && weight >= TELLING && is_same_word(word, other) {
+            if mentions > 0 && token.weight() > 0.5 && weight >= TELLING && is_same_word(word, other) {
                 words.push((
                     weight * mentions as f32,
                     if folded(other).len() < folded(word).len() { other } else { word },

@@ -157,7 +157,7 @@ fn install_without_remote(checkout: &Checkout, options: &Install) -> Result<Setu
         starter::write(checkout, &mut changes)?;
     }
     agents::wire(checkout, &options.agents, &mut changes)?;
-    let note = "there is no remote, so worktrees are compared and nothing is reserved; once you add one, run `git abcd install`";
+    let note = "there is no remote, so agents are told of conflicts, but nothing is reserved and no edit is denied; once you add one, run `git abcd install`";
     changes.notes.push(note.to_owned());
     Ok(changes)
 }

@@ -154,7 +154,8 @@ impl Comparison<'_, '_> {
         }
 
         for (score, other, _, unshared) in ranked {
-            if found.closest.len() == MOST_FOUND || (search.only_likely && score < LIKELY) {
+            let is_far_behind = found.closest.first().is_some_and(|best| score < best.score / 2.0);
+            if found.closest.len() == MOST_FOUND || is_far_behind || (search.only_likely && score < LIKELY) {
                 break;
             }
             let kinship = self.kinship(other)?;

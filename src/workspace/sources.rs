@@ -213,7 +213,7 @@ impl<'a> Sources<'a> {
             let file = self.team.filter(|_| self.team_keys.contains(&meant.to_lowercase()))?.1;
             Some((
                 meant,
-                format!("{} in {file} is no setting, and is ignored; did you mean {meant}?", excerpt(&written)),
+                format!("{} in {file} is not a setting, and is ignored; did you mean {meant}?", excerpt(&written)),
             ))
         };
         self.ignored().into_iter().filter_map(find).collect()

@@ -11,7 +11,7 @@ use clap::{Parser, Subcommand};
 pub use self::flags::*;
 use crate::agent::Client;
 
-/// Reserve work on the shared remote, so that nobody does it twice
+/// Find duplicate and conflicting work early, and reserve your own
 ///
 /// With no arguments this shows the board, and with an id it shows that ticket. Neither uses the network.
 #[derive(Parser)]
@@ -96,7 +96,7 @@ pub enum Command {
     ///
     /// With words, it answers "has anybody done this?" before you start. Without, it compares this branch, uncommitted
     /// changes included. It fetches, and looks at the work in flight, at reservations' notes and at what was merged
-    /// lately. It exits 0 whatever it finds.
+    /// lately. `likely` is probably the same work, and `related` is worth a look. It exits 0 whatever it finds.
     #[command(after_help = "Examples:\n  git abcd similar retry failed uploads\n  git abcd similar")]
     Similar(SimilarArgs),
     /// Say in what order to merge branches, and which need work first

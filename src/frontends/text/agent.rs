@@ -362,9 +362,12 @@ fn briefing_line(tip: &Reservation, wording: &Wording) -> String {
 }
 
 /// Formats the briefing that a model gets when its session starts: who has reserved what, and how to reserve files.
-pub fn briefing(Briefing { own, others, branches, news, can_reserve, edits, view, wording }: &Briefing) -> String {
+pub fn briefing(
+    Briefing { own, others, branches, news, can_reserve, edits, policy, view, wording }: &Briefing,
+) -> String {
     let head = "git-abcd: this team reserves files before changing them, so that no work is done twice.";
     let how = match edits {
+        _ if view.has_no_remote => "Nothing can be reserved here. You are told when an edit conflicts with other work.",
         _ if !can_reserve => CANNOT_RESERVE,
         Edits::Reserve => {
             "Each file that you edit with an editing tool is reserved for this branch automatically. For other changes, call the `reserve` tool with their paths, or run `git abcd reserve --add <path>...`."
@@ -373,8 +376,13 @@ pub fn briefing(Briefing { own, others, branches, news, can_reserve, edits, view
             "Before you change files, call the `reserve` tool with their paths, or run `git abcd reserve --add <path>...`. Do that again as the work grows."
         }
     };
+    let limit = if *policy == OverlapPolicy::Refuse {
+        "Do not change files that others have reserved, even with shell commands."
+    } else {
+        "Change a file that others have reserved only with an editing tool, and never by a shell command."
+    };
     let tail = format!(
-        "{}\nBefore you start a task, describe it to the `similar` tool, or to `git abcd similar`: somebody may have done it.\n{how} Do not change files that others have reserved, even with shell commands.\n{DATA_NOTICE}",
+        "{}\nBefore you start a task, describe it to the `similar` tool, or to `git abcd similar`: somebody may have done it.\n{how} {limit}\n{DATA_NOTICE}",
         freshness_line(*view)
     );
     let branches = match branches {

@@ -69,6 +69,10 @@ pub fn examine(checkout: &Checkout, fetcher: &Result<Fetcher<'_>>) -> Vec<Check>
         Check::new("clock", with_view(&view, checks::clock)),
         Check::new("branches", with_view(&view, checks::branch_count)),
     ];
+    // With no remote, the other checks would each fail for that one reason.
+    if checkout.repo.is_local_only().unwrap_or(false) {
+        report.retain(|check| ["origin", "settings"].contains(&check.check));
+    }
     if let Some(result) = agents::examine(checkout).transpose() {
         report.push(Check::new("agents", result));
     }

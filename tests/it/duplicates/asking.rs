@@ -69,6 +69,8 @@ fn words_find_branches_notes_and_what_was_merged_lately() {
     let pat = world.person("pat");
 
     assert_eq!(likely(&pat, "retrying an upload that failed"), [RETRY.0]);
+    world.land("Document the settings", &[("docs/settings.md", "An example: to retry, set a limit.\n")]);
+    assert_eq!(similar(&pat, "retry an upload that fails").len(), 1);
     assert_eq!(similar(&pat, "'#412'")[0]["name"], "one");
     assert_eq!(similar(&pat, "maxAttempts")[0]["evidence"], json!(["both mention `maxAttempts`"]));
     let note = similar(&pat, "search results pagination").remove(0);

@@ -144,6 +144,7 @@ fn a_guessed_command_line_is_answered_with_the_one_that_was_meant() {
     let lines = [
         ("board", "`git abcd` alone shows the board"),
         ("reserv iss-1", "the commands are status, reserve"),
+        ("stauts", "did you mean `git abcd status`?"),
         ("land iss-1", "git abcd implement step --land"),
         ("iss-1 --renew", "`git abcd reserve iss-1 --renew`"),
         ("iss-1 --footprint a", "`git abcd reserve iss-1 --footprint <path>...`"),

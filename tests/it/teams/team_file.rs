@@ -136,7 +136,7 @@ fn a_misspelt_key_gets_a_warning_from_the_commands_that_it_would_have_affected()
     let pushed = pat.try_git("push -q origin HEAD").ok().stderr;
     assert_eq!(
         pushed,
-        "warning: \"abcd.footprint\" in .abcdconfig on origin/main is no setting, and is ignored; did you mean abcd.footprints?\n"
+        "warning: \"abcd.footprint\" in .abcdconfig on origin/main is not a setting, and is ignored; did you mean abcd.footprints?\n"
     );
     crate::agents::edit_in(&pat, "one", "src/b.rs").warns("did you mean abcd.edits?");
     crate::agents::edit_in(&pat, "one", "src/b.rs").passes();

@@ -128,7 +128,9 @@ fn reserve_check_and_the_board_count_what_is_only_in_a_worktree() {
 fn with_no_remote_the_worktrees_are_compared_and_only_reserving_fails() {
     let (_world, pat, [one, two]) = agents(STARTER);
     pat.git("remote remove origin");
-    pat.abcd("install --agent claude").ok().says("no remote");
+    pat.abcd("install --agent claude").ok().says("no remote").says("no edit is denied");
+    assert_eq!(pat.abcd("doctor").exits(1).stdout.matches("problem").count(), 1);
+    assert!(!crate::agents::start_session(&pat, "first").contains("Push your branch"));
     change(&one, "a", 5, "one").passes();
     one.git("commit -qam One");
     change(&two, "a", 25, "two").passes();
