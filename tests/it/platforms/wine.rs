@@ -102,7 +102,7 @@ fn each_platform_is_refused_by_the_other_until_the_work_is_merged() {
     let Team { win, lin, world, .. } = &Team::new();
     win.git("switch -qc PROJ-1");
     win.commit("src/a.rs", "win\r\n");
-    win.write("docs/café/new.md", "new\r\n");
+    win.stage("docs/café/new.md", "new\r\n");
     win.at("src").try_git("abcd reserve").ok().says("reserved PROJ-1 for win");
     assert_eq!(world.trailers("PROJ-1", "Abcd-Footprint"), ["docs/café/new.md", "src/a.rs"]);
     lin.abcd("reserve PROJ-2 --footprint SRC/a.rs").exits(3).says("by win");
