@@ -7,7 +7,7 @@ use std::time::Duration;
 use chrono::Utc;
 
 use super::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::git::Remote;
 use crate::last_fetch::history;
 use crate::messages::{Event, Wording};
@@ -71,10 +71,13 @@ impl News {
         if let Some(Err(cause)) = work.map(|work| work.read_places(&mut facts, look.how)) {
             tracing::debug!("the lines that collide were not read: {cause}");
         }
+        let unsearched = findings.search_failure.map(|why| {
+            Error::new(Code::Git, format!("duplicate work was not looked for: {why}"), "`git abcd similar` tries again")
+        });
         Ok(Self {
             facts,
             is_unfinished: findings.is_unfinished,
-            problems: work.into_iter().flat_map(WorkList::problems).collect(),
+            problems: work.into_iter().flat_map(WorkList::problems).chain(unsearched).collect(),
             wording: context.wording(snapshot)?,
         })
     }

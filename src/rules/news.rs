@@ -147,6 +147,8 @@ pub struct Findings {
     pub undecided: BTreeSet<String>,
     /// Whether time ran out before the other work had been read. The next look goes on from there.
     pub is_unfinished: bool,
+    /// Why duplicates could not be looked for, if that is so. The other facts still stand.
+    pub search_failure: Option<String>,
 }
 
 /// The details that are known of each subject.

@@ -59,7 +59,7 @@ impl<'a> Snapshot<'a> {
             // Whoever has taken our reservation is on our ticket too, and one message is enough.
             let subjects: Vec<String> = findings.facts.iter().map(|fact| fact.topic().0).collect();
             findings.facts.extend(on_ticket.into_iter().filter(|fact| !subjects.contains(&fact.topic().0)));
-            self.add_duplicates(work, look, &mut findings)?;
+            findings.search_failure = self.add_duplicates(work, look, &mut findings).err().map(|cause| cause.message);
             findings.undecided.extend(self.held().map(|tip| subject_of_files(&tip.record)));
             findings.is_complete = !look.skips_own && work.problems().next().is_none();
         }
