@@ -22,7 +22,7 @@ use crate::rules::outcome::Outcome;
 use crate::rules::reserve::ReserveOptions;
 use crate::text::is_binary;
 use crate::transaction::Session;
-use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot};
+use crate::work::{Changed, CurrentBranch, Look, MergeCheck, NameLookup, Snapshot, WorkList};
 
 /// Tells the news on the work for `outcome`, which is on `branch`. If the person `has_asked`, they also hear what they
 /// have been told before.
@@ -51,7 +51,11 @@ fn find_news<'a>(
     let record = &outcome.claim.record;
     let branch = branch.for_record(record)?;
     let shares_files = checkout.settings()?.overlap.get()? == OverlapPolicy::Conflict;
-    if !branch.has(record) {
+    let claim = &outcome.claim;
+    let may_meet_reservation =
+        shares_files || claim.details.note.is_some() || claim.footprint.iter().any(RepoPath::is_number);
+    // Reading every reservation is slow, and they alone seldom have any news for work that has not begun.
+    if !branch.has(record) || (!may_meet_reservation && WorkList::has_only_reservations(&branch)?) {
         return Ok(Vec::new());
     }
     let view = checkout.view(Scope::All(&[]), Utc::now())?;

@@ -146,6 +146,16 @@ impl<'a> WorkList<'a> {
         }
     }
 
+    /// Whether `branch` has changed nothing, and this clone has no other worktree and knows of no pushed work. Finding that
+    /// out needs no reservation.
+    pub fn has_only_reservations(branch: &CurrentBranch<'a>) -> Result<bool> {
+        let mut list = Self::empty(branch.checkout, Viewer::default())?;
+        Ok(branch.checkout.repo.git_dirs().len() == 1
+            && list.pushed_versions().is_ok_and(|pushed| pushed.is_empty())
+            && branch.tip()?.is_none_or(|tip| list.merges().is_ok_and(|merges| merges.has(tip)))
+            && branch.on_disk()?.is_empty())
+    }
+
     pub(super) fn empty(checkout: &'a Checkout, viewer: Viewer) -> Result<Self> {
         Ok(Self {
             checkout,
