@@ -79,6 +79,9 @@ async function staysOffUntilTrusted() {
   await choose(">Workspaces: Manage Workspace Trust");
   await page.locator(".workspace-trust-editor .monaco-button", { hasText: /^\s*Trust/ }).first().click();
   await page.locator(".statusbar", { hasText: "Restricted Mode" }).waitFor({ state: "hidden" });
+  // The page is drawn again when trust is granted, and takes the focus from a palette that was opened too early.
+  await see(".workspace-trust-editor", "You trust this folder");
+  await see(".statusbar [id='status.problems']", "1");
   await choose(">View: Close All Editors");
 }
 
@@ -134,6 +137,8 @@ async function saysOnceHowToInstall() {
   // VS Code saves an extension's state a few seconds after it changes.
   await page.waitForTimeout(7000);
   await reload();
+  // The list has the slowest extension first, and only the rows that fit are drawn.
+  await page.setViewportSize({ width: 1200, height: 2400 });
   await choose(">Developer: Show Running Extensions");
   await see(".runtime-extensions-editor .extension", /git-abcd.*Activation: \d+/);
   assert.equal(await page.locator(".notification-toast", { hasText: "was not found" }).count(), 0);
