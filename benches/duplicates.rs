@@ -1,6 +1,6 @@
 //! `cargo bench --bench duplicates -- PAIRS OWNER/NAME=MIRROR...` measures how well `git abcd similar` finds duplicate
-//! pull requests, and how often it raises a false alarm. It prints the figures in `docs/dev/benchmarks.md`, and fails if
-//! more than 2% of the other requests get a likely match, or if a query takes over 200 ms.
+//! pull requests, and how often it raises a false alarm. It prints the figures in `docs/dev/benchmarks.md`, and fails
+//! if more than 2% of the other requests get a likely match, or if a query takes over 200 ms.
 //!
 //! PAIRS is `dup_prs.md` of the DupPR data set (Yu, Li, Yin, Wang and Wang, MSR 2018). Each mirror must have
 //! `refs/pull/*/head`.

@@ -25,7 +25,8 @@ mod workspace;
 
 pub use frontends::main;
 
-/// What the hook, the remote helper, the fuzzers and the benchmarks call. It is no public interface, and may change in any release.
+/// What the hook, the remote helper, the fuzzers and the benchmarks call. It is no public interface, and may change in
+/// any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::agent::Call;

@@ -1,7 +1,8 @@
 //! How alike two pieces of work are, and what shows it.
 //!
-//! Each aspect of two sketches is compared by the cosine of their tokens, in which a token counts for more the fewer other
-//! pieces of work have it. The constants were chosen on real duplicates; `cargo bench --bench duplicates` checks them.
+//! Each aspect of two sketches is compared by the cosine of their tokens, in which a token counts for more the fewer
+//! other pieces of work have it. The constants were chosen on real duplicates; `cargo bench --bench duplicates` checks
+//! them.
 
 use fnv::FnvHashMap;
 

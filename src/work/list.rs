@@ -146,8 +146,8 @@ impl<'a> WorkList<'a> {
         }
     }
 
-    /// Whether `branch` has changed nothing, and this clone has no other worktree and knows of no pushed work. Finding that
-    /// out needs no reservation.
+    /// Whether `branch` has changed nothing, and this clone has no other worktree and knows of no pushed work. Finding
+    /// that out needs no reservation.
     pub fn has_only_reservations(branch: &CurrentBranch<'a>) -> Result<bool> {
         let mut list = Self::empty(branch.checkout, Viewer::default())?;
         Ok(branch.checkout.repo.git_dirs().len() == 1

@@ -1,7 +1,7 @@
 //! Splitting prose and code into tokens that can be compared, in any language.
 //!
-//! No dictionary is used. An identifier also counts as its parts, a word is known by its first few letters, and a script
-//! that has no spaces is read two characters at a time.
+//! No dictionary is used. An identifier also counts as its parts, a word is known by its first few letters, and a
+//! script that has no spaces is read two characters at a time.
 
 use std::borrow::Cow;
 use std::hash::Hasher;
@@ -114,8 +114,8 @@ fn split_at_capitals(mut rest: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Gives `found` each issue that `text` refers to, as `#412` or `PROJ-12`. A link counts as its number. Returns the text
-/// without the tickets, whose prefix all of a team's work has.
+/// Gives `found` each issue that `text` refers to, as `#412` or `PROJ-12`. A link counts as its number. Returns the
+/// text without the tickets, whose prefix all of a team's work has.
 pub fn take_references<'t>(text: &'t str, found: &mut impl FnMut(Token, &str)) -> Cow<'t, str> {
     static REFERENCE: Lazy<Regex> =
         Lazy::new(|| grammar("(?:#|/issues/|/pull/|/merge_requests/)([0-9]{1,9})|[A-Z][A-Z0-9]{1,15}-[0-9]{1,9}"));
