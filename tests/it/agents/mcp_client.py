@@ -19,6 +19,7 @@ CALLS: list[tuple[str, dict[str, Any], str | None]] = [
     ("status", {}, None),
     ("wait", {"paths": ["src/a.rs"], "seconds": 0}, None),
     ("plan", {"all": True}, None),
+    ("similar", {"words": "a note"}, None),
     ("release", {}, None),
 ]
 

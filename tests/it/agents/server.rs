@@ -166,7 +166,7 @@ fn a_call_may_name_another_worktree_of_the_clone() {
 fn the_official_python_client_finds_every_result_true_to_its_schema() {
     let (world, pat) = contested();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/agents/mcp_client.py");
-    pat.run("python-with-mcp", &[script]).ok().says("9 tools");
+    pat.run("python-with-mcp", &[script]).ok().says("10 tools");
     assert!(world.is_released("PROJ-2"));
 }
 
