@@ -144,7 +144,7 @@ pub fn hint(plan: &Plan) -> Option<&'static str> {
     } else if plan.is_unproven() {
         Some("fix what the log shows, and plan again; if that changes no file, add --fresh")
     } else if plan.targets.is_empty() && plan.skipped.is_empty() {
-        Some("a plan is for your own branches unless you name others, or add --all")
+        Some("a plan takes only commits, and only your own branches unless you name others or add --all")
     } else if plan.later.is_empty() || plan.order.is_empty() {
         None
     } else {
