@@ -18,6 +18,7 @@ use crate::rules::data::record::RecordId;
 use crate::rules::data::request::{Request, Verb};
 use crate::rules::data::reservation::{Reservation, State};
 use crate::rules::news::Conflict;
+use crate::rules::plan::Act;
 use crate::rules::refusal::Refusal;
 use crate::rules::reserve::ReserveOptions;
 use crate::text::Time;
@@ -31,9 +32,10 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let mut request = Request::new(&record, Verb::Fence);
     let wants = Wants { records: &request.records, branches: OtherBranches::IfPossible, ..Wants::default() };
     session.fetcher.fetch(wants).map_err(|cause| session.explain(cause.into(), &request))?;
+    let mut first = None;
     if session.checkout().settings()?.checks_pushes()? {
         refuse_if_trespassing(&session, &record)?;
-        reserve_if_pushed(context, &record, Reservation::is_live).map_err(as_failed_fence)?;
+        first = reserve_if_pushed(context, &record, Reservation::is_live).map_err(as_failed_fence)?;
     }
     let mut snapshot = session.fetched_snapshot(&request)?;
     let is_own_and_expired =
@@ -48,13 +50,17 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     let committed = WorkList::read(branch.clone().only_committed(), &snapshot.view, &snapshot.viewer)?;
     request.merging = Some(paths_to_answer_for(&snapshot, &branch, &committed)?);
     let request = with_stack(&session, request)?;
-    let outcomes = session.perform_from(&request, snapshot, true, None)?;
+    let mut outcomes = session.perform_from(&request, snapshot, true, None)?;
     session.settle(&request.records);
     for outcome in &outcomes {
         tell_news(context, &session, outcome, &branch, true);
     }
     if let Err(cause) = warn_if_behind(&session, &committed) {
         session.tell(Event::NotChecked(cause.context("no merge was tried with the target branch")));
+    }
+    // To the person, reserving and then renewing for the merge are one act.
+    if let (Some(first), Some(last)) = (first, outcomes.iter_mut().find(|outcome| outcome.claim.record == record)) {
+        last.act = first;
     }
     Ok(Acts::new(&outcomes, &session))
 }
@@ -140,16 +146,16 @@ pub(super) fn own_ticket(context: &Context<'_>, id: Option<&str>) -> Result<Reco
 
 /// Reserves `record` if the person keeps it only by a pushed branch, so that a command has a reservation to act on.
 /// Nothing is done if they already have a reservation for which `is_enough` is true. Only the free files among those
-/// that are pushed are taken. It fails if somebody else's branch keeps the ticket.
+/// that are pushed are taken. It fails if somebody else's branch keeps the ticket. Returns what it did, if anything.
 pub(super) fn reserve_if_pushed(
     context: &Context<'_>,
     record: &RecordId,
     is_enough: impl Fn(&Reservation, Time) -> bool,
-) -> Result<()> {
+) -> Result<Option<Act>> {
     let checkout = context.checkout()?;
     // A malformed setting must not keep anybody from releasing.
     if !checkout.settings()?.checks_pushes().unwrap_or(false) {
-        return Ok(());
+        return Ok(None);
     }
     let scope = Scope::Only(std::slice::from_ref(record));
     let snapshot = Snapshot::read(checkout, scope, MergeCheck::Skipped, NameLookup::IfKnown)?;
@@ -157,7 +163,7 @@ pub(super) fn reserve_if_pushed(
     let own = tip.filter(|tip| snapshot.viewer.may_take(tip).is_some());
     let is_held_elsewhere = tip.is_some_and(|tip| tip.is_held(snapshot.now) && !snapshot.viewer.is_this_copy(tip));
     if is_held_elsewhere || own.is_some_and(|tip| is_enough(tip, snapshot.now)) {
-        return Ok(());
+        return Ok(None);
     }
     let session = context.session()?;
     if !checkout.repo.takes_every_branch()? {
@@ -167,7 +173,7 @@ pub(super) fn reserve_if_pushed(
     let work = snapshot.work()?;
     let Some(pushed) = work.own_branch_for(record, &snapshot.view)? else {
         let Some(theirs) = work.anothers_branch_for(record, &snapshot.view)?.filter(|_| own.is_none()) else {
-            return Ok(());
+            return Ok(None);
         };
         let why = format!("{record} is not yours: it belongs to {}", session.wording().branch(theirs));
         return Err(Error::new(
@@ -186,5 +192,6 @@ pub(super) fn reserve_if_pushed(
         lease: input::lease(context, None)?,
         ..ReserveOptions::default()
     };
-    Reserver::choose(&session, options)?.perform().map(drop)
+    let outcomes = Reserver::choose(&session, options)?.perform()?;
+    Ok(outcomes.iter().find(|outcome| outcome.claim.record == *record).map(|outcome| outcome.act))
 }

@@ -72,7 +72,8 @@ fn a_clone_that_has_not_fetched_the_branch_takes_nothing_either() {
 
         quinn.git("switch -qc PROJ-2");
         push_lines(&quinn, "src/b.rs", &[1]);
-        quinn.abcd("fence").ok();
+        quinn.abcd("fence").ok().says("reserved PROJ-2").says(r#"files: "src/b.rs""#).never_says("renewed");
+        quinn.abcd("fence").ok().says("renewed PROJ-2");
     }
 }
 
