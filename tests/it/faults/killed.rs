@@ -5,8 +5,6 @@ use std::time::{Duration, SystemTime};
 use super::{NOT_MADE, RESERVE};
 use crate::world::{OTHER_COPY, Person, World, wait_for};
 
-const VIEW: &str = ".git/refs/remotes/origin/abcd-reserved";
-
 fn leave_lock(person: &Person, path: &str, age: Duration) {
     person.write(path, "");
     std::fs::File::open(person.dir.join(path)).unwrap().set_modified(SystemTime::now() - age).unwrap();
@@ -84,9 +82,9 @@ fn a_git_that_is_ended_at_the_deadline_leaves_no_lock_and_no_child() {
     let ann = world.person("ann");
     world.hold("iss-2", "bob", OTHER_COPY, &["docs"], 0, 60);
     // The hook runs with the ref locked, and will not end when it is asked to.
-    let hook =
-        format!("[ $1 = prepared ] || exit 0; trap '' TERM; ls {VIEW} >~/locked; echo $$ >~/pid; exec sleep 170");
-    ann.script(".git/hooks/reference-transaction", &hook);
+    let hook = "[ $1 = prepared ] && grep -q iss-2 || exit 0; trap '' TERM\n\
+                basename $(find .git/refs -name 'iss-*.lock') >~/locked; echo $$ >~/pid; exec sleep 170";
+    ann.script(".git/hooks/reference-transaction", hook);
     ann.git("config abcd.timeout 3");
     ann.abcd("peers").exits(1).says("did not finish within 3 s");
     assert_eq!(ann.read(ann.home.join("locked")), "iss-2.lock\n");
