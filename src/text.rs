@@ -47,22 +47,23 @@ pub fn quoted(text: &str) -> String {
     format!("\"{}\"", escaped(&text.replace('\\', "\\\\").replace('"', "\\\""), &[]))
 }
 
+/// Returns the first `length` characters of `text`.
+pub fn start_of(text: &str, length: usize) -> &str {
+    text.char_indices().nth(length).map_or(text, |(end, _)| &text[..end])
+}
+
 /// Quotes the start of somebody else's text, as [`quoted`] does. If there is more, `...` follows the closing quote.
 pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
-    match text.char_indices().nth(LONGEST) {
-        Some((end, _)) => quoted(&text[..end]) + "...",
-        None => quoted(text),
-    }
+    let start = start_of(text, LONGEST);
+    if start.len() < text.len() { quoted(start) + "..." } else { quoted(text) }
 }
 
 /// Cuts text after `longest` characters, and adds `...` if there was more. It escapes nothing, so it is for our own
 /// text.
 pub fn shortened(text: &str, longest: usize) -> String {
-    match text.char_indices().nth(longest) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.to_owned(),
-    }
+    let start = start_of(text, longest);
+    if start.len() < text.len() { format!("{start}...") } else { text.to_owned() }
 }
 
 /// Quotes each item, and joins them with commas.

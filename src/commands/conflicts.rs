@@ -29,13 +29,6 @@ pub struct ConflictsOptions {
     pub shows_lines: bool,
 }
 
-impl ConflictsOptions {
-    /// Prepares to fetch, unless that is not wanted or there is no remote.
-    pub(super) fn fetcher<'c>(self, context: &'c Context<'_>) -> Result<Option<Fetcher<'c>>> {
-        (!self.offline && !context.checkout()?.repo.is_local_only()?).then(|| context.fetcher()).transpose()
-    }
-}
-
 // The result of `git abcd conflicts`, with one entry for each piece of work that was tried.
 #[derive(Serialize, JsonSchema)]
 pub struct Conflicts {
@@ -90,7 +83,7 @@ pub struct OtherBranch {
 
 /// Compares this worktree's work with every other piece of work, and with its target.
 pub fn conflicts(context: &Context<'_>, options: ConflictsOptions) -> Result<Conflicts> {
-    let fetcher = options.fetcher(context)?;
+    let fetcher = context.fetcher_unless(options.offline)?;
     let (snapshot, work) = fetch_work(context, fetcher.as_ref(), NameLookup::Strict)?;
     let wording = context.wording(&snapshot)?;
     let target = work.target_of(&work.own)?;

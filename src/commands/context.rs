@@ -109,6 +109,14 @@ impl<'a> Context<'a> {
         Fetcher::new(self.checkout()?, |notice| self.tell(Event::Notice(notice)))
     }
 
+    /// Prepares to fetch, unless the person asked to stay `offline` or the clone has no remote.
+    pub(super) fn fetcher_unless(&self, offline: bool) -> Result<Option<Fetcher<'_>>> {
+        if offline || self.checkout()?.repo.is_local_only()? {
+            return Ok(None);
+        }
+        self.fetcher().map(Some)
+    }
+
     /// Starts a session, through which a command changes reservations in the user's name.
     pub(super) fn session(&self) -> Result<Session<'_>> {
         Session::new(self.checkout()?, self.audience, self.sink)

@@ -40,7 +40,7 @@ pub fn pairs(context: &Context<'_>, options: ConflictsOptions) -> Result<Pairs> 
         let hint = "run `git -c abcd.branches=warn abcd conflicts --all` to look at them this once";
         return Err(Error::new(Code::BadConfig, "abcd.branches is off, so there are no branches to compare", hint));
     }
-    let fetcher = options.fetcher(context)?;
+    let fetcher = context.fetcher_unless(options.offline)?;
     let (snapshot, work) = fetch_work(context, fetcher.as_ref(), NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
 

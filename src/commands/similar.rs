@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::conflicts::{ConflictsOptions, fetch_work};
+use super::conflicts::fetch_work;
 use super::context::Context;
 use super::in_flight::{LeftOut, is_zero};
 use crate::error::{Error, Result};
@@ -93,7 +93,7 @@ impl SimilarRow {
 /// Finds the work that is closest to `words`, or else to this worktree's.
 pub fn similar(context: &Context<'_>, words: Option<&str>, offline: bool) -> Result<Similar> {
     words.map(check_words).transpose()?;
-    let fetcher = ConflictsOptions { offline, shows_lines: false }.fetcher(context)?;
+    let fetcher = context.fetcher_unless(offline)?;
     let (snapshot, work) = fetch_work(context, fetcher.as_ref(), NameLookup::IfKnown)?;
     let wording = context.wording(&snapshot)?;
     let search = Search { network: fetcher.as_ref().map(|fetcher| &fetcher.network), ..Search::default() };

@@ -329,7 +329,7 @@ impl<'a> Fetcher<'a> {
     pub(super) fn fetch_missing_objects(&self) -> Result<bool> {
         let repo = &self.checkout.repo;
         let mut lacked = false;
-        if repo.config()?.is_partial_clone(repo.remote()?)
+        if repo.is_partial_clone()?
             && let Some(default_branch) = DefaultBranch::find(self.checkout)?
         {
             for _ in 0..OBJECT_ROUNDS {

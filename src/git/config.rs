@@ -152,12 +152,6 @@ impl Config {
         names
     }
 
-    /// Whether this clone may lack objects, which git would then fetch on demand.
-    pub fn is_partial_clone(&self, remote: &Remote) -> bool {
-        self.get("extensions.partialclone").is_some()
-            || self.get(&remote.key("promisor")).and_then(Self::parse_bool) == Some(true)
-    }
-
     /// Whether a plain `git fetch` from the remote fetches every branch. It does not in a single-branch clone.
     pub fn fetches_every_branch(&self, remote: &Remote) -> bool {
         let refspecs = Vec::from_iter(self.all(&remote.key("fetch")));

@@ -136,6 +136,13 @@ impl Repo {
         Ok(self.work_tree.is_some() && self.config()?.remotes().is_empty())
     }
 
+    /// Whether this clone may lack objects, which git would then fetch on demand.
+    pub fn is_partial_clone(&self) -> Result<bool> {
+        let config = self.config()?;
+        let is_promisor = config.get(&self.remote()?.key("promisor")).and_then(Config::parse_bool) == Some(true);
+        Ok(is_promisor || config.get("extensions.partialclone").is_some())
+    }
+
     /// Returns the ref that stands for the target branch `name`. With no remote, that is the local branch.
     pub fn target_ref(&self, name: &str) -> Result<String> {
         Ok(if self.is_local_only()? { Remote::head(name) } else { self.remote()?.tracking(name) })

@@ -93,7 +93,7 @@ impl<'a> SideStore<'a> {
         }
         self.write_boundary(&self.history_boundary()?)?;
         // A partial clone lacks objects by design.
-        let is_partial = self.clone.config()?.is_partial_clone(self.clone.remote()?);
+        let is_partial = self.clone.is_partial_clone()?;
         let walk = self.git.clone().as_stored().args(["rev-list", "--quiet"]).arg_if(!is_partial, "--objects");
         if walk.args(["--stdin", "--not", "--alternate-refs"]).stdin_ids(&tips).run().is_ok() {
             return Ok(self);

@@ -34,6 +34,6 @@ pub use self::merges::{Merges, Missing};
 pub use self::placing::{Leaning, Placed};
 pub use self::read::{Scope, holds_around, sorted_by_record};
 pub use self::target::{Landed, Target};
-pub use self::timeline::read_commit;
+pub use self::timeline::{read_commit, read_commits};
 pub use self::trees::{FileChange, FileEntry, Trees};
 pub use self::versions::LocalWork;

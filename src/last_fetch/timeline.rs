@@ -30,6 +30,11 @@ pub fn read_commit(repo: &Repo, id: ObjectId) -> Result<Option<Rc<TargetCommit>>
     })))
 }
 
+/// Reads those of some commits that this clone has.
+pub fn read_commits(repo: &Repo, ids: &[ObjectId]) -> Result<Vec<Rc<TargetCommit>>> {
+    ids.iter().filter_map(|&id| read_commit(repo, id).transpose()).collect()
+}
+
 /// The part of a branch's history that has been read so far. Queries see only that part, so call
 /// [`Timeline::extend_to`] first.
 pub struct Timeline<'a> {

@@ -4,7 +4,7 @@ use super::branch::CurrentBranch;
 use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::git::{Remote, Uncommitted};
-use crate::last_fetch::{Leaning, RemoteBranches, read_commit};
+use crate::last_fetch::{Leaning, RemoteBranches, read_commits};
 use crate::object::ObjectId;
 use crate::rules::data::message::Claim;
 use crate::rules::data::path::PathKey;
@@ -95,7 +95,7 @@ impl Snapshot<'_> {
     /// Whether one of `heads` may have one of `commits` that no target has, either itself or as a rebased copy.
     fn has_unmerged_copy(&self, heads: &[ObjectId], commits: &[ObjectId]) -> Result<bool> {
         let repo = &self.checkout.repo;
-        let wanted = commits.iter().filter_map(|&id| read_commit(repo, id).transpose()).collect::<Result<Vec<_>>>()?;
+        let wanted = read_commits(repo, commits)?;
         for &head in heads {
             let mut unmerged =
                 self.merges.place(&[head], &Leaning::default()).into_iter().flat_map(|placed| placed.commits);

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::pieces::{Piece, Stage, read_commits};
+use super::pieces::{Piece, Stage};
 use crate::error::Result;
-use crate::last_fetch::Merges;
+use crate::last_fetch::{Merges, read_commits};
 use crate::rules::data::flight::Version;
 use crate::rules::data::history::TargetCommit;
 use crate::rules::flight::has_common_base;
@@ -95,7 +95,7 @@ impl Comparison<'_, '_> {
 
     /// Reads the commits of `version` that `other` lacks, apart from merges.
     fn commits_beyond(&self, version: &Version, other: &Version) -> Result<Vec<Rc<TargetCommit>>> {
-        let mut commits = read_commits(self.merges, &version.commits)?;
+        let mut commits = read_commits(&self.merges.checkout.repo, &version.commits)?;
         commits.retain(|commit| commit.parents.len() < 2 && !other.commits.contains(&commit.id));
         Ok(commits)
     }
@@ -134,10 +134,10 @@ impl Comparison<'_, '_> {
         let mut undoing = own_commits.to_vec();
         for later in self.others.iter().take_while(|piece| other.is_merged() && !std::ptr::eq(*piece, other)) {
             if later.is_merged() && later.version.subject.starts_with("Revert") {
-                undoing.extend(read_commits(self.merges, &later.version.commits)?);
+                undoing.extend(read_commits(&self.merges.checkout.repo, &later.version.commits)?);
             }
         }
-        let theirs = read_commits(self.merges, &other.version.commits)?;
+        let theirs = read_commits(&self.merges.checkout.repo, &other.version.commits)?;
         Ok(undoing.iter().any(|revert| theirs.iter().any(|commit| revert.undoes(commit))))
     }
 }

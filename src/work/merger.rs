@@ -79,7 +79,7 @@ pub fn merge_pairs(
     let distinct: HashMap<*const Outline, &Outline> =
         outlines().map(|outline| (&raw const *outline, outline)).collect();
     let paths = distinct.values().flat_map(|outline| &outline.reach).map(String::as_str);
-    let is_partial = repo.config()?.is_partial_clone(repo.remote()?);
+    let is_partial = repo.is_partial_clone()?;
     let merger = Merger {
         scratch,
         trees: Trees::new(&scratch.repo),

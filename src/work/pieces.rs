@@ -7,7 +7,7 @@ use super::describe::{credit, describe, subject_of};
 use super::list::{Work, WorkList};
 use crate::error::Result;
 use crate::git::Uncommitted;
-use crate::last_fetch::{Landed, Merges, Target, read_commit};
+use crate::last_fetch::{Landed, Merges, Target, read_commits};
 use crate::object::ObjectId;
 use crate::rules::data::flight::Version;
 use crate::rules::data::history::TargetCommit;
@@ -59,7 +59,7 @@ impl<'p> Piece<'p> {
 
     /// Describes the unmerged `commits`, which start with the newest and are built on the commit `base`.
     pub fn of_commits(merges: &Merges<'_>, commits: &[ObjectId], base: ObjectId) -> Result<Self> {
-        let commits = read_commits(merges, commits)?;
+        let commits = read_commits(&merges.checkout.repo, commits)?;
         let trees = commits.first().map(|tip| Ok::<_, crate::error::Error>([merges.trees.of(base)?, tip.tree]));
         Ok(Self { trees: trees.transpose()?, ..Self::new(version_of(merges, &commits)) })
     }
@@ -84,11 +84,6 @@ impl<'p> Piece<'p> {
     pub(super) fn is_merged(&self) -> bool {
         matches!(self.stage, Stage::Merged | Stage::Beneath)
     }
-}
-
-/// Reads those of some commits that this clone has.
-pub(super) fn read_commits(merges: &Merges<'_>, ids: &[ObjectId]) -> Result<Vec<Rc<TargetCommit>>> {
-    ids.iter().filter_map(|&id| read_commit(&merges.checkout.repo, id).transpose()).collect()
 }
 
 /// Describes some commits, which start with the newest, by their authors and their last subject.

@@ -1,15 +1,14 @@
 //! Recording the state of the work in a reservation, so that others can later tell how much of it has been merged.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use super::branch::CurrentBranch;
 use crate::error::Result;
 use crate::git::Remote;
-use crate::last_fetch::{Merges, Target, read_commit};
+use crate::last_fetch::{Merges, Target, read_commits};
 use crate::object::ObjectId;
 use crate::rules::data::details::Details;
-use crate::rules::data::history::{Presence, TargetCommit};
+use crate::rules::data::history::Presence;
 use crate::rules::data::message::{Claim, MESSAGE_LIMIT};
 use crate::rules::data::path::{PathKey, RepoPath};
 use crate::rules::data::record::RecordId;
@@ -127,8 +126,7 @@ impl CurrentBranch<'_> {
     fn unmerged_commits(&self, target: &Target<'_>, view: &View, merges: &Merges<'_>) -> Result<Unmerged> {
         let repo = &self.checkout.repo;
         let own = self.own_commits(view, merges)?;
-        let commits: Vec<Rc<TargetCommit>> =
-            own.ids.iter().filter_map(|&id| read_commit(repo, id).transpose()).collect::<Result<_>>()?;
+        let commits = read_commits(repo, &own.ids)?;
         let mut unmerged = Unmerged::default();
         let Some(tip) = self.tip()?.filter(|_| !commits.is_empty()) else { return Ok(unmerged) };
         let last_pushed = match self.destination(view)? {

@@ -148,7 +148,10 @@ impl Comparison<'_, '_> {
 
         let lacked = ranked.iter().take(MOST_FOUND).flat_map(|(_, _, missing, _)| *missing).chain(&own.missing);
         let lacked: Vec<ObjectId> = lacked.copied().collect();
-        if let Some(network) = search.network.filter(|_| !lacked.is_empty() && self.is_partial_clone()) {
+        if let Some(network) = search.network
+            && !lacked.is_empty()
+            && self.merges.checkout.repo.is_partial_clone()?
+        {
             network.fetch_objects(&lacked)?;
             return self.run(Search { network: None, ..search });
         }
@@ -172,11 +175,6 @@ impl Comparison<'_, '_> {
                 .extend((evidence != Evidence::default()).then(|| other.resemblance(score, is_likely, evidence)));
         }
         Ok(found)
-    }
-
-    fn is_partial_clone(&self) -> bool {
-        let repo = &self.merges.checkout.repo;
-        repo.config().is_ok_and(|config| repo.remote().is_ok_and(|remote| config.is_partial_clone(remote)))
     }
 }
 

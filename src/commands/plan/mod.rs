@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use self::planner::Planner;
 use self::rows::{Plan, SkippedRow, UncommittedRow};
-use super::conflicts::{ConflictsOptions, fetch_work};
+use super::conflicts::fetch_work;
 use super::context::Context;
 use super::in_flight::LeftOut;
 use crate::automation::tester::Tester;
@@ -48,7 +48,7 @@ pub fn plan(context: &Context<'_>, options: &PlanOptions) -> Result<Plan> {
 }
 
 fn make_plan(context: &Context<'_>, options: &PlanOptions, command: Option<&str>) -> Result<Plan> {
-    let fetcher = ConflictsOptions { offline: options.offline, shows_lines: false }.fetcher(context)?;
+    let fetcher = context.fetcher_unless(options.offline)?;
     let (snapshot, mut work) = fetch_work(context, fetcher.as_ref(), NameLookup::IfKnown)?;
     let checkout = snapshot.checkout;
     let mut candidates = work.candidates(&options.selection)?;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lines::{Edits, split_lines};
 use super::words::{Token, each_word, take_references};
+use crate::text::start_of;
 
 /// The most changed lines that are read of one file, and of one piece of work.
 const MOST_LINES_IN_FILE: usize = 400;
@@ -149,8 +150,4 @@ impl Sketch {
 /// Whether a line can mark a place. A blank line or a lone bracket cannot.
 fn is_telling(line: &&str) -> bool {
     line.contains(char::is_alphanumeric)
-}
-
-fn start_of(text: &str, length: usize) -> &str {
-    text.char_indices().nth(length).map_or(text, |(end, _)| &text[..end])
 }
