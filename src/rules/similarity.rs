@@ -4,6 +4,8 @@
 //! other pieces of work have it. The constants were chosen on real duplicates; `cargo bench --bench duplicates` checks
 //! them.
 
+use std::collections::BTreeSet;
+
 use fnv::FnvHashMap;
 
 use crate::rules::data::flight::Version;
@@ -107,33 +109,27 @@ impl Rarity {
 
     /// Finds what two sketches have in common. Both must have their spellings.
     pub fn evidence(&self, ours: &Sketch, theirs: &Sketch) -> Evidence {
-        /// The least weight of a word that is worth naming. One of two letters never is.
+        let same_lines = shared_files(Aspect::Places, ours, theirs);
+        let mut same_files = shared_files(Aspect::Paths, ours, theirs);
+        same_files.retain(|file| !same_lines.contains(file));
+        Evidence { same_lines, same_files, words: self.shared_words(ours, theirs) }
+    }
+
+    /// Picks the few rarest words that both sketches have, and that one has in a title or both have in their changes.
+    fn shared_words(&self, ours: &Sketch, theirs: &Sketch) -> Vec<String> {
+        /// The least weight of a word that is worth naming.
         const TELLING: f32 = 3.0;
         const MOST_WORDS: usize = 3;
-        let shared = |one: Aspect, other: Aspect| ours.tokens(one).intersection(theirs.tokens(other));
-        let files_of = |aspect: Aspect| {
-            let mut files: Vec<String> =
-                shared(aspect, aspect).filter_map(|token| ours.spellings.get(token).cloned()).collect();
-            files.retain(|file| !file.is_empty());
-            files.sort();
-            files.dedup();
-            files
-        };
-        let same_lines = files_of(Aspect::Places);
-        let mut same_files = files_of(Aspect::Paths);
-        same_files.retain(|file| !same_lines.contains(file));
-
         let mut words: Vec<(f32, &String)> = Vec::new();
-        for &token in shared(Aspect::Words, Aspect::Words) {
+        for &token in ours.tokens(Aspect::Words).intersection(theirs.tokens(Aspect::Words)) {
             let Some((word, other)) = ours.spellings.get(&token).zip(theirs.spellings.get(&token)) else { continue };
             let count = |aspect| [ours, theirs].iter().filter(|sketch| sketch.tokens(aspect).contains(&token)).count();
             let mentions = count(Aspect::Titles) + count(Aspect::Changes) / 2;
             let weight = self.weight(Aspect::Words, token);
-            if mentions > 0 && token.weight() > 0.5 && weight >= TELLING && is_same_word(word, other) {
-                words.push((
-                    weight * mentions as f32,
-                    if folded(other).len() < folded(word).len() { other } else { word },
-                ));
+            let is_short_or_filler = token.weight() <= 0.5;
+            if mentions > 0 && !is_short_or_filler && weight >= TELLING && is_same_word(word, other) {
+                let shorter = if folded(other).len() < folded(word).len() { other } else { word };
+                words.push((weight * mentions as f32, shorter));
             }
         }
         // An identifier or a reference says all that its parts do.
@@ -147,8 +143,15 @@ impl Rarity {
                 named.push(whole.clone());
             }
         }
-        Evidence { same_lines, same_files, words: named }
+        named
     }
+}
+
+/// Lists the files in which two sketches share a token of `aspect`, which is their places or their paths.
+fn shared_files(aspect: Aspect, ours: &Sketch, theirs: &Sketch) -> Vec<String> {
+    let shared = ours.tokens(aspect).intersection(theirs.tokens(aspect));
+    let files: BTreeSet<&String> = shared.filter_map(|token| ours.spellings.get(token)).collect();
+    files.into_iter().filter(|file| !file.is_empty()).cloned().collect()
 }
 
 fn folded(word: &str) -> String {

@@ -83,10 +83,9 @@ impl Comparison<'_, '_> {
             && (is_same_person || self.was_pushed)
             && self.squashes_any(theirs, &own_commits)?;
         let is_own_follow_up = is_same_person && other.stage == Stage::Beneath;
-        let is_only_a_name = other.is_empty() && other.note.is_none();
         Ok(if is_our_squash && is_same_person {
             Kinship::Explained
-        } else if is_our_squash || is_own_follow_up || is_only_a_name {
+        } else if is_our_squash || is_own_follow_up || other.is_only_a_name() {
             Kinship::Doubtful
         } else {
             Kinship::Rival

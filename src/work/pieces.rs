@@ -60,8 +60,11 @@ impl<'p> Piece<'p> {
     /// Describes the unmerged `commits`, which start with the newest and are built on the commit `base`.
     pub fn of_commits(merges: &Merges<'_>, commits: &[ObjectId], base: ObjectId) -> Result<Self> {
         let commits = read_commits(&merges.checkout.repo, commits)?;
-        let trees = commits.first().map(|tip| Ok::<_, crate::error::Error>([merges.trees.of(base)?, tip.tree]));
-        Ok(Self { trees: trees.transpose()?, ..Self::new(version_of(merges, &commits)) })
+        let trees = match commits.first() {
+            Some(tip) => Some([merges.trees.of(base)?, tip.tree]),
+            None => None,
+        };
+        Ok(Self { trees, ..Self::new(version_of(merges, &commits)) })
     }
 
     /// Returns this as merged work that ours is built on.
@@ -79,6 +82,16 @@ impl<'p> Piece<'p> {
     /// Whether there is neither a commit nor an uncommitted change.
     pub(super) fn is_empty(&self) -> bool {
         self.version.commits.is_empty() && self.on_disk.is_none()
+    }
+
+    /// Whether there is no change and no note, so that only a name could say what the work is.
+    pub(super) fn is_only_a_name(&self) -> bool {
+        self.is_empty() && self.note.is_none()
+    }
+
+    /// Whether its name is that of a branch made for this work, and not a target's or a detached `HEAD`.
+    pub(super) fn is_on_own_branch(&self) -> bool {
+        self.version.name != self.version.target && self.version.name != "HEAD"
     }
 
     pub(super) fn is_merged(&self) -> bool {

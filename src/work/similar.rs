@@ -1,15 +1,17 @@
 //! Finding the work that is most like ours.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::kinship::{Comparison, Kinship};
-use super::list::WorkList;
+use super::list::{Work, WorkList};
 use super::pieces::{Piece, Stage};
 use super::sketcher::{Reading, Sketcher};
 use crate::error::Result;
 use crate::git::Network;
 use crate::last_fetch::Merges;
 use crate::object::ObjectId;
+use crate::rules::data::sketch::Sketch;
 use crate::rules::similarity::{CLOSE, Evidence, LIKELY, Rarity, Resemblance};
 use crate::sys::slow;
 
@@ -21,7 +23,7 @@ const MOST_FOUND: usize = 5;
 pub struct Search<'s> {
     /// Whether to leave out the work that is close, but not likely to be a duplicate.
     pub only_likely: bool,
-    /// The connection over which a partial clone fetches the files of the closest work.
+    /// The connection that a partial clone uses to fetch the files of the closest work.
     pub network: Option<&'s Network<'s>>,
     /// How long to spend on work that has not been read before.
     pub patience: Option<Duration>,
@@ -31,7 +33,7 @@ pub struct Search<'s> {
 pub struct Found {
     /// The closest work, best first.
     pub closest: Vec<Resemblance>,
-    /// Whether the patience ran out, so that nothing was compared.
+    /// Whether [`Search::patience`] ran out. Nothing has then been compared.
     pub is_unfinished: bool,
     /// How many pieces of work were compared without their changes, which this clone lacks.
     pub partly_read: usize,
@@ -39,37 +41,50 @@ pub struct Found {
     pub cut_short: Vec<(String, usize)>,
 }
 
-impl WorkList<'_> {
+/// A piece of work whose score is high enough to list it, unless its kinship to ours explains that score.
+struct Candidate<'c> {
+    piece: &'c Piece<'c>,
+    score: f32,
+    /// The objects of the piece that this clone lacks.
+    missing: &'c BTreeSet<ObjectId>,
+    /// If the piece shares commits with ours, the sketches of what we and they have beyond those.
+    unshared: Option<[Sketch; 2]>,
+}
+
+impl<'a> WorkList<'a> {
     /// Finds the work that is closest to `words`, or else to our own work. Returns `None` if we have no work.
     pub fn similar(&self, words: Option<&str>, search: Search<'_>) -> Result<Option<Found>> {
         self.read_worktrees(self.all());
         let ours = if let Some(words) = words { Some(Piece::of_words(words)) } else { self.own_piece()? };
-        let has_name = |ours: &Piece<'_>| ![&*ours.version.target, "HEAD"].contains(&&*ours.version.name);
-        let ours = ours.filter(|ours| !ours.is_empty() || ours.note.is_some() || has_name(ours));
-        ours.map(|ours| self.closest_to(&ours, search, None)).transpose()
+        let Some(ours) = ours.filter(|ours| !ours.is_only_a_name() || ours.is_on_own_branch()) else { return Ok(None) };
+        self.closest_to(&ours, search, |_, _| Ok(false)).map(Some)
     }
 
     /// Finds the likely duplicates of our work that the person may not know of. A branch's name alone proves nothing.
+    /// `skips_own` is as for [`Self::is_own_elsewhere`].
     pub(super) fn unknown_duplicates(&self, search: Search<'_>, skips_own: bool) -> Result<Found> {
-        let Some(ours) = self.own_piece()?.filter(|ours| !ours.is_empty() || ours.note.is_some()) else {
-            return Ok(Found::default());
-        };
+        let Some(ours) = self.own_piece()?.filter(|ours| !ours.is_only_a_name()) else { return Ok(Found::default()) };
         self.read_worktrees(self.all());
-        self.closest_to(&ours, search, Some(skips_own))
+        self.closest_to(&ours, search, |work, piece| {
+            let claim = work.reservation.as_ref().and_then(|tip| self.viewer.of_person(tip));
+            let is_reserved_elsewhere =
+                piece.is_empty() && claim.is_some_and(|claim| !self.checkout.has_had_worktree(&claim.copy));
+            Ok(is_reserved_elsewhere || self.is_own_elsewhere(work, skips_own)?)
+        })
     }
 
-    /// Searches all the work. For news, `skips_own` is given, and is as for [`Self::is_own_elsewhere`].
-    fn closest_to(&self, ours: &Piece<'_>, search: Search<'_>, skips_own: Option<bool>) -> Result<Found> {
+    /// Searches the work in flight and what was merged lately. Work for which `is_known` holds is not reported.
+    fn closest_to(
+        &self,
+        ours: &Piece<'_>,
+        search: Search<'_>,
+        is_known: impl Fn(&Work<'a>, &Piece<'_>) -> Result<bool>,
+    ) -> Result<Found> {
         let merges = self.merges()?;
         let mut others = Vec::new();
         for work in &self.others {
             let Some(mut piece) = self.piece_of(work)? else { continue };
-            let claim = work.reservation.as_ref().and_then(|tip| self.viewer.of_person(tip));
-            let is_reserved_elsewhere =
-                piece.is_empty() && claim.is_some_and(|claim| !self.checkout.has_had_worktree(&claim.copy));
-            if let Some(skips_own) = skips_own
-                && (is_reserved_elsewhere || self.is_own_elsewhere(work, skips_own)?)
-            {
+            if is_known(work, &piece)? {
                 piece.stage = Stage::Background;
             }
             others.push(piece);
@@ -108,7 +123,7 @@ impl Piece<'_> {
         }
     }
 
-    /// Finds those of `others` that are closest to this work, which has not been pushed.
+    /// Finds those of `others` that are closest to this unpushed work. The benchmark uses it to choose what is compared.
     pub fn closest_among(&self, merges: &Merges<'_>, others: &[Piece<'_>], search: Search<'_>) -> Result<Found> {
         Comparison { merges, ours: self, others, was_pushed: false, is_on_target: false }.run(search)
     }
@@ -121,7 +136,8 @@ impl Comparison<'_, '_> {
         let started = Instant::now();
         let has_time = || search.patience.is_none_or(|patience| started.elapsed() < patience);
         let recall_all = || self.others.iter().map(|other| sketcher.recall(other, has_time())).collect();
-        let readings: Result<Option<Vec<Reading>>> = slow::waiting_for(what_is_slow, recall_all);
+        let readings: Result<Option<Vec<Reading>>> =
+            slow::waiting_for(|| "a first reading of other people's work".to_owned(), recall_all);
         let Some(readings) = readings? else { return Ok(Found { is_unfinished: true, ..Found::default() }) };
         let mut rarity = Rarity::default();
         readings.iter().for_each(|reading| rarity.add(&reading.sketch));
@@ -142,11 +158,13 @@ impl Comparison<'_, '_> {
                 Some([ours, theirs]) => rarity.score(&rarity.weigh(ours), &rarity.weigh(theirs), false),
                 None => rarity.score(&own_weighed, &rarity.weigh(&reading.sketch), other.stage == Stage::Beneath),
             };
-            ranked.extend((score >= CLOSE).then_some((score, other, &reading.missing, unshared)));
+            if score >= CLOSE {
+                ranked.push(Candidate { piece: other, score, missing: &reading.missing, unshared });
+            }
         }
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
 
-        let lacked = ranked.iter().take(MOST_FOUND).flat_map(|(_, _, missing, _)| *missing).chain(&own.missing);
+        let lacked = ranked.iter().take(MOST_FOUND).flat_map(|candidate| candidate.missing).chain(&own.missing);
         let lacked: Vec<ObjectId> = lacked.copied().collect();
         if let Some(network) = search.network
             && !lacked.is_empty()
@@ -156,7 +174,7 @@ impl Comparison<'_, '_> {
             return self.run(Search { network: None, ..search });
         }
 
-        for (score, other, _, unshared) in ranked {
+        for Candidate { piece: other, score, unshared, .. } in ranked {
             let is_far_behind = found.closest.first().is_some_and(|best| score < best.score / 2.0);
             if found.closest.len() == MOST_FOUND || is_far_behind || (search.only_likely && score < LIKELY) {
                 break;
@@ -169,15 +187,11 @@ impl Comparison<'_, '_> {
                 Some([ours, theirs]) => rarity.evidence(&ours, &theirs),
                 None => rarity.evidence(&own.sketch, &sketcher.read(other)?.sketch),
             };
-            let is_likely = score >= LIKELY && kinship == Kinship::Rival;
-            found
-                .closest
-                .extend((evidence != Evidence::default()).then(|| other.resemblance(score, is_likely, evidence)));
+            if evidence != Evidence::default() {
+                let is_likely = score >= LIKELY && kinship == Kinship::Rival;
+                found.closest.push(other.resemblance(score, is_likely, evidence));
+            }
         }
         Ok(found)
     }
-}
-
-fn what_is_slow() -> String {
-    "a first reading of other people's work".to_owned()
 }

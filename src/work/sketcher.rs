@@ -28,6 +28,9 @@ const MOST_PATHS: usize = 500;
 const MOST_FILES: usize = 50;
 const MOST_BYTES: usize = 2 << 20;
 
+/// A file's path, with its old and its new version.
+type ChangedFile = (String, [Source; 2]);
+
 /// A sketch, with what could not be read for it.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Reading {
@@ -69,8 +72,7 @@ impl<'m, 'a> Sketcher<'m, 'a> {
     pub fn recall(&self, piece: &Piece<'_>, may_take_long: bool) -> Result<Option<Reading>> {
         let Some(file) = self.file_for(piece) else { return self.read(piece).map(Some) };
         let kept = serde_json::from_slice::<Reading>(&std::fs::read(&file).unwrap_or_default()).ok();
-        let still_lacks = |&id: &ObjectId| matches!(self.merges.checkout.repo.object(id, 0), Ok(None));
-        let kept = kept.filter(|kept| kept.missing.iter().all(still_lacks));
+        let kept = kept.filter(|kept| kept.missing.iter().all(|&id| self.lacks(id)));
         if kept.is_some() || !may_take_long {
             return Ok(kept);
         }
@@ -83,30 +85,24 @@ impl<'m, 'a> Sketcher<'m, 'a> {
 
     /// Reads a piece of work afresh.
     pub fn read(&self, piece: &Piece<'_>) -> Result<Reading> {
-        let repo = &self.merges.checkout.repo;
-        let Piece { version, note, .. } = piece;
         let mut reading = Reading::default();
         let sketch = &mut reading.sketch;
         sketch.has_changes = !piece.is_empty();
-        // What comes before a slash is a person or a kind of work.
-        let is_named = !version.is_from_fork && version.name != version.target && version.name != "HEAD";
-        let name = version.name.rsplit('/').next().filter(|_| is_named);
-        // A ticket is recognised by its capitals, which a branch's name may lack.
-        let ticket = version.ticket.as_ref().filter(|ticket| ticket.kind() != RecordKind::Wip).map(RecordId::as_str);
-        let name = name.map(|name| match ticket {
-            Some(ticket) => name.replace(&ticket.to_lowercase(), &ticket.to_uppercase()),
-            None => name.to_owned(),
-        });
-        name.iter().chain(note).for_each(|title| sketch.add_title(title));
+        title_in_name(piece).iter().chain(&piece.note).for_each(|title| sketch.add_title(title));
         let files = self.changed_files(piece, &mut reading.missing)?;
         // A subject such as "Update README.md" says no more than the path does.
         let is_file = |word: &str| files.iter().any(|(path, _)| path == word || path.rsplit('/').next() == Some(word));
-        for &id in version.commits.iter().rev().take(MOST_MESSAGES) {
-            if let Some(commit) = repo.commit(id)?.filter(|commit| commit.parents.len() < 2) {
+        for &id in piece.version.commits.iter().rev().take(MOST_MESSAGES) {
+            if let Some(commit) = self.merges.checkout.repo.commit(id)?.filter(|commit| commit.parents.len() < 2) {
                 sketch.add_message(&String::from_utf8_lossy(&commit.message), is_file);
             }
         }
+        self.add_changes(&mut reading, files);
+        Ok(reading)
+    }
 
+    /// Adds the changes in `files` to a reading. Once the limits are reached, it adds only their paths.
+    fn add_changes(&self, Reading { sketch, missing }: &mut Reading, files: Vec<ChangedFile>) {
         let mut bytes_read = 0;
         for (at, (path, sources)) in files.into_iter().enumerate() {
             if at >= MOST_FILES || bytes_read >= MOST_BYTES || !sketch.has_room() {
@@ -114,9 +110,11 @@ impl<'m, 'a> Sketcher<'m, 'a> {
                 continue;
             }
             let texts = sources.map(|source| {
-                let text = source.text(repo);
-                if let (None, Source::Blob(Some(id))) = (&text, source) {
-                    reading.missing.extend(matches!(repo.object(id, 0), Ok(None)).then_some(id));
+                let text = source.text(&self.merges.checkout.repo);
+                if let (None, Source::Blob(Some(id))) = (&text, source)
+                    && self.lacks(id)
+                {
+                    missing.insert(id);
                 }
                 text
             });
@@ -131,11 +129,14 @@ impl<'m, 'a> Sketcher<'m, 'a> {
                 _ => sketch.add_path(&path),
             }
         }
-        Ok(reading)
     }
 
-    /// Lists the files of a piece of work that say what it is about, each with its old and its new version.
-    fn changed_files(&self, piece: &Piece<'_>, missing: &mut BTreeSet<ObjectId>) -> Result<Vec<(String, [Source; 2])>> {
+    fn lacks(&self, id: ObjectId) -> bool {
+        matches!(self.merges.checkout.repo.object(id, 0), Ok(None))
+    }
+
+    /// Lists the files that a piece of work changes, apart from shared files, changelogs and the like.
+    fn changed_files(&self, piece: &Piece<'_>, missing: &mut BTreeSet<ObjectId>) -> Result<Vec<ChangedFile>> {
         let trees = &self.merges.trees;
         let Some([start, tree]) = piece.trees else { return Ok(Vec::new()) };
         let blob = |file: Option<FileEntry>| Source::Blob(file.filter(|file| file.is_blob()).map(|file| file.id));
@@ -159,7 +160,7 @@ impl<'m, 'a> Sketcher<'m, 'a> {
                 files.insert(path.clone(), [blob(trees.file(start, &path)?), new]);
             }
         }
-        let mut files = Vec::from_iter(files.into_iter().filter(|(path, _)| !is_bookkeeping(path)).take(MOST_PATHS));
+        let mut files: Vec<_> = files.into_iter().filter(|(path, _)| !is_bookkeeping(path)).take(MOST_PATHS).collect();
         let mut left_out = self.left_out.borrow_mut();
         let new: Vec<&String> =
             files.iter().map(|(path, _)| path).filter(|path| !left_out.contains_key(*path)).collect();
@@ -176,6 +177,22 @@ impl Drop for Sketcher<'_, '_> {
             files::keep_newest(&self.dir, MOST_KEPT);
         }
     }
+}
+
+/// Returns the part of a branch's name that says what the work is. A fork's branch is known only by a number.
+fn title_in_name(piece: &Piece<'_>) -> Option<String> {
+    let version = &piece.version;
+    if version.is_from_fork || !piece.is_on_own_branch() {
+        return None;
+    }
+    // What comes before a slash is a person or a kind of work.
+    let name = version.name.rsplit('/').next()?;
+    // A ticket is recognised by its capitals, which a branch's name may lack.
+    let ticket = version.ticket.as_ref().filter(|ticket| ticket.kind() != RecordKind::Wip).map(RecordId::as_str);
+    Some(match ticket {
+        Some(ticket) => name.replace(&ticket.to_lowercase(), &ticket.to_uppercase()),
+        None => name.to_owned(),
+    })
 }
 
 /// Whether a file begins with one of the marks that generators leave.
