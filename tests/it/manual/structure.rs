@@ -29,6 +29,16 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
 }
 
 #[test]
+fn no_block_of_code_has_been_wrapped_like_prose() {
+    let fence = Regex::new("^ *```[a-z]*$").unwrap();
+    for name in all_pages() {
+        for line in page(&name).lines().filter(|line| line.contains("```")) {
+            assert!(fence.is_match(line), "{name}: {line}");
+        }
+    }
+}
+
+#[test]
 fn the_manual_for_users_stays_short() {
     let pages =
         Vec::from_iter(pages_in("docs").iter().filter(|name| *name != "docs/commands.md").map(|name| page(name)));
