@@ -54,7 +54,7 @@ fn find_news<'a>(
     let claim = &outcome.claim;
     let may_meet_reservation =
         shares_files || claim.details.note.is_some() || claim.footprint.iter().any(RepoPath::is_number);
-    // Reading every reservation is slow, and they alone seldom have any news for work that has not begun.
+    // Reading every reservation is slow, so skip it if there is nothing that could be news.
     if !branch.has(record) || (!may_meet_reservation && WorkList::has_only_reservations(&branch)?) {
         return Ok(Vec::new());
     }

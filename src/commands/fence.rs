@@ -58,7 +58,7 @@ pub fn fence(context: &Context<'_>, id: Option<&str>) -> Result<Acts> {
     if let Err(cause) = warn_if_behind(&session, &committed) {
         session.tell(Event::NotChecked(cause.context("no merge was tried with the target branch")));
     }
-    // To the person, reserving and then renewing for the merge are one act.
+    // If this command made the reservation, report that, and not the renewal that followed.
     if let (Some(first), Some(last)) = (first, outcomes.iter_mut().find(|outcome| outcome.claim.record == record)) {
         last.act = first;
     }

@@ -44,7 +44,7 @@ impl Fetcher<'_> {
 
     /// Takes the lock called `name`, which excludes the other processes that use this worktree's local state.
     pub fn lock(&self, name: &str) -> Result<Turn> {
-        self.take_turn(&self.checkout.state.lock_file(name)?, Access::Passing, false)
+        self.take_turn(&self.checkout.state.lock_file(name)?, Access::Temporary, false)
     }
 
     /// Waits for the lock file at `path`. With `may_bypass`, it gives up the wait and succeeds if only stopped

@@ -14,7 +14,7 @@ const STORAGE_FAULTS: [&str; 3] = ["(unpacker error)", "(unable to migrate objec
 /// The phrases in which git and the forges say that an account may not push at all.
 const NO_PERMISSION: [&str; 4] = ["returned error: 403", " denied to ", "not allowed to push", "marked as read only"];
 /// The phrases, in lower case, in which a remote rejects a branch because this account may not write to it. Any other
-/// rejection may pass, or may be about this one commit.
+/// rejection may be temporary, or may be about this one commit.
 const NO_PERMISSION_FOR_BRANCH: [&str; 10] = [
     "not allowed to push",
     "not authorized",

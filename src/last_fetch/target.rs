@@ -25,10 +25,10 @@ const FILES_SAMPLED: usize = 3;
 
 type Commits = Vec<Rc<TargetCommit>>;
 
-/// One commit of a target's own line, which is a merge or a change that was put there directly.
+/// One first-parent commit of a target: a merge, or a change that was committed there directly.
 pub struct Landed {
     pub commit: Rc<TargetCommit>,
-    /// Whether some work is built on it, if that was asked.
+    /// Whether the `base` given to [`Target::changes_since`] contains this commit. It is `None` without a base.
     pub is_in_base: Option<bool>,
 }
 
@@ -83,8 +83,8 @@ impl<'a> Target<'a> {
         Rc::clone(self.brought.borrow_mut().entry(commit.id).or_insert_with(find))
     }
 
-    /// Lists the changes that have reached the target, newest first, each with whether the commit `base` has it. They go
-    /// back to the time `since`, as far as their number stays within `count`.
+    /// Lists the changes that have reached the target, newest first. The list goes back at least to the time `since`,
+    /// and has at least `count.start` changes if there are so many. It is cut off after `count.end`.
     pub fn changes_since(&self, since: Time, count: Range<usize>, base: Option<ObjectId>) -> Result<Vec<Landed>> {
         let mut timeline = self.timeline.borrow_mut();
         loop {

@@ -19,7 +19,7 @@ use crate::text::Time;
 
 /// How long a branch's news is remembered after the last look at that branch.
 const REMEMBERED: TimeDelta = TimeDelta::days(90);
-/// How the subjects of duplicates begin. They are never forgotten, because a score can cross its limit many times.
+/// The prefix of a duplicate's subject. Such a subject is never forgotten, or a wavering score would repeat the news.
 const DUPLICATE: &str = "duplicate";
 
 /// Something about our work that the person, or their agent, can act on.

@@ -12,10 +12,11 @@ use crate::rules::data::flight::Version;
 use crate::rules::data::sketch::{Aspect, Sketch, Tokens};
 use crate::rules::data::words::Token;
 
-/// The score from which work is worth listing, and that from which it is likely to be a duplicate.
+/// The lowest score of work that is worth listing.
 pub const CLOSE: f32 = 0.2;
+/// The lowest score of a likely duplicate.
 pub const LIKELY: f32 = 0.62;
-/// What is left of the score of merged work that ours is built on. Resembling that is more often a follow-up.
+/// The factor for the score of merged work that ours is built on. Ours is more often a follow-up than a duplicate.
 const FOLLOW_UP: f32 = 0.75;
 /// The weight that is added to each side of a comparison, so that a few common tokens never make a close match. A word
 /// that no other work has weighs about 28. Titles get more, since they are short.
@@ -24,7 +25,7 @@ const DOUBT_OF_TITLES: f32 = 60.0;
 /// The number of pieces of work that tokens are rare among. A smaller collection is weighed as if it had as many.
 const USUAL_COLLECTION: usize = 200;
 /// A young repository has few places to change, and no history to show which are busy. So a match in one place loses
-/// up to this share of its score, until there are so many pieces of work to go by.
+/// up to this share of its score. The loss shrinks to nothing at [`MATURE_COLLECTION`] pieces of work.
 const CROWDING: f32 = 0.1;
 const MATURE_COLLECTION: f32 = 100.0;
 
@@ -35,7 +36,7 @@ pub struct Rarity {
     collection: usize,
 }
 
-/// A sketch with the weight of each aspect. For [`Aspect::Words`], it is that of the titles among all words.
+/// A sketch with the total weight of each aspect. The total for [`Aspect::Words`] counts only the words of its titles.
 ///
 /// A reference to an issue counts only where both sides have it, because two tickets may be for the same work.
 pub struct Weighed<'s> {
@@ -79,7 +80,7 @@ impl Rarity {
         shared / (length(one) * length(other))
     }
 
-    /// Says how far `other` is what the titles of `one` say: by its own titles, and by the words that it has anywhere.
+    /// Says how well the titles of `one` describe `other`. They are matched with its titles, and with all of its words.
     fn as_described(&self, one: &Weighed<'_>, other: &Weighed<'_>) -> f32 {
         let (found, references) =
             self.shared(Aspect::Words, one.sketch.tokens(Aspect::Titles), other.sketch.tokens(Aspect::Words));

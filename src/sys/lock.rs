@@ -14,21 +14,21 @@ use crate::error::{Code, Error, OnFile, Result};
 pub enum Access {
     Shared,
     Exclusive,
-    /// As `Exclusive`, and the file is deleted when the lock is released. This is for a lock that is named for a ticket.
-    Passing,
+    /// Like `Exclusive`, but releasing the lock deletes its file. Otherwise each old ticket would leave a file behind.
+    Temporary,
 }
 
 /// An advisory lock on a file, which is released when this is dropped. The kernel also releases it if the process dies,
 /// so a lock is never stale.
 pub struct Lock {
     _file: File,
-    /// The path to delete, while the file is still locked.
-    passing: Option<PathBuf>,
+    /// The file of a temporary lock. It is deleted just before it is unlocked.
+    to_delete: Option<PathBuf>,
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        self.passing.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        self.to_delete.iter().for_each(|path| drop(std::fs::remove_file(path)));
     }
 }
 
@@ -45,17 +45,17 @@ impl Lock {
             share(path);
             let attempt = match access {
                 Access::Shared => file.try_lock_shared(),
-                Access::Exclusive | Access::Passing => file.try_lock(),
+                Access::Exclusive | Access::Temporary => file.try_lock(),
             };
             match attempt {
                 Ok(()) => {
-                    // The last holder may have deleted the file since it was opened, and a lock on that excludes nobody.
-                    // Where that cannot be told, as on Windows, no lock's file is ever deleted.
-                    let is_passing = matches!(access, Access::Passing);
+                    // The last holder may have deleted the file since we opened it. A lock on a deleted file excludes
+                    // nobody, so we try again. Windows gives us no file identity to check, so there the file is kept.
+                    let is_temporary = matches!(access, Access::Temporary);
                     let identity = |meta: std::io::Result<Metadata>| device_and_inode(&meta.ok()?);
-                    let locked = identity(file.metadata()).filter(|_| is_passing);
+                    let locked = identity(file.metadata()).filter(|_| is_temporary);
                     if locked.is_none() || locked == identity(path.metadata()) {
-                        return Ok(Self { _file: file, passing: locked.map(|_| path.to_owned()) });
+                        return Ok(Self { _file: file, to_delete: locked.map(|_| path.to_owned()) });
                     }
                 }
                 Err(TryLockError::Error(cause)) => return Err(cause).on_file("lock", path),
@@ -79,13 +79,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_passing_lock_excludes_and_leaves_no_file() {
+    fn a_temporary_lock_excludes_and_leaves_no_file() {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().join("lock");
         let is_held = AtomicBool::new(false);
         let take_turns = || {
             for _ in 0..500 {
-                let _lock = Lock::take(&path, Access::Passing, Duration::from_secs(60), &Deadline::default()).unwrap();
+                let _lock =
+                    Lock::take(&path, Access::Temporary, Duration::from_secs(60), &Deadline::default()).unwrap();
                 assert!(!is_held.swap(true, Ordering::SeqCst));
                 std::thread::yield_now();
                 is_held.store(false, Ordering::SeqCst);

@@ -54,7 +54,7 @@ impl PathStyle {
         }
     }
 
-    /// Returns the path in a `file:` URL whose escapes have been decoded. Returns `None` if it names no file here.
+    /// Returns the path in a remote's `file:` URL, without decoding its escapes. Returns `None` if it is not local.
     pub fn in_file_url(self, url: &str) -> Option<String> {
         let rest = url.strip_prefix("file://")?;
         let (host, path) = rest.split_at(rest.find('/')?);

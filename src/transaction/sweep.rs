@@ -113,8 +113,8 @@ fn delete_batch<'a>(fetcher: &Fetcher<'_>, batch: &[&'a Reservation], swept: &mu
 fn with_sweep_hint(cause: Error) -> Error {
     let hint = match cause.code {
         Code::Rejected => format!(
-            "sweep from a clone that may delete branches under {}, as a hosted one may not. If a branch rule forbids \
-             it: on Gitea and GitLab, remove the rule that protects those branches, and on GitHub, allow deletions in it",
+            "sweep from a clone that may delete branches under {}; a hosted clone often may not. Or a branch rule may \
+             forbid it: on Gitea and GitLab, remove the rule that protects those branches. On GitHub, allow deletions in the rule",
             Remote::PREFIX
         ),
         _ => format!("{}; the next sweep deletes the rest", cause.hint),

@@ -14,7 +14,7 @@ const MOST_TRACED: usize = 20;
 
 type Commits = [Rc<TargetCommit>];
 
-/// Our work, and all that it is compared with. Merged pieces come from the newest on.
+/// Our work, and all that it is compared with. Among `others`, each target's merged pieces are listed newest first.
 pub(super) struct Comparison<'c, 'a> {
     pub merges: &'c Merges<'a>,
     pub ours: &'c Piece<'c>,
@@ -24,7 +24,7 @@ pub(super) struct Comparison<'c, 'a> {
     pub is_on_target: bool,
 }
 
-/// What other work that resembles ours is to it.
+/// How a similar piece of work is related to ours.
 #[derive(PartialEq)]
 pub(super) enum Kinship {
     /// It is a copy of ours, or resembles ours for another reason that is known.
@@ -74,11 +74,11 @@ impl Comparison<'_, '_> {
             || is_revert(&own_commits) != is_revert(&their_commits)
             || self.is_undone(other, &own_commits)?
         {
-            // Whoever has not begun may still want to know of it.
+            // Somebody who has not begun the task may still want to see this work.
             return Ok(if self.ours.is_empty() { Kinship::Doubtful } else { Kinship::Explained });
         }
 
-        // Whoever squashes a pushed branch may put their own name to it.
+        // The person who squashes a pushed branch may become the author of the result.
         let is_our_squash = other.stage == Stage::Merged
             && (is_same_person || self.was_pushed)
             && self.squashes_any(theirs, &own_commits)?;
@@ -99,12 +99,12 @@ impl Comparison<'_, '_> {
         Ok(commits)
     }
 
-    /// Whether somebody's own copy of a target has taken `work` in any way.
+    /// Whether `work` has been merged, squashed or rebased into `target`, which is somebody's local copy of a target.
     fn has_merged(&self, target: &Version, work: &Version) -> bool {
         !target.commits.is_empty() && !work.commits.is_empty() && self.merges.is_in_history_of(target.tip, work.tip)
     }
 
-    /// Whether a merged change is the one that brought all the changes of our branch, as it was at one of `commits`.
+    /// Whether `merged` is a squash of our branch, as that branch was at one of `commits`.
     fn squashes_any(&self, merged: &Version, commits: &Commits) -> Result<bool> {
         let before = self.merges.checkout.repo.commit(merged.tip)?.and_then(|tip| tip.parents.first().copied());
         let is_brought = |own: &Rc<TargetCommit>| {

@@ -146,8 +146,8 @@ impl<'a> WorkList<'a> {
         }
     }
 
-    /// Whether `branch` has changed nothing, and this clone has no other worktree and knows of no pushed work. Finding
-    /// that out needs no reservation.
+    /// Whether reservations are the only work that this clone knows of: `branch` has changed nothing, and there is no
+    /// other worktree and no pushed work. It reads no reservation, so it is quick.
     pub fn has_only_reservations(branch: &CurrentBranch<'a>) -> Result<bool> {
         let mut list = Self::empty(branch.checkout, Viewer::default())?;
         Ok(branch.checkout.repo.git_dirs().len() == 1

@@ -203,7 +203,7 @@ impl LocalState {
         self.place_notes().iter().flat_map(|dir| files::entries(dir)).any(|note| self.removed_by(&note).is_some())
     }
 
-    /// Deletes the notes on removed worktrees, apart from those with one of the keys that are `still_named`.
+    /// Deletes the notes on removed worktrees. It keeps those for `still_named`, the keys that reservations still have.
     pub fn forget_removed_worktrees<'k>(&self, still_named: impl Iterator<Item = &'k CopyKey>) -> Result<()> {
         let mut notes = Vec::from_iter(self.place_notes().iter().flat_map(|dir| files::entries(dir)));
         notes.retain(|note| self.removed_by(note).is_some());

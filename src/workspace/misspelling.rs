@@ -1,12 +1,12 @@
 //! Warning of a misspelt key in the team file, but only from the commands that the real key affects.
 //!
-//! Those are the commands that use the setting. They do so deep in their work, and often read the settings several
-//! times. So each use is noted for the whole process, and the front end tells what was noted when the command ends.
+//! A command uses a setting deep in its work, and often several times. So each use adds its warning to one set for the
+//! whole process, and the front end prints that set when the command ends.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-static MET: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static WARNINGS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// How many letters of a key may be wrong. A key that is further from every real one may be from a later version.
 const MOST_MISTAKES: usize = 2;
@@ -19,12 +19,12 @@ pub fn closest_key<'k>(written: &str, known: impl Iterator<Item = &'k str>) -> O
 
 /// Notes that a setting has been used, although the team file misspells its key. `warning` says so.
 pub(super) fn note(warning: &str) {
-    if let Ok(mut met) = MET.lock() {
-        met.insert(warning.to_owned());
+    if let Ok(mut warnings) = WARNINGS.lock() {
+        warnings.insert(warning.to_owned());
     }
 }
 
 /// Returns the warnings that have been noted since the last call.
 pub fn take_warnings() -> BTreeSet<String> {
-    MET.lock().map(|mut met| std::mem::take(&mut *met)).unwrap_or_default()
+    WARNINGS.lock().map(|mut warnings| std::mem::take(&mut *warnings)).unwrap_or_default()
 }

@@ -166,7 +166,7 @@ impl LocalState {
 
     /// Takes the lock called `name`, which excludes the other processes that use this state. It waits up to `patience`.
     pub fn lock(&self, name: &str, patience: Duration) -> Result<Lock> {
-        Lock::take(&self.lock_file(name)?, Access::Passing, patience, &self.runner.deadline)
+        Lock::take(&self.lock_file(name)?, Access::Temporary, patience, &self.runner.deadline)
     }
 
     /// Returns the path of the lock called `name`.

@@ -15,7 +15,7 @@ pub fn similar(found: &Similar, reader: Audience) -> String {
         let label = if found.is_likely { paint(CAUTION, "likely ") } else { paint(DIM, "related") };
         format!("{label}  {}", safe(&wording.resemblance(found)))
     };
-    let mut lines = Vec::from_iter(found.similar.iter().map(line));
+    let mut lines: Vec<String> = found.similar.iter().map(line).collect();
     if lines.is_empty() {
         lines.push("nothing similar was found".to_owned());
     }
@@ -29,7 +29,10 @@ pub fn similar(found: &Similar, reader: Audience) -> String {
     }
     if found.partly_compared > 0 {
         let pieces = count(found.partly_compared, "piece");
-        lines.push(paint(CAUTION, format!("this clone lacks the changes in {pieces} of work, so those were left out")));
+        lines.push(paint(
+            CAUTION,
+            format!("this clone lacks the changes in {pieces} of work, so those changes were not compared"),
+        ));
     }
     lines.extend((found.view.is_stale() && !found.view.has_no_remote).then(|| age_line(found.view, reader)));
     lines.join("\n")
